@@ -1,17 +1,21 @@
 """Turns bytes into blocks of whole lines, in UTF-8 with plain line ends."""
 
 import codecs
-import math
 from collections.abc import Iterable, Iterator
 
-import charset_normalizer
+import chardet
 
 from warpbreed.errors import InputError
 from warpbreed.formats.limits import MOST_LINE_BYTES
 
-# A few accents among digits cannot tell one code page from another, so only these are guessed.
-# The first that fits is taken: other text is seldom valid UTF-8 by chance.
-_GUESSED = ["utf_8", "utf_16", "utf_32", "cp1252"]
+# A few accents among digits cannot tell one code page from another: each that is added here makes
+# Western European names come out wrong.
+_WESTERN = "cp1252"
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+    _WESTERN,
+)
+_PADDING = b"\0\x1a"  # loggers and DOS end files so
 _FIRST_BYTES = 1 << 18
 _FIRST_LINES = 12
 _LAST_BYTES = 1 << 16
@@ -47,16 +51,16 @@ def decoded(
 
 
 def _detected(source: str, chunk: bytes, notes: list[str]) -> str:
-    end = len(chunk)
-    while end > _FIRST_BYTES and (end % 4 or chunk[end - 1] > 127):  # not within a character
-        end -= 1
-    matches = charset_normalizer.from_bytes(
-        chunk[:end], threshold=math.inf, cp_isolation=_GUESSED, preemptive_behaviour=False
-    )
-    if not matches:
+    unpadded = chunk.rstrip(_PADDING)
+    encoding = chardet.detect(
+        chunk if 0 in unpadded else unpadded,  # in UTF-16 and UTF-32, zeros belong to the text
+        max_bytes=len(chunk),
+        include_encodings=_ENCODINGS,
+        compat_names=False,
+    )["encoding"]
+    if encoding is None:
         raise _not_text(source)
-    encoding = min((match.encoding for match in matches), key=_GUESSED.index)
-    if not encoding.startswith("utf"):
+    if encoding == _WESTERN:
         notes.append(
             "The file is not UTF-8, so it was read as Western European text. If names look wrong, "
             "give --encoding."
@@ -91,7 +95,7 @@ def line_blocks(source: str, chunks: Iterable[bytes]) -> Iterator[bytes]:
             end = _outside_quotes(pending, end)
             yield pending[:end]
             pending, is_first = pending[end:], False
-    yield pending.rstrip(b"\x1a")  # DOS ended files so
+    yield pending.rstrip(_PADDING)
 
 
 def _outside_quotes(text: bytes, end: int) -> int:
