@@ -17,7 +17,8 @@ from warpbreed.formats.missing import MARKS, marked_numbers
 from warpbreed.formats.names import abridged, column_names, counted, shown
 from warpbreed.formats.reading_options import ReadingOptions
 from warpbreed.formats.rows import SPACES, Row, filled_width, is_comment
-from warpbreed.formats.table import Table, column_words
+from warpbreed.formats.settling import settle_percentages, settle_words
+from warpbreed.formats.table import Table
 
 _JUDGED_ROWS = 2000
 _FEWEST_SUMMED_ROWS = 4
@@ -102,7 +103,7 @@ class Body:
         doubts: dict[int, Doubt] = {}
         signs: dict[int, str] = {}
         skipped: dict[str, list[int]] = {}
-        places = []
+        places, percent_places = [], []
         for block in blocks:
             cells = block.cells
             for column, doubt in cells.doubts.items():
@@ -112,6 +113,7 @@ class Body:
             for remark, lines in block.skipped.items():
                 skipped.setdefault(remark, []).extend(lines)
             places.append(cells.word_places + count * self.width)
+            percent_places.append(cells.percent_places + count * self.width)
             count += len(block.lines)
             require_shape(self.source, count, self.width)
             parts.append(block)
@@ -125,17 +127,19 @@ class Body:
         written = None
         if self.options.keeps_text:
             written = pa.chunked_array([block.written for block in parts])
+        decimal = self.options.decimal or parts[0].cells.decimal
         numbers = _joined(parts, count, self.width)
         for mark in marked_numbers(self.options.missing):
             numbers[numbers == mark] = np.nan
-        words, logical = column_words(numbers, np.concatenate(places), texts)
         labels = (self.layout.labels or [])[: self.width]
         labels = [" ".join(label.split("\n")).strip() for label in labels]
         labels += [""] * (self.width - len(labels))
-        table = Table(self.source, labels, numbers, words, row_lines, self.line_word)
+        table = Table(self.source, labels, numbers, {}, row_lines, self.line_word)
         table.has_header = self.layout.labels is not None
         table.doubts, table.signs, table.written = doubts, signs, written
-        table.logical = logical
+        table.delimiter, table.decimal = self.style.delimiter, decimal
+        settle_words(table, np.concatenate(places), texts)
+        settle_percentages(table, np.concatenate(percent_places))
         _drop_blank_columns(table)
         if _ends_in_sums(table):
             skipped.setdefault(_FOOTER, []).insert(0, int(row_lines[-1]))

@@ -10,7 +10,7 @@ from warpbreed.errors import InputError
 from warpbreed.formats.error_bars import error_bars
 from warpbreed.formats.features import Feature, make_features
 from warpbreed.formats.names import Finder, abridged, counted, listed, shown
-from warpbreed.formats.remarks import code_notes, notation_notes
+from warpbreed.formats.remarks import code_notes, level_notes, notation_notes
 from warpbreed.formats.roles import USABLE, Role, column_roles
 from warpbreed.formats.table import Table
 from warpbreed.formats.targets import class_codes, default_target, is_of_classes, require_numbers
@@ -98,11 +98,12 @@ def choose(
             "Add a column of numbers, or name one with --features."
         )
     categorical = categorical_columns(table, columns, roles, _STRAY_CURE)
-    notes += notation_notes(table, {*columns, *goals, *spare})
+    readings = notation_notes(table, {*columns, *goals, *spare})
 
     needed = list(dict.fromkeys([*columns, *goals, *spare]))
     rows = _complete_rows(table, is_present, needed, notes)
     del is_present
+    notes += readings + level_notes(table, dict.fromkeys([*columns, *goals]))
     rows = None if is_series else rows
     made, values = make_features(table, columns, categorical, rows)
     target_values, extra_values = (

@@ -11,9 +11,10 @@ from pyarrow import csv
 
 from warpbreed.errors import InputError
 from warpbreed.formats.body import Block, Body
-from warpbreed.formats.cells import COMMA, read_cells
+from warpbreed.formats.cells import COMMA, UNKNOWN, may_be_thousands, read_cells
 from warpbreed.formats.delimiter import find_delimiter
 from warpbreed.formats.limits import require_shape
+from warpbreed.formats.missing import MARKS_OR_WORDS
 from warpbreed.formats.reading_options import ReadingOptions
 from warpbreed.formats.rows import split_rows
 from warpbreed.formats.table import Table
@@ -78,8 +79,7 @@ class _BlockReader:
         has_commas = cells.decimals == COMMA
         self._decimal = "," if has_commas.any() else "."
         self._is_text = has_commas != has_commas.any()
-        self._is_text[cells.word_places % body.width] = True
-        self._is_text[list(cells.signs)] = True
+        self._is_text[cells.text_columns()] = True
         self._is_text |= body.options.keeps_text
 
     def read(self, data: bytes, line: int, is_last: bool) -> Block:
@@ -100,7 +100,7 @@ class _BlockReader:
                 csv.ParseOptions(delimiter=self._delimiter, ignore_empty_lines=False),
                 csv.ConvertOptions(
                     column_types=dict(zip(names, types, strict=True)),
-                    null_values=style.missing,
+                    null_values=[*style.missing, *MARKS_OR_WORDS],
                     decimal_point=self._decimal,
                 ),
             ).columns
@@ -112,6 +112,9 @@ class _BlockReader:
         numbers, texts = np.empty((body.width, count)), np.flatnonzero(is_text)
         for at in np.flatnonzero(~is_text):
             numbers[at] = columns[at].to_numpy()
+        is_open = ~is_text & (style.decimals == UNKNOWN) & (self._delimiter != ",")
+        if is_open.any() and may_be_thousands(numbers[is_open]):
+            return None
         written = pa.array([], pa.large_string())
         cells = read_cells(written, style)
         if len(texts):
@@ -120,7 +123,9 @@ class _BlockReader:
             cells = read_cells(written, style._replace(decimals=style.decimals[texts]))
             numbers[texts] = cells.numbers.T
             rows, places = np.divmod(cells.word_places, len(texts))
+            percent_rows, percent_places = np.divmod(cells.percent_places, len(texts))
             cells = cells._replace(
+                percent_places=percent_rows * body.width + texts[percent_places],
                 word_places=rows * body.width + texts[places],
                 signs={int(texts[at]): each for at, each in cells.signs.items()},
                 doubts={int(texts[at]): each for at, each in cells.doubts.items()},

@@ -4,11 +4,13 @@ import contextlib
 from collections.abc import Sequence
 
 MARKS = (
-    *("", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "NaT", "\\N"),
+    *("", "?", "NaN", "nan", "<NA>", "NaT", "\\N"),
     *("#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!"),
 )
+# Programs write these for a gap in any column, but NA is also a region, and null a genotype.
+MARKS_OR_WORDS = ("NA", "N/A", "n/a", "NULL", "null")
 # In lower case. Among words these may be values, as "none" is for a treatment and "Na" for a metal.
-MARKS_AMONG_NUMBERS = frozenset(map(str.lower, MARKS)) | {
+MARKS_AMONG_NUMBERS = frozenset(map(str.lower, MARKS + MARKS_OR_WORDS)) | {
     *("none", "nil", "missing", "unknown", "undefined", "n.a.", "n.a", "n.d.", "nd", "n/d", "k.a."),
     *("-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", ".", "..", "...", "*", "??", "-nan"),
     *("#nv", "#wert!", "#zahl!"),

@@ -1,6 +1,7 @@
 """The ways to write a number. The patterns suit both Python and Arrow."""
 
 import re
+from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
@@ -40,6 +41,10 @@ is_date = re.compile(DATE).match
 
 def matching(texts: pa.Array, pattern: str) -> NDArray[np.bool_]:
     return as_mask(pc.match_substring_regex(texts, pattern))
+
+
+def among(texts: pa.Array, options: Iterable[str]) -> NDArray[np.bool_]:
+    return as_mask(pc.is_in(texts, pa.array(list(options), texts.type)))
 
 
 def as_mask(truths: pa.Array) -> NDArray[np.bool_]:

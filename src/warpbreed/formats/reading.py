@@ -6,14 +6,13 @@ from pathlib import Path
 from typing import IO
 
 from warpbreed.errors import InputError
+from warpbreed.formats.columnar import COLUMNAR, read_columnar
 from warpbreed.formats.delimited import read_delimited
-from warpbreed.formats.frames import read_parquet
 from warpbreed.formats.limits import MOST_WORKBOOK_BYTES, require_size
 from warpbreed.formats.reading_options import ReadingOptions
 from warpbreed.formats.source import chunks, opened, source_name
 from warpbreed.formats.table import Table
 
-_PARQUET = b"PAR1\x15"
 _WORKBOOKS = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
 
 
@@ -24,14 +23,14 @@ def read_table(path: Path, options: ReadingOptions | None = None) -> Table:
 
 
 def table_in(source: str, file: IO[bytes], options: ReadingOptions) -> Table:
-    if file.read(len(_PARQUET)) == _PARQUET:
-        return read_parquet(source, file, options)
+    if file.read(8).startswith(COLUMNAR):
+        return read_columnar(source, file, options)
     file.seek(0)
     rest = chunks(source, file)
     first = next(rest, b"")
     content = itertools.chain([first], rest)
-    if first.startswith(_PARQUET):
-        return read_parquet(source, io.BytesIO(b"".join(content)), options)
+    if first.startswith(COLUMNAR):
+        return read_columnar(source, io.BytesIO(b"".join(content)), options)
     if first.startswith(_WORKBOOKS):
         from warpbreed.formats.workbook import read_workbook
 

@@ -1,39 +1,88 @@
 """What a user should know about how the numbers of the columns in use were read."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from warpbreed.errors import InputError
+from warpbreed.formats.cells import Doubt, Question
+from warpbreed.formats.missing import MARKS_OR_WORDS
 from warpbreed.formats.names import listed, shown
-from warpbreed.formats.notation import number_text
+from warpbreed.formats.notation import among, number_text
 from warpbreed.formats.table import Table
 
+_MOST_NOTES = 12
 _USUAL_CODES = [-200, -99, -99.9, -99.99, -999, -999.9, -999.99, -999.25, -9999, -9999.9, -99999]
 
 
 def notation_notes(table: Table, columns: Collection[int]) -> list[str]:
-    """It refuses numbers that could be read in two ways, unless one is much the likelier."""
-    notes = []
+    """It refuses cells that could be read in two ways, unless one is much the likelier."""
     doubts = [(at, doubt) for at, doubt in table.doubts.items() if at in columns]
-    for at, (row, text, guess) in sorted(doubts, key=lambda each: each[1].guess is not None)[:1]:
-        mark = "comma" if "," in text else "point"
-        cause = (
-            f"Column {shown(table.names[at])} has {shown(text)} in {table.place(row)}, and no cell "
-            f"shows whether the {mark} marks decimals or thousands."
+    firsts: dict[Question, str] = {}
+    for at, doubt in sorted(doubts, key=lambda each: each[1].guess is not None):
+        if doubt.question not in firsts:
+            firsts[doubt.question] = _doubt_note(table, at, doubt)
+    notes = list(firsts.values())
+    signed = [at for at in table.signs if at in columns]
+    for at in signed:
+        require_one_sign(table, at)
+    if percentages := [
+        at for at in signed if table.signs[at] == "%" and not is_rescaled(table, at)
+    ]:
+        notes.append(
+            f"Read {listed([table.names[at] for at in percentages])} in percent: 12% is 12."
         )
-        cure = "--decimal comma or --decimal point"
-        if guess is None:
-            raise InputError(f"{cause} Say which mark is the decimal one, with {cure}.")
-        notes.append(f"{cause} It was read as {number_text(guess)}; {cure} settles it.")
-    signs = {table.names[at]: sign for at, sign in table.signs.items() if at in columns}
-    for name, sign in signs.items():
-        if len(sign) > 1:
-            raise InputError(f"Column {shown(name)} mixes {' and '.join(sign)}. Use one unit.")
-    if percentages := [name for name, sign in signs.items() if sign == "%"]:
-        notes.append(f"Read {listed(percentages)} in percent: 12% is 12.")
     return notes
+
+
+def is_rescaled(table: Table, column: int) -> bool:
+    """Whether its percentages became fractions, as its other cells are."""
+    return column in table.doubts and table.doubts[column].question is Question.PERCENT
+
+
+def require_one_sign(table: Table, column: int) -> None:
+    if len(signs := table.signs.get(column, "")) > 1:
+        name = shown(table.names[column])
+        raise InputError(f"Column {name} mixes {' and '.join(signs)}. Use one unit.")
+
+
+def decimal_cure(table: Table) -> str:
+    if not table.is_file:
+        return "Turn the column into numbers."
+    return "Say which mark is the decimal one, with --decimal comma or --decimal point."
+
+
+def _doubt_note(table: Table, column: int, doubt: Doubt) -> str:
+    row, text, guess, question = doubt
+    cell = table.cell(column, min(row, len(table.lines) - 1), text)  # a row of totals may be gone
+    if question is Question.GAP:
+        return f"{cell}, which was read as missing. If it is a category, give it another name."
+    if question is Question.PERCENT:
+        cause = f"{cell}, among numbers without a percent sign."
+        cure = "Write the sign in every cell of the column, or in none."
+    else:
+        mark = "comma" if "," in text else "point"
+        cause = f"{cell}, and no cell shows whether the {mark} marks decimals or thousands."
+        cure = decimal_cure(table)
+    if guess is None:
+        raise InputError(f"{cause} {cure}")
+    return f"{cause} It was read as {guess:.15g}. If that is wrong, {cure[0].lower()}{cure[1:]}"
+
+
+def level_notes(table: Table, columns: Iterable[int]) -> list[str]:
+    """Point out each mark such as NA that is used as a category or a class."""
+    notes = []
+    for at in (at for at in columns if at in table.words):
+        rows, texts = table.words[at]
+        if (is_mark := among(texts, MARKS_OR_WORDS)).any():
+            first = int(is_mark.argmax())
+            text = texts[first].as_py()
+            notes.append(
+                f"{table.cell(at, rows[first], text)}, which was read as a category. If it marks "
+                f"a missing value, give --missing={text}."
+            )
+    return notes[:_MOST_NOTES]
 
 
 def code_notes(names: Sequence[str], numbers: NDArray[np.float64]) -> list[str]:

@@ -6,13 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from warpbreed.formats.cells import Doubt
 from warpbreed.formats.missing import MARKS_AMONG_NUMBERS
 from warpbreed.formats.names import shown
-from warpbreed.formats.notation import TRUTHS, as_mask, number_text
+from warpbreed.formats.notation import number_text
 
 
 class Words(NamedTuple):
@@ -38,9 +37,21 @@ class Table:
     signs: dict[int, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)  # what was skipped or assumed
     written: pa.ChunkedArray | None = None  # every cell as it stood, row after row
+    texts: dict[int, pa.Array] = field(default_factory=dict)  # of a frame's untyped columns
+    is_file: bool = True  # or else a data frame, to which no flag applies
+    delimiter: str | None = ""  # as in a Style
+    decimal: str | None = None  # the mark that the user named, or that its text clearly uses
+
+    @property
+    def is_workbook(self) -> bool:
+        return self.delimiter is None
 
     def place(self, row: int) -> str:
         return f"{self.line_word} {self.lines[row]}"
+
+    def cell(self, column: int, row: int, text: str) -> str:
+        """How a message about a cell begins."""
+        return f"Column {shown(self.names[column])} has {shown(text)} in {self.place(row)}"
 
     def part(self, rows: NDArray[np.bool_], columns: Sequence[int]) -> NDArray[np.float64]:
         return self.numbers[np.flatnonzero(rows)[:, None], np.array(columns, np.intp)]
@@ -68,41 +79,4 @@ class Table:
         if len(rows) > 1:
             places = ", ".join(map(str, self.lines[rows[1:4]])) + ", ..." * (len(rows) > 4)
             others = f" (more in {self.line_word}{'s' * (len(rows) > 2)} {places})"
-        return (
-            f"Column {shown(self.names[column])} has {shown(texts[0].as_py())} in "
-            f"{self.place(rows[0])}, which is not a number{others}."
-        )
-
-
-def column_words(
-    numbers: NDArray[np.float64], places: NDArray[np.intp], texts: pa.Array
-) -> tuple[dict[int, Words], set[int]]:
-    """Sort words into their columns. A column of TRUE and FALSE is written into `numbers`.
-
-    The places of those columns come second.
-    """
-    if not len(places):
-        return {}, set()
-    rows, columns = np.divmod(places, numbers.shape[1])
-    lowered = pc.utf8_lower(texts)
-
-    def among(options: Sequence[str]) -> NDArray[np.bool_]:
-        return as_mask(pc.is_in(lowered, pa.array(options, texts.type)))
-
-    def count(which: NDArray[np.bool_]) -> NDArray[np.intp]:
-        return np.bincount(columns[which], minlength=numbers.shape[1])
-
-    is_mark, is_truth = among(list(MARKS_AMONG_NUMBERS)), among(list(TRUTHS))
-    number_count, word_count = np.count_nonzero(~np.isnan(numbers), axis=0), count(~is_mark)
-    is_logical = (number_count == 0) & (count(is_truth) == word_count) & (word_count > 0)
-    is_truth &= is_logical[columns]
-    numbers[rows[is_truth], columns[is_truth]] = among(["true"])[is_truth]
-    is_numeric = (number_count > 0) & (number_count >= word_count)
-    kept = np.flatnonzero(~is_truth & ~(is_mark & (is_numeric | is_logical)[columns]))
-    kept = kept[np.argsort(columns[kept], kind="stable")]
-    rows, texts = rows[kept], texts.take(kept)
-    found, starts, sizes = np.unique(columns[kept], return_index=True, return_counts=True)
-    return {
-        column: Words(rows[start : start + size], texts.slice(start, size))
-        for column, start, size in zip(found.tolist(), starts.tolist(), sizes.tolist(), strict=True)
-    }, set(np.flatnonzero(is_logical).tolist())
+        return f"{self.cell(column, rows[0], texts[0].as_py())}, which is not a number{others}."
