@@ -1,19 +1,37 @@
-"""Compiles for GPUs that need not be present."""
+"""Compiles for GPUs and processors that need not be present."""
 
 import functools
 from importlib.util import find_spec
 
+import llvmlite.binding
 import pytest
 
-from warpbreed.devices.base import _compiling
-from warpbreed.devices.cpu import CpuDevice
+from warpbreed.devices.base import compiling
+from warpbreed.devices.cpu import CpuDevice, Processor
 from warpbreed.devices.cuda_compiler import kernel_ptx, module_ptx
 from warpbreed.devices.cuda_linker import cubin
 
 OLDEST, HOPPER = (7, 5), (9, 0)
+PROCESSORS = [
+    Processor("x86_64-unknown-linux-gnu", "skylake-avx512", "+avx,+avx512f"),
+    Processor("x86_64-pc-windows-msvc-elf", "haswell", "+avx,+avx2,+fma"),
+    Processor("x86_64-unknown-linux-gnu", "nehalem", ""),
+    Processor("arm64-apple-darwin", "apple-m1", ""),
+]
 needs_cuda_compilers = pytest.mark.skipif(
     find_spec("numba_cuda") is None, reason="needs the cuda12 or cuda13 extra, but no GPU"
 )
+
+
+def with_back_end(processor):
+    """Return the processor, or skip the test if LLVM cannot compile for it."""
+    llvmlite.binding.initialize_all_targets()
+    llvmlite.binding.initialize_all_asmprinters()
+    try:
+        processor.machine()
+    except RuntimeError:
+        pytest.skip(f"this llvmlite has no back end for {processor.triple}")
+    return processor
 
 
 def record_kernels(monkeypatch):
@@ -36,7 +54,7 @@ def assert_assembles(ptx, capabilities=(OLDEST, HOPPER)):
 
 @functools.cache  # searches share many kernels
 def assert_kernel_compiles(kernel, layout):
-    with _compiling():
+    with compiling():
         assert_assembles(kernel_ptx(kernel, layout, OLDEST), [OLDEST])
 
 

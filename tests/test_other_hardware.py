@@ -3,7 +3,6 @@
 import re
 from types import SimpleNamespace
 
-import llvmlite.binding
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,11 +11,13 @@ import warpbreed as wb
 from graphs import GATES, random_genomes
 from other_hardware import (
     OLDEST,
+    PROCESSORS,
     assert_assembles,
     assert_kernel_compiles,
     assert_module_compiles,
     needs_cuda_compilers,
     record_kernels,
+    with_back_end,
 )
 from programs import PROGRAMS
 from test_compiler import SIX, sums_of_every_kind
@@ -31,7 +32,7 @@ from warpbreed.compiler import team_program
 from warpbreed.compiler.code import Target
 from warpbreed.compiler.program import translate, translate_for_teams
 from warpbreed.compiler.ufuncs import UFUNCS
-from warpbreed.devices.cpu import CpuDevice, Processor, object_code
+from warpbreed.devices.cpu import CpuDevice, object_code
 from warpbreed.devices.cuda_compiler import kernel_ptx
 from warpbreed.machine import evaluator, llvm, ptx
 from warpbreed.machine.emitter import Design
@@ -245,23 +246,8 @@ def test_the_gpu_interpreter_assembles(ending, dtype, bank, nodes):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-@pytest.mark.parametrize(
-    "processor",
-    [
-        Processor("x86_64-unknown-linux-gnu", "skylake-avx512", "+avx,+avx512f"),
-        Processor("x86_64-pc-windows-msvc-elf", "haswell", "+avx,+avx2,+fma"),
-        Processor("x86_64-unknown-linux-gnu", "nehalem", ""),
-        Processor("arm64-apple-darwin", "apple-m1", ""),
-    ],
-    ids=lambda processor: processor.model,
-)
+@pytest.mark.parametrize("processor", PROCESSORS, ids=lambda processor: processor.model)
 def test_the_cpu_interpreter_compiles_for_other_processors(processor, dtype):
-    llvmlite.binding.initialize_all_targets()
-    llvmlite.binding.initialize_all_asmprinters()
-    try:
-        processor.machine()
-    except RuntimeError:
-        pytest.skip(f"this llvmlite has no back end for {processor.triple}")
     lanes = 2 * processor.vector_bytes // np.dtype(dtype).itemsize
     source = llvm.generate(design(MOMENTS, dtype), lanes, 2, processor.is_x86)
-    assert b"entry" in object_code(source, processor)
+    assert b"entry" in object_code(source, with_back_end(processor))

@@ -26,7 +26,7 @@ _compiler_lock = threading.RLock()
 
 
 @contextlib.contextmanager
-def _compiling() -> Iterator[None]:
+def compiling() -> Iterator[None]:
     """Numba makes so many objects that Python's collector would take a seventh of its time."""
     with _compiler_lock:
         was_collecting = gc.isenabled()
@@ -156,7 +156,7 @@ class Device(ABC):
 
     def assemble_once(self, source: str) -> Routine:
         """For code that will not come again. It is not cached, and its time counts as work."""
-        with _compiling():
+        with compiling():
             return self._load(self._compile_source(source))
 
     def _routine(
@@ -164,7 +164,7 @@ class Device(ABC):
     ) -> Routine:
         if key not in self._routines:
             started = time.perf_counter()
-            with _compiling():
+            with compiling():
                 self._routines[key] = self._load(cached(f"{self.target}\n{identity()}", build))
             self.compile_seconds += time.perf_counter() - started
         return self._routines[key]

@@ -16,6 +16,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from warpbreed.devices.arguments import Layout
 from warpbreed.devices.base import Array, Device, Kernel, Launch
+from warpbreed.devices.cpu_linker import link
 from warpbreed.devices.fingerprint import toolchain
 
 ABREAST = 8  # items that compiled functions run together, so chunks are multiples of it
@@ -165,9 +166,7 @@ class CpuDevice(Device):
 
 @functools.lru_cache(256)  # each run opens a device of its own
 def _loaded(code: bytes, processor: Processor) -> _Loaded:
-    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), processor.machine())
-    engine.add_object_file(llvm.ObjectFileRef.from_data(code))
-    engine.finalize_object()
+    engine = link(code, processor.machine())
     return _Loaded(engine, ctypes.CFUNCTYPE(None)(engine.get_function_address("entry")))
 
 

@@ -80,7 +80,7 @@ def kernel_module(kernel: Kernel, layout: Layout) -> llvm.ModuleRef:
     compiled = numba.cfunc(numba.void(*parameters), pipeline_class=_Compiler, **_OPTIONS)(entry)
     module = llvm.parse_assembly(compiled.inspect_llvm())
     module.get_function(compiled.native_name).name = "entry"
-    # Cached code is loaded without Numba, and LLVM aborts the process on an unknown symbol.
+    # Cached code is loaded without Numba, and runs without Python's interpreter lock.
     needed = [f.name for f in module.functions if f.name.startswith(_RUNTIME_PREFIXES)]
     if needed:
         raise TypeError(f"Kernel {kernel.__name__} allocates or raises: it calls {needed}.")
