@@ -9,7 +9,8 @@ from hypothesis.internal.conjecture import providers
 
 from warpbreed.cli.main import main
 from warpbreed.devices import driver
-from warpbreed.devices.choice import choose_device, obstacle
+from warpbreed.devices.choice import choose_device
+from warpbreed.devices.gpu_check import obstacle
 
 settings.register_profile(
     "seeded",

@@ -9,16 +9,24 @@ from warpbreed import __version__
 def info() -> None:
     """Show the devices, operators and versions that a search would use."""
     from warpbreed.devices.cache import cache_folder
-    from warpbreed.devices.choice import choose_device, obstacle, thread_count
+    from warpbreed.devices.choice import choose_device, thread_count
     from warpbreed.devices.cpu import host_processor
     from warpbreed.devices.driver import cards
+    from warpbreed.devices.gpu_check import obstacle
+    from warpbreed.devices.gpu_packages import installed
     from warpbreed.machine.operators import OPERATORS
 
     processor = host_processor()
     vectors = f"{8 * processor.vector_bytes}-bit vectors"
+    libraries = {name: metadata.version(name) for name in ("numpy", "numba")}
+    libraries |= {
+        package.name: package.version
+        for package in reversed(installed())  # the first on the path is the one that is imported
+        if package.name.startswith(("cupy-cuda", "numba-cuda"))
+    }
     lines = {
         "warpbreed": f"{__version__}, Python {platform.python_version()}, {platform.platform()}",
-        "libraries": ", ".join(f"{name} {metadata.version(name)}" for name in ("numpy", "numba")),
+        "libraries": ", ".join(f"{name} {version}" for name, version in libraries.items()),
         "cpu": f"{processor.model}, {thread_count()} threads, {vectors}",
     }
     gpus = cards()

@@ -20,8 +20,8 @@ def cache_folder() -> Path:
 
 def cached(identity: str, build: Callable[[], bytes]) -> bytes:
     """Return the code stored for `identity`, or build and store it."""
-    name = hashlib.sha256(identity.encode()).hexdigest()
-    path = cache_folder() / f"{name}.bin"
+    path = _path(identity)
+    name = path.stem
     with contextlib.suppress(OSError):
         stored = path.read_bytes()
         code = stored[_DIGEST_BYTES:]
@@ -30,6 +30,15 @@ def cached(identity: str, build: Callable[[], bytes]) -> bytes:
     code = build()
     _store(path, _checksum(name, code) + code)
     return code
+
+
+def forget(identity: str) -> None:
+    with contextlib.suppress(OSError):
+        _path(identity).unlink()
+
+
+def _path(identity: str) -> Path:
+    return cache_folder() / f"{hashlib.sha256(identity.encode()).hexdigest()}.bin"
 
 
 def _checksum(name: str, code: bytes) -> bytes:

@@ -1,21 +1,14 @@
 """Turns the user's `device` and `n_jobs` into a device."""
 
-import os
 import re
-import tempfile
-from importlib import import_module, metadata
-from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import joblib
 
 from warpbreed.devices import driver
 from warpbreed.devices.base import Device
+from warpbreed.devices.gpu_check import obstacle
 from warpbreed.errors import InputError, whole_number
-
-_OLDEST_CAPABILITY = (7, 5)
-_OLDEST_CUDA = 12
 
 
 def device_names(given: object) -> list[Any]:
@@ -49,11 +42,11 @@ def _one_device(name: Any, n_jobs: object) -> Device:
     if name == "auto":
         if not cards:
             return _cpu(threads)
-        usable = [card for card in cards if obstacle(card) is None]
-        if usable:
-            return _cuda(usable[0])
+        if usable := next((card for card in cards if obstacle(card) is None), None):
+            return _cuda(usable)
         device = _cpu(threads)
-        device.note = f"{obstacle(cards[0])}"
+        # The newest GPU's obstacle is the likeliest to have a cure.
+        device.note = f"{obstacle(max(cards, key=lambda card: card.capability))}"
         return device
     if not cards:
         raise InputError(
@@ -78,34 +71,6 @@ def thread_count(n_jobs: object = None) -> int:
     if wanted == 0:
         raise InputError("n_jobs cannot be 0. Give a number of threads, or -1 for all cores.")
     return wanted if wanted > 0 else max(1, available + 1 + wanted)
-
-
-def obstacle(card: driver.Card) -> str | None:
-    """Say what keeps this GPU from being used, and what to do about it."""
-    if card.capability < _OLDEST_CAPABILITY:
-        return "{} has compute capability {}.{}; ".format(
-            card.name, *card.capability
-        ) + "a GPU of {}.{} or later is needed.".format(*_OLDEST_CAPABILITY)
-    if card.driver < _OLDEST_CUDA:
-        return f"The driver of {card.name} is too old: update it to one for CUDA {_OLDEST_CUDA}."
-    cure = f'run pip install ".[cuda{min(card.driver, 13)}]" in warpbreed\'s source folder.'
-    try:
-        metadata.version("numba-cuda")
-        cupy = _import_cupy()
-    except ImportError:
-        return f"{card.name} cannot be used without the CUDA extra: {cure}"
-    try:
-        cupy.cuda.runtime.getDeviceCount()
-    except RuntimeError as error:
-        return f"CuPy cannot reach {card.name} ({error}): uninstall CuPy, then {cure}"
-    return None
-
-
-def _import_cupy() -> ModuleType:
-    """Importing CuPy makes a cache folder in the home folder, which may be read-only."""
-    if "CUPY_CACHE_DIR" not in os.environ and not os.access(Path.home(), os.W_OK):
-        os.environ.update(CUPY_CACHE_DIR=tempfile.gettempdir(), CUPY_CACHE_IN_MEMORY="1")
-    return import_module("cupy")
 
 
 def _cpu(threads: int) -> Device:

@@ -5,7 +5,7 @@ import functools
 import struct
 import sys
 from array import array as Words
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
 import cupy
@@ -18,7 +18,9 @@ from warpbreed.devices.base import Array, Device, Kernel, Launch, Routine
 from warpbreed.devices.cuda_linker import cubin
 from warpbreed.devices.driver import Card
 from warpbreed.devices.fingerprint import toolchain
+from warpbreed.devices.gpu_check import obstacle_after_failure
 from warpbreed.devices.teams import WARP
+from warpbreed.errors import InputError
 
 _KERNEL_BLOCK, _GENES_PER_LANE = 128, 4
 
@@ -118,6 +120,22 @@ class CudaDevice(Device):
             lambda: f"{nvrtc.version()} {source}",
             lambda: nvrtc.cubin_of_cpp(source, self.card.capability),
         )
+
+    def _routine(
+        self, key: Hashable, identity: Callable[[], str], build: Callable[[], bytes]
+    ) -> Routine:
+        return super()._routine(key, identity, lambda: self._checked(build))
+
+    def _checked(self, build: Callable[[], bytes]) -> bytes:
+        """Compile, and if that fails, say whether the libraries are at fault."""
+        try:
+            return build()
+        except nvrtc.CudaCompileError:  # a mistake in the user's C++
+            raise
+        except Exception as error:
+            if problem := obstacle_after_failure(self.card):
+                raise InputError(f"{problem} Or use device cpu.") from error
+            raise
 
     def _native(self, value: Any) -> Any:
         if isinstance(value, cupy.ndarray):

@@ -4,6 +4,13 @@ The driver could do this too, but it refuses PTX from a compiler newer than itse
 """
 
 
+def linker_major() -> int:
+    """The major version of CUDA that the machine code is for."""
+    from cuda.bindings import nvjitlink
+
+    return nvjitlink.version()[0]
+
+
 def cubin(ptx: str, capability: tuple[int, int]) -> bytes:
     from cuda.bindings import nvjitlink
 

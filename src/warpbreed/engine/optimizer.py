@@ -58,6 +58,8 @@ class Optimizer:
         )
         self._device, self._history = choose_device(device), History()
         weakref.finalize(self, self._device.close)
+        if self._device.note:
+            warn(f"Using the CPU. {self._device.note}")
         with self._device.active(), saved.reading() if saved else contextlib.nullcontext():
             self._optimization = Optimization(self._device, goal, None, 0, warn, earlier)
             if earlier is not None:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpbreed.devices.choice import choose_device
-from warpbreed.errors import InputError, flag, share
+from warpbreed.errors import InputError, flag, share, warn
 from warpbreed.problems.base import DeviceFunction
 from warpbreed.problems.programs import Sizing
 from warpbreed.programs.names import places_among
@@ -46,6 +46,8 @@ class Scorer(DeviceFunction):
         self._check(domain := Domain(self._space_of(programs[0])))
         rows = np.array([domain.row(each, "programs") for each in programs]).astype(domain.dtype)
         with choose_device(device) as opened:
+            if opened.note:
+                warn(f"Using the CPU. {opened.note}")
             evaluated = self._fitness(opened, domain).evaluate(opened.upload(rows), lambda: True)
             outputs = opened.download(evaluated.outputs)
         outputs[np.isnan(outputs)] = np.inf

@@ -1,0 +1,138 @@
+"""Finds out whether a GPU can be used, by compiling and running a kernel with its libraries."""
+
+import contextlib
+import functools
+import math
+import os
+import tempfile
+import textwrap
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from warpbreed.devices import gpu_packages, nvrtc
+from warpbreed.devices.arguments import flatten
+from warpbreed.devices.atomics import atomic_add
+from warpbreed.devices.base import compiling
+from warpbreed.devices.cache import cached, forget
+from warpbreed.devices.cuda_linker import cubin, linker_major
+from warpbreed.devices.driver import Card
+from warpbreed.devices.fingerprint import toolchain
+from warpbreed.devices.lanes import get_adjacent, put_adjacent
+from warpbreed.devices.teams import WARP, meet, team_sum
+
+_OLDEST_CAPABILITY = (7, 5)
+_OLDEST_CUDA = 12
+_LONGEST_CAUSE = 300  # characters of a library's own message
+_TRIAL_MODULE = """define void @entry(double* %value) {
+%angle = load double, double* %value
+%sine = call double @__nv_sin(double %angle)
+store double %sine, double* %value
+ret void
+}
+declare double @__nv_sin(double)
+!nvvm.annotations = !{!0}
+!0 = !{void (double*)* @entry, !"kernel", i32 1}"""
+_TRIAL_CPP = 'extern "C" __global__ void entry(double* value) { *value = sin(*value); }'
+
+
+def obstacle(card: Card) -> str | None:
+    """Say what keeps this GPU from being used, and what to do about it."""
+    if card.capability < _OLDEST_CAPABILITY:
+        return "{} has compute capability {}.{}; ".format(
+            card.name, *card.capability
+        ) + "a GPU of {}.{} or later is needed.".format(*_OLDEST_CAPABILITY)
+    if card.driver < _OLDEST_CUDA:
+        return f"The driver of {card.name} is too old: update it to one for CUDA {_OLDEST_CUDA}."
+    packages = gpu_packages.installed()
+    cure = functools.partial(gpu_packages.cure, packages, card.driver)
+    if doubled := gpu_packages.doubled_cupy(packages):
+        both = " and ".join(doubled)
+        return f"{card.name} cannot be used, as {both} overwrite each other. {cure(False)}"
+    if not (find_spec("cupy") and find_spec("numba_cuda")):
+        return f"{card.name} cannot be used without the CUDA extra. {cure(False)}"
+    try:
+        _import_cupy().cuda.runtime.getDeviceCount()
+    except Exception as error:  # a broken install can raise anything
+        return f"CuPy cannot reach {card.name} ({_cause(error)}). {cure()}"
+    if failure := _failure(card, _identity(card)):
+        return f"The libraries for {card.name} fail on a trial kernel ({failure}). {cure()}"
+    return None
+
+
+def obstacle_after_failure(card: Card) -> str | None:
+    """Try again, as the libraries may have been damaged since the trial that they passed."""
+    forget(_identity(card))
+    _failure.cache_clear()
+    return obstacle(card)
+
+
+def _import_cupy() -> ModuleType:
+    """Importing CuPy makes a cache folder in the home folder, which may be read-only."""
+    if "CUPY_CACHE_DIR" not in os.environ and not os.access(Path.home(), os.W_OK):
+        os.environ.update(CUPY_CACHE_DIR=tempfile.gettempdir(), CUPY_CACHE_IN_MEMORY="1")
+    return import_module("cupy")
+
+
+def _identity(card: Card) -> str:
+    libraries = gpu_packages.description(gpu_packages.installed())
+    return f"trial {card.capability} {card.driver} {toolchain()} {libraries}"
+
+
+@functools.cache
+def _failure(card: Card, identity: str) -> str | None:
+    """Only success is stored, so a warm run needs no compiler, and a repair counts at once."""
+    runtime = _import_cupy().cuda.runtime
+    try:
+        with compiling():
+            code = cached(identity, lambda: _compile(card))
+        # A GPU that is busy or full says nothing of the libraries. The run itself reports that.
+        with contextlib.suppress(runtime.CUDARuntimeError, MemoryError):
+            cached(f"{identity} runs", lambda: _run(card, code))
+    except Exception as error:
+        return _cause(error)
+    return None
+
+
+def _trial_kernel(item: int, values: Any, count: Any) -> None:
+    """It uses each kind of function that the GPU's compiler has to supply."""
+    row = values[item]
+    put_adjacent(row, 0, 1, get_adjacent(row, 4, 1))
+    meet()
+    atomic_add(count, 0, team_sum(int(math.exp(row[0])), item % WARP))
+
+
+def _compile(card: Card) -> bytes:
+    """Use each compiler once, and return the machine code of the trial kernel."""
+    from warpbreed.devices.cuda_compiler import kernel_ptx, module_ptx
+
+    if (major := linker_major()) > card.driver:
+        raise RuntimeError(f"they are for CUDA {major}, but the driver is for CUDA {card.driver}")
+    nvrtc.cubin_of_cpp(_TRIAL_CPP, card.capability)
+    cubin(module_ptx(_TRIAL_MODULE, card.capability), card.capability)
+    layout, _ = flatten([np.zeros((WARP, 8)), np.zeros(1, np.int64)])
+    return cubin(kernel_ptx(_trial_kernel, layout, card.capability), card.capability)
+
+
+def _run(card: Card, code: bytes) -> bytes:
+    """Launch the trial kernel, and a function of CuPy's, for which that compiles its own."""
+    from warpbreed.devices.cuda import CudaDevice
+
+    with CudaDevice(card) as device:
+        arrays = device.zeros((WARP, 8), np.float64), device.zeros(1, np.int64)
+        device.run(device._load(code), (1,), WARP, [0, WARP, *flatten(arrays)[1]])
+        (count,) = device.download(arrays[1] + 1)
+    if count != WARP * WARP + 1:
+        raise RuntimeError("its result is wrong")
+    return b""
+
+
+def _cause(error: BaseException) -> str:
+    """One line, of the error that started it: CuPy wraps that in a page of advice."""
+    while error.__cause__:
+        error = error.__cause__
+    return textwrap.shorten(f"{type(error).__name__}: {error}", _LONGEST_CAUSE, placeholder="...")

@@ -1,0 +1,82 @@
+"""The Python packages that a GPU needs: which are installed, and the commands that repair them."""
+
+import os
+import re
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+_RELATED = re.compile(r"(cuda|cupy|llvmlite|numba|numpy|nvidia).*\.dist-info", re.IGNORECASE)
+_CUPY = re.compile(r"cupy(-cuda\d+x?|-rocm.*)?")
+_PYTHON_SIDE = re.compile(r"numba-cuda|cuda-(bindings|core|pathfinder)")
+_NVIDIA_LIBRARY = re.compile(r"nvidia-(cuda-(cccl|nvcc|nvrtc|runtime)|nvjitlink|nvvm)(-cu\d+)?")
+# These decide where libraries are looked for, and what Numba does with them.
+_SETTING = re.compile(r"CUDA_(HOME|PATH)|LD_LIBRARY_PATH|PYTHONPATH|NUMBA_.*")
+_EXTRAS = {"cupy-cuda12x": 12, "cupy-cuda13x": 13}
+
+
+class Package(NamedTuple):
+    """An installed distribution, such as cupy-cuda12x."""
+
+    name: str
+    version: str
+    folder: str
+    installed_at: int
+
+    @property
+    def major(self) -> int:
+        return int(self.version.partition(".")[0])
+
+
+def installed() -> list[Package]:
+    """Read from the names of folders: opening every package's metadata would slow each start."""
+    packages = []
+    for folder in filter(os.path.isdir, sys.path):
+        for entry in sorted(Path(folder).glob("*-*.dist-info")):
+            if _RELATED.fullmatch(entry.name):
+                name, _, version = entry.stem.lower().rpartition("-")
+                time = entry.stat().st_mtime_ns
+                packages.append(Package(name.replace("_", "-"), version, folder, time))
+    return packages
+
+
+def description(packages: list[Package]) -> str:
+    """It changes with any install or setting that could make or break the GPU's compilers."""
+    settings = sorted(item for item in os.environ.items() if _SETTING.fullmatch(item[0]))
+    return f"{packages} {settings}"
+
+
+def doubled_cupy(packages: list[Package]) -> list[str]:
+    """CuPy's builds have the same files, so two in one folder overwrite each other."""
+    builds = {(each.folder, each.name) for each in packages if _CUPY.fullmatch(each.name)}
+    counts = Counter(folder for folder, _ in builds)
+    return sorted({name for folder, name in builds if counts[folder] > 1})
+
+
+def cure(packages: list[Package], driver: int, is_broken: bool = True) -> str:
+    """Say how to get working packages, for a driver that runs CUDA up to this major version.
+
+    `is_broken` is false if a package is missing or doubled, which explains the failure.
+    """
+    cupies = {each.name for each in packages if _CUPY.fullmatch(each.name)}
+    # Keep to the CUDA that is there already, as other packages such as PyTorch may need it.
+    present = [_EXTRAS[name] for name in cupies if name in _EXTRAS]
+    present = present or [each.major for each in packages if each.name == "cuda-bindings"]
+    major = max(12, min(driver, 13, min(present, default=driver)))
+    libraries = [each for each in packages if _NVIDIA_LIBRARY.fullmatch(each.name)]
+    unfit = {each.name for each in libraries if each.major > driver}
+    if cupies - {f"cupy-cuda{major}x"}:
+        unfit |= cupies  # all, as removing one takes the other's files too
+    install = f'pip install ".[cuda{major}]"'
+    first = f"{_uninstall(unfit)}, then " if unfit else ""
+    text = f"Run {first}{install} in warpbreed's source folder, and restart Python."
+    suspects = {each.name for each in libraries if each.major == major} | cupies
+    suspects |= {each.name for each in packages if _PYTHON_SIDE.fullmatch(each.name)}
+    if is_broken and not unfit:
+        text += f" If pip has nothing to install, first run {_uninstall(suspects)}."
+    return text
+
+
+def _uninstall(names: set[str]) -> str:
+    return f"pip uninstall -y {' '.join(sorted(names))}"
