@@ -17,6 +17,7 @@ jobs:
           - { python: "3.11", script: .ci/run }
           - { python: "3.14", script: .ci/run }
           - { python: "3.11", script: ".ci/installs cuda13,cluster cuda12" }
+          - { python: "3.11", script: .ci/minimums }
           - { python: "3.15", script: .ci/installs cluster } # CuPy has no build for it
     runs-on: ubuntu-latest
     timeout-minutes: 30
