@@ -4,13 +4,13 @@ import contextlib
 import io
 import os
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from warpbreed.errors import InputError
 from warpbreed.files import checked_path, write_bytes
@@ -22,8 +22,8 @@ _ANIMATED = ("GIF", "PNG", "WEBP")
 _SETTINGS: dict[str, dict[str, Any]] = {"JPEG": {"quality": 95}, "WEBP": {"lossless": True}}
 _FRAME_MILLISECONDS, _LAST_FRAME_MILLISECONDS = 80, 2000
 _LONGEST_SIDES = {"WEBP": 16_383, "JPEG": 65_500, "GIF": 65_535}
-_PLANE_BY_PLANE, _PER_INCH = 2, 2  # in a TIFF
-_PNG_HEADER_BYTES = 33
+_PLANE_BY_PLANE, _PER_INCH, _WHITE_IS_ZERO = 2, 2, 0  # in a TIFF
+_PNG_HEADER_BYTES, _GIF_COLOURS, _DEEP_WHITE = 33, 256, 65_535
 # For each of EXIF's orientations: whether to mirror, and then the quarter turns to the left.
 _TURNS = {2: (1, 0), 3: (0, 2), 4: (1, 2), 5: (1, 1), 6: (0, 3), 7: (1, 3), 8: (0, 1)}
 
@@ -136,14 +136,30 @@ def _deep(path: Path | str, image: Any) -> NDArray[Any]:
 
 
 def _plain(path: Path | str, image: Any) -> NDArray[Any]:
-    image = ImageOps.exif_transpose(image)
+    tags, image = getattr(image, "tag_v2", {}), ImageOps.exif_transpose(image)
     if image.mode[0] in "IF":
-        pixels = np.asarray(image)
-        if image.mode == "F" or pixels.min() < 0 or pixels.max() >= 1 << 16:
-            raise InputError(f"{path} has signed or 32-bit pixels. Save it with 8 or 16 bits.")
-        return pixels.astype(np.uint16)
+        return _deep_grey(path, image, tags)
+    if image.mode == "CMYK" and (profile := image.info.get("icc_profile")):
+        with contextlib.suppress(ImageCms.PyCMSError):  # a viewer ignores a damaged profile too
+            screen = ImageCms.createProfile("sRGB")
+            image = ImageCms.profileToProfile(image, io.BytesIO(profile), screen, outputMode="RGB")
     base = "L" if image.mode in ("1", "L", "LA") else "RGB"
     return np.asarray(image.convert(base + "A" * image.has_transparency_data))
+
+
+def _deep_grey(path: Path | str, image: Any, tags: Mapping[int, Any]) -> NDArray[np.uint16]:
+    """Beyond 8 bits, Pillow gives the levels as they are stored. `tags` are those of a TIFF."""
+    stored = np.asarray(image)
+    if image.mode == "F" or stored.min() < 0 or stored.max() > _DEEP_WHITE:
+        raise InputError(f"{path} has signed or 32-bit pixels. Save it with 8 or 16 bits.")
+    pixels = stored.astype(np.uint16)
+    if (bits := tags.get(ExifTags.Base.BitsPerSample, [16])[0]) < 16:
+        pixels = np.rint(pixels * (_DEEP_WHITE / (2**bits - 1))).astype(np.uint16)
+    if tags.get(ExifTags.Base.PhotometricInterpretation) == _WHITE_IS_ZERO:
+        pixels = _DEEP_WHITE - pixels
+    if (clear := image.info.get("transparency")) is not None:
+        pixels = np.dstack([pixels, np.where(stored == clear, 0, _DEEP_WHITE).astype(np.uint16)])
+    return pixels
 
 
 def colour_planes(image: NDArray[Any]) -> NDArray[Any]:
@@ -181,6 +197,10 @@ def require_format(path: Path, image: NDArray[Any] | None = None) -> str:
 def write_image(path: Path, image: NDArray[Any], rendering: Rendering = Rendering()) -> None:  # noqa: B008
     """Of the rendering, it keeps what the format can hold."""
     kind, is_deep = require_format(path, image), image.itemsize > 1 and image.ndim > 2
+    if kind == "GIF" and Image.fromarray(image).getcolors(_GIF_COLOURS) is None:
+        raise InputError(
+            f"{path} cannot hold over {_GIF_COLOURS} colours. End the name in .png or .tif."
+        )
     if is_deep and kind == "TIFF" and image.shape[2] == 2:
         image = image[..., [0, 0, 0, 1]]  # few programs open grey with transparency
     # Bytes 16 to 19 of a profile name its colours, which may not be those that are written.
