@@ -76,8 +76,8 @@ def test_a_faulty_grammar_is_refused(text, message):
 
 
 @pytest.mark.parametrize("body", ['( "x" | "y" ) z', '"x"*', '"x" ;', "f('x')"])
-def test_marks_that_may_be_meant_as_ebnf_or_code_draw_a_warning(body):
-    with pytest.warns(UserWarning, match=r"Line 2 .* plain text, not as EBNF"):
+def test_marks_that_may_be_meant_as_ebnf_or_code_are_refused(body):
+    with pytest.raises(InputError, match=r"Line 2 .* EBNF or plain text"):
         wb.Grammar(f"\n<a> ::= {body}")
 
 

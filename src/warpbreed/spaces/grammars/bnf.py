@@ -5,7 +5,7 @@ import re
 from itertools import pairwise
 from typing import NamedTuple
 
-from warpbreed.errors import InputError, warn
+from warpbreed.errors import InputError
 
 MOST_CHARACTERS, MOST_ALTERNATIVES = 1_000_000, 50_000
 _NAME = r"<\w[\w .-]{0,100}(?<! )>"
@@ -60,10 +60,10 @@ def rules_in(text: str) -> list[Rule]:
         raise InputError(f"The grammar has over {MOST_ALTERNATIVES:,} alternatives. Drop some.")
     ways = (way for body in bodies.values() for way in body)
     if mark := next(filter(None, map(_ebnf_mark, ways)), None):
-        warn(
-            f"Line {mark.line} of the grammar has a bare `{mark.text}` beside quoted text. It is "
-            "taken as plain text, not as EBNF, and the quotes are dropped. If you mean that, put "
-            'it in quotes too. Write a group or a repeat as a rule, and a quote as "\'".'
+        raise InputError(
+            f"Line {mark.line} of the grammar has a bare `{mark.text}` beside quoted text, which "
+            "could be EBNF or plain text. If it is text, put it in quotes too. Write a group or a "
+            'repeat as a rule, and a quote as "\'".'
         )
     return [
         Rule(name, lines[name], [_alternative(way, numbers, has_quotes) for way in body])
