@@ -236,3 +236,9 @@ def test_every_kernel_for_motifs_compiles_for_gpus(monkeypatch):
         assert_kernel_compiles(*kernel)
     for dtype, bank in (np.uint32, 16), (np.uint64, 8):
         assert_assembles(ptx.generate(Design(INSTRUCTIONS, PREDICTIONS, np.dtype(dtype)), bank))
+
+
+def test_matches_has_an_answer_for_each_record(tmp_path):
+    found = wb.motif(["GGGG"] * 3, ["ACAC"] * 3, validation=0, x0="GG", max_generations=1, seed=0)
+    (tmp_path / "new.fa").write_text(">a\nACAC\n>b\n>c\nGGGG\n")
+    assert found.matches(tmp_path / "new.fa").tolist() == [False, False, True]

@@ -58,7 +58,7 @@ def _bare(text: str) -> str:
     return _FILLING.sub("", _ENDS.sub("", text))
 
 
-def read_fasta(path: Path, encoding: str | None = None) -> list[str]:
+def read_fasta(path: Path, encoding: str | None = None, keeps_empty: bool = False) -> list[str]:
     """A file without any `>` has a sequence on each line."""
     with opened(path) as file:
         source, text, _ = passage_in(source_name(path), file, encoding)
@@ -90,6 +90,8 @@ def read_fasta(path: Path, encoding: str | None = None) -> list[str]:
     sequences = checked_sequences([body.replace("\n", "") for body in bodies], place)
     if not any(sequences):
         raise InputError(f"{source} has no sequences. It needs a `>name` line before each.")
+    if keeps_empty:
+        return sequences
     if empty := sequences.count(""):
         warn(f"Left out {counted(empty, 'name')} without a sequence in {source}.")
     return list(filter(None, sequences))

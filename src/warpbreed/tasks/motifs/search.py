@@ -63,7 +63,7 @@ class Motif:
         )  # fmt: skip
 
     def matches(self, sequences: Sequences) -> NDArray[np.bool_]:
-        """For a FASTA file or a list of sequences, in either case, as DNA or RNA."""
+        """For each record of a FASTA file or each of a list, in either case, as DNA or RNA."""
         given = _spelt(_sequences("sequences", sequences, may_be_empty=True), BASES)
         return matches(self.pattern.replace("U", "T"), given)
 
@@ -151,7 +151,7 @@ def _sequences(name: str, given: Any, may_be_empty: bool = False) -> list[str]:
             f"There is no file {shown(given)}. If that is a sequence, put it in a list."
         )
     if isinstance(given, str | os.PathLike):
-        return read_fasta(checked_path(name, given))
+        return read_fasta(checked_path(name, given), keeps_empty=may_be_empty)
     if not isinstance(given, Iterable):
         raise InputError(f"{name} must be a FASTA file or a list of sequences, not {given!r:.60}.")
     if len(shape := getattr(given, "shape", [0])) != 1:  # a DataFrame would yield its column names
