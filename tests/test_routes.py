@@ -333,3 +333,14 @@ def test_a_flag_for_tables_is_refused_with_a_tsplib_file(command, table, flag):
     code, _, errors = command("tsp", table(SQUARE), flag, "x")
     assert code == 2
     assert f"{flag} is for a table" in errors
+
+
+@pytest.mark.parametrize("names", [list("abcde"), [1, 2, 3, 4, 5]])
+def test_a_data_frame_s_columns_are_matched_to_its_rows_by_name(names):
+    matrix = np.random.default_rng(0).integers(1, 99, (5, 5)) * (1 - np.eye(5))
+    shuffled = pd.DataFrame(matrix, names, names).iloc[:, [3, 0, 4, 2, 1]]
+    options = {"max_generations": 5, "seed": 0}
+    tour = wb.tsp(shuffled, **options)
+    assert tour.cost == matrix[tour.solution, np.roll(tour.solution, -1)].sum()
+    found = wb.qap(shuffled, matrix, **options)
+    assert found.cost == (matrix * matrix[np.ix_(found.solution, found.solution)]).sum()

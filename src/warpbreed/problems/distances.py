@@ -127,6 +127,17 @@ def _lowest(rows: NDArray[Any], count: int) -> NDArray[np.intp]:
     return np.take_along_axis(columns, order, 1)
 
 
+def aligned(values: Any) -> Any:
+    """A data frame whose rows have the names of its columns gets those in the rows' order."""
+    if not (hasattr(values, "columns") and hasattr(values, "iloc")):
+        return values
+    rows, columns = (list(map(str, names)) for names in (values.index, values.columns))
+    places = {name: at for at, name in enumerate(columns)}
+    if rows == columns or len(places) != len(rows) or sorted(rows) != sorted(columns):
+        return values
+    return values.iloc[:, [places[name] for name in rows]]
+
+
 def numbers_of(name: str, values: Any) -> NDArray[np.float64]:
     try:
         return np.array(values, np.float64, order="C")
@@ -141,7 +152,7 @@ def require_usable(name: str, table: NDArray[np.float64], cure: str = "Give a nu
 
 
 def square_matrix(name: str, values: Any, most: int) -> NDArray[np.float64]:
-    matrix = numbers_of(name, values)
+    matrix = numbers_of(name, aligned(values))
     if matrix.ndim != 2 or len(matrix) != matrix.shape[1] or not matrix.size:
         raise InputError(f"{name} must be a square matrix, but its shape is {matrix.shape}.")
     if len(matrix) > most:

@@ -15,6 +15,7 @@ from warpbreed.engine.minimize import minimize
 from warpbreed.errors import InputError
 from warpbreed.files import checked_path
 from warpbreed.formats.qaplib import read_qaplib
+from warpbreed.problems.distances import aligned
 from warpbreed.spaces.variables import Permutations
 from warpbreed.tasks.solving import Solution, chosen_methods, in_terms_of_data, tidy
 
@@ -54,7 +55,7 @@ def qap(
     if distances is None:
         flows, distances = read_qaplib(checked_path("flows", flows), MOST_FACILITIES)
     swaps = Swaps(flows, distances)
-    flows, distances = (np.array(matrix, np.float64) for matrix in (flows, distances))
+    flows, distances = (np.array(aligned(matrix), np.float64) for matrix in (flows, distances))
     named: dict[str, Method] = {
         "ants": AntColony(model="positions"),
         "coin": COIN(model="positions"),

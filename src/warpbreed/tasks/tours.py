@@ -19,7 +19,7 @@ from warpbreed.formats.city_file import read_cities
 from warpbreed.formats.frames import frame_table
 from warpbreed.formats.tsplib import read_tour, tour_text
 from warpbreed.formats.words import read_passage
-from warpbreed.problems.distances import from_matrix, from_points, numbers_of
+from warpbreed.problems.distances import aligned, from_matrix, from_points, numbers_of
 from warpbreed.spaces.variables import Permutations
 from warpbreed.tasks.solving import Solution, chosen_methods, in_terms_of_data, tidy
 
@@ -117,6 +117,8 @@ def _cities_of(given: Any) -> Cities:
         for note in cities.notes[:-1]:
             warn(note)
         return cities
+    if len(getattr(given, "columns", ())) > 3:  # fewer may be coordinates, in shuffled rows
+        given = aligned(given)
     if hasattr(given, "columns") and all(isinstance(name, str) for name in given.columns):
         return cities_in(frame_table(given), "cities")
     table = numbers_of("cities", given)
