@@ -203,3 +203,16 @@ def test_a_wrong_format_or_index_is_named():
         wb.load(SAMPLE).export("rust")
     with pytest.raises(InputError, match="index must be a whole number from -4 to 3"):
         wb.load(SAMPLE).export("c", index=4)
+
+
+def test_exports_call_the_library_where_predict_does(check):
+    own = own_of(chosen_operators([{"mine": lambda a: np.expm1(a) + np.log1p(a) + np.sinh(a)}]))
+    own += own_of(chosen_operators([{"yours": lambda a, b: np.arctan(np.hypot(a, b))}]))
+    formulas = (from_notation(text, 3, own) for text in ("mine * 1e-20 #0", "yours #0 #1"))
+    check(model_of("#0", front=[Measured(formula, 0.5, 0.5) for formula in formulas]))
+
+
+def test_exports_know_the_marks_for_missing_values(check):
+    model = model_of("+ #0 #1", inputs=numeric_inputs(list("abc"))._replace(missing=["-3", "?"]))
+    assert np.isnan(model.predict(pd.DataFrame({"a": [-3.0], "b": [1.0]})).values).all()
+    check(model)

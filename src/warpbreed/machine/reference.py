@@ -23,6 +23,13 @@ class NumpyPrimitives:
     min = staticmethod(np.minimum)
     max = staticmethod(np.maximum)
 
+    has_library = True  # these too, for users' operators
+    log1p = staticmethod(np.log1p)
+    expm1 = staticmethod(np.expm1)
+    sinh = staticmethod(np.sinh)
+    atan = staticmethod(np.arctan)
+    hypot = staticmethod(np.hypot)
+
     @staticmethod
     def if_greater(a: Any, b: Any, then: Any, otherwise: Any) -> Any:
         return np.where(a > b, then, np.where(a <= b, otherwise, np.nan))

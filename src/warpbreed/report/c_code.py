@@ -3,6 +3,7 @@
 import re
 
 from warpbreed.report.code import Argument, Language, function_of
+from warpbreed.symbolic.library_calls import LIBRARY_FUNCTIONS
 from warpbreed.symbolic.model import Model
 
 # C's fmin and fmax ignore a NaN, and its ?: takes NaN for "not greater".
@@ -18,6 +19,7 @@ _HELPERS = {
 }
 _CALLS = (
     {name: name for name in ("sqrt", "exp", "log", "sin", "cos", "tanh", "asin", "pow")}
+    | {name: name for name in LIBRARY_FUNCTIONS}
     | {"abs": "fabs"}
     | {primitive: helper[0] for primitive, helper in _HELPERS.items()}
 )
@@ -72,7 +74,8 @@ def to_c(model: Model, index: int | None = None) -> str:
 def _reading(argument: Argument) -> list[str]:
     name = argument.identifier
     if not argument.levels:
-        return [f"if (!isfinite({name})) return NAN;"]
+        marked = "".join(f" || {name} == {mark!r}" for mark in argument.marks)
+        return [f"if (!isfinite({name}){marked}) return NAN;"]
     unknown = " && ".join(f"strcmp({name}, {_string(level)})" for level in argument.levels)
     return [f"if (!{name} || ({unknown})) return NAN;"] + [
         f"const double {variable} = !strcmp({name}, {_string(level)});"

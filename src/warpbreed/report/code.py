@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from itertools import count
 from typing import NamedTuple
 
+from warpbreed.formats.missing import marked_numbers
 from warpbreed.machine.operators import Binding
 from warpbreed.report.typesetting import GREEK
 from warpbreed.symbolic.formula import Column, Formula, columns_of
@@ -37,6 +38,7 @@ class Argument(NamedTuple):
     column: str
     levels: list[str]  # all that a text column may hold; none for a column of numbers
     indicators: dict[str, str]  # the variables that the statements read, and the level of each
+    marks: list[float]  # the numbers that stand for a missing value
 
 
 class Function(NamedTuple):
@@ -56,7 +58,10 @@ def function_of(model: Model, index: int | None, language: Language) -> Function
     needed = {features[number].column for number in used}
     columns = list(dict.fromkeys(features[number].column for number in used))
     identifiers = _identifiers(columns, language)
-    arguments = {c: Argument(name, c, [], {}) for c, name in zip(columns, identifiers, strict=True)}
+    marks = [float(mark) for mark in marked_numbers(model.inputs.missing) if math.isfinite(mark)]
+    arguments = {
+        c: Argument(name, c, [], {}, marks) for c, name in zip(columns, identifiers, strict=True)
+    }
     for feature in features:
         if feature.level is not None and feature.column in needed:
             arguments[feature.column].levels.append(feature.level)
@@ -113,13 +118,18 @@ class _Code(NamedTuple):
 def _statements(
     formula: Formula, variables: Mapping[int, str], language: Language
 ) -> tuple[list[tuple[str, str]], set[str]]:
-    steps, result = trace(formula)
-    uses = Counter(place for step in steps if isinstance(step, Call) for place in step.arguments)
+    steps, result = trace(formula, has_library=True)
+    uses = Counter([result])
+    for place, step in reversed(list(enumerate(steps))):
+        if isinstance(step, Call) and uses[place]:
+            uses.update(step.arguments)
     codes: list[_Code] = []
     statements: list[tuple[str, str]] = []
     primitives = set()
     for place, step in enumerate(steps):
-        if isinstance(step, Column):
+        if not uses[place]:  # a call of the library has taken its place
+            code = _Code("")
+        elif isinstance(step, Column):
             code = _Code(variables[step.number])
         elif not isinstance(step, Call):
             code = _literal(step, language)

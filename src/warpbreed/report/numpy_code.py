@@ -47,7 +47,8 @@ def _numbers_of(argument: Argument) -> list[str]:
 def _reading(argument: Argument) -> list[str]:
     name = argument.identifier
     if not argument.levels:
-        return [f"{name} = np.asarray({name}, dtype=float)"]
+        unmarked = f"{name} = np.where(np.isin({name}, {argument.marks}), np.nan, {name})"
+        return [f"{name} = np.asarray({name}, dtype=float)", *[unmarked] * bool(argument.marks)]
     return [f"{name} = np.asarray({name}, dtype=str)"] + [
         f"{variable} = np.where(np.isin({name}, {argument.levels!a}), {name} == {level!a}, np.nan)"
         for variable, level in argument.indicators.items()

@@ -12,6 +12,7 @@ from warpbreed.spaces.steps import Argument, Builder, Steps
 from warpbreed.spaces.steps import Column as Column
 from warpbreed.spaces.trees import nodes
 from warpbreed.spaces.trees.listing import written
+from warpbreed.symbolic.library_calls import library_call
 
 _CHUNK_ROWS = 16_384  # keeps a formula's intermediate values in the cache
 
@@ -41,6 +42,7 @@ class Own(str):
 
     def _define(self, m: Any, *arguments: Any) -> Any:
         known: dict[Any, Any] = {}  # a part that the body repeats is computed once
+        has_library = getattr(type(m), "has_library", False)
 
         def leaf(node: Column | float) -> Any:
             if node not in known:
@@ -50,7 +52,13 @@ class Own(str):
             return node
 
         def apply(operator: Operator, keys: list[Any]) -> Any:
-            if (key := (operator.name, *keys)) not in known:
+            if (key := (operator.name, *keys)) in known:
+                return key
+            if has_library and (call := library_call(key)):
+                factor, name, parts = call
+                value = getattr(m, name)(*(known[each] for each in parts))
+                known[key] = value if factor == 1 else factor * value
+            else:
                 known[key] = operator.define(m, *(known[each] for each in keys))
             return key
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpbreed.errors import InputError
+from warpbreed.machine.reference import NUMPY
 from warpbreed.problems.losses import LOG_LOSS, Loss
 from warpbreed.symbolic.formula import Column, Formula, Own
 from warpbreed.symbolic.own_operators import checked_body
@@ -33,6 +34,7 @@ _FORMS = {
 }
 _CALL = re.compile(r"\s*(huber|quantile)\s*(?:\(\s*([-+]?[0-9.]+(?:e[-+]?[0-9]+)?)\s*\))?\s*")
 _HUBER_SHARE = 0.1  # of the target's spread
+_NEAR, _JUDGED_TARGETS = 1e-3, 100  # the first of the spread too
 
 
 def loss_text(given: object) -> str:
@@ -77,6 +79,22 @@ def choose_loss(text: str, values: NDArray[np.float64], is_of_classes: bool) -> 
     if not is_of_classes and _is_squared_error(loss):
         return SQUARED
     return loss._replace(has_floor=bool(np.any(loss.floors(values))))
+
+
+def require_lowest_at_target(loss: Loss, values: NDArray[np.float64]) -> None:
+    """A formula search takes the target's own loss for the least, and ends once it gets there."""
+    distinct = np.unique(values)
+    targets = distinct[:: max(1, len(distinct) // _JUDGED_TARGETS)]
+    step = _NEAR * robust_spread(values)
+    with np.errstate(all="ignore"):
+        at, *beside = (loss.of_row.define(NUMPY, targets + by, targets) for by in (0, -step, step))
+        is_lower = np.fmin(*beside) < at - 1e-12 * np.abs(at)
+    if is_lower.mean() > 0.5:  # not at an end of the range alone, as with a count of 0
+        raise InputError(
+            f"loss must be lowest where the prediction equals the target, but for the target "
+            f"{targets[is_lower][0]:.6g} it is lower beside that. Transform the target instead, "
+            "or leave out the term that moves the lowest point."
+        )
 
 
 def _is_squared_error(loss: Loss) -> bool:

@@ -13,7 +13,13 @@ from warpbreed.problems.losses import LOG_LOSS, Loss
 from warpbreed.problems.reweighted import LossCases, Objective
 from warpbreed.problems.scaling import Target, standardize
 from warpbreed.symbolic.columns import column_scales
-from warpbreed.symbolic.loss_choice import AUTO, RELATIVE, SQUARED, robust_spread
+from warpbreed.symbolic.loss_choice import (
+    AUTO,
+    RELATIVE,
+    SQUARED,
+    require_lowest_at_target,
+    robust_spread,
+)
 
 _MOST_SAMPLED, _MOST_COPIED = 32_768, 1 << 22  # rows, and cells
 _PURELY_RANDOM, _MOST_COLUMNS_WITH_EXTREMES = 256, 100
@@ -151,6 +157,8 @@ class Dataset:
         scales = self.stress / math.sqrt(np.square(self.stress).mean())
         self.whole = self.whole._replace(scales=scales, other=Objective(loss, unit, 1.0))
         self.constant, self.constant_loss = _best_constant(self.sample(), self.whole)
+        if not loss.is_of_logits:
+            require_lowest_at_target(loss, self.sample().values)
         other, self._samples = Objective(loss, unit, self.constant_loss), {}
         self.whole = self.whole._replace(
             scales=scales / math.sqrt(other.constant_loss), other=other

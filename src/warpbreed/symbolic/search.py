@@ -12,7 +12,7 @@ from warpbreed.engine.history import History
 from warpbreed.engine.loop import INTERRUPTED, Run
 from warpbreed.engine.progress import Progress
 from warpbreed.engine.stopping import Limits, Status
-from warpbreed.errors import InputError, whole_number
+from warpbreed.errors import InputError, warn, whole_number
 from warpbreed.machine.instructions import MOST_COLUMNS
 from warpbreed.symbolic.fitted import Fitted
 from warpbreed.symbolic.job import Job
@@ -79,7 +79,7 @@ def find_formulas(problem: Problem, settings: Settings, earlier: Fitted | None =
         outcome, each, used = job.on_islands(settings.islands) if settings.islands else job.alone()
     fronts, outcome = _finish(quests, outcome)
     if (measured := len(quests[0].finisher.measured_on.values)) < len(problem.values):
-        progress.say(f"To stop quickly, the errors were measured on {measured:,} of the rows.")
+        warn(f"To stop quickly, the errors were measured on {measured:,} of the rows.")
     models = [
         Model(
             inputs=problem.inputs,

@@ -3,10 +3,14 @@
 import inspect
 import math
 from collections.abc import Callable
+from itertools import product
+from numbers import Real
 from types import CellType, FunctionType, SimpleNamespace
 from typing import Any
 
-from warpbreed.symbolic.formula import Column, Formula
+import numpy as np
+
+from warpbreed.symbolic.formula import Column, Formula, evaluate
 from warpbreed.symbolic.terms import (
     Term,
     Undecided,
@@ -18,6 +22,7 @@ from warpbreed.symbolic.terms import (
 )
 
 _MOST_BRANCHES, _DEEPEST_HELPER = 8, 4
+_PROBES, _MOST_PROBED = (0.0, 1.0, -1.0, 0.37, -0.61, 2.9, -3.3), 3
 
 
 def traced(function: Callable[..., Any]) -> tuple[int, Formula]:
@@ -34,11 +39,38 @@ def traced(function: Callable[..., Any]) -> tuple[int, Formula]:
 
     try:
         count, runnable = _argument_count(function), _with_our_math(function, 0)
-        return count, explore([]).formula
+        body = explore([]).formula
     except Unwritable:
         raise
     except Exception as error:
         raise Unwritable(f"it raises {type(error).__name__}: {error}") from error
+    if count <= _MOST_PROBED:  # callers refuse more
+        _require_same(function, count, body)
+    return count, body
+
+
+def _require_same(function: Callable[..., Any], count: int, body: Formula) -> None:
+    """Terms never raise, and are no floats, so some code takes another way with them."""
+    points = list(product(_PROBES, repeat=count))
+    for point, found in zip(points, evaluate(body, np.array(points)).tolist(), strict=True):
+        wanted = _value_at(function, point)
+        if wanted is not None and not math.isclose(found, wanted, rel_tol=1e-6, abs_tol=1e-9):
+            raise Unwritable(
+                f"at {', '.join(f'{each:g}' for each in point)} it gives {wanted:g}, but its "
+                f"arithmetic gives {found:g}. In place of `try`, test the argument, as in "
+                "`a / b if b != 0 else 1`. Use no random numbers, and no checks of types"
+            )
+
+
+def _value_at(function: Callable[..., Any], point: tuple[float, ...]) -> float | None:
+    """None where the function, or a step of it in NumPy, is undefined."""
+    faults: list[str] = []
+    try:
+        with np.errstate(all="call", call=lambda fault, _: faults.append(fault)):
+            value = np.asarray(function(*point)).item()
+    except Exception:
+        return None
+    return float(value) if isinstance(value, Real) and math.isfinite(value) and not faults else None
 
 
 def _argument_count(function: Callable[..., Any]) -> int:

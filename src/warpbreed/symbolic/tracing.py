@@ -71,9 +71,15 @@ class _Tracer:
         return _Value(self, len(self.steps) - 1)
 
 
-def trace(formula: Formula) -> tuple[list[Step], int]:
+class _LibraryTracer(_Tracer):
+    """Its steps may also call the maths library's other functions, as `predict` does."""
+
+    has_library = True
+
+
+def trace(formula: Formula, has_library: bool = False) -> tuple[list[Step], int]:
     """Return the steps, each after its arguments, and the place of the result."""
-    tracer = _Tracer()
+    tracer = _LibraryTracer() if has_library else _Tracer()
     result = fold(formula, tracer.value, lambda op, values: op.define(tracer, *values))
     return tracer.steps, tracer.value(result).place
 
