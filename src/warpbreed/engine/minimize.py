@@ -18,6 +18,7 @@ from warpbreed.engine.jobs import Job, run_alone, run_on_islands
 from warpbreed.engine.loop import INTERRUPTED
 from warpbreed.engine.optimization import Goal, checked_method
 from warpbreed.engine.progress import Progress
+from warpbreed.engine.rechecking import recheck
 from warpbreed.engine.result import Result
 from warpbreed.engine.snapshot import Snapshot
 from warpbreed.engine.stopping import Limits
@@ -117,7 +118,10 @@ def _optimize(
     domain, args = Domain(space), args if isinstance(args, tuple) else (args,)
     method, starts = checked_method(algorithm), domain.starts(x0)
     choices = checked_evaluation(evaluation, device, n_jobs, timeout, on_error, log)
-    call = constrained(plain_call(function, domain, args), domain, constraints, choices.is_batched)
+    may_probe = timeout is None and log is None and not choices.tolerant
+    call = constrained(
+        plain_call(function, domain, args), domain, constraints, choices.is_batched, may_probe
+    )
     limits = Limits(max_time, max_generations, max_evaluations, stop_at).checked()
     if limits.stop_at is not None:
         limits = dataclasses.replace(limits, stop_at=sign * limits.stop_at)
@@ -162,7 +166,8 @@ def _optimize(
             History(),
         )
         result = run_alone(job, journal) if islands is None else run_on_islands(job, call, islands)
-    if result.violation != 0 or result.stopped_by == INTERRUPTED:
+    is_doubtful = isinstance(function, DeviceFunction) and recheck(result, function, job, islands)
+    if result.violation != 0 or result.stopped_by == INTERRUPTED or is_doubtful:
         warn(result.message)
     return result
 

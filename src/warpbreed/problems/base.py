@@ -35,6 +35,13 @@ class Fitness(Protocol):
     def close(self) -> None: ...
 
 
+class Correction(NamedTuple):
+    """What an exact check found, where the search's score of a result was not right."""
+
+    score: float  # the first objective; NaN if the check could not be finished
+    remark: str  # a sentence for the result's message
+
+
 class DeviceFunction(ABC):
     """A fitness function of ours, which brings its own way to score a whole population."""
 
@@ -52,3 +59,9 @@ class DeviceFunction(ABC):
 
     @abstractmethod
     def _fitness(self, device: Device, domain: Domain) -> Fitness: ...
+
+    def _correction(
+        self, candidate: Any, score: float, device: str, n_jobs: int | None
+    ) -> Correction | None:
+        """Check a result whose `score` came from a sample, or from coarser arithmetic."""
+        return None

@@ -12,10 +12,9 @@ import numpy as np
 
 from warpbreed.errors import InputError
 from warpbreed.problems.base import DeviceFunction
+from warpbreed.problems.equalities import probed, tolerance
 from warpbreed.problems.score import Score
 from warpbreed.spaces.domain import Domain
-
-EQUALITY_TOLERANCE = 1e-4  # no random search meets an equality exactly
 
 Call = Callable[[Any], Any]
 
@@ -69,11 +68,27 @@ def _args_by_name(
     return by_name
 
 
-def constrained(call: Call, domain: Domain, constraints: Any, is_batched: bool) -> Call:
-    """Add SciPy's constraint objects, or its dicts, to what the function returns."""
+def constrained(
+    call: Call, domain: Domain, constraints: Any, is_batched: bool, may_probe: bool
+) -> Call:
+    """Add SciPy's constraint objects, or its dicts, to what the function returns.
+
+    Without `may_probe`, their functions are not called here, as they may hang or crash.
+    """
     given = constraints if isinstance(constraints, list | tuple) else [constraints]
     for constraint in given if constraints is not None else ():
-        call = _with_constraint(call, *_parts(constraint, domain, is_batched), is_batched)
+        measure, low, high = _parts(constraint, domain, is_batched)
+        if (is_equality := np.equal(low, high)).any():
+            values = probed(measure, domain, is_batched) if may_probe else None
+            slack = is_equality * tolerance(np.where(is_equality, low, 0), values, domain.precision)
+            low, high = low - slack, high + slack
+        # Finite, or an infinite value on the open side would give NaN.
+        largest = float(np.finfo(domain.precision).max)
+        low, high = (
+            np.nan_to_num(bound, nan=np.nan, posinf=largest, neginf=-largest)
+            for bound in (low, high)
+        )
+        call = _with_constraint(call, measure, low, high, is_batched)
     return call
 
 
@@ -118,10 +133,6 @@ def _like(values: Any, batch: Any) -> Any:
 
 
 def _with_constraint(call: Call, measure: Call, low: Any, high: Any, is_batched: bool) -> Call:
-    slack = EQUALITY_TOLERANCE * np.equal(low, high)
-    # Finite, or an infinite value on the open side would give NaN.
-    low, high = (np.clip(bound, -3e38, 3e38) for bound in (low - slack, high + slack))
-
     def with_constraint(candidate: Any) -> Score:
         values = measure(candidate)
         if is_batched:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from warpbreed.devices.base import Array, Device, for_arrays
 from warpbreed.machine.cases import Cases
@@ -137,6 +138,7 @@ class CaseFitness(TapeFitness):
         of_output: Callable[..., Any],
         sizing: Sizing = Sizing(),  # noqa: B008
         is_straight: bool | None = None,
+        precision: DTypeLike = np.float32,
     ) -> None:
         first, outputs = tiers[0].cases, space.instructions.outputs
         rows, has_words = len(first.target), first.target.dtype == np.uint32
@@ -147,7 +149,7 @@ class CaseFitness(TapeFitness):
         batches = [_STRAIGHT_BATCH] * len(tiers) if is_straight else batches
         super().__init__(device, batches[0], sizing)
         ending = total_loss(of_output, first.features.shape[1] - outputs + 1, outputs, has_words)
-        dtype = np.dtype(np.uint32 if has_words else np.float32)
+        dtype = np.dtype(np.uint32 if has_words else precision)
         design = Design(space.instructions, ending, dtype, is_straight=is_straight)
         self._tiers = [
             (

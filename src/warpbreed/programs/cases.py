@@ -1,5 +1,6 @@
 """`FitnessCases`"""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -10,7 +11,7 @@ from warpbreed.devices.base import Device
 from warpbreed.errors import InputError
 from warpbreed.machine.cases import Cases
 from warpbreed.machine.reference import NUMPY
-from warpbreed.problems.base import Fitness
+from warpbreed.problems.base import Correction, Fitness
 from warpbreed.problems.programs import CaseFitness, Tier
 from warpbreed.programs.names import columns_of
 from warpbreed.programs.program import Program, outputs_of
@@ -18,6 +19,12 @@ from warpbreed.programs.scoring import Scorer, table_of
 from warpbreed.spaces.domain import Domain
 from warpbreed.spaces.programs import Programs
 from warpbreed.symbolic.loss_choice import RELATIVE, choose_loss, loss_text
+
+# Within these, float32 holds the squares of a column's values and of their rounding errors.
+_FLOAT32_SIZES = 1e-12, 1e15
+_FLOAT32_OFFSET = 1e4  # a column's size over its range; beyond it, under 3 digits tell rows apart
+_ROUNDING = 1e-6  # the share of an output that float32 arithmetic may get wrong
+_SAME_SCORE = 1e-5
 
 
 class FitnessCases(Scorer):
@@ -81,20 +88,48 @@ class FitnessCases(Scorer):
 
     def _error(self, program: Program) -> float:
         inputs, targets = self._tables_for(program._space)
-        outputs = np.column_stack(outputs_of(program._steps, list(inputs.T)))
+        return self._mean_loss(np.column_stack(outputs_of(program._steps, list(inputs.T))), targets)
+
+    def _mean_loss(self, outputs: NDArray[np.float64], targets: NDArray[np.float64]) -> float:
         with np.errstate(all="ignore"):
             losses = self._of_output()(NUMPY, outputs, targets)
             return float(np.average(losses.mean(axis=1), weights=self._weights))
 
+    def _correction(
+        self, candidate: Any, score: float, device: str, n_jobs: int | None
+    ) -> Correction | None:
+        """A program can magnify rounding errors, as by dividing by a difference of near equals."""
+        if math.isclose(exact := self._penalized(candidate), score, rel_tol=_SAME_SCORE):
+            return None
+        targets = self._targets
+        nudged = self._mean_loss(targets * (1 + _ROUNDING), targets)
+        noise = abs(nudged - self._mean_loss(targets, targets))
+        if self._precision() == np.float32 and abs(exact - score) <= noise:
+            return None
+        return Correction(
+            exact, f"Its score is {exact:.6g}; the search's quicker arithmetic gave {score:.6g}."
+        )
+
+    def _precision(self) -> type[np.floating[Any]]:
+        return np.float32 if all(map(_suits_float32, (self._inputs, self._targets))) else np.float64
+
     def _fitness(self, device: Device, domain: Domain) -> Fitness:
         assert domain.programs is not None
         (inputs, targets), weights = self._tables_for(domain.programs), self._weights
-        features = np.hstack([inputs, targets[:, 1:]], dtype=np.float32)
+        features = np.hstack([inputs, targets[:, 1:]], dtype=(precision := self._precision()))
         total = targets.shape[1] * (len(targets) if weights is None else float(weights.sum()))
         tier = Tier(Cases(features, targets[:, 0], weights), 1 / total)
+        space = domain.programs._genomes
         return CaseFitness(
-            device, domain.programs._genomes, [tier], self._of_output(), self._sizing
+            device, space, [tier], self._of_output(), self._sizing, precision=precision
         )
+
+
+def _suits_float32(table: NDArray[np.float64]) -> bool:
+    low, high = table.min(axis=0), table.max(axis=0)
+    sizes, ranges = np.maximum(-low, high), high - low
+    is_extreme = (sizes > 0) & (sizes != sizes.clip(*_FLOAT32_SIZES))
+    return not (is_extreme | ((ranges > 0) & (sizes > _FLOAT32_OFFSET * ranges))).any()
 
 
 def _in_order(table: NDArray[np.float64], columns: list[int]) -> NDArray[np.float64]:

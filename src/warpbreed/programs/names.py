@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from warpbreed.errors import InputError, whole_number
+from warpbreed.formats.names import Finder
 from warpbreed.machine.instructions import MOST_OUTPUTS
 
 Names = int | Sequence[str]
@@ -62,9 +63,12 @@ def places_among(
 ) -> Mapping[int, int]:
     """Where each of ours is among theirs: by name if they have all, or else by position."""
     numbers = list(range(len(ours)) if used is None else used)
-    known = {name: place for place, name in enumerate(theirs)}
-    if all(ours[number] in known for number in numbers):
-        return {number: known[ours[number]] for number in numbers}
+    finder, taken = Finder(theirs), set(ours)
+    found = {name: finder.find(name, taken) for name in ours if theirs}
+    known = {name: place for name, place in found.items() if place is not None}
+    places = {number: known[ours[number]] for number in numbers if ours[number] in known}
+    if len(set(places.values())) == len(numbers):
+        return places
     moved = [name for number, name in enumerate(ours) if known.get(name, number) != number]
     if moved and not (_is_default(theirs) or _is_default(ours)):
         raise InputError(

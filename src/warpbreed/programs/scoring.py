@@ -35,9 +35,12 @@ class Scorer(DeviceFunction):
     def __call__(self, program: Any) -> Any:
         """One program's score, from NumPy in float64. It is infinite if it is undefined."""
         self._require(self._space_of(program))
-        score = self._error(program) + self._sizing.penalty * program.operations
-        score = math.inf if math.isnan(score) else score
+        score = self._penalized(program)
         return (score, program.operations) if self._sizing.is_objective else score
+
+    def _penalized(self, program: Program) -> float:
+        score = self._error(program) + self._sizing.penalty * program.operations
+        return math.inf if math.isnan(score) else score
 
     def score(self, programs: Iterable[Any], device: str = "auto") -> NDArray[np.float64]:
         """The scores of many programs of one space, as `minimize` computes them."""

@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import math
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -10,12 +11,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from warpbreed.devices.base import Device
-from warpbreed.errors import InputError, whole_number
+from warpbreed.devices.choice import choose_device
+from warpbreed.errors import InputError, warn, whole_number
 from warpbreed.formats.names import abridged, counted
 from warpbreed.machine.cases import Cases
 from warpbreed.machine.gates import WORD_BITS
-from warpbreed.problems.base import Fitness
+from warpbreed.problems.base import Correction, Fitness
 from warpbreed.problems.programs import CaseFitness, Sizing, Tier
+from warpbreed.programs.full_check import wrong_bits
 from warpbreed.programs.names import Names, columns_of, is_count, names_of
 from warpbreed.programs.program import Program, outputs_of
 from warpbreed.programs.scoring import Scorer, table_of
@@ -23,7 +26,7 @@ from warpbreed.programs.wires import traced_circuit
 from warpbreed.programs.words import ALL_ONES, bits_in, counting_words, differing, packed
 from warpbreed.spaces.domain import Domain
 from warpbreed.spaces.programs import Programs
-from warpbreed.spaces.steps import Steps
+from warpbreed.spaces.steps import Builder, Column, Steps
 
 MOST_TABLE_INPUTS = 40  # of a table given as a function, since every case is checked in the end
 _SAMPLES = 1 << 13, 1 << 17  # cases
@@ -34,7 +37,8 @@ class TruthTable(Scorer):
     """A fitness function for `minimize`: how many output bits a Boolean program gets wrong.
 
     A large table is scored on a fixed sample. A program that is right there goes on to larger
-    ones, where its errors count for less than 1.
+    ones, where its errors count for less than 1. A result that is right on all samples is then
+    checked on every case.
 
     Parameters
     ----------
@@ -55,6 +59,7 @@ class TruthTable(Scorer):
     """
 
     _is_boolean = True
+    _checks_results = True
 
     def __init__(
         self,
@@ -115,8 +120,9 @@ class TruthTable(Scorer):
         return {name: value for name, value in vars(self).items() if name != "_samples"}
 
     def _with_penalty(self, penalty: float) -> "TruthTable":
+        """For the searches of `circuit`, which checks every case once, after the last of them."""
         table = copy.copy(self)
-        table._sizing, table._samples = Sizing(penalty), self._samples
+        table._sizing, table._samples, table._checks_results = Sizing(penalty), self._samples, False
         return table
 
     @property
@@ -167,10 +173,43 @@ class TruthTable(Scorer):
         """On the last sample."""
         return _wrong_on(self._tiers(program._space)[-1].cases, program)
 
+    def _wrong_in_all(self, program: Program, device: str, n_jobs: int | None) -> int | None:
+        """On every case of a table that is a function. None if the program is too large."""
+
+        def announce(seconds: float) -> None:
+            warn(
+                f"Checking the circuit on all {self.cases:,} cases will take about "
+                f"{seconds:,.0f} s more, whatever the limits. Ctrl-C skips that."
+            )
+
+        assert self._reference is not None
+        inputs, outputs = self._order(program._space)
+        builder = Builder()
+        found = program._steps.fold(lambda leaf: Column(inputs[leaf.number]), builder.apply)
+        steps = builder.finish([found[at] for at in np.argsort(outputs)])  # in the table's order
+        with choose_device(device, n_jobs) as opened:
+            return wrong_bits(opened, steps, self._reference, len(self.inputs), announce)
+
+    def _correction(
+        self, candidate: Any, score: float, device: str, n_jobs: int | None
+    ) -> Correction | None:
+        if self._is_whole or not self._checks_results or self._error(candidate):
+            return None
+        if (wrong := self._wrong_in_all(candidate, device, n_jobs)) is None:
+            return Correction(math.nan, "But the circuit is too large to check on every case.")
+        return Correction(score + wrong, rare_errors(wrong)) if wrong else None
+
     def _fitness(self, device: Device, domain: Domain) -> Fitness:
         assert domain.programs is not None
         tiers = self._tiers(domain.programs)
         return CaseFitness(device, domain.programs._genomes, tiers, differing, self._sizing)
+
+
+def rare_errors(wrong: int) -> str:
+    return (
+        f"But the circuit gets {counted(wrong, 'bit')} wrong, in cases too rare for the samples. "
+        "Give a table of rows that has such cases."
+    )
 
 
 def _wrong_on(cases: Cases, program: Program) -> int:

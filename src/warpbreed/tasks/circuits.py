@@ -8,19 +8,18 @@ import numpy as np
 
 from warpbreed.algorithms.base import Method
 from warpbreed.algorithms.lineages import Lineages
-from warpbreed.devices.choice import choose_device
 from warpbreed.engine.loop import INTERRUPTED
 from warpbreed.engine.minimize import minimize
+from warpbreed.engine.rechecking import device_after
 from warpbreed.engine.result import Result
 from warpbreed.engine.stopping import Limits
 from warpbreed.errors import InputError, warn
 from warpbreed.formats.names import counted
 from warpbreed.machine.gates import Gate
-from warpbreed.programs.full_check import wrong_bits
 from warpbreed.programs.program import Program
 from warpbreed.programs.spaces import Cartesian, chosen_gates
-from warpbreed.programs.truth_tables import TruthTable
-from warpbreed.tasks.solving import device_of, in_terms_of_data
+from warpbreed.programs.truth_tables import TruthTable, rare_errors
+from warpbreed.tasks.solving import in_terms_of_data
 
 GATES = ("and", "or", "xor", "nand", "nor", "not")
 _SEARCH = Lineages(children=32, rivalry=20)
@@ -40,7 +39,7 @@ class Circuit:
         The output bits that it gets wrong, over every case of the table. None if that was not
         checked, because a table of over 22 inputs has errors in its samples already.
     result : wb.Result
-        The search's history, seed, device and so on. It has no `success` if the circuit is wrong.
+        The search's history, seed, device and so on. It has `success` only if `wrong` is 0.
     """
 
     def __init__(self, program: Program, wrong: int | None, cases: int, result: Result) -> None:
@@ -85,7 +84,8 @@ def circuit(
         result = minimize(
             table._with_penalty(0.0), space, algorithm=algorithm or _SEARCH, **options
         )
-    where: dict[str, Any] = {"device": device_of(result, options), "n_jobs": options.get("n_jobs")}
+    device = device_after(result, options.get("islands"))
+    where: dict[str, Any] = {"device": device, "n_jobs": options.get("n_jobs")}
     program, wrong = result.x, None
     if result.fun == 0 and result.stopped_by != INTERRUPTED:
         program = _shortened(table, chosen, nodes, result, _seconds_left(result, options), where)
@@ -93,14 +93,10 @@ def circuit(
         wrong = table._wrong(program)
     elif result.fun == 0:
         program, wrong = _checked(table, program, result.x, where)
-    if result.success and (wrong or result.fun > 0):
+    if result.success and wrong != 0:
+        unproven = rare_errors(wrong) if wrong else "But the circuit was not checked on every case."
         result.success = False
-        result.message += (
-            " But the circuit is wrong."
-            if result.fun > 0
-            else f" But the circuit gets {counted(wrong or 0, 'bit')} wrong, in cases too rare for "
-            "the samples. Give a table of rows that has such cases."
-        )
+        result.message += " But the circuit is wrong." if result.fun > 0 else f" {unproven}"
     return Circuit(program, wrong, table.cases, result)
 
 
@@ -149,23 +145,13 @@ def _checked(
     table: TruthTable, short: Program, long: Program, where: dict[str, Any]
 ) -> tuple[Program, int | None]:
     """Return the better one, and its wrong bits. Shortening drops gates that no sample needs."""
-
-    def announce(seconds: float) -> None:
-        warn(
-            f"Checking the circuit on all {table.cases:,} cases will take about {seconds:,.0f} s "
-            "more, whatever the limits. Ctrl-C skips that."
-        )
-
-    def check(program: Program) -> int | None:
-        assert table._reference is not None
-        with choose_device(where["device"], where["n_jobs"]) as device:
-            return wrong_bits(device, program._steps, table._reference, len(table.inputs), announce)
-
     wrong = None
     try:
-        wrong = check(short)
-        if wrong and long is not short and (before := check(long)) is not None and before < wrong:
-            return long, before
+        wrong = table._wrong_in_all(short, **where)
+        if wrong and long is not short:
+            before = table._wrong_in_all(long, **where)
+            if before is not None and before < wrong:
+                return long, before
     except KeyboardInterrupt:
         warn("Interrupted: the circuit is right on the samples, and was not checked further.")
     return short, wrong

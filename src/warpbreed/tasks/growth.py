@@ -13,6 +13,7 @@ from warpbreed.algorithms.lineages import Lineages
 from warpbreed.devices.base import Device
 from warpbreed.devices.choice import choose_device
 from warpbreed.engine.minimize import minimize
+from warpbreed.engine.rechecking import device_after
 from warpbreed.engine.result import Result
 from warpbreed.errors import InputError, share, whole_number
 from warpbreed.files import FilePath, checked_path
@@ -23,7 +24,7 @@ from warpbreed.programs.program import Program
 from warpbreed.programs.scoring import Scorer
 from warpbreed.programs.spaces import Cartesian
 from warpbreed.spaces.domain import Domain
-from warpbreed.tasks.solving import device_of, in_terms_of_data
+from warpbreed.tasks.solving import in_terms_of_data
 
 OPERATORS = ("+", "-", "*", "min", "max")
 MOST_SIDE, MOST_COLOURS, _MOST_CHEMICALS, _MOST_STEPS = 256, 12, 8, 2000
@@ -145,7 +146,7 @@ def grow(
     function = _Pattern(world, space, options.get("islands") is not None)
     with in_terms_of_data("chemicals, diffusion or steps"):
         result = minimize(function, space, algorithm=algorithm or _SEARCH, **options)
-    return Growth(result, world, palette, device_of(result, options))
+    return Growth(result, world, palette, device_after(result, options.get("islands")))
 
 
 def _colours(text: str) -> NDArray[np.uint8]:

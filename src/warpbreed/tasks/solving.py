@@ -61,12 +61,6 @@ def in_terms_of_data(settings: str = "") -> Iterator[None]:
         raise AnotherRun(refusal.path, differences) from None
 
 
-def device_of(result: Result, options: dict[str, Any]) -> str:
-    """One for the work after a search. This machine need not have the device of a cluster."""
-    islands = options.get("islands")
-    return "auto" if islands and islands.client else result.device.partition(",")[0]
-
-
 def tidy(cost: float) -> float:
     return int(cost) if float(cost).is_integer() and abs(cost) < 2**63 else cost
 

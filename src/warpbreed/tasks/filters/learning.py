@@ -23,7 +23,7 @@ from warpbreed.spaces.domain import Domain
 from warpbreed.tasks.filters.filter import GREY_LEVELS, Filter
 from warpbreed.tasks.filters.pairs import Pair, pairs_of
 from warpbreed.tasks.filters.pixels import SIDES, drawn_cases, inner_pixels, place_names
-from warpbreed.tasks.filters.price import PRICE, error_of, minimize_priced
+from warpbreed.tasks.filters.price import PRICE, error_of, minimize_priced, recheck_stop_at
 from warpbreed.tasks.filters.starts import first_guesses, needed_side
 from warpbreed.tasks.solving import in_terms_of_data
 
@@ -123,6 +123,7 @@ def learn_filter(
     if is_hurried or not _measure(found, seen, held_back, count, options.get("verbose", False)):
         found.error, found.validation_error, found._is_sampled = error_of(result), None, True
         warn("Interrupted: the filter's error is that on the search's sample of the pixels.")
+    recheck_stop_at(result, found.error, options.get("stop_at"))
     return found
 
 

@@ -35,3 +35,10 @@ def minimize_priced(function: Any, space: Any, **options: Any) -> Result:
         result.success, result.stopped_by = True, "stop_at"
         result.message = f"Reached stop_at:{counts}"
     return result
+
+
+def recheck_stop_at(result: Result, error: float, stop_at: float | None) -> None:
+    """The search saw a sample, and `error` is that on all pixels."""
+    if result.success and stop_at is not None and error > stop_at + _ROUNDING:
+        result.success = False
+        result.message += f" But on all pixels the error is {error:.4g}, which is above stop_at."
