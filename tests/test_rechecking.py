@@ -20,9 +20,8 @@ INPUTS = [f"b{k}" for k in range(24)]
 
 def only(program, function, space, **options):
     """The result of a search that scores nothing but this program."""
-    algorithm = options.pop("algorithm", wb.GA(4))
     return wb.minimize(
-        function, space, x0=[program] * 4, algorithm=algorithm, max_generations=1, **options
+        function, space, x0=[program] * 4, algorithm=wb.GA(4), max_generations=1, **options
     )
 
 

@@ -24,7 +24,8 @@ def recheck(result: Result, function: DeviceFunction, job: Job, islands: Islands
     if best.violation != 0:
         return False
     where = device_after(result, islands), job.choices.n_jobs
-    objectives, remarks = best.objectives.copy(), []
+    objectives = best.objectives.copy()
+    remarks: list[str] = []
     for row, scores in zip(best.rows, objectives, strict=True):
         try:
             found = function._correction(domain.candidate(row), float(scores[0]), *where)
@@ -54,6 +55,6 @@ def recheck(result: Result, function: DeviceFunction, job: Job, islands: Islands
 
 def _is_kept(losses: NDArray[np.float64], at: int) -> bool:
     """Whether a point still belongs to the front."""
-    is_finite = np.isfinite(losses).all(axis=1)
+    is_finite = np.asarray(np.isfinite(losses).all(axis=1))
     beats = (losses <= losses[at]).all(axis=1) & (losses < losses[at]).any(axis=1)
     return bool(is_finite[at] or not is_finite.any()) and not (beats & is_finite).any()

@@ -79,7 +79,7 @@ def constrained(
     for constraint in given if constraints is not None else ():
         measure, low, high = _parts(constraint, domain, is_batched)
         if (is_equality := np.equal(low, high)).any():
-            values = probed(measure, domain, is_batched) if may_probe else None
+            values = probed(measure, domain, is_batched) if may_probe else []
             slack = is_equality * tolerance(np.where(is_equality, low, 0), values, domain.precision)
             low, high = low - slack, high + slack
         # Finite, or an infinite value on the open side would give NaN.

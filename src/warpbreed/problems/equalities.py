@@ -7,46 +7,53 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from warpbreed.spaces.box import Box, decoded
+from warpbreed.spaces.box import Box
 from warpbreed.spaces.domain import Domain
+from warpbreed.spaces.variables import LOG
 
-TOLERANCE = 1e-4
+_TOLERANCE = 1e-4
 _SHARE = 1e-3  # of the constraint's scale, where that is less
 _ZERO = 1e-12  # a target below this share of the residuals is rounding, as sin(pi) is
 _ROUNDINGS, _PROBES = 100, 5
 
 
 def tolerance(
-    target: NDArray[np.float64], values: NDArray[np.float64] | None, precision: np.dtype[Any]
+    target: NDArray[np.float64], values: list[NDArray[np.float64]], precision: np.dtype[Any]
 ) -> NDArray[np.float64]:
-    """`values` has a row for each of a few candidates. Their residuals show the scale."""
-    size, residual = np.abs(target), np.float64(1)
-    if values is not None:
-        gaps = np.abs(values - target)
-        residual = np.where(gaps.min(axis=0) > 0, gaps.max(axis=0), 1)  # NaN gives 1 too
+    """`values` are the constraint's on a few candidates. Their residuals show its scale."""
+    size, residual = np.abs(target), np.ones(())
+    if values:
+        gaps = [np.abs(each - target) for each in values]
+        # A constraint that a random candidate meets exactly has whole numbers, or only rounding.
+        residual = np.where(np.fmin.reduce(gaps) > 0, np.fmax.reduce(gaps), 1)
     scale = np.where(size > _ZERO * residual, np.minimum(size, residual), residual)
-    return np.minimum(
-        TOLERANCE, np.maximum(_SHARE * scale, _ROUNDINGS * np.finfo(precision).eps * size)
-    )
+    rounding = _ROUNDINGS * np.finfo(precision).eps * size
+    return np.minimum(_TOLERANCE, np.maximum(_SHARE * scale, rounding))
 
 
 def probed(
     measure: Callable[[Any], Any], domain: Domain, is_batched: bool
-) -> NDArray[np.float64] | None:
+) -> list[NDArray[np.float64]]:
     """A constraint's values on a few candidates, which are the same in every run."""
     if domain.has_structures:
-        return None
+        return []
+    rows, found = _random_rows(domain), []
+    for given in [domain.batch(rows, np)] if is_batched else map(domain.candidate, rows):
+        # The search reports an error of the function, with the candidate and the best so far.
+        with contextlib.suppress(Exception), np.errstate(all="ignore"):
+            values = np.array(returned := measure(given), np.float64)
+            if is_batched:
+                found += list(values.T if isinstance(returned, tuple | list) else values)
+            else:
+                found.append(values)
+    return found
+
+
+def _random_rows(domain: Domain) -> NDArray[Any]:
     box = Box(domain)
-    points = np.random.default_rng(0).uniform(box.low, box.high, (_PROBES, box.size))
-    rows = np.vectorize(decoded, [float])(points, domain.kinds, domain.low, domain.high)
+    rows = np.random.default_rng(0).uniform(box.low, box.high, (_PROBES, box.size))
     for genes in domain.permutations:
-        rows[:, genes] = points[:, genes].argsort()
-    rows = rows.astype(domain.dtype)
-    # The search reports an error of the function, with the candidate and the best so far.
-    with contextlib.suppress(Exception), np.errstate(all="ignore"):
-        if not is_batched:
-            return np.array([measure(domain.candidate(row)) for row in rows], np.float64)
-        values = measure(domain.batch(rows, np))
-        is_by_constraint = isinstance(values, tuple | list)
-        return np.array(values, np.float64).T if is_by_constraint else np.array(values, np.float64)
-    return None
+        rows[:, genes] = rows[:, genes].argsort()
+    np.exp(rows, out=rows, where=domain.kinds == LOG)
+    np.rint(rows, out=rows, where=domain.kinds > LOG)
+    return rows.clip(domain.low, domain.high).astype(domain.dtype)

@@ -26,7 +26,7 @@ from warpbreed.programs.wires import traced_circuit
 from warpbreed.programs.words import ALL_ONES, bits_in, counting_words, differing, packed
 from warpbreed.spaces.domain import Domain
 from warpbreed.spaces.programs import Programs
-from warpbreed.spaces.steps import Builder, Column, Steps
+from warpbreed.spaces.steps import Argument, Builder, Column, Steps
 
 MOST_TABLE_INPUTS = 40  # of a table given as a function, since every case is checked in the end
 _SAMPLES = 1 << 13, 1 << 17  # cases
@@ -185,7 +185,8 @@ class TruthTable(Scorer):
         assert self._reference is not None
         inputs, outputs = self._order(program._space)
         builder = Builder()
-        found = program._steps.fold(lambda leaf: Column(inputs[leaf.number]), builder.apply)
+        columns: list[Argument] = [*map(Column, inputs)]
+        found = program._steps.fold(lambda leaf: columns[leaf.number], builder.apply)
         steps = builder.finish([found[at] for at in np.argsort(outputs)])  # in the table's order
         with choose_device(device, n_jobs) as opened:
             return wrong_bits(opened, steps, self._reference, len(self.inputs), announce)

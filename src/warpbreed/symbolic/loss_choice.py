@@ -34,7 +34,8 @@ _FORMS = {
 }
 _CALL = re.compile(r"\s*(huber|quantile)\s*(?:\(\s*([-+]?[0-9.]+(?:e[-+]?[0-9]+)?)\s*\))?\s*")
 _HUBER_SHARE = 0.1  # of the target's spread
-_NEAR, _JUDGED_TARGETS = 1e-3, 100  # the first of the spread too
+_NEAR = 1e-3  # a loss may be lowest this share of that spread away from the target
+_JUDGED_TARGETS = 100
 
 
 def loss_text(given: object) -> str:
@@ -91,7 +92,7 @@ def require_lowest_at_target(loss: Loss, values: NDArray[np.float64]) -> None:
         is_lower = np.fmin(*beside) < at - 1e-12 * np.abs(at)
     if is_lower.mean() > 0.5:  # not at an end of the range alone, as with a count of 0
         raise InputError(
-            f"loss must be lowest where the prediction equals the target, but for the target "
+            "loss must be lowest where the prediction equals the target, but for the target "
             f"{targets[is_lower][0]:.6g} it is lower beside that. Transform the target instead, "
             "or leave out the term that moves the lowest point."
         )
