@@ -86,7 +86,7 @@ def fit(
     chosen = choose(
         data, target or (), features or (), ignore or (), extras, classify, lags is not None
     )
-    problem = table_problem(chosen, data.has_header, reading.missing, bool(sigma), balanced)
+    problem = table_problem(chosen, data, reading.missing, bool(sigma), balanced)
     del data
     print_notes(notes := chosen.notes, quiet)
     usual_size = DEFAULT_CLASS_SIZE if problem.classes else DEFAULT_MAX_SIZE

@@ -23,19 +23,18 @@ def predict(
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Show no notes.")] = False,
 ) -> None:
     """Print a table as CSV, with a saved model's prediction last."""
-    from warpbreed.formats.matching import needed_frame
+    from warpbreed.formats.matching import needed_of_table
     from warpbreed.formats.names import distinct
     from warpbreed.formats.reading import read_table
     from warpbreed.formats.writing import csv_text
-    from warpbreed.symbolic.formula import columns_of
     from warpbreed.symbolic.model_file import load_model
 
     loaded = load_model(model)
     inputs, rows = loaded.models[0].inputs, index[0] if index and len(index) == 1 else index or None
-    wanted = sorted({n for each, row in loaded.paired(rows) for n in columns_of(each.formula(row))})
+    wanted = loaded.wanted(rows)
     marks = [*inputs.missing, *reading.missing]
     data = read_table(table, replace(reading, missing=marks, keeps_text=True))
-    needed = needed_frame(data, inputs.columns, inputs.is_named, inputs.features, wanted)
+    needed = needed_of_table(data, inputs._replace(missing=marks), wanted)
     values, warning = loaded.predict(needed.frame, rows)
     print_notes([*data.notes, *needed.notes], quiet)
     if warning:

@@ -13,7 +13,7 @@ from warpbreed.formats.reading_options import ReadingOptions
 TableFile = Annotated[
     Path,
     Argument(
-        help="CSV or other text, perhaps compressed; Excel; Parquet; or - for standard input."
+        help="CSV or other text, perhaps compressed; Excel, Parquet, Feather; - for standard input."
     ),
 ]
 Features = Annotated[

@@ -4,15 +4,19 @@ from collections.abc import Sequence
 
 from warpbreed.errors import InputError
 from warpbreed.formats.choosing import Choice
-from warpbreed.symbolic.model import Inputs, Problem
+from warpbreed.formats.conventions import conventions_of
+from warpbreed.formats.features import Inputs
+from warpbreed.formats.table import Table
+from warpbreed.symbolic.model import Problem
 from warpbreed.symbolic.preparing import class_problem
 
 
 def table_problem(
-    chosen: Choice, is_named: bool, missing: Sequence[str], has_sigma: bool, is_balanced: bool
+    chosen: Choice, table: Table, missing: Sequence[str], has_sigma: bool, is_balanced: bool
 ) -> Problem:
     """The extra columns hold error bars, or else weights."""
-    inputs, extras = Inputs(chosen.columns, chosen.features, is_named, missing), chosen.extra_values
+    conventions, extras = conventions_of(table, chosen.columns), chosen.extra_values
+    inputs = Inputs(chosen.columns, chosen.features, table.has_header, missing, conventions)
     weights = extras[:, 0] if extras.size and not has_sigma else None
     if chosen.labels is not None:
         if has_sigma:

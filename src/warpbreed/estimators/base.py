@@ -7,10 +7,11 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
 
+from warpbreed.dataframes import as_pandas
 from warpbreed.engine.loop import INTERRUPTED
 from warpbreed.engine.stopping import Status
 from warpbreed.errors import warn
-from warpbreed.estimators.data import named_columns
+from warpbreed.estimators.data import needed_columns
 from warpbreed.estimators.showing import Showing, one_or_all
 from warpbreed.files import FilePath, checked_path
 from warpbreed.symbolic.fitted import Fitted, Index
@@ -40,7 +41,9 @@ class SymbolicEstimator(Showing, BaseEstimator):
     def _outputs(self, X: ArrayLike, index: Index, instead: str = "NaN") -> NDArray[np.float64]:
         """A column for each formula."""
         fitted = self._fitted()
-        values, warning = fitted.predict(named_columns(self, fitted.models[0].inputs, X), index)
+        values, warning = fitted.predict(
+            needed_columns(self, fitted.models[0].inputs, X, fitted.wanted(index)), index
+        )
         if warning:
             warn(warning.replace("are NaN", "are " + instead))
         return values
@@ -48,7 +51,7 @@ class SymbolicEstimator(Showing, BaseEstimator):
     def _scored(self, *arrays: Any) -> list[Any]:
         """Without the first rows of a series, which lack a past."""
         first = max(feature.lag for feature in self._fitted().models[0].inputs.features)
-        return [each if each is None else np.asarray(each)[first:] for each in arrays]
+        return [each if each is None else np.asarray(as_pandas(each))[first:] for each in arrays]
 
     def _adopt(self, fitted: Fitted) -> Self:
         self._result, models, first = fitted, fitted.models, fitted.models[0]

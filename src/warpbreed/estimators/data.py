@@ -1,5 +1,6 @@
 """Arrays and data frames, as an estimator is given them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,31 +9,36 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, validate_data
 
+from warpbreed.dataframes import as_pandas
 from warpbreed.errors import InputError, warn
 from warpbreed.formats.choosing import categorical_columns, left_out_text, unusable
+from warpbreed.formats.conventions import conventions_of
 from warpbreed.formats.error_bars import error_bars
-from warpbreed.formats.features import Feature, make_features
+from warpbreed.formats.features import Inputs, make_features
 from warpbreed.formats.frames import frame_table
+from warpbreed.formats.matching import needed_of_frame
 from warpbreed.formats.names import column_names, listed
 from warpbreed.formats.numbers import require_finite
 from warpbreed.formats.remarks import notation_notes
 from warpbreed.formats.roles import column_roles
-from warpbreed.symbolic.model import Inputs, Problem, numeric_inputs
+from warpbreed.symbolic.model import Problem, numeric_inputs
 from warpbreed.symbolic.preparing import class_problem
 
 _FLOATS = [np.float64, np.float32]
+_STRAY_CURE = "Put a number there. If the column holds categories, give it a categorical type."
 
 
 def regression_problem(
     estimator: Any, X: ArrayLike, y: ArrayLike, weights: ArrayLike | None, sigma: ArrayLike | None
 ) -> Problem:
-    targets = _target_names(y)
+    targets = _target_names(y := as_pandas(y))
+    if (read := target_values(y, targets)) is not y:
+        require_finite(read.reshape(len(read), -1), targets or _numbered(read[0].size))
+        y = read
     inputs, features, values = _training_data(estimator, X, y, y_numeric=True, multi_output=True)
     values = check_array(values, dtype=np.float64, ensure_2d=False, ensure_all_finite=False)
     values = values.reshape(len(values), -1)
-    targets = targets or (
-        ["y"] if values.shape[1] == 1 else [f"y{k}" for k in range(values.shape[1])]
-    )
+    targets = targets or _numbered(values.shape[1])
     require_finite(values, targets)  # scikit-learn lets None and "nan" through
     if inputs.is_named and (bars := error_bars(inputs.columns, targets)):
         warn(
@@ -48,7 +54,7 @@ def regression_problem(
 def classification_problem(
     estimator: Any, X: ArrayLike, y: ArrayLike, weights: ArrayLike | None
 ) -> Problem:
-    name = (_target_names(y) or ["y"])[0]
+    name = (_target_names(y := as_pandas(y)) or ["y"])[0]
     inputs, features, labels = _training_data(estimator, X, y)
     if pd.isna(labels).any():
         raise InputError(f"y has no class in row {pd.isna(labels).argmax()}. Remove that row.")
@@ -67,14 +73,40 @@ def classification_problem(
 
 def _target_names(y: object) -> list[str]:
     labels = list(y.columns) if isinstance(y, pd.DataFrame) else [getattr(y, "name", None)]
-    return column_names(labels) if all(isinstance(label, str) for label in labels) else []
+    is_named = all(isinstance(label, str) for label in labels) and any(labels)
+    return column_names(labels) if is_named else []
+
+
+def target_values(y: Any, targets: Sequence[str]) -> Any:
+    """Text is read as that of X is, and columns named as the targets are put in their order."""
+    y = as_pandas(y)
+    if (names := _target_names(y)) != targets and sorted(names) == sorted(targets):
+        y = y.iloc[:, [names.index(target) for target in targets]]
+    is_frame = isinstance(y, pd.DataFrame)
+    cells = y if is_frame else np.asarray(y)
+    kinds = {dtype.kind for dtype in (cells.dtypes if is_frame else [cells.dtype])}
+    if cells.ndim not in (1, 2) or not cells.size or kinds.isdisjoint("OUT"):
+        return y
+    frame = pd.DataFrame(cells)
+    table = frame_table(frame.set_axis(_target_names(y) or _numbered(frame.shape[1]), axis=1))
+    for at in filter(table.has_words, table.words):
+        raise InputError(f"{table.stray(at)} Put a number there, or remove the row.")
+    if notes := notation_notes(table, range(len(table.names))):
+        warn(" ".join(notes))
+    return table.numbers.reshape(cells.shape)
+
+
+def _numbered(count: int) -> list[str]:
+    return ["y"] if count == 1 else [f"y{k}" for k in range(count)]
 
 
 def _of_each_row(name: str, given: ArrayLike | None, shape: tuple[int, ...]) -> Any:
     if given is None:
         return None
+    given = as_pandas(given)
     try:
         values = np.asarray(given, np.float64)
+        values = values[:, 0] if values.shape[1:] == (1,) else values
         if values.ndim and len(values) != shape[0]:
             raise ValueError
         values = values[:, None] if values.ndim == 1 < len(shape) else values
@@ -88,12 +120,12 @@ def _of_each_row(name: str, given: ArrayLike | None, shape: tuple[int, ...]) -> 
 def _training_data(
     estimator: Any, X: ArrayLike, y: ArrayLike, **checks: Any
 ) -> tuple[Inputs, NDArray[Any], NDArray[Any]]:
-    X = _as_table(X) if estimator.lags is not None else X
+    X = _as_table(as_pandas(X)) if estimator.lags is not None else as_pandas(X)
     is_named, names, made = _is_named(X), None, None
     if isinstance(X, pd.DataFrame):
         names = column_names(X.columns) if is_named else _place_names(X.shape[1])
-        if len(X) and any(dtype.kind not in "biuf" for dtype in set(X.dtypes)):
-            made, X = _frame_features(X.set_axis(names, axis=1))
+        if len(X) and _has_text(X):
+            made, X = _frame_features(X.set_axis(names, axis=1), is_named)
         elif X.shape[1]:  # as an array, since scikit-learn refuses two names alike
             X = X.to_numpy(
                 np.float32 if set(X.dtypes) == {np.dtype("f4")} else float, na_value=np.nan
@@ -103,8 +135,8 @@ def _training_data(
         type(estimator)(), X, y, dtype=_FLOATS, ensure_all_finite=False, **checks
     )
     names = names or _place_names(features.shape[1])
-    inputs = numeric_inputs(names, is_named) if made is None else Inputs(names, made, is_named)
-    require_finite(features, names if made is None else [feature.column for feature in made])
+    inputs = numeric_inputs(names, is_named) if made is None else made
+    require_finite(features, names if made is None else [each.column for each in made.features])
     return inputs, features, values
 
 
@@ -115,7 +147,17 @@ def _as_table(X: Any) -> Any:
     return np.reshape(X, (-1, 1)) if np.ndim(X) == 1 else X
 
 
-def named_columns(estimator: Any, inputs: Inputs, X: ArrayLike) -> pd.DataFrame:
+def needed_columns(
+    estimator: Any, inputs: Inputs, X: ArrayLike, wanted: Sequence[int]
+) -> pd.DataFrame:
+    """What the wanted features come from, read as in training."""
+    needed = needed_of_frame(_named_columns(estimator, inputs, as_pandas(X)), inputs, wanted)
+    if needed.notes:
+        warn(" ".join(needed.notes))
+    return needed.frame
+
+
+def _named_columns(estimator: Any, inputs: Inputs, X: ArrayLike) -> pd.DataFrame:
     """A data frame keeps its own names, and an array's columns get the model's."""
     is_series = any(feature.lag for feature in inputs.features)
     X = _as_table(X) if is_series else X
@@ -124,6 +166,7 @@ def named_columns(estimator: Any, inputs: Inputs, X: ArrayLike) -> pd.DataFrame:
     has_text = len(inputs.features) != len(inputs.columns) or any(
         feature.level is not None for feature in inputs.features
     )
+    has_text |= isinstance(X, pd.DataFrame) and _has_text(X)
     if has_text or is_series:  # a last row of NaN asks for a forecast
         cells = (
             X
@@ -141,11 +184,15 @@ def _is_named(X: object) -> bool:
     return isinstance(X, pd.DataFrame) and any(isinstance(label, str) for label in X.columns)
 
 
+def _has_text(frame: pd.DataFrame) -> bool:
+    return any(dtype.kind not in "biuf" for dtype in set(frame.dtypes))
+
+
 def _place_names(count: int) -> list[str]:
     return [f"x{at}" for at in range(count)]
 
 
-def _frame_features(frame: pd.DataFrame) -> tuple[list[Feature], NDArray[np.float64]]:
+def _frame_features(frame: pd.DataFrame, is_named: bool) -> tuple[Inputs, NDArray[np.float64]]:
     """Unlike in a file, every column of numbers is used: the caller chose them."""
     table = frame_table(frame)
     roles = column_roles(table, {*table.words, *table.categorical})
@@ -155,10 +202,12 @@ def _frame_features(frame: pd.DataFrame) -> tuple[list[Feature], NDArray[np.floa
         raise InputError(
             f"X has only {left_out_text(table, left_out)}. Add a column of numbers or categories."
         )
-    categorical = categorical_columns(table, columns, roles, "Put a number there.")
+    categorical = categorical_columns(table, columns, roles, _STRAY_CURE)
     notes = notation_notes(table, set(columns))
     if left_out:
         notes.append(f"Left out {left_out_text(table, left_out)}. To use one, make it numbers.")
     if notes:
         warn(" ".join(notes))
-    return make_features(table, columns, categorical)
+    features, values = make_features(table, columns, categorical)
+    conventions = conventions_of(table, table.names)
+    return Inputs(table.names, features, is_named, (), conventions), values

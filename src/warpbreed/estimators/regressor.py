@@ -12,7 +12,7 @@ from sklearn.utils import Tags
 
 from warpbreed.engine.islands.settings import Islands
 from warpbreed.estimators.base import SymbolicEstimator
-from warpbreed.estimators.data import regression_problem
+from warpbreed.estimators.data import regression_problem, target_values
 from warpbreed.estimators.showing import one_or_all
 from warpbreed.files import FilePath
 from warpbreed.symbolic.defaults import DEFAULT_MAX_SIZE, DEFAULT_OPERATORS, TREES
@@ -171,6 +171,7 @@ class SymbolicRegressor(RegressorMixin, SymbolicEstimator):
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """R². With `lags`, the first rows only serve as the past."""
+        y = target_values(y, [model.target for model in self._fitted().models])
         predicted, observed, weights = self._scored(self.predict(X), y, sample_weight)
         return float(r2_score(observed, predicted, sample_weight=weights))
 

@@ -10,12 +10,14 @@ from rich.console import Console
 from rich.text import Text
 from sklearn.utils.validation import check_is_fitted
 
-from warpbreed.estimators.data import named_columns
+from warpbreed.dataframes import as_pandas
+from warpbreed.estimators.data import needed_columns, target_values
 from warpbreed.files import FilePath, checked_path
 from warpbreed.report.comparison import Comparison, compare
 from warpbreed.report.exporting import exported
 from warpbreed.report.fragments import notebook_html
 from warpbreed.symbolic.fitted import Fitted, Index
+from warpbreed.symbolic.formula import columns_of
 from warpbreed.symbolic.model import Model
 from warpbreed.symbolic.printing import name_text
 from warpbreed.symbolic.summary import front_table, remarks
@@ -94,10 +96,14 @@ class Showing:
         models, classes, _ = self._result
         place = [each.target for each in models].index(model.target)
         if y is not None and classes:
-            y = np.ravel(y) == classes.labels[-len(models) :][place]
-        elif y is not None and len(models) > 1 and np.shape(y)[1:] == (len(models),):
-            y = np.asarray(y)[:, place]
-        return compare(model, index, None if X is None else named_columns(self, model.inputs, X), y)
+            y = np.ravel(as_pandas(y)) == classes.labels[-len(models) :][place]
+        elif y is not None:
+            y = target_values(y, [each.target for each in models])
+            if len(models) > 1 and np.shape(y)[1:] == (len(models),):
+                y = np.asarray(y)[:, place]
+        wanted = columns_of(model.formula(index))
+        frame = None if X is None else needed_columns(self, model.inputs, X, wanted)
+        return compare(model, index, frame, y)
 
     def __str__(self) -> str:
         if not hasattr(self, "_result"):

@@ -144,7 +144,7 @@ class Body:
         if _ends_in_sums(table):
             skipped.setdefault(_FOOTER, []).insert(0, int(row_lines[-1]))
             _drop_last_row(table)
-        table.has_index = table.has_header and not table.names[0]
+        table.index_width = next((at for at, name in enumerate(table.names) if name), 0)
         table.names = column_names(table.names)
         table.notes = notes + self._header_notes(table)
         for remark, lines in skipped.items():

@@ -111,7 +111,9 @@ def choose(
         for each in (goals, spare)
     )
     names, labels = [table.names[at] for at in goals], None
-    notes += _indicator_notes(table, made, categorical)
+    notes += _indicator_notes(table, made, categorical) + _mixed_notes(
+        table, {*categorical, *goals}
+    )
     notes += code_notes([feature.name for feature in made], values)
     if classify:
         labels, target_values = class_codes(table, goal, rows)
@@ -248,12 +250,14 @@ def _indicator_notes(table: Table, features: Sequence[Feature], categorical: set
         return []
     names = listed([table.names[at] for at in sorted(categorical)])
     made = listed([feature.name for feature in features if feature.level is not None])
+    return [f"Turned {names} into indicators of 0 or 1: {made}."]
+
+
+def _mixed_notes(table: Table, columns: set[int]) -> list[str]:
     mixed = [
-        at
-        for at in sorted(categorical & set(table.words))
-        if not np.isnan(table.numbers[:, at]).all()
+        at for at in sorted(columns & set(table.words)) if not np.isnan(table.numbers[:, at]).all()
     ]
-    return [f"Turned {names} into indicators of 0 or 1: {made}."] + [
+    return [
         f"{table.stray(at)} So its numbers are categories too. If it marks a missing value, give "
         "it to --missing."
         for at in mixed[:12]

@@ -1,6 +1,6 @@
 """The numbers that a formula sees of a table's columns."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,10 +8,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from warpbreed.errors import InputError
-from warpbreed.formats.frames import frame_table
-from warpbreed.formats.names import Finder, column_names, distinct, shown
-from warpbreed.formats.notation import TRUTHS, number_text
-from warpbreed.formats.remarks import notation_notes
+from warpbreed.formats.conventions import Convention
+from warpbreed.formats.names import distinct, shown
 from warpbreed.formats.table import Table
 
 _MOST_INDICATORS = 1000
@@ -22,6 +20,16 @@ class Feature(NamedTuple):
     column: str
     level: str | None = None  # an indicator is 1 where its column holds this text, and else 0
     lag: int = 0  # it is the value so many rows earlier
+
+
+class Inputs(NamedTuple):
+    """What a model reads. A formula's column number is a place in `features`."""
+
+    columns: Sequence[str]  # in the order of an array's
+    features: Sequence[Feature]
+    is_named: bool = True  # or else the columns had no names, and got x0, x1 and so on
+    missing: Sequence[str] = ()  # the user's own marks for a missing value
+    conventions: Mapping[str, Convention] = {}  # by column; a model file of version 1 has none
 
 
 def make_features(
@@ -59,57 +67,16 @@ def make_features(
     return features, values
 
 
-def find_columns(
-    source: str, names: Sequence[str], features: Sequence[Feature], wanted: Sequence[int]
-) -> dict[str, int]:
-    """The place among `names` of each column that the wanted features come from."""
-    finder, known = Finder(names), {feature.column for feature in features}
-    places = {features[n].column: finder.find(features[n].column, known) for n in wanted}
-    found = list(places.values())
-    # One column cannot stand for both `Ab` and `aB`.
-    absent = [name for name, at in places.items() if at is None or found.count(at) > 1]
-    if absent:
-        raise finder.absence(source, absent)
-    return {name: at for name, at in places.items() if at is not None}
-
-
 def feature_values(
-    frame: pd.DataFrame,
-    features: Sequence[Feature],
-    wanted: Sequence[int],
-    missing: Sequence[str] = (),
+    frame: pd.DataFrame, features: Sequence[Feature], wanted: Sequence[int]
 ) -> NDArray[np.float64]:
-    """A column for each wanted feature, with NaN where a cell is missing or a level is new."""
-    places = find_columns("The table", column_names(frame.columns), features, wanted)
-    table = frame_table(
-        frame.iloc[:, list(places.values())].set_axis(list(places), axis=1), missing
-    )
-    columns = {name: at for at, name in enumerate(places)}
+    """A column for each wanted feature, with NaN for a gap. The frame is that of a `Needed`."""
     values = np.empty((len(frame), len(wanted)))
     for at, (_, name, level, lag) in enumerate(features[number] for number in wanted):
-        column = columns[name]
-        if level is not None:
-            levels = list(dict.fromkeys(each.level for each in features if each.column == name))
-            codes = _level_codes(table.labels(column), levels)
-            values[:, at] = np.where(codes < 0, np.nan, codes == levels.index(level))
-        elif table.has_words(column):
-            raise InputError(f"{table.stray(column)} Put a number or NaN there.")
-        else:
-            notation_notes(table, [column])
-            values[:, at] = table.numbers[:, column]
+        column = frame[name]
+        values[:, at] = (
+            column if level is None else np.where(column.isna(), np.nan, column == level)
+        )
         if lag:
             values[lag:, at], values[:lag, at] = values[:-lag, at].copy(), np.nan
     return values
-
-
-def _level_codes(labels: NDArray[np.object_], levels: Sequence[str | None]) -> NDArray[np.intp]:
-    """-1 for a label that is none of the levels."""
-    # A few rows of a column of true, false and maybe may read as ones and zeros.
-    truths = {
-        number_text(TRUTHS[level.lower()]): code
-        for code, level in enumerate(levels)
-        if level and level.lower() in TRUTHS
-    }
-    known = truths | {level: code for code, level in enumerate(levels)}
-    codes, found = pd.factorize(labels)
-    return np.array([*(known.get(label, -1) for label in found), -1])[codes]

@@ -1,45 +1,108 @@
-"""Finds a model's columns in a new table."""
+"""Finds a model's columns in a new table, and reads them as they were read in training."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from warpbreed.errors import InputError
-from warpbreed.formats.features import Feature, find_columns
-from warpbreed.formats.names import counted, listed
+from warpbreed.formats.conventions import read_as_trained
+from warpbreed.formats.features import Feature, Inputs
+from warpbreed.formats.frames import frame_table
+from warpbreed.formats.names import Finder, column_names, counted, listed
+from warpbreed.formats.notation import TRUTHS, number_text
 from warpbreed.formats.remarks import notation_notes
 from warpbreed.formats.table import Table
 
+_MIDNIGHT = re.compile(r"(?<=^\d{4}-\d\d-\d\d)[ T]00:00:00$")
+
 
 class Needed(NamedTuple):
-    frame: pd.DataFrame  # under the model's names
+    """The columns that some features come from."""
+
+    frame: pd.DataFrame  # under the model's names; numbers, or else the model's levels and None
     notes: list[str]
     strays: list[str]  # words among numbers, which are NaN in the frame
 
 
-def needed_frame(
-    table: Table,
-    columns: Sequence[str],
-    is_named: bool,
-    features: Sequence[Feature],
-    wanted: Sequence[int],
-) -> Needed:
-    """The columns that the wanted features come from."""
-    names, notes = _model_names(table, columns, is_named, {features[n].column for n in wanted})
-    places = find_columns(table.source, names, features, wanted)
-    categorical = {features[n].column for n in wanted if features[n].level is not None}
+def needed_of_table(table: Table, inputs: Inputs, wanted: Sequence[int]) -> Needed:
+    """The table's own numbers change to what the model sees."""
+    needed = {inputs.features[n].column for n in wanted}
+    names, notes = _model_names(table, inputs.columns, inputs.is_named, needed)
+    found = _read(table, _places(table.source, names, inputs.features, wanted), inputs)
+    return found._replace(notes=notes + found.notes)
+
+
+def needed_of_frame(frame: pd.DataFrame, inputs: Inputs, wanted: Sequence[int]) -> Needed:
+    places = _places("The table", column_names(frame.columns), inputs.features, wanted)
+    chosen = frame.iloc[:, list(places.values())].set_axis(list(places), axis=1)
+    table = frame_table(chosen, inputs.missing)
+    found = _read(table, {name: at for at, name in enumerate(places)}, inputs)
+    if found.strays:
+        raise InputError(f"{found.strays[0]} Put a number or NaN there.")
+    return found
+
+
+def _read(table: Table, places: Mapping[str, int], inputs: Inputs) -> Needed:
+    levels: dict[str, list[str]] = {}
+    for feature in inputs.features:
+        if feature.level is not None and feature.column in places:
+            levels.setdefault(feature.column, []).append(feature.level)
     content: dict[str, Any] = {}
-    strays = []
+    notes, strays, unknown = [], [], []
     for name, at in places.items():
-        content[name] = table.labels(at) if name in categorical else table.numbers[:, at]
-        if name not in categorical and table.has_words(at):
-            if np.isnan(content[name]).all():
+        if name in levels:
+            content[name] = _levels(table, at, [x for x in levels[name] if x not in inputs.missing])
+            continue
+        if table.has_words(at):
+            if table.is_file and np.isnan(table.numbers[:, at]).all():
                 raise InputError(f"{table.stray(at)} The formula needs numbers there.")
             strays.append(table.stray(at))
-    notes += notation_notes(table, set(places.values()))
+        if name in inputs.conventions:
+            notes += read_as_trained(table, at, inputs.conventions[name])
+        else:
+            unknown.append(at)
+        content[name] = table.numbers[:, at]
+    notes += notation_notes(table, unknown)
     return Needed(pd.DataFrame(content, pd.RangeIndex(len(table.lines))), notes, strays)
+
+
+def _levels(table: Table, column: int, levels: Sequence[str]) -> NDArray[np.object_]:
+    """Each row's level, or None. A few rows cannot show that NA is one, but the model does."""
+    known = {_spelling(level): level for level in levels} | {level: level for level in levels}
+    codes, labels = pd.factorize(table.labels(column))
+    found = np.array([*(known.get(x) or known.get(_spelling(x)) for x in labels), None], object)
+    found = found[codes]
+    if (texts := table.texts_of(column)) is not None:
+        codes, cells = pd.factorize(pc.utf8_trim_whitespace(texts).to_numpy(zero_copy_only=False))
+        exact = np.append(np.where(pd.Index(cells).isin(levels), cells, None), [None])
+        found = np.where(pd.isna(exact)[codes], found, exact[codes])
+    return found
+
+
+def _spelling(label: str) -> str:
+    """One for the truth values and the dates that programs write differently."""
+    if label.lower() in TRUTHS:
+        return number_text(TRUTHS[label.lower()])
+    return _MIDNIGHT.sub("", label)
+
+
+def _places(
+    source: str, names: Sequence[str], features: Sequence[Feature], wanted: Sequence[int]
+) -> dict[str, int]:
+    """The place among `names` of each column that the wanted features come from."""
+    finder, known = Finder(names), {feature.column for feature in features}
+    places = {features[n].column: finder.find(features[n].column, known) for n in wanted}
+    found = list(places.values())
+    # One column cannot stand for both `Ab` and `aB`.
+    absent = [name for name, at in places.items() if at is None or found.count(at) > 1]
+    if absent:
+        raise finder.absence(source, absent)
+    return {name: at for name, at in places.items() if at is not None}
 
 
 def _model_names(
@@ -48,7 +111,7 @@ def _model_names(
     """Where the model or the table has no names, columns go by their places."""
     if table.has_header and (is_named or needed <= set(table.names)):
         return table.names, []
-    first, width = int(table.has_index), len(table.names) - table.has_index
+    first, width = table.index_width, len(table.names) - table.index_width
     if width == len(columns) + 1 and not is_named and set(columns) <= set(table.names):
         return table.names, []  # as the table that it was fitted to, with the target
     if width not in (len(columns), len(columns) + 1):

@@ -35,6 +35,7 @@ def _pattern(decimal: str, group: str) -> str:
 
 
 WRITTEN_WITH = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+TWO_WAYS = r"^[^0-9.,]*[1-9][0-9]{0,2}[.,][0-9]{3}[^0-9.,]*$"  # of a number: 2.500, or $2,500
 is_number = re.compile("|".join(WRITTEN_WITH.values())).match
 is_date = re.compile(DATE).match
 

@@ -5,14 +5,19 @@ import re
 from collections.abc import Iterable
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from warpbreed.formats.notation import DATE, matching
+from warpbreed.dataframes import UNNAMED_INDEX
+from warpbreed.formats.missing import MARKS_AMONG_NUMBERS
+from warpbreed.formats.notation import DATE, among, matching
 from warpbreed.formats.table import Table
 
 MOST_LEVELS = 20
+FEWEST_OF_A_LEVEL = 3  # a rarer word among numbers is a slip
 _JUDGED_WORDS = 1000
+_MOST_DOSES = 3  # fractions that may be categories, as in 0.5, 1.5 and "control"
 _ID_NAME = re.compile(r"(?:.*[\W_])?(?i:id|uuid|guid)|(?i:id)[\W_].*|.*[a-z](?:Id|ID)|Unnamed: 0.*")
 # These also name quantities, such as a refractive index or nitric oxide.
 _COUNTER_NAME = re.compile(
@@ -20,9 +25,21 @@ _COUNTER_NAME = re.compile(
     r"|serial(?:[ _]number)?|level_0|\.\.\.1)"
 )
 _QUANTITY = r"^[-+<>~]?\d+[.,]\d+\D{1,8}$"  # such as 2.5 kg
+_NUMBER = r"[-+]?(?:\d[\d.,]*|[.,]\d+)(?:e[-+]?\d+)?"
+_BOUND = "[<>≤≥\N{FULLWIDTH LESS-THAN SIGN}\N{FULLWIDTH GREATER-THAN SIGN}]=?"
+# A measurement that is only bounded, is approximate, or has a footnote.
+_QUALIFIED = (
+    rf"(?i)^(?:(?:{_BOUND}|[~≈]|ca\.?|approx\.?|(?:less|more) than|below|above) ?{_NUMBER}\D{{0,8}}"
+    rf"|{_NUMBER} ?(?:[*†‡?!#]+|\(\D{{1,12}}\)|(?:±|\+/-).*)|{_BOUND} ?[a-z.]{{2,6}}"
+    r"|b?(?:lod|l?loq|dl|ld|lq|ql)|mdl|traces?|tr\.?|not detected|non-?detect|undetect\w+"
+    r"|below .*(?:limit|detection|lod|loq))$"
+)
+_OPEN_END = r"^(?:>=?|≥) ?\d$"  # of a count, as in 1, 2, 3, >3
 _SPREADSHEET_DAYS = (20_000, 80_000)  # from 1954 to 2119
 _DATE_NAME = re.compile(r"(?i:(?:.*[\W_])?(?:date|datum|yyyymmdd))")
-_LABEL_NAME = re.compile("|".join(each.pattern for each in (_ID_NAME, _COUNTER_NAME, _DATE_NAME)))
+_LABEL_NAME = re.compile(
+    "|".join(each.pattern for each in (_ID_NAME, _COUNTER_NAME, _DATE_NAME, UNNAMED_INDEX))
+)
 
 
 class Role(enum.Enum):
@@ -43,7 +60,7 @@ def column_roles(table: Table, columns: Iterable[int] | None = None) -> dict[int
     """Those of these columns, or of all, that are more than plain numbers."""
     if columns is None:
         named = (at for at, name in enumerate(table.names) if _LABEL_NAME.fullmatch(name))
-        columns = {*table.words, *table.categorical, *named, *[0] * table.has_index}
+        columns = {*table.words, *table.categorical, *named, *range(table.index_width)}
     roles = {at: _role(table, at) for at in sorted(columns)}
     return {at: role for at, role in roles.items() if role is not Role.NUMBERS}
 
@@ -51,7 +68,7 @@ def column_roles(table: Table, columns: Iterable[int] | None = None) -> dict[int
 def _role(table: Table, column: int) -> Role:
     numbers = table.numbers[:, column]
     numbers, name = numbers[~np.isnan(numbers)], table.names[column]
-    is_index = column == 0 and table.has_index
+    is_index = column < table.index_width or bool(UNNAMED_INDEX.fullmatch(name))
     if column not in table.words:
         if column in table.categorical and 1 < len(np.unique(numbers)) <= MOST_LEVELS:
             return Role.CATEGORIES
@@ -65,19 +82,33 @@ def _role(table: Table, column: int) -> Role:
     distinct_numbers, cells = len(np.unique(numbers)), len(numbers) + len(texts)
     levels = len(counts) + distinct_numbers
     is_few = levels <= MOST_LEVELS and (2 * levels <= cells + 1 or levels <= 2 < cells)
-    if _ID_NAME.fullmatch(name) and not is_few and (numbers == np.floor(numbers)).all():
+    is_whole = bool((numbers == np.floor(numbers)).all())
+    if column in table.categorical and 1 < levels <= MOST_LEVELS:
+        return Role.CATEGORIES
+    if _ID_NAME.fullmatch(name) and not is_few and is_whole:
         return Role.IDENTIFIER
-    if (len(numbers) or not is_few) and matching(texts[:_JUDGED_WORDS], _QUANTITY).mean() > 0.8:
+    if (len(numbers) or not is_few) and _are_measurements(texts, is_whole):
         return Role.STRAY_WORDS
     if len(numbers) >= len(texts) or distinct_numbers > len(counts):
         # Such as 2, 3, 4 and "5 or more", or serial numbers of which many have letters.
         is_common = 10 * len(texts) >= cells
-        is_scale = is_few and levels <= 8 and counts.min() >= 3
-        if not (is_common and (is_scale or len(counts) > MOST_LEVELS)):
+        is_scale = is_few and levels <= 8 and counts.min() >= FEWEST_OF_A_LEVEL
+        is_scale &= is_whole or distinct_numbers <= _MOST_DOSES
+        if not (is_common and (is_scale or (is_whole and len(counts) > MOST_LEVELS))):
             return Role.STRAY_WORDS
     if levels == 1:
         return Role.ONE_VALUE
     return Role.CATEGORIES if is_few else Role.TEXT
+
+
+def _are_measurements(texts: pa.Array, are_numbers_whole: bool) -> bool:
+    """Whether a column's words stand for numbers, however many and however alike they are."""
+    texts = texts[:_JUDGED_WORDS]
+    texts = texts.filter(~among(pc.utf8_lower(texts), MARKS_AMONG_NUMBERS))
+    is_measured = matching(texts, _QUANTITY) | matching(texts, _QUALIFIED)
+    if are_numbers_whole:
+        is_measured &= ~matching(texts, _OPEN_END)
+    return bool(np.count_nonzero(is_measured) > 0.8 * len(texts))
 
 
 def _role_of_numbers(name: str, numbers: NDArray[np.float64], is_index: bool) -> Role:

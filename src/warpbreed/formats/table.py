@@ -30,7 +30,7 @@ class Table:
     lines: NDArray[np.int64]  # where the user finds each row
     line_word: str = "line"
     has_header: bool = True
-    has_index: bool = False  # the first column has no name, though others do
+    index_width: int = 0  # the first columns have no names, as the levels of pandas' index
     categorical: set[int] = field(default_factory=set)  # by their type, even if they hold numbers
     logical: set[int] = field(default_factory=set)  # they held TRUE and FALSE
     doubts: dict[int, Doubt] = field(default_factory=dict)
@@ -45,6 +45,10 @@ class Table:
     @property
     def is_workbook(self) -> bool:
         return self.delimiter is None
+
+    @property
+    def has_index(self) -> bool:
+        return self.index_width > 0
 
     def place(self, row: int) -> str:
         return f"{self.line_word} {self.lines[row]}"
@@ -66,6 +70,14 @@ class Table:
             coded = words.texts.dictionary_encode()
             labels[words.rows] = np.array(coded.dictionary.to_pylist(), object)[coded.indices]
         return labels
+
+    def texts_of(self, column: int) -> pa.Array | None:
+        """A column's cells as they stood, if they were text and were kept."""
+        if self.written is None or self.delimiter == "":
+            return self.texts.get(column)
+        return self.written.take(
+            np.arange(column, self.numbers.size, len(self.names))
+        ).combine_chunks()
 
     def has_words(self, column: int) -> bool:
         """Other than marks such as "none", which are missing where numbers are expected."""

@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from warpbreed.errors import InputError
 from warpbreed.formats.names import shown
-from warpbreed.formats.roles import USABLE, Role
+from warpbreed.formats.notation import matching
+from warpbreed.formats.roles import FEWEST_OF_A_LEVEL, USABLE, Role
 from warpbreed.formats.table import Table
 
 
@@ -43,14 +45,32 @@ def is_of_classes(
     table: Table, goals: Sequence[int], roles: Mapping[int, Role], classify: bool
 ) -> bool:
     for goal in goals:
-        if roles.get(goal) is Role.STRAY_WORDS:
-            require_numbers(table, goal)
+        if goal in table.words:
+            _require_classes(table, goal, roles.get(goal), classify)
         if roles.get(goal) is Role.DATES and goal in table.words:
             raise InputError(f"The target {shown(table.names[goal])} holds dates. Name another.")
     classify |= any(goal in table.words or goal in table.logical for goal in goals)
     if classify and len(goals) > 1:
         raise InputError("Classes can only be fitted on their own. Give a single --target.")
     return classify
+
+
+def _require_classes(table: Table, column: int, role: Role | None, classify: bool) -> None:
+    """Words do not turn a target of numbers into classes, unless the user asks for that."""
+    numbers, texts = table.numbers[:, column], table.words[column].texts
+    counts = pc.value_counts(texts).field("counts").to_numpy()
+    if role is Role.STRAY_WORDS and counts.min() < FEWEST_OF_A_LEVEL:
+        require_numbers(table, column)
+    values = np.unique(numbers[~np.isnan(numbers)])
+    # A word such as "5 or more" shows that whole numbers are the steps of a scale.
+    is_outnumbered = len(values) > 3 * len(counts) and not matching(texts, r"\d").all()
+    if not classify and (
+        role is Role.STRAY_WORDS or is_outnumbered or (values > np.floor(values)).any()
+    ):
+        raise InputError(
+            f"{table.stray(column)} Put a number there, or give it to --missing to drop such rows. "
+            "If the column holds classes, give --classify."
+        )
 
 
 def require_numbers(table: Table, column: int) -> None:

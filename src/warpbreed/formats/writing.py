@@ -20,7 +20,7 @@ _FORMULA = r"^\s*[-=+@]\s*[^-\s]|^\s*[=+@]|^\s*--+[^-]"
 def csv_text(table: Table, added: Mapping[str, NDArray[Any]]) -> Iterator[str]:
     """The table, read with its text kept, and more columns."""
     assert table.written is not None
-    names = [""] * table.has_index + table.names[table.has_index :]
+    names = [""] * table.index_width + table.names[table.index_width :]
     yield ",".join(_safe(pa.array([*names, *added], _TEXT)).to_pylist()) + "\n"
     width = len(table.names)
     step = max(1, _CELLS_AT_ONCE // width)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from warpbreed.dataframes import as_pandas
 from warpbreed.devices.base import Device
 from warpbreed.errors import InputError
 from warpbreed.machine.cases import Cases
@@ -56,6 +57,7 @@ class FitnessCases(Scorer):
         size_penalty: float = 0.0,
         size_objective: bool = False,
     ) -> None:
+        inputs, targets = as_pandas(inputs), as_pandas(targets)
         self._inputs = table_of("inputs", inputs)
         self._targets = table_of("targets", targets, rows := len(self._inputs))
         super().__init__(

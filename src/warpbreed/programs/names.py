@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from warpbreed.dataframes import as_pandas
 from warpbreed.errors import InputError, whole_number
 from warpbreed.formats.names import Finder
 from warpbreed.machine.instructions import MOST_OUTPUTS
@@ -55,7 +56,7 @@ def _numbered(stem: str, count: int) -> list[str]:
 
 def columns_of(table: Any) -> list[str]:
     """None but a data frame has any."""
-    return list(map(str, getattr(table, "columns", ())))
+    return list(map(str, getattr(as_pandas(table), "columns", ())))
 
 
 def places_among(

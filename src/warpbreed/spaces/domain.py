@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from warpbreed.dataframes import as_pandas
 from warpbreed.devices.base import Array
 from warpbreed.errors import InputError
 from warpbreed.spaces.grammars.grammar import Grammar
@@ -193,7 +194,7 @@ class Domain:
         """Rows for one starting point, or for a list of them."""
         if x0 is None:
             return np.empty((0, self.genes), self.dtype)
-        if hasattr(x0, "iloc"):
+        if hasattr(x0 := as_pandas(x0), "iloc"):
             x0 = self._from_pandas(x0)
         is_many = isinstance(x0, list | tuple | np.ndarray) and np.iterable(x0) and len(x0) > 0
         if is_many and not (self.is_named or self.structure):

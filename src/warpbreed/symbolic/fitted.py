@@ -40,6 +40,11 @@ class Fitted(NamedTuple):
             raise InputError(f"target must name one of the formulas: {listed(names)}.")
         return self.models[names.index(str(target))]
 
+    def wanted(self, index: Index = None) -> list[int]:
+        """The features that these formulas use."""
+        formulas = (model.formula(row) for model, row in self.paired(index))
+        return sorted({number for formula in formulas for number in columns_of(formula)})
+
     def predict(self, frame: pd.DataFrame, index: Index = None) -> Prediction:
         """A column for each formula."""
         parts = [model.predict(frame, row) for model, row in self.paired(index)]

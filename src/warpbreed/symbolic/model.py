@@ -1,6 +1,6 @@
 """What a search leaves: the front, how to compute it from a table, and how it was found."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from warpbreed.engine.loop import Run
 from warpbreed.errors import whole_number
-from warpbreed.formats.features import Feature, feature_values
+from warpbreed.formats.conventions import with_spans
+from warpbreed.formats.features import Feature, Inputs, feature_values
 from warpbreed.symbolic.formula import Formula, columns_of, evaluate, renumbered, size
 from warpbreed.symbolic.printing import formula_text
 
@@ -48,15 +49,6 @@ class Classes(NamedTuple):
     shares: list[float]  # in training
 
 
-class Inputs(NamedTuple):
-    """What a model reads. A formula's column number is a place in `features`."""
-
-    columns: Sequence[str]  # in the order of an array's
-    features: Sequence[Feature]
-    is_named: bool = True  # or else the columns had no names, and got x0, x1 and so on
-    missing: Sequence[str] = ()  # the user's own marks for a missing value
-
-
 class Problem(NamedTuple):
     """What a search is given. All values are finite, unless lags are still to be made."""
 
@@ -71,6 +63,13 @@ class Problem(NamedTuple):
     @property
     def names(self) -> list[str]:
         return [feature.name for feature in self.inputs.features]
+
+    def inputs_for(self, formulas: Iterable[Formula]) -> Inputs:
+        """With the conventions of the columns that these use, and of no others."""
+        features, used = self.inputs.features, {n for each in formulas for n in columns_of(each)}
+        numeric = (n for n in sorted(used) if features[n].level is None)
+        columns = ((features[n].column, self.features[:, n]) for n in numeric)
+        return self.inputs._replace(conventions=with_spans(self.inputs.conventions, columns))
 
     def of_rows(self, rows: Any) -> "Problem":
         arrays = {name: getattr(self, name) for name in ("features", "values", "weights", "sigma")}
@@ -129,10 +128,10 @@ class Model:
         return formula_text(self.formula(index), self.names)
 
     def predict(self, frame: "pd.DataFrame", index: int | None = None) -> Prediction:
-        """The frame needs only the columns that the formula uses, in any order."""
+        """The frame is that of a `Needed`, with the columns that the formula uses."""
         formula = self.formula(index)
         used = columns_of(formula)
-        features = feature_values(frame, self.inputs.features, used, self.inputs.missing)
+        features = feature_values(frame, self.inputs.features, used)
         values = evaluate(renumbered(formula, {n: at for at, n in enumerate(used)}), features)
         incomplete = np.asarray(~np.isfinite(features).all(axis=1))
         undefined = ~np.isfinite(values) & ~incomplete

@@ -8,18 +8,20 @@ from warpbreed.engine.loop import Run
 from warpbreed.engine.stopping import Status
 from warpbreed.errors import InputError
 from warpbreed.files import write_text
-from warpbreed.formats.features import Feature
+from warpbreed.formats.conventions import Convention
+from warpbreed.formats.features import Feature, Inputs
+from warpbreed.formats.percent import Span
 from warpbreed.formats.sealed import MOST_BYTES, json_number, loaded, sealed
 from warpbreed.symbolic.fitted import Fitted
 from warpbreed.symbolic.formula import Own
-from warpbreed.symbolic.model import Classes, Inputs, Measured, Model, Uncertainty, Usage
+from warpbreed.symbolic.model import Classes, Measured, Model, Uncertainty, Usage
 from warpbreed.symbolic.notation import from_notation, to_notation
 from warpbreed.symbolic.own_operators import MOST_OWN, checked_operator
 from warpbreed.symbolic.preparing import MOST_OUTPUTS
 from warpbreed.symbolic.printing import formula_text
 from warpbreed.symbolic.settings import restored
 
-VERSION = 1
+VERSION = 2
 _MOST_FORMULAS = 10_000
 
 T = TypeVar("T")
@@ -40,6 +42,7 @@ def save_model(fitted: Fitted, path: Path) -> None:
         "features": None if is_plain else [feature._asdict() for feature in inputs.features],
         "named": inputs.is_named,
         "missing": list(inputs.missing),
+        "conventions": [{"column": c} | each._asdict() for c, each in inputs.conventions.items()],
         "settings": first.settings,
         "search": {
             "seed": first.seed,
@@ -194,9 +197,20 @@ def _inputs(document: dict[str, Any]) -> Inputs:
         raise ValueError("two of its columns have one name")
     if not {each.column for each in features} <= set(columns):
         raise ValueError("a feature comes from none of its columns")
-    return Inputs(
-        columns, features, _typed(document["named"], bool), _list(document["missing"], str)
-    )
+    saved = _list(document["conventions"], dict) if document["version"] > 1 else []
+    conventions = {_typed(each["column"], str): _convention(each) for each in saved}
+    is_named, missing = _typed(document["named"], bool), _list(document["missing"], str)
+    return Inputs(columns, features, is_named, missing, conventions)
+
+
+def _convention(saved: dict[str, Any]) -> Convention:
+    span = None if saved["span"] is None else Span(*map(float, _typed(saved["span"], list)))
+    if saved["decimal"] not in (None, ".", ",") or (
+        span and not 1e-301 < span[0] <= span[1] < 1e301
+    ):
+        raise ValueError("a column has an impossible decimal mark or span")
+    flags = _typed(saved["fractions"], bool), _typed(saved["workbook"], bool)
+    return Convention(saved["decimal"], _typed(saved["sign"], str), *flags, span)
 
 
 def _status(row: Any) -> Status:

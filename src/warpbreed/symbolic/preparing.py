@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpbreed.errors import InputError, share, whole_number
+from warpbreed.formats.features import Inputs
 from warpbreed.formats.limits import require_shape
 from warpbreed.formats.names import distinct
-from warpbreed.symbolic.model import Classes, Inputs, Problem
+from warpbreed.symbolic.model import Classes, Problem
 from warpbreed.symbolic.settings import Settings
 
 MOST_OUTPUTS = 100

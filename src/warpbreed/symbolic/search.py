@@ -80,9 +80,10 @@ def find_formulas(problem: Problem, settings: Settings, earlier: Fitted | None =
     fronts, outcome = _finish(quests, outcome)
     if (measured := len(quests[0].finisher.measured_on.values)) < len(problem.values):
         warn(f"To stop quickly, the errors were measured on {measured:,} of the rows.")
+    inputs = problem.inputs_for(entry.formula for front, _ in fronts for entry in front)
     models = [
         Model(
-            inputs=problem.inputs,
+            inputs=inputs,
             target=target,
             front=front,
             pick=pick,

@@ -10,6 +10,7 @@ from warpbreed.algorithms.ga import GA
 from warpbreed.algorithms.local.three_opt import ThreeOpt
 from warpbreed.algorithms.orders.ant_colony import AntColony
 from warpbreed.algorithms.orders.coin import COIN
+from warpbreed.dataframes import as_pandas
 from warpbreed.engine.minimize import minimize
 from warpbreed.engine.result import Result
 from warpbreed.errors import InputError, warn
@@ -117,6 +118,7 @@ def _cities_of(given: Any) -> Cities:
         for note in cities.notes[:-1]:
             warn(note)
         return cities
+    given = as_pandas(given)
     if len(getattr(given, "columns", ())) > 3:  # fewer may be coordinates, in shuffled rows
         given = aligned(given)
     if hasattr(given, "columns") and all(isinstance(name, str) for name in given.columns):

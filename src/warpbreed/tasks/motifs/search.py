@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from warpbreed.algorithms.base import Method
 from warpbreed.algorithms.ga import GA
+from warpbreed.dataframes import as_pandas
 from warpbreed.engine.minimize import minimize
 from warpbreed.engine.result import Result
 from warpbreed.errors import InputError, share
@@ -152,6 +153,7 @@ def _sequences(name: str, given: Any, may_be_empty: bool = False) -> list[str]:
         )
     if isinstance(given, str | os.PathLike):
         return read_fasta(checked_path(name, given), keeps_empty=may_be_empty)
+    given = as_pandas(given)
     if not isinstance(given, Iterable):
         raise InputError(f"{name} must be a FASTA file or a list of sequences, not {given!r:.60}.")
     if len(shape := getattr(given, "shape", [0])) != 1:  # a DataFrame would yield its column names
