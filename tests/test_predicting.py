@@ -112,6 +112,12 @@ def short(value):
         ("German", workbook(x=["900", "2.500"], n=[1.5, 2]), [900, 2500]),
         ("German", parquet(x=[2.512]), [2.512]),
         ("German", parquet(x=["2.512"]), [2512]),
+        ("German", "x\n900\n2.500,5\n", [900, 2500.5]),
+        ("German", "x\n1 200\n3 400\n", [1200, 3400]),
+        ("small English", "x\n2,5\n3,5\n", [2.5, 3.5]),
+        ("small English", "n,x\n2,5\n3,7\n", [5, 7]),
+        ("workbook", "x\n12,5 %\n50 %\n", [12.5, 50]),
+        ("workbook", "x\n25 %\n50 %\n", [25, 50]),
         ("English", "x\tn\n2,500\t1\n", [2500]),
         ("English", "x;n\n2,500;1\n", [2500]),
         ("English", "x;n\n2.500;1,5\n", [2500]),
@@ -153,6 +159,7 @@ def test_new_numbers_are_on_the_scale_of_training(trained, predicted, model, con
         ("wide English", "x;n\n2,500;1\n", "'2,500' in line 2, and neither"),
         ("workbook", "x\n0.2%\n", "'0.2%' in line 2, but the model was fitted to numbers without"),
         ("signs", "x\n1\n", "Write it with a percent sign"),
+        ("small German", "2,5\n3,5\n", "separate cells or mark decimals"),
         ("dollars", "x\n€900\n", "is in €, but the model was fitted to $"),
     ],
 )
@@ -160,6 +167,12 @@ def test_what_stays_unclear_is_refused(trained, command, table, model, content, 
     code, output, errors = command("predict", trained(model), table(content))
     assert (code, output) == (2, "")
     assert message in " ".join(errors.split())
+
+
+def test_a_series_with_decimal_commas_is_one_column(command, table):
+    content = "level\n" + "\n".join(german(np.arange(30) * 1.25, ""))
+    result = json.loads(command("fit", table(content), "--lags=1", *FLAGS, "--json")[1])
+    assert (result["target"], result["formula"]) == ("level", "level_lag1 + 1.25")
 
 
 def test_the_flag_wins_over_the_model(trained, predicted):

@@ -33,7 +33,10 @@ def predict(
     inputs, rows = loaded.models[0].inputs, index[0] if index and len(index) == 1 else index or None
     wanted = loaded.wanted(rows)
     marks = [*inputs.missing, *reading.missing]
-    data = read_table(table, replace(reading, missing=marks, keeps_text=True))
+    needs_one = len({inputs.features[number].column for number in wanted}) <= 1
+    data = read_table(
+        table, replace(reading, missing=marks, keeps_text=True, may_be_one_column=needs_one)
+    )
     needed = needed_of_table(data, inputs._replace(missing=marks), wanted)
     values, warning = loaded.predict(needed.frame, rows)
     print_notes([*data.notes, *needed.notes], quiet)

@@ -83,7 +83,7 @@ def target_values(y: Any, targets: Sequence[str]) -> Any:
     if (names := _target_names(y)) != targets and sorted(names) == sorted(targets):
         y = y.iloc[:, [names.index(target) for target in targets]]
     is_frame = isinstance(y, pd.DataFrame)
-    cells = y if is_frame else np.asarray(y)
+    cells: Any = y if is_frame else np.asarray(y)
     kinds = {dtype.kind for dtype in (cells.dtypes if is_frame else [cells.dtype])}
     if cells.ndim not in (1, 2) or not cells.size or kinds.isdisjoint("OUT"):
         return y

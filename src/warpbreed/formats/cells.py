@@ -60,7 +60,8 @@ class Cells(NamedTuple):
     def text_columns(self) -> NDArray[np.intp]:
         """Those that hold more than plain numbers and the usual marks for a gap."""
         columns = self.word_places % self.numbers.shape[1]
-        is_gap = among(self.words, MARKS_OR_WORDS) & ~np.isnan(self.numbers).all(axis=0)[columns]
+        has_numbers = np.count_nonzero(~np.isnan(self.numbers), axis=0) > 0
+        is_gap = among(self.words, MARKS_OR_WORDS) & has_numbers[columns]
         return np.union1d(columns[~is_gap], np.array(list(self.signs), np.intp))
 
 

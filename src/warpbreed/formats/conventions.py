@@ -61,7 +61,8 @@ def read_as_trained(table: Table, column: int, trained: Convention) -> list[str]
             f"Column {shown(table.names[column])} is in {sign}, but the model was fitted to "
             f"{trained.sign}. Convert it."
         )
-    numbers, notes = table.numbers[:, column], []
+    numbers = table.numbers[:, column]
+    notes: list[str] = []
     is_signed, texts = np.zeros(len(numbers), bool), table.texts_of(column)
     if texts is not None and column not in table.logical:
         texts = pc.if_else(np.isnan(numbers), None, pc.utf8_trim_whitespace(texts))

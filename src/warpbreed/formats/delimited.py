@@ -12,7 +12,7 @@ from pyarrow import csv
 from warpbreed.errors import InputError
 from warpbreed.formats.body import Block, Body
 from warpbreed.formats.cells import COMMA, UNKNOWN, may_be_thousands, read_cells
-from warpbreed.formats.delimiter import find_delimiter
+from warpbreed.formats.delimiter import find_delimiter, splits_numbers
 from warpbreed.formats.limits import require_shape
 from warpbreed.formats.missing import MARKS_OR_WORDS
 from warpbreed.formats.reading_options import ReadingOptions
@@ -31,6 +31,8 @@ def read_delimited(source: str, chunks: Iterable[bytes], options: ReadingOptions
     first, second = next(blocks), next(blocks, None)
     text = first.decode()
     delimiter = options.delimiter or find_delimiter(text)
+    if options.may_be_one_column and not options.delimiter and splits_numbers(text, delimiter):
+        delimiter = "\t"
     if '"' not in text and delimiter != " ":
         require_shape(source, 0, max(line.count(delimiter) + 1 for line in text.split("\n")))
     head = list(split_rows(text, delimiter))

@@ -4,6 +4,8 @@ import re
 
 import clevercsv
 
+from warpbreed.formats.notation import is_number
+
 _JUDGED_LINES = 100
 _JUDGED_CHARACTERS = 1 << 14
 _PADDING = re.compile(r"^ +| +$| *([,;|\t]) *|( ) +")
@@ -19,3 +21,14 @@ def find_delimiter(text: str) -> str:
     marks = [mark for mark in "\t;|" if 2 * sum(mark in line for line in lines) > len(lines)]
     dialect = clevercsv.Detector().detect(sample, delimiters=marks or [",", " "])
     return (dialect and dialect.delimiter) or ","
+
+
+def splits_numbers(text: str, delimiter: str) -> bool:
+    """Whether the lines are single numbers, such as 2,5 or 25 %, below a single name."""
+    lines = [line.strip() for line in text.split("\n", _JUDGED_LINES)[:_JUDGED_LINES]]
+    lines = [line for line in lines if line]
+    numbers = [line for line in lines if is_number(line)]
+    if not numbers or not (top := lines.index(numbers[0])) or 2 * len(numbers) <= len(lines) - top:
+        return False
+    in_name, in_numbers = lines[top - 1].count(delimiter), max(n.count(delimiter) for n in numbers)
+    return in_numbers > 0 and (in_name != in_numbers if delimiter == " " else not in_name)

@@ -31,10 +31,22 @@ class Needed(NamedTuple):
 
 def needed_of_table(table: Table, inputs: Inputs, wanted: Sequence[int]) -> Needed:
     """The table's own numbers change to what the model sees."""
+    _require_clear_columns(table, inputs)
     needed = {inputs.features[n].column for n in wanted}
     names, notes = _model_names(table, inputs.columns, inputs.is_named, needed)
     found = _read(table, _places(table.source, names, inputs.features, wanted), inputs)
     return found._replace(notes=notes + found.notes)
+
+
+def _require_clear_columns(table: Table, inputs: Inputs) -> None:
+    """Without names, 2,5 may be the one column of a model that knows decimal commas."""
+    has_commas = any(each.decimal == "," for each in inputs.conventions.values())
+    is_split = table.delimiter == "," and not table.has_header and len(table.names) == 2
+    if has_commas and is_split and len(inputs.columns) == 1:
+        raise InputError(
+            f"In {table.source}, the commas may separate cells or mark decimals. Name its columns "
+            "in a first row."
+        )
 
 
 def needed_of_frame(frame: pd.DataFrame, inputs: Inputs, wanted: Sequence[int]) -> Needed:

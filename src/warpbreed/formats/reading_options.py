@@ -15,6 +15,7 @@ class ReadingOptions:
     encoding: str | None = None
     sheet: str | None = None
     keeps_text: bool = False  # to write the cells out again
+    may_be_one_column: bool = False  # the job needs no more
 
     def require_none_for_tables(self, files: str, **others: object) -> None:
         """`files` are not tables, so these flags and the command's `others` would do nothing."""
