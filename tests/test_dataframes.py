@@ -11,7 +11,7 @@ import pytest
 import warpbreed as wb
 from warpbreed.errors import InputError
 
-QUICK = {"max_generations": 3, "population": 1000, "random_state": 1, "device": "cpu"}
+QUICK = {"max_generations": 2, "population": 500, "random_state": 1, "device": "cpu"}
 RNG = np.random.default_rng(0)
 DATA = pd.DataFrame(RNG.uniform(1, 3, (40, 3)), columns=["a", "b", "w"])
 DATA = DATA.assign(y=DATA.a / DATA.b, z=DATA.a + DATA.b, metal=["iron", "NA"] * 20)
@@ -67,8 +67,8 @@ def test_a_regressor_matches_columns_by_name(make):
 @pytest.mark.parametrize("kind", [object, "category"])
 def test_a_classifier_with_text_equals_that_of_pandas(make, kind):
     frame = DATA[["a", "metal", "b"]].astype({"metal": kind})
-    expected = wb.SymbolicClassifier(**QUICK).fit(frame, DATA.kind)
-    model = wb.SymbolicClassifier(**QUICK).fit(make(frame), DATA.kind)
+    expected = wb.SymbolicClassifier(max_size=7, **QUICK).fit(frame, DATA.kind)
+    model = wb.SymbolicClassifier(max_size=7, **QUICK).fit(make(frame), DATA.kind)
     swapped = make(frame.iloc[:, ::-1])
     np.testing.assert_array_equal(model.predict_proba(swapped), expected.predict_proba(frame))
     assert model.score(swapped, make(DATA[["kind"]])) == expected.score(frame, DATA.kind) > 0.9

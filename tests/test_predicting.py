@@ -118,6 +118,7 @@ def short(value):
         ("small English", "n,x\n2,5\n3,7\n", [5, 7]),
         ("workbook", "x\n12,5 %\n50 %\n", [12.5, 50]),
         ("workbook", "x\n25 %\n50 %\n", [25, 50]),
+        ("whole", "x;n\n2.500;0.5\n1.234,5;1\n900;1\n", [2500, 1234.5, 900]),
         ("English", "x\tn\n2,500\t1\n", [2500]),
         ("English", "x;n\n2,500;1\n", [2500]),
         ("English", "x;n\n2.500;1,5\n", [2500]),

@@ -139,7 +139,11 @@ def _decimals(
     points, commas = count(fits["."] & ~either | is_real), count(fits[","] & ~either)
     is_numeric = 2 * count(fits["."] | fits[","]) >= count(~among(texts, MARKS_OR_WORDS))
     # One 1,5 among whole numbers and 2.5s is a slip, and one among whole numbers is a fraction.
-    voted = np.select([commas > points + count(dotted) * (commas == 1), points > 0], [COMMA, POINT])
+    # Beside 900,5 or 1.234,5, though, 2.500 is a thousand.
+    may_slip = commas == 1
+    if may_slip.any():
+        may_slip &= count(fits[","] & ~either & matching(texts, "[0-9]{3},")) == 0
+    voted = np.select([commas > points + count(dotted) * may_slip, points > 0], [COMMA, POINT])
     decimals = np.where(style.decimals == UNKNOWN, voted, style.decimals).astype(np.int8)
     seen = set(np.unique(decimals[is_numeric]).tolist()) - {UNKNOWN}
     if len(seen) == 1:
