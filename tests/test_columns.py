@@ -143,7 +143,7 @@ def test_a_common_mark_is_a_gap_if_numbers_have_it_too(chosen):
     assert len(chosen(frame.to_csv(index=False, na_rep="NA")).values) == 7
 
 
-WORDS = ["<0.01", "< 1", "≤2", ">100", "<LOD", "BDL", "trace", "5*", "~3", "ca. 4", "2 (est)"]
+WORDS = ["<0.01", "< 1", "≤2", ">100", "<LOD", "BDL", "trace", "5*", "~3", "ca. 4"]
 
 
 @pytest.mark.parametrize("word", WORDS)
@@ -160,6 +160,7 @@ def test_numbers_with_limits_do_not_become_categories(chosen, word, numbers, wri
     "cells",
     [
         [0.01, 0.02, 0.03, 0.05] * 3 + ["Spuren"] * 20,
+        [2, 3] * 3 + ["n.d.", "neg", "<1"] * 6,
         [*np.arange(60) / 7, *(f"<0.0{n}" for n in range(10, 90))],
         [*np.arange(90) / 7, *(f"{n}..5" for n in range(30))],
     ],
@@ -168,6 +169,15 @@ def test_numbers_with_limits_do_not_become_categories(chosen, word, numbers, wri
 def test_other_words_among_fractions_are_refused_too(chosen, cells, write):
     with pytest.raises(InputError, match="which is not a number"):
         chosen(write(cells))
+
+
+@pytest.mark.parametrize("delimiter", ", ")
+@pytest.mark.parametrize("line", [2, 14])
+def test_a_row_of_limits_is_no_header_or_footer(chosen, delimiter, line):
+    lines = ["zinc,lead", *(f"{n * n / 8},{n / 4}" for n in range(12))]
+    lines.insert(line - 1, "< 0.5,<LOD")
+    with pytest.raises(InputError, match=f"'<LOD' in line {line},"):
+        chosen("\n".join(lines).replace(",", delimiter))
 
 
 def test_the_cures_for_a_limit_work(chosen):
@@ -185,6 +195,8 @@ def test_the_cures_for_a_limit_work(chosen):
         ["1", "2", "3", "4", "5 or more"],
         ["0", "1", "2", "3+"],
         ["1", "2", "3", ">3"],
+        ["1", "2", "3", "more than 3"],
+        ["1 (low)", "2", "3", "4 (high)"],
         ["1", "2", "X"],
         ["5-10", "<5", ">10"],
         ["<=50K", ">50K"],

@@ -19,6 +19,13 @@ DATE = (
     r"(?i)^(?:\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}(?:[ T_,].*)?|\d{4}[-/]\d\d|\d{1,2}/\d{4}"
     rf"|\d+:\d\d.*|(?:\w+,? )?(?:\d{{1,2}}[-. ]+)?{_MONTH}[-., ]+\d.*|\d{{4}}[- ]?Q\d)$"
 )
+BOUND = "[<>≤≥\N{FULLWIDTH LESS-THAN SIGN}\N{FULLWIDTH GREATER-THAN SIGN}]=?"
+_DIGITS = r"[-+]?(?:\d[\d.,]*|[.,]\d+)(?:e[-+]?\d+)?"
+# A measurement that is only bounded, is approximate, or has a footnote.
+QUALIFIED = (
+    rf"(?i)^(?:(?:{BOUND}|[~≈]|ca\.? |approx\.?|(?:less|more) than|below|above) ?{_DIGITS}\D{{0,8}}"
+    rf"|{_DIGITS} ?(?:[*†‡?!#]+|(?:±|\+/-).*)|{BOUND} ?[a-z.]{{2,6}})$"
+)
 
 
 def _pattern(decimal: str, group: str) -> str:

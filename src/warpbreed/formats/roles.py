@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from warpbreed.dataframes import UNNAMED_INDEX
 from warpbreed.formats.missing import MARKS_AMONG_NUMBERS
-from warpbreed.formats.notation import DATE, among, matching
+from warpbreed.formats.notation import DATE, QUALIFIED, among, matching
 from warpbreed.formats.table import Table
 
 MOST_LEVELS = 20
@@ -25,16 +25,11 @@ _COUNTER_NAME = re.compile(
     r"|serial(?:[ _]number)?|level_0|\.\.\.1)"
 )
 _QUANTITY = r"^[-+<>~]?\d+[.,]\d+\D{1,8}$"  # such as 2.5 kg
-_NUMBER = r"[-+]?(?:\d[\d.,]*|[.,]\d+)(?:e[-+]?\d+)?"
-_BOUND = "[<>≤≥\N{FULLWIDTH LESS-THAN SIGN}\N{FULLWIDTH GREATER-THAN SIGN}]=?"
-# A measurement that is only bounded, is approximate, or has a footnote.
-_QUALIFIED = (
-    rf"(?i)^(?:(?:{_BOUND}|[~≈]|ca\.?|approx\.?|(?:less|more) than|below|above) ?{_NUMBER}\D{{0,8}}"
-    rf"|{_NUMBER} ?(?:[*†‡?!#]+|\(\D{{1,12}}\)|(?:±|\+/-).*)|{_BOUND} ?[a-z.]{{2,6}}"
-    r"|b?(?:lod|l?loq|dl|ld|lq|ql)|mdl|traces?|tr\.?|not detected|non-?detect|undetect\w+"
+_LIMIT_WORDS = (
+    r"(?i)^(?:b?(?:lod|l?loq|dl|ld|lq|ql)|mdl|traces?|tr\.?|not detected|non-?detect|undetect\w+"
     r"|below .*(?:limit|detection|lod|loq))$"
 )
-_OPEN_END = r"^(?:>=?|≥) ?\d$"  # of a count, as in 1, 2, 3, >3
+_OPEN_END = r"(?i)^(?:>=?|≥|more than|above) ?\d\D*$"  # of a count, as in 1, 2, 3, >3
 _SPREADSHEET_DAYS = (20_000, 80_000)  # from 1954 to 2119
 _DATE_NAME = re.compile(r"(?i:(?:.*[\W_])?(?:date|datum|yyyymmdd))")
 _LABEL_NAME = re.compile(
@@ -105,10 +100,13 @@ def _are_measurements(texts: pa.Array, are_numbers_whole: bool) -> bool:
     """Whether a column's words stand for numbers, however many and however alike they are."""
     texts = texts[:_JUDGED_WORDS]
     texts = texts.filter(~among(pc.utf8_lower(texts), MARKS_AMONG_NUMBERS))
-    is_measured = matching(texts, _QUANTITY) | matching(texts, _QUALIFIED)
+    is_measured = matching(texts, _QUANTITY) | matching(texts, QUALIFIED)
     if are_numbers_whole:
         is_measured &= ~matching(texts, _OPEN_END)
-    return bool(np.count_nonzero(is_measured) > 0.8 * len(texts))
+    # Other words with digits, such as 5-10, show that <5 names a group.
+    measured = np.count_nonzero(is_measured | matching(texts, _LIMIT_WORDS))
+    groups = np.count_nonzero(~is_measured & matching(texts, r"\d"))
+    return bool(measured > max(4 * groups, 0.4 * len(texts)))
 
 
 def _role_of_numbers(name: str, numbers: NDArray[np.float64], is_index: bool) -> Role:

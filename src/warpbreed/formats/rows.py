@@ -8,11 +8,13 @@ from typing import NamedTuple
 
 from warpbreed.formats.limits import MOST_LINE_BYTES
 from warpbreed.formats.missing import MARKS_AMONG_NUMBERS
-from warpbreed.formats.notation import TRUTHS, is_date, is_number
+from warpbreed.formats.notation import BOUND, TRUTHS, is_date, is_number
 
 SPACES = " "
 EMPTY, MARK, NUMBER, DATE, WORD = "_?1dw"
 COMMENT = re.compile(r"\s*(#+|%+|//+|!+|;;? |\*+ |```)")
+_LIMIT = re.compile(rf"(?:{BOUND}|~) ?(?:[-+\d.,eE]+|[A-Z]{{2,4}})")  # <2 mm may be a name
+_LOOSE_BOUND = re.compile(rf"(?<!\S)({BOUND}) (?=[\d.])")  # as in < 0.01
 _SPACED_CELL = re.compile(r""""((?:[^"]|"")*)"(?![^ \t])|'([^']*)'(?![^ \t])|([^ \t]+)""")
 
 
@@ -40,6 +42,8 @@ def split_rows(text: str, delimiter: str, first_line: int = 1) -> Iterator[Row]:
 
 
 def _spaced_cells(line: str) -> list[str]:
+    if "<" in line or ">" in line or not line.isascii():
+        line = _LOOSE_BOUND.sub(r"\1", line)
     if '"' not in line and "'" not in line:
         return line.split() if line.isascii() else re.findall("[^ \t]+", line)
     return ["".join(parts).replace('""', '"') for parts in _SPACED_CELL.findall(line)]
@@ -51,7 +55,9 @@ def kind(cell: str) -> str:
         return EMPTY
     if is_number(cell) or (lowered := cell.lower()) in TRUTHS:
         return NUMBER
-    return MARK if lowered in MARKS_AMONG_NUMBERS else DATE if is_date(cell) else WORD
+    if lowered in MARKS_AMONG_NUMBERS or _LIMIT.fullmatch(cell):
+        return MARK
+    return DATE if is_date(cell) else WORD
 
 
 def filled_width(cells: list[str]) -> int:

@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from warpbreed.formats.cells import Doubt
 from warpbreed.formats.missing import MARKS_AMONG_NUMBERS
 from warpbreed.formats.names import shown
-from warpbreed.formats.notation import number_text
+from warpbreed.formats.notation import among, number_text
 
 
 class Words(NamedTuple):
@@ -81,12 +82,16 @@ class Table:
 
     def has_words(self, column: int) -> bool:
         """Other than marks such as "none", which are missing where numbers are expected."""
-        texts = self.words[column].texts.unique() if column in self.words else ()
-        return any(text.as_py().lower() not in MARKS_AMONG_NUMBERS for text in texts)
+        return column in self.words and not self._are_marks(column).all()
+
+    def _are_marks(self, column: int) -> NDArray[np.bool_]:
+        return among(pc.utf8_lower(self.words[column].texts), MARKS_AMONG_NUMBERS)
 
     def stray(self, column: int) -> str:
         """Describe the words in a column that should hold numbers."""
         rows, texts = self.words[column]
+        if (is_word := ~self._are_marks(column)).any():
+            rows, texts = rows[is_word], texts.filter(is_word)
         others = ""
         if len(rows) > 1:
             places = ", ".join(map(str, self.lines[rows[1:4]])) + ", ..." * (len(rows) > 4)
