@@ -16,6 +16,7 @@ import warpbreed as wb
 from warpbreed.errors import InputError
 from warpbreed.problems.digest import digest
 from warpbreed.problems.evaluation_log import EvaluationLog
+from warpbreed.problems.signature import Signature
 from warpbreed.spaces.domain import Domain
 
 SAMPLE = Path(__file__).parent / "samples" / "evaluations-v1.jsonl"
@@ -144,8 +145,7 @@ def test_an_error_is_not_replayed_once_the_function_is_mended(log):
         "x": caught.value.candidate.tolist(),
         "error": "ZeroDivisionError: division by zero",
     }
-    with pytest.warns(UserWarning, match="function or its args have changed"):
-        result = search(sphere, log)
+    result = search(sphere, log, on_change="reuse")
     assert (result.reused, result.failed) == (5, 0)
 
 
@@ -197,7 +197,9 @@ def test_the_digest_sees_constants_helpers_and_data():
 def test_a_version_1_log_opens(log):
     shutil.copy(SAMPLE, log)
     rows = np.array([[0.5, 1, 4, 1], [0.001, 2, 2, 0], [0.1, 3, 1, 0], [0.25, 4, 4, 1]])
-    with EvaluationLog(log, Domain(SAMPLE_SPACE), sphere, (), None, lambda note: None) as opened:
+    domain = Domain(SAMPLE_SPACE)
+    signature = Signature(sphere, (), None, domain, [log], may_differ=True)
+    with EvaluationLog(log, domain, signature, None, lambda note: None) as opened:
         found = dict(opened.recall(rows, None, False))
     assert (opened.seed, found) == (7, {0: [0.1 + 0.2, 0.0], 1: [math.inf, 1.5]})
     assert log.read_bytes() == SAMPLE.read_bytes()

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from warpbreed.errors import InputError
+from warpbreed.file_kinds import FileKind
 
 FilePath = str | os.PathLike[str]
 
@@ -45,25 +46,28 @@ def replacing(path: Path, durably: bool = True) -> Iterator[IO[bytes]]:
         draft.unlink(missing_ok=True)
 
 
-def write_text(path: Path, text: str) -> None:
-    write_bytes(path, text.encode(errors="backslashreplace"))
+def write_text(path: Path, text: str, kind: FileKind) -> None:
+    write_bytes(path, text.encode(errors="backslashreplace"), kind)
 
 
-def write_bytes(path: Path, content: bytes) -> None:
+def write_bytes(path: Path, content: bytes, kind: FileKind) -> None:
     try:
+        kind.require_replaceable(path)
         with replacing(path) as file:
             file.write(content)
     except OSError as error:
         raise unwritable(path, error.strerror) from None
 
 
-def require_writable(path: Path) -> None:
-    """It also removes the drafts that a killed writer has left."""
+def require_writable(path: Path, kind: FileKind | None) -> None:
+    """A file that is read first needs no `kind`. This removes the drafts of a killed writer."""
     try:
         if path.is_dir():
             raise unwritable(path, "it is a folder")
         if path.exists() and not os.access(path, os.W_OK):
             raise unwritable(path, "it is read-only")
+        if kind is not None:
+            kind.require_replaceable(path)
         if path.is_file() or not path.exists():
             target = path.resolve()
             trial = _draft(target, "0" * 8)

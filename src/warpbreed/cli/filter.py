@@ -9,13 +9,8 @@ from typer import Argument, Option
 
 from warpbreed.cli import options
 from warpbreed.cli.groups import flattened
-from warpbreed.cli.outputs import (
-    check_apart,
-    check_outputs,
-    delivering,
-    plain_warnings,
-    run_figures,
-)
+from warpbreed.cli.outputs import check_outputs, delivering, plain_warnings, run_figures
+from warpbreed.file_kinds import FILTER, IMAGE
 
 app = typer.Typer(
     help="Learn an image filter from examples, and apply it.",
@@ -47,10 +42,8 @@ def learn(
     quiet: options.Quiet = False,
 ) -> None:
     """Find a filter that turns the inputs into the targets."""
-    for images in (inputs, targets):
-        for given in images.iterdir() if images.is_dir() else [images]:
-            check_apart(given, save=save, plot=plot, checkpoint=search["checkpoint"])
-    check_outputs(inputs, save=save, plot=plot, checkpoint=search["checkpoint"])
+    given = [p for each in (inputs, targets) for p in (each.iterdir() if each.is_dir() else [each])]
+    check_outputs(given, search["checkpoint"], save=(save, FILTER), plot=(plot, IMAGE))
     from warpbreed.formats.images import require_format
     from warpbreed.tasks.filters.file import require_filter_name
     from warpbreed.tasks.filters.learning import learn_filter
@@ -87,8 +80,7 @@ def apply(
     output: Annotated[Path, Option("--output", "-o", metavar="IMAGE", help="The result.")],
 ) -> None:
     """Run a saved filter on an image."""
-    check_apart(file, output=output)
-    check_outputs(image, output=output)
+    check_outputs([file, image], None, output=(output, IMAGE))
     from warpbreed.formats.images import read_image, read_rendering, require_format, write_image
     from warpbreed.tasks.filters.file import load_filter
 

@@ -14,6 +14,7 @@ from warpbreed.cli import steering_options as steering
 from warpbreed.cli.groups import flattened
 from warpbreed.cli.outputs import check_outputs, plain_warnings, print_notes, say_ending
 from warpbreed.errors import InputError
+from warpbreed.file_kinds import MODEL, REPORT
 from warpbreed.symbolic.defaults import (
     DEFAULT_CLASS_SIZE,
     DEFAULT_MAX_SIZE,
@@ -72,7 +73,7 @@ def fit(
     quiet: options.Quiet = False,
 ) -> None:
     """Find a formula for one column of a table."""
-    check_outputs(table, save=save, report=report, checkpoint=search["checkpoint"])
+    check_outputs([table], search["checkpoint"], save=(save, MODEL), report=(report, REPORT))
     shape = steering.shape_of(cost, nesting, argument_size, guess, template)
     units = steering.units_of(unit, constant_units)
     if sigma and weight:

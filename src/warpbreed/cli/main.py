@@ -1,6 +1,5 @@
 """The entry point. Commands import the library only when they run, so that help is instant."""
 
-import io
 import sys
 from typing import Annotated
 
@@ -18,6 +17,7 @@ from warpbreed.cli.predict import predict
 from warpbreed.cli.qap import qap
 from warpbreed.cli.run import EPILOG, SETTINGS, run
 from warpbreed.cli.show import show
+from warpbreed.cli.streams import checked_output, guarded
 from warpbreed.cli.tsp import tsp
 from warpbreed.errors import InputError
 
@@ -56,15 +56,16 @@ def _options(
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        # A result must not be lost to a column name that the output's encoding lacks.
-        sys.stdout.reconfigure(errors="backslashreplace")
-    try:
-        with interruption:
-            app(prog_name="warpbreed")
-    except InputError as error:
-        print(f"Error: {with_flags(str(error))}", file=sys.stderr)
-        sys.exit(2)
-    except MemoryError as error:
-        print(f"Error: Out of memory. {error} Use a smaller population or table.", file=sys.stderr)
-        sys.exit(2)
+    with guarded("stderr"):
+        try:
+            with checked_output(), interruption:
+                app(prog_name="warpbreed")
+        except InputError as error:
+            _fail(with_flags(str(error)))
+        except MemoryError as error:
+            _fail(f"Out of memory. {error} Use a smaller population or table.")
+
+
+def _fail(message: str) -> None:
+    print(f"Error: {message}", file=sys.stderr)
+    sys.exit(2)

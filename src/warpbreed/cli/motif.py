@@ -46,8 +46,7 @@ def motif(
     quiet: options.Quiet = False,
 ) -> None:
     """Find a regular expression that tells DNA or RNA sets apart."""
-    for given in filter(None, (positives, negatives)):
-        check_outputs(given, checkpoint=search["checkpoint"])
+    check_outputs(filter(None, (positives, negatives)), search["checkpoint"])
     if negatives is not None:
         reading.require_none_for_tables("two FASTA files", sequence=sequence, target=target)
     from warpbreed.algorithms.base import with_population

@@ -10,25 +10,30 @@ from typing import TYPE_CHECKING, Any
 from warpbreed.cli.interruption import interruption
 from warpbreed.cli.options import FLAGS
 from warpbreed.errors import InputError
-from warpbreed.files import require_writable
+from warpbreed.file_kinds import FileKind
+from warpbreed.files import checked_path, require_writable
 from warpbreed.formats.terminal import printable
+from warpbreed.locks import locked
 
 if TYPE_CHECKING:
     from warpbreed.engine.result import Result
 
 
-def check_outputs(given: Path, **paths: Path | None) -> None:
-    """Before the search, which may take hours."""
-    for path in filter(None, paths.values()):
-        require_writable(path)
-    check_apart(given, **paths)
-
-
-def check_apart(given: Path, **paths: Path | None) -> None:
-    taken = {given.resolve(): "the input"}
+def check_outputs(
+    inputs: Iterable[Path], checkpoint: Path | None, **outputs: tuple[Path | None, FileKind]
+) -> None:
+    """Before the search, which may take hours. Each keyword is a flag."""
+    taken = {given.resolve(): "the input" for given in inputs}
+    paths = {flag: path for flag, (path, _) in outputs.items()} | {"checkpoint": checkpoint}
     for flag, path in paths.items():
         if path and (owner := taken.setdefault(path.resolve(), f"--{flag}")) != f"--{flag}":
             raise InputError(f"--{flag} would overwrite {owner}, {path}. Name another file.")
+    for path, kind in outputs.values():
+        if path:
+            require_writable(path, kind)
+    if checkpoint:
+        with locked(checkpoint := checked_path("--checkpoint", checkpoint), "checkpoint"):
+            require_writable(checkpoint, None)
 
 
 def run_figures(result: "Result") -> dict[str, Any]:

@@ -22,7 +22,7 @@ def qap(
     quiet: options.Quiet = False,
 ) -> None:
     """Give each facility a place, for the least flow times distance."""
-    check_outputs(file, checkpoint=search["checkpoint"])
+    check_outputs([file], search["checkpoint"])
     from warpbreed.tasks import assignments
 
     with plain_warnings(quiet):

@@ -10,6 +10,7 @@ from warpbreed.cli import options, permutations, table_options
 from warpbreed.cli.groups import flattened
 from warpbreed.cli.outputs import check_outputs, delivering, plain_warnings, print_notes
 from warpbreed.errors import InputError
+from warpbreed.file_kinds import PLOT, TOUR
 from warpbreed.files import write_bytes
 
 if TYPE_CHECKING:
@@ -45,7 +46,7 @@ def tsp(
     """Find a short tour through all cities."""
     if plot is not None and plot.suffix.lower() not in _PICTURES:
         raise InputError(f"--plot must end in {', '.join(_PICTURES)}, but it is {plot}.")
-    check_outputs(file, save=save, plot=plot, checkpoint=search["checkpoint"])
+    check_outputs([file], search["checkpoint"], save=(save, TOUR), plot=(plot, PLOT))
     from warpbreed.formats.city_file import read_cities
     from warpbreed.tasks import tours
 
@@ -72,4 +73,4 @@ def _draw(tour: "Tour", path: Path) -> None:
     figure, picture = Figure((8, 7), 150, layout="constrained"), io.BytesIO()
     tour.plot(figure.subplots())
     figure.savefig(picture, format=path.suffix[1:].lower())
-    write_bytes(path, picture.getvalue())
+    write_bytes(path, picture.getvalue(), PLOT)

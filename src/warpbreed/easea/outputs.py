@@ -10,10 +10,13 @@ from warpbreed.easea.settings import Reader, Settings
 from warpbreed.easea.statistics import Row, Statistics
 from warpbreed.engine.plots import spans_decades
 from warpbreed.errors import InputError, warn
+from warpbreed.file_kinds import IMAGE, FileKind
 from warpbreed.files import require_writable, write_bytes, write_text
 
 _OPENING = "Run configuration:"
 _SIGNATURE = "# Draws the statistics of a warpbreed run."
+_STATISTICS = FileKind("the statistics of a run", re.escape(_OPENING).encode())
+_SCRIPT = FileKind("a script that warpbreed wrote", re.escape(_SIGNATURE).encode())
 _COLUMNS = "GEN,TIME,EVAL,BEST,AVG,STDDEV,WORST"
 _GNUPLOT = """\
 set terminal png
@@ -54,12 +57,7 @@ class Outputs:
             f"OFFSPRING_SIZE = {settings.offspring} ELITE = {settings.survival.elite}\n\n"
         )
         for path in self.paths:
-            require_writable(path)
-        if self._csv and not _starts_with(self._csv, _OPENING):
-            raise InputError(
-                f"The statistics would overwrite {self._csv}, which holds something else. Move "
-                "that file, or pass --generateCSVFile=0."
-            )
+            require_writable(path, {self._csv: _STATISTICS, self._plot: IMAGE}.get(path, _SCRIPT))
 
     @property
     def paths(self) -> list[Path]:
@@ -85,17 +83,9 @@ class Outputs:
         if not self._has_begun:
             self.update(statistics)
         for path, text in self._scripts.items():
-            write_text(path, text)
+            write_text(path, text, _SCRIPT)
         if self._plot:
-            write_bytes(self._plot, _picture(statistics, self._title))
-
-
-def _starts_with(path: Path, opening: str) -> bool:
-    """Or is absent or empty."""
-    if not path.is_file():
-        return True
-    with path.open(encoding="latin-1") as file:
-        return file.read(len(opening)) in ("", opening)
+            write_bytes(self._plot, _picture(statistics, self._title), IMAGE)
 
 
 def _line(row: Row) -> str:

@@ -26,6 +26,7 @@ from warpbreed.engine.islands.voyage import voyage
 from warpbreed.engine.loop import Run, run
 from warpbreed.engine.stopping import Limits, Status
 from warpbreed.errors import InputError, warn
+from warpbreed.file_kinds import POPULATION
 from warpbreed.files import require_writable
 
 _STDOUT, _STDERR = 1, 2
@@ -66,7 +67,7 @@ class Session:
         written = [*self._outputs.paths, *filter(None, (self._pop, choices.checkpoint))]
         _require_apart([Path(program.file), *written])
         if self._pop:
-            require_writable(self._pop)
+            require_writable(self._pop, POPULATION)
         self._checkpoint, seed = None, read("seed", None)
         if choices.checkpoint:
             identity = request.identity() | (self._islands._identity() if self._islands else {})
@@ -74,7 +75,7 @@ class Session:
         start, source = None, Path(read("inputFile", usual))
         if read("startFromFile"):
             start = Start(str(source), load_population(source, program))
-        seed = self._checkpoint.seed(seed) if self._checkpoint else choose_seed(seed)
+        self._seed, seed = seed, choose_seed(seed)  # a checkpoint may hold another
         self._plan = Plan(
             program, settings, seed, words, request.flags, start, self._jobs is not None,
             self._device == "auto", _STDERR if choices.is_aside else _STDOUT, str(Path.cwd()),
@@ -83,10 +84,11 @@ class Session:
     @contextlib.contextmanager
     def outcome(self) -> Iterator[Outcome]:
         """The After section runs on leaving. It may raise Exited before there is an outcome."""
-        plan = self._plan
         with contextlib.ExitStack() as stack:
             if self._checkpoint:
-                stack.enter_context(self._checkpoint.reading())
+                stack.enter_context(self._checkpoint.opened())
+                self._plan = self._plan._replace(seed=self._checkpoint.seed(self._seed))
+            plan = self._plan
             device = stack.enter_context(
                 choose_device("cpu" if self._islands else self._device, self._jobs)
             )

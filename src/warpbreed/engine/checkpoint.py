@@ -13,7 +13,18 @@ from warpbreed.errors import InputError, warn
 from warpbreed.files import FilePath, checked_path, require_writable
 from warpbreed.formats.sealed import damaged
 from warpbreed.formats.state_file import KIND, read_state, write_state
+from warpbreed.locks import locked
 from warpbreed.problems.digest import digest
+from warpbreed.problems.old_signatures import checkpoint_changes
+from warpbreed.problems.signature import (
+    ARGS,
+    CONSTRAINTS,
+    FUNCTION,
+    REUSE,
+    Signature,
+    changed,
+    is_digests,
+)
 
 # What makes a run the one it is. Each key completes "... differs"; defaults are left out, so that
 # a later release may add settings.
@@ -23,6 +34,8 @@ _INTERVALS = 1.0, 60.0  # seconds: the shortest and the longest
 _SHARE_AT_RISK, _SHARE_SPENT_WRITING = 0.1, 0.05  # of the time
 _DIGEST, _CODE = "digest ", f"code for {sys.implementation.cache_tag} "
 _LONGEST_SHOWN = 200
+_SIGNATURE = "signature"  # its key in a saved identity
+_OF_FUNCTION = _SIGNATURE, FUNCTION, ARGS, CONSTRAINTS
 
 
 def mark(value: object) -> str:
@@ -45,30 +58,46 @@ def save_is_due(unsaved: float, running: float, cost: float, is_at_risk: bool = 
 class AnotherRun(InputError):
     """`differences` has a phrase for each key of the identity that differs."""
 
-    def __init__(self, path: FilePath | None, differences: dict[str, str]) -> None:
-        super().__init__(path, differences)
-        self.path, self.differences = path, differences
+    def __init__(self, path: FilePath | None, differences: dict[str, str], hint: str = "") -> None:
+        super().__init__(path, differences, hint)
+        self.path, self.differences, self._hint = path, differences, hint
 
     def __str__(self) -> str:
         phrases = "; ".join(list(self.differences.values())[:4])
         return (
             f"The checkpoint {self.path} is of another run: {phrases}. To resume, go back to what "
             "it had. To start again, delete it or name another file."
-        )
+        ) + f" {self._hint}".rstrip()
 
 
 class Checkpoint:
-    """Without a path, the state is only kept in `parts`, when the run ends."""
+    """The saved state of a run. Without a path, it is only kept in `parts`, when the run ends."""
 
     def __init__(
-        self, path: FilePath | None, identity: Identity, parts: dict[str, Any] | None = None
+        self,
+        path: FilePath | None,
+        identity: Identity,
+        parts: dict[str, Any] | None = None,
+        signature: Signature | None = None,
     ) -> None:
+        """A run with a fitness function has a `signature`."""
         self.path = None if path is None else checked_path("checkpoint", path)
-        self.identity, self.parts = identity, parts
-        self._opened = self._saved_at = time.perf_counter()
+        self.identity, self.parts, self._signature = identity, parts, signature
         self._write_seconds, self._has_failed = 0.0, False
+
+    @contextlib.contextmanager
+    def opened(self) -> Iterator[None]:
+        """Read the file, and keep other runs from it meanwhile."""
+        with locked(self.path, KIND) if self.path else contextlib.nullcontext():
+            self.read()
+            with self.reading():
+                yield
+
+    def read(self) -> None:
+        """The caller must hold the file's lock."""
+        self._opened = self._saved_at = time.perf_counter()
         if self.path is not None:
-            require_writable(self.path)
+            require_writable(self.path, None)
             if self.path.exists() and self.path.stat().st_size:
                 theirs, self.parts = read_state(self.path)
                 self._require_same(theirs)
@@ -99,15 +128,28 @@ class Checkpoint:
         return seed
 
     def _require_same(self, theirs: Identity) -> None:
-        ours = self.identity
-        names = (
-            ["the kind of run"]
-            if theirs.get("the kind of run") != ours["the kind of run"]
-            else ours | theirs
-        )
+        ours, kind = self.identity, "the kind of run"
+        is_same_kind = theirs.get(kind) == ours[kind]
+        names = [name for name in ours | theirs if name not in _OF_FUNCTION]
+        names = names if is_same_kind else [kind]
         phrases = {name: _difference(name, theirs.get(name), ours.get(name)) for name in names}
-        if differences := {name: phrase for name, phrase in phrases.items() if phrase}:
-            raise AnotherRun(self.path, differences)
+        differences, hint = {name: phrase for name, phrase in phrases.items() if phrase}, ""
+        if is_same_kind and (changes := self._changes(theirs)):
+            hint = "" if differences else REUSE
+            differences[changes[0]] = changed(changes)
+        if differences:
+            raise AnotherRun(self.path, differences, hint)
+
+    def _changes(self, theirs: Identity) -> list[str]:
+        """Those of the function and its data that refuse the checkpoint."""
+        signature, saved = self._signature, theirs.get(_SIGNATURE)
+        if signature is None or self.path is None:
+            return []
+        if is_digests(saved):
+            changes = signature.changes(self.path, saved)
+        else:
+            changes = checkpoint_changes(signature, theirs)
+        return [] if signature.may_differ else changes
 
     def is_due(self, is_at_risk: bool) -> bool:
         """`is_at_risk` if generations take too long to finish one when the run must stop."""
@@ -122,8 +164,9 @@ class Checkpoint:
         if self.path is None:
             self.parts = state.parts
             return
+        digests = {_SIGNATURE: self._signature.to_save(self.path)} if self._signature else {}
         try:
-            write_state(self.path, self.identity, state.parts)
+            write_state(self.path, self.identity | digests, state.parts)
         except OSError as error:
             if not self._has_failed:
                 warn(

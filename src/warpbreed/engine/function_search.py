@@ -15,6 +15,7 @@ from warpbreed.engine.record import MOST_UNREAD
 from warpbreed.engine.result import CONVERGED, FAILED
 from warpbreed.problems.base import OK, Fitness
 from warpbreed.problems.compiled import CompiledFitness
+from warpbreed.problems.random_streams import GENERATION
 
 _BURST_SECONDS = 0.03
 
@@ -141,6 +142,7 @@ class FunctionSearch:
         clock = self._optimization.clock
         clock.source = in_time
         rows = self._optimization.ask()
+        GENERATION.set((self._optimization.goal.seed, self._generations))
         evaluated = self._fitness.evaluate(rows, in_time)
         if evaluated.interrupted and not (evaluated.count or self._generations):
             raise KeyboardInterrupt

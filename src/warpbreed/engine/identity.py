@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from warpbreed.algorithms.base import Method
 from warpbreed.algorithms.local.base import LocalSearch
 from warpbreed.engine.checkpoint import Identity, mark, setting
-from warpbreed.problems.distances import Distances
+from warpbreed.problems.distances import RULE_NAMES, Distances
 from warpbreed.spaces.description import described
 from warpbreed.spaces.domain import Domain
 
@@ -35,7 +35,7 @@ def identity_of(
 
 def held(value: Any) -> Any:
     if isinstance(value, Distances):
-        return mark((value.rule.__name__, value.table))
+        return mark((RULE_NAMES[value.rule], value.table))
     if isinstance(value, list | tuple):
         return list(map(held, value))
     if isinstance(value, LocalSearch | Method):

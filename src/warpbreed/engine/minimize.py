@@ -5,11 +5,12 @@ import dataclasses
 import functools
 import inspect
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, Concatenate, ParamSpec
 
 from warpbreed.algorithms.base import Method
 from warpbreed.devices.random import choose_seed
-from warpbreed.engine.checkpoint import Checkpoint, code_mark, mark
+from warpbreed.engine.checkpoint import Checkpoint
 from warpbreed.engine.evaluation import Scoring, checked_evaluation
 from warpbreed.engine.history import History
 from warpbreed.engine.identity import identity_of
@@ -22,11 +23,12 @@ from warpbreed.engine.rechecking import recheck
 from warpbreed.engine.result import Result
 from warpbreed.engine.snapshot import Snapshot
 from warpbreed.engine.stopping import Limits
-from warpbreed.errors import InputError, warn
-from warpbreed.files import FilePath
+from warpbreed.errors import InputError, one_of, warn
+from warpbreed.files import FilePath, checked_path
 from warpbreed.problems.base import DeviceFunction
 from warpbreed.problems.call import constrained, plain_call
 from warpbreed.problems.evaluation_log import EvaluationLog
+from warpbreed.problems.signature import Signature
 from warpbreed.spaces.domain import Domain
 
 _Parameters = ParamSpec("_Parameters")
@@ -55,6 +57,7 @@ def _optimize(
     on_error: str = "raise",
     log: FilePath | None = None,
     checkpoint: FilePath | None = None,
+    on_change: str = "raise",
     islands: Islands | None = None,
     verbose: bool = False,
 ) -> Result:
@@ -110,6 +113,9 @@ def _optimize(
     checkpoint : path, optional
         A file that keeps the state of the run. If it exists the run resumes, and its limits count
         from the first start.
+    on_change : "raise" or "reuse"
+        A log or checkpoint is refused if the function or any data that it can reach has changed,
+        or else its scores are used all the same.
     islands : wb.Islands, optional
         Several populations, in this process or on a Dask cluster.
     verbose : bool
@@ -132,23 +138,23 @@ def _optimize(
             "log and islands cannot be combined. Use a checkpoint in place of the log."
         )
 
-    saved = None
-    if checkpoint is not None:
-        ours = isinstance(function, DeviceFunction) and mark(function._identity())
-        given = {"the function": ours or code_mark(function), "args": mark(args)}
-        given["the constraints"] = code_mark(constraints)
-        given |= islands._identity() if islands else {}
-        saved = Checkpoint(checkpoint, identity_of(domain, method, sign, starts) | given)
+    may_differ = one_of("on_change", on_change, ("raise", "reuse")) == "reuse"
+    paths = _saved_files(checkpoint=checkpoint, log=log)
 
     with contextlib.ExitStack() as stack:
-        journal, is_resumed = None, saved is not None and saved.earlier is not None
-        if saved is not None:
-            stack.enter_context(saved.reading())
-            seed = saved.seed(seed) if is_resumed else seed
+        saved = journal = None
+        if paths:
+            signature = Signature(function, args, constraints, domain, paths, may_differ)
+        if checkpoint is not None:
+            identity = identity_of(domain, method, sign, starts)
+            identity |= islands._identity() if islands else {}
+            saved = Checkpoint(checkpoint, identity, signature=signature)
+            stack.enter_context(saved.opened())
+            seed = seed if saved.earlier is None else saved.seed(seed)
         if log is not None:
-            journal = stack.enter_context(
-                EvaluationLog(log, domain, (function, constraints), args, seed, warn)
-            )
+            journal = stack.enter_context(EvaluationLog(log, domain, signature, seed, warn))
+        if paths:
+            stack.callback(signature.remember)
         seed = choose_seed(seed) if journal is None else journal.seed
         if saved is not None:
             saved.seed(seed)
@@ -170,6 +176,13 @@ def _optimize(
     if result.violation != 0 or result.stopped_by == INTERRUPTED or is_doubtful:
         warn(result.message)
     return result
+
+
+def _saved_files(**given: FilePath | None) -> list[Path]:
+    paths = [checked_path(name, path) for name, path in given.items() if path is not None]
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise InputError(f"checkpoint and log both name {paths[0]}. Give each a file of its own.")
+    return paths
 
 
 def _with_sign(

@@ -20,7 +20,8 @@ from warpbreed.engine.optimization import Goal, Optimization, checked_method
 from warpbreed.engine.result import PAUSED, Result
 from warpbreed.engine.stopping import Limits, Status
 from warpbreed.errors import InputError, warn
-from warpbreed.files import FilePath
+from warpbreed.files import FilePath, checked_path
+from warpbreed.locks import shared_lock
 from warpbreed.problems.base import Evaluated
 from warpbreed.problems.score import output_row, require_objectives
 from warpbreed.spaces.domain import Domain
@@ -46,16 +47,22 @@ class Optimizer:
     ) -> None:
         domain, sign = Domain(space), -1.0 if maximize else 1.0
         method, starts = checked_method(algorithm), domain.starts(x0)
-        saved = None
-        if checkpoint is not None:
-            identity = identity_of(domain, method, sign, starts) | {"the scorer": "the caller"}
-            saved = Checkpoint(checkpoint, identity)
-        self._checkpoint = saved
-        seed = choose_seed(seed) if saved is None else saved.seed(seed)
-        goal, earlier = (
-            Goal(domain, method, sign, starts, seed, Limits()),
-            saved.earlier if saved else None,
-        )
+        self._checkpoint = saved = None
+        with contextlib.ExitStack() as stack:
+            if checkpoint is not None:
+                identity = identity_of(domain, method, sign, starts) | {"the scorer": "the caller"}
+                self._checkpoint = saved = Checkpoint(checkpoint, identity)
+                path = checked_path("checkpoint", checkpoint)
+                self._lock = stack.enter_context(shared_lock(path, "checkpoint"))
+                self._writes = self._lock.writes
+                saved.read()
+            seed = choose_seed(seed) if saved is None else saved.seed(seed)
+            self._start(Goal(domain, method, sign, starts, seed, Limits()), device)
+            weakref.finalize(self, stack.pop_all().close)
+
+    def _start(self, goal: Goal, device: str) -> None:
+        saved = self._checkpoint
+        earlier = saved.earlier if saved else None
         self._device, self._history = choose_device(device), History()
         weakref.finalize(self, self._device.close)
         if self._device.note:
@@ -85,6 +92,11 @@ class Optimizer:
         """Give each candidate's number, tuple of objectives or wb.Score, in order. NaN is worst."""
         if self._rows is None:
             raise InputError("There are no candidates to score. Call ask() before each tell().")
+        if self._checkpoint is not None and self._writes != self._lock.writes:
+            raise InputError(
+                f"Another wb.Optimizer has written the checkpoint {self._checkpoint.path} since "
+                "this one read it. Go on with that one, or give each a file of its own."
+            )
         outputs = [output_row(score) for score in scores] if isinstance(scores, Iterable) else []
         if len(outputs) != len(self._rows):
             raise InputError(
@@ -103,6 +115,7 @@ class Optimizer:
             self._history.add(Status(generation + 1, done + len(table), seconds, loss))
             if self._checkpoint is not None and optimization.can_resume:
                 self._checkpoint.save(self._keep)
+                self._writes = self._lock.writes = self._writes + 1
 
     @property
     def result(self) -> Result:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from warpbreed.errors import InputError
+from warpbreed.file_kinds import IMAGE
 from warpbreed.files import checked_path, write_bytes
 
 # Pillow's others are not pictures of pixels, or start another program.
@@ -207,7 +208,7 @@ def write_image(path: Path, image: NDArray[Any], rendering: Rendering = Renderin
     colours = b"GRAY" if len(colour_planes(image)) == 1 and kind != "WEBP" else b"RGB "
     if (rendering.icc_profile or b"")[16:20] != colours:
         rendering = rendering._replace(icc_profile=None)
-    write_bytes(path, (_encoded_deep if is_deep else _encoded)(kind, image, rendering))
+    write_bytes(path, (_encoded_deep if is_deep else _encoded)(kind, image, rendering), IMAGE)
 
 
 def _encoded(kind: str, image: NDArray[Any], rendering: Rendering) -> bytes:
@@ -240,4 +241,4 @@ def write_animation(path: Path, frames: Iterable[NDArray[np.uint8]], palette: ND
     times = [*[_FRAME_MILLISECONDS] * (len(images) - 1), _LAST_FRAME_MILLISECONDS]
     settings = {"append_images": images[1:], "duration": times, "loop": 0}
     images[0].save(file, kind, save_all=True, **settings, **_SETTINGS.get(kind, {}))
-    write_bytes(path, file.getvalue())
+    write_bytes(path, file.getvalue(), IMAGE)

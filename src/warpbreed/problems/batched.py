@@ -10,6 +10,7 @@ from warpbreed.devices.base import Array, Device, for_arrays
 from warpbreed.errors import InputError
 from warpbreed.problems.base import OK, SKIPPED, Evaluated
 from warpbreed.problems.call import Call
+from warpbreed.problems.random_streams import RandomStreams
 from warpbreed.problems.score import Score
 from warpbreed.spaces.domain import Domain
 
@@ -21,7 +22,8 @@ class BatchedFitness:
     kind = "batched"
 
     def __init__(self, device: Device, domain: Domain, call: Call, library: str) -> None:
-        self._device, self._domain, self._call = device, domain, call
+        self._device, self._domain = device, domain
+        self._streams = RandomStreams(call)
         self._xp = np if library == "numpy" else device.xp
         self._torch: Any = _import_torch() if library == "torch" else None
         name = "PyTorch" if self._torch else "NumPy" if self._xp is np else "CuPy"
@@ -42,7 +44,7 @@ class BatchedFitness:
         try:
             # Held to the end, or CuPy would reuse it while PyTorch's stream still reads it.
             batch = self._batch(rows)
-            returned = self._call(batch)
+            returned = self._streams.call(batch)
         except Exception as error:
             self._error = error, self._domain.batch(self._device.download(rows), np)
             statuses = xp.full(count, SKIPPED, np.int32)

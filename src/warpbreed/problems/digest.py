@@ -1,10 +1,13 @@
-"""A digest of a user's function and data that is the same in every process.
+"""A digest of data and settings that is the same in every process.
 
 A pickle would not do: it holds file names, line numbers, and sets in the order of their hashes.
+Saved files hold these digests, so they must never change. Of a function they cover only its code
+and constants. Files with no `signature` know their fitness function by no more than that.
 """
 
 import dis
 import hashlib
+import os
 import sysconfig
 from collections.abc import Iterator
 from types import CodeType, FunctionType, MethodType, ModuleType
@@ -14,13 +17,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 _LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+_OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _COPIED_BYTES = 1 << 22
 _PLAIN = (type(None), int, float, complex, str, bytes)
 # Other things that a function captures, such as lists, are too often counters and caches.
 _CONSTANT = (*_PLAIN, tuple, frozenset, np.ndarray, np.generic, FunctionType, type)
 
 
-def digest(value: Any) -> str:
+def digest(value: Any, as_installed: bool = False) -> str:
+    """`as_installed` gives the digest that an installed warpbreed would, also in a checkout."""
+    libraries = (*_LIBRARIES, _OURS) if as_installed else _LIBRARIES
     seen: dict[int, tuple[str, Any]] = {}  # with the values, so that their ids are not reused
 
     def visit(item: Any) -> str:
@@ -29,27 +35,27 @@ def digest(value: Any) -> str:
         if id(item) not in seen:
             seen[id(item)] = "cycle", item
             try:
-                parts = [visit(part) for part in _parts(item)]
+                parts = [visit(part) for part in _parts(item, libraries)]
             except Exception:  # it cannot be pickled: a file, a lock, a foreign object
                 parts = []
             parts = sorted(parts) if isinstance(item, set | frozenset) else parts
-            seen[id(item)] = _hashed(f"{type(item).__name__}{parts}".encode()), item
+            seen[id(item)] = hashed(f"{type(item).__name__}{parts}".encode()), item
         return seen[id(item)][0]
 
     return visit([value])
 
 
-def _hashed(data: bytes) -> str:
+def hashed(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
 
 
-def _parts(value: Any) -> Any:
+def _parts(value: Any, libraries: tuple[str, ...]) -> Any:
     if isinstance(value, tuple | list | set | frozenset):
         return value
     if isinstance(value, dict):
         return value.items()
     if isinstance(value, np.ndarray):
-        return str(value.dtype), value.shape, _content(value)
+        return str(value.dtype), value.shape, array_digest(value)
     if _is_table(value):  # how pandas lays it out depends on its version and its past
         columns = value.items() if value.ndim == 2 else [(value.name, value)]
         return [np.asarray(value.index), *((name, np.asarray(column)) for name, column in columns)]
@@ -59,9 +65,9 @@ def _parts(value: Any) -> Any:
         return value.co_code, value.co_consts, value.co_names
     if isinstance(value, type):
         members = [member for base in value.__mro__ for member in vars(base).values()]
-        return value.__name__, [member for member in members if _is_users(member)]
+        return value.__name__, [member for member in members if _is_users(member, libraries)]
     if isinstance(value, FunctionType):
-        if not _is_users(value):
+        if not _is_users(value, libraries):
             return value.__qualname__, getattr(value, "__wrapped__", None)
         return value.__code__, value.__defaults__, value.__kwdefaults__, _reads(value)
     if isinstance(value, MethodType):
@@ -74,22 +80,22 @@ def _parts(value: Any) -> Any:
     return *recipe[:3], *(list(items or ()) for items in recipe[3:5])
 
 
-def _content(array: NDArray[Any]) -> Any:
+def array_digest(array: NDArray[Any]) -> Any:
     if array.dtype.hasobject:
         return array.tolist()
-    rows, hashed = np.atleast_1d(array), hashlib.sha256()
+    rows, total = np.atleast_1d(array), hashlib.sha256()
     step = max(1, _COPIED_BYTES // max(1, rows[:1].nbytes))
     for first in range(0, len(rows), step):
-        hashed.update(rows[first : first + step].tobytes())
-    return hashed.hexdigest()[:32]
+        total.update(rows[first : first + step].tobytes())
+    return total.hexdigest()[:32]
 
 
 def _is_table(value: Any) -> bool:
     return type(value).__name__ in ("DataFrame", "Series") and hasattr(value, "iloc")
 
 
-def _is_users(value: Any) -> bool:
-    return isinstance(value, FunctionType) and not value.__code__.co_filename.startswith(_LIBRARIES)
+def _is_users(value: Any, libraries: tuple[str, ...]) -> bool:
+    return isinstance(value, FunctionType) and not value.__code__.co_filename.startswith(libraries)
 
 
 def _wrapped(value: Any) -> Any:

@@ -60,6 +60,18 @@ def geographical(points: Any, a: int, b: int) -> float:
     return float(math.floor(_TSPLIB_RADIUS * _angle(points, a, b) + 1.0))
 
 
+# As checkpoints know them, whatever the functions are called.
+RULE_NAMES: dict[Rule, str] = {
+    looked_up: "looked_up",
+    straight: "straight",
+    rounded: "rounded",
+    rounded_up: "rounded_up",
+    pseudo_euclidean: "pseudo_euclidean",
+    great_circle: "great_circle",
+    geographical: "geographical",
+}
+
+
 def on_a_sphere(latitudes: NDArray[Any], longitudes: NDArray[Any]) -> NDArray[np.float64]:
     """Points for the last two rules, from angles in radians."""
     ring = np.cos(latitudes)

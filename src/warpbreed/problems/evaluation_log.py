@@ -1,5 +1,6 @@
 """A file of finished evaluations that a rerun reuses. docs/simulators.md gives the format."""
 
+import contextlib
 import json
 import math
 from collections import defaultdict, deque
@@ -11,8 +12,10 @@ from numpy.typing import NDArray
 from warpbreed.devices.random import choose_seed
 from warpbreed.errors import InputError
 from warpbreed.files import FilePath, checked_path
+from warpbreed.locks import locked
 from warpbreed.problems.attempt import CURE, TIMED_OUT, Failure, Outcome, summary, timed_out
-from warpbreed.problems.digest import digest
+from warpbreed.problems.old_signatures import log_changes
+from warpbreed.problems.signature import REUSE, Signature, changed, is_digests
 from warpbreed.spaces.description import described, labels_of
 from warpbreed.spaces.domain import Domain
 
@@ -21,29 +24,38 @@ _OPENING = json.dumps({"format": FORMAT}).encode()[:-1]
 
 
 class EvaluationLog:
+    """An open log, which gives back earlier scores and takes new ones."""
+
     def __init__(
         self,
         path: FilePath,
         domain: Domain,
-        function: object,
-        args: tuple[Any, ...],
+        signature: Signature,
         seed: object,
         note: Callable[[str], None],
     ) -> None:
         self._path, self._domain, self._note = checked_path("log", path), domain, note
         self._labels = [labels_of(field.variables) for field in domain.fields]
         self._space = described(domain)
-        self._digest, self._is_same_function = digest((function, args)), True
+        self._signature = signature
+        self._saved: Any = None  # the last signature in the file, or an old header's digest
         self.seed, self._has_seed, self.reused = choose_seed(seed), seed is not None, 0
         # Each line is used once, so a noisy function that meets a candidate twice replays too.
         self._scores: defaultdict[Hashable, deque[list[float]]] = defaultdict(deque)
         self._timeouts: dict[Hashable, float] = {}
 
     def __enter__(self) -> Self:
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(locked(self._path, "log"))
+            self._open(stack)
+            self._closing = stack.pop_all()
+        return self
+
+    def _open(self, stack: contextlib.ExitStack) -> None:
         try:
             content = self._path.read_bytes() if self._path.exists() else b""
             kept = self._read(content)
-            self._file = self._path.open("ab")
+            self._file = stack.enter_context(self._path.open("ab"))
         except OSError as error:
             raise InputError(
                 f"The log {self._path} cannot be opened: {error.strerror}. Give the path of a file "
@@ -52,15 +64,14 @@ class EvaluationLog:
         if kept < len(content):
             self._file.truncate(kept)
         if not kept:
-            self._is_same_function = True
-            header = {"space": self._space, "seed": self.seed, "function": self._digest}
+            self._saved = self._signature.to_save(self._path)
+            header = {"space": self._space, "seed": self.seed, "signature": self._saved}
             self._write({"format": FORMAT, "version": VERSION, **header})
         elif not content.endswith((b"\n", b"\r"), 0, kept):
             self._file.write(b"\n")
-        return self
 
     def __exit__(self, *error: object) -> None:
-        self._file.close()
+        self._closing.close()
 
     def recall(
         self, rows: NDArray[Any], timeout: float | None, tolerant: bool
@@ -79,11 +90,13 @@ class EvaluationLog:
         entry = {"x": self._readable(row)}
         if isinstance(outcome, Failure):
             entry["error"] = summary(outcome.error).removesuffix(f" {CURE}")
-            if outcome.status == TIMED_OUT and self._is_same_function:
+            if outcome.status == TIMED_OUT:
                 entry["timeout"] = timeout
         else:
             *objectives, violation = (n if math.isfinite(n) else str(n) for n in outcome)
             entry |= {"objectives": objectives, "violation": violation}
+        if (digests := self._signature.to_save(self._path)) != self._saved:
+            entry["signature"] = self._saved = digests
         self._write(entry)
 
     def _write(self, entry: dict[str, Any]) -> None:
@@ -117,15 +130,25 @@ class EvaluationLog:
                 self._read_entry(_parsed(line))
             except (KeyError, TypeError, ValueError, OverflowError):
                 damaged.append(number)
+        self._require_same_function()
         if damaged:
             more = f" and {len(damaged) - 1:,} more" * (len(damaged) > 1)
             self._note(f"Skipped line {damaged[0]}{more} of {self._path}: not an evaluation.")
-        if self._scores and not self._is_same_function:
-            self._note(
-                f"The function or its args have changed since {self._path} was started. Its scores "
-                "are reused all the same. If they no longer hold, delete it or name another log."
-            )
         return kept if len(lines) > 1 else 0
+
+    def _require_same_function(self) -> None:
+        signature = self._signature
+        if is_digests(self._saved):
+            changes = signature.changes(self._path, self._saved)
+        else:
+            changes = log_changes(signature, self._saved, self._scores)
+        if changes:
+            self._timeouts.clear()
+        if changes and self._scores and not signature.may_differ:
+            raise InputError(
+                f"The log {self._path} is of another run, and was left as it is: "
+                f"{changed(changes)}. {REUSE} To start again, name another file."
+            )
 
     def _read_header(self, header: Any) -> None:
         def refusal(problem: str, cure: str = "Name another file.") -> InputError:
@@ -142,16 +165,21 @@ class EvaluationLog:
             theirs = f"{json.dumps(header.get('space')):.300}"
             raise refusal(f"is the log of another space, {theirs}")
         self.seed = self.seed if self._has_seed else seed
-        self._is_same_function = header.get("function") == self._digest
+        self._saved = header.get("signature", header.get("function"))
 
     def _read_entry(self, entry: Any) -> None:
         key = _key(entry["x"])
+        if is_digests(digests := entry.get("signature")):
+            # It may only lack files that the function turned out to write.
+            if not (is_digests(self._saved) and digests.items() <= self._saved.items()):
+                self._timeouts.clear()
+            self._saved = digests
         if "error" not in entry:
             if not (isinstance(entry["objectives"], list) and entry["objectives"]):
                 raise ValueError
             numbers = [*map(float, entry["objectives"]), float(entry["violation"])]
             self._scores[key].append(numbers)
-        elif "timeout" in entry and self._is_same_function:
+        elif "timeout" in entry:
             self._timeouts[key] = max(float(entry["timeout"]), self._timeouts.get(key, 0))
 
 

@@ -29,6 +29,7 @@ from warpbreed.problems.attempt import (
 )
 from warpbreed.problems.call import Call
 from warpbreed.problems.processes import Guard, family, kill, spawn
+from warpbreed.problems.random_streams import GENERATION
 from warpbreed.problems.sending import pickled
 from warpbreed.spaces.domain import Domain
 
@@ -131,7 +132,7 @@ class Pool:
                     count = min(self._chunk_size, share, len(waiting))
                     chunk = [waiting.popleft() for _ in range(count)]
                     worker.chunk, worker.answered = deque(chunk), 0
-                    worker.send(rows[chunk])
+                    worker.send((GENERATION.get(), chunk, rows[chunk]))
                     worker.sent = worker.began = perf_counter()
             yield from self._collect()
 

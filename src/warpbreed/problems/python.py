@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from warpbreed.problems.base import OK, SKIPPED, Evaluated
 from warpbreed.problems.call import Call
 from warpbreed.problems.evaluation_log import EvaluationLog
 from warpbreed.problems.pool import CannotSend, Pool
+from warpbreed.problems.random_streams import GENERATION, RandomStreams
 from warpbreed.problems.score import require_objectives
 from warpbreed.spaces.domain import Domain
 
@@ -118,10 +120,17 @@ class PythonFitness:
         except CannotSend as obstacle:
             self._do_without_workers(obstacle)
             self._describe(0)
-        for index in indices:
-            if not goes_on():
-                return
-            yield index, attempt(self._call, self._domain.candidate(rows[index]))
+        generation = GENERATION.get()  # now, since the function may run a search of its own
+        with self._streams.restoring():
+            for index in indices:
+                if not goes_on():
+                    return
+                self._streams.start(generation, index)
+                yield index, attempt(self._call, self._domain.candidate(rows[index]))
+
+    @cached_property
+    def _streams(self) -> RandomStreams:
+        return RandomStreams(self._call)
 
     def _start(self, pool: Pool, workers: int) -> None:
         """Only now is the population known. More workers than that would take memory in vain."""

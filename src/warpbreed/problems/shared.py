@@ -10,6 +10,7 @@ from warpbreed.devices.base import Array, Device
 from warpbreed.devices.crew import Crew
 from warpbreed.devices.state import State
 from warpbreed.problems.base import OK, Evaluated, Fitness
+from warpbreed.problems.random_streams import GENERATION
 from warpbreed.problems.tree_problem import TreeProblem
 
 
@@ -27,6 +28,7 @@ class SharedFitness:
             own = self._crew.borrowed(member, "rows", rows[part])
             return self._parts[member].evaluate(own, in_time)
 
+        GENERATION.set(None)  # its threads draw from the same generators, so none may seed them
         device, found = self._device, self._crew.share(work, len(rows))
         self.objectives = next((each.objectives for each in self._parts if each.objectives), None)
         shape = len(rows), 1 + (self.objectives or 1)

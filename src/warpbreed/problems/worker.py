@@ -15,6 +15,7 @@ from collections.abc import Callable
 from typing import Any, BinaryIO
 
 from warpbreed.problems.attempt import Failure, attempt, pack, summary
+from warpbreed.problems.random_streams import RandomStreams, seed_shared_generators
 
 # A reply is a length, then a pickle of one of these and its content.
 READY, UNLOADABLE, SCORED, FAILED, RETURNED, COMPILING, COMPILED = range(7)
@@ -51,6 +52,8 @@ def _work(orders: BinaryIO, reply: Reply) -> None:
     try:
         is_loading = True
         call, domain = pickle.loads(job)
+        streams = RandomStreams(call)
+        seed_shared_generators()
         is_loading = False
     except BaseException as error:
         reply(UNLOADABLE, summary(error))
@@ -59,12 +62,13 @@ def _work(orders: BinaryIO, reply: Reply) -> None:
     _report_compiling(reply)
     reply(READY, None)
     while True:
-        rows = pickle.load(orders)
+        generation, indices, rows = pickle.load(orders)
         end = time.perf_counter() + _LONGEST_CHUNK
         for position, row in enumerate(rows):
             if position and time.perf_counter() > end:
                 reply(RETURNED, None)
                 break
+            streams.start(generation, indices[position])
             outcome = attempt(call, domain.candidate(row))
             if isinstance(outcome, Failure):
                 reply(FAILED, (outcome.status, pack(outcome.error)))

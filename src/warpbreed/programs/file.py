@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from warpbreed.file_kinds import PROGRAM
 from warpbreed.files import write_text
 from warpbreed.formats.sealed import loaded, sealed
 from warpbreed.programs.program import Program
@@ -20,7 +21,7 @@ def save_program(program: Program, path: Path) -> None:
     listed, results = in_words(program, _numbers(space.inputs))
     content = {"inputs": space.inputs, "outputs": space.outputs, "boolean": space._is_boolean}
     document = sealed(KIND, VERSION, content | listed | {"results": results})
-    write_text(path, json.dumps(document, indent=2) + "\n")
+    write_text(path, json.dumps(document, indent=2) + "\n", PROGRAM)
 
 
 def load_program(path: Path) -> Program:

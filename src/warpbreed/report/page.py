@@ -12,6 +12,7 @@ import matplotlib.style
 from matplotlib.figure import Figure
 
 from warpbreed.engine.loop import INTERRUPTED
+from warpbreed.file_kinds import REPORT
 from warpbreed.files import write_text
 from warpbreed.formats.names import counted
 from warpbreed.report.comparison import Comparison, compare
@@ -71,7 +72,7 @@ def write_report(
         _repeating(fitted, command),
         f"<footer>Written by warpbreed {VERSION}</footer>",
     ]
-    write_text(path, _document(title, "\n".join(parts)))
+    write_text(path, _document(title, "\n".join(parts)), REPORT)
 
 
 def _document(title: str, body: str) -> str:

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from warpbreed.engine.loop import Run
 from warpbreed.engine.stopping import Status
 from warpbreed.errors import InputError
+from warpbreed.file_kinds import MODEL
 from warpbreed.files import write_text
 from warpbreed.formats.conventions import Convention
 from warpbreed.formats.features import Feature, Inputs
@@ -56,7 +57,7 @@ def save_model(fitted: Fitted, path: Path) -> None:
     text = _laid_out(sealed("model", VERSION, content))
     if len(text) > MOST_BYTES:
         raise InputError(f"The model is over {MOST_BYTES >> 20} MB. Use shorter column names.")
-    write_text(path, text)
+    write_text(path, text, MODEL)
 
 
 def _output(model: Model) -> dict[str, Any]:

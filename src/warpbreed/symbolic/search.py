@@ -42,16 +42,16 @@ def find_formulas(problem: Problem, settings: Settings, earlier: Fitted | None =
     given = settings.saved([definition(operator.name) for operator in operators], loss)
     earlier = earlier if settings.warm_start else None
     checkpoint = checkpoint_for(problem, settings, given, earlier)
-    seed = (checkpoint.seed if checkpoint else choose_seed)(settings.random_state)
-    saved, history = checkpoint.earlier if checkpoint else None, History()
-    if earlier and saved:
-        limits, earlier = limits.after(earlier.models[0].run.history[-1]), None
-    starts = earlier.models if earlier and len(earlier.models) == len(quests) else None
 
-    with (
-        checkpoint.reading() if checkpoint else contextlib.nullcontext(),
-        Progress(limits, settings.verbose) as progress,
-    ):
+    with contextlib.ExitStack() as stack:
+        if checkpoint:
+            stack.enter_context(checkpoint.opened())
+        seed = (checkpoint.seed if checkpoint else choose_seed)(settings.random_state)
+        saved, history = checkpoint.earlier if checkpoint else None, History()
+        if earlier and saved:
+            limits, earlier = limits.after(earlier.models[0].run.history[-1]), None
+        starts = earlier.models if earlier and len(earlier.models) == len(quests) else None
+        progress = stack.enter_context(Progress(limits, settings.verbose))
         if quests[0].is_wide:
             progress.say(f"Narrowing {len(problem.inputs.features):,} columns to the most telling.")
             # Beside a cluster, this machine need not have the workers' device.

@@ -16,10 +16,12 @@ from warpbreed.errors import InputError
 from warpbreed.files import checked_path
 from warpbreed.formats.qaplib import read_qaplib
 from warpbreed.problems.distances import aligned
+from warpbreed.problems.signature import BuiltIn
 from warpbreed.spaces.variables import Permutations
 from warpbreed.tasks.solving import Solution, chosen_methods, in_terms_of_data, tidy
 
 
+@BuiltIn("qap").mark
 def assignment_cost(places: Any, flows: Any, distances: Any) -> float:
     total = 0.0
     for i in range(len(places)):

@@ -15,6 +15,7 @@ from warpbreed.engine.islands.settings import checked_islands
 from warpbreed.engine.optimization import checked_method
 from warpbreed.engine.result import Result
 from warpbreed.errors import flag, one_of
+from warpbreed.problems.signature import ARGS, FUNCTION
 
 _SYNONYMS = {"antcolony": "ants", "aco": "ants", "mmas": "ants"}
 
@@ -54,7 +55,7 @@ def in_terms_of_data(settings: str = "") -> Iterator[None]:
         yield
     except AnotherRun as refusal:
         differences = refusal.differences
-        if differences.keys() & {"the function", "args"}:
+        if differences.keys() & {FUNCTION, ARGS}:
             differences = {"data": "the data changed" + f", or else {settings}" * bool(settings)}
         elif "x0" in differences:
             differences = differences | {"x0": "the starting point changed"}

@@ -1,6 +1,7 @@
 """`tsp`: the travelling salesman's problem."""
 
 import os
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,13 +15,22 @@ from warpbreed.dataframes import as_pandas
 from warpbreed.engine.minimize import minimize
 from warpbreed.engine.result import Result
 from warpbreed.errors import InputError, warn
+from warpbreed.file_kinds import TOUR
 from warpbreed.files import FilePath, checked_path, write_text
 from warpbreed.formats.cities import Cities, cities_in
 from warpbreed.formats.city_file import read_cities
 from warpbreed.formats.frames import frame_table
 from warpbreed.formats.tsplib import read_tour, tour_text
 from warpbreed.formats.words import read_passage
-from warpbreed.problems.distances import aligned, from_matrix, from_points, numbers_of
+from warpbreed.problems.distances import (
+    RULE_NAMES,
+    Rule,
+    aligned,
+    from_matrix,
+    from_points,
+    numbers_of,
+)
+from warpbreed.problems.signature import BuiltIn
 from warpbreed.spaces.variables import Permutations
 from warpbreed.tasks.solving import Solution, chosen_methods, in_terms_of_data, tidy
 
@@ -38,7 +48,7 @@ class Tour(Solution):
     def save(self, path: FilePath) -> None:
         """Write a TSPLIB tour, in which cities count from 1."""
         text = tour_text(self._cities.name, self.solution, self.cost)
-        write_text(checked_path("path", path), text)
+        write_text(checked_path("path", path), text, TOUR)
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the tour. Return Matplotlib's axes."""
@@ -86,12 +96,8 @@ def tsp(
                 f"The tour {start} has {len(tour):,} cities, not the problem's {size:,}."
             )
 
-    def length(tour: Any, table: Any) -> float:
-        total = 0.0
-        for at in range(size if size > 1 else 0):
-            total += rule(table, tour[at - 1], tour[at])
-        return total
-
+    rivals = [_length_under(other, size) for other in RULE_NAMES if other is not rule]
+    length = BuiltIn(f"tsp, {RULE_NAMES[rule]}", rivals).mark(_length_under(rule, size))
     named: dict[str, Method] = {
         "ants": AntColony(distances=distances),
         "coin": COIN(model="edges" if distances.is_symmetric else "arcs"),
@@ -108,6 +114,16 @@ def tsp(
     data = (distances.table,)
     with in_terms_of_data():
         return Tour(cities, minimize(length, Permutations(size), args=data, **options))
+
+
+def _length_under(rule: Rule, size: int) -> Callable[[Any, Any], float]:
+    def length(tour: Any, table: Any) -> float:
+        total = 0.0
+        for at in range(size if size > 1 else 0):
+            total += rule(table, tour[at - 1], tour[at])
+        return total
+
+    return length
 
 
 def _cities_of(given: Any) -> Cities:

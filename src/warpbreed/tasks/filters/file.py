@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from warpbreed.errors import InputError
+from warpbreed.file_kinds import FILTER
 from warpbreed.files import write_text
 from warpbreed.formats.images import format_of
 from warpbreed.formats.sealed import json_number, loaded, sealed
@@ -34,7 +35,7 @@ def save_filter(found: Filter, path: Path) -> None:
     }
     if found._is_sampled:
         content["sampled"] = True
-    write_text(path, json.dumps(sealed(KIND, VERSION, content), indent=2) + "\n")
+    write_text(path, json.dumps(sealed(KIND, VERSION, content), indent=2) + "\n", FILTER)
 
 
 def load_filter(path: Path) -> Filter:

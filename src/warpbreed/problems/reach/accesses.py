@@ -1,0 +1,172 @@
+"""Which variables a function's bytecode reads and writes, down to their attributes and items.
+
+A path is followed only while the very next instructions go on with it. So any form that is not
+known here counts as a read of the whole value.
+"""
+
+import dis
+import functools
+from collections.abc import Iterator
+from types import CodeType
+from typing import Any, NamedTuple
+
+ANY_KEY = object()  # one that is computed when the function runs
+
+_SKIPPED = ("EXTENDED_ARG", "NOP", "NOT_TAKEN")
+_SYNONYMS = {"LOAD_METHOD": "LOAD_ATTR", "LOAD_SMALL_INT": "LOAD_CONST", "PRECALL": "CALL"}
+_SYNONYMS |= {"DELETE_ATTR": "STORE_ATTR", "DELETE_SUBSCR": "STORE_SUBSCR"}
+_GLOBAL_LOADS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS")
+_LONGEST_KEY = 100  # instructions
+
+
+class Variable(NamedTuple):
+    """A name in a function's code. One that is not global is a local or a closure's cell."""
+
+    name: str
+    is_global: bool
+
+
+class Step(NamedTuple):
+    """`.key` or `[key]`. An item's key is a constant, a `Variable` or `ANY_KEY`."""
+
+    is_item: bool
+    key: Any
+
+
+class Access(NamedTuple):
+    """A variable and a path from it, as in `config.limits["low"]`, that is read or assigned."""
+
+    variable: Variable
+    steps: tuple[Step, ...]
+    is_write: bool
+    is_copied: bool = False  # whether it is only passed to `deepcopy`
+
+
+class Import(NamedTuple):
+    """An import statement inside a function."""
+
+    module: str
+    level: int
+    is_certain: bool  # whether every call runs it
+
+
+class _Instruction(NamedTuple):
+    """An instruction, under the same name in every version of Python."""
+
+    name: str
+    argument: Any
+    stack_effect: int
+
+
+def nested(code: CodeType) -> Iterator[CodeType]:
+    """The code, and that of the functions and comprehensions inside it."""
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from nested(constant)
+
+
+@functools.lru_cache(1024)
+def accesses_of(code: CodeType) -> list[Access]:
+    return list(_accesses(code))
+
+
+def _accesses(code: CodeType) -> Iterator[Access]:
+    steps = list(_instructions(code))
+    for at, (name, argument, _) in enumerate(steps):
+        if name == "STORE":
+            yield Access(argument, (), True)
+        elif name == "LOAD":
+            callee = [getattr(s.argument, "name", s.argument) for s in steps[max(0, at - 2) : at]]
+            yield Access(argument, *_path(steps, at + 1), "deepcopy" in callee)
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            for access in accesses_of(inner):
+                if access.variable.is_global or access.variable.name in inner.co_freevars:
+                    yield access
+
+
+@functools.lru_cache(1024)
+def imports_of(code: CodeType) -> list[Import]:
+    found = []
+    for each in nested(code):
+        steps, is_certain = list(_instructions(each)), each is code
+        for at, (name, argument, _) in enumerate(steps):
+            is_certain &= name != "JUMP"
+            if name == "IMPORT_NAME":
+                found.append(Import(argument, steps[at - 2].argument, is_certain))
+    return found
+
+
+def _instructions(code: CodeType) -> Iterator[_Instruction]:
+    cells = code.co_cellvars + code.co_freevars
+    for each in dis.get_instructions(code):
+        name, argument = _SYNONYMS.get(each.opname, each.opname), each.argval
+        if name in _SKIPPED:
+            continue
+        effect = dis.stack_effect(each.opcode, each.arg)
+        if name in _GLOBAL_LOADS or name == "STORE_GLOBAL":
+            yield _Instruction(name.partition("_")[0], Variable(argument, True), effect)
+        elif name == "STORE_DEREF" or (name.startswith("LOAD") and name.endswith("DEREF")):
+            yield _Instruction(name.partition("_")[0], Variable(argument, False), effect)
+        elif "LOAD_FAST" in name:  # from Python 3.13 on, one instruction may name two locals
+            for place, local in enumerate([argument] if isinstance(argument, str) else argument):
+                if not place and name.startswith("STORE"):
+                    yield _Instruction("STORE_FAST", local, -1)
+                else:
+                    kind = "LOAD_CLOSURE" if local in cells else "LOAD"
+                    yield _Instruction(kind, Variable(local, False), 1)
+        elif each.opcode in dis.hasjrel:
+            yield _Instruction("JUMP", None, 0)
+        else:
+            is_item = name == "BINARY_OP" and each.argrepr == "[]"
+            yield _Instruction("BINARY_SUBSCR" if is_item else name, argument, effect)
+
+
+def _path(steps: list[_Instruction], at: int) -> tuple[tuple[Step, ...], bool]:
+    """What is taken from the value on top of the stack, and whether the last step is assigned."""
+    path: list[Step] = []
+    while True:
+        names = [step.name for step in steps[at : at + 4]]
+        if names[0] == "STORE_ATTR":
+            return (*path, Step(False, steps[at].argument)), True
+        if names[:2] == ["COPY", "LOAD_ATTR"] and steps[at].argument == 1:  # as in a.b += 1
+            return (*path, Step(False, steps[at + 1].argument)), True
+        if names[0] == "LOAD_ATTR":
+            path.append(Step(False, steps[at].argument))
+            is_constant = names[1:3] == ["LOAD_CONST", "CALL"]
+            is_constant |= names[1:] == ["LOAD_CONST", "LOAD_CONST", "CALL"]
+            if steps[at].argument == "get" and is_constant:
+                return (*path, Step(True, steps[at + 1].argument)), False
+            at += 1
+        elif subscript := _subscript(steps, at):
+            key, at, is_write = subscript
+            path.append(Step(True, key))
+            if is_write:
+                return tuple(path), True
+        else:
+            return tuple(path), False
+
+
+def _subscript(steps: list[_Instruction], start: int) -> tuple[Any, int, bool] | None:
+    """If the value on top of the stack is indexed: the key, what follows, and if it is assigned."""
+    depth = 0
+    for at in range(start, min(start + _LONGEST_KEY, len(steps) - 1)):
+        name, argument, effect = steps[at]
+        is_augmented = name == steps[at + 1].name == "COPY" and argument == depth + 1
+        is_write = is_augmented or (name, depth) in (("STORE_SUBSCR", 1), ("STORE_SLICE", 2))
+        if is_write or (name, depth) == ("BINARY_SUBSCR", 1):
+            return _key(steps[start:at]), at + 1, is_write
+        depth += effect
+        if depth < 1 or name == "JUMP" or not steps[start].name.startswith(("LOAD", "PUSH")):
+            break
+    return None
+
+
+def _key(steps: list[_Instruction]) -> Any:
+    names = [step.name for step in steps]
+    if names in (["LOAD_CONST"], ["LOAD"]):
+        return steps[0].argument
+    if names in (["LOAD_CONST"] * 2, ["LOAD_CONST", "LOAD_CONST", "BUILD_SLICE"]):
+        return slice(steps[0].argument, steps[1].argument)
+    return ANY_KEY
