@@ -10,20 +10,25 @@ from numpy.typing import NDArray
 
 from warpbreed.errors import InputError
 from warpbreed.formats.cells import DECIMALS, Cells, Doubt, Style, read_cells
+from warpbreed.formats.fixed_width import separated, separated_width
 from warpbreed.formats.footer import footer_start
 from warpbreed.formats.header import find_layout
 from warpbreed.formats.limits import require_shape
+from warpbreed.formats.merged import fill_groups
 from warpbreed.formats.missing import MARKS, marked_numbers
-from warpbreed.formats.names import abridged, column_names, counted, shown
+from warpbreed.formats.names import abridged, column_names, counted, listed, shown
 from warpbreed.formats.reading_options import ReadingOptions
 from warpbreed.formats.rows import SPACES, Row, filled_width, is_comment
 from warpbreed.formats.settling import settle_percentages, settle_words
+from warpbreed.formats.side_notes import side_columns, without_side
+from warpbreed.formats.summaries import find_summaries
 from warpbreed.formats.table import Table
+from warpbreed.formats.trimming import drop_blank_columns, drop_rows
 
 _JUDGED_ROWS = 2000
-_FEWEST_SUMMED_ROWS = 4
 # Why a line is not read as it stands.
 _FOOTER = "Skipped {} below the table"
+_SUMMARY = "Skipped {} of sums, means or the like"
 _COMMENT = "Skipped {} of comment among the rows"
 _HEADER = "Skipped {} that repeated the header"
 _SHORT = "Read {} as missing, since too few cells do not show which column lacks one"
@@ -45,24 +50,31 @@ class Body:
         self.line_word = "row" if delimiter is None else "line"
         require_shape(source, 0, max((len(row.cells) for row in head), default=0))
         judged = head[: _JUDGED_ROWS + (options.header or 0)]
-        self.layout = find_layout(judged, delimiter == SPACES, options.header)
-        labels, _, start, self.shape = self.layout
+        below = [row for row in judged if row.line >= (options.header or 0)]
+        is_spaced = delimiter == SPACES
+        self._fixed_width = separated_width(below) if is_spaced else None
+        self._side = [] if is_spaced else side_columns(source, below, self.line_word)
+        judged = separated(without_side(judged, self._side), self._fixed_width)
+        self.layout = find_layout(source, judged, is_spaced, options.header, self.line_word)
+        labels, header, start, self.shape = self.layout
+        self._header_cells = [labels, *(row.cells for row in header)]
         self.width = max(self.shape.width, filled_width(labels or []))
         if not self.width:
             raise InputError(f"{source} is empty. It needs rows of numbers.")
         if labels and len(labels) <= max(self.shape.used, default=0):
             self.width = len(labels)  # so that the surplus is reported
-        self._above = [row for row in head[:start] if filled_width(row.cells)]
+        self._above = [row for row in judged[:start] if filled_width(row.cells)]
         decimals = np.full(self.width, DECIMALS[options.decimal], np.int8)
         self.style = Style(decimals, [*MARKS, *options.missing], delimiter)
 
     def read(self, rows: Sequence[Row], is_last: bool) -> Block:
+        rows = separated(without_side(rows, self._side, self.width), self._fixed_width)
         end = footer_start(rows, self.shape) if is_last else len(rows)
         skipped = {_FOOTER: [line for line, cells in rows[end:] if filled_width(cells)]}
-        kept, lines, labels = [], [], self.layout.labels
+        kept, lines, header = [], [], self._header_cells
         for line, cells in rows[:end]:
             first = cells[0].lstrip()[:1] if cells else ""
-            if len(cells) != self.width or first in "#%/!" or cells == labels:
+            if len(cells) != self.width or first in "#%/!" or cells in header:
                 if not filled_width(cells) and (self.width > 1 or not cells):
                     continue
                 cells, remark = self._mended(line, cells)
@@ -77,7 +89,7 @@ class Body:
 
     def _mended(self, line: int, cells: list[str]) -> tuple[list[str], str | None]:
         shape, width = self.shape, self.width
-        if cells == self.layout.labels:
+        if cells in self._header_cells:
             return [], _HEADER
         if is_comment(cells) and (0 in shape.numeric or not shape.is_data(["_", *cells[1:]])):
             return [], _COMMENT
@@ -140,13 +152,23 @@ class Body:
         table.delimiter, table.decimal = self.style.delimiter, decimal
         settle_words(table, np.concatenate(places), texts)
         settle_percentages(table, np.concatenate(percent_places))
-        _drop_blank_columns(table)
-        if _ends_in_sums(table):
-            skipped.setdefault(_FOOTER, []).insert(0, int(row_lines[-1]))
-            _drop_last_row(table)
+        summaries = find_summaries(table)
+        skipped[_SUMMARY] = row_lines[summaries.rows].tolist()
+        drop_rows(table, summaries.rows)
+        drop_blank_columns(table, self._side)
         table.index_width = next((at for at, name in enumerate(table.names) if name), 0)
         table.names = column_names(table.names)
-        table.notes = notes + self._header_notes(table)
+        table.notes += notes + self._header_notes(table) + self._side_notes()
+        if filled := [table.names[at] for at in fill_groups(table)]:
+            table.notes.append(
+                f"Filled the empty cells of {listed(filled)} from above, as merged cells. If "
+                "they are missing, leave the column out with --ignore."
+            )
+        if summaries.is_last_doubtful:
+            table.notes.append(
+                f"Kept {table.place(-1)} as data, such as a centre point, though it equals the "
+                "means of the rows above. If it holds those means, delete it."
+            )
         for remark, lines in skipped.items():
             if lines:
                 where = f"{self.line_word}{'s' * (len(lines) > 1)}"
@@ -156,22 +178,33 @@ class Body:
                 )
         return table
 
+    def _side_notes(self) -> list[str]:
+        if not self._side:
+            return []
+        places = abridged([str(at + 1) for at in self._side])
+        return [
+            f"Skipped the notes beside the table, in column{'s' * (len(self._side) > 1)} {places}."
+            " To read a column, give it a name and leave no empty column before it."
+        ]
+
     def _header_notes(self, table: Table) -> list[str]:
-        line, word = self.layout.header_line, self.line_word
-        others = [row for row in self._above if row.line != line]
+        lines, word = [row.line for row in self.layout.header], self.line_word
+        others = [row for row in self._above if row.line not in lines]
         skipped = ""
         if others:
             text = " ".join(filter(None, others[-1].cells[:20]))
             skipped = f"Skipped {counted(len(others), word)} above the data, ending {shown(text)}. "
         if self.options.header is not None:
             return []
-        if line is None:
+        if not lines:
             return [
                 f"{skipped}Found no column names, so the columns are x0 to x{len(table.names) - 1}."
                 f" If a {word} holds names, give its number with --header."
             ]
-        if others or not any(map(str.isalpha, "".join(table.names[1:100] or table.names))):
-            return [f"{skipped}The names are those in {word} {line}; --header picks another."]
+        has_letters = any(map(str.isalpha, "".join(table.names[1:100] or table.names)))
+        if others or len(lines) > 1 or not has_letters:
+            where = f"{word}{'s' * (len(lines) > 1)} {' and '.join(map(str, lines))}"
+            return [f"{skipped}The names are those in {where}; --header picks another."]
         return []
 
 
@@ -183,47 +216,3 @@ def _joined(blocks: list[Block], rows: int, width: int) -> NDArray[np.float64]:
         numbers[rows - len(part) : rows] = part
         rows -= len(part)
     return numbers
-
-
-def _drop_blank_columns(table: Table) -> None:
-    """Those with neither a name nor a value."""
-    unnamed = [at for at, name in enumerate(table.names) if not name and at not in table.words]
-    blank = [at for at in unnamed if np.isnan(table.numbers[0, at])]
-    blank = [at for at in blank if np.isnan(table.numbers[:, at]).all()]
-    if not blank or len(blank) == len(table.names):
-        return
-    kept = np.delete(np.arange(len(table.names)), blank)
-    moved = {old: new for new, old in enumerate(kept.tolist())}
-    if table.written is not None:
-        starts = np.arange(len(table.lines))[:, None] * len(table.names)
-        table.written = table.written.take((starts + kept).ravel())
-    table.names, table.numbers = [table.names[at] for at in moved], table.numbers.take(kept, 1)
-    table.words = {moved[at]: each for at, each in table.words.items()}
-    table.logical = {moved[at] for at in table.logical}
-    table.doubts = {moved[at]: each for at, each in table.doubts.items() if at in moved}
-    table.signs = {moved[at]: each for at, each in table.signs.items() if at in moved}
-
-
-def _ends_in_sums(table: Table) -> bool:
-    """Totals with no label, or with one in a language that the footer's words lack."""
-    last, rest = table.numbers[-1], table.numbers[:-1]
-    summed = np.flatnonzero(np.isfinite(last) & (last != 0))[:8]
-    if len(rest) < _FEWEST_SUMMED_ROWS or len(summed) < 2 - np.isnan(last[0]):
-        return False
-    with np.errstate(all="ignore"):
-        return all(
-            np.isclose(np.nansum(rest[:, at]), last[at], 1e-6, 0)
-            and np.count_nonzero(rest[:, at]) >= _FEWEST_SUMMED_ROWS
-            for at in summed
-        )
-
-
-def _drop_last_row(table: Table) -> None:
-    table.numbers, table.lines = table.numbers[:-1], table.lines[:-1]
-    for column, (rows, texts) in list(table.words.items()):
-        if rows[-1] == len(table.lines):
-            table.words[column] = type(table.words[column])(rows[:-1], texts[:-1])
-            if len(rows) == 1:
-                del table.words[column]
-    if table.written is not None:
-        table.written = table.written[: table.numbers.size]

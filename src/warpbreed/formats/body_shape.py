@@ -1,5 +1,6 @@
 """What the data rows of a table look like, judged from a sample that may hold other lines."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -16,6 +17,8 @@ from warpbreed.formats.rows import (
 
 JUDGED_COLUMNS = 64
 _TEXT_ROW_WEIGHT = 0.02
+_JUDGED_VALUES = 100
+_DIGITS = re.compile(r"[-+]?\d+(?:[.,](\d+))?")
 
 
 def kinds(cells: list[str]) -> str:
@@ -51,6 +54,7 @@ class BodyShape:
         self.typical = [cells for cells, _ in typical]
         later = [row_kinds for _, row_kinds in typical[len(typical) // 3 :]]
         columns = ["".join(column) for column in zip(*later, strict=True)]
+        self.judged_width = len(columns)
         self.numeric = [
             at
             for at, column in enumerate(columns)
@@ -78,6 +82,39 @@ class BodyShape:
         found = self.numeric_kinds(cells)
         filled = sum(bool(cells[at].strip()) for at in self.used)
         return NUMBER in found and WORD not in found and 2 * filled > len(self.used)
+
+    def resembles_data(self, cells: list[str]) -> bool:
+        """Whether it could be a row with a bad cell, as its numbers are like those below them."""
+        if not self.fits(cells) or is_comment(cells):
+            return False
+        columns = [at for at in self.numeric if at < len(cells)]
+        words = [at for at in columns if kind(cells[at]) in (WORD, DATE)]
+        numbers = [at for at in columns if kind(cells[at]) == NUMBER]
+        if numbers and len(words) <= len(numbers):
+            return 3 * sum(self._is_usual(cells, at) for at in numbers) >= 2 * len(numbers)
+        # Names such as 400nm have digits too, but seldom a fraction.
+        return bool(words) and all(
+            self._is_usual(cells, at) and (len(words) == 1 or re.search(r"\d[.,]", cells[at]))
+            for at in words
+        )
+
+    def _is_usual(self, cells: list[str], at: int) -> bool:
+        """Whether a cell, or that cell less one slip, has its column's size and decimals."""
+        cell = cells[at].strip()[:40]
+        others = (row[at] for row in self.typical[:_JUDGED_VALUES] if row is not cells)
+        found = [match for other in others if (match := _DIGITS.search(other))]
+        if not found or (cell[:1].isalpha() and not re.search(r"\d[.,]\d", cell)):
+            return False
+        values = [float(match[0].replace(",", ".")) for match in found]
+        places = [len(match[1] or "") for match in found]
+        low, high = min(values), max(values)
+        return any(
+            2 * low - high <= float(match[0].replace(",", ".")) <= 2 * high - low
+            and min(places) - 1 <= len(match[1] or "") <= max(places) + 1
+            and (bool(match[1]) or 0 in places)
+            for text in (cell, *(cell[:cut] + cell[cut + 1 :] for cut in range(1, len(cell))))
+            if (text is cell or kind(cell) != NUMBER) and (match := _DIGITS.search(text))
+        )
 
     def has_familiar_text(self, cells: list[str], times: int = 2) -> bool:
         """Whether it has a date where the data has dates, or a word that the data repeats."""

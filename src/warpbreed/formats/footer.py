@@ -7,11 +7,16 @@ from warpbreed.formats.body_shape import BodyShape, kinds
 from warpbreed.formats.rows import MARK, NUMBER, WORD, Row, filled_width, is_comment
 
 _MOST_ROWS = 200
-_SUMMARY = re.compile(
-    r"(?i)(?:(?:grand |sub-?)?totals?|totale|totaal|sum|summe|gesamt|mean|average|avg|mittelwert"
-    r"|moyenne|median|std\.? ?(?:dev\.?)?|stdev|sd|min(?:imum)?|max(?:imum)?|count|合计|合計)"
-    r"(?: \(.*\))?:?|total .*|.*[^\W\d].*:"
+_WORDS = (
+    r"(?:grand |sub-?)?totals?|totale|totaal|sums?|summe|gesamt|means?|averages?|avg|mittelwert"
+    r"|moyenne|median|std\.? ?(?:dev\.?)?|stdev|sd|sem|standard (?:deviation|error)|variance"
+    r"|min(?:imum)?|max(?:imum)?|count|合计|合計"
 )
+_SUMMARY = re.compile(rf"(?i)(?:{_WORDS})(?: \(.*\))?:?|total .*|.*[^\W\d].*:")
+_EXTREME = re.compile("(?i)min|max|median")
+# Among other words, as in "Mean of A". The pattern suits both Python and Arrow.
+SUMMARY_LABEL = rf"(?i)(?:^|[^a-z])(?:{_WORDS})(?:[^a-z]|$)"
+is_summary_label = re.compile(rf"(?i)\W*(?:{_WORDS})\W*").fullmatch  # such as "<- average"
 
 
 def footer_start(rows: Sequence[Row], shape: BodyShape) -> int:
@@ -32,6 +37,12 @@ def _is_footer(cells: list[str], shape: BodyShape, is_apart: bool) -> bool:
     filled = [cell.strip() for cell in cells[: len(all_kinds)] if cell.strip()]
     if WORD not in all_kinds or not filled:
         return len(cells) == 1 < shape.width and NUMBER not in all_kinds
+    # Beside a row of data, "max" may only point at the largest value.
+    if any(
+        at not in shape.used and is_summary_label(cell) and (is_apart or not _EXTREME.search(cell))
+        for at, cell in enumerate(cells[: len(all_kinds)])
+    ):
+        return True
     if not shape.fits(cells):
         return (
             is_comment(cells)

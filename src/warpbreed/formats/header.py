@@ -7,12 +7,15 @@ from typing import NamedTuple
 
 from warpbreed.errors import InputError
 from warpbreed.formats.body_shape import BodyShape, kinds
+from warpbreed.formats.header_rows import joined_names, merit
+from warpbreed.formats.names import shown
 from warpbreed.formats.rows import (
     COMMENT,
     DATE,
     EMPTY,
     MARK,
     NUMBER,
+    RULE,
     WORD,
     Row,
     filled_width,
@@ -21,37 +24,34 @@ from warpbreed.formats.rows import (
 )
 
 _SURE_RUN = 8
-_MOST_HEADER_ROWS = 4
-_UNIT = re.compile(
-    r"[(\[].*[)\]]|.*[/^°%²³·].*|-+|[kMGmcdnµμuh]?(?:m|g|s|A|K|N|J|W|V|Hz|Pa|[lL]|mol|bar|eV|Wh|Ω)\d?"
-    r"|(?i:units?|deg\w*|rad|sec\w*|min|hours?|days?|years?|yr|pp[mbt]|usd|eur|rpm|psi|ft|in|lbs?"
-    r"|mph|db|ohms?|au|a\.u\.|counts?|celsius|kelvin|(?:kilo)?(?:meter|metre|gram)s?|none|[$€£])"
-)
-_RULE = re.compile(r":?[-=_+]{2,}:?")
+_MOST_HEADER_ROWS = 6
+_FEWEST_TABLE_ROWS = 3
 
 
 class Layout(NamedTuple):
     labels: list[str] | None
-    header_line: int | None
+    header: list[Row]  # the rows that the labels come from
     start: int  # the first row below the header and its units
     shape: BodyShape
 
 
-def find_layout(rows: Sequence[Row], is_spaced: bool, header_line: int | None = None) -> Layout:
+def find_layout(
+    source: str, rows: Sequence[Row], is_spaced: bool, header_line: int | None, line_word: str
+) -> Layout:
     if header_line:
         return _given_layout(rows, is_spaced, header_line)
     shape = BodyShape(rows, is_spaced)
     filled = [at for at, row in enumerate(rows) if filled_width(row.cells)]
     plain = [at for at in filled if not is_comment(rows[at].cells)]
     if not plain:
-        return Layout(None, None, len(rows), shape)
+        return Layout(None, [], len(rows), shape)
     is_data = {at: shape.is_data(rows[at].cells) for at in plain}
     runs = [list(run) for holds, run in groupby(plain, is_data.__getitem__) if holds]
     if not runs:  # there are no numbers to tell the header by
         top = next((at for at in plain if len(rows[at].cells) == shape.width), plain[0])
         if header_line == 0:
-            return Layout(None, None, top, shape)
-        return Layout(rows[top].cells, rows[top].line, top + 1, shape)
+            return Layout(None, [], top, shape)
+        return Layout(rows[top].cells, [rows[top]], top + 1, shape)
     enough = min(_SURE_RUN, max(map(len, runs)))
     sure = next(run[0] for run in runs if len(run) >= enough)
 
@@ -59,31 +59,78 @@ def find_layout(rows: Sequence[Row], is_spaced: bool, header_line: int | None = 
     if headers and header_line is None:
         last = headers.pop()
         # Words that follow data, below another header, are a bad row or a repeated header.
-        while headers and is_data.get(last - 1) and _is_rows(rows[headers[-1] + 1 : last], shape):
+        while headers and (
+            (is_data.get(last - 1) and _is_rows(rows[headers[-1] + 1 : last], shape))
+            or shape.resembles_data(rows[last].cells)
+            or any(rows[at].cells == rows[last].cells for at in headers)
+        ):
             last = headers.pop()
-        if _is_rows(rows[last + 1 : sure], shape) or not is_spaced:
-            group = [last]
-            while headers and headers[-1] == group[0] - 1 and len(group) < _MOST_HEADER_ROWS:
-                group.insert(0, headers.pop())
-            best = max(group, key=lambda at: (*_merit(rows[at].cells), at))
-            start = _below_units(rows, last + 1, shape)
-            return Layout(_labels(rows[best].cells, shape), rows[best].line, start, shape)
+        above = sum(is_data[at] or _is_numbers(rows[at].cells) for at in plain if at < last)
+        if above >= max(_FEWEST_TABLE_ROWS, sum(is_data[at] for at in plain if at > last) / 4):
+            raise InputError(
+                f"{source} has {above} rows of numbers above the names in {line_word} "
+                f"{rows[last].line}. Delete one of the two tables, or give --header "
+                f"{rows[last].line} to read the lower one."
+            )
+        follows = any(is_data[at] for at in plain if last < at <= last + 2)
+        is_header = not is_spaced or follows or _is_rows(rows[last + 1 : sure], shape)
+        if is_header and not shape.resembles_data(rows[last].cells):
+            return _header_layout(rows, last, shape)
 
     top = sure
     for at in reversed([at for at in plain if at < sure]):
         cells = rows[at].cells
-        if not (is_data[at] or _is_flawed_data(cells, shape) or _is_rows([rows[at]], shape, at)):
+        is_row = is_data[at] or _is_flawed_data(cells, shape) or shape.resembles_data(cells)
+        if is_row or _is_rows([rows[at]], shape, at):
+            top = at
+        elif not _follows_data(at, plain, is_data, cells):
             break
-        top = at
     if header_line is None:
-        if _has_numbers_for_names(rows[top].cells, shape):
-            return Layout(rows[top].cells, rows[top].line, top + 1, shape)
-        above = [at for at in filled if at < top][-_MOST_HEADER_ROWS:]
-        named = {at: labels for at in above if (labels := _loose_labels(rows[at].cells, shape))}
+        first = rows[top]
+        above_top = [at for at in filled if at < top][-_MOST_HEADER_ROWS:]
+        named = {at: labels for at in above_top if (labels := _loose_labels(rows[at].cells, shape))}
+        is_unclear = not is_data[top] and shape.resembles_data(first.cells)
+        if not named if is_unclear else _has_numbers_for_names(first.cells, shape):
+            if is_unclear and not _has_rising_names(first.cells, shape):
+                raise InputError(
+                    f"In {source}, {line_word} {first.line} may hold names, or data with a bad "
+                    f"cell: {shown(' '.join(first.cells[:20]))}. Give --header {first.line} if "
+                    "they are names. If not, correct the cell, or give --header 0."
+                )
+            return Layout(first.cells, [first], top + 1, shape)
         if named:
-            best = max(named, key=lambda at: (*_merit(named[at]), at))
-            return Layout(named[best], rows[best].line, top, shape)
-    return Layout(None, None, top, shape)
+            best = max(named, key=lambda at: (*merit(named[at], shape), at))
+            return Layout(named[best], [rows[best]], top, shape)
+    return Layout(None, [], top, shape)
+
+
+def _is_numbers(cells: list[str]) -> bool:
+    found = kinds(cells).replace(EMPTY, "")
+    return len(found) > 1 and set(found) == {NUMBER}
+
+
+def _follows_data(at: int, plain: list[int], is_data: dict[int, bool], cells: list[str]) -> bool:
+    """A line among rows of data is a bad row, and does not end a title."""
+    needed = 1 if any(map(str.isdigit, cells[0])) else _FEWEST_TABLE_ROWS
+    before = plain[: plain.index(at)][-_FEWEST_TABLE_ROWS - needed :]
+    return sum(is_data[each] for each in before) >= needed
+
+
+def _header_layout(rows: Sequence[Row], last: int, shape: BodyShape) -> Layout:
+    """`last` is the lowest row that could be names. The rows that touch it may be, too."""
+    top, start = last, _below_units(rows, last + 1, shape)
+    while top > max(0, last + 1 - _MOST_HEADER_ROWS):
+        cells = rows[top - 1].cells
+        if not filled_width(cells) or is_comment(cells):
+            break
+        top -= 1
+    header = rows[top:start]
+    labels = [_labels(row.cells, shape) for row in header]
+    merits = {at: (*merit(cells, shape), at) for at, cells in enumerate(labels) if cells}
+    best = max((at for at in merits if top + at <= last), key=merits.__getitem__)
+    parts = [cells or row.cells for cells, row in zip(labels, header, strict=True)]
+    names, used = joined_names(parts, best, last - top, shape)
+    return Layout(names, [header[at] for at in used], start, shape)
 
 
 def _given_layout(rows: Sequence[Row], is_spaced: bool, line: int) -> Layout:
@@ -92,7 +139,7 @@ def _given_layout(rows: Sequence[Row], is_spaced: bool, line: int) -> Layout:
         raise InputError(f"--header is {line}, but that line is empty or too far down. Check it.")
     shape, cells = BodyShape(rows[at + 1 :] or rows[at:], is_spaced), rows[at].cells
     labels = _loose_labels(cells, shape) or _labels(cells, shape) or cells
-    return Layout(labels, line, _below_units(rows, at + 1, shape), shape)
+    return Layout(labels, [rows[at]], _below_units(rows, at + 1, shape), shape)
 
 
 def _labels(cells: list[str], shape: BodyShape) -> list[str] | None:
@@ -105,7 +152,7 @@ def _labels(cells: list[str], shape: BodyShape) -> list[str] | None:
     words = found.count(WORD) + found.count(DATE)
     if not words or 2 * (words + found.count(MARK)) <= len(shape.numeric) - (not cells[0].strip()):
         return None
-    is_rule = all(_RULE.fullmatch(cell.strip()) for cell in cells if cell.strip())
+    is_rule = all(RULE.fullmatch(cell.strip()) for cell in cells if cell.strip())
     is_lone_title = len(shape.used) > 2 and sum(map(bool, cells)) == 1
     is_bad_data = len(shape.numeric) <= 2 and shape.has_familiar_text(cells)
     return None if is_rule or is_lone_title or is_bad_data else cells
@@ -140,24 +187,14 @@ def _has_row_names(shape: BodyShape) -> bool:
     return is_last_filled and (0 not in shape.numeric or all(map(str.isdecimal, first)))
 
 
-def _merit(cells: list[str]) -> tuple[bool, int]:
-    """Names beat a row of units, and a row of groups, which repeats itself or has gaps."""
-    filled = [cell.strip() for cell in cells[:1000] if cell.strip()]
-    units = sum(bool(_UNIT.fullmatch(cell)) for cell in filled)
-    bare = sum(len(cell) == 1 or " " in cell or "_" in cell for cell in filled)
-    is_units = 2 * units > len(filled) and (bare < len(filled) or units == len(filled))
-    named = len(cells[:1000]) - (not cells[0].strip())  # an index has no name
-    return 3 * len(set(filled)) > 2 * named, len(set(filled)) - is_units
-
-
 def _below_units(rows: Sequence[Row], start: int, shape: BodyShape) -> int:
     for at in range(start, min(len(rows), start + _MOST_HEADER_ROWS)):
         cells = rows[at].cells
         found = shape.numeric_kinds(cells)
         filled = [cell.strip() for cell in cells[:1000] if cell.strip()]
-        if NUMBER in found or shape.has_familiar_text(cells):
+        if NUMBER in found or shape.has_familiar_text(cells) or shape.resembles_data(cells):
             break
-        if WORD in found or (filled and all(len(c) > 2 and _RULE.fullmatch(c) for c in filled)):
+        if WORD in found or (filled and all(len(c) > 2 and RULE.fullmatch(c) for c in filled)):
             start = at + 1
     return start
 
@@ -170,7 +207,7 @@ def _is_rows(rows: Sequence[Row], shape: BodyShape, at: int | None = None) -> bo
         shape.fits(cells)
         or is_comment(cells)
         or set(kinds(cells)) <= {NUMBER, MARK}
-        or all(_RULE.fullmatch(cell) for cell in cells)
+        or all(RULE.fullmatch(cell) for cell in cells)
         for _, cells in rows
     )
 
@@ -178,6 +215,16 @@ def _is_rows(rows: Sequence[Row], shape: BodyShape, at: int | None = None) -> bo
 def _is_flawed_data(cells: list[str], shape: BodyShape) -> bool:
     found = shape.numeric_kinds(cells)
     return shape.fits(cells) and NUMBER in found and EMPTY not in found
+
+
+def _has_rising_names(cells: list[str], shape: BodyShape) -> bool:
+    """Such as `time,1,2,3`."""
+    names = [cells[at].strip() for at in shape.numeric if at < len(cells)]
+    names = [name for name in names if kind(name) == NUMBER]
+    if len(names) < 2 or not all(name.isdecimal() and len(name) < 19 for name in names):
+        return False
+    steps = [int(b) - int(a) for a, b in pairwise(names)]
+    return steps == [1] or (len(steps) > 1 and min(steps) > 0)
 
 
 def _has_numbers_for_names(cells: list[str], shape: BodyShape) -> bool:

@@ -15,6 +15,7 @@ EMPTY, MARK, NUMBER, DATE, WORD = "_?1dw"
 COMMENT = re.compile(r"\s*(#+|%+|//+|!+|;;? |\*+ |```)")
 _LIMIT = re.compile(rf"(?:{BOUND}|~) ?(?:[-+\d.,eE]+|[A-Z]{{2,4}})")  # <2 mm may be a name
 _LOOSE_BOUND = re.compile(rf"(?<!\S)({BOUND}) (?=[\d.])")  # as in < 0.01
+RULE = re.compile(r":?[-=_+]{2,}:?")
 _SPACED_CELL = re.compile(r""""((?:[^"]|"")*)"(?![^ \t])|'([^']*)'(?![^ \t])|([^ \t]+)""")
 
 

@@ -15,6 +15,7 @@ from warpbreed.formats.limits import (
     require_shape,
     require_size,
 )
+from warpbreed.formats.merged import fill_spans
 from warpbreed.formats.names import Finder, listed, shown
 from warpbreed.formats.notation import number_text
 from warpbreed.formats.reading_options import ReadingOptions
@@ -31,7 +32,9 @@ def read_workbook(source: str, data: bytes, options: ReadingOptions) -> Table:
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         name, notes = _chosen_sheet(source, book, options.sheet)
-        values = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        sheet = book.get_sheet_by_name(name)
+        values = sheet.to_python(skip_empty_area=False)
+        fill_spans(values, sheet.merged_cell_ranges or ())
     except CalamineError as error:
         raise InputError(
             f"{source} cannot be read as a workbook ({error}). Save it again, with no password."
