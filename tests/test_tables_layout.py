@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import zipfile
 
 import numpy as np
 import openpyxl
@@ -88,6 +89,10 @@ def test_a_label_may_stand_left_of_the_table(read):
     assert_holds(read([*([None, *row] for row in [NAMES, *ROWS]), ["Mean", 6, 29, 250]]))
 
 
+def test_extremes_alone_must_stand_apart(read):
+    assert_holds(read([NAMES, *ROWS, [], *statistics("min", "max")]))
+
+
 def test_a_sum_may_stand_beside_a_mean(read):
     assert_holds(read([NAMES, *ROWS, [], [78, *MEANS[1:]]]))
 
@@ -140,6 +145,11 @@ def test_a_centre_point_is_told_from_the_means_of_its_design(read):
     assert "Kept" in read([NAMES, *corners, centre]).notes[0]
     assert len(read([NAMES, *corners, [], centre]).lines) == 5
     assert len(read([NAMES, *corners, centre, [], [35, 155, 40.42]]).lines) == 5
+
+
+def test_a_row_with_a_stray_word_is_no_summary(read):
+    table = read([NAMES, *([1, 5, row[2]] for row in ROWS), [1, 5, "oops"]])
+    assert "'oops'" in table.stray(2)
 
 
 def test_random_tables_lose_no_row(table):
@@ -201,6 +211,15 @@ def test_two_large_tables_are_refused(read):
     assert_holds(read([NAMES, *ROWS[:3], [], NAMES, *ROWS[3:]]))
 
 
+def test_rows_above_a_row_of_words_are_no_title(read):
+    words = ["no", "sensor", "found"]
+    table = read([NAMES, *ROWS[:4], words, words[::-1], *ROWS * 3])
+    assert table.names == NAMES
+    assert f"'no' in {table.line_word} 6" in table.stray(0)
+    with pytest.raises(InputError, match=r"4 rows of numbers above the words in \w+ 5"):
+        read([*ROWS[:4], words, *ROWS * 3])
+
+
 def test_notes_and_means_in_a_long_file(table, monkeypatch):
     monkeypatch.setattr(source, "CHUNK_BYTES", 1 << 12)
     monkeypatch.setattr(text, "_FIRST_BYTES", 1 << 10)
@@ -220,6 +239,27 @@ def test_merged_cells_count_for_all_their_rows(table):
     assert read.names == rows[0]
     assert read.labels(0).tolist() == ["north"] * 5 + ["south"] * 7
     assert read.numbers[:4, 2].tolist() == [21.5, 23, 23, 26]
+
+
+def test_merged_cells_of_an_open_document(table):
+    def cell(value, more=""):
+        return f'<table:table-cell office:value-type="float" office:value="{value}" {more}/>'
+
+    merged = cell(20, 'table:number-rows-spanned="2"')
+    rows = [cell(1) + merged, cell(2) + "<table:covered-table-cell/>", cell(3) + cell(40)]
+    prefix = "urn:oasis:names:tc:opendocument:xmlns"
+    content = (
+        f'<office:document-content xmlns:office="{prefix}:office:1.0" '
+        f'xmlns:table="{prefix}:table:1.0"><table:table table:name="Data">'
+        '<table:table-row table:number-rows-repeated="2"><table:table-cell/></table:table-row>'
+        + "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
+        + "</table:table></office:document-content>"
+    )
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr("content.xml", content)
+    assert read_table(table(file.getvalue())).numbers.tolist() == [[1, 20], [2, 20], [3, 40]]
 
 
 def test_merged_cells_that_were_saved_as_text(read):

@@ -1,8 +1,9 @@
 """Finds the column names and the first row of data, below any titles and comments."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Sequence
-from itertools import groupby, pairwise
+from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
 from warpbreed.errors import InputError
@@ -57,20 +58,14 @@ def find_layout(
 
     headers = [at for at in plain if at < sure and _labels(rows[at].cells, shape)]
     if headers and header_line is None:
-        last = headers.pop()
-        # Words that follow data, below another header, are a bad row or a repeated header.
-        while headers and (
-            (is_data.get(last - 1) and _is_rows(rows[headers[-1] + 1 : last], shape))
-            or shape.resembles_data(rows[last].cells)
-            or any(rows[at].cells == rows[last].cells for at in headers)
-        ):
-            last = headers.pop()
+        last = _first_header(rows, headers, is_data, shape)
         above = sum(is_data[at] or _is_numbers(rows[at].cells) for at in plain if at < last)
-        if above >= max(_FEWEST_TABLE_ROWS, sum(is_data[at] for at in plain if at > last) / 4):
+        below = sum(is_data[at] for at in plain if at > last)
+        if above >= _FEWEST_TABLE_ROWS and (4 * above >= below or is_data.get(last - 1)):
+            line = rows[last].line
             raise InputError(
-                f"{source} has {above} rows of numbers above the names in {line_word} "
-                f"{rows[last].line}. Delete one of the two tables, or give --header "
-                f"{rows[last].line} to read the lower one."
+                f"{source} has {above} rows of numbers above the words in {line_word} {line}. "
+                f"Delete what is not the table, or give --header {line} to read it from there."
             )
         follows = any(is_data[at] for at in plain if last < at <= last + 2)
         is_header = not is_spaced or follows or _is_rows(rows[last + 1 : sure], shape)
@@ -104,6 +99,26 @@ def find_layout(
     return Layout(None, [], top, shape)
 
 
+def _first_header(
+    rows: Sequence[Row], headers: list[int], is_data: dict[int, bool], shape: BodyShape
+) -> int:
+    """Words that follow data, below another header, are a bad row or a repeated header."""
+    counts = list(accumulate(is_data.get(at, False) for at in range(headers[-1] + 1)))
+    firsts = {tuple(rows[at].cells): at for at in reversed(headers)}
+    for last, above in pairwise(reversed(headers)):
+        cells, between = rows[last].cells, rows[above + 1 : last]
+        is_within = counts[last] >= _FEWEST_TABLE_ROWS and all(
+            filled_width(row.cells) for row in between
+        )
+        if not (
+            ((is_data.get(last - 1) or is_within) and _is_rows(between, shape))
+            or (counts[last] > counts[firsts[tuple(cells)]])
+            or shape.resembles_data(cells)
+        ):
+            return last
+    return headers[0]
+
+
 def _is_numbers(cells: list[str]) -> bool:
     found = kinds(cells).replace(EMPTY, "")
     return len(found) > 1 and set(found) == {NUMBER}
@@ -112,7 +127,8 @@ def _is_numbers(cells: list[str]) -> bool:
 def _follows_data(at: int, plain: list[int], is_data: dict[int, bool], cells: list[str]) -> bool:
     """A line among rows of data is a bad row, and does not end a title."""
     needed = 1 if any(map(str.isdigit, cells[0])) else _FEWEST_TABLE_ROWS
-    before = plain[: plain.index(at)][-_FEWEST_TABLE_ROWS - needed :]
+    end = bisect_left(plain, at)
+    before = plain[max(0, end - _FEWEST_TABLE_ROWS - needed) : end]
     return sum(is_data[each] for each in before) >= needed
 
 

@@ -15,7 +15,7 @@ from warpbreed.formats.footer import SUMMARY_LABEL
 from warpbreed.formats.notation import matching
 from warpbreed.formats.table import Table
 
-_SUM, _MEAN = 0, 1  # their places among the statistics
+_SUM, _MEAN, _MIN, _MAX = 0, 1, 3, 4  # their places among the statistics
 _MOST_SUMMARY_ROWS = 12  # one below another
 _MOST_GROUPS = 200
 _MOST_SEARCHED_ROWS = 100_000  # in a longer table, only the end is searched
@@ -25,7 +25,7 @@ _JUDGED_ROWS = 200
 _FEWEST_ROWS = 4
 _ROUNDING = 1e-9
 # The largest chance of a coincidence at which rows are dropped, by what else marks them.
-_UNMARKED, _APART, _LABELLED, _NOT_DATA = 1e-4, 0.1, 0.5, math.inf
+_UNMARKED, _APART, _LABELLED = 1e-4, 0.1, 0.5
 
 
 class Summaries(NamedTuple):
@@ -38,14 +38,14 @@ class Summaries(NamedTuple):
 def find_summaries(table: Table) -> Summaries:
     numbers = table.numbers[:, int(table.has_header and not table.names[0]) :]
     count, marks = len(numbers), _marks(table)
-    ends = {count, *marks, *(row + 1 for row in marks if marks[row] > _APART)} - {0}
+    ends = {count, *marks, *(row + 1 for row in marks)} - {0}
     dropped: list[int] = []
     is_doubtful = False
     for end in sorted(ends):
         free = dropped[-1] + 1 if dropped else 0
         limits = [marks.get(row, _UNMARKED) for row in range(free, end)[-_MOST_SUMMARY_ROWS:]]
         if dropped and free < end == count and len(limits) == end - free:
-            limits[0] = _NOT_DATA  # data does not follow the last summary
+            limits[0] = math.inf  # the last rows follow a summary, and may be as plain as a maximum
         elif end < count:  # many places are tried, and each may bring a coincidence
             limits = [limit / len(ends) ** (limit <= _APART) for limit in limits]
         for rows in _summed_rows(dropped, end) if limits else ():
@@ -68,10 +68,10 @@ def _marks(table: Table) -> dict[int, float]:
     marks = dict.fromkeys(apart.tolist(), _APART)
     for column, (rows, texts) in table.words.items():
         start = int(np.searchsorted(rows, first))
-        labelled = rows[start:][matching(texts[start:], SUMMARY_LABEL)]
-        marks |= {row: max(marks.get(row, 0), _LABELLED) for row in labelled.tolist()}
-        if np.count_nonzero(~np.isnan(table.numbers[first:, column])) > len(rows) - start:
-            marks |= dict.fromkeys(rows[start:].tolist(), _NOT_DATA)
+        rows, texts = rows[start:], texts[start:]
+        if np.count_nonzero(~np.isnan(table.numbers[first:, column])) > len(rows):
+            marks = dict.fromkeys(rows.tolist(), _APART) | marks  # a word among numbers
+        marks |= dict.fromkeys(rows[matching(texts, SUMMARY_LABEL)].tolist(), _LABELLED)
     if len(marks) > _MOST_GROUPS:
         return {row: mark for row, mark in marks.items() if row >= count - _MOST_SUMMARY_ROWS}
     return marks
@@ -119,17 +119,21 @@ def _summary_size(
             continue
         if len(data) < (2 if limit > _APART else _FEWEST_ROWS - is_marked):
             continue
-        chances: dict[int, float] = {}
-        for row in range(top, most):
-            values, found = tail[row, columns], np.flatnonzero(matches[top, row]).tolist()
-            cells = np.count_nonzero(np.isfinite(values))
-            if cells > 1 or (cells and (is_marked or np.isnan(tail[row, 0]))):
+        counts = np.count_nonzero(np.isfinite(tail[top:, columns]), axis=1)
+        summed = top + np.flatnonzero(counts)
+        if len(summed) > max(1, np.count_nonzero(matches[top, summed].any(axis=0))):
+            continue  # no statistic is given twice
+        chance, statistics = 1.0, set()
+        for row in summed:
+            found = np.flatnonzero(matches[top, row]).tolist()
+            statistics |= set(found) if len(found) == 1 else set()
+            if counts[row - top] > 1 or is_marked or np.isnan(tail[row, 0]):
                 error = np.array([each[top, row, found or [_SUM, _MEAN]].min() for each in errors])
                 statistic = found[0] if found else _MEAN
-                chances[statistic] = _chance(data, values, error, statistic, is_marked)
-                is_doubtful |= top == most - 1 and _MEAN in found and cells > 1
-        # Rows of data seldom line up as one statistic after another.
-        if chances and math.prod(chances.values()) * 0.05 ** (len(chances) - 1) < limit:
+                chance *= _chance(data, tail[row, columns], error, statistic, is_marked)
+                is_doubtful |= top == most - 1 and _MEAN in found and counts[-1] > 1
+        is_range = is_marked and statistics >= {_MIN, _MAX} and counts.min() > 1
+        if chance < limit or (is_range and limit >= _APART):
             return most - top, False
     return 0, is_doubtful
 
@@ -199,6 +203,8 @@ def _chance(
     terms = np.count_nonzero(np.nan_to_num(data), axis=0)
     if statistic == _SUM and np.count_nonzero((terms >= _FEWEST_ROWS) & (row != 0)) > 1:
         return 0.0
+    if statistic in (_MIN, _MAX) or (statistic != _MEAN and (data == row).any(axis=0).all()):
+        return 1.0
     chance, rare = 1.0, 1 / (len(data) + 1)
     columns = [column[np.isfinite(column)] for column in data.T]
     levels = [np.unique(column) for column in columns]

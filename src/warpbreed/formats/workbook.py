@@ -3,7 +3,9 @@
 import io
 import re
 import zipfile
+from collections.abc import Iterator
 from typing import Any
+from xml.etree import ElementTree
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
@@ -15,7 +17,7 @@ from warpbreed.formats.limits import (
     require_shape,
     require_size,
 )
-from warpbreed.formats.merged import fill_spans
+from warpbreed.formats.merged import Span, fill_spans
 from warpbreed.formats.names import Finder, listed, shown
 from warpbreed.formats.notation import number_text
 from warpbreed.formats.reading_options import ReadingOptions
@@ -23,6 +25,7 @@ from warpbreed.formats.rows import NUMBER, Row, kind
 from warpbreed.formats.table import Table
 
 _JUDGED_ROWS = 100
+_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _LAST_CELL = re.compile(rb'<(?:\w+:)?dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')
 
 
@@ -34,8 +37,8 @@ def read_workbook(source: str, data: bytes, options: ReadingOptions) -> Table:
         name, notes = _chosen_sheet(source, book, options.sheet)
         sheet = book.get_sheet_by_name(name)
         values = sheet.to_python(skip_empty_area=False)
-        fill_spans(values, sheet.merged_cell_ranges or ())
-    except CalamineError as error:
+        fill_spans(values, sheet.merged_cell_ranges or _open_document_spans(data, name))
+    except (CalamineError, ElementTree.ParseError) as error:
         raise InputError(
             f"{source} cannot be read as a workbook ({error}). Save it again, with no password."
         ) from None
@@ -56,6 +59,34 @@ def _require_modest(source: str, data: bytes) -> None:
             if last:
                 columns = sum((c - 64) * 26**at for at, c in enumerate(reversed(last[1])))
                 require_shape(source, int(last[2]), columns, MOST_WORKBOOK_CELLS)
+
+
+def _open_document_spans(data: bytes, sheet: str) -> Iterator[Span]:
+    """Calamine gives the merged cells of Excel's formats only."""
+    archive = zipfile.ZipFile(io.BytesIO(data)) if data.startswith(b"PK") else None
+    if archive is None or "content.xml" not in archive.namelist():
+        return
+    if b"-spanned" not in (content := archive.read("content.xml")):
+        return
+
+    def count(element: ElementTree.Element, what: str) -> int:
+        text = element.get(f"{_TABLE}number-{what}", "")
+        return int(text) if text.isdecimal() and len(text) < 10 else 1
+
+    name, row = None, 0
+    for event, element in ElementTree.iterparse(io.BytesIO(content), ("start", "end")):
+        if event == "start" and element.tag == f"{_TABLE}table":
+            name = element.get(f"{_TABLE}name")
+        elif event == "end" and element.tag == f"{_TABLE}table-row":
+            if name == sheet:
+                column = 0
+                for cell in element:
+                    rows, columns = count(cell, "rows-spanned"), count(cell, "columns-spanned")
+                    if rows * columns > 1:
+                        yield (row, column), (row + rows - 1, column + columns - 1)
+                    column += count(cell, "columns-repeated")
+                row += count(element, "rows-repeated")
+            element.clear()
 
 
 def _chosen_sheet(source: str, book: Any, wanted: str | None) -> tuple[str, list[str]]:
