@@ -67,6 +67,8 @@ SUMMARIES = {
     "extremes first": statistics("min", "max", "mean"),
     "described": FRAME.describe(percentiles=[0.5]).to_numpy().tolist(),
     "spaced": [*statistics("mean"), [], *statistics("max")],
+    "unknown below": [MEANS, [2.29, 3.44, 99.1]],
+    "numbered on": [[13, *MEANS[1:]]],
     "one column": [[None, None, MEANS[2]]],
     "label on the right": [[*MEANS, "<- average"]],
     "label of other rows": [[6, 29, 250, "Mean"]],
@@ -114,6 +116,7 @@ def test_a_total_may_stand_above_its_rows(read):
     rows = [[f"town {at}", *row] for at, row in enumerate(ROWS)]
     table = read([["town", *NAMES], ["Total", *FRAME.sum()], *rows])
     np.testing.assert_array_equal(table.numbers[:, 1:], ROWS)
+    assert_holds(read([NAMES, MEANS, [], *ROWS]))
 
 
 def design(levels, response, centres=1):
@@ -186,6 +189,10 @@ def test_notes_on_either_side_are_skipped(read, form, title):
         table = read([*title, *rows])
         assert_holds(table)
         assert "beside the table" in " ".join(table.notes)
+
+
+def test_a_list_of_figures_may_touch_the_table(read):
+    assert_holds(read(beside([NAMES, *ROWS], NOTES["figures"], gap=0)))
 
 
 def test_notes_with_no_name_may_touch_the_table(table):
@@ -289,6 +296,13 @@ HEADERS = {
         [[None, 25, None, 37, None], ["Time", *MEMBERS[1:]]],
         ["Time", "25 temp", "25 rate", "37 temp", "37 rate"],
     ),
+    "groups that differ": (
+        [GROUPS, [*MEMBERS[:4], "pH"]],
+        [*GROUPED[:4], "B pH"],
+    ),
+    "replicates": ([GROUPS, [None, 1, 2, 1, 2]], ["Time", "A 1", "A 2", "B 1", "B 2"]),
+    "no units": ([LOGGED, ["-"] * 5], LOGGED),
+    "remarks below units": ([LOGGED, ["s", "m", "K", "%", "V"], list("vwxyz")], LOGGED),
     "distinct names": ([["Inputs", None, None, "Outputs", None], list("vwxyz")], list("vwxyz")),
     "one name above": ([GROUPS, [None, *"wxyz"]], ["Time", *"wxyz"]),
     "logger": (
@@ -316,6 +330,8 @@ def test_headers_of_several_rows(read, form):
 def test_merged_headers(table):
     content = as_workbook([GROUPS, MEMBERS, *WIDE], ["A1:A2", "B1:C1", "D1:E1"])
     assert_holds(read_table(table(content)), GROUPED, WIDE)
+    content = as_workbook([GROUPS, [None, 1, 2, 1, 2], *WIDE], ["A1:A2", "B1:C1", "D1:E1"])
+    assert_holds(read_table(table(content)), HEADERS["replicates"][1], WIDE)
     content = as_workbook([GROUPS, *WIDE], ["B1:C1", "D1:E1"])
     assert_holds(read_table(table(content)), ["Time", "A", "A_2", "B", "B_2"], WIDE)
 
@@ -361,6 +377,14 @@ def test_negative_numbers_may_touch(table, header, touching, form):
     rows = [[a, -100 - b if at in touching else b, c] for at, (a, b, c) in enumerate(ROWS)]
     lines = "".join("".join(f"{cell:{form}}" for cell in row) + "\n" for row in rows)
     assert_holds(read_table(table(header + lines)), header.split() or ["x0", "x1", "x2"], rows)
+
+
+def test_wide_numbers_and_labels_may_touch(table):
+    rows = [[-30.0 * a, 170.0 * a, c] for a, _, c in ROWS]
+    lines = "".join("  CA{:8.3f}{:8.3f}{:8.2f}\n".format(*row) for row in rows)
+    read = read_table(table("atom x y z\n" + lines))
+    assert read.labels(0).tolist() == ["CA"] * 12
+    assert read.numbers[:, 1:].tolist() == rows
 
 
 @pytest.mark.parametrize("cell", ["1.5-2.5", "10-20", "2024-01-15"])

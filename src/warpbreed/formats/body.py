@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from warpbreed.errors import InputError
 from warpbreed.formats.cells import DECIMALS, Cells, Doubt, Style, read_cells
-from warpbreed.formats.fixed_width import separated, separated_width
+from warpbreed.formats.fixed_width import FixedWidth
 from warpbreed.formats.footer import footer_start
 from warpbreed.formats.header import find_layout
 from warpbreed.formats.limits import require_shape
@@ -52,9 +52,9 @@ class Body:
         judged = head[: _JUDGED_ROWS + (options.header or 0)]
         below = [row for row in judged if row.line >= (options.header or 0)]
         is_spaced = delimiter == SPACES
-        self._fixed_width = separated_width(below) if is_spaced else None
+        self._fixed_width = FixedWidth(below) if is_spaced else None
         self._side = [] if is_spaced else side_columns(source, below, self.line_word)
-        judged = separated(without_side(judged, self._side), self._fixed_width)
+        judged = self._prepared(judged, 0)
         self.layout = find_layout(source, judged, is_spaced, options.header, self.line_word)
         labels, header, start, self.shape = self.layout
         self._header_cells = [labels, *(row.cells for row in header)]
@@ -67,8 +67,13 @@ class Body:
         decimals = np.full(self.width, DECIMALS[options.decimal], np.int8)
         self.style = Style(decimals, [*MARKS, *options.missing], delimiter)
 
+    def _prepared(self, rows: Sequence[Row], width: int) -> Sequence[Row]:
+        if self._fixed_width:
+            return self._fixed_width.separated(rows)
+        return without_side(rows, self._side, width)
+
     def read(self, rows: Sequence[Row], is_last: bool) -> Block:
-        rows = separated(without_side(rows, self._side, self.width), self._fixed_width)
+        rows = self._prepared(rows, self.width)
         end = footer_start(rows, self.shape) if is_last else len(rows)
         skipped = {_FOOTER: [line for line, cells in rows[end:] if filled_width(cells)]}
         kept, lines, header = [], [], self._header_cells
@@ -203,7 +208,7 @@ class Body:
             ]
         has_letters = any(map(str.isalpha, "".join(table.names[1:100] or table.names)))
         if others or len(lines) > 1 or not has_letters:
-            where = f"{word}{'s' * (len(lines) > 1)} {' and '.join(map(str, lines))}"
+            where = f"{word}s {lines[0]} to {lines[-1]}" if lines[1:] else f"{word} {lines[0]}"
             return [f"{skipped}The names are those in {where}; --header picks another."]
         return []
 

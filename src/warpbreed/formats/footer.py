@@ -44,8 +44,11 @@ def _is_footer(cells: list[str], shape: BodyShape, is_apart: bool) -> bool:
     ):
         return True
     if not shape.fits(cells):
+        if not is_apart and re.fullmatch(r"[-+.,\d]*\d[-+.,\deE]*", "".join(filled)):
+            return False  # numbers that have run together
         return (
             is_comment(cells)
+            or bool(re.search(SUMMARY_LABEL, " ".join(cells[shape.width :])))
             or all_kinds.lstrip("_")[0] != NUMBER
             or (shape.is_spaced and all_kinds.count(WORD) >= all_kinds.count(NUMBER))
         )

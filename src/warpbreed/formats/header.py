@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from warpbreed.errors import InputError
 from warpbreed.formats.body_shape import BodyShape, kinds
-from warpbreed.formats.header_rows import joined_names, merit
+from warpbreed.formats.header_rows import is_units, joined_names, merit, numbered_names
 from warpbreed.formats.names import shown
 from warpbreed.formats.rows import (
     COMMENT,
@@ -56,12 +56,17 @@ def find_layout(
     enough = min(_SURE_RUN, max(map(len, runs)))
     sure = next(run[0] for run in runs if len(run) >= enough)
 
+    for at in (sure - 1, sure) if header_line is None else ():
+        if at > 0 and (names := numbered_names(rows[at - 1].cells, rows[at].cells, shape)):
+            return Layout(names, list(rows[at - 1 : at + 1]), at + 1, shape)
+
     headers = [at for at in plain if at < sure and _labels(rows[at].cells, shape)]
     if headers and header_line is None:
         last = _first_header(rows, headers, is_data, shape)
         above = sum(is_data[at] or _is_numbers(rows[at].cells) for at in plain if at < last)
         below = sum(is_data[at] for at in plain if at > last)
-        if above >= _FEWEST_TABLE_ROWS and (4 * above >= below or is_data.get(last - 1)):
+        is_table = headers[0] < last and 4 * above >= below
+        if above >= _FEWEST_TABLE_ROWS and (is_table or is_data.get(last - 1)):
             line = rows[last].line
             raise InputError(
                 f"{source} has {above} rows of numbers above the words in {line_word} {line}. "
@@ -143,7 +148,11 @@ def _header_layout(rows: Sequence[Row], last: int, shape: BodyShape) -> Layout:
     header = rows[top:start]
     labels = [_labels(row.cells, shape) for row in header]
     merits = {at: (*merit(cells, shape), at) for at, cells in enumerate(labels) if cells}
-    best = max((at for at in merits if top + at <= last), key=merits.__getitem__)
+    options = [at for at in merits if top + at <= last]
+    if len(shape.used) > 2:  # names stand above their units
+        units = next((at for at in options[1:] if is_units(header[at].cells)), options[-1])
+        options = [at for at in options if at <= units]
+    best = max(options, key=merits.__getitem__)
     parts = [cells or row.cells for cells, row in zip(labels, header, strict=True)]
     names, used = joined_names(parts, best, last - top, shape)
     return Layout(names, [header[at] for at in used], start, shape)
@@ -210,7 +219,8 @@ def _below_units(rows: Sequence[Row], start: int, shape: BodyShape) -> int:
         filled = [cell.strip() for cell in cells[:1000] if cell.strip()]
         if NUMBER in found or shape.has_familiar_text(cells) or shape.resembles_data(cells):
             break
-        if WORD in found or (filled and all(len(c) > 2 and RULE.fullmatch(c) for c in filled)):
+        is_rule = all(cell == "-" or (len(cell) > 2 and RULE.fullmatch(cell)) for cell in filled)
+        if WORD in found or (is_rule and (len(filled) > 1 or set(filled) - {"-"})):
             start = at + 1
     return start
 

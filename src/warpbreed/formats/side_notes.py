@@ -51,6 +51,8 @@ def side_columns(source: str, rows: Sequence[Row], line_word: str) -> list[int]:
     # A row that is longer than the header may have a delimiter in a cell, which is an error.
     if all(len(rows[at].cells) <= len(rows[top].cells) for at in data_rows):
         unnamed = [at for at in main if at > key and not is_named[at] and is_sparse[at:].all()]
+        if main[-1] - 1 > key and is_sparse[main[-1] - 1] and _is_list(data[:, main[-2:]]):
+            unnamed.append(main[-2])
         side += range(min(unnamed, default=width), main[-1] + 1)
     for block in blocks:
         if block is main or _is_part(data[:, block], kinds[top, block], is_named[block].all()):
@@ -68,12 +70,17 @@ def side_columns(source: str, rows: Sequence[Row], line_word: str) -> list[int]:
     return sorted(side)
 
 
+def _is_list(data: NDArray[np.str_]) -> bool:
+    """Whether two columns hold a word and a number in their first rows, and nothing below."""
+    pairs = [pair for pair, _ in groupby(map("".join, data))]
+    return pairs == [WORD + NUMBER, EMPTY + EMPTY]
+
+
 def _is_part(data: NDArray[np.str_], top: NDArray[np.str_], is_named: np.bool_) -> bool:
     """Whether columns beyond an empty one belong to the table, by the kinds of their cells."""
     is_filled = (data != EMPTY).any(axis=1)
     if is_filled.mean() >= _FULL:
-        is_list = "".join(top[:2]) == WORD + NUMBER and not is_named  # such as "slope", 3.2
-        return not is_list
+        return bool(is_named) or "".join(top[:2]) != WORD + NUMBER  # not as in "slope", 3.2
     if not is_named:
         return False
     if not is_filled[: is_filled.sum()].all():  # values are missing here and there

@@ -17,6 +17,7 @@ from warpbreed.formats.table import Table
 
 _SUM, _MEAN, _MIN, _MAX = 0, 1, 3, 4  # their places among the statistics
 _MOST_SUMMARY_ROWS = 12  # one below another
+_MOST_UNKNOWN_ROWS = 2  # of statistics that are not computed here
 _MOST_GROUPS = 200
 _MOST_SEARCHED_ROWS = 100_000  # in a longer table, only the end is searched
 _MOST_SORTED_ROWS = 10_000
@@ -36,9 +37,13 @@ class Summaries(NamedTuple):
 
 
 def find_summaries(table: Table) -> Summaries:
-    numbers = table.numbers[:, int(table.has_header and not table.names[0]) :]
-    count, marks = len(numbers), _marks(table)
+    numbers, marks = table.numbers[:, int(_has_counter(table)) :], _marks(table)
+    count = len(numbers)
+    is_searched = count <= _MOST_SEARCHED_ROWS
     ends = {count, *marks, *(row + 1 for row in marks)} - {0}
+    tries = len(ends)  # each may bring a coincidence
+    if is_searched:
+        ends |= set(range(max(1, count - _MOST_UNKNOWN_ROWS), count))
     dropped: list[int] = []
     is_doubtful = False
     for end in sorted(ends):
@@ -46,17 +51,28 @@ def find_summaries(table: Table) -> Summaries:
         limits = [marks.get(row, _UNMARKED) for row in range(free, end)[-_MOST_SUMMARY_ROWS:]]
         if dropped and free < end == count and len(limits) == end - free:
             limits[0] = math.inf  # the last rows follow a summary, and may be as plain as a maximum
-        elif end < count:  # many places are tried, and each may bring a coincidence
-            limits = [limit / len(ends) ** (limit <= _APART) for limit in limits]
+        elif end < count:
+            limits = [limit if limit > _APART else limit / tries for limit in limits]
         for rows in _summed_rows(dropped, end) if limits else ():
             size, is_doubtful = _summary_size(numbers, rows, limits)
             if size:
                 dropped += range(end - size, end)
                 break
-    if marks.get(0, 0) > _APART and count <= _MOST_SEARCHED_ROWS:  # a total above its rows
+    # Right below the only summary of a table stand more, such as confidence intervals.
+    if dropped and dropped[0] + len(dropped) > dropped[-1] >= count - 1 - _MOST_UNKNOWN_ROWS:
+        is_doubtful = False
+        if table.lines[-1] - table.lines[dropped[-1]] == count - 1 - dropped[-1]:
+            dropped = list(range(dropped[0], count))
+    if is_searched and 0 not in dropped and (0 in marks or 1 in marks):  # above its rows
         rows = np.roll(np.delete(np.arange(count), dropped), -1)
-        dropped += [0] * _summary_size(numbers, rows, [marks[0]])[0]
+        dropped += [0] * _summary_size(numbers, rows, [marks.get(0, _APART**2)])[0]
     return Summaries(sorted(dropped), is_doubtful)
+
+
+def _has_counter(table: Table) -> bool:
+    """Whether the first column numbers the rows, and so may go on through a summary."""
+    is_counting = (np.diff(table.numbers[-_JUDGED_ROWS:, 0]) == 1).all() and len(table.names) > 2
+    return bool(is_counting) or (table.has_header and not table.names[0])
 
 
 def _marks(table: Table) -> dict[int, float]:
