@@ -155,6 +155,16 @@ def test_a_row_with_a_stray_word_is_no_summary(read):
     assert "'oops'" in table.stray(2)
 
 
+def test_centre_points_may_stand_apart(read):
+    *corners, centre = DATA["interactions"]
+    assert len(read([list("abcd"), *corners, [], centre]).lines) == 9
+
+
+def test_apostrophes_in_numbers_do_not_hide_the_delimiter(table):
+    rows = "8|3|1|5'036'269\n6|0|8|6'066'357\n5|0|6|9'707'428\n2|0|9|7'294'965"
+    assert read_table(table('x|y|N|"say ""z"""\n' + rows)).numbers[0].tolist() == [8, 3, 1, 5036269]
+
+
 def test_random_tables_lose_no_row(table):
     rng = np.random.default_rng(0)
     for _ in range(200):

@@ -9,6 +9,7 @@ from warpbreed.formats.notation import is_number
 _JUDGED_LINES = 100
 _JUDGED_CHARACTERS = 1 << 14
 _PADDING = re.compile(r"^ +| +$| *([,;|\t]) *|( ) +")
+_SWISS_THOUSANDS = re.compile(r"(?<=\d)'(?=\d)")  # they would pass for quotes
 
 
 def find_delimiter(text: str) -> str:
@@ -17,6 +18,7 @@ def find_delimiter(text: str) -> str:
     lines = lines[-_JUDGED_LINES:]
     length = _JUDGED_CHARACTERS // max(1, len(lines))
     sample = "".join(_PADDING.sub(r"\1\2", line[:length]) + "\n" for line in lines)
+    sample = _SWISS_THOUSANDS.sub("", sample)
     # Commas and spaces also occur in numbers, so a mark that most lines have goes before them.
     marks = [mark for mark in "\t;|" if 2 * sum(mark in line for line in lines) > len(lines)]
     dialect = clevercsv.Detector().detect(sample, delimiters=marks or [",", " "])

@@ -27,6 +27,7 @@ _FEWEST_ROWS = 4
 _ROUNDING = 1e-9
 # The largest chance of a coincidence at which rows are dropped, by what else marks them.
 _UNMARKED, _APART, _LABELLED = 1e-4, 0.1, 0.5
+_CENTRE = 5e-3  # people set centre points apart, too
 
 
 class Summaries(NamedTuple):
@@ -146,7 +147,7 @@ def _summary_size(
             if counts[row - top] > 1 or is_marked or np.isnan(tail[row, 0]):
                 error = np.array([each[top, row, found or [_SUM, _MEAN]].min() for each in errors])
                 statistic = found[0] if found else _MEAN
-                chance *= _chance(data, tail[row, columns], error, statistic, is_marked)
+                chance *= _chance(data, tail[row, columns], error, statistic, limit > _APART)
                 is_doubtful |= top == most - 1 and _MEAN in found and counts[-1] > 1
         is_range = is_marked and statistics >= {_MIN, _MAX} and counts.min() > 1
         if chance < limit or (is_range and limit >= _APART):
@@ -211,15 +212,16 @@ def _chance(
     row: NDArray[np.float64],
     errors: NDArray[np.float64],
     statistic: int,
-    is_marked: bool,
+    is_labelled: bool,
 ) -> float:
     """Roughly how likely a row of data is to come within `errors` of the statistic."""
     filled = np.isfinite(row) & np.isfinite(data).any(axis=0)
     data, row, errors = data[:, filled], row[filled], errors[filled]
-    terms = np.count_nonzero(np.nan_to_num(data), axis=0)
-    if statistic == _SUM and np.count_nonzero((terms >= _FEWEST_ROWS) & (row != 0)) > 1:
+    is_new = ~(data == row).any(axis=0)
+    has_terms = np.count_nonzero(np.nan_to_num(data), axis=0) >= _FEWEST_ROWS
+    if statistic == _SUM and np.count_nonzero(has_terms & is_new & (row != 0)) > 1:
         return 0.0
-    if statistic in (_MIN, _MAX) or (statistic != _MEAN and (data == row).any(axis=0).all()):
+    if statistic in (_MIN, _MAX) or (statistic != _MEAN and not is_new.any()):
         return 1.0
     chance, rare = 1.0, 1 / (len(data) + 1)
     columns = [column[np.isfinite(column)] for column in data.T]
@@ -229,22 +231,25 @@ def _chance(
         statistic != _SUM and 2 * len(each) <= len(data) and each[0] <= value <= each[-1]
         for each, value in zip(levels, row, strict=True)
     ]
-    is_centre = any(is_factor) and all(
+    is_centre = any(is_factor) and not is_labelled
+    is_centre &= all(
         len(levels[at]) == 2 or row[at] in levels[at] for at in np.flatnonzero(is_factor)
     )
     spreads = _own_spreads(data, is_factor)
-    breaks_order = False
+    breaks_order = has_more_digits = False
     for at in np.flatnonzero(np.logical_not(is_factor)):
         value, column = float(row[at]), columns[at]
         breaks_order |= statistic == _MEAN and abs(np.sign(np.diff(column)).sum()) == len(data) - 1
         rounding = _ROUNDING * np.abs(column).max()
         unit, own_unit = max(_finest_unit(column), rounding), max(_unit(value), rounding)
         # Without noise, a response with interactions equals its mean at the centre.
-        is_expected = is_centre and not is_marked and errors[at] <= rounding and own_unit >= unit
-        if value not in levels[at] and not is_expected:
+        is_expected = is_centre and errors[at] <= rounding and own_unit >= unit
+        if is_new[at] and not is_expected:
+            has_more_digits |= own_unit < unit
             width = 2 * errors[at] + min(unit, own_unit)
             chance *= width / max(width, 2.5 * spreads[at]) * (rare if own_unit < unit else 1)
-    return chance * (rare if breaks_order else 1)
+    chance *= rare if breaks_order else 1
+    return 1.0 if is_centre and chance > _CENTRE and not has_more_digits else chance
 
 
 def _own_spreads(data: NDArray[np.float64], is_factor: list[bool]) -> NDArray[np.float64]:
