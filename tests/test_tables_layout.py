@@ -282,7 +282,8 @@ def test_merged_cells_of_an_open_document(table):
 def test_merged_cells_that_were_saved_as_text(read):
     full = [[s, t, x, t * x + 0.5] for s in ("a", "b") for t in (20, 40) for x in (1, 2, 3)]
     rows = [[s if (t, x) == (20, 1) else None, t if x == 1 else None, x, y] for s, t, x, y in full]
-    table = read([["site", "temp", "time", "rate"], *rows])
+    table = read([["site", "temp", "time", "rate"], *rows], keeps_text=True)
+    assert table.texts_of(1).to_pylist() == [str(row[1]) for row in full]
     assert table.labels(0).tolist() == [row[0] for row in full]
     np.testing.assert_array_equal(table.numbers[:, 1:], [row[1:] for row in full])
     assert "Filled" in table.notes[0]

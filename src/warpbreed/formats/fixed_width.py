@@ -43,7 +43,7 @@ class FixedWidth:
 
 
 def _at_signs(cells: list[str]) -> list[str]:
-    result = []
+    result: list[str] = []
     for cell in cells:
         parts = _BEFORE_SIGN.split(cell)
         is_numbers = len(parts) > 1 and all(map(is_number, parts))

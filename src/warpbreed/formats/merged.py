@@ -51,7 +51,8 @@ def fill_groups(table: Table) -> list[int]:
     if not starts:
         return []
     inner = table.labels(at) if at in table.words else table.numbers[:, at]
-    restarts, filled = inner == inner[0], []
+    restarts = inner == inner[0]
+    filled: list[int] = []
     if at not in table.words and not np.array_equal(restarts, starts[at - 1]):
         restarts = np.append(True, np.diff(inner) < 0)
     for at, is_filled in reversed(starts.items()):
@@ -64,6 +65,10 @@ def fill_groups(table: Table) -> list[int]:
             rows, texts = table.words[at]
             has_word = np.flatnonzero(np.isin(origins, rows))
             table.words[at] = Words(has_word, texts.take(np.searchsorted(rows, origins[has_word])))
+        if table.written is not None:
+            places = np.arange(table.numbers.size).reshape(table.numbers.shape)
+            places[:, at] = places[origins, at]
+            table.written = table.written.take(places.ravel())
         filled.insert(0, at)
         restarts = is_filled
     return filled

@@ -138,7 +138,7 @@ def _summary_size(
             continue
         counts = np.count_nonzero(np.isfinite(tail[top:, columns]), axis=1)
         summed = top + np.flatnonzero(counts)
-        if len(summed) > max(1, np.count_nonzero(matches[top, summed].any(axis=0))):
+        if len(summed) > max(1, int(matches[top, summed].any(axis=0).sum())):
             continue  # no statistic is given twice
         chance, statistics = 1.0, set()
         for row in summed:
