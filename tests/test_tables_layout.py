@@ -390,6 +390,11 @@ def test_negative_numbers_may_touch(table, header, touching, form):
     assert_holds(read_table(table(header + lines)), header.split() or ["x0", "x1", "x2"], rows)
 
 
+def test_a_title_with_a_word_for_each_column_is_not_the_header(table):
+    rows = "".join(f"{b} {c}\n" for _, b, c in ROWS)
+    assert read_table(table("Our results\nt (s) v (m/s)\n" + rows)).names == ["t (s)", "v (m/s)"]
+
+
 def test_wide_numbers_and_labels_may_touch(table):
     rows = [[-30.0 * a, 170.0 * a, c] for a, _, c in ROWS]
     lines = "".join("  CA{:8.3f}{:8.3f}{:8.2f}\n".format(*row) for row in rows)

@@ -72,7 +72,9 @@ def find_layout(
                 f"{source} has {above} rows of numbers above the words in {line_word} {line}. "
                 f"Delete what is not the table, or give --header {line} to read it from there."
             )
-        follows = any(is_data[at] for at in plain if last < at <= last + 2)
+        # Among spaces, a title may have as many words as there are columns.
+        after = plain[plain.index(last) + 1]
+        follows = is_data[after] or not any(cell[:1].isalpha() for cell in rows[after].cells)
         is_header = not is_spaced or follows or _is_rows(rows[last + 1 : sure], shape)
         if is_header and not shape.resembles_data(rows[last].cells):
             return _header_layout(rows, last, shape)
@@ -90,7 +92,8 @@ def find_layout(
         above_top = [at for at in filled if at < top][-_MOST_HEADER_ROWS:]
         named = {at: labels for at in above_top if (labels := _loose_labels(rows[at].cells, shape))}
         is_unclear = not is_data[top] and shape.resembles_data(first.cells)
-        if not named if is_unclear else _has_numbers_for_names(first.cells, shape):
+        may_be_names = not named if is_unclear else _has_numbers_for_names(first.cells, shape)
+        if may_be_names:
             if is_unclear and not _has_rising_names(first.cells, shape):
                 raise InputError(
                     f"In {source}, {line_word} {first.line} may hold names, or data with a bad "

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from warpbreed.formats.limits import MOST_LINE_BYTES
 from warpbreed.formats.missing import MARKS_AMONG_NUMBERS
-from warpbreed.formats.notation import BOUND, TRUTHS, is_date, is_number
+from warpbreed.formats.notation import BOUND, PLAIN, TRUTHS, is_date, is_number
 
 SPACES = " "
 EMPTY, MARK, NUMBER, DATE, WORD = "_?1dw"
@@ -16,6 +16,7 @@ COMMENT = re.compile(r"\s*(#+|%+|//+|!+|;;? |\*+ |```)")
 _LIMIT = re.compile(rf"(?:{BOUND}|~) ?(?:[-+\d.,eE]+|[A-Z]{{2,4}})")  # <2 mm may be a name
 _LOOSE_BOUND = re.compile(rf"(?<!\S)({BOUND}) (?=[\d.])")  # as in < 0.01
 RULE = re.compile(r":?[-=_+]{2,}:?")
+_is_plain = re.compile(PLAIN).match  # most cells are, and it is quicker than `is_number`
 _SPACED_CELL = re.compile(r""""((?:[^"]|"")*)"(?![^ \t])|'([^']*)'(?![^ \t])|([^ \t]+)""")
 
 
@@ -54,7 +55,7 @@ def kind(cell: str) -> str:
     cell = cell.strip()
     if not cell:
         return EMPTY
-    if is_number(cell) or (lowered := cell.lower()) in TRUTHS:
+    if _is_plain(cell) or is_number(cell) or (lowered := cell.lower()) in TRUTHS:
         return NUMBER
     if lowered in MARKS_AMONG_NUMBERS or _LIMIT.fullmatch(cell):
         return MARK
