@@ -1,6 +1,5 @@
 """`warpbreed run`, on the programs in easea/. Each that differs takes a second to compile."""
 
-import json
 import math
 import re
 import shutil
@@ -13,62 +12,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from warpbreed.cli.main import main
-from warpbreed.easea.build import build
-from warpbreed.easea.compiler import Compiler
-from warpbreed.easea.gpu_source import NotForGpu, gpu_source, refusal
-from warpbreed.easea.program import read_program
-from warpbreed.easea.text import Text
+from ez_runs import PROGRAMS, SAMPLES, changed, compile_for_gpu, line_of, rows, run_fixture  # noqa: F401
+from warpbreed.easea.gpu_source import NotForGpu
 
-PROGRAMS, SAMPLES = Path(__file__).parent / "easea", Path(__file__).parent / "samples"
-_preprocessed = {}
 pytestmark = pytest.mark.usefixtures("cpp_compiler")
-
-
-@pytest.fixture(autouse=True)
-def _preprocess_once(monkeypatch):
-    preprocess = Compiler.preprocess
-
-    def once(compiler, source):
-        if source not in _preprocessed:
-            _preprocessed[source] = preprocess(compiler, source)
-        return _preprocessed[source]
-
-    monkeypatch.setattr(Compiler, "preprocess", once)
-
-
-@pytest.fixture
-def run(monkeypatch, capfd, tmp_path):
-    monkeypatch.chdir(tmp_path)
-
-    def call(name, *flags, device="cpu", code=0):
-        path = name if name.endswith(".ez") else PROGRAMS / f"{name}.ez"
-        words = ["run", path, "--device", device, "-s", 1, *flags]
-        monkeypatch.setattr(sys, "argv", ["warpbreed", *map(str, words)])
-        with pytest.raises(SystemExit) as ended:
-            main()
-        out, err = capfd.readouterr()
-        assert ended.value.code == code, err
-        return (json.loads(out) if "--json" in flags else out), err
-
-    return call
-
-
-def changed(name, old, new, to="changed.ez"):
-    text = (PROGRAMS / f"{name}.ez").read_text()
-    assert old in text
-    Path(to).write_text(text.replace(old, new))
-    return to
-
-
-def line_of(name, words):
-    return (PROGRAMS / f"{name}.ez").read_text().partition(words)[0].count("\n") + 1
-
-
-def rows(out):
-    """The statistics, without their seconds."""
-    lines = [line.split() for line in out.splitlines() if re.match(r" +\d+ +\d+\.\d{3} ", line)]
-    return np.delete(np.array(lines, float), 1, axis=1)
 
 
 def test_sections_run_in_easeas_order(run):
@@ -294,32 +241,15 @@ def test_on_islands_before_and_after_are_heard_once(run):
     assert [line.split()[0] for line in out.splitlines()][::5] == ["before", "after:"]
 
 
-def source_for_gpu(path, monkeypatch):
-    monkeypatch.setattr(Compiler, "executable", lambda *given: b"")
-    program = read_program(Text.of_file(path), lambda note: None)
-    return gpu_source(program, build(program, ""))
-
-
-def compile_for_gpu(source):
-    pytest.importorskip("cuda.bindings", reason="needs the CUDA extra")
-    from warpbreed.devices import nvrtc
-
-    try:
-        return nvrtc.cubin_of_cpp(source, (7, 5))
-    except nvrtc.CudaCompileError as error:
-        raise refusal(str(error)) from None
-
-
 @pytest.mark.parametrize("name", ["tables", "regression", "untidy"])
 def test_evaluators_compile_for_a_gpu(name, monkeypatch):
-    source = source_for_gpu(PROGRAMS / f"{name}.ez", monkeypatch)
-    assert compile_for_gpu(source).startswith(b"\x7fELF")
+    assert compile_for_gpu(PROGRAMS / f"{name}.ez", monkeypatch).startswith(b"\x7fELF")
 
 
 @pytest.mark.parametrize(
     ("code", "reason"),
     [
-        ("offset += 1;", "may change the global `offset`"),
+        ("offset += 1;", "may change a global .*, line LINE"),
         ("gauss();", "keeps a static variable"),
         ("vector<int> counts(3);", "needs `vector`, which a GPU lacks .*, line LINE"),
         ("rand();", "does not compile there .*, line LINE: "),
@@ -329,7 +259,7 @@ def test_evaluators_compile_for_a_gpu(name, monkeypatch):
 def test_an_evaluator_that_cannot_run_on_a_gpu_gets_the_reason(code, reason, monkeypatch, tmp_path):
     path = changed("tables", "real sum =", f"{code} real sum =", tmp_path / "changed.ez")
     with pytest.raises(NotForGpu, match=reason.replace("LINE", str(line_of("tables", "real sum")))):
-        compile_for_gpu(source_for_gpu(path, monkeypatch))
+        compile_for_gpu(path, monkeypatch)
 
 
 @pytest.mark.gpu

@@ -1,24 +1,24 @@
-"""Turns a program into an executable, and finds out what its sections may do at once."""
+"""Turns a program into an executable, and finds out what its evaluator needs."""
 
 from typing import NamedTuple
 
 from warpbreed.easea.compiler import Compiler
 from warpbreed.easea.declarations import BASIC_TYPES, declarations, is_name
+from warpbreed.easea.dependencies import Dependencies, Needs
 from warpbreed.easea.host_source import INDIVIDUAL, ending, function_of, host_source
 from warpbreed.easea.program import Program
-from warpbreed.easea.sharing import Sharing, Use
 from warpbreed.errors import InputError
-
-_FOR_EACH_INDIVIDUAL = "initialiser", "crossover", "mutator", "bound checking", "optimiser"
-_FOR_EACH_GENERATION = "beginning", "before reduce", "end", "instead evaluation"
-_CASES_AT_ONCE = 64
 
 
 class Build(NamedTuple):
+    """A compiled program. Its lists of globals are in the executable's order."""
+
     executable: bytes
-    evaluator: Use
-    copied: list[str]  # the globals that a GPU needs from the host, in the executable's order
-    serial: dict[str, str]  # the sections that cannot share threads, and why
+    dependencies: Dependencies
+    evaluator: Needs
+    copied: list[str]  # the globals that a GPU needs from the host
+    globals: list[str]  # those that the sections name, and that are not constant
+    lacks_cuda_section: bool = False
 
 
 def build(program: Program, processor: str) -> Build:
@@ -29,37 +29,23 @@ def build(program: Program, processor: str) -> Build:
         if not program.has("cuda"):
             raise
     sections = {name: text for name, text in program.sections.items() if name != "cuda"}
-    built = _build(program._replace(sections=sections), processor)
-    reason = f"needs more of CUDA than cudaMemcpyToSymbol ({program.section('cuda').at()})"
-    return built._replace(evaluator=built.evaluator._replace(state=reason))
+    return _build(program._replace(sections=sections), processor)._replace(lacks_cuda_section=True)
 
 
 def _build(program: Program, processor: str) -> Build:
     compiler, source = Compiler(program.file, program.folder, processor), host_source(program)
     preprocessed = compiler.preprocess(source)
-    sharing = Sharing(declarations(preprocessed))
-    uses = {name: sharing.use(function_of(name)) for name in _FOR_EACH_INDIVIDUAL}
-    fields = [field.name for field in program.genome.fields]
-    uses["crossover"] = sharing.use(
-        "wb_crossover", ("parent1", "parent2", "Genome", "this", *fields)
-    )
-    uses["evaluator"] = evaluator = sharing.use("wb_score" if program.opcodes else "wb_evaluator")
-    uses[""] = sharing.use(INDIVIDUAL)  # copying and destroying
-    serial = {name: why for name, use in uses.items() if (why := use.obstacle_to_threads)}
-    changing = {
-        name
-        for use in (*uses.values(), *map(sharing.use, map(function_of, _FOR_EACH_GENERATION)))
-        for name in use.written
-        if not use.globals[name][0].is_opaque
-    }
+    dependencies = Dependencies(declarations(preprocessed))
+    evaluator = dependencies.of("wb_score" if program.opcodes else "wb_evaluator")
+    everything = dependencies.of(INDIVIDUAL, "wb_score", *map(function_of, program.sections))
+    variables = {mention.variable for mention in everything.globals}
+    names = sorted({it.name for it in variables if not (it.is_opaque or it.is_constant)})
     copied = _copied(evaluator)
-    source += ending(
-        program, copied, sorted(changing), 1 if "evaluator" in serial else _CASES_AT_ONCE
-    )
-    return Build(compiler.executable(source, preprocessed), evaluator, copied, serial)
+    executable = compiler.executable(source + ending(program, copied, names), preprocessed)
+    return Build(executable, dependencies, evaluator, copied, names)
 
 
-def _copied(evaluator: Use) -> list[str]:
+def _copied(evaluator: Needs) -> list[str]:
     """A constant is compiled in, unless a function or another such variable gives its value."""
     copied = dict[str, None]()
     settled = {

@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -42,10 +43,13 @@ class Compiler:
         """`preprocessed` stands for the source and the headers that it includes."""
         flags = ["-fopenmp"] * bool(re.search(r"#\s*pragma omp|omp\.h", source))
         libraries = [*self._libraries, *["-lquadmath"] * ('/quadmath.h"' in preprocessed)]
+        if sys.platform == "linux":  # for cpp/arena.hpp
+            wrapped = ["malloc", "calloc", "realloc", "free"]
+            if len(re.findall(r"\bsigngam\b", preprocessed)) < 2:  # math.h declares it
+                wrapped += "lgamma", "lgammaf"
+            libraries += [f"-Wl,--wrap={name}" for name in wrapped]
         others = filter(os.path.isfile, [*self._theirs[len(self._ours) :], *self._libraries])
-        runtime = "".join(
-            (OUR_CPP / name).read_text() for name in ("runtime.cpp", "interface.hpp", "common.hpp")
-        )
+        runtime = "".join(path.read_text() for path in sorted(OUR_CPP.glob("*pp")))
 
         def build() -> bytes:
             with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(1) as helper:

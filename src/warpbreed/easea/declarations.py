@@ -154,7 +154,8 @@ def _statements(tokens: list[Token]) -> Iterator[list[Token]]:
         depth += (word in _OPENING) - (word in _CLOSING)
         is_function = "(" in outer and ("=" not in outer or bool({"operator", "template"} & outer))
         is_block = is_function or "namespace" in outer or {"extern", '"C"'} <= outer
-        if depth <= 0 and (word == ";" or (word == "}" and is_block)):
+        goes_on = at + 1 < len(tokens) and tokens[at + 1].text in (",", "{")  # A::A() : x{0} {}
+        if depth <= 0 and (word == ";" or (word == "}" and is_block and not goes_on)):
             if at > start:
                 yield tokens[start : at + 1]
             start, depth, outer = at + 1, 0, set()
@@ -189,7 +190,7 @@ def _describe(it: Declaration) -> None:
         if words[0] == "typedef":
             it.aliases = variables
         else:
-            is_elsewhere = words[0] in ("extern", "template")
+            is_elsewhere = words[0] in ("extern", "template", "namespace") or words[1:2] == ["["]
             it.variables = [v._replace(is_opaque=v.is_opaque or is_elsewhere) for v in variables]
 
 

@@ -83,7 +83,7 @@ def host_source(program: Program) -> str:
     return "\n".join([*parts, *_methods(program, layout), *_hooks(program, layout), ""])
 
 
-def ending(program: Program, read: Iterable[str], changing: Iterable[str], lanes: int) -> str:
+def ending(program: Program, read: Iterable[str], variables: Iterable[str]) -> str:
     """The runtime's way in. It lists globals, which are known only after preprocessing."""
     lines = [
         f"wb_::Program wb_made = wb_::program_of<{INDIVIDUAL}>();",
@@ -91,7 +91,7 @@ def ending(program: Program, read: Iterable[str], changing: Iterable[str], lanes
         "wb_made.evaluates_itself = [] { return bool(INSTEAD_EVAL_STEP) && "
         f"{int(program.has('instead evaluation'))}; }};",
         *(f"wb_made.read_by_evaluator.push_back(wb_::global(::{name}));" for name in read),
-        *(f"wb_made.changing.push_back(wb_::global_number(::{name}));" for name in changing),
+        *(f"wb_made.globals.push_back(wb_::global(::{name}));" for name in variables),
     ]
     if vector := program.vector:
         lines.append(
@@ -111,7 +111,7 @@ def ending(program: Program, read: Iterable[str], changing: Iterable[str], lanes
         ]
         evaluator = (
             f"float {INDIVIDUAL}::wb_evaluator() "
-            f"{{ return wb_score(*this, wb_::Tape(wb_tree()).wb_cases<{lanes}>()); }}"
+            "{ return wb_score(*this, wb_::Tape(wb_tree()).wb_cases()); }"
         )
     code = (
         f"{evaluator} const wb_::Program& wb_::program() {{ static const wb_::Program wb_all = "
@@ -264,7 +264,7 @@ def _tree_score(program: Program, layout: Layout) -> Iterator[str]:
             f"{{ float RESULT = 0;{_marked(opcode.body)}return RESULT; }});"
         )
     yield (
-        "} }; ERROR = wb_cases.wb_sum(wb_dispatch, [&](float EVOLVED_VALUE, float OUTPUT, "
-        f"float* INPUT) {{ {error} {{{each_case}}} return ERROR; }}); {{{accumulator}}} }} "
-        "return ERROR; }"
+        f"}} }}; ERROR = wb_cases.wb_sum({len(bodies)}, wb_dispatch, "
+        "[&](float EVOLVED_VALUE, float OUTPUT, float* INPUT) "
+        f"{{ {error} {{{each_case}}} return ERROR; }}); {{{accumulator}}} }} return ERROR; }}"
     )

@@ -30,7 +30,7 @@ SECTIONS = (
 Order = enum.IntEnum(
     "Order",
     "QUIT FLAGS HOOK BREED OPTIMISE ADOPT SURVIVE FITNESS EVALUATE PACK UNPACK TABLES SAVE LOAD "
-    "GLOBALS SHOW ROWS",
+    "DIGESTS GLOBAL SHOW ROWS",
     start=0,
 )
 PARENTS, CHILDREN, COPIES = range(3)
@@ -54,7 +54,10 @@ class Control(ctypes.Structure):
         ("crossover", ctypes.c_float),
         ("section", ctypes.c_int),
         ("is_stopped", ctypes.c_int),
-        ("threads", ctypes.c_int * 16),
+        ("threads", ctypes.c_int),
+        ("forces_threads", ctypes.c_int),
+        ("obstacle", ctypes.c_int),
+        ("written", ctypes.c_int),
         ("failure", ctypes.c_char * 256),
     )
 
@@ -93,7 +96,7 @@ class Process:
                 self._child = subprocess.Popen(
                     [Path(program.file).stem, *words], executable=path, stdout=output,
                     pass_fds=channels, cwd=folder if os.path.isdir(folder) else None,
-                    env=os.environ | {"WARPBREED_CHANNELS": "{} {}".format(*channels)},
+                    env=_environment(*channels),
                 )  # fmt: skip
             except OSError as error:
                 self._stack.close()
@@ -188,6 +191,13 @@ class Process:
             f"{where} crashed in generation {control.generation:,} ({signal.strsignal(-code)}). "
             f"{cure} CXXFLAGS='-g -fsanitize=address' finds the line."
         )
+
+
+def _environment(channel: int, file: int) -> dict[str, str]:
+    """Lazy binding and restartable sequences would write to memory that cpp/guard.hpp protects."""
+    tunables = filter(None, [os.environ.get("GLIBC_TUNABLES"), "glibc.pthread.rseq=0"])
+    guard = {"LD_BIND_NOW": "1", "GLIBC_TUNABLES": ":".join(tunables)}
+    return os.environ | guard | {"WARPBREED_CHANNELS": f"{channel} {file}"}
 
 
 def _memory_file() -> Any:

@@ -1,5 +1,6 @@
 """Gives a fitness to those of a group that lack one, in the program's process or on GPUs."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,15 +12,37 @@ from warpbreed.easea.build import Build
 from warpbreed.easea.gpu_source import BLOCK, gpu_source, refusal, team_of
 from warpbreed.easea.process import SECTIONS, Order, Process
 from warpbreed.easea.program import Program
+from warpbreed.easea.sections import title_of
 from warpbreed.errors import InputError
 
 _LOADING_BLOCKS = 256
+# In the order of cpp/guard.hpp's Obstacle, from 1. Each completes "The evaluator ...".
+_OBSTACLES = (
+    "changes memory that outlasts a call, or reads other individuals",
+    "calls on the system, as printing does",
+    "cannot be guarded: that needs Linux, and no thread, thread_local or operator new of the "
+    "program's own",
+    "allocates too much memory",
+    "changes a genome that cannot be copied whole",
+)
 
 
 class HostScoring:
+    """Scores in the program's process, and says once if that cannot safely use threads."""
+
+    def __init__(self, build: Build, note: Callable[[str], None]) -> None:
+        self._globals, self._note, self._has_noted = build.globals, note, False
+
     def score(self, process: Process, group: int, also_known: bool = False) -> int:
         """Return how many were evaluated."""
-        return process.ask(Order.EVALUATE, group, also_known).value
+        count, control = process.ask(Order.EVALUATE, group, also_known).value, process.control
+        if control.obstacle and control.threads > 1 and not self._has_noted:
+            reason, self._has_noted = _OBSTACLES[control.obstacle - 1], True
+            if control.written < len(self._globals):
+                reason = f"changes the global `{self._globals[control.written]}`"
+            how = "may be unsafe on threads" if control.forces_threads else "runs on one thread"
+            self._note(f"{title_of('evaluator')} {how}, as it {reason}.")
+        return count
 
 
 class _Share:
@@ -40,11 +63,12 @@ class _Share:
         return self.device.xp.asarray(data)
 
 
-class GpuScoring(HostScoring):
-    """Islands on one device share it."""
+class GpuScoring:
+    """Scores on one or more GPUs. Islands on one device share it."""
 
     def __init__(self, device: Device, program: Program, build: Build) -> None:
-        source, self._program, self._team = gpu_source(program, build), program, team_of(program)
+        source, self._program = gpu_source(program, build), program
+        self._team = team_of(program, build)
         self._shares = [_Share(each, source) for each in (device, *device.helpers)]
         self._loaded: Process | None = None
 
@@ -99,3 +123,6 @@ class GpuScoring(HostScoring):
                 if before is not None and (given.view(np.uint32) != before.view(np.uint32)).any():
                     data[own], has_changed = device.download(given), True
         return [np.concatenate(fitnesses), *([data.copy()] if has_changed else [])]
+
+
+Scoring = HostScoring | GpuScoring

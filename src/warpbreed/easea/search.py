@@ -17,16 +17,17 @@ from warpbreed.devices.memory import require_room
 from warpbreed.devices.state import DamagedState, State
 from warpbreed.easea.breeders import Breeder, GaussianBreeder, TreeBreeder
 from warpbreed.easea.build import Build
-from warpbreed.easea.process import CHILDREN, COPIES, PARENTS, SECTIONS, Exited, Order, Process
+from warpbreed.easea.process import CHILDREN, COPIES, PARENTS, Exited, Order, Process
 from warpbreed.easea.program import Program
-from warpbreed.easea.scoring import HostScoring
+from warpbreed.easea.scoring import Scoring
 from warpbreed.easea.settings import Settings
 from warpbreed.easea.statistics import census_of
+from warpbreed.easea.variables import Variables
 from warpbreed.engine.loop import Step
 from warpbreed.errors import InputError
 
 EXIT = "exit"
-_COPIES_OF_A_CHILD, _OVERHEAD = 2, 64  # one is for a GPU or an optimiser; bytes
+_COPIES_OF_A_CHILD, _OVERHEAD = 3, 64  # with a thread's, and a GPU's or an optimiser's; bytes
 Bytes = NDArray[np.uint8]
 
 
@@ -52,7 +53,7 @@ class Plan(NamedTuple):
 
 class ProgramSearch:
     def __init__(
-        self, plan: Plan, build: Build, process: Process, cpu: Device, scoring: HostScoring,
+        self, plan: Plan, build: Build, process: Process, cpu: Device, scoring: Scoring,
         seed: int, is_echo: bool,
     ) -> None:  # fmt: skip
         self._plan, self._process, self._scoring = plan, process, scoring
@@ -68,9 +69,7 @@ class ProgramSearch:
 
         control.seed, control.generations = plan.seed, settings.generations
         control.mutation, control.crossover = settings.mutation, settings.crossover
-        for number, name in enumerate(SECTIONS):
-            is_serial = name in build.serial and not (name == "evaluator" and plan.forces_threads)
-            control.threads[number] = 1 if is_serial else cpu.threads
+        control.threads, control.forces_threads = cpu.threads, plan.forces_threads
         flags = "".join(f"{name}\0{value}\0" for name, value in plan.flags.items())
         given = np.frombuffer(os.fsencode(flags), np.uint8)
         sizes = process.ask(Order.FLAGS, settings.population, settings.offspring, given).data
@@ -81,6 +80,7 @@ class ProgramSearch:
         process.hook("before", is_echo)  # with the run's seed, so all islands have one problem
         process.hook("cuda", is_echo)
         control.seed, self._first_limit = seed, control.generations
+        self._variables = Variables(process, build)
 
         self._breeder = Breeder(process, model)
         if settings.is_cmaes:
@@ -220,7 +220,7 @@ class ProgramSearch:
         self._process.hook("after")
 
     def keep(self, state: State) -> None:
-        process, control = self._process, self._process.control
+        control = self._process.control
         self.generation = state.count("generation", self.generation, 1, 2**31 - 1)
         self._planned = state.count("planned", self._planned)
         self._evaluations = state.count("evaluated", self._evaluations)
@@ -228,11 +228,9 @@ class ProgramSearch:
         control.generations = self._first_limit + state.count("added generations", added, -(2**31))
         control.mutation = state.number("mutation", control.mutation)
         control.crossover = state.number("crossover", control.crossover)
-        own = process.ask(Order.GLOBALS, False).data
-        variables = state.host_array("globals", own)
+        self._variables.keep(state)
         individuals = state.host_array("individuals", self.saved(), any_length=True)
         if state.is_restoring:
-            process.ask(Order.GLOBALS, True, 0, variables)
             self.become(individuals, self.generation, self._settings.population)
             self.census = census_of(self._planned, self._evaluations, self.fitness(), self._sign)
         self._model.keep(state)

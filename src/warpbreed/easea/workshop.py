@@ -9,9 +9,8 @@ from warpbreed.devices.choice import choose_device
 from warpbreed.easea.build import build
 from warpbreed.easea.gpu_source import NotForGpu
 from warpbreed.easea.process import Process
-from warpbreed.easea.scoring import GpuScoring, HostScoring
+from warpbreed.easea.scoring import GpuScoring, HostScoring, Scoring
 from warpbreed.easea.search import Plan, ProgramSearch
-from warpbreed.easea.sections import title_of
 
 UNSEEN = subprocess.DEVNULL
 
@@ -22,8 +21,8 @@ class Workshop:
     ) -> None:
         self._plan, self._stack, is_gpu = plan, contextlib.ExitStack(), device.name != "cpu"
         self.cpu = self._stack.enter_context(choose_device("cpu", n_jobs)) if is_gpu else device
-        self.device, self._scoring = self.cpu, HostScoring()
-        self._build = build(plan.program, self.cpu.target)
+        self.device, self._build = self.cpu, build(plan.program, self.cpu.target)
+        self._scoring: Scoring = HostScoring(self._build, note)
         if is_gpu:
             try:
                 self.device, self._scoring = device, GpuScoring(device, plan.program, self._build)
@@ -31,10 +30,6 @@ class Workshop:
                 if not plan.may_use_cpu:
                     raise
                 note(f"Using the CPU, as the evaluator {refusal.reason}.")
-        reason = self._build.serial.get("evaluator")
-        if reason and self.cpu.threads > 1 and self.device is self.cpu:
-            how = "may be unsafe on threads" if plan.forces_threads else "runs on one thread"
-            note(f"{title_of('evaluator')} {how}, as it {reason}.")
 
     def population(self, seed: int, output: int, is_echo: bool = False) -> ProgramSearch:
         """With `is_echo`, another process has already shown what the Before section prints."""

@@ -23,12 +23,26 @@ template <int LANES> struct Machine {
   }
 };
 
+// Notes whether an opcode uses a variable of the evaluator's, such as one that its header sets up.
+struct Captures {
+  bool has_any = false;
+  template <class A, class F> void operator()(A, F) { has_any |= !__is_empty(F); }
+};
+
 // A team of threads shares the cases of one tree. On the host it has one member.
 template <int LANES, int TEAM> struct Cases {
   const Step *first, *last;
   int member;
+  bool may_interleave = true;
 
-  template <class Dispatch, class Error> double wb_sum(Dispatch dispatch, Error error) const {
+  template <class Dispatch, class Error>
+  double wb_sum(int opcodes, Dispatch dispatch, Error error) const {
+    if constexpr (LANES > 1) {  // opcodes with a memory must see one case after the other
+      Captures captures;
+      for (int code = 0; code < opcodes; code++) dispatch(code, captures);
+      if (captures.has_any || !may_interleave)
+        return Cases<1, TEAM>{first, last, member}.wb_sum(opcodes, dispatch, error);
+    }
     float stack[DEEPEST_TREE][LANES];
     Machine<LANES> machine{};
     double total = 0;

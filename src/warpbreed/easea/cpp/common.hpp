@@ -15,7 +15,8 @@ struct Control {
   float mutation, crossover;
   int section;  // the one that is running, in case it crashes
   int is_stopped;
-  int threads[16];  // for each section
+  int threads, forces_threads;
+  int obstacle, written;  // why the evaluator is unsafe on threads, and which global it changes
   char failure[256];
 };
 

@@ -22,6 +22,7 @@
 
 #include "interface.hpp"
 #include "fields.hpp"
+#include "copying.hpp"
 
 #define __device__
 #define __host__
@@ -72,15 +73,13 @@ template <class Self> struct Individual : Head {
   }
 };
 
-template <class T> Global global(T& variable) { return {(void*)&variable, sizeof variable}; }
-
-// Others may hold addresses, which mean nothing to another process.
-template <class T> Global global_number(T& variable) {
-  return std::is_arithmetic_v<std::remove_all_extents_t<T>> ? global(variable) : Global{};
+template <class T> Global global(T& variable) {
+  bool is_number = std::is_arithmetic_v<std::remove_all_extents_t<T>> && !std::is_const_v<T>;
+  return {(void*)&variable, sizeof variable, is_number};
 }
 
 template <class T> void take_point(T& array) {
-  auto* point = reinterpret_cast<const double*>(prepared);
+  auto* point = reinterpret_cast<const double*>(own.prepared);
   for (auto& gene : array) gene = *point++;
 }
 
@@ -88,13 +87,18 @@ template <class T> Program program_of() {
   Program made{{0, sizeof(T)}};
   made.make = [](const T* original) { return original ? new T(*original) : new T(); };
   made.destroy = [](T* self) { delete self; };
+  made.assign = [](T* into, const T* from) {
+    if constexpr (std::is_copy_assignable_v<T>) *into = *from;
+  };
+  made.is_plain = std::is_copy_assignable_v<T> && wb_::is_plain<T>();
+  made.survives_copying = [](T* self) { return wb_::survives_copying(*self, self); };
+  made.evaluate = [](T* self) { return self->wb_evaluator(); };
   made.run = [](Section section, T* self, T* mother, T* father, int round) {
     if (section == INITIALISER) self->wb_initialiser();
     if (section == CROSSOVER) mother->wb_crossover(*father, *self);
     if (section == MUTATOR) self->wb_mutator();
     if (section == BOUNDS) self->wb_bound_checking();
     if (section == OPTIMISER) self->wb_optimiser(round);
-    if (section == EVALUATOR) self->Head::fitness = self->wb_evaluator();
   };
   made.print = [](T* self, std::ostream& os) { self->wb_display(os); };
   made.keep = [](T* self, Archive& archive) { wb_::keep(archive, *self); };

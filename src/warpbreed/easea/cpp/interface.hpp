@@ -7,18 +7,35 @@
 
 #include "common.hpp"
 
-struct CPopulation {
-  IndividualImpl **parents, **offsprings, *Best, *Worst;
-  unsigned parentPopulationSize, offspringPopulationSize;
-  unsigned actualParentPopulationSize, actualOffspringPopulationSize;
-};
+#ifdef __linux__
+#define WB_PAGE (1 << 16)  // a multiple of the page sizes in use
+#else
+#define WB_PAGE 8
+#endif
 
 namespace wb_ {
 
+// The program's ways to other individuals. They have pages of their own, for guard.hpp to hide.
+struct alignas(WB_PAGE) Roots {
+  IndividualImpl **parents, **offsprings, *best, *worst, **pPopulation, *bBest;
+};
+inline Roots roots;
+
+// All our thread-local variables, so that any others are known to be the program's.
+struct Own {
+  Word stream;
+  const char* prepared;  // this child's tree or point, from Python
+  void* worker;          // if the thread is guarded
+};
+inline thread_local Own own;
+
 inline Control* control;
-inline thread_local Word stream_state = 0;
-inline Word& stream() { return stream_state; }
-inline thread_local const char* prepared = nullptr;  // this child's tree or point, from Python
+inline bool may_interleave_cases;  // of a GP tree, which is right if that writes nothing shared
+inline Word& stream() { return own.stream; }
+
+// On a guarded thread, of the memory that it has allocated.
+bool is_in_arena(const void* address);
+std::size_t allocated_size(const void* block);
 
 [[noreturn]] void fail(const char* message);
 const char* flag(const std::string& name);
@@ -47,19 +64,24 @@ struct Archive {
 struct Global {
   void* address;
   std::size_t size;
+  bool is_number;  // or an array of them
 };
 
 struct Program {
   struct { Word point, individual; } sizes;  // the numbers of a point for CMA-ES, and bytes
   IndividualImpl* (*make)(const IndividualImpl* original);
   void (*destroy)(IndividualImpl*);
+  void (*assign)(IndividualImpl* into, const IndividualImpl* from);
+  bool is_plain;  // whether none of the program's code runs to copy or destroy an individual
+  bool (*survives_copying)(IndividualImpl*);
+  float (*evaluate)(IndividualImpl*);
   void (*run)(Section, IndividualImpl*, IndividualImpl* mother, IndividualImpl* father, int round);
   void (*hook)(Section, int count, void* items);
   void (*print)(IndividualImpl*, std::ostream&);
   void (*keep)(IndividualImpl*, Archive&);
   void (*take_point)(IndividualImpl*);
   bool (*evaluates_itself)();
-  std::vector<Global> read_by_evaluator, changing;
+  std::vector<Global> read_by_evaluator, globals;
   // For GP only.
   void (*count_cases)(std::vector<float>* table);
   void (*list_steps)(IndividualImpl*, std::vector<Step>&);
@@ -69,6 +91,13 @@ const Program& program();
 
 }  // namespace wb_
 
+struct CPopulation {
+  IndividualImpl **&parents = wb_::roots.parents, **&offsprings = wb_::roots.offsprings;
+  IndividualImpl *&Best = wb_::roots.best, *&Worst = wb_::roots.worst;
+  unsigned parentPopulationSize, offspringPopulationSize;
+  unsigned actualParentPopulationSize, actualOffspringPopulationSize;
+};
+
 struct CEvolutionaryAlgorithm {
   CPopulation* population;
   unsigned getCurrentGeneration() const { return wb_::control->generation; }
@@ -77,4 +106,4 @@ struct CEvolutionaryAlgorithm {
 using EvolutionaryAlgorithmImpl = CEvolutionaryAlgorithm;
 
 inline CEvolutionaryAlgorithm* EA;
-inline IndividualImpl *bBest, **pPopulation;
+inline IndividualImpl *&bBest = wb_::roots.bBest, **&pPopulation = wb_::roots.pPopulation;

@@ -11,15 +11,21 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cerrno>
 #include <chrono>
+#include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <functional>
 #include <iostream>
 #include <sstream>
+#include <string_view>
 #include <utility>
 
 #include "interface.hpp"
+#include "threads.hpp"
+#include "guard.hpp"
+#include "speculation.hpp"
 
 namespace wb_ {
 namespace {
@@ -27,7 +33,7 @@ namespace {
 // In the order of process.py's Order and Group.
 enum Order {
   QUIT, FLAGS, HOOK, BREED, OPTIMISE, ADOPT, SURVIVE, FITNESS, EVALUATE, PACK, UNPACK, TABLES,
-  SAVE, LOAD, GLOBALS, SHOW, ROWS,
+  SAVE, LOAD, DIGESTS, GLOBAL, SHOW, ROWS,
 };
 enum Group { PARENTS, CHILDREN, COPIES };
 struct Request { long long order, first, second, size; };
@@ -35,11 +41,11 @@ struct Reply { long long value, size; };
 struct Birth { int mother, father, mutates, unused; };  // a missing parent is -1
 
 using Individuals = std::vector<IndividualImpl*>;
-constexpr std::size_t CARGO_OFFSET = 1 << 16, STACK_BYTES = 256 << 20;
-constexpr double WORTH_THREADS = 300e-6;  // seconds
+constexpr std::size_t CARGO_OFFSET = 1 << 16;
 
 int channel, file, argument_count;
-char** arguments;
+char **arguments, *mapped;
+std::size_t room;  // of the cargo that is mapped
 std::string flags, sent_tables;
 Individuals groups[3], waiting;
 CPopulation population;
@@ -48,11 +54,9 @@ CEvolutionaryAlgorithm algorithm{&population};
 Head& head(IndividualImpl* individual) { return *reinterpret_cast<Head*>(individual); }
 
 char* cargo(std::size_t size) {
-  static char* mapped;
-  static std::size_t room;
   if (size <= room && mapped) return mapped;
   if (mapped) munmap(mapped, room);
-  room = size + size / 4 + CARGO_OFFSET;
+  room = (size + size / 4) / CARGO_OFFSET * CARGO_OFFSET + CARGO_OFFSET;  // whole pages
   struct stat status;
   fstat(file, &status);
   bool has_room = std::size_t(status.st_size) >= CARGO_OFFSET + room;
@@ -67,51 +71,40 @@ Reply answer(const std::string& bytes, long long value = 0) {
   return {value, (long long)bytes.size()};
 }
 
-bool start_thread(pthread_t& thread, void* (*work)(void*), void* argument) {
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  pthread_attr_setstacksize(&attributes, STACK_BYTES);  // programs keep large arrays there
-  bool has_started = !pthread_create(&thread, &attributes, work, argument);
-  pthread_attr_destroy(&attributes);
-  return has_started;
-}
-
-struct Loop {
-  std::size_t count, chunk;
-  const std::function<void(std::size_t)>& step;
-  std::atomic<std::size_t> next{0};
-
-  std::size_t work() {
-    std::size_t done = 0;
-    for (std::size_t first; (first = next.fetch_add(chunk)) < count;)
-      for (auto k = first; k < std::min(count, first + chunk); k++, done++)
-        if (!*(volatile int*)&control->is_stopped) step(k);
-    return done;
-  }
-};
-
-// `cost` remembers the seconds of a step, so that light loops spare the threads.
-void each(std::size_t count, int threads, double& cost, std::function<void(std::size_t)> step) {
-  double worth = cost ? 1 + count * cost / WORTH_THREADS : threads;
-  std::size_t wanted = std::min({double(threads), double(count), worth});
-  Loop loop{count, 1 + count / (64 * std::size_t(threads)), step};
-  std::vector<pthread_t> helpers;
-  auto help = [](void* shared) { return (void*)static_cast<Loop*>(shared)->work(); };
-  for (pthread_t thread; helpers.size() + 1 < wanted && start_thread(thread, help, &loop);)
-    helpers.push_back(thread);
-  auto started = std::chrono::steady_clock::now();
-  std::size_t done = loop.work();
-  std::chrono::duration<double> spent = std::chrono::steady_clock::now() - started;
-  if (count) cost = (spent.count() + 1e-9) / std::max<std::size_t>(done, 1);
-  for (pthread_t thread : helpers) pthread_join(thread, nullptr);
-}
-#define EACH(count, section, ...) \
+// For our own code, and for copying and destroying individuals if that is ours alone.
+#define EACH(count, is_ours, ...) \
   { static double cost; \
-    each(count, control->threads[section], cost, [&](std::size_t k) __VA_ARGS__); }
+    each(count, is_ours ? control->threads : 1, cost, [&](std::size_t k) __VA_ARGS__); }
+
+bool is_plain() { return program().is_plain && !has_own_new(); }
 
 void enter(Section section, Word item, Group group = CHILDREN) {
-  if (control->section != section) control->section = section;
+  if (!own.worker && control->section != section) control->section = section;
   begin_stream(*control, group << 4 | section, item);
+}
+
+// For a guarded step, which fails if a copy of the individual would differ from it.
+IndividualImpl* copyable(IndividualImpl* individual) {
+  if (!program().survives_copying(individual)) leave_guard(NO_COPY);
+  return individual;
+}
+
+Result result_of(IndividualImpl* individual) {
+  Result result;
+  result.individual = copyable(individual);
+  return result;
+}
+
+// Fills a group with what `make` gives for each place.
+void fill(Individuals& group, Pace& pace, std::function<IndividualImpl*(std::size_t)> make) {
+  auto guarded = [&](std::size_t first, std::size_t threads) {
+    if (!is_plain()) return Attempt{};
+    Attempt tried = attempt(group.size() - first, threads, range_of(mapped, room),
+                            [&](std::size_t k) { return result_of(make(first + k)); });
+    EACH(tried.done, true, { group[first + k] = program().make(tried.results[k].individual); })
+    return tried;
+  };
+  speculate(group.size(), pace, guarded, [&](std::size_t k) { group[k] = make(k); });
 }
 
 void show_population() {
@@ -122,7 +115,7 @@ void show_population() {
 }
 
 void clear(Individuals& group) {
-  EACH(group.size(), NONE, { program().destroy(group[k]); })
+  EACH(group.size(), is_plain(), { program().destroy(group[k]); })
   group.clear();
 }
 
@@ -134,48 +127,40 @@ void breed(std::size_t count, bool are_points, std::size_t size) {
   std::size_t row = size / count - sizeof(Birth);
   clear(children);
   children.resize(count);
-  auto step = [&](Section section, std::size_t k) {
+  static Pace paces[2];  // the initialiser has its own
+  fill(children, paces[parents.empty()], [&](std::size_t k) {
     auto [mother, father, mutates, unused] = births[k];
-    IndividualImpl*& child = children[k];
-    prepared = row ? data + count * sizeof(Birth) + k * row : nullptr;
-    if (section == NONE) {
-      child = program().make(mother < 0 ? nullptr : parents[mother]);
-      if (are_points) program().take_point(child);
-    }
-    bool is_due = section == INITIALISER ? mother < 0 && !are_points
-        : section == CROSSOVER ? father >= 0
-        : section == MUTATOR ? mutates : section == BOUNDS && !parents.empty();
-    if (is_due) {
+    own.prepared = row ? data + count * sizeof(Birth) + k * row : nullptr;
+    enter(NONE, k);  // a constructor may draw numbers
+    IndividualImpl* child = program().make(mother < 0 ? nullptr : parents[mother]);
+    if (are_points) program().take_point(child);
+    for (Section section : {INITIALISER, CROSSOVER, MUTATOR, BOUNDS}) {
+      bool is_due = section == INITIALISER ? mother < 0 && !are_points
+          : section == CROSSOVER ? father >= 0
+          : section == MUTATOR ? mutates : !parents.empty();
+      if (!is_due) continue;
       enter(section, k);
       if (father < 0) program().run(section, child, nullptr, nullptr, 0);
       else program().run(section, child, parents[mother], parents[father], 0);
       if (section != BOUNDS) head(child).valid = false;
     }
-    prepared = nullptr;
-  };
-  // Threads take one section at a time, so that a crash can be put down to it.
-  static double costs[BOUNDS + 1];
-  auto sections = {NONE, INITIALISER, CROSSOVER, MUTATOR, BOUNDS};
-  const int* allowed = control->threads;
-  int threads = std::min({allowed[CROSSOVER], allowed[MUTATOR], allowed[BOUNDS]});
-  if (parents.empty()) threads = allowed[INITIALISER];
-  if (threads == 1)
-    each(count, 1, costs[NONE], [&](std::size_t k) { for (auto s : sections) step(s, k); });
-  else for (auto s : sections) each(count, threads, costs[s], [&](std::size_t k) { step(s, k); });
-  if (parents.empty()) std::fill(costs, costs + BOUNDS + 1, 0.0);
+    own.prepared = nullptr;
+    return child;
+  });
 }
 
 void optimise(int iterations) {
   Individuals& copies = groups[COPIES];
   clear(copies);
   copies.resize(groups[CHILDREN].size());
-  EACH(copies.size(), OPTIMISER, {
-    copies[k] = program().make(groups[CHILDREN][k]);
+  static Pace pace;
+  fill(copies, pace, [&](std::size_t k) {
     enter(OPTIMISER, k);
-    for (int round = 0; round < iterations; round++)
-      program().run(OPTIMISER, copies[k], 0, 0, round);
-    head(copies[k]).valid = false;
-  })
+    IndividualImpl* copy = program().make(groups[CHILDREN][k]);
+    for (int round = 0; round < iterations; round++) program().run(OPTIMISER, copy, 0, 0, round);
+    head(copy).valid = false;
+    return copy;
+  });
 }
 
 void adopt(bool only_fitness, const char* is_better) {
@@ -211,13 +196,60 @@ bool gather(Group group, bool all) {
   return true;
 }
 
-Reply evaluate(Group group, bool all) {
-  if (!gather(group, all)) EACH(waiting.size(), EVALUATOR, {
-    enter(EVALUATOR, k, group);
-    program().run(EVALUATOR, waiting[k], 0, 0, 0);
-    head(waiting[k]).valid = true;
+// Evaluates those that wait from `first` on: as they are, which is read-only, or else copies.
+Attempt evaluate_guarded(Group group, std::size_t first, std::size_t threads, bool on_copies) {
+  Attempt tried = attempt(waiting.size() - first, threads, range_of(mapped, room), [&](auto k) {
+    IndividualImpl* it = waiting[first + k];
+    if (on_copies) it = program().make(copyable(it));
+    enter(EVALUATOR, first + k, group);
+    float fitness = program().evaluate(it);
+    if (!on_copies) return Result{fitness};
+    head(it) = {fitness, true};
+    return result_of(it);
+  });
+  EACH(tried.done, true, {
+    if (on_copies) program().assign(waiting[first + k], tried.results[k].individual);
+    else head(waiting[first + k]) = {tried.results[k].fitness, true};
   })
-  return {(long long)waiting.size()};
+  return tried;
+}
+
+void report(const Attempt& failed) {
+  auto& globals = program().globals;
+  auto written = std::find_if(globals.begin(), globals.end(), [&](const Global& it) {
+    return std::uintptr_t(failed.address) - std::uintptr_t(it.address) < it.size;
+  });
+  control->obstacle = failed.obstacle, control->written = written - globals.begin();
+}
+
+void evaluate(Group group) {
+  static Pace pace;
+  static bool changes_genome, has_failed;
+  bool is_forced = control->forces_threads && control->threads > 1;
+  auto step = [&](std::size_t k) {
+    enter(EVALUATOR, k, group);
+    head(waiting[k]) = {program().evaluate(waiting[k]), true};
+  };
+  auto guarded = [&](std::size_t first, std::size_t threads) {
+    Attempt tried;
+    if (!(is_forced && has_failed)) {
+      may_interleave_cases = !has_failed;
+      tried = evaluate_guarded(group, first, threads, changes_genome);
+      may_interleave_cases = false;
+      changes_genome ^= tried.obstacle == SHARED_WRITE && is_plain();
+      if (tried.obstacle == SHARED_WRITE && changes_genome) tried.obstacle = NO_OBSTACLE;
+      if (!tried.obstacle) return tried;
+      has_failed = true, pace.needs_guard = false;
+      if (is_forced || pace.is_hopeless(tried)) report(tried);
+      if (!is_forced) return tried;
+    }
+    std::size_t rest = first + tried.done;
+    each(waiting.size() - rest, threads, pace.cost, [&](std::size_t k) { step(rest + k); });
+    return Attempt{waiting.size() - first, NO_OBSTACLE, nullptr, nullptr, pace.cost};
+  };
+  // Interleaved cases round otherwise, so neither threads nor timing may decide on them.
+  pace.needs_guard = program().list_steps && !has_failed;
+  speculate(waiting.size(), pace, guarded, step);
 }
 
 // For a GPU: whole individuals, or else where each tree's steps begin and then the steps.
@@ -226,23 +258,23 @@ Reply pack(Group group, bool all) {
   std::size_t count = waiting.size(), size = program().sizes.individual;
   if (!program().list_steps) {
     char* rows = cargo(count * size);
-    EACH(count, NONE, { std::memcpy(rows + k * size, waiting[k], size); })
+    EACH(count, true, { std::memcpy(rows + k * size, waiting[k], size); })
     return {(long long)count, (long long)(count * size)};
   }
   std::vector<std::vector<Step>> trees(count);
-  EACH(count, NONE, { program().list_steps(waiting[k], trees[k]); })
+  EACH(count, !has_own_new(), { program().list_steps(waiting[k], trees[k]); })
   std::vector<long long> starts{(long long)count + 1};
   for (auto& tree : trees) starts.push_back(starts.back() + tree.size());
   auto* steps = reinterpret_cast<Step*>(cargo(starts.back() * sizeof(Step)));
   std::memcpy(steps, starts.data(), starts.size() * sizeof(Step));
-  EACH(count, NONE, { std::copy(trees[k].begin(), trees[k].end(), steps + starts[k]); })
+  EACH(count, true, { std::copy(trees[k].begin(), trees[k].end(), steps + starts[k]); })
   return {(long long)count, count ? starts.back() * (long long)sizeof(Step) : 0};
 }
 
 // The fitnesses, then the individuals if the evaluator changed any.
 void unpack(const char* data, std::size_t size) {
   std::size_t count = waiting.size(), row = size / count - sizeof(float);
-  EACH(count, NONE, {
+  EACH(count, true, {
     std::memcpy(waiting[k], data + count * sizeof(float) + k * row, row);
     head(waiting[k]) = {reinterpret_cast<const float*>(data)[k], true};
   })
@@ -253,7 +285,7 @@ Reply tables(bool even_unchanged) {
   std::vector<float> cases;
   if (program().count_cases) program().count_cases(&cases);
   std::string bytes(reinterpret_cast<char*>(cases.data()), cases.size() * sizeof(float));
-  for (auto [address, size] : program().read_by_evaluator) bytes.append((char*)address, size);
+  for (Global it : program().read_by_evaluator) bytes.append((char*)it.address, it.size);
   if (bytes == sent_tables && !even_unchanged) return {};
   return answer(sent_tables = std::move(bytes), cases.size() * sizeof(float));
 }
@@ -273,6 +305,9 @@ Reply archive(bool is_reading, std::size_t size, std::function<void(Archive&)> v
   }
   return is_reading ? Reply{-(archive.at != archive.end)} : answer(archive.written);
 }
+
+// Other globals may hold addresses, which mean nothing to another process.
+std::size_t number_bytes(Global it) { return it.is_number ? it.size : 0; }
 
 void flush_output() {
   std::cout.flush();
@@ -318,7 +353,9 @@ Reply obey(Request request) {
     case OPTIMISE: return optimise(first), Reply{};
     case ADOPT: return adopt(first, data), Reply{};
     case SURVIVE: return survive(first, second, (const long long*)data, size / 8), Reply{};
-    case EVALUATE: return evaluate(Group(first), second);
+    case EVALUATE:
+      if (!gather(Group(first), second)) evaluate(Group(first));
+      return {(long long)waiting.size()};
     case PACK: return pack(Group(first), second);
     case UNPACK: return unpack(data, size), Reply{};
     case TABLES: return tables(first);
@@ -333,9 +370,16 @@ Reply obey(Request request) {
       });
     case LOAD:
       return archive(true, size, [&](Archive& it) { load(it, request.first, request.second); });
-    case GLOBALS:
-      return archive(first, size, [](Archive& archive) {
-        for (auto [address, size] : program().changing) if (size) archive.bytes(address, size);
+    case DIGESTS:
+      return archive(false, 0, [](Archive& archive) {
+        for (Global it : program().globals) {
+          Word digest = std::hash<std::string_view>()({(char*)it.address, number_bytes(it)});
+          archive.bytes(&digest, sizeof digest);
+        }
+      });
+    case GLOBAL:
+      return archive(second, size, [it = program().globals[first]](Archive& archive) {
+        archive.bytes(it.address, number_bytes(it));
       });
     case SHOW: {
       std::ostringstream text;
@@ -348,15 +392,21 @@ Reply obey(Request request) {
     case ROWS: {
       auto* rows = reinterpret_cast<int*>(cargo(parents.size() * first * sizeof(int)));
       int room = first;
-      EACH(parents.size(), NONE, { program().write_row(parents[k], rows + k * room, room); })
+      EACH(parents.size(), true, { program().write_row(parents[k], rows + k * room, room); })
       return {0, (long long)(parents.size() * room * sizeof(int))};
     }
   }
   std::exit(0);
 }
 
+bool receive(Request& request) {
+  ssize_t size;
+  while ((size = read(channel, &request, sizeof request)) < 0 && errno == EINTR) {}
+  return size == sizeof request;
+}
+
 void* serve(void*) {
-  for (Request request; read(channel, &request, sizeof request) == sizeof request;) {
+  for (Request request; receive(request);) {
     Reply reply = obey(request);
     show_population();
     control->section = NONE;
@@ -393,10 +443,12 @@ int main(int count, char** arguments) {
   std::setvbuf(stdout, nullptr, _IOLBF, BUFSIZ);  // so that a crash loses no line
   std::sscanf(std::getenv("WARPBREED_CHANNELS"), "%d %d", &channel, &file);
   control = (Control*)mmap(nullptr, sizeof(Control), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-  argument_count = count, wb_::arguments = arguments, EA = &algorithm;
+  // The guard leaves this thread's stack writable, so the arguments move off it.
+  wb_::arguments = new char*[count + 1]();
+  std::transform(arguments, arguments + count, wb_::arguments, strdup);
+  argument_count = count, EA = &algorithm;
   pthread_t server;
   if (!start_thread(server, serve, nullptr)) serve(nullptr);
-  // This thread ends the process if Python is gone, whatever the program is doing.
-  for (pollfd hang_up{channel, POLLHUP}; poll(&hang_up, 1, -1) < 1;) {}
+  wait_for_hang_up(channel);  // this thread ends the process if Python is gone
   _exit(1);
 }

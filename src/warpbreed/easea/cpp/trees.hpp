@@ -68,8 +68,8 @@ inline GPNode* read_row(const int*& row) {
 }
 
 inline GPNode* bred_tree() {
-  if (!prepared) fail("Only the initialiser, crossover and mutator breed trees. Move the call.");
-  auto* row = reinterpret_cast<const int*>(prepared);
+  if (!own.prepared) fail("Only the initialiser, crossover and mutator breed trees. Move the call.");
+  auto* row = reinterpret_cast<const int*>(own.prepared);
   return read_row(row);
 }
 
@@ -93,8 +93,8 @@ namespace wb_ {
 struct Tape {
   std::vector<Step> steps;
   explicit Tape(const GPNode* root) { list_steps(root, steps); }
-  template <int LANES> Cases<LANES, 1> wb_cases() const {
-    return {steps.data(), steps.data() + steps.size()};
+  Cases<64, 1> wb_cases() const {
+    return {steps.data(), steps.data() + steps.size(), 0, may_interleave_cases};
   }
 };
 
