@@ -1,5 +1,9 @@
 """Runs a function compiled and as plain Python, on the same candidates."""
 
+import linecache
+import math
+import runpy
+
 import numpy as np
 
 from warpbreed.problems.call import plain_call
@@ -7,6 +11,14 @@ from warpbreed.problems.compiled import CompiledFitness, translate_fitness
 from warpbreed.problems.score import output_row
 from warpbreed.spaces.domain import Domain
 from warpbreed.spaces.variables import LOG
+
+
+def define(tmp_path, text, **names):
+    """Functions need a file, for their source."""
+    path = tmp_path / "mine.py"
+    path.write_text(text)
+    linecache.clearcache()
+    return runpy.run_path(str(path), {"np": np, "math": math, **names})["f"]
 
 
 def random_rows(domain, count):
@@ -36,6 +48,6 @@ def assert_same_as_python(device, function, space, rows=None, args=(), tolerance
     call = plain_call(function, domain, args)
     with np.errstate(all="ignore"):
         expected = [output_row(call(domain.candidate(row))) for row in rows]
-    assert not statuses.any(), fitness._program.module.faults[statuses.max() - 1]
+    assert not statuses.any(), fitness._program.module.fault(statuses.max())
     np.testing.assert_allclose(outputs, expected, tolerance, tolerance)
     return fitness

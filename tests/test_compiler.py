@@ -2,10 +2,8 @@
 
 import contextlib
 import itertools
-import linecache
 import math
 import re
-import runpy
 import subprocess
 import sys
 
@@ -13,7 +11,7 @@ import numpy as np
 import pytest
 
 import warpbreed as wb
-from compiling import assert_same_as_python, compiled_outputs
+from compiling import assert_same_as_python, compiled_outputs, define
 from programs import FRAME, MATRIX, PROGRAMS, TIMES
 from warpbreed.compiler.refusal import CannotCompile
 from warpbreed.compiler.ufuncs import UFUNCS
@@ -56,14 +54,6 @@ EXPRESSIONS = [
     "np.quantile(x, 1), np.linalg.norm(m, 'fro')",
     "x / 0, x[0] / 0, x // 0.7, x % -0.7, x**-2, x**0.5, 2**x, np.log(x[0] - 5), -(x[0] * 0) ** -1",
 ]
-
-
-def define(tmp_path, text, **names):
-    """Functions need a file, for their source."""
-    path = tmp_path / "mine.py"
-    path.write_text(text)
-    linecache.clearcache()
-    return runpy.run_path(str(path), {"np": np, "math": math, **names})["f"]
 
 
 @pytest.mark.parametrize("function", PROGRAMS, ids=lambda function: function.__name__)

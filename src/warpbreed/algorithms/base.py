@@ -38,7 +38,7 @@ def require_a_generation(max_evaluations: int | None, population: int) -> None:
 
 
 def loss_of(objective: float, violation: float) -> float:
-    if not (violation < math.inf and abs(objective) < math.inf):
+    if not (0 <= violation < math.inf and abs(objective) < math.inf):
         return math.inf
     if violation > 0:
         return INFEASIBLE * (1000.0 + math.log(violation))  # no logarithm is below -745
@@ -162,6 +162,7 @@ class Leap(NamedTuple):
 
     losses: list[float]  # the lowest of each
     nonfinite: int
+    failed: int  # with an arithmetic error
     champion: Array  # one row: the first candidate with the lowest loss
     outputs: Array  # one row: its objective as returned, and its violation
     last: Members

@@ -13,8 +13,9 @@ from warpbreed.compiler.containers import either, truth
 from warpbreed.compiler.faults import exception_for
 from warpbreed.compiler.generator import Generator
 from warpbreed.compiler.program import Entry, Program, translate
-from warpbreed.compiler.refusal import CannotCompile
-from warpbreed.compiler.scalars import INT, cast, offset
+from warpbreed.compiler.python_errors import has_not_raised, tracking_errors
+from warpbreed.compiler.refusal import CannotCompile, NeedsPython
+from warpbreed.compiler.scalars import INT, cast, check, offset
 from warpbreed.compiler.values import native
 from warpbreed.devices.base import Array, for_arrays
 from warpbreed.devices.random import OWN_OPERATORS
@@ -57,10 +58,9 @@ class _Operator:
         try:
             module = translate(entry, Target(domain.precision, device.name != "cpu"))
         except CannotCompile as refusal:
-            task.note(f"{role} runs as plain Python, because it cannot be compiled. {refusal}")
-            self._program = None
+            self._do_without_compiling(refusal)
         else:
-            self._program = Program(device, module)
+            self._program: Program | None = Program(device, module)
         self._prepared = for_arrays(self._prepare)
 
     def _write_code(
@@ -74,7 +74,10 @@ class _Operator:
             given = self._given((parents, pair[0]), (parents, pair[1]), (children, item))
             candidates = [candidate_at(domain, a, b, str(n)) for n, (a, b) in enumerate(given)]
             rng = code.inline(_generator, stream, self._purpose)
-            store_candidate(domain, children, item, code.inline(self._call, rng, *candidates))
+            with tracking_errors():
+                child = code.inline(self._call, rng, *candidates)
+                check(has_not_raised(), ArithmeticError, "An operation has no result")
+            store_candidate(domain, children, item, child)
 
         either(truth(code.inline(_is_due, self._role, pair, stream, rates)), write, lambda: None)
 
@@ -95,8 +98,21 @@ class _Operator:
         run, statuses = self._prepared(*arrays)
         run(range(len(statuses)), self._rates.seed, generation)
         if (failed := np.flatnonzero(statuses := device.download(statuses))).size:
-            fault = self._program.module.faults[statuses[failed[0]] - 1]
-            raise exception_for(fault, lambda: self._in_python(failed[:1], arrays, generation))
+            fault = self._program.module.fault(statuses[failed[0]])
+            if not issubclass(fault.kind, NeedsPython):
+                error = exception_for(
+                    fault, lambda: self._in_python(failed[:1], arrays, generation)
+                )
+                # Python draws other random numbers, so it need not fail with the same candidate.
+                raise fault.error() if isinstance(error, NeedsPython) else error
+            self._do_without_compiling(fault.error())
+            self._in_python(failed, arrays, generation)
+
+    def _do_without_compiling(self, reason: Exception) -> None:
+        self._task.note(
+            f"{self._role} runs as plain Python, because it cannot be compiled. {reason}"
+        )
+        self._program = None
 
     def _in_python(self, items: Any, arrays: Sequence[Array], generation: int) -> None:
         domain, device, rates = self._task.domain, self._task.device, self._rates

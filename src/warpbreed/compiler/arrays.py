@@ -104,6 +104,7 @@ class Array(Runtime):
         self.origin: Any = None  # the node that made it
         self.cell: Any = None  # where it was loaded from, after paths met
         self.row_labels: Any = None  # if pandas would have made it
+        self.gaps: Any = False  # of such a column: a mask of the rows that the data lack
         self._born, self._depth, self._uses = code.tick(), len(code.loops), 0
 
     @property
@@ -191,7 +192,7 @@ def stored(array: Array) -> Array:
     """A copy in memory of its own."""
     copy = allocate(array.shape, array.dtype)
     fill(copy, array)
-    copy.row_labels = array.row_labels
+    copy.row_labels, copy.gaps = array.row_labels, array.gaps
     return copy
 
 

@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 
 from warpbreed.compiler import library
-from warpbreed.compiler.arrays import Array
+from warpbreed.compiler.arrays import Array, stored
 from warpbreed.compiler.code import current
 from warpbreed.compiler.columns import labelled, labels_of, unlabelled
 from warpbreed.compiler.containers import as_list, computed, mapped, set_item
 from warpbreed.compiler.indexing import reshaped, transposed
 from warpbreed.compiler.loops import length_of
 from warpbreed.compiler.refusal import CannotCompile
-from warpbreed.compiler.scalars import Runtime, Scalar, describe
+from warpbreed.compiler.scalars import Runtime, Scalar, cast, describe
 from warpbreed.compiler.values import (
+    ItemKinds,
     Listed,
     NewList,
     Picked,
@@ -34,10 +35,10 @@ _ARRAY_METHODS: dict[str, Any] = {
 } | {
     "astype": lambda array, dtype: np.array(array, dtype),
     "flatten": lambda array: np.array(np.ravel(array)),
-    "item": lambda array: np.ravel(array)[0],
+    "item": native(lambda array: _python_items(reshaped(as_array(array), (1,)))[0]),
     "sort": library.sort_in_place,
     "fill": native(lambda array, value: set_item(array, ..., value)),
-    "tolist": native(as_list),
+    "tolist": native(lambda array: _python_items(as_array(array))),
     "transpose": native(lambda array, *axes: transposed(as_array(array), _one_tuple(axes) or None)),
     "reshape": native(lambda array, *shape: reshaped(as_array(array), _one_tuple(shape))),
 }
@@ -67,7 +68,7 @@ _COLUMN_METHODS: dict[str, Any] = {
     "copy": native(lambda column: labelled(current().inline(np.array, column), column)),
 }
 _LIST_METHODS: dict[str, Any] = {
-    "copy": _ARRAY_METHODS["tolist"],
+    "copy": native(lambda items: as_list(items)),
     "count": library.list_count,
     "extend": library.list_extend,
     "index": library.list_index,
@@ -132,6 +133,12 @@ def _array_attribute(array: Array, value: Any, name: str) -> Any:
         case "T":
             return current().inline(np.transpose, value)
     raise CannotCompile(f"`.{name}` is not supported for {describe(value)}")
+
+
+def _python_items(array: Array) -> Any:
+    if not array.shape:
+        return cast(array.get(()), array.dtype, True)
+    return as_list(Listed.around(stored(array), ItemKinds(0)))
 
 
 @native

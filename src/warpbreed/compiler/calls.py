@@ -13,21 +13,24 @@ from types import FunctionType, MethodType
 from typing import Any
 
 from warpbreed.compiler.array_functions import ARRAY_FUNCTIONS
+from warpbreed.compiler.arrays import Array
 from warpbreed.compiler.code import Unreachable, current
-from warpbreed.compiler.columns import as_numpy_call, labelled, labels_of, unlabelled
+from warpbreed.compiler.columns import WITHOUT_NAN, as_numpy_call, labelled, labels_of, unlabelled
 from warpbreed.compiler.comprehensions import body_of
 from warpbreed.compiler.containers import computed, for_each_option
 from warpbreed.compiler.expressions import signature_of
 from warpbreed.compiler.flow import Flow, assigned_by
 from warpbreed.compiler.frames import Frame, Home, Nested
+from warpbreed.compiler.iterators import OneShot
 from warpbreed.compiler.joins import join
-from warpbreed.compiler.library import IN_PYTHON
+from warpbreed.compiler.library import IN_PYTHON, only_gaps_missing
 from warpbreed.compiler.natives import NATIVES, can_compute_now
+from warpbreed.compiler.python_errors import in_dialect
 from warpbreed.compiler.refusal import CannotCompile
 from warpbreed.compiler.scalars import is_number
 from warpbreed.compiler.source import source_of
 from warpbreed.compiler.statements import run_block
-from warpbreed.compiler.values import Maybe, Picked, is_known, kept
+from warpbreed.compiler.values import Maybe, Picked, is_known, kept, leaves
 
 _DEEPEST = 24
 _OUR_FOLDER = str(Path(__file__).parent.parent)
@@ -71,9 +74,13 @@ def _is_numbas(kind: Any, name: str) -> bool:
 def _call_with_columns(function: Any, arguments: Any, named: Any) -> Any:
     keeps_labels = False
     if labels_of(arguments[0]) is not None:
+        if function in WITHOUT_NAN and isinstance(column := arguments[0], Array):
+            current().skips_gaps = True
+            with current().free_of_charge():
+                call(only_gaps_missing, unlabelled(column), column.gaps)
         function, keeps_labels = as_numpy_call(function, arguments[0])
     result = call(function, *map(unlabelled, arguments), **named)
-    return labelled(result, arguments[0]) if keeps_labels else result
+    return labelled(result, *arguments) if keeps_labels else result
 
 
 def _require_form(function: Any, ours: Callable[..., Any], arguments: Any, named: Any) -> None:
@@ -93,7 +100,10 @@ def _call_native(function: Any, ours: Callable[..., Any], arguments: Any, named:
 def _call_python(function: Any, arguments: Any, named: Any) -> Any:
     package = (getattr(function, "__module__", None) or "").partition(".")[0]
     if isinstance(getattr(function, "py_func", None), FunctionType):  # compiled by Numba
-        return call(function.py_func, *arguments, **named)
+        with in_dialect(
+            "numpy" if function.targetoptions.get("error_model") == "numpy" else "numba"
+        ):
+            return call(function.py_func, *arguments, **named)
     if _is_numbas(type(function), "DUFunc"):  # numba.vectorize
         return _vectorized(function, arguments, named)
     if isinstance(getattr(function, "__wrapped__", None), FunctionType) and hasattr(
@@ -115,6 +125,8 @@ def _call_python(function: Any, arguments: Any, named: Any) -> Any:
             closure[name] = cell.cell_contents
     names = ChainMap(closure, function.__globals__, vars(builtins))
     home = Home(code.co_filename, lines, code.co_filename.startswith(_OUR_FOLDER), names)
+    if not home.is_ours:
+        current().user_files.add(home.file)
     signature = signature_of(node.args, function.__defaults__ or (), function.__kwdefaults__ or {})
     return _inline(Nested(code.co_name, body_of(node), signature, None), home, arguments, named)
 
@@ -122,7 +134,8 @@ def _call_python(function: Any, arguments: Any, named: Any) -> Any:
 def _vectorized(function: Any, arguments: Any, named: Any) -> Any:
     if named or not all(map(is_number, arguments)):
         raise CannotCompile(f"`{function.__name__}` is supported only for single numbers")
-    return call(function.__wrapped__, *arguments)
+    with in_dialect("numpy"):
+        return call(function.__wrapped__, *arguments)
 
 
 @functools.lru_cache(512)
@@ -144,15 +157,29 @@ def _inline(function: Nested, home: Home, arguments: Any, named: Any) -> Any:
     own_names = frozenset() if function.is_comprehension else assigned
     variables, place = dict(given.arguments), code.place
     frame = Frame(function.name, home, function.parent, variables, own_names, flow, code.held())
+    frame.is_reduction = function.is_reduction
     code.frames.append(frame)
     run_block(frame, body)
     frame.leave(frame.returns, {"": None})
     code.frames.pop()
+    if len(frame.returns) > 1 and any(_reads(frame, path.variables) for path in frame.returns):
+        raise CannotCompile(
+            f"{function.name}() returns a function or a generator in several places"
+        )
     returned = join(frame.returns, [""], frame.outer)
     code.place = place
     if not frame.returns:
         raise Unreachable
     return returned[""]
+
+
+def _reads(frame: Frame, value: Any) -> bool:
+    """Whether the value will read the variables of this frame later."""
+    return any(
+        (isinstance(leaf, Nested) and leaf.parent is frame)
+        or (isinstance(leaf, OneShot) and leaf.frame is frame)
+        for leaf in leaves(value)
+    )
 
 
 def _name(function: Any) -> str:

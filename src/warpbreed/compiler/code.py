@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from warpbreed.compiler.refusal import CannotCompile, Place
+from warpbreed.compiler.refusal import CannotCompile, NeedsPython, Place
 
 UNKNOWN_TURNS = 50  # a guess, for the estimate of the work
+NEEDS_PYTHON = 1 << 20  # added to the status of a fault of that kind
 _MOST_LINES = 100_000
 
 
@@ -19,6 +20,7 @@ class Target(NamedTuple):
     precision: np.dtype[Any]  # with float32, no number is wider
     is_gpu: bool = False
     lanes: int = 1  # threads that share a candidate, and split its long sums
+    is_noisy: bool = False  # each item rounds in a way of its own, to show what rounding can do
 
 
 @dataclass
@@ -29,6 +31,7 @@ class Lessons:
     lists: dict[Any, Any] = field(default_factory=dict)  # lists that change, and their plans
     serial: set[Any] = field(default_factory=set)  # loops that lanes cannot split
     unrolled: set[Any] = field(default_factory=set)  # loops that compile only turn by turn
+    mixed_lists: bool = False  # a list of NumPy's numbers gets one of Python's after it is read
 
 
 class Restart(Exception):
@@ -45,7 +48,9 @@ class Fault(NamedTuple):
     kind: type[BaseException]
     message: str
     place: Place | None
-    python_agrees: bool  # so running the function in Python gives the real exception
+
+    def error(self) -> BaseException:
+        return self.kind(f"{self.message}." + (f"\n  {self.place}" if self.place else ""))
 
 
 class OpenLoop(NamedTuple):
@@ -72,6 +77,12 @@ class Code:
         self.known_arrays: dict[int, tuple[Any, Any]] = {}  # by id: the object and its stand-in
         self.origins: dict[int, tuple[Any, Any]] = {}  # by id: a new NumPy array and its node
         self.faults: list[Fault] = []
+        self.raised: Any = None  # the Slot that notes an arithmetic error, where those count
+        self.raise_sites, self.dialect = 0, "python"  # or "numba", or "numpy"
+        self.user_files: set[str] = set()
+        self.has_open_loops = False  # whose turns are not known, so that `work` is a guess
+        self.skips_gaps = False  # as pandas does
+        self.iterator_uses: list[Any] = []
         self.frames: list[Any] = []
         self.twins: list[Any] = []
         self.loops: list[OpenLoop] = []
@@ -126,14 +137,23 @@ class Code:
         self.block = None
         return then, otherwise
 
-    def fail(self, kind: type[BaseException], message: str, python_agrees: bool = True) -> None:
-        self.faults.append(Fault(kind, message, self.place, python_agrees))
-        self.line(f"store i32 {len(self.faults)}, i32* %status", 0)
+    def fail(self, kind: type[BaseException], message: str) -> None:
+        self.faults.append(Fault(kind, message, self.place))
+        status = len(self.faults) + NEEDS_PYTHON * issubclass(kind, NeedsPython)
+        self.line(f"store i32 {status}, i32* %status", 0)
         self.jump(self.failure_label)
+
+    @contextlib.contextmanager
+    def free_of_charge(self) -> Iterator[None]:
+        """For checks, which cost too little to count when populations and lanes are chosen."""
+        work = self.work
+        yield
+        self.work = work
 
     @contextlib.contextmanager
     def within(self, loop: OpenLoop) -> Iterator[None]:
         self.loops.append(loop)
+        self.has_open_loops |= loop.most is None
         try:
             yield
         finally:
@@ -146,6 +166,7 @@ class Code:
             self.blocks,
             self.faults,
             self.twins,
+            self.iterator_uses,
             block.lines if block else [],
         ]
         lengths = list(map(len, grown))

@@ -1,6 +1,7 @@
 """Turns a comprehension, with the `sum` or `max` around it, into the loop that it stands for."""
 
 import ast
+import copy
 import functools
 import math
 from inspect import Signature
@@ -17,18 +18,36 @@ _BEST = (
 )
 FOLDS: dict[Any, tuple[str, str, str]] = {
     sum: (_TOTAL[0].format(0), _TOTAL[1].format("+"), _TOTAL[2]),
-    math.fsum: (_TOTAL[0].format(0.0), _TOTAL[1].format("+"), _TOTAL[2]),
+    # It raises on overflow, and on infinities of both signs. So does the division here.
+    math.fsum: (
+        "_wb_total, _wb_nans, _wb_others = 0.0, 0, 0",
+        "_wb_new = _wb_item\n_wb_total += _wb_new\n_wb_nans += _wb_new != _wb_new\n"
+        "_wb_others += _wb_new - _wb_new != 0",
+        "if _wb_total - _wb_total != 0 and not _wb_nans:\n"
+        "    if _wb_total != _wb_total or not _wb_others: 1 / 0\nreturn _wb_total",
+    ),
     math.prod: (_TOTAL[0].format(1), _TOTAL[1].format("*"), _TOTAL[2]),
     min: (_BEST[0], _BEST[1].format("<"), _BEST[2]),
     max: (_BEST[0], _BEST[1].format(">"), _BEST[2]),
     any: ("", "if _wb_item: return True", "return False"),
     all: ("", "if not _wb_item: return False", "return True"),
 }
+FIRST_ITERABLE = "_wb_iterable"
 _LIST = "_wb_list = []", "_wb_list.append(_wb_item)", "return _wb_list"
 
 
 def as_loop(frame: Frame, node: Any, fold: Any) -> Nested:
-    return Nested(frame.name, _loop(node, FOLDS.get(fold, _LIST)), Signature(), frame, True)
+    body = _loop(node, FOLDS.get(fold, _LIST))
+    return Nested(frame.name, body, Signature(), frame, True, fold in FOLDS)
+
+
+@functools.lru_cache(4096)
+def with_iterable_named(node: Any) -> Any:
+    """The same comprehension, with its first iterable already evaluated as FIRST_ITERABLE."""
+    first, changed = copy.copy(node.generators[0]), copy.copy(node)
+    first.iter = ast.copy_location(ast.Name(FIRST_ITERABLE, ast.Load()), first.iter)
+    changed.generators = [first, *node.generators[1:]]
+    return changed
 
 
 # Cached, because lessons are kept by node.

@@ -9,10 +9,12 @@ import numpy as np
 
 from warpbreed.compiler.arrays import Array, assign
 from warpbreed.compiler.code import Unreachable, current
-from warpbreed.compiler.columns import labelled, labels_after, labels_of, unlabelled
+from warpbreed.compiler.columns import common_labels, gaps_of, labels_after, labels_of, unlabelled
 from warpbreed.compiler.indexing import checked_index, subscript, whole
+from warpbreed.compiler.iterators import NumberSet, OneShot, Steps
 from warpbreed.compiler.joins import Path, join
 from warpbreed.compiler.loops import Length, counting, extent_of, length_of, most_of
+from warpbreed.compiler.python_errors import check_conversion, needs_python_unless
 from warpbreed.compiler.refusal import CannotCompile
 from warpbreed.compiler.scalars import (
     BOOL,
@@ -37,6 +39,7 @@ from warpbreed.compiler.values import (
     fresh,
     is_array,
     is_known,
+    item_kinds,
     kept,
     leaves,
     unwrapped,
@@ -44,6 +47,7 @@ from warpbreed.compiler.values import (
 
 FEW = 16  # items that are written out one by one
 _LARGEST_TABLE = 1 << 22
+_UNEQUAL = "The arguments of zip() differ in length"
 
 
 def computed(function: Callable[..., Any], *arguments: Any, **named: Any) -> Any:
@@ -82,7 +86,7 @@ def truth(value: Any) -> Number:
         return either(value.is_there, lambda: truth(value.value), lambda: False)
     if isinstance(value, Picked):
         return truth(mapped(value, bool))
-    if isinstance(value, Listed):
+    if isinstance(value, Listed | NumberSet | Steps):
         return truth(length(value))
     if isinstance(value, Array):
         raise CannotCompile("An array is neither true nor false. Use .any() or .all()")
@@ -113,6 +117,10 @@ def length(value: Any) -> Number:
         return length_of(as_array(value).shape[0])
     if isinstance(value, Steps):
         return length_of(value.count)
+    if isinstance(value, NumberSet):
+        return length(value.members)
+    if isinstance(value, OneShot):
+        raise CannotCompile("An iterator has no length. Make it a list")
     return mapped(value, len) if isinstance(value, Picked) else computed(len, value)
 
 
@@ -148,7 +156,17 @@ def get_item(container: Any, key: Any) -> Any:
     is_list = isinstance(container, Listed | list | tuple)
     if is_copy or (is_list and isinstance(key, slice)):
         view = Array(view.shape, view.dtype, view.get, [view])
-    return Listed.around(kept(view)) if is_list and view.shape else unwrapped(view)
+    if is_list and isinstance(key, slice):
+        return Listed.around(kept(view), item_kinds(container))
+    return _item_of(container, view) if is_list else unwrapped(view)
+
+
+def _item_of(items: Any, view: Array) -> Any:
+    """A list is held as an array, but its items are what was put in: lists, arrays or numbers."""
+    kinds = item_kinds(items)
+    if not view.shape:
+        return cast(view.get(()), view.dtype, kinds.are_python())
+    return view if kinds.has_arrays else Listed.around(kept(view), kinds)
 
 
 def _from_column(column: Any, key: Any) -> Any:
@@ -156,11 +174,13 @@ def _from_column(column: Any, key: Any) -> Any:
         raise CannotCompile("A pandas object is indexed by its labels. Use .to_numpy() first")
     is_mask = is_array(key) and as_array(key).dtype == BOOL
     if is_mask:
-        labelled(as_array(key).view((), lambda at: at), column, key)  # their labels must agree
+        common_labels(column, key)  # which must agree
     labels = labels_after(labels_of(column), unlabelled(key), is_known(key), is_mask)
     item = get_item(unlabelled(column), key)
     if isinstance(item, Array):
-        item.row_labels = labels
+        gaps = gaps_of(column)
+        has_gaps = is_array(gaps)
+        item.row_labels, item.gaps = labels, has_gaps and kept(get_item(gaps, unlabelled(key)))
     return item
 
 
@@ -197,26 +217,21 @@ def set_item(container: Any, key: Any, value: Any) -> None:
         demand_list_memory(container)
     elif labels_of(container) is not None:
         _from_column(container, key)  # refuses a key that is a label
+    if is_number(value) and not isinstance(container, Listed):
+        check_conversion(value, as_array(container).dtype)
     assign(subscript(as_array(container), key)[0], as_array(value))
 
 
-class Steps(Runtime):
-    """Something to loop over."""
-
-    what = "an iterator"
-
-    def __init__(self, count: Length, item: Callable[[Number], Any], unroll: bool = False) -> None:
-        self.count, self.item, self.unroll = count, item, unroll
-
-    def items(self) -> list[Any]:
-        if not isinstance(self.count, int):
-            raise CannotCompile("The length of this must not depend on the candidate")
-        return [self.item(number) for number in range(self.count)]
-
-
-def steps_of(value: Any) -> Steps:
+def steps_of(value: Any, in_any_order: bool = False) -> Steps:
     if isinstance(value, Steps):
         return value
+    if isinstance(value, OneShot):
+        return value.consume()
+    if isinstance(value, NumberSet):
+        if not in_any_order:
+            reason = "The order of a set's members is Python's own. Loop over sorted() of it"
+            needs_python_unless(lambda: current().inline(_is_in_order, value.members), reason)
+        return steps_of(value.members)
     if isinstance(value, range):
         return Steps(len(value), lambda at: offset(value.start, at, value.step))
     if hasattr(value, "columns"):
@@ -228,9 +243,9 @@ def steps_of(value: Any) -> Steps:
             if isinstance(value, np.ndarray) and not isinstance(at, Scalar):
                 return value[at]
             view = array.view(array.shape[1:], lambda index: (at, *index))
-            return (
-                Listed.around(view) if isinstance(value, Listed) and view.shape else unwrapped(view)
-            )
+            if labels_of(value) is not None:  # a column gives Python's numbers
+                return cast(view.get(()), view.dtype, True)
+            return _item_of(value, view) if isinstance(value, Listed) else unwrapped(view)
 
         return Steps(array.shape[0], row)
     if not isinstance(value, Collection) or isinstance(value, Runtime):
@@ -243,32 +258,37 @@ def steps_of(value: Any) -> Steps:
     return Steps(len(items), functools.partial(get_item, items), not is_table)
 
 
+def _is_in_order(members: Any) -> Any:
+    """Whole numbers below the size of Python's hash table each lie at their own place in it."""
+    places = max(8, len(members) * 5 // 3)
+    return len(members) < 2 or all(0 <= each < places and each % 1 == 0 for each in members)
+
+
 def zipped(*values: Any, strict: bool = False) -> Steps:
     every = [steps_of(value) for value in values]
     counts = [steps.count for steps in every]
     if all(isinstance(count, int) for count in counts):
         if strict and len(set(counts)) > 1:
-            raise CannotCompile("The arguments of zip() differ in length")
+            raise CannotCompile(_UNEQUAL)
         count: Length = min(counts, default=0)
     else:
         shortest = functools.reduce(functools.partial(apply, np.minimum), map(length_of, counts))
         count = extent_of(shortest)
+        for each in counts if strict else ():
+            check(apply(np.equal, length_of(each), shortest), ValueError, _UNEQUAL)
     unroll = isinstance(count, int) and any(steps.unroll for steps in every)
     return Steps(count, lambda at: tuple(steps.item(at) for steps in every), unroll)
 
 
-def as_list(value: Any = ()) -> Any:
+def as_list(value: Any = (), origin: Any = None) -> Any:
     steps = steps_of(value)
     if isinstance(steps.count, int) and (steps.unroll or steps.count <= FEW):
         return NewList(steps.items())
-    return collected(None, steps, lambda item: item)
-
-
-def collected(origin: Any, steps: Steps, compute: Callable[[Any], Any]) -> Listed:
-    """A list of what `compute` makes of each step."""
     code, most = current(), most_of(steps.count)
+    if most is None:
+        raise CannotCompile("A list can grow only in loops whose length is known")
     with counting(steps.count) as at:
-        item = compute(steps.item(at))
+        item = steps.item(at)
         # Its memory is set aside once, however deep in loops this is.
         loops, code.loops = code.loops, code.loops[:-1]
         block, code.block = code.block, None

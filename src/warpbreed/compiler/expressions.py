@@ -10,10 +10,15 @@ import numpy as np
 
 from warpbreed.compiler.attributes import attribute
 from warpbreed.compiler.code import current
-from warpbreed.compiler.comprehensions import FOLDS, as_loop, body_of
+from warpbreed.compiler.comprehensions import (
+    FIRST_ITERABLE,
+    FOLDS,
+    as_loop,
+    body_of,
+    with_iterable_named,
+)
 from warpbreed.compiler.containers import (
-    FEW,
-    collected,
+    as_list,
     computed,
     either,
     get_item,
@@ -22,6 +27,7 @@ from warpbreed.compiler.containers import (
     truth,
 )
 from warpbreed.compiler.frames import Frame, Nested
+from warpbreed.compiler.iterators import OneShot, Steps
 from warpbreed.compiler.loops import length_of, most_of
 from warpbreed.compiler.operators import compare, negated, operate
 from warpbreed.compiler.refusal import CannotCompile
@@ -58,7 +64,7 @@ def _evaluate(frame: Frame, node: Any) -> Any:
         case ast.List():
             return NewList(map(kept, _spread(frame, node.elts)))
         case ast.Set() if all(isinstance(item, ast.Constant) for item in node.elts):
-            return tuple(dict.fromkeys(_spread(frame, node.elts)))
+            return frozenset(_spread(frame, node.elts))
         case ast.Dict():
             given = zip(node.keys, node.values, strict=True)
             parts = (
@@ -202,7 +208,11 @@ def signature_of(given: ast.arguments, defaults: Any, named_defaults: Any) -> Si
 def _call(frame: Frame, node: ast.Call) -> Any:
     function, code = evaluate(frame, node.func), current()
     is_fold = len(node.args) == 1 and not node.keywords and any(function is fold for fold in FOLDS)
-    if is_fold and isinstance(node.args[0], ast.GeneratorExp | ast.ListComp):
+    # A list is made whole before `any` or `all` can stop, and a later item may raise.
+    kinds = (
+        ast.GeneratorExp if function is any or function is all else ast.GeneratorExp | ast.ListComp
+    )
+    if is_fold and isinstance(node.args[0], kinds):
         return code.inline(as_loop(frame, node.args[0], function))
     arguments = list(_spread(frame, node.args))
     named: dict[str, Any] = {}
@@ -214,25 +224,36 @@ def _call(frame: Frame, node: ast.Call) -> Any:
 
 
 def _comprehension(frame: Frame, node: Any) -> Any:
+    """As in Python, it has one scope for all items, and takes its first iterable at once."""
     (generator, *more), is_dict = node.generators, isinstance(node, ast.DictComp)
-    if not (more or generator.ifs):
-        steps = steps_of(evaluate(frame, generator.iter))
+    iterable = kept(evaluate(frame, generator.iter))
+    scope = Frame(frame.name, frame.home, frame, {FIRST_ITERABLE: iterable}, flow=frame.flow)
+    is_simple = not (more or generator.ifs)
 
-        def element(item: Any, *parts: Any) -> Any:
-            inner = Frame(frame.name, frame.home, frame, {})
-            bind(inner, generator.target, item)
-            values = [kept(evaluate(inner, part)) for part in parts]
+    def mapped(*parts: Any) -> Steps:
+        steps = steps_of(iterable)
+
+        def item(at: Number) -> Any:
+            bind(scope, generator.target, steps.item(at))
+            values = [kept(evaluate(scope, part)) for part in parts]
             return values if is_dict else values[0]
 
-        if is_dict:
-            return _dictionary(element(item, node.key, node.value) for item in steps.items())
-        if steps.unroll or (isinstance(steps.count, int) and steps.count <= FEW):
-            return NewList(element(item, node.elt) for item in steps.items())
-        if most_of(steps.count) is not None:
-            return collected(node, steps, lambda item: element(item, node.elt))
-    if is_dict:
+        return Steps(steps.count, item, steps.unroll)
+
+    def listed() -> Any:
+        if is_simple:
+            return as_list(mapped(node.elt), node)
+        return current().inline(as_loop(scope, with_iterable_named(node), list))
+
+    if is_dict and not is_simple:
         raise CannotCompile("A dict comprehension must have one `for` and no `if`")
-    return current().inline(as_loop(frame, node, list))
+    if is_dict:
+        return _dictionary(iter(mapped(node.key, node.value).items()))
+    if isinstance(node, ast.GeneratorExp) and node not in frame.flow.eager:
+        return OneShot(
+            lambda: mapped(node.elt) if is_simple else steps_of(made_at(node, listed())), frame
+        )
+    return listed()
 
 
 def bind(frame: Frame, target: Any, value: Any) -> None:

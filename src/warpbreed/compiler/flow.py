@@ -6,6 +6,8 @@ from typing import Any
 
 Names = frozenset[str]
 Loop = ast.For | ast.While
+_CONSUMERS = {"all", "any", "dict", "extend", "fsum", "list", "max", "min", "prod", "set"}
+_CONSUMERS |= {"sorted", "sum", "tuple"}
 
 
 class Flow:
@@ -13,7 +15,9 @@ class Flow:
 
     def __init__(self, body: Sequence[ast.stmt]) -> None:
         inner = (n for n in _walk(body) if isinstance(n, ast.FunctionDef | ast.Lambda))
-        self.captured = read_by(inner)  # live everywhere
+        self.eager = frozenset(filter(None, map(_used_up_by, _walk(body))))
+        lazy = (n for n in _walk(body) if isinstance(n, ast.GeneratorExp) and n not in self.eager)
+        self.captured = read_by([*inner, *lazy])  # live everywhere
         self.live_after: dict[ast.stmt, Names] = {}
         self.live_at_head: dict[ast.stmt, Names] = {}
         self._block(body, self.captured, (frozenset(), frozenset()))
@@ -66,6 +70,18 @@ class Flow:
                 return None
             found[name] = operators.pop()
         return found or None
+
+
+def _used_up_by(node: Any) -> ast.GeneratorExp | None:
+    """The generator whose items this node takes at once, so that it is as good as a list."""
+    match node:
+        case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name), args=[taken, *_]):
+            taken = taken if name in _CONSUMERS else None
+        case ast.Starred(value=taken) | ast.Assign(targets=[ast.Tuple()], value=taken):
+            pass
+        case _:
+            return None
+    return taken if isinstance(taken, ast.GeneratorExp) else None
 
 
 def _update_of(name: str, node: Any) -> tuple[type[ast.operator], int] | None:

@@ -31,6 +31,7 @@ class Frame:
     own_names: Names = frozenset()
     flow: Flow = field(default_factory=lambda: Flow([]))
     outer: tuple[Any, ...] = ()  # what the calling functions hold
+    is_reduction: bool = False  # such as `sum(...)` of a comprehension, in which order is no matter
     returns: list[Path] = field(default_factory=list)
     breaks: list[Path] = field(default_factory=list)
     continues: list[Path] = field(default_factory=list)
@@ -73,3 +74,4 @@ class Nested(Runtime):
     signature: Signature
     parent: Any  # a Frame, or None at the top level
     is_comprehension: bool = False
+    is_reduction: bool = False

@@ -4,6 +4,7 @@ A variable that differs between the paths gets a cell. Each path stores into it 
 """
 
 import contextlib
+import functools
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ import numpy as np
 
 from warpbreed.compiler.arrays import Array, allocate, fill, stored
 from warpbreed.compiler.code import Block, current
-from warpbreed.compiler.columns import labelled, labels_of
+from warpbreed.compiler.columns import count_gaps, labelled, labels_of
 from warpbreed.compiler.loops import Extent, length_of, most_of
 from warpbreed.compiler.refusal import CannotCompile
 from warpbreed.compiler.scalars import (
@@ -24,10 +25,12 @@ from warpbreed.compiler.scalars import (
     common,
     describe,
     is_number,
+    is_python,
     is_weak,
 )
 from warpbreed.compiler.values import (
     UNBOUND,
+    ItemKinds,
     Listed,
     Maybe,
     NewList,
@@ -54,6 +57,7 @@ class Cell:
 
     def __init__(self, values: Sequence[Any], may_be_fixed: bool) -> None:
         self.inner: list[Cell] = []
+        self.is_python: Slot | None = None  # for a number that is Python's on only some paths
         self.first = first = values[0]
         absent = [v.otherwise if isinstance(v, Maybe) else v for v in values if _may_be_absent(v)]
         if all(_is_same(first, value) for value in values) and (may_be_fixed or _is_fixed(first)):
@@ -64,11 +68,14 @@ class Cell:
             self.inner = [Cell(present, False)] if present else []
             self.kind = ("maybe", self.first is None) if present else ("fixed",)
         elif all(map(is_number, values)):
-            self.kind = ("number", common(*values), all(map(is_weak, values)))
+            are_weak = all(map(is_weak, values))
+            is_mixed = not are_weak and any(is_python(value) is not False for value in values)
+            self.kind = ("number", common(*values), are_weak, is_mixed and bool(current().raised))
         elif all(map(is_array, values)) or _are_lists(values):
             self.kind = _array_kind([as_array(value) for value in values], _are_lists(values))
             self._columns = [value for value in values if labels_of(value) is not None]
-            self.kind += (bool(self._columns),)
+            self.kind += (bool(self._columns), count_gaps(self._columns))
+            self._items = ItemKinds(*values if _are_lists(values) else ())
         elif _are_alike(values):
             columns = zip(*(parts(value) or () for value in values), strict=True)
             self.inner = [Cell(column, may_be_fixed) for column in columns]
@@ -87,6 +94,7 @@ class Cell:
             self.slot = Slot(BOOL, weak=True)
         elif self.kind[0] == "number":
             self.slot = Slot(self.kind[1], weak=self.kind[2])
+            self.is_python = Slot(BOOL, weak=True) if self.kind[3] else None
         elif self.kind[0] == "array":
             self._array = allocate(tuple(most for most, _ in self.kind[2]), self.kind[1])
             self._array.memory.is_cell = True  # type: ignore[union-attr]
@@ -104,6 +112,8 @@ class Cell:
                 yield from self.inner[0].storing(_present(value), is_shared)
         elif self.kind[0] == "number":
             yield lambda: self.slot.store(value)
+            if self.is_python is not None:
+                yield functools.partial(self.is_python.store, is_python(value))
         elif self.kind[0] == "array":
             array = as_array(value)
             if array.cell is self:
@@ -125,13 +135,18 @@ class Cell:
         if self.kind[0] == "maybe":
             return Maybe(self.slot.load(), self.inner[0].load(), self.first)
         if self.kind[0] == "number":
-            return self.slot.load()
+            number = self.slot.load()
+            if self.is_python is not None:
+                number.is_python = self.is_python.load()
+            return number
         if self.kind[0] == "array":
             extents = zip(self.kind[2], self._lengths, strict=True)
             shape = tuple(Extent(slot.load(), n) if varies else n for (n, varies), slot in extents)
             array = self._array.view(shape, lambda index: index)
             array.cell = self
-            return Listed.around(array) if self.kind[3] else labelled(array, *self._columns)
+            if self.kind[3]:
+                return Listed.around(array, self._items)
+            return labelled(array, *self._columns)
         if self.kind[0] == "parts":
             return rebuilt(self.first, [cell.load() for cell in self.inner])
         return self.first

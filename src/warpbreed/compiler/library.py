@@ -42,9 +42,14 @@ def highest(values: Any) -> Any:
     return max(value for value in values)
 
 
-@_for(sum, math.fsum)
+@_for(sum)
 def _sum(values: Any, start: Any = 0) -> Any:
     return start + sum(value for value in values)
+
+
+@_for(math.fsum)
+def _fsum(values: Any) -> Any:
+    return math.fsum(value for value in values)
 
 
 @_for(math.prod)
@@ -66,15 +71,18 @@ def _all(values: Any) -> Any:
 def _sorted(values: Any, *, key: Any = None, reverse: bool = False) -> Any:
     step = -1 if reverse else 1
     if key is None:
-        return list(np.sort(_numbers_only(list(values)))[::step])
+        items = list(in_any_order(values))
+        return [items[at] for at in _stable_order(_comparable(items))[::step]]
     # Reversed before and after, so that equals keep their order.
     items = list(values)[::step]
-    return [items[at] for at in np.argsort(_numbers_only([key(i) for i in items]))[::step]]
+    return [items[at] for at in _stable_order(_comparable([key(i) for i in items]))[::step]]
 
 
-def _numbers_only(keys: Any) -> Any:
+def _comparable(keys: Any) -> Any:
+    """With a NaN among them, the order that Python leaves is no order at all."""
     if np.ndim(keys) != 1:
         unsupported("sorted() can compare only numbers")
+    raises_if(len(keys) > 1 and np.any(np.isnan(keys)))
     return keys
 
 
@@ -83,12 +91,22 @@ def _dist(p: Any, q: Any) -> Any:
     return math.sqrt(np.sum((np.asarray(p) - np.asarray(q)) ** 2))
 
 
-@_for(math.radians, np.radians, np.deg2rad)
+@_for(math.radians)
+def _python_radians(angle: Any) -> Any:
+    return float(angle) * (math.pi / 180)
+
+
+@_for(math.degrees)
+def _python_degrees(angle: Any) -> Any:
+    return float(angle) * (180 / math.pi)
+
+
+@_for(np.radians, np.deg2rad)
 def _radians(angle: Any) -> Any:
     return np.multiply(angle, math.pi / 180)
 
 
-@_for(math.degrees, np.degrees, np.rad2deg)
+@_for(np.degrees, np.rad2deg)
 def _degrees(angle: Any) -> Any:
     return np.multiply(angle, 180 / math.pi)
 
@@ -105,6 +123,23 @@ def _round(a: Any, decimals: int = 0) -> Any:
     if np.asarray(a).dtype.kind != "f" and decimals >= 0:
         return np.array(a)
     return np.rint(np.multiply(a, 10.0**decimals)) / 10.0**decimals
+
+
+def python_round(value: Any, digits: int, is_python: bool) -> Any:
+    """Python rounds the exact value. Scaling it first can turn a near tie into a tie."""
+    if not is_python:
+        return np.round(value, digits)
+    scale = 10.0 ** abs(digits)
+    scaled = value * scale if digits >= 0 else value / scale
+    if not abs(scaled) < 2.0**52:
+        return value
+    lost = (
+        multiply_add(value, scale, -scaled) if digits >= 0 else multiply_add(-scaled, scale, value)
+    )
+    whole = float(np.rint(scaled))
+    if abs(whole - scaled) == 0.5 and lost != 0:
+        whole = scaled + math.copysign(0.5, lost)
+    return whole / scale if digits >= 0 else whole * scale
 
 
 @_for(np.isclose)
@@ -151,6 +186,7 @@ def _mean(a: Any, axis: Any = None, keepdims: bool = False) -> Any:
 def _average(a: Any, axis: Any = None, weights: Any = None) -> Any:
     if weights is None:
         return np.mean(a, axis)
+    raises_if(np.any(np.sum(weights, None if np.ndim(weights) < np.ndim(a) else axis) == 0))
     if np.ndim(weights) < np.ndim(a):
         return np.moveaxis(a, axis, -1) @ np.asarray(weights) / np.sum(weights)
     return np.sum(np.multiply(a, weights), axis) / np.sum(weights, axis)
@@ -165,6 +201,11 @@ def _var(a: Any, axis: Any = None, *, ddof: int = 0) -> Any:
 @_for(np.std)
 def _std(a: Any, axis: Any = None, *, ddof: int = 0) -> Any:
     return np.sqrt(np.var(a, axis, ddof=ddof))
+
+
+def only_gaps_missing(column: Any, gaps: Any) -> None:
+    """pandas leaves NaN out of a reduction. That is meant for the gaps of the data alone."""
+    raises_if(np.any(np.isnan(column) & np.logical_not(gaps)))
 
 
 @_for(np.nansum)
@@ -207,6 +248,22 @@ def _flat_only(a: Any) -> Any:
 
 def unsupported(reason: str) -> None:
     """The compiler refuses the function when it gets here."""
+
+
+def raises_if(condition: Any) -> None:
+    """Python would raise an arithmetic error, so the candidate ranks worst."""
+
+
+def needs_python_if(test: Callable[[], Any], reason: str) -> None:
+    """Only Python can tell what the function gives."""
+
+
+def in_any_order(values: Any) -> Any:
+    """The items of an iterable. Those of a set may come in another order than Python's."""
+
+
+def multiply_add(a: Any, b: Any, c: Any) -> Any:
+    """a*b + c, rounded once."""
 
 
 @_for(np.dot, np.matmul)
@@ -402,7 +459,23 @@ def _comes_before(keys: Any, one: Any, other: Any) -> Any:
 
 
 @_for(np.argsort)
-def _argsort(a: Any, kind: Any = None) -> Any:
+def _argsort(a: Any, kind: Any = None, *, stable: Any = None) -> Any:
+    keys = _flat_only(a)
+    order = _stable_order(keys)
+    if not (stable or kind in ("stable", "mergesort")):
+        needs_python_if(
+            lambda: any(_are_tied(keys[order[i - 1]], keys[order[i]]) for i in range(1, len(keys))),
+            "np.argsort met equal values, whose order depends on the processor. Give it "
+            "kind='stable'",
+        )
+    return order
+
+
+def _are_tied(a: Any, b: Any) -> Any:
+    return a == b or (a != a and b != b)
+
+
+def _stable_order(a: Any) -> Any:
     """Heapsort, which needs no more memory."""
     keys = _flat_only(a)
     order = np.array(np.arange(len(keys)))
@@ -427,7 +500,7 @@ def _argsort(a: Any, kind: Any = None) -> Any:
 @_for(np.sort)
 def _sort(a: Any, axis: int = -1, kind: Any = None) -> Any:
     if np.ndim(a) == 1 and axis in (0, -1):
-        return np.asarray(a)[np.argsort(a)]
+        return np.asarray(a)[_stable_order(a)]
     rows = np.array([np.sort(row) for row in np.moveaxis(a, axis, -1)])
     return np.array(np.moveaxis(rows, -1, axis))
 
@@ -566,6 +639,13 @@ def _unique(ar: Any) -> Any:
     ordered = np.sort(np.ravel(ar))
     before = ordered[np.maximum(np.arange(len(ordered)) - 1, 0)]
     return ordered[(np.arange(len(ordered)) == 0) | ((ordered != before) & (before == before))]
+
+
+def distinct(numbers: Any) -> Any:
+    """The members of a set, in which no NaN equals another."""
+    ordered = np.sort(numbers)
+    before = ordered[np.maximum(np.arange(len(ordered)) - 1, 0)]
+    return ordered[(np.arange(len(ordered)) == 0) | (ordered != before)]
 
 
 @_for(np.quantile)

@@ -88,12 +88,16 @@ def _splitting(code: Code, accumulators: Sequence[Accumulator], node: Any) -> It
     # A lane that fails must still meet the others.
     meeting, outer, faults = code.new_block(), code.failure_label, len(code.faults)
     code.split, code.failure_label = (node, code.tick()), meeting.label
+    raise_sites = code.raise_sites
     yield
     code.split, code.failure_label = None, outer
     code.jump(meeting.label)
     code.block = meeting
     for slot, combine, _ in accumulators:
         slot.store(_across_lanes(slot.load(), combine))
+    if code.raise_sites > raise_sites:
+        with code.free_of_charge():
+            code.raised.store(_across_lanes(code.raised.load(), np.logical_or))
     if len(code.faults) > faults:
         status = _across_lanes(emit(_STATUS, "load i32, i32* %status"), np.maximum)
         code.line(f"store {status}, i32* %status")

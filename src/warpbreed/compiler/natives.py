@@ -4,6 +4,7 @@ import ast
 import functools
 import itertools
 import math
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -14,7 +15,6 @@ from warpbreed.compiler.array_functions import ARRAY_FUNCTIONS, MAKERS, array
 from warpbreed.compiler.arrays import Array
 from warpbreed.compiler.code import current
 from warpbreed.compiler.containers import (
-    Steps,
     as_list,
     computed,
     get_item,
@@ -25,9 +25,17 @@ from warpbreed.compiler.containers import (
     zipped,
 )
 from warpbreed.compiler.indexing import turns, whole
+from warpbreed.compiler.iterators import NumberSet, OneShot, Steps
 from warpbreed.compiler.library import IN_PYTHON
 from warpbreed.compiler.loops import extent_of, length_of
-from warpbreed.compiler.operators import operate
+from warpbreed.compiler.operators import negated, operate
+from warpbreed.compiler.python_errors import (
+    check_conversion,
+    check_math,
+    needs_python_unless,
+    python_integer,
+    raise_if,
+)
 from warpbreed.compiler.refusal import CannotCompile
 from warpbreed.compiler.scalars import (
     INT,
@@ -37,6 +45,8 @@ from warpbreed.compiler.scalars import (
     check,
     dtype_of,
     is_number,
+    is_python,
+    is_weak,
     offset,
 )
 from warpbreed.compiler.ufuncs import UFUNCS, apply, c_function
@@ -48,6 +58,7 @@ from warpbreed.compiler.values import (
     apply_ufunc,
     as_array,
     is_known,
+    item_kinds,
     kept,
     native,
 )
@@ -68,35 +79,39 @@ def _float(value: Any = 0.0) -> Scalar:
     return cast(value, allowed(float), True)
 
 
-def _int(value: Any = 0) -> Scalar:
-    return cast(value, INT, True)
+def _math(name: str) -> Callable[..., Scalar]:
+    ufunc = getattr(np, {"pow": "power"}.get(name, re.sub("^a", "arc", name)))
 
+    def compute(*values: Any) -> Scalar:
+        return check_math(name, apply(ufunc, *values), *values)
 
-def _math(ufunc: np.ufunc) -> Callable[..., Scalar]:
     if ufunc.nin == 2:
-        return lambda a, b: apply(
-            ufunc, _float(a), b if ufunc is np.power and is_known(b) else _float(b)
-        )
-    return lambda a: apply(ufunc, _float(a))
+        return lambda a, b: compute(_float(a), b if name == "pow" and is_known(b) else _float(b))
+    return lambda a: compute(_float(a))
 
 
 def _rounding(ufunc: np.ufunc) -> Callable[..., Scalar]:
-    return lambda a: _int(apply(ufunc, a) if dtype_of(a).kind == "f" else a)
+    return lambda a: python_integer(apply(ufunc, a) if dtype_of(a).kind == "f" else a)
 
 
 def _special(name: str) -> Callable[..., Scalar]:
-    return lambda a: _float(c_function(name, _float(a)))
+    in_c = "tgamma" if name == "gamma" else name
+    return lambda a: check_math(name, _float(c_function(in_c, _float(a))), _float(a))
 
 
 def _log(value: Any, base: Any = None) -> Scalar:
-    logarithm = apply(np.log, _float(value))
-    return logarithm if base is None else apply(np.divide, logarithm, _log(base))
+    logarithm = _math("log")(value)
+    return logarithm if base is None else operate(ast.Div, logarithm, _log(base))
 
 
 def _round(value: Any, ndigits: Any = None) -> Any:
     if ndigits is None:
         return _rounding(np.rint)(value)
-    return current().inline(np.round, value, ndigits)
+    if is_python(value) is False:
+        return current().inline(np.round, value, ndigits)
+    if dtype_of(value).kind != "f":
+        return cast(current().inline(np.round, value, ndigits), INT, True)
+    return current().inline(library.python_round, value, ndigits, is_python(value))
 
 
 def _range(first: Any, stop: Any = None, step: Any = 1) -> Steps:
@@ -111,6 +126,8 @@ def _enumerate(values: Any, start: Any = 0) -> Steps:
 
 
 def _reversed(values: Any) -> Steps:
+    if isinstance(values, OneShot | NumberSet):
+        raise CannotCompile(f"{values.what.capitalize()} cannot be reversed. Make it a list")
     steps = steps_of(values)
     last = offset(-1, length_of(steps.count))
     return Steps(steps.count, lambda at: steps.item(offset(last, at, -1)), steps.unroll)
@@ -131,21 +148,31 @@ def _pairwise(values: Any) -> Steps:
 
 
 def _combinatoric(function: Any) -> Callable[..., Any]:
-    def listed(*given: Any, **named: Any) -> NewList:
+    def listed(*given: Any, **named: Any) -> Steps:
         pools = (value if is_number(value) else steps_of(value).items() for value in given)
         every = NewList(itertools.islice(computed(function, *pools, **named), _MOST_TUPLES + 1))
         if len(every) > _MOST_TUPLES:
             raise CannotCompile(f"It lists over {_MOST_TUPLES:,} tuples. Write nested loops")
-        return every
+        return steps_of(every)
 
     return listed
 
 
-def _set(values: Any) -> Steps:
-    numbers = as_array(as_list(values))
+def _one_shot(function: Callable[..., Steps]) -> Callable[..., OneShot]:
+    @functools.wraps(function)
+    def make(*given: Any, **named: Any) -> OneShot:
+        steps = function(*given, **named)
+        return OneShot(lambda: steps)
+
+    return make
+
+
+def _set(values: Any) -> NumberSet:
+    items = as_list(steps_of(values, in_any_order=True))
+    numbers = as_array(items)
     if len(numbers.shape) != 1:
         raise CannotCompile("A set can hold only numbers")
-    return steps_of(current().inline(np.unique, numbers))
+    return NumberSet(Listed.around(current().inline(library.distinct, numbers), item_kinds(items)))
 
 
 def _split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> NewList:
@@ -165,6 +192,8 @@ def _split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> NewList:
 def _isinstance(value: Any, kinds: Any) -> Any:
     if isinstance(value, Picked):
         return mapped(value, lambda option: isinstance(option, kinds))
+    if isinstance(value, OneShot | NumberSet | Steps):
+        raise CannotCompile(f"isinstance() is not supported for {value.what}")
     if isinstance(value, Scalar):
         value = _PYTHON_TYPES[value.dtype.kind]() if value.weak else value.dtype.type()
     example = (
@@ -192,6 +221,12 @@ def _ufunc(ufunc: np.ufunc) -> Callable[..., Any]:
     return lambda a, b: apply_ufunc(ufunc, a, b)
 
 
+def _numpy_number(kind: type, value: Any) -> Any:
+    if is_weak(value):
+        check_conversion(value, np.dtype(kind))
+    return array(value, kind)
+
+
 def _refuse(reason: str) -> None:
     raise CannotCompile(reason)
 
@@ -199,7 +234,10 @@ def _refuse(reason: str) -> None:
 def _abs(value: Any) -> Any:
     if isinstance(value, list | tuple | Listed):
         raise CannotCompile("abs() needs a number or an array")
-    return apply_ufunc(np.absolute, value)
+    result = apply_ufunc(np.absolute, value)
+    if is_number(value):
+        result.is_python = is_python(value)
+    return result
 
 
 def _strong(compute: Callable[..., Any]) -> Callable[..., Any]:
@@ -224,36 +262,41 @@ _ITERATORS: dict[Any, Callable[..., Any]] = {
         for function in (itertools.combinations, itertools.permutations, itertools.product)
     },
 }
+# With these, the functions of `library` speak to the compiler.
+_DIRECTIVES: dict[Any, Callable[..., Any]] = {
+    library.unsupported: _refuse,
+    library.raises_if: lambda condition: raise_if(lambda: truth(condition)),
+    library.needs_python_if: lambda test, reason: needs_python_unless(
+        lambda: negated(current().inline(test)), reason
+    ),
+    library.in_any_order: lambda values: steps_of(values, in_any_order=True),
+    library.multiply_add: lambda *values: _float(c_function("fma", *map(_float, values))),
+}
 _SAME_AS_NUMPY = (
     "sin cos tan sinh cosh tanh exp exp2 expm1 log2 log10 log1p sqrt cbrt fabs copysign fmod isnan "
-    "isinf isfinite asin acos atan asinh acosh atanh atan2"
+    "isinf isfinite asin acos atan asinh acosh atanh atan2 pow"
 )
 NATIVES: dict[Any, Callable[..., Any]] = {
     **MAKERS,
     **ARRAY_FUNCTIONS,
-    **_ITERATORS,
+    **{function: _one_shot(ours) for function, ours in _ITERATORS.items()},
     **{ufunc: _strong(_ufunc(ufunc)) for ufunc in UFUNCS},
-    **{kind: functools.partial(array, dtype=kind) for kind in _NUMPY_TYPES},
-    **{
-        getattr(math, name): _math(getattr(np, "arc" + name[1:] if name[0] == "a" else name))
-        for name in _SAME_AS_NUMPY.split()
-    },
+    **{kind: functools.partial(_numpy_number, kind) for kind in _NUMPY_TYPES},
+    **{getattr(math, name): _math(name) for name in _SAME_AS_NUMPY.split()},
     **{getattr(math, name): _rounding(getattr(np, name)) for name in ("floor", "ceil", "trunc")},
-    **{getattr(math, name): _special(name) for name in ("erf", "erfc", "lgamma")},
-    math.gamma: _special("tgamma"),
-    math.pow: _math(np.power),
+    **{getattr(math, name): _special(name) for name in ("erf", "erfc", "gamma", "lgamma")},
     math.log: _log,
-    math.hypot: lambda *sides: functools.reduce(_math(np.hypot), sides[1:], _abs(_float(sides[0]))),
-    library.unsupported: _refuse,
+    math.hypot: lambda *sides: functools.reduce(_math("hypot"), sides[1:], _abs(_float(sides[0]))),
+    **_DIRECTIVES,
     abs: _abs,
     bool: truth,
     dict: lambda given=(), /, **named: computed(dict, given, **kept(named)),
     divmod: lambda a, b: (operate(ast.FloorDiv, a, b), operate(ast.Mod, a, b)),
     float: _float,
-    int: _int,
+    int: lambda value=0: python_integer(value),
     isinstance: _isinstance,
     len: length,
-    list: as_list,
+    list: lambda values=(): as_list(values),
     max: _extreme(False),
     min: _extreme(True),
     pow: lambda base, exponent: operate(ast.Pow, base, exponent),
@@ -268,4 +311,4 @@ NATIVES: dict[Any, Callable[..., Any]] = {
 def can_compute_now(function: Any) -> bool:
     """Whether it always gives the same for the same arguments, and changes nothing."""
     is_supported = function in NATIVES or function in IN_PYTHON or function in _CONSTANT_ONLY
-    return is_supported and function not in {*MAKERS, *_ITERATORS, library.unsupported}
+    return is_supported and function not in {*MAKERS, *_ITERATORS, *_DIRECTIVES}

@@ -10,11 +10,22 @@ import numpy as np
 
 from warpbreed.compiler.arrays import assign
 from warpbreed.compiler.code import current
-from warpbreed.compiler.containers import computed, for_each_option, mapped, steps_of, truth
+from warpbreed.compiler.columns import labelled, labels_of
+from warpbreed.compiler.containers import (
+    as_list,
+    computed,
+    for_each_option,
+    mapped,
+    steps_of,
+    truth,
+)
+from warpbreed.compiler.iterators import NumberSet, OneShot
+from warpbreed.compiler.python_errors import python_operator
 from warpbreed.compiler.refusal import CannotCompile
 from warpbreed.compiler.scalars import BOOL, Number, Runtime, Scalar, cast, describe, is_number
 from warpbreed.compiler.ufuncs import apply
 from warpbreed.compiler.values import (
+    ItemKinds,
     Listed,
     Maybe,
     Picked,
@@ -67,16 +78,18 @@ def operate(kind: type, *values: Any) -> Any:
         else:
             if not isinstance(result, complex):
                 return result
-        return apply(in_numpy, *values)  # NumPy has an answer, such as infinity for 1/0
+        return python_operator(in_numpy, *values)  # it raises only if a run gets here
     if kind is ast.MatMult:
         return current().inline(in_numpy, *values)
-    if are_numbers or any(map(is_array, values)):
+    if are_numbers:
+        return python_operator(in_numpy, *values)
+    if any(map(is_array, values)):
         return apply_ufunc(in_numpy, *values)
     if kind in (ast.Add, ast.Mult) and not any(isinstance(value, Runtime) for value in values):
         return computed(in_python, *values)  # joins or repeats tuples and lists
     if kind is ast.Add and all(isinstance(value, Listed | list) for value in values):
         filled = tuple(value for value in values if isinstance(value, Listed) or value)
-        return Listed.around(current().inline(np.concatenate, filled))
+        return Listed.around(current().inline(np.concatenate, filled), ItemKinds(*values))
     if kind in (ast.Eq, ast.NotEq) and any(v is None or isinstance(v, str) for v in values):
         return kind is ast.NotEq
     kinds = " and ".join(map(describe, values))
@@ -95,7 +108,7 @@ def operate_in_place(kind: type, target: Any, value: Any) -> Any:
     if not np.can_cast(result.dtype, array.dtype, "same_kind"):
         raise CannotCompile(f"An array of {array.dtype} cannot take {result.dtype} in place")
     assign(array, result, None if kind is ast.MatMult else as_array(value).reads)
-    return array
+    return labelled(array, result)
 
 
 def negated(value: Any) -> Number:
@@ -127,6 +140,10 @@ def _contains(container: Any, item: Any) -> Number:
         return computed(operator.contains, container, item)
     if isinstance(item, Picked) and is_known(container):
         return mapped(item, lambda option: option in container)
+    if isinstance(container, NumberSet | OneShot):
+        container = as_list(steps_of(container, in_any_order=True))
+    if labels_of(container) is not None:
+        raise CannotCompile("`in` looks at a pandas column's labels. Use .to_numpy() first")
     if isinstance(container, Listed) or is_array(container) or not steps_of(container).unroll:
         return truth(current().inline(np.any, apply_ufunc(np.equal, container, item)))
     matches = (truth(operate(ast.Eq, item, each)) for each in steps_of(container).items())

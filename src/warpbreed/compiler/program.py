@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from warpbreed.compiler.arrays import Memory, stored_type
 from warpbreed.compiler.calls import call
 from warpbreed.compiler.code import (
+    NEEDS_PYTHON,
     Code,
     Fault,
     Lessons,
@@ -19,6 +20,7 @@ from warpbreed.compiler.code import (
     writing,
 )
 from warpbreed.compiler.item_loops import Parts, cpu_loop, gpu_kernel
+from warpbreed.compiler.iterators import refuse_reused_iterators
 from warpbreed.compiler.refusal import CannotCompile
 from warpbreed.compiler.scalars import INT, Scalar
 from warpbreed.compiler.values import refuse_changed_twins
@@ -41,6 +43,12 @@ class Module(NamedTuple):
     scratch_bytes: int  # of each thread
     work: float  # of each thread, roughly, in additions
     lanes: int
+    has_open_loops: bool  # so `work` is only a guess
+    skips_gaps: bool  # as pandas does, but NaN that a candidate caused counts as an error
+    user_files: frozenset[str]
+
+    def fault(self, status: int) -> Fault:
+        return self.faults[status % NEEDS_PYTHON - 1]
 
 
 class Entry(NamedTuple):
@@ -86,6 +94,7 @@ def _write(entry: Entry, code: Code) -> Module:
         call(entry.function, Scalar(INT, "%item", True), *memories, *integers)
     code.jump("failed")
     refuse_changed_twins()
+    refuse_reused_iterators()
     parameters = [
         "i32* noalias %statuses",
         *(f"{stored_type(dtype)}* %array{n}" for n, dtype in enumerate(entry.arrays)),
@@ -103,7 +112,10 @@ def _write(entry: Entry, code: Code) -> Module:
         source = cpu_loop(parts, entry.is_pure and code.work >= _LEAST_WORK_ABREAST)
     declarations = "\n".join(sorted(code.declarations))
     text = f"{source}\n{declarations}\nattributes #0 = {{ nounwind readnone }}\n"
-    return Module(text, code.constants, code.faults, scratch_bytes, max(code.work, 1), lanes)
+    return Module(
+        text, code.constants, code.faults, scratch_bytes, max(code.work, 1), lanes,
+        code.has_open_loops, code.skips_gaps, frozenset(code.user_files),
+    )  # fmt: skip
 
 
 def _block_lines(block: Any) -> list[str]:

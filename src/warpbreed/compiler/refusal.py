@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from warpbreed.errors import InputError
+
 
 class Place(NamedTuple):
     file: str
@@ -11,6 +13,14 @@ class Place(NamedTuple):
 
     def __str__(self) -> str:
         return f'File "{self.file}", line {self.line}, in {self.function}\n    {self.text}'
+
+
+class NeedsPython(InputError):
+    """Compiled code turned out, while it ran, not to do what the function does in Python."""
+
+
+class IntegerOverflow(NeedsPython, OverflowError):
+    """A Python integer needs more than the 64 bits of compiled code."""
 
 
 class CannotCompile(Exception):

@@ -1,5 +1,6 @@
 """Single numbers at run time, and their types, which are NumPy's."""
 
+import functools
 import itertools
 import struct
 from collections.abc import Callable, Mapping
@@ -32,6 +33,7 @@ class Scalar(Runtime):
     def __init__(self, dtype: np.dtype[Any], name: str, weak: bool) -> None:
         self.dtype, self.name, self.weak = dtype, name, weak
         self.span: tuple[int, int] | None = None  # the least and the most, for a counter
+        self.is_python: Number = weak  # a Scalar, if it is weak on only some paths
 
     def __str__(self) -> str:
         return f"{ir_type(self.dtype)} {self.name}"
@@ -46,6 +48,10 @@ def is_number(value: Any) -> bool:
 
 def is_weak(value: Any) -> bool:
     return value.weak if isinstance(value, Scalar) else type(value) in (bool, int, float)
+
+
+def is_python(value: Number) -> Number:
+    return value.is_python if isinstance(value, Scalar) else is_weak(value)
 
 
 def allowed(dtype: Any) -> np.dtype[Any]:
@@ -137,12 +143,21 @@ def select(condition: Number, then: Number, otherwise: Number) -> Scalar:
     return emit(dtype, f"select {', '.join(map(str, parts))}", weak)
 
 
-def check(holds: Number, kind: type[BaseException], message: str, **how: bool) -> None:
+def all_hold(*conditions: Number) -> Number:
+    varying = [cast(each, BOOL, True) for each in conditions if isinstance(each, Scalar)]
+    if not all(each for each in conditions if not isinstance(each, Scalar)):
+        return False
+    if not varying:
+        return True
+    return functools.reduce(lambda a, b: emit(BOOL, f"and {a}, {b.name}", True, 0), varying)
+
+
+def check(holds: Number, kind: type[BaseException], message: str) -> None:
     """Fail the evaluation unless this holds."""
     if isinstance(holds, Scalar) or not holds:
         code = current()
         rest, code.block = code.branch(cast(holds, BOOL).name)
-        code.fail(kind, message, **how)
+        code.fail(kind, message)
         code.block = rest
 
 

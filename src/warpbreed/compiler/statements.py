@@ -9,15 +9,17 @@ from typing import Any
 import numpy as np
 
 from warpbreed.compiler.code import UNKNOWN_TURNS, OpenLoop, Restart, Unreachable, current
-from warpbreed.compiler.containers import Steps, computed, get_item, set_item, steps_of
+from warpbreed.compiler.containers import computed, get_item, set_item, steps_of
 from warpbreed.compiler.expressions import bind, condition, evaluate, nested
 from warpbreed.compiler.flow import Loop, assigned_by
 from warpbreed.compiler.frames import Frame
+from warpbreed.compiler.iterators import Steps
 from warpbreed.compiler.joins import Carried, Path, attempts, join
 from warpbreed.compiler.loops import Accumulator, counting
 from warpbreed.compiler.operators import operate, operate_in_place
+from warpbreed.compiler.python_errors import has_not_raised
 from warpbreed.compiler.refusal import CannotCompile
-from warpbreed.compiler.scalars import BOOL, INT, Slot, cast, check, offset
+from warpbreed.compiler.scalars import BOOL, INT, Slot, all_hold, cast, check, offset
 from warpbreed.compiler.ufuncs import apply
 from warpbreed.compiler.values import is_known, kept, made_at
 
@@ -124,7 +126,10 @@ def _go_on_after(frame: Frame, node: ast.stmt, paths: list[Path]) -> None:
 
 def _loop(frame: Frame, node: Loop) -> None:
     lessons, outer_jumps = current().lessons, (frame.breaks, frame.continues)
-    steps = steps_of(evaluate(frame, node.iter)) if isinstance(node, ast.For) else None
+    steps = None
+    if isinstance(node, ast.For):
+        in_any_order = frame.is_reduction or frame.flow.accumulators(node) is not None
+        steps = steps_of(evaluate(frame, node.iter), in_any_order)
     frame.breaks = []
     if steps is not None and (steps.unroll or node in lessons.unrolled):
         _turn_by_turn(frame, node, steps)
@@ -183,6 +188,8 @@ def _for(frame: Frame, node: ast.For, steps: Steps, carried: Carried) -> None:
             Accumulator(cell.slot, np.add if adds else np.multiply, 0 if adds else 1)
             for cell, adds in cells
         ]
+        flags = (cell.is_python for cell, _ in cells if cell.is_python is not None)
+        accumulators += [Accumulator(flag, np.logical_and, True) for flag in flags]
     with counting(steps.count, accumulators, node) as number:
         frame.variables = dict(at_head := carried.load())
         bind(frame, node.target, kept(steps.item(number)))
@@ -202,7 +209,7 @@ def _while(frame: Frame, node: Any, carried: Carried) -> None:
             code.block, end = code.branch(cast(test, BOOL).name)
         turns.store(done := offset(1, turns.load()))
         message = f"A while loop went round {MOST_TURNS:,} times, so it may never end"
-        check(apply(np.less, done, MOST_TURNS), TimeoutError, message, python_agrees=False)
+        check(all_hold(apply(np.less, done, MOST_TURNS), has_not_raised()), TimeoutError, message)
         carried.go_round(_turn(frame, node), at_head)
     code.jump(head.label)
     code.block, frame.variables = end, dict(at_head)

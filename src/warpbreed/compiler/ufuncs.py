@@ -10,7 +10,7 @@ import numpy as np
 
 from warpbreed.compiler import library
 from warpbreed.compiler.code import current
-from warpbreed.compiler.refusal import CannotCompile
+from warpbreed.compiler.refusal import CannotCompile, IntegerOverflow
 from warpbreed.compiler.scalars import (
     BOOL,
     INT,
@@ -46,7 +46,8 @@ _SPANS: dict[Any, Any] = {
 }
 _SPANS |= {np.minimum: min, np.maximum: max}
 _LARGEST_UNROLLED_POWER = 16
-_OVERFLOW = "A Python integer outgrew 64 bits, which compiled code cannot follow. Use a float"
+_MIXERS = 0x2545F4914F6CDD1D, 0x5851F42D4C957F2D  # odd, with well-mixed bits
+OVERFLOW = "A Python integer outgrew 64 bits, which compiled code cannot follow. Use a float"
 
 
 def signature(ufunc: np.ufunc, *values: Any) -> tuple[np.dtype[Any], ...]:
@@ -80,6 +81,8 @@ def apply(ufunc: np.ufunc, *values: Number) -> Scalar:
         return cast(_power(cast(values[0], result, weak), values[1]), result, weak)
     if len(set(kinds)) > 1:  # comparing signed with unsigned
         kinds = [allowed(float)] * len(kinds)
+    elif result == BOOL and kinds[0].kind in "iu" and any(map(is_weak, values)):
+        kinds = [allowed(np.result_type(kinds[0], INT))] * len(kinds)  # 300 is above any uint8
     arguments = [cast(value, kind, weak) for value, kind in zip(values, kinds, strict=True)]
     outcome = cast(UFUNCS[ufunc](*arguments), result, weak)
     outcome.span = span_of(_SPANS[ufunc], *values) if ufunc in _SPANS and result == INT else None
@@ -94,7 +97,29 @@ def c_function(name: str, *arguments: Scalar) -> Scalar:
     symbol = "__nv_" * code.target.is_gpu + name + "f" * (dtype.itemsize == 4)
     code.declarations.add(f"declare {kind} @{symbol}({', '.join([kind] * len(arguments))}) #0")
     call = f"call {kind} @{symbol}({', '.join(map(str, arguments))})"
-    return emit(dtype, call, work=1 if name in _QUICK else SLOW)
+    result = emit(dtype, call, work=1 if name in _QUICK else SLOW)
+    return result if name in _QUICK or name == "fmod" else _with_noise(result)
+
+
+def _with_noise(value: Scalar, is_exact_if_whole: bool = False) -> Scalar:
+    """For a noisy target: move a float by up to two units in its last place.
+
+    This is Monte Carlo arithmetic (Parker, 1997). Equal values move alike, so that ties stay.
+    """
+    if not current().target.is_noisy or value.dtype.kind != "f":
+        return value
+    word = np.dtype(f"i{value.dtype.itemsize}")
+    bits = emit(word, f"bitcast {value} to {ir_type(word)}")
+    mixed = _xor(cast(bits, INT), emit(INT, f"mul i64 %item, {_MIXERS[0]}"))
+    top = emit(INT, f"lshr {emit(INT, f'mul {mixed}, {_MIXERS[1]}')}, 40")
+    step = _subtract(emit(INT, f"urem {top}, 5"), cast(2, INT))
+    moved = emit(value.dtype, f"bitcast {_add(bits, cast(step, word))} to {ir_type(value.dtype)}")
+    size = _absolute(value)
+    is_ordinary = _and(_less(_like(value, np.finfo(value.dtype).tiny), size), _equal(moved, moved))
+    is_ordinary = _and(is_ordinary, _less(size, _like(value, math.inf)))
+    if is_exact_if_whole:
+        is_ordinary = _and(is_ordinary, _unequal(c_function("rint", value), value))
+    return cast(select(is_ordinary, moved, value), value.dtype, value.weak)
 
 
 def _instruction(floats: str, signed: str, unsigned: str = "", bools: str = "") -> Any:
@@ -102,7 +127,8 @@ def _instruction(floats: str, signed: str, unsigned: str = "", bools: str = "") 
 
     def instruction(a: Scalar, b: Scalar) -> Scalar:
         name = names[a.dtype.kind]
-        return emit(BOOL if "cmp" in name else a.dtype, f"{name} {a}, {b.name}")
+        result = emit(BOOL if "cmp" in name else a.dtype, f"{name} {a}, {b.name}")
+        return _with_noise(result, is_exact_if_whole=True)
 
     return instruction
 
@@ -124,12 +150,15 @@ def _like(a: Scalar, value: Any) -> Scalar:
 def _multiply(a: Scalar, b: Scalar) -> Scalar:
     if not (a.weak and a.dtype.kind == "i"):
         return _instruction("fmul", "mul", bools="and")(a, b)
-    code, function = current(), "{i64, i1} @llvm.smul.with.overflow.i64"
+    return checked_integers("mul", a, b)
+
+
+def checked_integers(instruction: str, a: Scalar, b: Scalar) -> Scalar:
+    """Python's integers never wrap around."""
+    code, function = current(), f"{{i64, i1}} @llvm.s{instruction}.with.overflow.i64"
     code.declarations.add(f"declare {function}(i64, i64)")
     pair = f"{{i64, i1}} {code.value(f'call {function}({a}, {b})')}"
-    check(
-        _not(emit(BOOL, f"extractvalue {pair}, 1")), OverflowError, _OVERFLOW, python_agrees=False
-    )
+    check(_not(emit(BOOL, f"extractvalue {pair}, 1")), IntegerOverflow, OVERFLOW)
     return emit(a.dtype, f"extractvalue {pair}, 0", True)
 
 
@@ -138,7 +167,7 @@ def _not(a: Scalar) -> Scalar:
 
 
 def _negative(a: Scalar) -> Scalar:
-    return _subtract(_like(a, -0.0), a)
+    return emit(a.dtype, f"{'fsub' if a.dtype.kind == 'f' else 'sub'} {_like(a, -0.0)}, {a.name}")
 
 
 def _absolute(a: Scalar) -> Scalar:
@@ -187,9 +216,7 @@ def _left_shift(a: Scalar, places: Scalar) -> Scalar:
     is_within = emit(BOOL, f"icmp ult {places}, {8 * a.dtype.itemsize}")
     shifted = select(is_within, emit(a.dtype, f"shl {a}, {places.name}"), _like(a, 0))
     if a.weak:
-        check(
-            _equal(_right_shift(shifted, places), a), OverflowError, _OVERFLOW, python_agrees=False
-        )
+        check(_equal(_right_shift(shifted, places), a), IntegerOverflow, OVERFLOW)
     return shifted
 
 

@@ -25,6 +25,7 @@ from warpbreed.compiler.loops import Extent, Length, length_of
 from warpbreed.compiler.refusal import CannotCompile
 from warpbreed.compiler.scalars import (
     INT,
+    KNOWN_NUMBER,
     Runtime,
     Scalar,
     Slot,
@@ -33,6 +34,7 @@ from warpbreed.compiler.scalars import (
     describe,
     dtype_of,
     is_number,
+    is_python,
     offset,
 )
 from warpbreed.compiler.ufuncs import apply, signature, work_of
@@ -92,6 +94,39 @@ class Plan(NamedTuple):
     grows: bool
 
 
+class ItemKinds:
+    """What a list holds, which the array that stands for it cannot tell."""
+
+    def __init__(self, *items: Any) -> None:
+        self.has_arrays = self._has_python = self._was_asked = False
+        # Of plain numbers, one of each type will do.
+        for item in {type(i) if isinstance(i, KNOWN_NUMBER) else id(i): i for i in items}.values():
+            self.add(item)
+
+    def add(self, item: Any) -> None:
+        if isinstance(item, tuple | list | Listed):
+            inner = item_kinds(item)
+            self.has_arrays |= inner.has_arrays
+            is_pythons = inner._has_python
+        else:
+            self.has_arrays |= is_array(item)
+            is_pythons = is_python(item) is not False
+        lessons = current().lessons
+        if is_pythons and self._was_asked and not (self._has_python or lessons.mixed_lists):
+            lessons.mixed_lists = True
+            raise Restart
+        self._has_python |= is_pythons
+
+    def are_python(self) -> bool:
+        """If some of its numbers are Python's, all count as such: they are the ones that raise."""
+        self._was_asked = True
+        return self._has_python or current().lessons.mixed_lists
+
+
+def item_kinds(items: Any) -> ItemKinds:
+    return items.kinds if isinstance(items, Listed) else ItemKinds(*items)
+
+
 class Listed(Runtime):
     what = "a list"
 
@@ -101,7 +136,7 @@ class Listed(Runtime):
             raise CannotCompile("The items of a list must have one shape, which does not vary")
         plan = current().lessons.lists.get(origin) or Plan(like.dtype, like.shape, 0, False)
         plan = plan._replace(dtype=allowed(np.result_type(plan.dtype, like.dtype)))
-        self.origin, self._plan = origin, plan
+        self.origin, self._plan, self.kinds = origin, plan, ItemKinds()
         self._first_length: Length = length
         self._needed = length
         self._array = allocate((max(plan.capacity, length), *plan.row), plan.dtype)
@@ -116,6 +151,7 @@ class Listed(Runtime):
         listed = cls(items.origin, len(items), Array(whole.shape[1:], whole.dtype, whole.get))
         if items:
             fill(listed._array, whole)
+            listed.kinds = item_kinds(items)
         for row in rows:
             listed._note_holders(row)
         return listed
@@ -128,15 +164,15 @@ class Listed(Runtime):
         row = as_array(value)
         if row.shape != self._plan.row:
             raise CannotCompile("The items of a list must have one shape, which does not vary")
-        self.widen_for(row)
+        self.widen_for(value)
         fill(self._array.view(row.shape, lambda index: (at, *index)), row)
         self._note_holders(value)
 
     @classmethod
-    def around(cls, array: Array) -> "Listed":
+    def around(cls, array: Array, kinds: ItemKinds) -> "Listed":
         """A slice or a copy of a list. It can be read, and its items replaced."""
         listed = cls.__new__(cls)
-        listed._array, listed.origin = array, None
+        listed._array, listed.origin, listed.kinds = array, None, kinds
         return listed
 
     def cut_to(self, length: Length) -> "Listed":
@@ -156,6 +192,7 @@ class Listed(Runtime):
         return self._array.view((length, *self._plan.row), lambda index: index)
 
     def widen_for(self, value: Any) -> None:
+        self.kinds.add(value)
         dtype = allowed(np.result_type(self._array.dtype, as_array(value).dtype))
         if dtype != self._array.dtype:
             self._replan(dtype=dtype)

@@ -6,16 +6,20 @@ from typing import Any, NamedTuple
 from warpbreed.compiler.refusal import CannotCompile
 from warpbreed.devices.base import Device
 from warpbreed.devices.choice import thread_count
+from warpbreed.devices.state import State
 from warpbreed.errors import InputError, one_of, real_number
 from warpbreed.problems.base import DeviceFunction, Fitness
 from warpbreed.problems.batched import BATCHED_KINDS, BatchedFitness
-from warpbreed.problems.call import Call
-from warpbreed.problems.compiled import CompiledFitness, translate_fitness
+from warpbreed.problems.call import Call, past_arithmetic_errors
+from warpbreed.problems.compiled import CompiledFitness, Translation, translate_fitness
+from warpbreed.problems.cross_check import CrossCheck
 from warpbreed.problems.evaluation_log import EvaluationLog
 from warpbreed.problems.python import PythonFitness
 from warpbreed.problems.sentences import SentenceFitness
 from warpbreed.problems.shared import SharedFitness
 from warpbreed.spaces.domain import Domain
+
+_MISMATCH = "why plain Python"
 
 
 class Evaluation(NamedTuple):
@@ -26,6 +30,18 @@ class Evaluation(NamedTuple):
     n_jobs: int | None
     timeout: float | None
     tolerant: bool
+    mismatch: str = ""  # why a run that began compiled went over to plain Python
+
+    def in_python(self, mismatch: str) -> "Evaluation":
+        return self._replace(kind="python", mismatch=mismatch)
+
+    def resumed(self, earlier: State | None) -> "Evaluation":
+        mismatch = earlier and earlier.parts.get(_MISMATCH)
+        return self.in_python(str(mismatch)) if mismatch and self.kind == "auto" else self
+
+    def keep(self, state: State) -> None:
+        if self.mismatch and not state.is_restoring:
+            state.value(_MISMATCH, self.mismatch)
 
     @property
     def is_batched(self) -> bool:
@@ -56,14 +72,18 @@ class Scoring:
         self, call: Call, domain: Domain, choices: Evaluation, note: Callable[[str], None]
     ) -> None:
         self._call, self._domain, self._choices, self._note = call, domain, choices, note
-        self.kind, self._reason = choices.kind, ""
-        if isinstance(call, DeviceFunction) and self.kind != "python":
+        self.kind, self._reason = choices.kind, choices.mismatch
+        self._translation: Translation | None = None
+        if choices.mismatch:
+            self._call = past_arithmetic_errors(call)
+        elif isinstance(call, DeviceFunction) and self.kind != "python":
             self.kind = "compiled"
         elif domain.grammar is not None:
             self.kind = _kind_for_text(self.kind)
         elif self.kind in ("auto", "compiled"):
             try:
-                self._translation, self.kind = translate_fitness(call, domain), "compiled"
+                self._translation = translate_fitness(call, domain, choices.tolerant)
+                self.kind = "compiled"
             except CannotCompile as refusal:
                 if self.kind == "compiled":
                     raise InputError(f"The function cannot be compiled. {refusal}") from None
@@ -75,6 +95,10 @@ class Scoring:
         self.device = choices.device
         if self.device == "auto":  # a GPU is of no use to a function that runs on the host
             self.device = {"python": "cpu", "numpy": "cpu", "cupy": "cuda"}.get(self.kind, "auto")
+
+    def cross_check(self, sign: float) -> CrossCheck | None:
+        """For a function of the user's that is compiled."""
+        return self._translation and CrossCheck(self._call, self._domain, self._translation, sign)
 
     def start(
         self, device: Device, n_jobs: int | None, log: EvaluationLog | None = None
@@ -96,7 +120,7 @@ class Scoring:
     def _on(self, device: Device) -> Fitness:
         if isinstance(self._call, DeviceFunction):
             return self._call._fitness(device, self._domain)
-        if self.kind == "compiled":
+        if self._translation is not None:
             return CompiledFitness(device, self._domain, self._call, self._translation)
         return BatchedFitness(device, self._domain, self._call, self.kind)
 

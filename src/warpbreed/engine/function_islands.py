@@ -33,12 +33,14 @@ from warpbreed.engine.stopping import Limits
 from warpbreed.errors import whole_number
 from warpbreed.problems.base import OK, Fitness
 from warpbreed.problems.call import Call
+from warpbreed.problems.cross_check import Scored
 
 
 class Summary(NamedTuple):
     findings: Findings
     kind: str  # of the fitness
     description: str
+    sample: Scored | None  # of the first island
 
 
 @dataclasses.dataclass(frozen=True)
@@ -68,7 +70,7 @@ class FunctionCharter:
         return _Founder(self, device, scoring.start(device, n_jobs), note)
 
     def keep(self, state: State) -> None:
-        """It follows from the arguments."""
+        self.choices.keep(state)
 
     def goal_of(self, number: int, count: int) -> Goal:
         goal, customs = self.goal, self.customs
@@ -144,7 +146,8 @@ class _Island:
             migrants.welcome(self._optimization, parties, choose)
 
     def summary(self) -> Summary:
-        return Summary(self._optimization.findings(), self._fitness.kind, self._fitness.description)
+        fitness, sample = self._fitness, None if self._number else self.search.sample
+        return Summary(self._optimization.findings(), fitness.kind, fitness.description, sample)
 
 
 class Merged:

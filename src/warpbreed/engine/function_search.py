@@ -8,6 +8,7 @@ from itertools import accumulate
 import numpy as np
 
 from warpbreed.algorithms.base import Converging, Leaper
+from warpbreed.compiler.code import NEEDS_PYTHON
 from warpbreed.devices.state import State
 from warpbreed.engine.loop import INTERRUPTED, Step
 from warpbreed.engine.optimization import Optimization
@@ -15,6 +16,7 @@ from warpbreed.engine.record import MOST_UNREAD
 from warpbreed.engine.result import CONVERGED, FAILED
 from warpbreed.problems.base import OK, Fitness
 from warpbreed.problems.compiled import CompiledFitness
+from warpbreed.problems.cross_check import MOST_CHECKED, Scored
 from warpbreed.problems.random_streams import GENERATION
 
 _BURST_SECONDS = 0.03
@@ -46,6 +48,7 @@ class FunctionSearch:
         self.aim(limits.max_generations or math.inf, limits.max_evaluations or math.inf)
         self._generations = self._evaluations = 0
         self._burst, self._loss, self.failure = 1, math.inf, OK
+        self.sample: Scored | None = None  # the first candidates that compiled code scored
         self._statuses = optimization.device.zeros(1, np.int32)
 
     def aim(self, generations: float, evaluations: float) -> None:
@@ -98,7 +101,8 @@ class FunctionSearch:
         self._loss = losses[-1] if losses else self._loss
         losses += [self._loss] * (len(counts) - len(losses))
         steps = list(map(Step, counts, losses))
-        if status != OK and not self._tolerant:
+        # Compiled code that is tolerant catches the function's own errors itself.
+        if status != OK and (not self._tolerant or status >= NEEDS_PYTHON):
             self.failure, ending = status, FAILED
         steps[-1] = steps[-1]._replace(cut_short_by=ending)
         return steps
@@ -146,6 +150,15 @@ class FunctionSearch:
         evaluated = self._fitness.evaluate(rows, in_time)
         if evaluated.interrupted and not (evaluated.count or self._generations):
             raise KeyboardInterrupt
+        if self.sample is None and self._fitness.kind == "compiled":
+            first, download = (
+                slice(min(MOST_CHECKED, evaluated.count)),
+                self._optimization.device.download,
+            )
+            is_scored = download(evaluated.statuses[first]) == OK
+            self.sample = Scored(
+                download(rows[first])[is_scored], download(evaluated.outputs[first])[is_scored]
+            )
         self._optimization.tell(evaluated)
         self._statuses = evaluated.statuses
         counts.append(evaluated.count)

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import time
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ from warpbreed.engine.snapshot import Snapshot, Watched, show
 from warpbreed.engine.stopping import Status
 from warpbreed.errors import warn
 from warpbreed.problems.call import Call
+from warpbreed.problems.cross_check import CrossCheck, Scored
 from warpbreed.problems.evaluation_log import EvaluationLog
 from warpbreed.problems.sentences import SentenceFitness
 
@@ -36,12 +38,21 @@ class Job(NamedTuple):
     callback: Callable[[Snapshot], object] | None
     progress: Progress
     history: History
+    cross_check: CrossCheck | None
 
-    def watcher(self, watched: Watched) -> Callable[[Status], bool]:
+    def check_start(self, sample: Scored | None) -> None:
+        if self.cross_check and sample and not self.cross_check.has_started:
+            self.cross_check.check_start(sample)
+
+    def watcher(
+        self, watched: Watched, check_start: Callable[[], None]
+    ) -> Callable[[Status], bool]:
         shown = 0
 
         def watch(status: Status) -> bool:
             nonlocal shown
+            if not shown:
+                check_start()
             self.progress.show(status, lambda: _describe(status.loss, self.goal.sign))
             is_news, shown = status.generation > shown, status.generation
             return is_news and self.callback is not None and show(self.callback, watched, status)
@@ -60,7 +71,7 @@ class Job(NamedTuple):
 
 
 def run_alone(job: Job, journal: EvaluationLog | None) -> Result:
-    goal, scoring, choices, saved, callback, progress, history = job
+    goal, scoring, choices, saved, callback, progress, history, _ = job
     with (
         choose_device(scoring.device, choices.n_jobs) as device,
         contextlib.closing(scoring.start(device, choices.n_jobs, journal)) as fitness,
@@ -77,18 +88,24 @@ def run_alone(job: Job, journal: EvaluationLog | None) -> Result:
             f"{fitness.description}."
         )
 
-        def keep_sentences(state: State) -> None:
+        def keep_more(state: State) -> None:
+            choices.keep(state)
             if isinstance(fitness, SentenceFitness):
                 fitness.keep(state / "sentences")
 
         is_watched = callback is not None
-        search = FunctionSearch(optimization, fitness, choices.tolerant, is_watched, keep_sentences)
+        search = FunctionSearch(optimization, fitness, choices.tolerant, is_watched, keep_more)
 
         def result_of(outcome: Run) -> Result:
             used = fitness.kind, fitness.description, 0 if journal is None else journal.reused
             return Result(goal, optimization.findings(), outcome, *used)
 
-        watching = job.watcher(optimization), history, saved, progress.say
+        def check_start() -> None:
+            started = time.perf_counter()
+            job.check_start(search.sample)
+            device.compile_seconds += time.perf_counter() - started  # off the clock
+
+        watching = job.watcher(optimization, check_start), history, saved, progress.say
         result = job.finish(lambda: run(search, device, goal.limits, *watching), result_of)
         if result.stopped_by == FAILED:
             raise _attach(search.failure_error(), result)
@@ -96,7 +113,7 @@ def run_alone(job: Job, journal: EvaluationLog | None) -> Result:
 
 
 def run_on_islands(job: Job, call: Call, islands: Islands) -> Result:
-    goal, scoring, choices, saved, _, progress, history = job
+    goal, scoring, choices, saved, _, progress, history, _ = job
     choices = choices._replace(kind=scoring.kind)
     charter = FunctionCharter(Customs(islands, goal.seed), goal, call, choices, scoring.device)
     with voyage(charter, goal.limits, history, saved, progress.say) as trip:
@@ -106,9 +123,11 @@ def run_on_islands(job: Job, call: Call, islands: Islands) -> Result:
         def result_of(outcome: Run) -> Result | None:
             if not trip.summaries:
                 return None
-            return Result(goal, merged.findings(), outcome, *trip.summaries[0][1:])
+            first = trip.summaries[0]
+            return Result(goal, merged.findings(), outcome, first.kind, first.description)
 
-        return job.finish(lambda: trip.run(job.watcher(merged)), result_of)
+        watch = job.watcher(merged, lambda: job.check_start(trip.summaries[0].sample))
+        return job.finish(lambda: trip.run(watch), result_of)
 
 
 def _describe(loss: float, sign: float) -> str:

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any, Concatenate, ParamSpec
 
 from warpbreed.algorithms.base import Method
+from warpbreed.compiler.refusal import NeedsPython
 from warpbreed.devices.random import choose_seed
 from warpbreed.engine.checkpoint import Checkpoint
-from warpbreed.engine.evaluation import Scoring, checked_evaluation
+from warpbreed.engine.evaluation import Evaluation, Scoring, checked_evaluation
 from warpbreed.engine.history import History
 from warpbreed.engine.identity import identity_of
 from warpbreed.engine.islands.settings import Islands, checked_islands
@@ -25,7 +26,6 @@ from warpbreed.engine.snapshot import Snapshot
 from warpbreed.engine.stopping import Limits
 from warpbreed.errors import InputError, one_of, warn
 from warpbreed.files import FilePath, checked_path
-from warpbreed.problems.base import DeviceFunction
 from warpbreed.problems.call import constrained, plain_call
 from warpbreed.problems.evaluation_log import EvaluationLog
 from warpbreed.problems.signature import Signature
@@ -158,24 +158,46 @@ def _optimize(
         seed = choose_seed(seed) if journal is None else journal.seed
         if saved is not None:
             saved.seed(seed)
-        scoring, goal = (
-            Scoring(call, domain, choices, warn),
-            Goal(domain, method, sign, starts, seed, limits, args),
-        )
-        job = Job(
-            goal,
-            scoring,
-            choices,
-            saved,
-            callback,
-            stack.enter_context(Progress(limits, verbose)),
-            History(),
-        )
-        result = run_alone(job, journal) if islands is None else run_on_islands(job, call, islands)
-    is_doubtful = isinstance(function, DeviceFunction) and recheck(result, function, job, islands)
-    if result.violation != 0 or result.stopped_by == INTERRUPTED or is_doubtful:
-        warn(result.message)
-    return result
+        goal = Goal(domain, method, sign, starts, seed, limits, args)
+
+        def search(goal: Goal, choices: Evaluation) -> Result:
+            scoring = Scoring(call, domain, choices, warn)
+            with Progress(limits, verbose) as progress:
+                check = scoring.cross_check(sign)
+                job = Job(goal, scoring, choices, saved, callback, progress, History(), check)
+                result = run_on_islands(job, call, islands) if islands else run_alone(job, journal)
+            is_doubtful = recheck(result, function, job, islands)
+            if result.violation != 0 or result.stopped_by == INTERRUPTED or is_doubtful:
+                warn(result.message)
+            return result
+
+        return _falling_back(search, goal, choices, saved)
+
+
+def _falling_back(
+    search: Callable[[Goal, Evaluation], Result],
+    goal: Goal,
+    choices: Evaluation,
+    saved: Checkpoint | None,
+) -> Result:
+    """If compiled code proves not to follow Python, the search starts again without it."""
+    try:
+        return search(goal, choices.resumed(saved and saved.earlier))
+    except NeedsPython as mismatch:
+        if choices.kind != "auto":
+            mismatch.add_note("The function cannot be compiled. Use evaluation='python'.")
+            raise
+        reason, found = str(mismatch), vars(mismatch)
+    warn(
+        f"The function runs as plain Python, because it cannot be compiled. {reason}\n"
+        "The search starts again. Pass evaluation='python' if that is fine."
+    )
+    # A late candidate is near the best so far and, unlike that, depends on no clock.
+    if found.get("result") and found["result"].nit > 1 and not len(goal.starts):
+        goal = goal._replace(starts=goal.domain.starts([found["candidate"]]))
+    if saved is not None:
+        saved.parts = None
+    return search(goal, choices.in_python(reason))
 
 
 def _saved_files(**given: FilePath | None) -> list[Path]:

@@ -22,7 +22,7 @@ from warpbreed.algorithms.elites import (
 from warpbreed.devices.atomics import atomic_add, atomic_min
 from warpbreed.devices.base import Array, Device, for_arrays
 from warpbreed.devices.state import State
-from warpbreed.problems.base import OK, Evaluated
+from warpbreed.problems.base import OK, RAISED_VIOLATION, Evaluated
 
 MOST_UNREAD = 256
 _NONFINITE, _FAILED, _FIRST_FAILED = range(3)
@@ -78,6 +78,8 @@ class Record:
     def absorb(self, leap: Leap) -> None:
         if leap.nonfinite:
             self.books.tallies[_NONFINITE] += leap.nonfinite
+        if leap.failed:
+            self.books.tallies[_FAILED] += leap.failed
         if min(leap.losses) < math.inf:
             self.judge(leap.champion, Evaluated(leap.outputs, self._no_failure, 1))
             self.unread = 0
@@ -124,6 +126,9 @@ def _rank(item: int, outputs: Any, statuses: Any, losses: Any, tallies: Any, sig
     if statuses[item] != OK:
         return
     last = outputs.shape[1] - 1
+    if outputs[item, last] == RAISED_VIOLATION:
+        atomic_add(tallies, _FAILED, 1)
+        return
     is_finite = True
     for objective in range(last):
         outputs[item, objective] *= sign

@@ -9,6 +9,8 @@ from warpbreed.spaces.domain import Domain
 
 # A candidate's status. Any above OK is a failure, which `Fitness.explain` knows.
 SKIPPED, OK = -1, 0
+# In place of a violation: an arithmetic error, which ranks worst and does not end the run.
+RAISED_VIOLATION = -1.0
 
 
 class Evaluated(NamedTuple):

@@ -3,6 +3,7 @@
 The results are plain Python, so that they can be compiled, pickled for a worker, or called.
 """
 
+import dis
 import inspect
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -13,7 +14,7 @@ import numpy as np
 from warpbreed.errors import InputError
 from warpbreed.problems.base import DeviceFunction
 from warpbreed.problems.equalities import probed, tolerance
-from warpbreed.problems.score import Score
+from warpbreed.problems.score import Raised, Score
 from warpbreed.spaces.domain import Domain
 
 Call = Callable[[Any], Any]
@@ -66,6 +67,24 @@ def _args_by_name(
     except TypeError:
         return None
     return by_name
+
+
+def past_arithmetic_errors(call: Call) -> Call:
+    """As in compiled code, an error of arithmetic or `math` ranks worst, unlike a `raise`."""
+
+    def forgiving(candidate: Any) -> Any:
+        try:
+            return call(candidate)
+        except (ArithmeticError, ValueError) as error:
+            innermost = error.__traceback__
+            while innermost and innermost.tb_next:
+                innermost = innermost.tb_next
+            code = innermost and innermost.tb_frame.f_code.co_code[innermost.tb_lasti]
+            if code == dis.opmap["RAISE_VARARGS"]:
+                raise
+            return Raised()
+
+    return forgiving
 
 
 def constrained(

@@ -8,15 +8,15 @@ import numpy as np
 
 from warpbreed.compiler.arrays import every_index
 from warpbreed.compiler.code import Target, current
-from warpbreed.compiler.faults import exception_for
+from warpbreed.compiler.faults import catching, exception_for
 from warpbreed.compiler.indexing import reshaped
 from warpbreed.compiler.program import Entry, Module, Program, translate, translate_for_teams
 from warpbreed.compiler.refusal import CannotCompile
-from warpbreed.compiler.scalars import describe, offset
+from warpbreed.compiler.scalars import describe, offset, select
 from warpbreed.compiler.values import Maybe, as_array, native
 from warpbreed.devices.base import Array, Device, for_arrays
 from warpbreed.devices.slices import Slices
-from warpbreed.problems.base import SKIPPED, Evaluated
+from warpbreed.problems.base import RAISED_VIOLATION, SKIPPED, Evaluated
 from warpbreed.problems.call import Call
 from warpbreed.problems.score import Score
 from warpbreed.spaces.domain import Domain
@@ -29,15 +29,24 @@ class Translation(NamedTuple):
     objectives: int
 
 
-def translate_fitness(call: Call, domain: Domain) -> Translation:
-    """Raises CannotCompile. What compiles for the CPU does for a GPU too."""
+def translate_fitness(call: Call, domain: Domain, tolerant: bool = False) -> Translation:
+    """Raises CannotCompile. What compiles for the CPU does for a GPU too.
+
+    If it is `tolerant`, every error of the function ranks worst, and not only arithmetic ones.
+    """
     objectives = 1  # stays so if the function always raises
 
     @native
     def score(item: Any, rows: Any, outputs: Any) -> None:
+        rows.prefetch(offset(0, item, domain.genes), domain.genes)
+        has_raised = catching(lambda: write(item, rows, outputs), tolerant)
+        with current().free_of_charge():
+            at = offset(objectives, item, objectives + 1)
+            outputs.store(at, select(has_raised, RAISED_VIOLATION, outputs.load(at)))
+
+    def write(item: Any, rows: Any, outputs: Any) -> None:
         nonlocal objectives
         code = current()
-        rows.prefetch(offset(0, item, domain.genes), domain.genes)
         returned = code.inline(call, candidate_at(domain, rows, item))
         returned = returned.demand() if isinstance(returned, Maybe) else returned
         values, limits = returned if isinstance(returned, Score) else (returned, ())
@@ -106,7 +115,7 @@ class CompiledFitness:
         return whole._replace(count=done, interrupted=interrupted)
 
     def explain(self, status: int, candidate: Any) -> tuple[BaseException, Any]:
-        fault = self._program.module.faults[status - 1]
+        fault = self._program.module.fault(status)
         return exception_for(fault, lambda: self._call(copy.deepcopy(candidate))), candidate
 
     def close(self) -> None:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from warpbreed.errors import InputError
+from warpbreed.problems.base import RAISED_VIOLATION
 
 
 class Score(NamedTuple):
@@ -19,10 +20,16 @@ class Score(NamedTuple):
     constraints: Any = ()
 
 
+class Raised:
+    """Stands for the score of a candidate on which the function met an arithmetic error."""
+
+
 def output_row(returned: Any) -> list[float]:
     """The objectives, then the sum of the violations."""
     if isinstance(returned, float):
         return [returned, 0.0]
+    if isinstance(returned, Raised):
+        return [math.nan, RAISED_VIOLATION]
     objectives, constraints = returned if isinstance(returned, Score) else (returned, ())
     try:
         numbers, violations = _flat(objectives), np.maximum(_flat(constraints), 0)

@@ -6,7 +6,8 @@ import numpy as np
 
 from warpbreed.compiler.arrays import Array, Memory, broadcast_to, every_index, stored
 from warpbreed.compiler.code import current
-from warpbreed.compiler.containers import Steps, mapped
+from warpbreed.compiler.containers import mapped
+from warpbreed.compiler.iterators import Steps
 from warpbreed.compiler.loops import most_of
 from warpbreed.compiler.refusal import CannotCompile
 from warpbreed.compiler.scalars import Number, allowed, cast, is_number, offset

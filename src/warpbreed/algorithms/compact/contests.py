@@ -32,7 +32,7 @@ class Log(NamedTuple):
     outputs: Array  # for each row
     diary: Array  # (generation, run): the lowest loss
     champions: Array  # each run's first row with its lowest loss
-    tallies: Array  # for each run: that row's objective and violation, and the scores not finite
+    tallies: Array  # for each run: that row's objective and violation; scores not finite; errors
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class Contest:
         self, run: int, lane: int, runs: Runs, log: Log, score: Callable[..., None], sign: float,
         seed: int, first: int, count: int,
     ) -> None:  # fmt: skip
-        record, nonfinite = math.inf, 0
+        record, nonfinite, failed = math.inf, 0, 0
         for generation in range(first, first + count):
             self.sample(run, lane, runs, seed, generation)
             meet()
@@ -85,7 +85,8 @@ class Contest:
                 score(row, runs.rows, log.outputs)
                 objective, violation = log.outputs[row, 0], log.outputs[row, 1]
                 runs.losses[row] = loss = loss_of(sign * objective, violation)
-                least, nonfinite = min(least, loss), nonfinite + int(loss == math.inf)
+                least, failed = min(least, loss), failed + int(violation < 0)
+                nonfinite += int(loss == math.inf)
                 if loss < record:
                     record, log.tallies[run, 0], log.tallies[run, 1] = loss, objective, violation
                     for gene in range(lane, runs.rows.shape[1], self.lanes):
@@ -93,4 +94,4 @@ class Contest:
                 meet()
             log.diary[generation - first, run] = least
             self.learn(run, lane, runs, generation)
-        log.tallies[run, 2] = nonfinite
+        log.tallies[run, 2], log.tallies[run, 3] = nonfinite - failed, failed

@@ -87,7 +87,7 @@ class CompactRuns(Converging):
             device.zeros((len(runs.rows), 2), np.float64),
             device.zeros((max(1, min(_LONGEST_LEAP, _DIARY_CELLS // count)), count), np.float64),
             device.zeros((count, task.domain.genes), task.domain.dtype),
-            device.zeros((count, 3), np.float64),
+            device.zeros((count, 4), np.float64),
         )
 
         def steps(run: int, lane: int, *given: Any) -> None:
@@ -122,9 +122,9 @@ class CompactRuns(Converging):
             self.generation += length
             best = int(device.download(log.diary[losses.argmin()]).argmin())
             champion[0], outputs[0] = log.champions[best], log.tallies[best, :2]
-            nonfinite = int(device.download(log.tallies)[:, 2].sum())
+            nonfinite, failed = map(int, device.download(log.tallies)[:, 2:].sum(axis=0))
             last = Members(runs.rows, runs.losses)
-            return Leap(losses.tolist(), nonfinite, champion, outputs, last)
+            return Leap(losses.tolist(), nonfinite, failed, champion, outputs, last)
 
         return leap
 

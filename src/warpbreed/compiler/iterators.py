@@ -1,0 +1,81 @@
+"""Things to loop over. An iterator gives its items only once, and compiled code keeps no position.
+
+So a function is refused if any path through it takes items from one iterator twice.
+"""
+
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from warpbreed.compiler.code import Block, current
+from warpbreed.compiler.loops import Length
+from warpbreed.compiler.refusal import CannotCompile, Place
+from warpbreed.compiler.scalars import Number, Runtime
+
+_LABEL = re.compile(r"label %(\w+)")
+
+
+class Steps(Runtime):
+    """A sequence whose items are worked out when they are read, such as a range."""
+
+    what = "a sequence"
+
+    def __init__(self, count: Length, item: Callable[[Number], Any], unroll: bool = False) -> None:
+        self.count, self.item, self.unroll = count, item, unroll
+
+    def items(self) -> list[Any]:
+        if not isinstance(self.count, int):
+            raise CannotCompile("The length of this must not depend on the candidate")
+        return [self.item(number) for number in range(self.count)]
+
+
+class NumberSet(Runtime):
+    """A set of numbers. `members` is an array of them in ascending order."""
+
+    what = "a set"
+
+    def __init__(self, members: Any) -> None:
+        self.members = members
+
+
+class OneShot(Runtime):
+    """A generator, or what `zip`, `map` and their like return."""
+
+    what = "an iterator"
+
+    def __init__(self, start: Callable[[], Steps], frame: Any = None) -> None:
+        """`frame` is that of the function whose variables it reads."""
+        self._start, self.frame, self.made_in = start, frame, current().block
+
+    def consume(self) -> Steps:
+        code = current()
+        if code.block is not None:
+            code.iterator_uses.append(_Use(self, code.block, code.place))
+        return self._start()
+
+
+class _Use(NamedTuple):
+    iterator: OneShot
+    block: Block
+    place: Place | None
+
+
+def refuse_reused_iterators() -> None:
+    code, used_in = current(), dict[OneShot, list[Block]]()
+    blocks = {block.label: block for block in code.blocks}
+    for use in code.iterator_uses:
+        used_in.setdefault(use.iterator, []).append(use.block)
+    for iterator, block, place in reversed(code.iterator_uses):
+        uses = used_in[iterator]
+        if uses == [iterator.made_in]:
+            continue
+        later, waiting = set[Block](), [block]
+        while waiting:
+            for label in _LABEL.findall("".join(waiting.pop().lines[-1:])):
+                found = blocks.get(label)
+                if found is not None and found is not iterator.made_in and found not in later:
+                    later.add(found)
+                    waiting.append(found)
+        if uses.count(block) > 1 or later.intersection(uses):
+            reason = "An iterator is used twice, and the second time it is empty. Make it a list"
+            raise CannotCompile(reason, place)

@@ -1,0 +1,230 @@
+"""Where Python's arithmetic raises an error, or leaves 64 bits, while NumPy's just goes on.
+
+A branch at each such place would slow inner loops. So an error only sets a flag, which is read when
+the function ends, and before garbage could make a loop endless.
+"""
+
+import contextlib
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from warpbreed.compiler.code import current
+from warpbreed.compiler.refusal import IntegerOverflow, NeedsPython
+from warpbreed.compiler.scalars import (
+    BOOL,
+    INT,
+    Number,
+    Scalar,
+    Slot,
+    all_hold,
+    allowed,
+    cast,
+    check,
+    dtype_of,
+    is_python,
+    is_weak,
+    span_of,
+)
+from warpbreed.compiler.ufuncs import OVERFLOW, UFUNCS, apply, checked_integers
+
+_DIVISIONS = (np.divide, np.floor_divide, np.remainder)
+_LARGEST_EXPONENT = math.log(np.finfo(float).max)
+
+
+@contextlib.contextmanager
+def tracking_errors() -> Iterator[Slot]:
+    """Within this, the flag is set where Python would raise an arithmetic or a domain error."""
+    code = current()
+    outer, code.raised = code.raised, Slot(BOOL, False, True)
+    try:
+        yield code.raised
+    finally:
+        code.raised = outer
+
+
+@contextlib.contextmanager
+def in_dialect(dialect: str) -> Iterator[None]:
+    """Numba raises only on a division by zero, but does that for NumPy's numbers too."""
+    code = current()
+    outer, code.dialect = code.dialect, dialect
+    try:
+        yield
+    finally:
+        code.dialect = outer
+
+
+def _follows_python() -> bool:
+    return current().raised is not None and current().dialect == "python"
+
+
+def raise_if(condition: Callable[[], Number]) -> None:
+    code = current()
+    if code.raised is None:
+        return
+    with code.free_of_charge():
+        holds = condition()
+        if isinstance(holds, Scalar) or holds:
+            code.raised.store(_either(code.raised.load(), holds))
+            code.raise_sites += 1
+
+
+def has_not_raised() -> Number:
+    code = current()
+    with code.free_of_charge():
+        return True if code.raised is None else apply(np.logical_not, code.raised.load())
+
+
+def needs_python_unless(holds: Callable[[], Number], reason: str) -> None:
+    """For what Python can do, and compiled code cannot."""
+    if current().raised is not None:
+        with current().free_of_charge():
+            check(holds(), NeedsPython, reason)
+
+
+def _test(ufunc: np.ufunc, *values: Number) -> Number:
+    is_constant = not any(isinstance(value, Scalar) for value in values)
+    return bool(ufunc(*values)) if is_constant else apply(ufunc, *values)
+
+
+def _either(one: Number, other: Number) -> Number:
+    return _test(np.logical_or, one, other)
+
+
+def _size(value: Number) -> Number:
+    return apply(np.absolute, value)
+
+
+def _is_new_nan(result: Number, *arguments: Number) -> Number:
+    return all_hold(_test(np.isnan, result), *(_test(np.equal, a, a) for a in arguments))
+
+
+def _is_new_infinity(result: Number, *arguments: Number) -> Number:
+    if current().target.precision.itemsize == 4:  # Python's floats have a wider range
+        return False
+    return all_hold(_test(np.isinf, result), *(_test(np.isfinite, a) for a in arguments))
+
+
+def _overflows(exponent: Number, limit: float) -> Number:
+    return all_hold(_test(np.greater, exponent, limit), _test(np.less, exponent, math.inf))
+
+
+def _is_pole_of_gamma(a: Number) -> Number:
+    return all_hold(_test(np.less_equal, a, 0), _test(np.equal, a, apply(np.floor, a)))
+
+
+def _power_fails(result: Number, base: Number, exponent: Number) -> Number:
+    is_negative = all_hold(_test(np.less, exponent, 0), _test(np.isfinite, exponent))
+    fails = _either(
+        all_hold(is_negative, _test(np.equal, base, 0)), _is_new_infinity(result, base, exponent)
+    )
+    is_whole = not isinstance(exponent, Scalar) and exponent % 1 == 0
+    return fails if is_whole else _either(fails, _is_new_nan(result, base, exponent))
+
+
+# When each function of `math` raises, given its result and its arguments.
+_FAILS: dict[str, Callable[..., Number]] = {
+    **dict.fromkeys(("sin", "cos", "tan"), lambda _, a: _test(np.isinf, a)),
+    **dict.fromkeys(("asin", "acos"), lambda _, a: _test(np.greater, _size(a), 1)),
+    **dict.fromkeys(("log", "log2", "log10"), lambda _, a: _test(np.less_equal, a, 0)),
+    **dict.fromkeys(("exp", "expm1"), lambda _, a: _overflows(a, _LARGEST_EXPONENT)),
+    **dict.fromkeys(
+        ("sinh", "cosh"), lambda _, a: _overflows(_size(a), _LARGEST_EXPONENT + math.log(2))
+    ),
+    "exp2": lambda _, a: all_hold(_test(np.greater_equal, a, 1024), _test(np.isfinite, a)),
+    "sqrt": lambda _, a: _test(np.less, a, 0),
+    "log1p": lambda _, a: _test(np.less_equal, a, -1),
+    "acosh": lambda _, a: _test(np.less, a, 1),
+    "atanh": lambda _, a: _test(np.greater_equal, _size(a), 1),
+    "fmod": _is_new_nan,
+    "pow": _power_fails,
+    "gamma": lambda result, a: _either(_is_pole_of_gamma(a), _is_new_infinity(result, a)),
+    "lgamma": lambda result, a: all_hold(
+        _either(_is_pole_of_gamma(a), _is_new_infinity(result, a)), _test(np.isfinite, a)
+    ),
+}
+
+
+def check_math(name: str, result: Scalar, *arguments: Number) -> Scalar:
+    """Return the result of this function of `math`."""
+    if _follows_python() and name in _FAILS:
+        raise_if(lambda: _FAILS[name](result, *arguments))
+    return result
+
+
+def python_operator(ufunc: np.ufunc, *values: Number) -> Scalar:
+    """An operator on single numbers. It raises if they are all Python's, and not NumPy's."""
+    code = current()
+    if code.raised is not None and code.dialect == "numba" and ufunc in _DIVISIONS:
+        raise_if(lambda: _test(np.equal, values[1], 0))
+    if not _follows_python():
+        return apply(ufunc, *values)
+    with code.free_of_charge():
+        are_python = all_hold(*map(is_python, values))
+    if are_python is False:
+        _check_range(ufunc, values)
+        return apply(ufunc, *values)
+    if ufunc in _DIVISIONS:
+        raise_if(lambda: all_hold(are_python, _test(np.equal, values[1], 0)))
+    if ufunc in (np.left_shift, np.right_shift):
+        raise_if(lambda: all_hold(are_python, _test(np.less, values[1], 0)))
+    are_integers = all(is_weak(value) and dtype_of(value).kind != "f" for value in values)
+    if are_integers:
+        _check_integers(ufunc, *values)
+    result = apply(ufunc, *values)
+    if ufunc is np.power and result.dtype.kind == "f":
+        raise_if(lambda: all_hold(are_python, _power_fails(result, *values)))
+    result.is_python = are_python
+    return result
+
+
+def _check_integers(ufunc: np.ufunc, *values: Number) -> None:
+    if ufunc is np.power:
+        reason = "A Python integer is raised to a negative power. Make it a float"
+        needs_python_unless(lambda: _test(np.greater_equal, values[1], 0), reason)
+    if ufunc is np.negative:
+        ufunc, values = np.subtract, (0, *values)
+    if ufunc in (np.add, np.subtract):
+        span = span_of(lambda a, b: abs(a) + abs(b), *values)
+        if span is None or span[1] >= 2**63:
+            with current().free_of_charge():
+                checked_integers(ufunc.__name__[:3], *(cast(v, INT, True) for v in values))
+
+
+def _check_range(ufunc: np.ufunc, values: tuple[Number, ...]) -> None:
+    """NumPy refuses a Python integer that does not fit the type of the other operand."""
+    if ufunc is np.divide or ufunc.resolve_dtypes((*[INT] * ufunc.nin, None))[-1] == BOOL:
+        return
+    for value, other in zip(values, values[::-1], strict=True):
+        if is_weak(value) and dtype_of(value).kind == "i" and not is_weak(other):
+            check_conversion(value, dtype_of(other))
+
+
+def check_conversion(value: Number, dtype: np.dtype[Any]) -> None:
+    """NumPy raises if a single number is put where whole numbers of this type go, and is none."""
+    kind = dtype_of(value).kind
+    if not _follows_python() or dtype.kind not in "iu" or kind == "b":
+        return
+    if kind != "f" and (dtype == INT or not is_weak(value)):
+        return
+    low, high = float(np.iinfo(dtype).min), float(np.iinfo(dtype).max) + 1
+
+    def is_outside() -> Number:
+        whole = apply(np.trunc, cast(value, allowed(float)))
+        fits = all_hold(_test(np.greater_equal, whole, low), _test(np.less, whole, high))
+        return _test(np.logical_not, fits)
+
+    raise_if(is_outside)
+
+
+def python_integer(value: Number) -> Scalar:
+    """`int(value)`"""
+    if _follows_python() and dtype_of(value).kind == "f":
+        value = cast(value, dtype_of(value))
+        raise_if(lambda: UFUNCS[np.logical_not](apply(np.isfinite, value)))
+        with current().free_of_charge():
+            fits = all_hold(_test(np.less, _size(value), 2.0**63), has_not_raised())
+            check(fits, IntegerOverflow, OVERFLOW)
+    return cast(value, INT, True)
