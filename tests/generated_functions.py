@@ -6,6 +6,8 @@ never feeds a step such as `floor`. So Python's result is the only right one.
 
 import random
 
+MATH = """sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh exp expm1 exp2 log log2 log10
+log1p erf gamma lgamma radians"""
 # How each kind of value is made. {f} is an exact float, {i} an integer, {c} a condition, {v} a
 # vector, {l} a list and {r} a float that may be rounded.
 RULES = {
@@ -41,34 +43,7 @@ RULES = {
         *("list(map(math.floor, {l}))", "[p - q for p, q in zip({l}, {v})]", "{v}.tolist()"),
     ],
     "r": [
-        *(
-            f"math.{name}({{f}})"
-            for name in [
-                "sin",
-                "cos",
-                "tan",
-                "asin",
-                "acos",
-                "atan",
-                "sinh",
-                "cosh",
-                "tanh",
-                "asinh",
-                "acosh",
-                "atanh",
-                "exp",
-                "expm1",
-                "exp2",
-                "log",
-                "log2",
-                "log10",
-                "log1p",
-                "erf",
-                "gamma",
-                "lgamma",
-                "radians",
-            ]
-        ),
+        *(f"math.{name}({{f}})" for name in MATH.split()),
         *("math.log({f}, {f})", "math.pow({f}, {f})", "{f} * {f}", "np.log({f})", "np.exp({f})"),
         *("{f} ** 2", "{f} ** -1", "{f} ** 3", "abs({f}) ** {f}", "math.hypot({f}, {f})"),
         *("min({r}, 3.0)", "{r} if {c} else {f}", "math.fsum([{f}, {f}])", "{f}"),

@@ -35,6 +35,12 @@ def in_python(function, row):
         return "an error"
 
 
+def are_alike(ours, theirs):
+    if isinstance(ours, str) or isinstance(theirs, str):
+        return ours == theirs
+    return repr(float(ours)) == repr(theirs) or math.isclose(ours, theirs, abs_tol=1e-14)
+
+
 def differences(device, seed, tmp_path):
     texts, module = generated(seed, FUNCTIONS)
     function, space = define(tmp_path, module), wb.Reals(-1, 1, size=5)
@@ -44,7 +50,7 @@ def differences(device, seed, tmp_path):
     for row, (value, violation), status in zip(rows, outputs, statuses, strict=True):
         ours = "an error" if status or violation == RAISED_VIOLATION else value
         theirs = in_python(function, row)
-        if status < NEEDS_PYTHON and ours != pytest.approx(theirs, 1e-11, 1e-14, nan_ok=True):
+        if status < NEEDS_PYTHON and not are_alike(ours, theirs):
             found.setdefault(texts[int(row[4])], f"{ours}, not {theirs}, at {row[:4].tolist()}")
     return [text + difference for text, difference in found.items()]
 
