@@ -8,6 +8,8 @@ import pandas as pd
 import pytest
 
 import warpbreed as wb
+from compiling import define
+from generated_functions import generated
 from graphs import GATES, random_genomes
 from other_hardware import (
     OLDEST,
@@ -185,6 +187,11 @@ def for_gpus(function, space, *args):
 @pytest.mark.parametrize("function", PROGRAMS, ids=lambda function: function.__name__)
 def test_a_fitness_function_compiles_for_gpus(function):
     assert_module_compiles(for_gpus(function, SIX))
+
+
+@needs_cuda_compilers
+def test_generated_functions_compile_for_gpus(tmp_path):
+    assert_module_compiles(for_gpus(define(tmp_path, generated(0, 30)[1]), SIX))
 
 
 @needs_cuda_compilers

@@ -29,7 +29,7 @@ def strain(x):
     for site in sites[: ATOMS // 3]:
         gaps = CELL * (sites - site - np.rint(sites - site))  # to the nearest copy of each
         distances = np.linalg.norm(gaps, axis=1)
-        order = np.argsort(distances)
+        order = np.argsort(distances, kind="stable")
         bridged, others = order[1:5], order[5:]
         total += np.sum((distances[bridged] - BRIDGE) ** 2)
         total += np.sum(np.maximum(CLEARANCE - distances[others], 0) ** 2)

@@ -101,7 +101,7 @@ def _literal(value: Any, dtype: np.dtype[Any]) -> str:
     if dtype.kind == "f":
         with np.errstate(over="ignore"):
             return "0x" + struct.pack(">d", dtype.type(value)).hex()
-    if not -(2**63) <= value < 2 ** (63 + (dtype.kind == "u")):
+    if not -(2**63) <= int(value) < 2 ** (63 + (dtype.kind == "u")):
         raise CannotCompile(f"{value} does not fit in a 64-bit integer")
     half = 1 << 8 * dtype.itemsize - 1
     return str((int(value) + half) % (2 * half) - half)

@@ -189,6 +189,9 @@ def _divmod(a: Scalar, b: Scalar) -> tuple[Scalar, Scalar]:
         rest = c_function("fmod", a, b)
         quotient = c_function("rint", _divide(_subtract(a, rest), b))
         quotient = select(by_zero, _divide(a, b), quotient)
+        with current().free_of_charge():  # a remainder of 0 has the divisor's sign too
+            rest = select(_equal(rest, zero), c_function("copysign", zero, b), rest)
+            quotient = c_function("copysign", quotient, _divide(a, b))
     else:
         # The processor would trap on these two divisors.
         by_minus_one = _equal(b, _like(a, -1)) if a.dtype.kind == "i" else cast(False, BOOL)

@@ -132,7 +132,7 @@ class Domain:
         def value(field: Field) -> Any:
             variables = field.variables
             numbers = rows[:, field.genes.start if variables.size is None else field.genes]
-            numbers = numbers.astype(variables.dtype, copy=False)
+            numbers = numbers.astype(field.dtype, copy=False)
             if isinstance(variables, Structure):
                 if xp is not np:
                     raise InputError("A GPU array cannot hold programs. Use evaluation='numpy'.")
