@@ -243,6 +243,7 @@ GAPS = EXACT.assign(t=EXACT.t.where(EXACT.index != 4), y=EXACT.y.where(EXACT.ind
     [
         "return np.sum((p[0] * np.sqrt(d.t - p[1]) - d.y) ** 2)",
         "return (p[0] * (d['t'] - p[1]) ** 0.5 - d['y']).abs().mean()",
+        "return np.sqrt(d.t.sub(p[1])).mul(p[0]).sub(d.y).abs().median(skipna=True)",
         "return (d.y - p[0] * np.sqrt(d.t.to_numpy() - p[1])).pow(2)[2:].max()",
         "r = -d.y\n    for _ in range(2): r = r + p[0] / 2 * np.sqrt(d.t - p[1])\n    r **= 2\n"
         "    return min(1e9, r[d.t > p[0] - 9].sum())",
@@ -250,7 +251,7 @@ GAPS = EXACT.assign(t=EXACT.t.where(EXACT.index != 4), y=EXACT.y.where(EXACT.ind
 )
 def test_nan_that_a_candidate_causes_in_a_column_is_not_skipped(device_name, body, table, tmp_path):
     function = define(tmp_path, f"def f(p):\n    {body}", d=table)
-    options = SHORT | {"max_generations": 150, "device": device_name}
+    options = SHORT | {"max_generations": 300, "device": device_name}
     result = wb.minimize(function, [(0, 10), (0, 10)], **options)
     np.testing.assert_allclose(result.x, [2, 0.5], 1e-4)
     assert result.failed > 0

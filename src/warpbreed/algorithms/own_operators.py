@@ -108,7 +108,7 @@ class _Operator:
             self._do_without_compiling(fault.error())
             self._in_python(failed, arrays, generation)
 
-    def _do_without_compiling(self, reason: Exception) -> None:
+    def _do_without_compiling(self, reason: BaseException) -> None:
         self._task.note(
             f"{self._role} runs as plain Python, because it cannot be compiled. {reason}"
         )

@@ -9,7 +9,7 @@ import numpy as np
 from warpbreed.compiler import library
 from warpbreed.compiler.arrays import Array, stored
 from warpbreed.compiler.code import current
-from warpbreed.compiler.columns import labelled, labels_of, unlabelled
+from warpbreed.compiler.columns import labelled, labels_of, require_only_gaps, unlabelled
 from warpbreed.compiler.containers import as_list, computed, mapped, set_item
 from warpbreed.compiler.indexing import reshaped, transposed
 from warpbreed.compiler.loops import length_of
@@ -59,11 +59,35 @@ _PANDAS_READING = {
     "shift",
 }
 _PANDAS_READING |= {"cumsum", "astype", "tolist", "to_list", "itertuples"}
-_COLUMN_METHODS: dict[str, Any] = {
-    **{name: getattr(np, name) for name in ("sum", "prod", "mean", "min", "max", "any", "all")},
-    **{name: getattr(np, name) for name in ("abs", "clip", "round")},
-    **{name: functools.partial(getattr(np, name), ddof=1) for name in ("std", "var")},
+
+
+def _skipping(reduce: Any, **defaults: Any) -> Any:
+    """A column's method that reduces it."""
+
+    @native
+    def method(column: Array, *, skipna: bool = True, **named: Any) -> Any:
+        values = column if skipna else unlabelled(column)
+        if skipna and reduce is np.median:  # for which NumPy does not ask pandas
+            require_only_gaps(column)
+            values = current().inline(library.present, unlabelled(column))
+        return current().inline(reduce, values, **defaults | named)
+
+    return method
+
+
+_COLUMN_ARITHMETIC = {
+    "add": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "div": np.divide,
     "pow": np.power,
+}
+_COLUMN_METHODS: dict[str, Any] = {
+    **{name: _skipping(getattr(np, name)) for name in ("sum", "prod", "mean", "min", "max")},
+    **{name: _skipping(getattr(np, name), ddof=1) for name in ("std", "var")},
+    **{name: getattr(np, name) for name in ("abs", "clip", "round", "any", "all")},
+    **_COLUMN_ARITHMETIC,
+    "median": _skipping(np.median),
     "to_numpy": np.asarray,
     "copy": native(lambda column: labelled(current().inline(np.array, column), column)),
 }
@@ -99,6 +123,8 @@ def attribute(value: Any, name: str) -> Any:
         if name in value.attributes:
             return value.attributes[name]
         raise CannotCompile(f"`.{name}` is not supported for {describe(value)}")
+    if name in _COLUMN_ARITHMETIC and hasattr(value, "iloc") and value.ndim == 1:
+        return functools.partial(_COLUMN_ARITHMETIC[name], value)
     found = computed(lambda: (getattr(value, name),))[0]
     reading = _READING if isinstance(value, dict | tuple | str) else set()
     reading = _READING | _PANDAS_READING if hasattr(value, "iloc") else reading

@@ -15,7 +15,14 @@ from typing import Any
 from warpbreed.compiler.array_functions import ARRAY_FUNCTIONS
 from warpbreed.compiler.arrays import Array
 from warpbreed.compiler.code import Unreachable, current
-from warpbreed.compiler.columns import WITHOUT_NAN, as_numpy_call, labelled, labels_of, unlabelled
+from warpbreed.compiler.columns import (
+    WITHOUT_NAN,
+    as_numpy_call,
+    labelled,
+    labels_of,
+    require_only_gaps,
+    unlabelled,
+)
 from warpbreed.compiler.comprehensions import body_of
 from warpbreed.compiler.containers import computed, for_each_option
 from warpbreed.compiler.expressions import signature_of
@@ -23,7 +30,7 @@ from warpbreed.compiler.flow import Flow, assigned_by
 from warpbreed.compiler.frames import Frame, Home, Nested
 from warpbreed.compiler.iterators import OneShot
 from warpbreed.compiler.joins import join
-from warpbreed.compiler.library import IN_PYTHON, only_gaps_missing
+from warpbreed.compiler.library import IN_PYTHON
 from warpbreed.compiler.natives import NATIVES, can_compute_now
 from warpbreed.compiler.python_errors import in_dialect
 from warpbreed.compiler.refusal import CannotCompile
@@ -75,9 +82,7 @@ def _call_with_columns(function: Any, arguments: Any, named: Any) -> Any:
     keeps_labels = False
     if labels_of(arguments[0]) is not None:
         if function in WITHOUT_NAN and isinstance(column := arguments[0], Array):
-            current().skips_gaps = True
-            with current().free_of_charge():
-                call(only_gaps_missing, unlabelled(column), column.gaps)
+            require_only_gaps(column)
         function, keeps_labels = as_numpy_call(function, arguments[0])
     result = call(function, *map(unlabelled, arguments), **named)
     return labelled(result, *arguments) if keeps_labels else result

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from warpbreed.compiler import library
 from warpbreed.compiler.arrays import Array
 from warpbreed.compiler.code import current
 from warpbreed.compiler.refusal import CannotCompile
@@ -47,15 +48,23 @@ def labelled(result: Any, *sources: Any) -> Any:
 def gaps_of(value: Any, rows: Any = None) -> Any:
     """A mask of the rows in which a value lacks data, or False. A column has `rows`."""
     if not isinstance(value, Runtime):
-        missing = np.asarray(value, float) if np.ndim(value) else np.zeros(1)
-        missing = np.isnan(missing).reshape(len(missing), -1).any(axis=1)
+        data = np.asarray(value, float) if np.ndim(value) else np.zeros(1)
+        missing = np.isnan(data).any(axis=tuple(range(1, data.ndim)))
         return missing if missing.any() else False
-    if labels_of(value) is not None:
+    if isinstance(value, Array) and value.row_labels is not None:
         return value.gaps
     # NumPy's arrays keep no gaps, so it may have those of any data of this length that were read.
     tables = (data for data, array in current().known_arrays.values() if array.shape[:1] == (rows,))
     is_scalar = isinstance(value, Scalar)
     return False if is_scalar else functools.reduce(np.logical_or, map(gaps_of, tables), False)
+
+
+def require_only_gaps(column: Array) -> None:
+    """pandas leaves NaN out of a reduction. That is meant for the gaps of the data alone."""
+    code = current()
+    code.skips_gaps = True
+    with code.free_of_charge():
+        code.inline(library.only_gaps_missing, unlabelled(column), column.gaps)
 
 
 def count_gaps(columns: Sequence[Any]) -> int:

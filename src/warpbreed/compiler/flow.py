@@ -74,6 +74,7 @@ class Flow:
 
 def _used_up_by(node: Any) -> ast.GeneratorExp | None:
     """The generator whose items this node takes at once, so that it is as good as a list."""
+    taken: Any
     match node:
         case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name), args=[taken, *_]):
             taken = taken if name in _CONSUMERS else None

@@ -9,7 +9,7 @@ from warpbreed.compiler.abreast import LANE, abreast
 from warpbreed.devices.cpu import ABREAST
 from warpbreed.devices.teams import WARP
 
-_MOST_LINES_ABREAST = 3000  # more would take seconds to compile
+_MOST_LINES_ABREAST = 3500  # more would take seconds to compile
 _FIRST_CREDIT = 6  # a group that stays together earns 1, and one that parts costs 2
 _ENDING = """failed:
 %outcome = load i32, i32* %status

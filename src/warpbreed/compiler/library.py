@@ -204,8 +204,11 @@ def _std(a: Any, axis: Any = None, *, ddof: int = 0) -> Any:
 
 
 def only_gaps_missing(column: Any, gaps: Any) -> None:
-    """pandas leaves NaN out of a reduction. That is meant for the gaps of the data alone."""
     raises_if(np.any(np.isnan(column) & np.logical_not(gaps)))
+
+
+def present(a: Any) -> Any:
+    return a[~np.isnan(a)]
 
 
 @_for(np.nansum)

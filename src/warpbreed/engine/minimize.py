@@ -182,7 +182,7 @@ def _falling_back(
 ) -> Result:
     """If compiled code proves not to follow Python, the search starts again without it."""
     try:
-        return search(goal, choices.resumed(saved and saved.earlier))
+        return search(goal, choices.resumed(saved.earlier if saved else None))
     except NeedsPython as mismatch:
         if choices.kind != "auto":
             mismatch.add_note("The function cannot be compiled. Use evaluation='python'.")
