@@ -4,6 +4,7 @@ Left to itself, LLVM takes any function of the right name in the process, which 
 Numba has been imported, and crashes if there is none.
 """
 
+import contextlib
 import ctypes
 import functools
 import sys
@@ -59,8 +60,10 @@ def supply(names: Iterable[str]) -> tuple[dict[str, int], list[str]]:
 
 
 def c_library_address(name: str) -> int | None:
-    found = (getattr(library, name) for library in _c_libraries() if hasattr(library, name))
-    return ctypes.cast(next(found, None), ctypes.c_void_p).value
+    for library in _c_libraries():
+        with contextlib.suppress(AttributeError):
+            return ctypes.cast(library[name], ctypes.c_void_p).value
+    return None
 
 
 @functools.cache
