@@ -30,21 +30,23 @@ def settle_words(
         return
     numbers = table.numbers
     rows, columns = np.divmod(places, numbers.shape[1])
-    lowered = pc.utf8_lower(texts)
+    coded = texts.dictionary_encode()
+    distinct, codes = coded.dictionary, coded.indices.to_numpy()
+    lowered = pc.utf8_lower(distinct)
 
     def count(which: NDArray[np.bool_]) -> NDArray[np.intp]:
         return np.bincount(columns[which], minlength=numbers.shape[1])
 
-    is_mark, is_truth = among(lowered, MARKS_AMONG_NUMBERS), among(lowered, TRUTHS)
+    is_mark, is_truth = among(lowered, MARKS_AMONG_NUMBERS)[codes], among(lowered, TRUTHS)[codes]
     number_count, word_count = np.count_nonzero(~np.isnan(numbers), axis=0), count(~is_mark)
     is_logical = (number_count == 0) & (count(is_truth) == word_count) & (word_count > 0)
     is_truth &= is_logical[columns]
-    numbers[rows[is_truth], columns[is_truth]] = among(lowered, ["true"])[is_truth]
+    numbers[rows[is_truth], columns[is_truth]] = among(lowered, ["true"])[codes[is_truth]]
     table.logical |= set(np.flatnonzero(is_logical).tolist())
     is_numeric = (number_count > 0) & (number_count >= word_count)
     is_gap = is_mark & (is_numeric | is_logical)[columns]
     if not has_own_gaps:
-        is_gap |= (word_count == 0)[columns] & among(texts, MARKS_OR_WORDS)
+        is_gap |= (word_count == 0)[columns] & among(distinct, MARKS_OR_WORDS)[codes]
     gap_marks = set(texts.filter(is_gap).unique().to_pylist())
     kept = np.flatnonzero(~is_truth & ~is_gap)
     kept = kept[np.argsort(columns[kept], kind="stable")]
