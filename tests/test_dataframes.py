@@ -131,6 +131,12 @@ def test_fitness_cases_and_starts_match_columns_by_name(make):
     assert found.fun == 0
 
 
+def test_a_truth_table_keeps_its_names(make):
+    bits = pd.DataFrame({"p": [0, 0, 1, 1], "q": [0, 1, 0, 1], "r": [0, 1, 1, 0]})
+    truths = wb.TruthTable(make(bits[["p", "q"]]), make(bits[["r"]]))
+    assert (truths.inputs, truths.outputs) == (["p", "q"], ["r"])
+
+
 def test_cities_are_found_by_name(make):
     corners = pd.DataFrame({"name": list("abcd"), "x": [0, 3, 0, 3], "y": [0, 4, 4, 0]})
     assert wb.tsp(make(corners), max_generations=2, seed=0, device="cpu").cost == 14

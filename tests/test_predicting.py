@@ -219,10 +219,14 @@ def test_a_level_is_known_in_a_few_rows(command, table, predicted, tmp_path, lev
     assert float(predicted(tmp_path / "model.json", content)[0]) == pytest.approx(7)
 
 
-def test_categories_that_read_as_one_number_stay_apart():
-    versions = pd.DataFrame({"x": pd.Categorical(["1.1", "1.10", "1.2"] * 5)})
-    model = wb.SymbolicRegressor(**QUICK).fit(versions, [2, 7, 2] * 5)
-    np.testing.assert_allclose(model.predict(pd.DataFrame({"x": ["1.10", "1.1"]})), [7, 2])
+@pytest.mark.parametrize(
+    "levels", [["1.1", "1.10", "1.2"], ["850", "1.050", "900"], ["0.2", "30%", "0.4"]], ids=" ".join
+)
+def test_categories_that_look_like_numbers_stay_apart(levels):
+    frame = pd.DataFrame({"x": pd.Categorical(levels * 5)})
+    with warnings.catch_warnings(action="ignore"):
+        model = wb.SymbolicRegressor(**QUICK).fit(frame, [2, 7, 2] * 5)
+    np.testing.assert_allclose(model.predict(pd.DataFrame({"x": levels[1::-1]})), [7, 2])
 
 
 def test_both_versions_of_the_model_file_predict(predicted):

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from warpbreed.errors import InputError
-from warpbreed.formats.cells import DECIMALS, Style, read_cells
+from warpbreed.formats.cells import DECIMALS, Cells, Style, read_cells
 from warpbreed.formats.missing import MARKS, marked_numbers
 from warpbreed.formats.names import column_names, shown
 from warpbreed.formats.settling import settle_percentages, settle_words
@@ -51,7 +51,7 @@ def frame_table(
             column = column.map(_unmistakable)
         texts = table.texts[at] = column_texts(column)
         cells = read_cells(texts, style)
-        if is_categorical and _has_merged_levels(column, cells.numbers[:, 0]):
+        if is_categorical and _are_levels_texts(column, cells):
             numbers[:, at] = np.nan
             places.append(np.flatnonzero(is_present) * width + at)
             words.append(texts.drop_null())
@@ -85,7 +85,9 @@ def _unmistakable(cell: object) -> object:
     return f"{cell:.16e}" if isinstance(cell, float) and not np.isnan(cell) else cell
 
 
-def _has_merged_levels(column: pd.Series, numbers: np.ndarray) -> bool:
-    """Whether two categories, such as 1.1 and 1.10, read as one number."""
+def _are_levels_texts(column: pd.Series, cells: Cells) -> bool:
+    """Whether a category reads as two numbers, or two such as 1.1 and 1.10 read as one."""
+    numbers = cells.numbers[:, 0]
     is_number = ~np.isnan(numbers)
-    return len(np.unique(numbers[is_number])) < column[is_number].nunique()
+    is_unclear = any(doubt.guess is None for doubt in cells.doubts.values())
+    return is_unclear or len(np.unique(numbers[is_number])) < column[is_number].nunique()

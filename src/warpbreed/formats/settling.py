@@ -96,7 +96,7 @@ def settle_percentages(table: Table, places: NDArray[np.intp]) -> None:
     rows, columns = np.divmod(places, table.numbers.shape[1])
     counts = np.bincount(columns)
     ordered, ends = rows[np.argsort(columns, kind="stable")], np.cumsum(counts)
-    for column in np.flatnonzero(counts).tolist():
+    for column in set(np.flatnonzero(counts).tolist()) - set(table.words) - table.categorical:
         numbers = table.numbers[:, column]
         signed = ordered[ends[column] - counts[column] : ends[column]]
         bare, percentages = span_of(np.delete(numbers, signed)), span_of(numbers[signed])

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from warpbreed.dataframes import as_pandas
 from warpbreed.devices.base import Device
 from warpbreed.devices.choice import choose_device
 from warpbreed.errors import InputError, warn, whole_number
@@ -70,6 +71,7 @@ class TruthTable(Scorer):
         size_objective: bool = False,
     ) -> None:
         self._reference: Steps | None = None
+        inputs, outputs = as_pandas(inputs), as_pandas(outputs)
         if callable(outputs):
             if not is_count(inputs):
                 inputs = _only_names(inputs)
