@@ -91,7 +91,8 @@ def test_nulls_are_gaps(make):
     frame = DATA[["a", "metal"]]
     target = DATA.a + 10 * (DATA.metal == "NA")
     model = wb.SymbolicRegressor(**QUICK).fit(make(frame), target)
-    gaps = frame.assign(a=DATA.a.where(DATA.index != 1), metal=DATA.metal.where(DATA.index != 2))
+    metals = [None if row == 2 else metal for row, metal in enumerate(DATA.metal)]
+    gaps = frame.assign(a=DATA.a.where(DATA.index != 1), metal=metals)
     with pytest.warns(UserWarning, match="missing or unknown on 2 of 40"):
         np.testing.assert_allclose(
             model.predict(make(gaps)), target.drop([1, 2]).reindex(DATA.index)

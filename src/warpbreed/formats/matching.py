@@ -18,7 +18,7 @@ from warpbreed.formats.notation import TRUTHS, number_text
 from warpbreed.formats.remarks import notation_notes
 from warpbreed.formats.table import Table
 
-_MIDNIGHT = re.compile(r"(?<=^\d{4}-\d\d-\d\d)[ T]00:00:00$")
+_OPTIONAL_END = re.compile(r"(?<=^\d{4}-\d\d-\d\d)[ T]00:00:00$|(?<=\d) ?%$")
 
 
 class Needed(NamedTuple):
@@ -86,21 +86,24 @@ def _read(table: Table, places: Mapping[str, int], inputs: Inputs) -> Needed:
 def _levels(table: Table, column: int, levels: Sequence[str]) -> NDArray[np.object_]:
     """Each row's level, or None. A few rows cannot show that NA is one, but the model does."""
     known = {_spelling(level): level for level in levels} | {level: level for level in levels}
-    codes, labels = pd.factorize(table.labels(column))
-    found = np.array([*(known.get(x) or known.get(_spelling(x)) for x in labels), None], object)
-    found = found[codes]
-    if (texts := table.texts_of(column)) is not None:
-        codes, cells = pd.factorize(pc.utf8_trim_whitespace(texts).to_numpy(zero_copy_only=False))
-        exact = np.append(np.where(pd.Index(cells).isin(levels), cells, None), [None])
-        found = np.where(pd.isna(exact)[codes], found, exact[codes])
-    return found
+
+    def matched(cells: NDArray[np.object_]) -> NDArray[np.object_]:
+        codes, distinct = pd.factorize(cells)
+        found = [known.get(cell) or known.get(_spelling(cell)) for cell in distinct]
+        return np.array([*found, None], object)[codes]
+
+    by_value, texts = matched(table.labels(column)), table.texts_of(column)
+    if texts is None:
+        return by_value
+    by_text = matched(pc.utf8_trim_whitespace(texts).to_numpy(zero_copy_only=False))
+    return np.where(pd.isna(by_text), by_value, by_text)
 
 
 def _spelling(label: str) -> str:
-    """One for the truth values and the dates that programs write differently."""
+    """One for the truth values, dates and percentages that are written in several ways."""
     if label.lower() in TRUTHS:
         return number_text(TRUTHS[label.lower()])
-    return _MIDNIGHT.sub("", label)
+    return _OPTIONAL_END.sub("", label)
 
 
 def _places(
