@@ -106,7 +106,7 @@ def _are_measurements(texts: pa.Array, are_numbers_whole: bool) -> bool:
     # Other words with digits, such as 5-10, show that <5 names a group.
     measured = np.count_nonzero(is_measured | matching(texts, _LIMIT_WORDS))
     groups = np.count_nonzero(~is_measured & matching(texts, r"\d"))
-    return bool(measured > max(4 * groups, 0.4 * len(texts)))
+    return bool(measured > 4 * groups and measured > 0.4 * len(texts))
 
 
 def _role_of_numbers(name: str, numbers: NDArray[np.float64], is_index: bool) -> Role:
