@@ -165,6 +165,10 @@ def test_apostrophes_in_numbers_do_not_hide_the_delimiter(table):
     assert read_table(table('x|y|N|"say ""z"""\n' + rows)).numbers[0].tolist() == [8, 3, 1, 5036269]
 
 
+def test_infinite_and_huge_cells_give_no_warning(table):
+    assert len(read_table(table("a,b,c\n" + "inf,1e308,1\ninf,1e308,2\n" * 4)).lines) == 8
+
+
 def test_random_tables_lose_no_row(table):
     rng = np.random.default_rng(0)
     for _ in range(200):

@@ -54,7 +54,7 @@ def fill_groups(table: Table) -> list[int]:
     restarts = inner == inner[0]
     filled: list[int] = []
     if at not in table.words and not np.array_equal(restarts, starts[at - 1]):
-        restarts = np.append(True, np.diff(inner) < 0)
+        restarts = np.append(True, inner[1:] < inner[:-1])
     for at, is_filled in reversed(starts.items()):
         is_nested = not (is_filled & ~restarts).any() if filled else (is_filled == restarts).all()
         if not (is_nested and is_filled[0] and 1 < is_filled.sum() <= count / 2):

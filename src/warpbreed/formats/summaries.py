@@ -37,6 +37,7 @@ class Summaries(NamedTuple):
     is_last_doubtful: bool
 
 
+@np.errstate(all="ignore")  # a statistic that overflows or is undefined equals no cell
 def find_summaries(table: Table) -> Summaries:
     numbers, marks = table.numbers[:, int(_has_counter(table)) :], _marks(table)
     count = len(numbers)
@@ -166,8 +167,7 @@ def _errors(
     if (unit := _finest_unit(column[:-most][-_JUDGED_ROWS:])) < 1:
         tolerance[:, _SUM] += unit * math.sqrt(len(column)) / 2
         tolerance[:, _MEAN:] += unit / math.sqrt(len(column)) / 2
-    with np.errstate(all="ignore"):
-        return np.abs(tail[None, :, None] - statistics[:, None, :]), tolerance
+    return np.abs(tail[None, :, None] - statistics[:, None, :]), tolerance
 
 
 def _statistics(column: NDArray[np.float64], most: int) -> NDArray[np.float64]:
@@ -182,17 +182,16 @@ def _statistics(column: NDArray[np.float64], most: int) -> NDArray[np.float64]:
     low = np.fmin.accumulate(np.append(head.min(initial=np.inf), tail))
     high = np.fmax.accumulate(np.append(head.max(initial=-np.inf), tail))
     count = np.cumsum(np.append(len(head), ~np.isnan(tail)))
-    with np.errstate(all="ignore"):
-        origin = head[0] if len(head) else 0.0  # so that the squares do not cancel
-        head -= origin
-        shift = np.nancumsum(np.append(head.sum(), tail - origin)) / count
-        squares = np.nancumsum(np.append(np.einsum("i,i", head, head), (tail - origin) ** 2))
-        mean, population = origin + shift, squares / count - shift**2
-        variance = population * count / (count - 1)
-        sd = np.sqrt(variance)
-        spreads = [sd, np.sqrt(population), variance, population, sd / np.sqrt(count), high - low]
-        relative = [sd / mean, 100 * sd / mean]
-        return np.column_stack([mean * count, mean, medians, low, high, count, *spreads, *relative])
+    origin = head[0] if len(head) else 0.0  # so that the squares do not cancel
+    head -= origin
+    shift = np.nancumsum(np.append(head.sum(), tail - origin)) / count
+    squares = np.nancumsum(np.append(np.einsum("i,i", head, head), (tail - origin) ** 2))
+    mean, population = origin + shift, squares / count - shift**2
+    variance = population * count / (count - 1)
+    sd = np.sqrt(variance)
+    spreads = [sd, np.sqrt(population), variance, population, sd / np.sqrt(count), high - low]
+    relative = [sd / mean, 100 * sd / mean]
+    return np.column_stack([mean * count, mean, medians, low, high, count, *spreads, *relative])
 
 
 def _unit(value: float) -> float:
@@ -258,8 +257,7 @@ def _own_spreads(data: NDArray[np.float64], is_factor: list[bool]) -> NDArray[np
     A row at the mean of some columns is also at the mean of any that is linear in them.
     """
     order, spreads = np.argsort(np.logical_not(is_factor), kind="stable"), np.zeros(len(is_factor))
-    with np.errstate(all="ignore"):
-        known = np.ma.masked_invalid(data[:, order])
-        triangle = np.linalg.qr((known - known.mean(axis=0)).filled(0), mode="r")
+    known = np.ma.masked_invalid(data[:, order])
+    triangle = np.linalg.qr((known - known.mean(axis=0)).filled(0), mode="r")
     spreads[order[: len(triangle)]] = np.abs(np.diag(triangle)) / math.sqrt(len(data))
     return spreads
