@@ -1,6 +1,5 @@
 """Two live runs cannot write one checkpoint or log."""
 
-import gc
 import os
 import subprocess
 import sys
@@ -85,7 +84,6 @@ def test_of_two_optimizers_in_one_process_the_first_to_tell_goes_on():
     assert wb.Optimizer(SPACE, checkpoint="saved").result.nit == 2
     tell(second)
     del first, second
-    gc.collect()
     assert os.listdir() == ["saved"]
 
 

@@ -83,6 +83,8 @@ READERS = {
     "memo": "T, memo = [V], {}\ndef f(x):\n if (k := tuple(x)) not in memo: memo[k] = T[0]\n"
     " return memo[k]",
     "settings that it updates": "T = {'a': V}\ndef f(x): T.update(x=x[0]); return sum(T.values())",
+    "args that it copies": "def f(x, t): t = t.copy(); t['a'] *= x[0]; return t['a']\n"
+    "options = {'args': ({'a': V},)}",
     "args that it updates": "def f(x, t): t.update(x=x[0]); return t['a']\n"
     "options = {'args': ({'a': V},)}",
     "parameters that it fills in": "T, free = np.array([0, 0, V]), np.array([0, 1])\n"

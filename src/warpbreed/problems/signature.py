@@ -27,10 +27,13 @@ _left_behind: dict[Path, tuple[Digests, Digests]] = {}
 
 
 class BuiltIn(NamedTuple):
-    """What stands for a function of ours in a signature, so that the function may be renamed."""
+    """What stands for a function of ours in a signature, so that the function may be renamed.
+
+    Its `rivals` take the same args, but give other scores.
+    """
 
     name: str
-    rivals: Sequence[Callable[..., Any]] = ()  # other scores for the same args
+    rivals: Sequence[Callable[..., Any]] = ()
 
     def mark(self, function: Callable[..., Any]) -> Callable[..., Any]:
         vars(function)["_built_in"] = self
@@ -84,7 +87,8 @@ class Signature:
             parameters = list(inspect.signature(self.function).parameters)
             variables = [field.name for field in self._domain.fields]
             others = [name for name in parameters if name not in variables]
-            return dict(zip(others[others == parameters :], self.args, strict=False))
+            others = others[1:] if others == parameters else others  # the first is the candidate
+            return dict(zip(others, self.args, strict=False))
         return {}
 
     def changes(self, path: Path, saved: Digests) -> list[str]:

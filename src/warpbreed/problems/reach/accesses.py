@@ -109,10 +109,11 @@ def _instructions(code: CodeType) -> Iterator[_Instruction]:
             yield _Instruction(name.partition("_")[0], Variable(argument, True), effect)
         elif name == "STORE_DEREF" or (name.startswith("LOAD") and name.endswith("DEREF")):
             yield _Instruction(name.partition("_")[0], Variable(argument, False), effect)
-        elif "LOAD_FAST" in name:  # from Python 3.13 on, one instruction may name two locals
+        elif name.startswith(("LOAD_FAST", "STORE_FAST")):
+            # From Python 3.13 on, one instruction may name two locals.
             for place, local in enumerate([argument] if isinstance(argument, str) else argument):
-                if not place and name.startswith("STORE"):
-                    yield _Instruction("STORE_FAST", local, -1)
+                if name.startswith("STORE") and not (place and "LOAD" in name):
+                    yield _Instruction("STORE", Variable(local, False), -1)
                 else:
                     kind = "LOAD_CLOSURE" if local in cells else "LOAD"
                     yield _Instruction(kind, Variable(local, False), 1)

@@ -41,7 +41,11 @@ class OwnState:
 
     def note(self, function: FunctionType, known: dict[str, Any], lookup: Lookup) -> None:
         """Add what a function writes. `known` has the values of some of its parameters."""
-        for access in accesses_of(function.__code__):
+        accesses = accesses_of(function.__code__)
+        # After `data = data.copy()`, it writes to something else than it was given.
+        rebound = {each.variable.name for each in accesses if each.is_write and not each.steps}
+        known = {name: value for name, value in known.items() if name not in rebound}
+        for access in accesses:
             variable, steps, is_write, _ = access
             if not (is_write or _calls(access, _MUTATORS)):
                 continue
