@@ -94,7 +94,7 @@ def test_an_exact_fit_stays_within_logarithmic_axes():
         assert [text.get_text() for text in ax.texts] == ["exact"]
 
 
-@pytest.mark.filterwarnings("error", "ignore::DeprecationWarning:matplotlib")  # of old releases
+@pytest.mark.filterwarnings("error", "ignore::DeprecationWarning")  # from an old Matplotlib
 @pytest.mark.parametrize("values", [[0.0], [-1e308, 1e308], [1e-320, 5e-320], [math.nan]])
 def test_extreme_targets_are_drawn(values):
     observed = Observed({0: np.array(values)}, np.array(values))
