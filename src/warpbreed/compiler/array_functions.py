@@ -7,10 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from warpbreed.compiler.arrays import Array, Index, allocate, broadcast_to, every_index, fill
+from warpbreed.compiler.arrays import (
+    Array,
+    Index,
+    allocate,
+    broadcast_to,
+    copied,
+    every_index,
+    fill,
+)
 from warpbreed.compiler.code import current
 from warpbreed.compiler.containers import computed, steps_of
-from warpbreed.compiler.indexing import reshaped, transposed, whole
+from warpbreed.compiler.indexing import is_contiguous, needs_copy, reshaped, transposed, whole
 from warpbreed.compiler.loops import Accumulator, Extent, extent_of, length_of, most_of
 from warpbreed.compiler.refusal import CannotCompile
 from warpbreed.compiler.scalars import (
@@ -179,7 +187,35 @@ def _filled(value: int) -> Callable[..., Any]:
 
 def _reshape(value: Any, shape: Any) -> Any:
     lengths = tuple(shape) if isinstance(shape, tuple | list) else (shape,)
-    return unwrapped(reshaped(as_array(value), lengths))
+    view = reshaped(source := as_array(value), lengths)
+    is_view = is_array(value) and not needs_copy(source, view.shape)
+    return unwrapped(view if is_view else copied(view))
+
+
+def _ravel(value: Any) -> Array:
+    view = reshaped(source := as_array(value), (-1,))
+    return view if is_array(value) and is_contiguous(source) else copied(view)
+
+
+def _contiguous(value: Any, dtype: Any = None) -> Any:
+    is_strided = is_array(value) and not is_contiguous(as_array(value))
+    return array(value, dtype) if is_strided else asarray(value, dtype)
+
+
+def _at_least(rank: int, value: Any) -> Any:
+    if not is_array(value):
+        return array(value, ndmin=rank)
+    source = as_array(value)
+    return broadcast_to(source, (1,) * (rank - len(source.shape)) + source.shape)
+
+
+def _diagonal(value: Any) -> Array:
+    source = as_array(asarray(value))
+    if len(source.shape) != 2:
+        raise CannotCompile("A diagonal is supported only for an array with two axes")
+    lengths = map(length_of, source.shape)
+    extent = min(lengths) if is_known(source.shape) else extent_of(apply(np.minimum, *lengths))
+    return source.view((extent,), lambda index: index * 2, [sum(source.strides)])
 
 
 # These give arrays that are likely to be changed, so computing them beforehand gains nothing.
@@ -197,15 +233,16 @@ ARRAY_FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.array: array,
     np.copy: array,
     np.asarray: asarray,
-    np.ascontiguousarray: asarray,
-    np.atleast_1d: functools.partial(array, ndmin=1),
-    np.atleast_2d: functools.partial(array, ndmin=2),
+    np.ascontiguousarray: _contiguous,
+    np.atleast_1d: functools.partial(_at_least, 1),
+    np.atleast_2d: functools.partial(_at_least, 2),
+    np.diagonal: _diagonal,
     np.arange: arange,
     np.where: where,
     np.concatenate: concatenate,
     np.moveaxis: moveaxis,
     np.reshape: _reshape,
-    np.ravel: lambda value: _reshape(value, -1),
+    np.ravel: _ravel,
     np.squeeze: lambda value: _reshape(value, [n for n in as_array(value).shape if n != 1]),
     np.transpose: lambda value, axes=None: unwrapped(transposed(as_array(value), axes)),
     np.shape: lambda value: tuple(map(length_of, as_array(value).shape)),

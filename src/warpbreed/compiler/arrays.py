@@ -83,6 +83,11 @@ def stored_type(dtype: np.dtype[Any]) -> str:
     return "i8" if dtype.kind == "b" else ir_type(dtype)
 
 
+def row_major(shape: Shape) -> tuple[int, ...]:
+    sizes = [most_of(extent) or 1 for extent in shape]
+    return tuple(math.prod(sizes[axis + 1 :]) for axis in range(len(sizes)))
+
+
 class Array(Runtime):
     what = "an array"
 
@@ -99,6 +104,7 @@ class Array(Runtime):
         self.work: float = work + sum(array.work for array in arrays)  # for each element
         self.reads: frozenset[Memory] = frozenset().union(*(array.reads for array in arrays))
         self.root = self  # the array that this is a view of
+        self.strides = row_major(shape)  # in elements, as NumPy would lay it out
         self.memory: Memory | None = None  # if it can be changed
         self.put: Callable[[Index, Number], None] = self._refuse_change
         self.origin: Any = None  # the node that made it
@@ -120,9 +126,13 @@ class Array(Runtime):
                 self.demand_memory()
         return cast(self._get(index), self.dtype)
 
-    def view(self, shape: Shape, locate: Callable[[Index], Index]) -> "Array":
+    def view(
+        self, shape: Shape, locate: Callable[[Index], Index], strides: Sequence[int] = ()
+    ) -> "Array":
+        """Without `strides`, its last axes are the last axes of this array."""
         view = Array(shape, self.dtype, lambda index: self.get(locate(index)), [self])
         view.root, view.memory = self.root, self.memory
+        view.strides = tuple(strides) or ((0,) * len(shape) + self.strides)[len(self.strides) :]
         view.put = lambda index, value: self.put(locate(index), value)
         return view
 
@@ -186,6 +196,11 @@ def every_index(shape: Shape, accumulators: Sequence[Accumulator] = ()) -> Itera
 def fill(target: Array, values: Array) -> None:
     with every_index(values.shape) as index:
         target.put(index, values.get(index))
+
+
+def copied(array: Array) -> Array:
+    """A copy that gets memory only if it needs that."""
+    return Array(array.shape, array.dtype, array.get, [array])
 
 
 def stored(array: Array) -> Array:

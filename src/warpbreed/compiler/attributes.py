@@ -40,7 +40,7 @@ _ARRAY_METHODS: dict[str, Any] = {
     "fill": native(lambda array, value: set_item(array, ..., value)),
     "tolist": native(lambda array: _python_items(as_array(array))),
     "transpose": native(lambda array, *axes: transposed(as_array(array), _one_tuple(axes) or None)),
-    "reshape": native(lambda array, *shape: reshaped(as_array(array), _one_tuple(shape))),
+    "reshape": native(lambda array, *shape: current().inline(np.reshape, array, _one_tuple(shape))),
 }
 # These change nothing, so Python can call them now, whatever their object holds.
 _READING = {"items", "keys", "values", "get", "_replace", "_asdict", "to_numpy"}

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from warpbreed.compiler.arrays import Array, assign
+from warpbreed.compiler.arrays import Array, assign, copied
 from warpbreed.compiler.code import Unreachable, current
 from warpbreed.compiler.columns import common_labels, gaps_of, labels_after, labels_of, unlabelled
 from warpbreed.compiler.indexing import checked_index, subscript, whole
@@ -155,7 +155,7 @@ def get_item(container: Any, key: Any) -> Any:
     view, is_copy = subscript(as_array(container), key)
     is_list = isinstance(container, Listed | list | tuple)
     if is_copy or (is_list and isinstance(key, slice)):
-        view = Array(view.shape, view.dtype, view.get, [view])
+        view = copied(view)
     if is_list and isinstance(key, slice):
         return Listed.around(kept(view), item_kinds(container))
     return _item_of(container, view) if is_list else unwrapped(view)

@@ -1,5 +1,6 @@
 """Subscripts and reshaping. Every index is checked; LLVM drops the checks that cannot fail."""
 
+import itertools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from warpbreed.compiler import library
-from warpbreed.compiler.arrays import Array, Index, Shape, broadcast
+from warpbreed.compiler.arrays import Array, Index, Shape, broadcast, row_major
 from warpbreed.compiler.code import current
 from warpbreed.compiler.loops import Extent, Length, length_of, most_of
 from warpbreed.compiler.refusal import CannotCompile
@@ -114,20 +115,28 @@ def subscript(array: Array, key: Any) -> tuple[Array, bool]:
 
     shape: list[Length] = []
     finders: list[Callable[[Index], Number]] = []
+    strides, own_strides = [], iter(array.strides)
     for part, extent in axes:
+        stride = 0 if extent is None else next(own_strides)
         axis = len(shape) + (listed.stop - first) * (len(shape) >= first)
         if extent is None:  # np.newaxis
             shape.append(1)
+            strides.append(0)
         elif isinstance(part, slice):
             start, step, length = _sliced(part, extent)
             shape.append(length)
+            strides.append(stride * step)
             finders.append(lambda index, a=axis, b=start, c=step: offset(b, index[a], c))  # type: ignore[misc]
         elif isinstance(part, Array):
             finders.append(_looking_up(next(spread), listed, extent))
         else:
             finders.append(lambda index, found=checked_index(part, extent): found)  # type: ignore[misc]  # noqa: B008
     shape[first:first] = lists[0].shape if lists else ()
-    view = array.view(tuple(shape), lambda index: tuple(find(index) for find in finders))
+    view = array.view(
+        tuple(shape),
+        lambda index: tuple(find(index) for find in finders),
+        row_major(tuple(shape)) if lists else strides,
+    )
     view.reads = view.reads.union(*(each.reads for each in lists))
     view.work += sum(each.work for each in lists)
     return view, bool(lists)
@@ -170,10 +179,34 @@ def reshaped(array: Array, wanted: tuple[Any, ...]) -> Array:
             flat = emit(INT, f"udiv {cast(flat, INT)}, {max(1, extent)}")
         return (flat, *reversed(found))[: len(old)]
 
-    return array.view(shape, locate)
+    axes = list(zip(row_major(old), old, array.strides, strict=True))
+    strides = [
+        sum(step // own % max(1, extent) * stride for own, extent, stride in axes)
+        for step in row_major(shape)
+    ]
+    return array.view(shape, locate, strides)
+
+
+def is_contiguous(array: Array) -> bool:
+    axes = zip(array.shape, array.strides, row_major(array.shape), strict=True)
+    return all(extent == 1 or stride == step for extent, stride, step in axes)
+
+
+def needs_copy(array: Array, shape: Shape) -> bool:
+    """Whether NumPy copies for this shape: it merges only axes that follow on in memory."""
+    every = zip(array.shape, array.strides, row_major(array.shape), strict=True)
+    axes = [axis for axis in every if axis[0] != 1]
+    return any(
+        outer != inner * (most_of(extent) or 1) and step not in row_major(shape)
+        for (_, outer, step), (extent, inner, _) in itertools.pairwise(axes)
+    )
 
 
 def transposed(array: Array, axes: Any = None) -> Array:
     order = list(range(len(array.shape)))[::-1] if axes is None else [a % len(axes) for a in axes]
     shape = tuple(array.shape[axis] for axis in order)
-    return array.view(shape, lambda index: tuple(index[order.index(a)] for a in range(len(order))))
+    return array.view(
+        shape,
+        lambda index: tuple(index[order.index(a)] for a in range(len(order))),
+        [array.strides[axis] for axis in order],
+    )

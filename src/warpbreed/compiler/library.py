@@ -298,12 +298,6 @@ def _cross(a: Any, b: Any) -> Any:
     return np.array([a1 * b2 - a2 * b1, a2 * b0 - a0 * b2, a0 * b1 - a1 * b0])
 
 
-@_for(np.diagonal)
-def _diagonal(a: Any) -> Any:
-    at = np.arange(min(np.shape(a)))
-    return np.asarray(a)[at, at]
-
-
 @_for(np.diag)
 def _diag(v: Any) -> Any:
     return np.diagonal(v) if np.ndim(v) == 2 else np.where(np.eye(len(v), dtype=bool), v, 0)
