@@ -105,6 +105,7 @@ def _with_noise(value: Scalar, is_exact_if_whole: bool = False) -> Scalar:
     """For a noisy target: move a float by up to two units in its last place.
 
     This is Monte Carlo arithmetic (Parker, 1997). Equal values move alike, so that ties stay.
+    Item 0 has no noise.
     """
     if not current().target.is_noisy or value.dtype.kind != "f":
         return value
@@ -117,6 +118,7 @@ def _with_noise(value: Scalar, is_exact_if_whole: bool = False) -> Scalar:
     size = _absolute(value)
     is_ordinary = _and(_less(_like(value, np.finfo(value.dtype).tiny), size), _equal(moved, moved))
     is_ordinary = _and(is_ordinary, _less(size, _like(value, math.inf)))
+    is_ordinary = _and(is_ordinary, emit(BOOL, "icmp ne i64 %item, 0"))
     if is_exact_if_whole:
         is_ordinary = _and(is_ordinary, _unequal(c_function("rint", value), value))
     return cast(select(is_ordinary, moved, value), value.dtype, value.weak)

@@ -39,8 +39,9 @@ class _Tolerance(NamedTuple):
 
 _TOLERANCES = {8: _Tolerance(1e-9, 1e-12, 1e-11), 4: _Tolerance(1e-4, 1e-6, 1e-4)}
 _MATERIAL = 1e-3  # the share of a score beyond which a loss to rounding is not put up with
+_LEVELS_OF_STEP = 4  # the two sides of a step, each of which may straddle two levels
 _ENOUGH_SECONDS = 0.003  # no further early candidate is started after this
-_EARLY_SECONDS, _FINAL_SECONDS, _SHARE_OF_RUN = 0.2, 0.5, 0.05  # at which a call is given up
+_EARLY_SECONDS, _FINAL_SECONDS, _SHARE_OF_RUN = 0.03, 0.3, 0.05  # at which a call is given up
 _QUICK_WORK = 2e5  # Python takes a few milliseconds for it
 _NOISY_WORK, _MOST_NOISY, _NEIGHBOURS_TRIED = 2e8, 256, 4
 
@@ -73,7 +74,9 @@ class CrossCheck:
         self._scales = np.where(least < math.inf, least, self._scales)
         with self._allowing(_EARLY_SECONDS):
             for row, output in zip(*sample, strict=True):
-                self._require_rounding(row, output, self._in_python(row))
+                theirs = self._in_python(row)
+                if not self._agree(output, theirs):
+                    self._require_rounding(row, output, theirs)
                 if time.perf_counter() - started > _ENOUGH_SECONDS:
                     break
 
@@ -88,19 +91,23 @@ class CrossCheck:
                 ours, theirs = best.outputs[at], self._in_python(rows[at])
                 if self._agree(ours, theirs):
                     continue
-                self._require_rounding(rows[at], ours, theirs)
+                is_erratic = self._require_rounding(rows[at], ours, theirs)
                 outputs[at] = theirs
                 if self._is_much_worse(theirs, ours):  # it lies on the edge of a step
-                    tried = [(row, self._in_python(row)) for row in self._neighbours(rows[at])]
+                    step = self._tolerance.step
+                    if is_erratic:  # any other point is rounded anew, so the nearest will do
+                        step = float(np.finfo(self._domain.precision).eps)
+                    tried = [(r, self._in_python(r)) for r in self._neighbours(rows[at], step)]
                     tried.append((best.rows[at], theirs))
                     rows[at], outputs[at] = min(tried, key=lambda each: self._loss(each[1]))
-                if self._is_much_worse(outputs[at], ours) and not is_final:
+                is_noise = is_erratic and self._loss(outputs[at]) < INFEASIBLE
+                if self._is_much_worse(outputs[at], ours) and not (is_final or is_noise):
                     raise self._mismatch(best.rows[at], ours, theirs)
         return Scored(rows, outputs)
 
     def why_worst(self, row: Row) -> str:
         """A sentence on a candidate that has no finite score, if there is more to say."""
-        with self._allowing(_EARLY_SECONDS):
+        with self._allowing(_FINAL_SECONDS):
             output = self._in_python(row)
             if self._error:
                 return f"For one of them, the function raises {self._error}."
@@ -146,16 +153,19 @@ class CrossCheck:
             return is_meant or _is_worst(theirs)
         return not _is_worst(theirs) and bool(np.all(np.abs(ours - theirs) <= self._margin(ours)))
 
-    def _require_rounding(self, row: Row, ours: Output, theirs: Output) -> None:
-        """Both must lie among the scores that the row gets when it is rounded in other ways."""
-        if self._agree(ours, theirs):
-            return
+    def _require_rounding(self, row: Row, ours: Output, theirs: Output) -> bool:
+        """Both must lie among the scores that the row gets when it is rounded in other ways.
+
+        Return whether those scatter widely, as in chaos or in the logarithm of an exact fit.
+        """
         outputs = self._with_noise(np.tile(row, (self._noisy_count, 1)))
         finite = outputs[[not _is_worst(each) for each in outputs]]
+        level = self._material(ours) or math.inf
+        is_erratic = len(np.unique(np.floor(finite[:, 0] / level))) > _LEVELS_OF_STEP
 
         def is_among(output: Output) -> bool:
             if _is_worst(output) or not len(finite):
-                return _is_worst(output) and len(finite) < len(outputs)
+                return _is_worst(output) and (is_erratic or len(finite) < len(outputs))
             slack = 2 * np.ptp(finite, axis=0) + self._margin(output)
             return bool(
                 np.all((finite.min(0) - slack <= output) & (output <= finite.max(0) + slack))
@@ -163,6 +173,10 @@ class CrossCheck:
 
         if not (is_among(ours) and is_among(theirs)):
             raise self._mismatch(row, ours, theirs)
+        return is_erratic
+
+    def _material(self, ours: Output) -> float:
+        return _MATERIAL * float(np.fmax(np.nan_to_num(abs(ours[0])), self._scales[0]))
 
     def _loss(self, output: Output) -> float:
         is_feasible = 0 <= output[-1] <= self._margin(output)[-1]
@@ -170,13 +184,12 @@ class CrossCheck:
 
     def _is_much_worse(self, output: Output, ours: Output) -> bool:
         loss = self._loss(ours)
-        size = max(abs(ours[0]), self._scales[0])
-        return loss < INFEASIBLE and self._loss(output) > loss + _MATERIAL * size
+        return loss < INFEASIBLE and self._loss(output) > loss + self._material(ours)
 
-    def _neighbours(self, row: Row) -> NDArray[Any]:
+    def _neighbours(self, row: Row, step: float) -> NDArray[Any]:
         """The best of the rows whose real variables are a little different."""
         domain, rng = self._domain, np.random.default_rng(0)
-        steps = rng.normal(0, self._tolerance.step, (self._noisy_count, len(row)))
+        steps = rng.normal(0, step, (self._noisy_count, len(row)))
         steps *= (domain.kinds <= LOG) & (domain.structure is None)
         if not steps.any():
             return row[None][:0]
