@@ -257,6 +257,34 @@ def test_nan_that_a_candidate_causes_in_a_column_is_not_skipped(device_name, bod
     assert result.failed > 0
 
 
+@pytest.mark.parametrize("islands", [None, wb.Islands(2)])
+@pytest.mark.parametrize(
+    "body",
+    [
+        "return (d.index.values * (fit - d.y) / d.index.values).abs().mean()",
+        "return ((np.where(d.t.values > 2, fit, np.nan) - d.y) ** 2).sum()",
+        "return (d.y - fit + 0 * np.roll(p[0] * GAPS.y.values, 1)).abs().sum()",
+    ],
+)
+def test_rows_that_are_nan_for_every_candidate_are_gaps(device_name, body, islands, tmp_path):
+    text = f"def f(p):\n    fit = p[0] * np.sqrt(d.t.values - p[1])\n    {body}"
+    function = define(tmp_path, text, d=EXACT, GAPS=GAPS)
+    options = SHORT | {"max_generations": 300, "device": device_name, "islands": islands}
+    result = wb.minimize(function, [(0, 10), (0, 10)], **options)
+    np.testing.assert_allclose(result.x, [2, 0.5], 1e-4)
+    assert (result.evaluation, result.success) == ("compiled", True)
+    assert result.failed > 0
+
+
+def test_rows_that_few_candidates_keep_are_no_gaps(device_name):
+    def error(p):
+        return ((2 * np.sqrt(EXACT.t - (p[0] - 0.3) ** 2 * 1e5) - EXACT.y) ** 2).sum()
+
+    options = {"algorithm": wb.DE(500), "max_generations": 200, "device": device_name}
+    result = wb.minimize(error, [(-1, 1)], **SHORT | options)
+    assert (result.x[0] - 0.3) ** 2 * 1e5 == pytest.approx(0.5, 1e-3)
+
+
 def test_the_gaps_of_one_column_excuse_nothing_in_another(device):
     early = pd.Series(np.where(TIMES < 2, 1.0, np.nan))
 

@@ -82,6 +82,7 @@ class Code:
         self.user_files: set[str] = set()
         self.has_open_loops = False  # whose turns are not known, so that `work` is a guess
         self.skips_gaps = False  # as pandas does
+        self.skipped_nans: Any = None  # a Slot, if NaN besides those gaps is counted and no error
         self.iterator_uses: list[Any] = []
         self.frames: list[Any] = []
         self.twins: list[Any] = []

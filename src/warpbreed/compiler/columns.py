@@ -8,7 +8,7 @@ import numpy as np
 
 from warpbreed.compiler import library
 from warpbreed.compiler.arrays import Array
-from warpbreed.compiler.code import current
+from warpbreed.compiler.code import Restart, current
 from warpbreed.compiler.refusal import CannotCompile
 from warpbreed.compiler.scalars import Runtime, Scalar
 
@@ -64,7 +64,16 @@ def require_only_gaps(column: Array) -> None:
     code = current()
     code.skips_gaps = True
     with code.free_of_charge():
-        code.inline(library.only_gaps_missing, unlabelled(column), column.gaps)
+        if code.skipped_nans is None:
+            code.inline(library.only_gaps_missing, unlabelled(column), column.gaps)
+            return
+        if code.split is not None:  # each lane would count only its own share
+            code.lessons.serial.add(code.split[0])
+            raise Restart
+        before = code.skipped_nans.load()
+        code.skipped_nans.store(
+            code.inline(library.add_missing, before, unlabelled(column), column.gaps)
+        )
 
 
 def count_gaps(columns: Sequence[Any]) -> int:

@@ -207,6 +207,12 @@ def only_gaps_missing(column: Any, gaps: Any) -> None:
     raises_if(np.any(np.isnan(column) & np.logical_not(gaps)))
 
 
+def add_missing(before: Any, column: Any, gaps: Any) -> Any:
+    count = np.sum(np.isnan(column) & np.logical_not(gaps))
+    raises_if(count > 0 and np.all(np.isnan(column)))
+    return before + count
+
+
 def present(a: Any) -> Any:
     return a[~np.isnan(a)]
 

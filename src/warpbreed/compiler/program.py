@@ -25,6 +25,7 @@ from warpbreed.compiler.refusal import CannotCompile
 from warpbreed.compiler.scalars import INT, Scalar
 from warpbreed.compiler.values import refuse_changed_twins
 from warpbreed.devices.base import Array, Device
+from warpbreed.devices.choice import choose_device
 from warpbreed.devices.teams import WARP
 
 _MOST_ATTEMPTS = 300
@@ -121,6 +122,15 @@ def _write(entry: Entry, code: Code) -> Module:
 def _block_lines(block: Any) -> list[str]:
     is_closed = bool(block.lines) and block.lines[-1].startswith("br ")
     return [f"{block.label}:", *block.lines, *["unreachable"] * (not is_closed)]
+
+
+def run_once(module: Module, rows: NDArray[Any], width: int) -> NDArray[np.float64]:
+    """Run it on the CPU for a few rows. The outputs of a row that fails are NaN."""
+    outputs, statuses = np.zeros((len(rows), width)), np.zeros(len(rows), np.int32)
+    with choose_device("cpu", 1) as device:
+        Program(device, module).bind(statuses, rows, outputs)(range(len(rows)))
+    outputs[statuses != 0] = np.nan
+    return outputs
 
 
 class Program:

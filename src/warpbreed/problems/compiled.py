@@ -10,17 +10,31 @@ from warpbreed.compiler.arrays import every_index
 from warpbreed.compiler.code import Target, current
 from warpbreed.compiler.faults import catching, exception_for
 from warpbreed.compiler.indexing import reshaped
-from warpbreed.compiler.program import Entry, Module, Program, translate, translate_for_teams
+from warpbreed.compiler.program import (
+    Entry,
+    Module,
+    Program,
+    run_once,
+    translate,
+    translate_for_teams,
+)
+from warpbreed.compiler.python_errors import raise_if
 from warpbreed.compiler.refusal import CannotCompile
-from warpbreed.compiler.scalars import describe, offset, select
+from warpbreed.compiler.scalars import INT, Slot, describe, offset, select
+from warpbreed.compiler.ufuncs import apply
 from warpbreed.compiler.values import Maybe, as_array, native
 from warpbreed.devices.base import Array, Device, for_arrays
 from warpbreed.devices.slices import Slices
 from warpbreed.problems.base import RAISED_VIOLATION, SKIPPED, Evaluated
 from warpbreed.problems.call import Call
 from warpbreed.problems.score import Score
+from warpbreed.spaces.box import random_rows
 from warpbreed.spaces.domain import Domain
 from warpbreed.spaces.stand_ins import candidate_at
+from warpbreed.spaces.variables import PERMUTATION
+
+_FIRST_PROBES, _PROBES = 8, 256
+_USUAL_SHARE = 0.05  # if fewer probes reach the least count of NaN, a search may well get below it
 
 
 class Translation(NamedTuple):
@@ -33,6 +47,38 @@ def translate_fitness(call: Call, domain: Domain, tolerant: bool = False) -> Tra
     """Raises CannotCompile. What compiles for the CPU does for a GPU too.
 
     If it is `tolerant`, every error of the function ranks worst, and not only arithmetic ones.
+    """
+    strict = _translated(call, domain, tolerant, 0)
+    if not strict.for_cpu.skips_gaps or domain.has_structures:
+        return strict
+    # A row of a pandas column that is NaN for every candidate, such as 0 / 0, is a gap too.
+    rows, width = _probes(domain), strict.objectives + 1
+    for tried in rows[:_FIRST_PROBES], rows:
+        if np.any(run_once(strict.for_cpu, tried, width)[:, -1] >= 0):
+            return strict
+    try:
+        counts = run_once(_translated(call, domain, tolerant, None).for_cpu, rows, width)[:, -1]
+        least = counts[counts >= 0].min(initial=np.inf)
+        is_usual = np.mean(counts == least) >= _USUAL_SHARE
+        return _translated(call, domain, tolerant, int(least)) if is_usual else strict
+    except CannotCompile:  # it has become too long
+        return strict
+
+
+def _probes(domain: Domain) -> Array:
+    """Every third is a corner of the space: most often, the rows that can be valid are so there."""
+    rows = random_rows(domain, _PROBES)
+    is_high = np.random.default_rng(0).random(rows[::3].shape) < 0.5
+    is_high[:2] = [[False], [True]]
+    corners = np.where(is_high, domain.high, domain.low)
+    rows[::3] = np.where(domain.kinds == PERMUTATION, rows[::3], corners)
+    return rows
+
+
+def _translated(call: Call, domain: Domain, tolerant: bool, most_nans: int | None) -> Translation:
+    """Reductions of pandas columns may skip `most_nans` in all, besides the gaps of the data.
+
+    With None they skip any number, and that number takes the place of the violation.
     """
     objectives = 1  # stays so if the function always raises
 
@@ -47,6 +93,7 @@ def translate_fitness(call: Call, domain: Domain, tolerant: bool = False) -> Tra
     def write(item: Any, rows: Any, outputs: Any) -> None:
         nonlocal objectives
         code = current()
+        code.skipped_nans = nans = None if most_nans == 0 else Slot(INT)
         returned = code.inline(call, candidate_at(domain, rows, item))
         returned = returned.demand() if isinstance(returned, Maybe) else returned
         values, limits = returned if isinstance(returned, Score) else (returned, ())
@@ -60,6 +107,10 @@ def translate_fitness(call: Call, domain: Domain, tolerant: bool = False) -> Tra
                 outputs.store(offset(at, index[0]), column.get(index))
             at = offset(at, column.most)
         outputs.store(at, code.inline(_violation, tuple(_flat(limits))))
+        if nans is not None and most_nans is None:
+            outputs.store(at, nans.load())
+        elif nans is not None:
+            raise_if(lambda: apply(np.greater, nans.load(), most_nans))
 
     entry = Entry(score, (domain.dtype, np.dtype(np.float64)), is_pure=True)
     return Translation(entry, translate(entry, Target(domain.precision)), objectives)

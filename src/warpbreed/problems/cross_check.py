@@ -14,9 +14,8 @@ from numpy.typing import NDArray
 
 from warpbreed.algorithms.base import INFEASIBLE, loss_of
 from warpbreed.compiler.code import Target
-from warpbreed.compiler.program import Program, translate
+from warpbreed.compiler.program import run_once, translate
 from warpbreed.compiler.refusal import CannotCompile, NeedsPython
-from warpbreed.devices.choice import choose_device
 from warpbreed.problems.attempt import headline
 from warpbreed.problems.base import RAISED_VIOLATION
 from warpbreed.problems.call import Call
@@ -211,11 +210,7 @@ class CrossCheck:
 
     def _with_noise(self, rows: NDArray[Any]) -> NDArray[np.float64]:
         started = time.perf_counter()
-        outputs = np.zeros((len(rows), self._translation.objectives + 1))
-        statuses = np.zeros(len(rows), np.int32)
-        with choose_device("cpu", 1) as device:
-            Program(device, self._noisy_module).bind(statuses, rows, outputs)(range(len(rows)))
-        outputs[statuses != 0] = math.nan
+        outputs = run_once(self._noisy_module, rows, self._translation.objectives + 1)
         self._deadline += time.perf_counter() - started
         return outputs
 

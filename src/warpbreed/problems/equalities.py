@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from warpbreed.spaces.box import Box
+from warpbreed.spaces.box import random_rows
 from warpbreed.spaces.domain import Domain
-from warpbreed.spaces.variables import LOG
 
 _TOLERANCE = 1e-4
 _SHARE = 1e-3  # of the constraint's scale, where that is less
@@ -37,7 +36,7 @@ def probed(
     """A constraint's values on a few candidates, which are the same in every run."""
     if domain.has_structures:
         return []
-    rows, found = _random_rows(domain), []
+    rows, found = random_rows(domain, _PROBES), []
     for given in [domain.batch(rows, np)] if is_batched else map(domain.candidate, rows):
         # The search reports an error of the function, with the candidate and the best so far.
         with contextlib.suppress(Exception), np.errstate(all="ignore"):
@@ -47,13 +46,3 @@ def probed(
             else:
                 found.append(values)
     return found
-
-
-def _random_rows(domain: Domain) -> NDArray[Any]:
-    box = Box(domain)
-    rows = np.random.default_rng(0).uniform(box.low, box.high, (_PROBES, box.size))
-    for genes in domain.permutations:
-        rows[:, genes] = rows[:, genes].argsort()
-    np.exp(rows, out=rows, where=domain.kinds == LOG)
-    np.rint(rows, out=rows, where=domain.kinds > LOG)
-    return rows.clip(domain.low, domain.high).astype(domain.dtype)

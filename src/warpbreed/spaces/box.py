@@ -72,3 +72,14 @@ def decoded(point: float, kind: int, low: float, high: float) -> float:
 def _decode(item: int, points: Any, kinds: Any, low: Any, high: Any, rows: Any) -> None:
     row, gene = divmod(item, len(kinds))
     rows[row, gene] = decoded(np.float64(points[row, gene]), kinds[gene], low[gene], high[gene])
+
+
+def random_rows(domain: Domain, count: int) -> NDArray[Any]:
+    """Candidates to probe a function with, which are the same in every run."""
+    box = Box(domain)
+    rows = np.random.default_rng(0).uniform(box.low, box.high, (count, box.size))
+    for genes in domain.permutations:
+        rows[:, genes] = rows[:, genes].argsort()
+    np.exp(rows, out=rows, where=domain.kinds == LOG)
+    np.rint(rows, out=rows, where=domain.kinds > LOG)
+    return rows.clip(domain.low, domain.high).astype(domain.dtype)
