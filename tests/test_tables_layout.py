@@ -425,3 +425,58 @@ def test_rows_above_a_bad_line_are_no_title(table, header, line):
     except InputError as error:
         said = str(error)
     assert f"line {5 + bool(header)}" in said
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [[x, x * x] for x in range(1, 12)],
+        [[a, b, a * a * b] for a in (1, 2, 3) for b in (3, 6, 9)],
+        [[1, 3], [2, 6], [3, 10], [4, 11], [5, 16], [6, 20], [7, 21]],
+        [[10, 21], [20, 39], [30, 62], [40, 78], [50, 101], [60, 119]],
+    ],
+    ids=["off a curve", "off a power law", "more digits", "between steps"],
+)
+def test_means_that_data_would_not_give_are_skipped(read, rows):
+    names = NAMES[: len(rows[0])]
+    assert_holds(read([names, *rows, np.mean(rows, axis=0).round(1).tolist()]), names, rows)
+
+
+def test_means_that_may_be_data_off_the_trend_are_refused(read):
+    levels = [71.9, 51.3, 36.9, 25.8, 19.9, 13.4, 10, 6.6, 5.1]
+    rows = [[5 * at, level] for at, level in enumerate(levels, 1)]
+    with pytest.raises(InputError, match=r"\w+ 11 equals the means .* move it to the top"):
+        read([NAMES[:2], *rows, [25, 26.8]])
+    assert len(read([NAMES[:2], [25, 26.8], *rows]).lines) == 10
+
+
+def test_a_lone_sum_is_skipped(read):
+    assert_holds(read([NAMES, *ROWS, [None, None, FRAME["pressure"].sum()]]))
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "trace,700 300,800 800,100 700,100 500,400 800,100 100,300 400,100 900,200",
+        "2,7 3,0 7,3  6,5 8,4 8,6  1,1 3,2",
+        "2,0 3,1 2,3  2,1 3,3 1,3  0,1 0,1 3,3  1,0",
+        "1,1 1,1 2,2 4,4 8,8 16,16 32,32",
+    ],
+)
+def test_whole_numbers_that_match_a_statistic_by_chance_stay(table, rows):
+    assert len(read_table(table("a,b\n" + rows.replace(" ", "\n"))).lines) == len(rows.split())
+
+
+def test_a_title_does_not_name_an_index(read):
+    assert read([["Results"], [None, *NAMES[1:]], *ROWS]).has_index
+
+
+def test_an_operator_is_no_header(read):
+    rows = [row[1:] for row in ROWS]
+    assert read([["Operator", "Smith"], ["V", "A"], *rows]).names == ["V", "A"]
+    assert read([["Voltage", "Current"], ["V", "A"], *rows]).names == ["Voltage", "Current"]
+
+
+def test_a_minus_may_follow_its_number(table):
+    read = read_table(table("a;b\n5-;1.234,50-\n7;2,25\n12-;0,5-\n"))
+    assert_holds(read, ["a", "b"], [[-5, -1234.5], [7, 2.25], [-12, -0.5]])

@@ -84,7 +84,7 @@ def fit(
     from warpbreed.symbolic.search import find_formulas
     from warpbreed.symbolic.settings import Settings
 
-    reading = replace(reading, may_be_one_column=lags is not None)
+    reading = replace(reading, may_be_one_column=lags is not None, is_series=lags is not None)
     data, extras = read_table(table, reading), sigma or ([weight] if weight else [])
     chosen = choose(
         data, target or (), features or (), ignore or (), extras, classify, lags is not None

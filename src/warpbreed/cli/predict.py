@@ -26,6 +26,7 @@ def predict(
     from warpbreed.formats.matching import needed_of_table
     from warpbreed.formats.names import distinct
     from warpbreed.formats.reading import read_table
+    from warpbreed.formats.time_order import time_order
     from warpbreed.formats.writing import csv_text
     from warpbreed.symbolic.model_file import load_model
 
@@ -34,16 +35,17 @@ def predict(
     wanted = loaded.wanted(rows)
     marks = [*inputs.missing, *reading.missing]
     needs_one = len({inputs.features[number].column for number in wanted}) <= 1
-    data = read_table(
-        table, replace(reading, missing=marks, keeps_text=True, may_be_one_column=needs_one)
-    )
+    is_series = any(inputs.features[number].lag for number in wanted)
+    reading = replace(reading, may_be_one_column=needs_one, is_series=is_series)
+    data = read_table(table, replace(reading, missing=marks, keeps_text=True))
     needed = needed_of_table(data, inputs._replace(missing=marks), wanted)
-    values, warning = loaded.predict(needed.frame, rows)
+    order = time_order(data, data.notes) if is_series else slice(None)
+    values, warning = loaded.predict(needed.frame.iloc[order], rows)
     print_notes([*data.notes, *needed.notes], quiet)
     if warning:
         print(printable(" ".join(["Warning:", warning, *needed.strays])), file=sys.stderr)
     if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-    added = loaded.labelled(values)
+    added = loaded.labelled(values[order])
     names = distinct(list(added), data.names)
     sys.stdout.writelines(csv_text(data, dict(zip(names, added.values(), strict=True))))

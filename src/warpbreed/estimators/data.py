@@ -141,10 +141,19 @@ def _training_data(
 
 
 def _as_table(X: Any) -> Any:
-    """One time series may come on its own."""
-    if isinstance(X, pd.Series):
-        return X.to_frame()
-    return np.reshape(X, (-1, 1)) if np.ndim(X) == 1 else X
+    """One time series may come on its own. Dates in a frame must not run backwards."""
+    if not isinstance(X, pd.Series | pd.DataFrame):
+        return np.reshape(X, (-1, 1)) if np.ndim(X) == 1 else X
+    frame = X.to_frame() if isinstance(X, pd.Series) else X
+    dates = [column for _, column in frame.select_dtypes(["datetime", "datetimetz"]).items()]
+    if isinstance(frame.index, pd.DatetimeIndex | pd.PeriodIndex):
+        dates = [frame.index]
+    if dates and dates[0].is_monotonic_decreasing and not dates[0].is_monotonic_increasing:
+        raise InputError(
+            "The dates of X run from the newest to the oldest, but lags need the oldest row "
+            "first. Reverse the rows with .iloc[::-1], and those of y too."
+        )
+    return frame
 
 
 def needed_columns(

@@ -64,6 +64,10 @@ class Body:
         if labels and len(labels) <= max(self.shape.used, default=0):
             self.width = len(labels)  # so that the surplus is reported
         self._above = [row for row in judged[:start] if filled_width(row.cells)]
+        # Some files have an empty line after every row.
+        pairs = itertools.pairwise(judged[start:])
+        is_dense = any(upper.cells and lower.cells for upper, lower in pairs)
+        self._keeps_gaps = options.is_series and is_dense
         decimals = np.full(self.width, DECIMALS[options.decimal], np.int8)
         self.style = Style(decimals, [*MARKS, *options.missing], delimiter)
 
@@ -80,7 +84,7 @@ class Body:
         for line, cells in rows[:end]:
             first = cells[0].lstrip()[:1] if cells else ""
             if len(cells) != self.width or first in "#%/!" or cells in header:
-                if not filled_width(cells) and (self.width > 1 or not cells):
+                if not filled_width(cells) and (self.width > 1 or not (cells or self._keeps_gaps)):
                     continue
                 cells, remark = self._mended(line, cells)
                 if remark:
@@ -98,7 +102,7 @@ class Body:
             return [], _HEADER
         if is_comment(cells) and (0 in shape.numeric or not shape.is_data(["_", *cells[1:]])):
             return [], _COMMENT
-        if len(cells) < width and shape.is_spaced:
+        if 0 < len(cells) < width and shape.is_spaced:
             return [""] * width, _SHORT
         if filled_width(cells) > width and not cells[width].lstrip().startswith("#"):
             if shape.is_spaced and width - 1 not in shape.numeric:

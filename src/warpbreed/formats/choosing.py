@@ -14,6 +14,7 @@ from warpbreed.formats.remarks import code_notes, level_notes, notation_notes
 from warpbreed.formats.roles import USABLE, Role, column_roles
 from warpbreed.formats.table import Table
 from warpbreed.formats.targets import class_codes, default_target, is_of_classes, require_numbers
+from warpbreed.formats.time_order import time_order
 
 _SHOWN_LINES = 5
 _STRAY_CURE = (
@@ -127,6 +128,10 @@ def choose(
         columns if table.has_header else [at for at in range(len(table.names)) if at not in unread]
     )
     read_names = [table.names[at] for at in read]
+    if is_series:
+        order = time_order(table, notes)
+        values, target_values = values[order], target_values[order]
+        extra_values = extra_values[order]
     return Choice(read_names, made, values, names, target_values, labels, extra_values, notes)
 
 

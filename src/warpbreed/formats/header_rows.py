@@ -22,7 +22,10 @@ _UNIT = re.compile(
     rf"[(\[].*[)\]]|-+|(?:1/)?{_SYMBOL}(?:[/·* ]{_SYMBOL}){{0,4}}|\w{{1,4}}(?:/{_SYMBOL})+"
 )
 _UNIT_OR_NAME = re.compile(r"[^\W\d]|(?i:(?:year|day|hour|count|unit)s?|min|in)")
-_CAPTION = re.compile(r".*[:=].*|(?:\S+\s+){4}.*")
+_CAPTION = re.compile(
+    r".*[:=].*|(?:\S+\s+){4}.*"
+    r"|(?i:operator|user|author|analyst|instrument|device|project|title|file ?name)"
+)
 _NUMBERED = re.compile(r"\s\d+(?!\S)")
 
 
@@ -88,7 +91,8 @@ def joined_names(
             for column in group if unnamed.intersection(group) else ():
                 parts = upper[group[0]], lower[column]
                 longer[column] = " ".join(dict.fromkeys(filter(_is_word, parts)))
-        is_title = unclear == [0] and (len(rows[at]) < shape.width or _counts_rows(shape))
+        is_short = len(rows[at]) < shape.width or filled_width(rows[at]) == 1
+        is_title = unclear == [0] and (is_short or _counts_rows(shape))
         if len({*longer, ""}) > len({*names, ""}) and not (is_title and at < best):
             names, used = longer, [*used, at]
     return names, sorted(used)

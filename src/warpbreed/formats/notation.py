@@ -38,7 +38,9 @@ def _pattern(decimal: str, group: str) -> str:
     power = f"(?:[eE]{minus}?|[dD]{minus})[0-9]+"
     size = f"(?:{digits}(?:{power})?|[0-9]*[{decimal}][0-9]+[dD][0-9]+)"
     amount = f"(?:{sign}{size}|{size}(?:{sign})?)"
-    return rf"^(?:{minus}?{amount}|{sign}{minus}{size}|\({amount}\)|{minus}?{_INFINITY})$"
+    trailing = f"{whole}(?:[{decimal}][0-9]+)?-"  # as in accounts; 5.- is a round price instead
+    negative = rf"{sign}{minus}{size}|\({amount}\)|{trailing}"
+    return f"^(?:{minus}?{amount}|{negative}|{minus}?{_INFINITY})$"
 
 
 WRITTEN_WITH = {".": _pattern(".", ","), ",": _pattern(",", ".")}
@@ -70,6 +72,7 @@ def parsed(texts: pa.Array, decimal: str) -> NDArray[np.float64]:
     texts = pc.replace_substring(pc.replace_substring(texts, group, ""), ",", ".")
     if not matching(texts, PLAIN).all():
         changes = {f"[{_GAPS}{SIGNS})]": "", f"[{_DASHES}(]": "-", "[dD]": "e"}
+        changes["^(.+)-$"] = r"-\1"
         for pattern, replacement in changes.items():
             texts = pc.replace_substring_regex(texts, pattern, replacement)
     return as_floats(texts)

@@ -16,6 +16,7 @@ class ReadingOptions:
     sheet: str | None = None
     keeps_text: bool = False  # to write the cells out again
     may_be_one_column: bool = False  # the job needs no more
+    is_series: bool = False  # rows must stay in step, so an empty line in a lone column is a gap
 
     def require_none_for_tables(self, files: str, **others: object) -> None:
         """`files` are not tables, so these flags and the command's `others` would do nothing."""

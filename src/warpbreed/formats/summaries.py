@@ -11,11 +11,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from warpbreed.errors import InputError
 from warpbreed.formats.footer import SUMMARY_LABEL
 from warpbreed.formats.notation import matching
 from warpbreed.formats.table import Table
+from warpbreed.formats.trend import chance_on_trend
 
-_SUM, _MEAN, _MIN, _MAX = 0, 1, 3, 4  # their places among the statistics
+_SUM, _MEAN, _MIN, _MAX, _COUNT = 0, 1, 3, 4, 5  # their places among the statistics
 _MOST_SUMMARY_ROWS = 12  # one below another
 _MOST_UNKNOWN_ROWS = 2  # of statistics that are not computed here
 _MOST_GROUPS = 200
@@ -26,7 +28,10 @@ _JUDGED_ROWS = 200
 _FEWEST_ROWS = 4
 _ROUNDING = 1e-9
 # The largest chance of a coincidence at which rows are dropped, by what else marks them.
-_UNMARKED, _APART, _LABELLED = 1e-4, 0.1, 0.5
+_UNMARKED, _WEAK, _APART, _LABELLED = 1e-4, 5e-3, 0.1, 0.5
+_SPREAD_FIRST = 100  # a summary seldom starts with a spread, and there are many to match by chance
+_OFF_GRID = 1e-3  # data seldom has more digits than its column, or lies between its even steps
+_OFF_TREND, _ON_TREND = 1e-3, 0.05  # between these chances, a row of means may be data or not
 _CENTRE = 5e-3  # people set centre points apart, too
 
 
@@ -65,10 +70,26 @@ def find_summaries(table: Table) -> Summaries:
         is_doubtful = False
         if table.lines[-1] - table.lines[dropped[-1]] == count - 1 - dropped[-1]:
             dropped = list(range(dropped[0], count))
+    if is_doubtful and _is_off_trend(table, np.delete(numbers, dropped, 0)[-_JUDGED_ROWS:]):
+        dropped, is_doubtful = [*dropped, count - 1], False
     if is_searched and 0 not in dropped and (0 in marks or 1 in marks):  # above its rows
         rows = np.roll(np.delete(np.arange(count), dropped), -1)
         dropped += [0] * _summary_size(numbers, rows, [marks.get(0, _APART**2)])[0]
     return Summaries(sorted(dropped), is_doubtful)
+
+
+def _is_off_trend(table: Table, numbers: NDArray[np.float64]) -> bool:
+    """Of a last row that equals the means. On the others' trend, it does no harm as data."""
+    numbers = numbers[:, np.flatnonzero(np.isfinite(numbers[-1]))[:_JUDGED_COLUMNS]]
+    units = np.array(list(map(_unit, numbers[-1].tolist())))
+    chance = chance_on_trend(numbers[:-1], numbers[-1], units)
+    if _OFF_TREND <= chance < _ON_TREND:
+        raise InputError(
+            f"In {table.source}, {table.place(-1)} equals the means of the rows above, and lies "
+            "off their trend. If it holds those means, delete it. If it is data, move it to the "
+            "top."
+        )
+    return chance < _OFF_TREND
 
 
 def _has_counter(table: Table) -> bool:
@@ -78,17 +99,20 @@ def _has_counter(table: Table) -> bool:
 
 
 def _marks(table: Table) -> dict[int, float]:
-    """The rows that stand out, by an empty line above them or by their words."""
+    """The rows that stand out, by an empty line above, by their words or by a lone last number."""
     count = len(table.lines)
     first = 0 if count <= _MOST_SEARCHED_ROWS else count - _JUDGED_ROWS
     steps = np.diff(table.lines[first:])
     apart = first + 1 + np.flatnonzero(steps > np.median(steps)) if len(steps) else steps
     marks = dict.fromkeys(apart.tolist(), _APART)
+    filled = np.count_nonzero(~np.isnan(table.numbers[-2:]), axis=1)
+    if filled[0] > filled[-1] == 1:
+        marks.setdefault(count - 1, _WEAK)
     for column, (rows, texts) in table.words.items():
         start = int(np.searchsorted(rows, first))
         rows, texts = rows[start:], texts[start:]
         if np.count_nonzero(~np.isnan(table.numbers[first:, column])) > len(rows):
-            marks = dict.fromkeys(rows.tolist(), _APART) | marks  # a word among numbers
+            marks = dict.fromkeys(rows.tolist(), _WEAK) | marks  # a word among numbers
         marks |= dict.fromkeys(rows[matching(texts, SUMMARY_LABEL)].tolist(), _LABELLED)
     if len(marks) > _MOST_GROUPS:
         return {row: mark for row, mark in marks.items() if row >= count - _MOST_SUMMARY_ROWS}
@@ -149,8 +173,10 @@ def _summary_size(
                 error = np.array([each[top, row, found or [_SUM, _MEAN]].min() for each in errors])
                 statistic = found[0] if found else _MEAN
                 chance *= _chance(data, tail[row, columns], error, statistic, limit > _APART)
+                chance *= _SPREAD_FIRST if row == top and statistic > _COUNT else 1
                 is_doubtful |= top == most - 1 and _MEAN in found and counts[-1] > 1
-        is_range = is_marked and statistics >= {_MIN, _MAX} and counts.min() > 1
+        is_range = is_marked and statistics == {_MIN, _MAX} and len(summed) == 2
+        is_range &= counts.min() > 1
         if chance < limit or (is_range and limit >= _APART):
             return most - top, False
     return 0, is_doubtful
@@ -218,6 +244,7 @@ def _chance(
     data, row, errors = data[:, filled], row[filled], errors[filled]
     is_new = ~(data == row).any(axis=0)
     has_terms = np.count_nonzero(np.nan_to_num(data), axis=0) >= _FEWEST_ROWS
+    has_terms &= row != 2 * data[-1]  # a column that doubles may equal its sum in every row
     if statistic == _SUM and np.count_nonzero(has_terms & is_new & (row != 0)) > 1:
         return 0.0
     if statistic in (_MIN, _MAX) or (statistic != _MEAN and not is_new.any()):
@@ -235,19 +262,22 @@ def _chance(
         len(levels[at]) == 2 or row[at] in levels[at] for at in np.flatnonzero(is_factor)
     )
     spreads = _own_spreads(data, is_factor)
-    breaks_order = has_more_digits = False
+    breaks_order = has_more_digits = is_off_grid = False
     for at in np.flatnonzero(np.logical_not(is_factor)):
         value, column = float(row[at]), columns[at]
-        breaks_order |= statistic == _MEAN and abs(np.sign(np.diff(column)).sum()) == len(data) - 1
+        is_ordered = statistic == _MEAN and abs(np.sign(np.diff(column)).sum()) == len(data) - 1
+        breaks_order |= is_ordered
         rounding = _ROUNDING * np.abs(column).max()
         unit, own_unit = max(_finest_unit(column), rounding), max(_unit(value), rounding)
         # Without noise, a response with interactions equals its mean at the centre.
         is_expected = is_centre and errors[at] <= rounding and own_unit >= unit
         if is_new[at] and not is_expected:
             has_more_digits |= own_unit < unit
+            is_off_grid |= own_unit < unit or (is_ordered and np.ptp(np.diff(column)) <= rounding)
             width = 2 * errors[at] + min(unit, own_unit)
             chance *= width / max(width, 2.5 * spreads[at]) * (rare if own_unit < unit else 1)
     chance *= rare if breaks_order else 1
+    chance *= _OFF_GRID if statistic == _MEAN and is_off_grid and len(row) > 1 else 1
     return 1.0 if is_centre and chance > _CENTRE and not has_more_digits else chance
 
 
