@@ -229,7 +229,8 @@ void wait_for_hang_up(int channel) {
 // A thread-local variable would have another value on each thread. Those of the runtime
 // libraries hold nothing of the program's.
 int has_thread_locals(dl_phdr_info* object, std::size_t, void*) {
-  for (const char* known : {"/libc.", "/ld-", "/libstdc++.", "/libc++", "/libgomp."})
+  for (const char* known : {"/libc.", "/libm.", "/ld-", "/libgcc_s.", "/libunwind.", "/libstdc++.",
+                            "/libc++", "/libgomp."})
     if (std::strstr(object->dlpi_name, known)) return false;
   return std::any_of(object->dlpi_phdr, object->dlpi_phdr + object->dlpi_phnum, [&](auto& part) {
     return part.p_type == PT_TLS && part.p_memsz > (*object->dlpi_name ? 0 : sizeof own);
