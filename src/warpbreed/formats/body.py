@@ -157,6 +157,7 @@ class Body:
         labels += [""] * (self.width - len(labels))
         table = Table(self.source, labels, numbers, {}, row_lines, self.line_word)
         table.has_header = self.layout.labels is not None
+        table.preamble = [cell for row in self._above for cell in row.cells]
         table.doubts, table.signs, table.written = doubts, signs, written
         table.delimiter, table.decimal = self.style.delimiter, decimal
         settle_words(table, np.concatenate(places), texts)

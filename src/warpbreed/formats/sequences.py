@@ -121,10 +121,11 @@ def read_scored(
             f"Column {shown(table.names[bases])} of {source} has no sequences. Name another with "
             "--sequence."
         )
-    if options.header is None and len(name := table.names[bases]) > _LONGEST_NAME and _is_dna(name):
+    lost = [cell for cell in table.preamble if len(cell) > _LONGEST_NAME and _is_dna(cell)]
+    if options.header is None and lost:
         raise InputError(
-            f"In {source}, the row of {shown(name)} reads as column names, since it has no number. "
-            "Correct its score, or give the line of the names with --header."
+            f"In {source}, the row of {shown(lost[0])} reads as column names, since it has no "
+            "number. Correct its score, or give the line of the names with --header."
         )
     goal = _score_column(table, bases) if score is None else _named(table, score)
     if goal == bases:

@@ -37,6 +37,7 @@ class Table:
     doubts: dict[int, Doubt] = field(default_factory=dict)
     signs: dict[int, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)  # what was skipped or assumed
+    preamble: list[str] = field(default_factory=list)  # the cells of the lines above the data
     written: pa.ChunkedArray | None = None  # every cell as it stood, row after row
     texts: dict[int, pa.Array] = field(default_factory=dict)  # of a frame's untyped columns
     is_file: bool = True  # or else a data frame, to which no flag applies
