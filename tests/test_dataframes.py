@@ -4,7 +4,6 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 
@@ -16,6 +15,10 @@ RNG = np.random.default_rng(0)
 DATA = pd.DataFrame(RNG.uniform(1, 3, (40, 3)), columns=["a", "b", "w"])
 DATA = DATA.assign(y=DATA.a / DATA.b, z=DATA.a + DATA.b, metal=["iron", "NA"] * 20)
 DATA = DATA.assign(kind=np.where(DATA.a > DATA.b, "high", "low"))
+
+
+def as_polars(frame):
+    return pytest.importorskip("polars").from_pandas(frame)
 
 
 class Stream:
@@ -39,7 +42,7 @@ class Interchange:
 
 
 MAKERS = {
-    "Polars": pl.from_pandas,
+    "Polars": as_polars,
     "Table": pa.table,
     "RecordBatch": pa.RecordBatch.from_pandas,
     "stream": Stream,
@@ -74,7 +77,7 @@ def test_a_classifier_with_text_equals_that_of_pandas(make, kind):
     assert model.score(swapped, make(DATA[["kind"]])) == expected.score(frame, DATA.kind) > 0.9
 
 
-@pytest.mark.parametrize("make", [pl.from_pandas, pa.table])
+@pytest.mark.parametrize("make", [as_polars, pa.table])
 def test_columns_serve_as_targets_and_weights(make, tmp_path):
     data = make(DATA)
     model = wb.SymbolicRegressor(**QUICK).fit(data.select(["a", "b"]), data["y"], sigma=data["w"])
@@ -111,7 +114,7 @@ def test_decimals_are_numbers_and_an_unnamed_index_is_no_column():
 
 def test_a_lazy_frame_is_refused():
     with pytest.raises(InputError, match=r"collect\(\)"):
-        wb.SymbolicRegressor(**QUICK).fit(pl.from_pandas(DATA[["a"]]).lazy(), DATA.y)
+        wb.SymbolicRegressor(**QUICK).fit(as_polars(DATA[["a"]]).lazy(), DATA.y)
 
 
 def test_a_limit_among_numbers_is_refused(make):

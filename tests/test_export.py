@@ -17,6 +17,7 @@ import warpbreed as wb
 from warpbreed.cli.main import main
 from warpbreed.errors import InputError
 from warpbreed.formats.features import Feature
+from warpbreed.formats.matching import needed_of_frame
 from warpbreed.machine.operators import OPERATORS
 from warpbreed.report.exporting import exported
 from warpbreed.symbolic.fitted import Fitted
@@ -39,6 +40,11 @@ def model_of(*texts, names="abc", **changes):
     front = [Measured(from_notation(text, len(names), OWN), 0.5, 0.5) for text in texts]
     made = {"inputs": numeric_inputs(list(names)), "front": front, "pick": len(front) - 1}
     return dataclasses.replace(load_model(SAMPLE).models[0], **made | changes)
+
+
+def predicted(model, rows, index=None):
+    needed = needed_of_frame(rows, model.inputs, columns_of(model.formula(index)))
+    return model.predict(needed.frame, index).values
 
 
 def estimator_of(model):
@@ -82,7 +88,7 @@ def check(request, tmp_path):
         for index, function in enumerate(request.param(model, tmp_path)):
             used = {model.inputs.features[n].column for n in columns_of(model.formula(index))}
             got = function(*(rows[name].tolist() for name in model.inputs.columns if name in used))
-            expected = model.predict(rows, index).values
+            expected = predicted(model, rows, index)
             np.testing.assert_allclose(got, expected, 1e-13, err_msg=model.text(index)[:200])
 
     return check
@@ -116,7 +122,7 @@ def test_a_text_column_is_passed_as_text(check):
     inputs = Inputs(["a", "wood"], features)
     model = model_of("+ * #0 #2 * 7 #3", names="abcd", inputs=inputs)
     rows = pd.DataFrame({"a": [1.0, 2.0, 3.0, 4.0], "wood": [*levels, "new"]})
-    np.testing.assert_equal(model.predict(rows).values, [0, 2, 7, np.nan])
+    np.testing.assert_equal(predicted(model, rows), [0, 2, 7, np.nan])
     check(model, rows)
 
 
@@ -214,5 +220,5 @@ def test_exports_call_the_library_where_predict_does(check):
 
 def test_exports_know_the_marks_for_missing_values(check):
     model = model_of("+ #0 #1", inputs=numeric_inputs(list("abc"))._replace(missing=["-3", "?"]))
-    assert np.isnan(model.predict(pd.DataFrame({"a": [-3.0], "b": [1.0]})).values).all()
+    assert np.isnan(predicted(model, pd.DataFrame({"a": [-3.0], "b": [1.0]}))).all()
     check(model)

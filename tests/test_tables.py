@@ -151,7 +151,7 @@ def test_a_stray_word_is_reported_with_its_line(chosen, line, column):
         chosen(with_cell(line, column, "oops"))
 
 
-@pytest.mark.parametrize("cells", [FRAME.y.map("{} kg".format), ["2.5-", "2.5-", 0] * 4])
+@pytest.mark.parametrize("cells", [FRAME.y.map("{} kg".format), ["2.5+", "2.5+", 0] * 4])
 def test_numbers_with_a_suffix_do_not_become_text(chosen, cells):
     with pytest.raises(InputError, match=r"'n' has .* in line 2"):
         chosen(FRAME.assign(n=cells).to_csv(index=False))
