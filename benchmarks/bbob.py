@@ -18,7 +18,7 @@ from scipy.optimize import differential_evolution
 
 import warpbreed as wb
 from common import heading, row
-from warpbreed.devices.choice import choose_device
+from warpbreed.devices.selection import choose_device
 
 TARGETS, BOUND = np.logspace(2, -8, 51), 5.0
 GROUPS = (1, 5), (6, 9), (10, 14), (15, 19), (20, 24)  # COCO's, by kind of difficulty

@@ -10,7 +10,7 @@ import numpy as np
 
 import warpbreed as wb
 from common import heading, row
-from warpbreed.devices.choice import choose_device
+from warpbreed.devices.selection import choose_device
 
 
 def traps(x):

@@ -20,7 +20,7 @@ from sklearn.preprocessing import StandardScaler
 
 import warpbreed as wb
 from common import row
-from warpbreed.devices.choice import choose_device
+from warpbreed.devices.selection import choose_device
 
 
 def read(options, name):

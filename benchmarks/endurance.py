@@ -25,7 +25,7 @@ import psutil
 import warpbreed as wb
 from common import row
 from functions import rastrigin_loop as rastrigin
-from warpbreed.devices.choice import choose_device
+from warpbreed.devices.selection import choose_device
 
 MINIMIZE = """
 import json, sys

@@ -12,14 +12,14 @@ import numpy as np
 
 import workload
 from common import heading, median_seconds, row
-from warpbreed.devices.choice import choose_device, thread_count
 from warpbreed.devices.random import Stream
+from warpbreed.devices.selection import choose_device, thread_count
 from warpbreed.machine.cases import Cases
 from warpbreed.machine.emitter import Design
-from warpbreed.machine.endings import MOMENTS
+from warpbreed.machine.epilogues import MOMENTS
 from warpbreed.machine.evaluator import Evaluator
 from warpbreed.machine.operators import choose_operators
-from warpbreed.spaces.trees.growth import create
+from warpbreed.spaces.trees.initialization import create
 from warpbreed.spaces.trees.space import TreeLowerer, TreeSpace
 
 CPU_SHAPE = 10_240, 10_240  # programs, rows

@@ -15,7 +15,7 @@ from scipy import ndimage
 import warpbreed as wb
 from common import row
 from pictures import SEEN, TASKS, UNSEEN, examples, mean_error, pictures
-from warpbreed.problems.programs import CaseFitness
+from warpbreed.fitness.tapes import CaseFitness
 
 
 def quality(task, seen, unseen, **run):

@@ -19,14 +19,14 @@ import psutil
 
 import warpbreed as wb
 from common import heading, row
-from warpbreed.devices.choice import choose_device
+from warpbreed.devices.selection import choose_device
 from warpbreed.machine.operators import choose_operators
-from warpbreed.problems.regression import Regression
 from warpbreed.spaces.trees.space import TreeSpace
-from warpbreed.symbolic.defaults import DEFAULT_OPERATORS
-from warpbreed.symbolic.samples import Dataset
-from warpbreed.symbolic.sizing import Plan, tree_nodes
-from warpbreed.symbolic.tribe import Temper, Tribe
+from warpbreed.symbolic.data.dataset import Dataset
+from warpbreed.symbolic.public_options import DEFAULT_OPERATORS
+from warpbreed.symbolic.scoring.least_squares import Regression
+from warpbreed.symbolic.search.demes import Temper, Tribe
+from warpbreed.symbolic.search.sizing import Plan, tree_nodes
 from workload import node_count
 
 MAX_SIZE = 50

@@ -21,7 +21,7 @@ from clusters import dask, local_cluster, separate_cluster
 from common import heading, row
 from functions import rastrigin_loop as rastrigin
 from functions import weierstrass
-from warpbreed.devices.choice import choose_device
+from warpbreed.devices.selection import choose_device
 
 FUNCTIONS = {"rastrigin": (rastrigin, 5.12), "weierstrass": (weierstrass, 1)}
 LARGE = wb.Reals(-5, 5, size=1000, dtype="float32")

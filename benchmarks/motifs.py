@@ -13,9 +13,9 @@ import numpy as np
 import warpbreed as wb
 from common import heading, median_seconds, row
 from probes import PLANTED, marked, planted_probes, random_sequences
-from warpbreed.devices.choice import choose_device
+from warpbreed.devices.selection import choose_device
 from warpbreed.spaces.domain import Domain
-from warpbreed.tasks.motifs.language import BASES, motif_grammar
+from warpbreed.tasks.motifs.grammar import BASES, motif_grammar
 from warpbreed.tasks.motifs.scoring import Separation
 
 PROBES = 100_000

@@ -10,7 +10,7 @@ import psutil
 
 import warpbreed as wb
 from common import heading, row
-from warpbreed.devices.choice import choose_device
+from warpbreed.devices.selection import choose_device
 
 
 def zdt1(x):

@@ -19,7 +19,7 @@ from scipy.optimize import differential_evolution
 import warpbreed as wb
 from common import heading, row
 from functions import misfit_with, predation
-from warpbreed.devices.choice import choose_device
+from warpbreed.devices.selection import choose_device
 
 TRUTH, LOW, HIGH = np.array([1.1, 0.4, 0.1, 0.4]), np.full(4, 0.01), np.array([2.0, 1, 1, 2])
 BOUNDS = list(zip(LOW, HIGH, strict=True))

@@ -5,9 +5,9 @@ import numpy as np
 import warpbreed as wb
 from common import median_seconds, row
 from program_speed import LANGDONS_GATES, scoring
-from warpbreed.devices.choice import choose_device
+from warpbreed.devices.selection import choose_device
+from warpbreed.fitness.tapes import Tier
 from warpbreed.machine.cases import Cases
-from warpbreed.problems.programs import Tier
 from warpbreed.spaces.trees.nodes import (
     column_node,
     column_of,

@@ -19,7 +19,7 @@ from common import heading, row
 from paper_expressions import expressions
 from paper_shapes import cartesian, easea_gp, langdon, pi
 from program_search import KOZAS_GATES, multiplexer
-from warpbreed.devices.choice import choose_device
+from warpbreed.devices.selection import choose_device
 
 SEEDS = range(3)
 # The parts that have scripts of their own.

@@ -14,10 +14,10 @@ import numpy as np
 
 import warpbreed as wb
 from common import heading, median_seconds, row
-from warpbreed.devices.choice import choose_device
+from warpbreed.devices.selection import choose_device
+from warpbreed.fitness.tapes import CaseFitness, Tier
 from warpbreed.machine.cases import Cases
-from warpbreed.problems.programs import CaseFitness, Tier
-from warpbreed.programs.words import differing
+from warpbreed.programs.bit_packing import differing
 
 COLUMNS, DRAWN = 8, 20_000
 LANGDONS_GATES = "and", "or", "nand", "nor"

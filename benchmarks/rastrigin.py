@@ -13,7 +13,7 @@ import warpbreed as wb
 from common import generation_seconds, heading, row
 from functions import rastrigin_arrays, rastrigin_loop, rastrigin_tensors
 from rastrigin_peers import BOUND, CROSSOVER, WEIGHT, evosax_seconds, evox_seconds
-from warpbreed.devices.choice import choose_device
+from warpbreed.devices.selection import choose_device
 
 VARIABLES = 1000
 ALGORITHMS = {

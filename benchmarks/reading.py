@@ -18,8 +18,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from warpbreed.formats.choosing import choose
-from warpbreed.formats.reading import read_table
+from warpbreed.formats.columns.selection import choose
+from warpbreed.formats.tables.read import read_table
 
 READERS = {
     "pandas, pyarrow engine": lambda path: pd.read_csv(path, engine="pyarrow"),

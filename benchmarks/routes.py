@@ -12,7 +12,7 @@ import pandas as pd
 
 import warpbreed as wb
 from common import heading, row
-from warpbreed.devices.choice import choose_device
+from warpbreed.devices.selection import choose_device
 
 # Table II of Tongsiri and Chongstitvatana: the mean on their GPU, for populations of 500 and 1,000.
 PAPER = {"gr24": (1283, 1275), "gr48": (5529, 5379), "pr76": (143889, 135548)}

@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 from common import heading, row
-from warpbreed.devices.choice import choose_device
+from warpbreed.devices.selection import choose_device
 
 MINIMIZE = """
 import sys, warpbreed as wb, functions

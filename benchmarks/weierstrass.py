@@ -9,7 +9,7 @@ by candidates a second.
 import warpbreed as wb
 from common import generation_seconds, heading, row
 from functions import weierstrass
-from warpbreed.devices.choice import choose_device
+from warpbreed.devices.selection import choose_device
 
 POPULATIONS = {"cuda": 65_536, "cpu": 64}
 

@@ -6,9 +6,9 @@ import runpy
 
 import numpy as np
 
-from warpbreed.problems.call import plain_call
-from warpbreed.problems.compiled import CompiledFitness, translate_fitness
-from warpbreed.problems.score import output_row
+from warpbreed.fitness.binding import plain_call
+from warpbreed.fitness.compiled import CompiledFitness, translate_fitness
+from warpbreed.fitness.score import output_row
 from warpbreed.spaces.domain import Domain
 from warpbreed.spaces.variables import LOG
 

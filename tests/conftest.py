@@ -8,9 +8,9 @@ from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
 
 from warpbreed.cli.main import main
-from warpbreed.devices import driver
-from warpbreed.devices.choice import choose_device
+from warpbreed.devices import cuda_driver
 from warpbreed.devices.gpu_check import obstacle
+from warpbreed.devices.selection import choose_device
 
 settings.register_profile(
     "seeded",
@@ -29,7 +29,7 @@ gc.set_threshold(20_000, 20, 20)
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu"):
-        cards = driver.cards()
+        cards = cuda_driver.cards()
         if reason := obstacle(cards[0]) if cards else "needs an NVIDIA GPU":
             pytest.skip(reason)
 

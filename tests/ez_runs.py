@@ -10,11 +10,10 @@ import pytest
 
 from warpbreed.cli.main import main
 from warpbreed.devices import nvrtc
-from warpbreed.easea.build import build
-from warpbreed.easea.compiler import Compiler
-from warpbreed.easea.gpu_source import gpu_source
-from warpbreed.easea.program import read_program
-from warpbreed.easea.text import Text
+from warpbreed.easea.codegen.build import Compiler, build
+from warpbreed.easea.codegen.gpu_source import gpu_source
+from warpbreed.easea.parsing.ez_file import read_program
+from warpbreed.easea.parsing.sections import Text
 
 PROGRAMS, SAMPLES = Path(__file__).parent / "easea", Path(__file__).parent / "samples"
 _preprocessed = {}

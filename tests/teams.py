@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from warpbreed.devices import teams
+from warpbreed.devices import warps
 from warpbreed.devices.cpu import CpuDevice
-from warpbreed.devices.translate import Binder
+from warpbreed.devices.numba_bridge import Binder
 
 LANES = 4
 
@@ -46,7 +46,7 @@ def emulate_teams(monkeypatch):
         if not {"seat", "team_size"} & set(kernel.__code__.co_names):
             return compiled(device, kernel, *arguments, work=work)
         names.add(kernel.__name__)
-        replaced = {teams.team_size: lambda: LANES, teams.meet: meet, teams.from_lane: from_lane}
+        replaced = {warps.team_size: lambda: LANES, warps.meet: meet, warps.from_lane: from_lane}
         plain = Binder(Plain, replaced)(kernel)
 
         def launch(items, *integers):

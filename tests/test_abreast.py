@@ -6,9 +6,9 @@ import pytest
 import warpbreed as wb
 from compiling import assert_same_as_python, compiled_outputs
 from programs import PROGRAMS
-from warpbreed.compiler import program
-from warpbreed.devices.choice import choose_device
+from warpbreed.compiler import kernel
 from warpbreed.devices.cpu import ABREAST
+from warpbreed.devices.selection import choose_device
 
 
 def flocks(size):
@@ -21,7 +21,7 @@ def flocks(size):
 
 @pytest.mark.parametrize("function", PROGRAMS, ids=lambda function: function.__name__)
 def test_a_program_gives_what_python_does(function, monkeypatch):
-    monkeypatch.setattr(program, "_LEAST_WORK_ABREAST", 0)
+    monkeypatch.setattr(kernel, "_LEAST_WORK_ABREAST", 0)
     with choose_device("cpu", 1) as device:
         assert_same_as_python(device, function, wb.Reals(-2, 2, size=6), flocks(6), tolerance=1e-9)
 

@@ -118,7 +118,7 @@ def test_many_steps_in_a_launch_equal_one_at_a_time(device_name, settings, limit
 
 
 def test_a_failure_within_a_launch_is_the_functions_own(device_name, monkeypatch):
-    monkeypatch.setattr("warpbreed.engine.function_search._BURST_SECONDS", 1e6)  # long leaps
+    monkeypatch.setattr("warpbreed.optimize.search._BURST_SECONDS", 1e6)  # long leaps
 
     def fragile(x):
         if np.sum(x) > 130:

@@ -23,7 +23,7 @@ from warpbreed.engine import checkpoint as checkpoint_module
 from warpbreed.engine.history import History
 from warpbreed.engine.stopping import Status
 from warpbreed.errors import InputError
-from warpbreed.formats.state_file import read_state, write_state
+from warpbreed.storage.checkpoint_file import read_state, write_state
 
 SAMPLES = Path(__file__).parent / "samples" / "checkpoints-v1"
 SPACE = wb.Reals(-5, 5, size=4)
@@ -174,7 +174,7 @@ def test_a_task_refuses_a_checkpoint_of_other_data_in_those_words(task, path, mo
         job.checkpoint.save(lambda state: None)
         raise EOFError
 
-    monkeypatch.setattr("warpbreed.engine.minimize.run_alone", write_only_the_identity)
+    monkeypatch.setattr("warpbreed.optimize.minimize.run_alone", write_only_the_identity)
     with pytest.raises(EOFError):
         getattr(wb, task)(*task_data(task, 0), checkpoint=path)
     with pytest.raises(InputError, match=r"another run: the data changed[^;]*$"):

@@ -9,8 +9,8 @@ import warpbreed as wb
 from graphs import GATES, random_genomes, run
 from warpbreed.engine import stopping
 from warpbreed.errors import InputError
-from warpbreed.programs import full_check, truth_tables
-from warpbreed.programs.wires import traced_circuit
+from warpbreed.programs import equivalence, truth_tables
+from warpbreed.programs.circuit_tracing import traced_circuit
 from warpbreed.tasks import circuits
 
 
@@ -71,11 +71,11 @@ def test_an_error_that_the_first_sample_misses_is_found(device_name):
 
 @pytest.mark.parametrize("inputs", [19, 26])
 def test_the_full_check_counts_every_case(device, inputs, monkeypatch):
-    monkeypatch.setattr(full_check, "_INPUTS_IN_THE_TABLE", 20)
+    monkeypatch.setattr(equivalence, "_INPUTS_IN_THE_TABLE", 20)
     one = traced_circuit(lambda bits: [bits[-1], bits[-2] ^ rare(bits[::-1]), bits[3]], inputs)
     other = traced_circuit(lambda bits: [bits[-1] & bits[0], bits[-2], ~~bits[3]], inputs)
-    assert full_check.wrong_bits(device, one, other, inputs) == 2**inputs // 4 + 2 ** (inputs - 18)
-    assert full_check.wrong_bits(device, one, one, inputs) == 0
+    assert equivalence.wrong_bits(device, one, other, inputs) == 2**inputs // 4 + 2 ** (inputs - 18)
+    assert equivalence.wrong_bits(device, one, one, inputs) == 0
 
 
 def test_a_full_adder_is_found_and_shortened(device_name):
@@ -122,10 +122,10 @@ def test_a_wrong_circuit_is_no_success_whatever_stop_at_is():
 
 
 def test_a_long_check_is_announced_once(device, monkeypatch):
-    monkeypatch.setattr(full_check, "_TIMED_SECONDS", -1)
-    monkeypatch.setattr(full_check, "_LONG_SECONDS", -1)
+    monkeypatch.setattr(equivalence, "_TIMED_SECONDS", -1)
+    monkeypatch.setattr(equivalence, "_LONG_SECONDS", -1)
     one, notes = traced_circuit(lambda bits: [bits[0], bits[1]], 19), []
-    assert full_check.wrong_bits(device, one, one, 19, notes.append) == 0
+    assert equivalence.wrong_bits(device, one, one, 19, notes.append) == 0
     assert len(notes) == 1
 
 

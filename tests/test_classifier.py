@@ -8,8 +8,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 import warpbreed as wb
+from warpbreed.fitness.losses import choose_loss
 from warpbreed.machine.reference import NUMPY
-from warpbreed.symbolic.loss_choice import choose_loss
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.uniform(-2, 2, (600, 3)), columns=["a", "b", "c"])

@@ -13,7 +13,7 @@ import pytest
 import warpbreed as wb
 from trees import sympy_values
 from warpbreed.cli import interruption
-from warpbreed.devices import driver
+from warpbreed.devices import cuda_driver
 
 ORBITS = Path(__file__).parent.parent / "examples" / "orbits.csv"
 QUICK = ["--generations", "3", "--population", "1000", "--seed", "1", "--device", "cpu"]
@@ -77,7 +77,7 @@ def test_a_table_as_people_save_it(command, table, content):
     ],
 )
 def test_a_mistake_gets_one_message(command, table, monkeypatch, content, flags, message):
-    monkeypatch.setattr(driver, "cards", list)
+    monkeypatch.setattr(cuda_driver, "cards", list)
     code, output, errors = command("fit", table(content), *flags)
     assert (code, output, len(errors.splitlines())) == (2, "", 1)
     assert message in errors

@@ -18,9 +18,9 @@ from clusters import local_cluster
 from test_checkpoints import assert_same, sphere
 from test_islands import ROUGH, SPACE, X, regressor
 from warpbreed.engine import checkpoint
-from warpbreed.engine.islands import cluster
+from warpbreed.engine.islands import dask_hosts
 from warpbreed.engine.islands.archipelago import Archipelago
-from warpbreed.engine.islands.orders import Reply
+from warpbreed.engine.islands.protocol import Reply
 from warpbreed.engine.islands.settings import Customs
 from warpbreed.errors import InputError
 
@@ -205,7 +205,7 @@ def test_a_worker_with_another_version_or_none_is_refused(client, stand_in, mess
 
 
 def test_an_unreachable_scheduler_is_refused(command, table, monkeypatch):
-    monkeypatch.setattr(cluster, "_CONNECTING_SECONDS", 0.3)
+    monkeypatch.setattr(dask_hosts, "_CONNECTING_SECONDS", 0.3)
     with contextlib.closing(socket.socket()) as deaf:
         deaf.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"

@@ -6,8 +6,8 @@ import pytest
 
 import warpbreed as wb
 from warpbreed.algorithms.base import Task
-from warpbreed.algorithms.covariance import default_rates
-from warpbreed.algorithms.gaussian import Axes, Sampler
+from warpbreed.algorithms.gaussian.cma_sampling import Axes, Sampler
+from warpbreed.algorithms.gaussian.cma_update import default_rates
 from warpbreed.errors import InputError
 from warpbreed.spaces.box import Box
 from warpbreed.spaces.domain import Domain

@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 
 from warpbreed.errors import InputError
-from warpbreed.formats import source, text
-from warpbreed.formats.choosing import choose
-from warpbreed.formats.reading import read_table
-from warpbreed.formats.reading_options import ReadingOptions
+from warpbreed.formats import decoding, source
+from warpbreed.formats.columns.selection import choose
+from warpbreed.formats.tables.read import read_table
+from warpbreed.formats.tables.table import ReadingOptions
 
 
 @pytest.fixture
@@ -25,8 +25,8 @@ def chosen(table):
 @pytest.fixture
 def small_blocks(monkeypatch):
     monkeypatch.setattr(source, "CHUNK_BYTES", 1 << 12)
-    monkeypatch.setattr(text, "_FIRST_BYTES", 1 << 10)
-    monkeypatch.setattr(text, "_LAST_BYTES", 1 << 9)
+    monkeypatch.setattr(decoding, "_FIRST_BYTES", 1 << 10)
+    monkeypatch.setattr(decoding, "_LAST_BYTES", 1 << 9)
 
 
 def as_input(cells, delimiter=","):

@@ -10,11 +10,11 @@ import pytest
 
 import warpbreed as wb
 from compiling import assert_same_as_python, compiled_outputs, define
-from warpbreed.compiler import natives
-from warpbreed.compiler.refusal import CannotCompile
-from warpbreed.devices.choice import choose_device
-from warpbreed.problems import cross_check
-from warpbreed.problems.base import RAISED_VIOLATION
+from warpbreed.compiler import intrinsics
+from warpbreed.compiler.errors import CannotCompile
+from warpbreed.devices.selection import choose_device
+from warpbreed.fitness import cross_check
+from warpbreed.fitness.base import RAISED_VIOLATION
 
 THREE = wb.Reals(-2, 2, size=3)
 SHORT = {"algorithm": wb.DE(20), "max_generations": 60, "seed": 0, "n_jobs": 1}
@@ -309,7 +309,9 @@ def test_a_fault_of_the_compiler_is_caught(device_name, islands, reach, monkeypa
     def function(x):
         return math.fabs(np.sum((x - 1) ** 2))
 
-    monkeypatch.setitem(natives.NATIVES, math.fabs, lambda a: natives.current().inline(wrong, a))
+    monkeypatch.setitem(
+        intrinsics.NATIVES, math.fabs, lambda a: intrinsics.current().inline(wrong, a)
+    )
     with falling_back("Compiled code gives .* where Python gives"):
         result = wb.minimize(function, THREE, device=device_name, islands=islands, **SHORT)
     assert (result.fun, result.evaluation) == (function(result.x), "python")

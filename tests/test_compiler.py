@@ -13,9 +13,9 @@ import pytest
 import warpbreed as wb
 from compiling import assert_same_as_python, compiled_outputs, define
 from programs import FRAME, MATRIX, PROGRAMS, TIMES
-from warpbreed.compiler.refusal import CannotCompile
+from warpbreed.compiler.errors import CannotCompile
 from warpbreed.compiler.ufuncs import UFUNCS
-from warpbreed.devices.choice import choose_device
+from warpbreed.devices.selection import choose_device
 
 SIX = wb.Reals(-2, 2, size=6)
 EXPRESSIONS = [

@@ -9,8 +9,8 @@ import pytest
 import warpbreed as wb
 from compiling import compiled_outputs, define
 from generated_functions import generated
-from warpbreed.compiler.code import NEEDS_PYTHON
-from warpbreed.problems.base import RAISED_VIOLATION
+from warpbreed.compiler.ir_builder import NEEDS_PYTHON
+from warpbreed.fitness.base import RAISED_VIOLATION
 
 EDGES = [0.0, 1.0, -1.0, 0.25, -2.5, 3.0, 800.0, 1e300, -1e300, math.inf, -math.inf, math.nan]
 FUNCTIONS = 12

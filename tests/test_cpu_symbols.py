@@ -14,20 +14,20 @@ import warpbreed as wb
 from compiling import assert_same_as_python
 from other_hardware import PROCESSORS, record_kernels, with_back_end
 from trees import ALL_OPERATORS
-from warpbreed.compiler.code import Target
-from warpbreed.compiler.program import translate
+from warpbreed.compiler.ir_builder import Target
+from warpbreed.compiler.kernel import translate
 from warpbreed.compiler.ufuncs import UFUNCS
 from warpbreed.devices import cpu, cpu_linker
 from warpbreed.devices.cpu import CpuDevice, host_processor, object_code
 from warpbreed.devices.cpu_compiler import kernel_module
 from warpbreed.devices.cpu_linker import MissingSymbol, link, supply
 from warpbreed.devices.object_files import undefined_symbols
+from warpbreed.fitness.binding import plain_call
+from warpbreed.fitness.compiled import translate_fitness
 from warpbreed.machine import llvm as interpreter
 from warpbreed.machine.emitter import Design
-from warpbreed.machine.endings import normal_equations
+from warpbreed.machine.epilogues import normal_equations
 from warpbreed.machine.instructions import InstructionSet
-from warpbreed.problems.call import plain_call
-from warpbreed.problems.compiled import translate_fitness
 from warpbreed.spaces.domain import Domain
 
 C99_MATHS = """acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh erf erfc exp exp2

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import warpbreed as wb
-from warpbreed.problems import cross_check
+from warpbreed.fitness import cross_check
 
 SHORT = {"algorithm": wb.DE(30), "max_generations": 300, "seed": 0, "n_jobs": 1}
 TIMES = np.linspace(0, 3, 40)

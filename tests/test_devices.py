@@ -12,9 +12,9 @@ import pytest
 import warpbreed as wb
 from teams import Plain
 from warpbreed.devices.cache import cached
-from warpbreed.devices.choice import choose_device, thread_count
-from warpbreed.devices.translate import Binder
-from warpbreed.symbolic.generations import FormulaSearch
+from warpbreed.devices.numba_bridge import Binder
+from warpbreed.devices.selection import choose_device, thread_count
+from warpbreed.symbolic.search.evolution import FormulaSearch
 
 OFFSET = 1.0
 

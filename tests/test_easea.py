@@ -13,7 +13,7 @@ import pytest
 from PIL import Image
 
 from ez_runs import PROGRAMS, SAMPLES, changed, compile_for_gpu, line_of, rows, run_fixture  # noqa: F401
-from warpbreed.easea.gpu_source import NotForGpu
+from warpbreed.easea.codegen.gpu_source import NotForGpu
 
 pytestmark = pytest.mark.usefixtures("cpp_compiler")
 

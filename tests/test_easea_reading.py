@@ -7,12 +7,11 @@ from pathlib import Path
 import pytest
 
 import warpbreed as wb
-from warpbreed.easea.host_source import host_source
-from warpbreed.easea.program import read_program
-from warpbreed.easea.request import read_request
-from warpbreed.easea.sections import read_sections
+from warpbreed.easea.codegen.host_source import host_source
+from warpbreed.easea.command_line import read_request
+from warpbreed.easea.parsing.ez_file import read_program
+from warpbreed.easea.parsing.sections import Text, read_sections
 from warpbreed.easea.settings import Reader, settings_of
-from warpbreed.easea.text import Text
 from warpbreed.errors import InputError
 
 PROGRAMS = sorted((Path(__file__).parent / "easea").glob("*.ez"))

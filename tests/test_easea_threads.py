@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from ez_runs import SAMPLES, changed, compile_for_gpu, line_of, rows, run_fixture  # noqa: F401
-from warpbreed.devices import choice
-from warpbreed.easea.gpu_source import NotForGpu
+from warpbreed.devices import selection
+from warpbreed.easea.codegen.gpu_source import NotForGpu
 
 pytestmark = pytest.mark.usefixtures("cpp_compiler")
 guarded = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has guarded threads")
@@ -42,7 +42,7 @@ WORKSPACE = """
 
 @pytest.fixture(autouse=True)
 def _four_cores(monkeypatch):
-    monkeypatch.setattr(choice, "thread_count", lambda n_jobs: n_jobs or 4)
+    monkeypatch.setattr(selection, "thread_count", lambda n_jobs: n_jobs or 4)
 
 
 def written(declarations, evaluator, before="", fields="", path="own.ez"):

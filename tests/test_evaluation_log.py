@@ -14,10 +14,10 @@ import pytest
 
 import warpbreed as wb
 from warpbreed.errors import InputError
-from warpbreed.problems.digest import digest
-from warpbreed.problems.evaluation_log import EvaluationLog
-from warpbreed.problems.signature import Signature
+from warpbreed.fitness.evaluation_log import EvaluationLog
+from warpbreed.fitness.signature.function_signature import Signature
 from warpbreed.spaces.domain import Domain
+from warpbreed.storage.digest import digest
 
 SAMPLE = Path(__file__).parent / "samples" / "evaluations-v1.jsonl"
 SAMPLE_SPACE = {

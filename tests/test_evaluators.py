@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from trees import ALL_OPERATORS, MEANING, compute, genomes, prefix, random_tree
-from warpbreed.devices.choice import choose_device
+from warpbreed.devices.selection import choose_device
 from warpbreed.machine.cases import Cases
 from warpbreed.machine.emitter import Design
-from warpbreed.machine.endings import MOMENTS, PREDICTIONS, SQUARED_ERROR
+from warpbreed.machine.epilogues import MOMENTS, PREDICTIONS, SQUARED_ERROR
 from warpbreed.machine.evaluator import Evaluator
 from warpbreed.machine.instructions import OPCODE_BITS, InstructionSet
 from warpbreed.machine.operators import OPERATORS, choose_operators

@@ -16,18 +16,17 @@ import sympy
 import warpbreed as wb
 from warpbreed.cli.main import main
 from warpbreed.errors import InputError
-from warpbreed.formats.features import Feature
-from warpbreed.formats.matching import needed_of_frame
+from warpbreed.expressions.custom_operators import chosen_operators, own_of
+from warpbreed.expressions.formula import columns_of
+from warpbreed.expressions.primitive_form import MOST_DEPTH
+from warpbreed.expressions.serialization import from_notation
+from warpbreed.expressions.to_sympy import to_sympy
+from warpbreed.formats.columns.features import Feature
+from warpbreed.formats.columns.matching import needed_of_frame
 from warpbreed.machine.operators import OPERATORS
-from warpbreed.report.exporting import exported
-from warpbreed.symbolic.fitted import Fitted
-from warpbreed.symbolic.formula import columns_of
-from warpbreed.symbolic.model import Inputs, Measured, numeric_inputs
+from warpbreed.report.export import exported
+from warpbreed.symbolic.model import Fitted, Inputs, Measured, numeric_inputs
 from warpbreed.symbolic.model_file import load_model
-from warpbreed.symbolic.nesting import MOST_DEPTH
-from warpbreed.symbolic.notation import from_notation
-from warpbreed.symbolic.own_operators import chosen_operators, own_of
-from warpbreed.symbolic.to_sympy import to_sympy
 
 SAMPLE = Path(__file__).parent / "samples" / "model-v1.json"
 VALUES = [0.0, -0.0, 0.3, -0.7, 1.0, 2.0, -3.0, 1e200, np.inf, np.nan]

@@ -10,7 +10,7 @@ from scipy import ndimage
 import warpbreed as wb
 from warpbreed.errors import InputError
 from warpbreed.formats.images import read_image, write_image
-from warpbreed.formats.sealed import sealed
+from warpbreed.storage.json_document import sealed
 from warpbreed.tasks.filters import filter as filters
 
 SAMPLE = Path(__file__).parent / "samples" / "filter-v1.json"

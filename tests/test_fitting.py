@@ -5,20 +5,20 @@ import pytest
 from scipy.optimize import least_squares
 
 from trees import ALL_OPERATORS, MEANING, compute, genomes
-from warpbreed.algorithms.elites import Population
+from warpbreed.algorithms.common.elites import Population
+from warpbreed.expressions.formula import decode, evaluate
+from warpbreed.fitness.forward_selection import most_telling
+from warpbreed.machine.autodiff import Dual, DualPrimitives
 from warpbreed.machine.cases import Cases
-from warpbreed.machine.duals import Dual, DualPrimitives
-from warpbreed.machine.endings import normal_equations
+from warpbreed.machine.epilogues import normal_equations
 from warpbreed.machine.operators import OPERATORS
 from warpbreed.machine.reference import NUMPY
-from warpbreed.problems.power_laws import PowerLaws, log_table
-from warpbreed.problems.regression import FittedRegression
-from warpbreed.problems.stepwise import most_telling
-from warpbreed.problems.tree_sums import TreeSums
 from warpbreed.spaces.trees import nodes
 from warpbreed.spaces.trees.space import TreeSpace
-from warpbreed.symbolic.formula import decode, evaluate
-from warpbreed.symbolic.samples import Dataset
+from warpbreed.symbolic.data.dataset import Dataset
+from warpbreed.symbolic.scoring.base import TreeSums
+from warpbreed.symbolic.scoring.least_squares import FittedRegression
+from warpbreed.symbolic.scoring.power_laws import PowerLaws, log_table
 
 FEATURES = np.random.default_rng(0).uniform(0.1, 0.9, (150, 3))
 SPACE = TreeSpace(ALL_OPERATORS, 3, 60)

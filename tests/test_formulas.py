@@ -7,17 +7,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from trees import MEANING, compute, prefix, random_tree, sympy_values
-from warpbreed.problems.scaling import INTERCEPT, SLOPE, Moments, scaled, standardize
+from warpbreed.expressions.factoring import Writer
+from warpbreed.expressions.formula import Column, evaluate, size
+from warpbreed.expressions.normal_form import Algebra
+from warpbreed.expressions.printing import formula_text
+from warpbreed.expressions.simplify import Effort, Simplifier
+from warpbreed.expressions.to_sympy import to_sympy
+from warpbreed.fitness.linear_scaling import INTERCEPT, SLOPE, Moments, scaled, standardize
 from warpbreed.report.latex import to_latex
-from warpbreed.symbolic.algebra import Algebra
-from warpbreed.symbolic.defaults import DEFAULT_OPERATORS
-from warpbreed.symbolic.formula import Column, evaluate, size
-from warpbreed.symbolic.printing import formula_text
-from warpbreed.symbolic.probes import Probes
-from warpbreed.symbolic.samples import Sample
-from warpbreed.symbolic.simplify import Effort, Simplifier
-from warpbreed.symbolic.to_sympy import to_sympy
-from warpbreed.symbolic.writing import Writer
+from warpbreed.symbolic.data.dataset import Sample
+from warpbreed.symbolic.public_options import DEFAULT_OPERATORS
+from warpbreed.symbolic.refine.pole_detection import Probes
 
 NAMES = ["a", "b", "c"]
 FEATURES = np.random.default_rng(0).uniform(-2, 2, (20, 3))

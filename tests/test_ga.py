@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import warpbreed as wb
-from warpbreed.algorithms.lots import Lots
+from warpbreed.algorithms.common.array_rng import Lots
 
 LOSSES = np.array([3.0, 1.0, np.inf, 0.0, 2.0])
 BOX = wb.Reals(-5, 5, size=3)

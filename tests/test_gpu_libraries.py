@@ -11,12 +11,12 @@ import pytest
 import warpbreed as wb
 from clusters import local_cluster
 from other_hardware import needs_cuda_compilers
-from warpbreed.devices import cuda_compiler, driver, gpu_check, gpu_packages, nvrtc
-from warpbreed.devices.choice import choose_device
+from warpbreed.devices import cuda_compiler, cuda_driver, gpu_check, gpu_packages, nvrtc
 from warpbreed.devices.gpu_check import obstacle
+from warpbreed.devices.selection import choose_device
 from warpbreed.errors import InputError
 
-T4 = driver.Card(0, "Tesla T4", 15 << 30, 40, (7, 5), 13)
+T4 = cuda_driver.Card(0, "Tesla T4", 15 << 30, 40, (7, 5), 13)
 COLAB = """cuda_bindings-12.9.7 cuda_core-0.3.2 cupy_cuda12x-14.0.1 numba_cuda-0.22.2
 nvidia_cuda_nvcc_cu12-12.8.93 nvidia_cublas_cu12-12.8.4"""
 CUDA_13 = "cuda_bindings-13.5.1 cupy_cuda13x-14.2.0 nvidia_nvvm-13.5.79"
@@ -72,7 +72,7 @@ def test_a_cupy_that_hides_another_is_not_doubled(tmp_path, monkeypatch):
 @pytest.fixture
 def t4(monkeypatch):
     """A T4 whose libraries have not been tried yet."""
-    monkeypatch.setattr(driver, "cards", lambda: [T4])
+    monkeypatch.setattr(cuda_driver, "cards", lambda: [T4])
     monkeypatch.setattr(gpu_check, "_failure", functools.cache(gpu_check._failure.__wrapped__))
     monkeypatch.setattr(gpu_check, "_run", lambda card, code: b"")
     monkeypatch.setenv("NUMBA_NAME_OF_A_TEST", os.urandom(8).hex())  # a trial of its own
@@ -130,7 +130,7 @@ def test_auto_uses_the_cpu_and_cuda_is_refused(t4, monkeypatch, command):
 def test_a_dask_worker_names_its_own_cure(tmp_path):
     def with_doubled_cupy(folder, card):
         sys.path.append(folder)
-        driver.cards = lambda: [card]
+        cuda_driver.cards = lambda: [card]
 
     with local_cluster(1) as client:
         client.run(with_doubled_cupy, install(tmp_path, f"{COLAB} {CUDA_13}"), T4)
@@ -191,7 +191,7 @@ def test_a_warm_start_imports_no_compiler():
 @needs_cuda_compilers
 def test_a_real_gpu_passes_the_trial():
     """The tests that are marked for a GPU would only skip if it were wrongly refused."""
-    cards = [card for card in driver.cards() if card.capability >= T4.capability]
+    cards = [card for card in cuda_driver.cards() if card.capability >= T4.capability]
     if not cards:
         pytest.skip("needs an NVIDIA GPU")
     assert gpu_check._run(cards[0], gpu_check._compile(cards[0])) == b""

@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 
 import warpbreed as wb
-from warpbreed.algorithms.breeding import FRESH, Rates, breeder
+from warpbreed.algorithms.genetic.generation import FRESH, Rates, breeder
 from warpbreed.errors import InputError
-from warpbreed.formats.state_file import read_state
 from warpbreed.spaces.grammars.derivations import depth_of
+from warpbreed.storage.checkpoint_file import read_state
 
 SUMS = """
 # Left recursion, right recursion, and a rule with no choice.

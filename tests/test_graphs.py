@@ -9,12 +9,12 @@ from graphs import GATES, random_genomes, run
 from warpbreed.errors import InputError
 from warpbreed.machine.cases import Cases
 from warpbreed.machine.emitter import Design
-from warpbreed.machine.endings import PREDICTIONS
+from warpbreed.machine.epilogues import PREDICTIONS
 from warpbreed.machine.evaluator import Evaluator
 from warpbreed.machine.instructions import MOST_REGISTERS
 from warpbreed.machine.operators import OPERATORS
-from warpbreed.programs.words import packed
-from warpbreed.spaces.steps import Builder, Column
+from warpbreed.programs.bit_packing import packed
+from warpbreed.spaces.dag import Builder, Column
 
 EXACT = ["+", "-", "neg", "abs", "min", "max", "if"]  # every device rounds these alike
 SPACES = {

@@ -7,11 +7,11 @@ from PIL import Image, ImageSequence
 import warpbreed as wb
 from graphs import random_genomes, run
 from teams import emulate_teams
-from warpbreed.devices.choice import choose_device
+from warpbreed.devices.selection import choose_device
 from warpbreed.errors import InputError
-from warpbreed.problems import development as developing
-from warpbreed.problems.base import SKIPPED
-from warpbreed.problems.development import Development, World
+from warpbreed.fitness.base import SKIPPED
+from warpbreed.tasks.growth import development as developing
+from warpbreed.tasks.growth.development import Development, World
 
 FLAG = np.repeat([[1, 2, 3]], 9, 0).repeat(3, 1)
 

@@ -13,11 +13,11 @@ from sklearn.base import clone
 import warpbreed as wb
 from test_checkpoints import SAMPLES, assert_same, sphere, two_spheres
 from test_contract import CrossEntropy, each_case, problem_named, with_holes
-from warpbreed.engine import migrants
 from warpbreed.engine.islands import archipelago, migration
 from warpbreed.engine.islands.settings import Customs
 from warpbreed.errors import InputError
-from warpbreed.formats.state_file import read_state, write_state
+from warpbreed.optimize import islands as migrants
+from warpbreed.storage.checkpoint_file import read_state, write_state
 
 SPACE = wb.Reals(-5, 5, size=4)
 X = pd.DataFrame(np.random.default_rng(0).uniform(1, 3, (120, 3)), columns=list("abc"))

@@ -9,15 +9,15 @@ import warpbreed as wb
 from judge import recovers
 from test_formulas import NAMES, formula_of
 from trees import MEANING, compute, random_tree
+from warpbreed.expressions.formula import Column
+from warpbreed.expressions.printing import formula_text
 from warpbreed.machine.operators import choose_operators
-from warpbreed.symbolic import polish
-from warpbreed.symbolic.brief import Brief
-from warpbreed.symbolic.defaults import DEFAULT_OPERATORS
-from warpbreed.symbolic.finishing import Entry, Finisher
-from warpbreed.symbolic.formula import Column
-from warpbreed.symbolic.front import Prices, pick
-from warpbreed.symbolic.printing import formula_text
-from warpbreed.symbolic.samples import Dataset
+from warpbreed.symbolic.constraints.search_space import Brief
+from warpbreed.symbolic.data.dataset import Dataset
+from warpbreed.symbolic.public_options import DEFAULT_OPERATORS
+from warpbreed.symbolic.refine import constants
+from warpbreed.symbolic.refine.pick import Prices, pick
+from warpbreed.symbolic.refine.refiner import Entry, Finisher
 
 rng = np.random.default_rng(0)
 X = pd.DataFrame(rng.uniform(1, 3, (300, 3)), columns=NAMES)
@@ -97,8 +97,8 @@ def test_finishing_survives_any_constants_and_keeps_only_finite_ones():
 @pytest.mark.parametrize("nodes", [600, 3000])
 def test_a_long_formula_is_polished_in_a_few_passes(nodes, monkeypatch):
     tree = random_tree(np.random.default_rng(0), nodes, ["+", "-", "*", "sin"], 3)
-    passes, linear = [], polish.Polisher._linear
-    monkeypatch.setattr(polish.Polisher, "_linear", lambda *a: passes.append(1) or linear(*a))
+    passes, linear = [], constants.Polisher._linear
+    monkeypatch.setattr(constants.Polisher, "_linear", lambda *a: passes.append(1) or linear(*a))
     finished(tree, compute(tree, X.to_numpy()) + NOISE)
     assert len(passes) <= 10
 

@@ -7,7 +7,7 @@ import pytest
 
 import warpbreed as wb
 from teams import emulate_teams
-from warpbreed.algorithms.local import swaps
+from warpbreed.algorithms.local_search import swaps
 from warpbreed.errors import InputError
 
 

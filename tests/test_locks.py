@@ -10,7 +10,7 @@ import pytest
 
 import warpbreed as wb
 from warpbreed.errors import InputError
-from warpbreed.locks import locked
+from warpbreed.storage.locks import locked
 
 SPACE = wb.Reals(-1, 1, size=2)
 posix = pytest.mark.skipif(os.name == "nt", reason="it needs fork and symbolic links")

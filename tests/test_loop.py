@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from warpbreed.devices.choice import choose_device
+from warpbreed.devices.selection import choose_device
 from warpbreed.engine.loop import INTERRUPTED, Step, run
 from warpbreed.engine.stopping import Limits
 from warpbreed.errors import InputError

@@ -13,7 +13,7 @@ import pytest
 from scipy import optimize
 
 import warpbreed as wb
-from warpbreed.devices import driver
+from warpbreed.devices import cuda_driver
 
 BOX = wb.Reals(-5, 5, size=3)
 
@@ -387,7 +387,7 @@ def test_a_result_draws_itself(objectives):
     ],
 )
 def test_a_mistake_gets_a_clear_error(make, message, monkeypatch):
-    monkeypatch.setattr(driver, "cards", list)
+    monkeypatch.setattr(cuda_driver, "cards", list)
     with pytest.raises(ValueError, match=re.escape(message)):
         make()
 

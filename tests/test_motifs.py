@@ -17,17 +17,17 @@ from other_hardware import (
 )
 from probes import PLANTED, marked, planted_probes, random_sequences
 from warpbreed.errors import InputError
-from warpbreed.formats.reading_options import ReadingOptions
-from warpbreed.formats.sequences import read_fasta, read_scored
+from warpbreed.formats.fasta import read_fasta, read_scored
+from warpbreed.formats.tables.table import ReadingOptions
 from warpbreed.machine import ptx
 from warpbreed.machine.emitter import Design
-from warpbreed.machine.endings import PREDICTIONS
+from warpbreed.machine.epilogues import PREDICTIONS
 from warpbreed.spaces.domain import Domain
 from warpbreed.tasks.motifs import search
-from warpbreed.tasks.motifs.language import MOST_SPAN, motif_grammar
+from warpbreed.tasks.motifs.bit_packing import windows_of
+from warpbreed.tasks.motifs.grammar import MOST_SPAN, motif_grammar
 from warpbreed.tasks.motifs.lowering import INSTRUCTIONS
 from warpbreed.tasks.motifs.scoring import Separation
-from warpbreed.tasks.motifs.windows import windows_of
 
 GRAMMAR = motif_grammar("ACGT")
 AWKWARD = [

@@ -11,12 +11,12 @@ import sympy
 
 from test_export import c_functions, estimator_of, model_of, numpy_functions
 from test_report import Page
-from warpbreed.cli.results import print_front
-from warpbreed.formats.names import column_names
+from warpbreed.cli.output import print_front
+from warpbreed.expressions.printing import visible
 from warpbreed.report.mathml import equation_html
 from warpbreed.report.page import write_report
-from warpbreed.symbolic.fitted import Fitted
-from warpbreed.symbolic.printing import visible
+from warpbreed.symbolic.model import Fitted
+from warpbreed.text import column_names
 
 NAMES = column_names(
     [

@@ -5,20 +5,21 @@ import pytest
 
 import warpbreed as wb
 from other_hardware import assert_kernel_compiles, needs_cuda_compilers
-from warpbreed.algorithms import dominance
-from warpbreed.algorithms.base import INFEASIBLE, Members
-from warpbreed.algorithms.dominance import (
+from warpbreed.algorithms.base import Members
+from warpbreed.algorithms.common import nondominated_sort
+from warpbreed.algorithms.common.array_rng import Lots
+from warpbreed.algorithms.common.nondominated_sort import (
     distinct_points,
     first_front,
     front_numbers,
     peeled_fronts,
     places_of,
 )
-from warpbreed.algorithms.lots import Lots
-from warpbreed.algorithms.nsga2 import Crowded, crowding_distances
-from warpbreed.algorithms.sweep import swept_fronts
+from warpbreed.algorithms.common.sweep_sort import swept_fronts
+from warpbreed.algorithms.genetic.nsga2 import Crowded, crowding_distances
 from warpbreed.devices.arguments import flatten
 from warpbreed.devices.cpu import CpuDevice
+from warpbreed.fitness.score import INFEASIBLE
 
 each_count = pytest.mark.parametrize("objectives", [2, 3, 4, 5])
 each_sort = pytest.mark.parametrize("sort", [swept_fronts, peeled_fronts])
@@ -92,7 +93,7 @@ def test_other_devices_sweep_on_the_host():
 
 
 def test_pairs_may_be_compared_in_many_launches(device, monkeypatch):
-    monkeypatch.setattr(dominance, "_COMPARISONS_PER_LAUNCH", 100_000)
+    monkeypatch.setattr(nondominated_sort, "_COMPARISONS_PER_LAUNCH", 100_000)
     points, _, places = prepared(device, next(clouds(4)))
     found = device.download(peeled_fronts(device, places, len(points)))
     np.testing.assert_array_equal(found, plain_fronts(points))

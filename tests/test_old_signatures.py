@@ -9,7 +9,7 @@ import pytest
 
 import warpbreed as wb
 from warpbreed.errors import InputError
-from warpbreed.tasks import assignments, tours
+from warpbreed.tasks import qap, tsp
 
 SAMPLES = Path(__file__).parent / "samples" / "unsigned-v1"
 OPTIONS = {"seed": 1, "device": "cpu", "n_jobs": 1}
@@ -93,7 +93,7 @@ def test_a_tasks_signature_survives_other_code(name, monkeypatch):
         raise AssertionError("the checkpoint has reached its limit")
 
     first = run(name, 2, checkpoint="saved")
-    vars(renamed).update(vars(assignments.assignment_cost))
-    monkeypatch.setattr(assignments, "assignment_cost", renamed)
-    monkeypatch.setattr(tours, "_length_under", lambda rule, size: renamed)
+    vars(renamed).update(vars(qap.assignment_cost))
+    monkeypatch.setattr(qap, "assignment_cost", renamed)
+    monkeypatch.setattr(tsp, "_length_under", lambda rule, size: renamed)
     assert run(name, 2, checkpoint="saved", evaluation="python").fun == first.fun

@@ -28,17 +28,19 @@ from test_ga import two_opt
 from test_graphs import SPACES, predictions, random_inputs
 from test_programs import steer
 from trees import ALL_OPERATORS
-from warpbreed.algorithms import own_operators
 from warpbreed.algorithms.base import Task
-from warpbreed.compiler import team_program
-from warpbreed.compiler.code import Target
-from warpbreed.compiler.program import translate, translate_for_teams
+from warpbreed.algorithms.genetic import custom_variation
+from warpbreed.compiler import fused_kernel
+from warpbreed.compiler.ir_builder import Target
+from warpbreed.compiler.kernel import translate, translate_for_teams
 from warpbreed.compiler.ufuncs import UFUNCS
 from warpbreed.devices.cpu import CpuDevice, object_code
 from warpbreed.devices.cuda_compiler import kernel_ptx
+from warpbreed.fitness.binding import plain_call
+from warpbreed.fitness.compiled import translate_fitness
 from warpbreed.machine import evaluator, llvm, ptx
 from warpbreed.machine.emitter import Design
-from warpbreed.machine.endings import (
+from warpbreed.machine.epilogues import (
     MOMENTS,
     PREDICTIONS,
     SQUARED_ERROR,
@@ -46,9 +48,7 @@ from warpbreed.machine.endings import (
     normal_equations,
 )
 from warpbreed.machine.instructions import InstructionSet
-from warpbreed.machine.schedules import CpuSchedule, schedule_for
-from warpbreed.problems.call import plain_call
-from warpbreed.problems.compiled import translate_fitness
+from warpbreed.machine.launch_plans import CpuSchedule, schedule_for
 from warpbreed.spaces.box import Box
 from warpbreed.spaces.domain import Domain
 
@@ -148,7 +148,7 @@ def test_compact_algorithms_compile_for_gpus(algorithm, monkeypatch):
         return SimpleNamespace(bind=lambda *_: None)
 
     sources, space = [], Domain(wb.Reals(0, 1, size=200, dtype="float32"))
-    monkeypatch.setattr(team_program, "Program", compiled)
+    monkeypatch.setattr(fused_kernel, "Program", compiled)
     monkeypatch.setattr(CpuDevice, "name", "cuda:0")
     monkeypatch.setattr(CpuDevice, "lanes", lambda device, genes: 32)
     task = Task(CpuDevice(1), space, Box(space), 0, space.starts(None), None, None, 0, (), print)
@@ -226,7 +226,7 @@ def test_own_operators_compile_for_gpus(monkeypatch):
         return translate(entry, target)
 
     modules = []
-    monkeypatch.setattr(own_operators, "translate", for_both)
+    monkeypatch.setattr(custom_variation, "translate", for_both)
     ga = wb.GA(8, initialize=lambda rng: rng.permutation(9), local_search=two_opt)
     options = {"args": (np.ones((9, 9)),), "max_generations": 1, "device": "cpu"}
     wb.minimize(lambda x, distances: x[0], wb.Permutations(9), algorithm=ga, **options)

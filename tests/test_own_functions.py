@@ -8,8 +8,8 @@ import pytest
 
 import warpbreed as wb
 from warpbreed.errors import InputError
-from warpbreed.symbolic.formula import Column, evaluate
-from warpbreed.symbolic.own_operators import chosen_operators
+from warpbreed.expressions.custom_operators import chosen_operators
+from warpbreed.expressions.formula import Column, evaluate
 
 X = np.random.default_rng(0).uniform(1, 3, (60, 1))
 QUICK = {"max_generations": 3, "population": 200, "random_state": 0}

@@ -11,7 +11,7 @@ import pytest
 
 import warpbreed as wb
 from warpbreed.errors import InputError
-from warpbreed.formats.sealed import sealed
+from warpbreed.storage.json_document import sealed
 
 SAMPLES = Path(__file__).parent / "samples"
 QUICK = {"max_generations": 2, "population": 500, "random_state": 1, "device": "cpu"}

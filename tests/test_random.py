@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from warpbreed.algorithms.selection import tournament
+from warpbreed.algorithms.common.selection import tournament
 from warpbreed.devices.random import CREATION, Stream, below, draw, normal, philox, uniform
 
 # Random123's known answers for Philox4x32-10: a counter, a key, and the result.

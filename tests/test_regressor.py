@@ -10,11 +10,11 @@ from sklearn.exceptions import NotFittedError
 
 import warpbreed as wb
 from trees import MEANING, sympy_values
-from warpbreed.devices import driver
-from warpbreed.devices.choice import choose_device
+from warpbreed.devices import cuda_driver
+from warpbreed.devices.selection import choose_device
 from warpbreed.machine.operators import choose_operators
 from warpbreed.spaces.trees.space import TreeSpace
-from warpbreed.symbolic import sizing
+from warpbreed.symbolic.search import sizing
 
 rng = np.random.default_rng(0)
 X = pd.DataFrame(rng.uniform(1, 3, (300, 3)), columns=["mass", "speed", "height"])
@@ -178,14 +178,16 @@ def test_too_large_a_population_is_refused_with_one_that_fits(device_name, monke
 
 
 def test_cuda_never_falls_back(monkeypatch):
-    monkeypatch.setattr(driver, "cards", list)
+    monkeypatch.setattr(cuda_driver, "cards", list)
     with pytest.raises(ValueError, match="needs an NVIDIA GPU, but none was found"):
         regressor("cuda").fit(X, ENERGY)
     assert regressor("auto").fit(X, ENERGY).device_ == "cpu"
 
 
 def test_auto_says_why_it_leaves_a_gpu_unused(monkeypatch):
-    monkeypatch.setattr(driver, "cards", lambda: [driver.Card(0, "Old", 1, 1, (6, 1), 12)])
+    monkeypatch.setattr(
+        cuda_driver, "cards", lambda: [cuda_driver.Card(0, "Old", 1, 1, (6, 1), 12)]
+    )
     with pytest.warns(UserWarning, match=r"Using the CPU\. Old has compute capability 6\.1"):
         regressor("auto").fit(X, ENERGY)
 

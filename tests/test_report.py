@@ -21,7 +21,7 @@ from test_export import SAMPLE, estimator_of, model_of
 from warpbreed.cli.main import main
 from warpbreed.engine.stopping import Status
 from warpbreed.errors import InputError
-from warpbreed.report.repeating import repeating_command
+from warpbreed.report.reproduce import repeating_command
 from warpbreed.symbolic.model import Measured, Observed
 
 ORBITS = pd.read_csv(Path(__file__).parent.parent / "examples" / "orbits.csv")

@@ -15,13 +15,12 @@ from hypothesis import strategies as st
 from matplotlib.figure import Figure
 
 import warpbreed as wb
-from warpbreed.devices import slices
+from warpbreed.devices import time_slicing
 from warpbreed.errors import InputError
-from warpbreed.formats.city_file import read_cities
+from warpbreed.formats.number_file import read_passage
 from warpbreed.formats.qaplib import read_qaplib
-from warpbreed.formats.tsplib import read_tour
-from warpbreed.formats.words import read_passage
-from warpbreed.tasks.assignments import assignment_cost
+from warpbreed.formats.tsplib import read_cities, read_tour
+from warpbreed.tasks.qap import assignment_cost
 
 DATA = Path(os.environ.get("WARPBREED_DATA", "no data"))
 published = pytest.mark.skipif(
@@ -261,7 +260,7 @@ def test_latitudes_and_longitudes_give_great_circles():
 
 
 def test_the_time_limit_cuts_a_local_search_short(monkeypatch, tmp_path):
-    monkeypatch.setattr(slices, "_QUICK", 0)
+    monkeypatch.setattr(time_slicing, "_QUICK", 0)
     monkeypatch.setattr("warpbreed.engine.loop.OVERTIME", 0)
     options = {"max_time": 1e-9, "device": "cpu", "checkpoint": tmp_path / "run"}
     tour = wb.tsp(POINTS, population=500, **options)

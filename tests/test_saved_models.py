@@ -19,9 +19,9 @@ import warpbreed as wb
 from test_regressor import ENERGY, ROUGH, X, regressor
 from trees import MEANING
 from warpbreed.errors import InputError
-from warpbreed.formats.sealed import sealed
-from warpbreed.formats.state_file import read_state, write_state
-from warpbreed.symbolic import quest
+from warpbreed.storage.checkpoint_file import read_state, write_state
+from warpbreed.storage.json_document import sealed
+from warpbreed.symbolic.search import target_search
 
 SAMPLES = Path(__file__).parent / "samples"
 GRID = pd.DataFrame({"a": np.arange(1, 41) / 10, "b": np.arange(40) % 7 + 1.0})
@@ -127,7 +127,7 @@ def test_ctrl_c_while_tidying_keeps_the_result(monkeypatch):
         monkeypatch.undo()
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(quest, "build_front", interrupted)
+    monkeypatch.setattr(target_search, "build_front", interrupted)
     with pytest.warns(UserWarning, match="interrupted"):
         model = regressor(max_generations=30).fit(X, ENERGY)
     np.testing.assert_allclose(model.predict(X), ENERGY, rtol=1e-6)
@@ -221,7 +221,7 @@ def test_the_limits_on_a_model(path, monkeypatch):
     document["front"][3]["nodes"] = "neg " * 10_000 + "#0"
     with pytest.raises(InputError, match="more than 10,000 nodes"):
         wb.load(resealed(path, document))
-    monkeypatch.setattr("warpbreed.formats.sealed.MOST_BYTES", 100)
+    monkeypatch.setattr("warpbreed.storage.json_document.MOST_BYTES", 100)
     with pytest.raises(InputError, match="so it is not a model"):
         wb.load(path)
 

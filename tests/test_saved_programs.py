@@ -11,10 +11,10 @@ import pytest
 import warpbreed as wb
 from graphs import random_genomes
 from warpbreed.errors import InputError
-from warpbreed.formats.sealed import sealed
 from warpbreed.machine.gates import GATES
 from warpbreed.machine.operators import OPERATORS
 from warpbreed.programs.spaces import chosen_gates
+from warpbreed.storage.json_document import sealed
 
 SAMPLE = Path(__file__).parent / "samples" / "program-v1.json"
 NAMES, OWN = ["mass (g)", "$1", "2"], ["+", "*", "if", {"cube": lambda x: x**3}]

@@ -9,9 +9,9 @@ import pytest
 
 import warpbreed as wb
 from warpbreed.errors import InputError
-from warpbreed.formats.choosing import choose
-from warpbreed.formats.reading import read_table
-from warpbreed.formats.reading_options import ReadingOptions
+from warpbreed.formats.columns.selection import choose
+from warpbreed.formats.tables.read import read_table
+from warpbreed.formats.tables.table import ReadingOptions
 
 FLAGS = ["--lags=1", "--generations=2", "--population=500", "--seed=1", "--device=cpu", "--json"]
 LEVELS = np.arange(40) * 1.25

@@ -13,9 +13,9 @@ import sympy
 from scipy import special
 
 import warpbreed as wb
-from warpbreed.symbolic.formula import evaluate
-from warpbreed.symbolic.parsing import parsed
-from warpbreed.symbolic.traced import traced
+from warpbreed.expressions.formula import evaluate
+from warpbreed.expressions.parsing import parsed
+from warpbreed.expressions.tracing import traced
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.uniform(0.5, 3, (300, 3)), columns=["x", "t", "m"])
@@ -210,7 +210,7 @@ def loops(a):
     ],
 )
 def test_a_bad_setting_is_refused_before_the_search(settings, message, monkeypatch):
-    monkeypatch.setattr("warpbreed.symbolic.job.choose_device", None)
+    monkeypatch.setattr("warpbreed.symbolic.fit.choose_device", None)
     with pytest.raises(ValueError, match=message):
         fit(NOISE, **settings)
 

@@ -12,10 +12,11 @@ import pandas as pd
 import pytest
 
 from warpbreed.errors import InputError
-from warpbreed.formats import limits, source, text
-from warpbreed.formats.choosing import choose
-from warpbreed.formats.reading import read_table
-from warpbreed.formats.reading_options import ReadingOptions
+from warpbreed.formats import decoding, source
+from warpbreed.formats import source as limits
+from warpbreed.formats.columns.selection import choose
+from warpbreed.formats.tables.read import read_table
+from warpbreed.formats.tables.table import ReadingOptions
 
 FRAME = pd.DataFrame(
     {
@@ -178,8 +179,8 @@ def test_columns_that_are_not_numbers(chosen):
 
 def test_a_long_file_is_read_in_blocks_with_the_right_lines(chosen, monkeypatch):
     monkeypatch.setattr(source, "CHUNK_BYTES", 1 << 12)
-    monkeypatch.setattr(text, "_FIRST_BYTES", 1 << 10)
-    monkeypatch.setattr(text, "_LAST_BYTES", 1 << 9)
+    monkeypatch.setattr(decoding, "_FIRST_BYTES", 1 << 10)
+    monkeypatch.setattr(decoding, "_LAST_BYTES", 1 << 9)
     values = np.random.default_rng(0).normal(size=(3000, 3))
     lines = pd.DataFrame(values, columns=list("aby")).to_csv(index=False, sep=";", decimal=",")
     lines = lines.splitlines()

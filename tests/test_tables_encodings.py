@@ -3,8 +3,8 @@
 import pytest
 
 from warpbreed.errors import InputError
-from warpbreed.formats.reading import read_table
-from warpbreed.formats.reading_options import ReadingOptions
+from warpbreed.formats.tables.read import read_table
+from warpbreed.formats.tables.table import ReadingOptions
 
 ROWS = "\n1,2.5\n2,4.5\n3,7.5\n"
 WESTERN = ["Größe,y", "T °C,durée", "año,coût €", "d (Å),µ", "BMI,vægt", "Maß²,“q”"]

@@ -11,9 +11,9 @@ import pandas as pd
 import pytest
 
 from warpbreed.errors import InputError
-from warpbreed.formats import source, text
-from warpbreed.formats.reading import read_table
-from warpbreed.formats.reading_options import ReadingOptions
+from warpbreed.formats import decoding, source
+from warpbreed.formats.tables.read import read_table
+from warpbreed.formats.tables.table import ReadingOptions
 
 NAMES = ["flow", "temp", "pressure"]
 ROWS = [[at, 20 + 1.5 * at, 100 + 3.25 * at**2] for at in range(1, 13)]
@@ -243,8 +243,8 @@ def test_rows_above_a_row_of_words_are_no_title(read):
 
 def test_notes_and_means_in_a_long_file(table, monkeypatch):
     monkeypatch.setattr(source, "CHUNK_BYTES", 1 << 12)
-    monkeypatch.setattr(text, "_FIRST_BYTES", 1 << 10)
-    monkeypatch.setattr(text, "_LAST_BYTES", 1 << 9)
+    monkeypatch.setattr(decoding, "_FIRST_BYTES", 1 << 10)
+    monkeypatch.setattr(decoding, "_LAST_BYTES", 1 << 9)
     values = np.random.default_rng(0).normal(5, 1, (3000, 3)).round(3)
     rows = [NAMES, *values.tolist(), values.mean(axis=0).tolist()]
     for write in (as_csv, as_padded_csv):

@@ -10,8 +10,8 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from warpbreed.errors import InputError
-from warpbreed.formats.reading import read_table
-from warpbreed.formats.reading_options import ReadingOptions
+from warpbreed.formats.tables.read import read_table
+from warpbreed.formats.tables.table import ReadingOptions
 
 NAMES = ["x", "y", "N", "E", "lambda", "Mass (g)", "T °C", "Größe", "a,b", "p;q", 'say "z"', "%"]
 EASTERN = ["温度", "скорость"]

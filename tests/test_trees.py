@@ -9,7 +9,7 @@ from trees import ALL_OPERATORS, compute, genomes
 from warpbreed.devices.random import Stream
 from warpbreed.machine.operators import choose_operators
 from warpbreed.spaces.trees import nodes
-from warpbreed.spaces.trees.growth import create
+from warpbreed.spaces.trees.initialization import create
 from warpbreed.spaces.trees.space import TreeSpace
 from warpbreed.spaces.trees.variation import cross, mutate
 

@@ -7,10 +7,10 @@ from typing import Any
 from warpbreed.estimators.classifier import SymbolicClassifier
 from warpbreed.estimators.regressor import SymbolicRegressor
 from warpbreed.files import FilePath, checked_path
-from warpbreed.formats.sealed import saved_bytes
 from warpbreed.programs.file import load_program
+from warpbreed.storage.json_document import saved_bytes
 from warpbreed.symbolic.model_file import load_model
-from warpbreed.symbolic.settings import restored
+from warpbreed.symbolic.options import restored
 from warpbreed.tasks.filters.file import load_filter
 
 _FORMAT = re.compile(r'"format"\s*:\s*"warpbreed (filter|program)"')

@@ -1,7 +1,6 @@
 """What `minimize` gives an algorithm, and what it needs from it."""
 
 import dataclasses
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple, Protocol
@@ -9,19 +8,16 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from warpbreed.algorithms.elites import Elites
-from warpbreed.compiler.program import Entry
+from warpbreed.algorithms.common.elites import Elites
+from warpbreed.compiler.kernel import Entry
 from warpbreed.devices.base import Array, Device
 from warpbreed.devices.memory import require_room
-from warpbreed.devices.slices import Clock
-from warpbreed.devices.state import State
+from warpbreed.devices.time_slicing import Clock
 from warpbreed.errors import InputError, whole_number
 from warpbreed.spaces.box import Box
 from warpbreed.spaces.domain import Domain
+from warpbreed.storage.state import State
 
-# Every infeasible loss is above this, and grows with the violation; every feasible one is below.
-# So an algorithm that only compares losses follows Deb's (2000) rules without knowing it.
-INFEASIBLE = 1e300
 MOST_CANDIDATES = 2**31 - 1
 
 _SCORING_BYTES = 64  # for each candidate's outputs, status and loss
@@ -35,14 +31,6 @@ def require_a_generation(max_evaluations: int | None, population: int) -> None:
             f"max_evaluations is {max_evaluations:,}, less than one generation of {population:,}. "
             "Raise it, or lower the population."
         )
-
-
-def loss_of(objective: float, violation: float) -> float:
-    if not (0 <= violation < math.inf and abs(objective) < math.inf):
-        return math.inf
-    if violation > 0:
-        return INFEASIBLE * (1000.0 + math.log(violation))  # no logarithm is below -745
-    return min(objective, INFEASIBLE / 2)
 
 
 class Scores(NamedTuple):
@@ -195,6 +183,9 @@ class Method(ABC):
 
     @abstractmethod
     def _start(self, task: Task) -> Strategy: ...
+
+    def _signature_parts(self, value_of: Callable[[Any], Any]) -> object:
+        return [type(self).__name__, *map(value_of, vars(self).values())]
 
     def __repr__(self) -> str:
         """Only the settings that differ from their defaults."""

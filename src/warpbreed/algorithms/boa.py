@@ -11,14 +11,14 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from warpbreed.algorithms.base import Members, Method, Resident, Scores, Strategy, Task
-from warpbreed.algorithms.local.choice import improver
-from warpbreed.algorithms.lots import Lots
+from warpbreed.algorithms.common.array_rng import Lots
+from warpbreed.algorithms.local_search.base import improver
 from warpbreed.devices.base import Array
 from warpbreed.devices.random import SAMPLING, Stream, chance, draw
-from warpbreed.devices.slices import sliced
-from warpbreed.devices.state import State
+from warpbreed.devices.time_slicing import sliced
 from warpbreed.errors import InputError, whole_number
 from warpbreed.spaces.variables import LOG
+from warpbreed.storage.state import State
 
 _MOST_BITS, _MOST_PARENTS = 5000, 10
 _USUAL_PER_BIT, _LARGEST_USUAL, _USUAL_PER_BIT_IF_DEAR = 120, 1 << 15, 8

@@ -17,14 +17,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from warpbreed.algorithms.base import INFEASIBLE, Members, Method, Resident, Scores, Task
-from warpbreed.algorithms.incumbents import (
-    Incumbents,
-    Seats,
-    loser_row,
-    scatter,
-)
-from warpbreed.algorithms.selection import tournament
+from warpbreed.algorithms.base import Members, Method, Resident, Scores, Task
+from warpbreed.algorithms.common.one_to_one_survival import Incumbents, Seats, loser_row, scatter
+from warpbreed.algorithms.common.selection import tournament
 from warpbreed.devices.base import Array, Kernel, for_arrays
 from warpbreed.devices.lanes import Fours, split, stride
 from warpbreed.devices.random import (
@@ -37,9 +32,10 @@ from warpbreed.devices.random import (
     normal,
     uniform,
 )
-from warpbreed.devices.state import State
 from warpbreed.errors import InputError, one_of, share, whole_number
+from warpbreed.fitness.score import INFEASIBLE
 from warpbreed.spaces.box import Bounds
+from warpbreed.storage.state import State
 
 _DEFAULTS = {"adaptive": (0.5, 0.5), "rand/1": (0.5, 0.9), "best/1": ((0.5, 1.0), 0.7)}
 _FEWEST, _MEMORIES, _GUIDE_TOURNAMENT = 4, 6, 16  # the winner of 16 is like one of the best 11%

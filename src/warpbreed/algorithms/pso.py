@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from warpbreed.algorithms.base import Members, Method, Resident, Scores, Task
-from warpbreed.algorithms.incumbents import Incumbents, Seats, scatter
+from warpbreed.algorithms.common.one_to_one_survival import Incumbents, Seats, scatter
 from warpbreed.devices.base import Array, Kernel
 from warpbreed.devices.lanes import Fours, split, stride
 from warpbreed.devices.random import MUTATION, Stream, draw
-from warpbreed.devices.state import State
 from warpbreed.errors import one_of, share
 from warpbreed.spaces.box import Bounds
+from warpbreed.storage.state import State
 
 
 @dataclass(frozen=True, repr=False)

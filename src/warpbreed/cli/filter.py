@@ -8,8 +8,8 @@ import typer
 from typer import Argument, Option
 
 from warpbreed.cli import options
-from warpbreed.cli.groups import flattened
-from warpbreed.cli.outputs import check_outputs, delivering, plain_warnings, run_figures
+from warpbreed.cli.options import flattened
+from warpbreed.cli.output import check_outputs, delivering, plain_warnings, run_figures
 from warpbreed.file_kinds import FILTER, IMAGE
 
 app = typer.Typer(

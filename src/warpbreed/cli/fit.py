@@ -1,4 +1,7 @@
-"""`warpbreed fit`"""
+"""From the chosen columns of a table to what a search is given.
+
+`warpbreed fit`
+"""
 
 import json
 import sys
@@ -10,12 +13,18 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from warpbreed.cli import options, table_options
-from warpbreed.cli import steering_options as steering
-from warpbreed.cli.groups import flattened
-from warpbreed.cli.outputs import check_outputs, plain_warnings, print_notes, say_ending
+from warpbreed.cli import shaping_options as steering
+from warpbreed.cli.options import flattened
+from warpbreed.cli.output import check_outputs, plain_warnings, print_notes, say_ending
 from warpbreed.errors import InputError
 from warpbreed.file_kinds import MODEL, REPORT
-from warpbreed.symbolic.defaults import (
+from warpbreed.formats.columns.conventions import conventions_of
+from warpbreed.formats.columns.features import Inputs
+from warpbreed.formats.columns.selection import Choice
+from warpbreed.formats.tables.table import Table
+from warpbreed.symbolic.data.preprocessing import class_problem
+from warpbreed.symbolic.model import Problem
+from warpbreed.symbolic.public_options import (
     DEFAULT_CLASS_SIZE,
     DEFAULT_MAX_SIZE,
     DEFAULT_OPERATORS,
@@ -23,7 +32,29 @@ from warpbreed.symbolic.defaults import (
 )
 
 if TYPE_CHECKING:
-    from warpbreed.symbolic.fitted import Fitted
+    from warpbreed.symbolic.model import Fitted
+
+
+def table_problem(
+    chosen: Choice, table: Table, missing: Sequence[str], has_sigma: bool, is_balanced: bool
+) -> Problem:
+    """The extra columns hold error bars, or else weights."""
+    conventions, extras = conventions_of(table, chosen.columns), chosen.extra_values
+    inputs = Inputs(chosen.columns, chosen.features, table.has_header, missing, conventions)
+    weights = extras[:, 0] if extras.size and not has_sigma else None
+    if chosen.labels is not None:
+        if has_sigma:
+            raise InputError("Classes have no error bars. Use --weight in place of --sigma.")
+        codes, balance = chosen.target_values[:, 0].astype(int), "balanced" if is_balanced else None
+        return class_problem(
+            inputs, chosen.values, chosen.targets[0], chosen.labels, codes, weights, balance
+        )
+    if is_balanced:
+        raise InputError("--balanced is for classes. Give --classify too, or leave it out.")
+    if has_sigma and extras.shape[1] != len(chosen.targets):
+        raise InputError(f"Give --sigma once for each of the {len(chosen.targets)} targets.")
+    sigma = extras if has_sigma else None
+    return Problem(inputs, chosen.values, chosen.targets, chosen.target_values, weights, sigma)
 
 
 @flattened
@@ -78,11 +109,11 @@ def fit(
     units = steering.units_of(unit, constant_units)
     if sigma and weight:
         raise InputError("--sigma and --weight both say what a row counts for. Give only one.")
-    from warpbreed.cli.table_problem import table_problem
-    from warpbreed.formats.choosing import choose
-    from warpbreed.formats.reading import read_table
-    from warpbreed.symbolic.search import find_formulas
-    from warpbreed.symbolic.settings import Settings
+    from warpbreed.cli.fit import table_problem
+    from warpbreed.formats.columns.selection import choose
+    from warpbreed.formats.tables.read import read_table
+    from warpbreed.symbolic.fit import find_formulas
+    from warpbreed.symbolic.options import Settings
 
     reading = replace(reading, may_be_one_column=lags is not None, is_series=lags is not None)
     data, extras = read_table(table, reading), sigma or ([weight] if weight else [])
@@ -122,10 +153,10 @@ def _deliver(
     quiet: bool,
 ) -> None:
     """`notes` say what was done to the table."""
-    from warpbreed.cli.results import as_object, print_front
+    from warpbreed.cli.output import as_object, print_front
     from warpbreed.engine.loop import INTERRUPTED
-    from warpbreed.symbolic.generations import EXACT_FIT
     from warpbreed.symbolic.model_file import save_model
+    from warpbreed.symbolic.search.evolution import EXACT_FIT
 
     status, _, reason = fitted.models[0].run
     if not quiet:

@@ -9,11 +9,11 @@ from warpbreed import __version__
 def info() -> None:
     """Show the devices, operators and versions that a search would use."""
     from warpbreed.devices.cache import cache_folder
-    from warpbreed.devices.choice import choose_device, thread_count
     from warpbreed.devices.cpu import host_processor
-    from warpbreed.devices.driver import cards
+    from warpbreed.devices.cuda_driver import cards
     from warpbreed.devices.gpu_check import obstacle
     from warpbreed.devices.gpu_packages import installed
+    from warpbreed.devices.selection import choose_device, thread_count
     from warpbreed.machine.operators import OPERATORS
 
     processor = host_processor()

@@ -6,19 +6,16 @@ from typing import Annotated
 import typer
 
 from warpbreed import __version__
-from warpbreed.cli.export import export
 from warpbreed.cli.filter import app as filter_commands
 from warpbreed.cli.fit import fit
 from warpbreed.cli.info import info
 from warpbreed.cli.interruption import interruption
+from warpbreed.cli.models import export, predict, show
 from warpbreed.cli.motif import motif
 from warpbreed.cli.options import with_flags
-from warpbreed.cli.predict import predict
-from warpbreed.cli.qap import qap
+from warpbreed.cli.routing import qap, tsp
 from warpbreed.cli.run import EPILOG, SETTINGS, run
-from warpbreed.cli.show import show
 from warpbreed.cli.streams import checked_output, guarded
-from warpbreed.cli.tsp import tsp
 from warpbreed.errors import InputError
 
 app = typer.Typer(

@@ -8,14 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from warpbreed.cli import options, table_options
-from warpbreed.cli.groups import flattened
-from warpbreed.cli.outputs import (
-    check_outputs,
-    delivering,
-    plain_warnings,
-    print_notes,
-    run_figures,
-)
+from warpbreed.cli.options import flattened
+from warpbreed.cli.output import check_outputs, delivering, plain_warnings, print_notes, run_figures
 
 if TYPE_CHECKING:
     from warpbreed.tasks.motifs.search import Figures
@@ -50,7 +44,7 @@ def motif(
     if negatives is not None:
         reading.require_none_for_tables("two FASTA files", sequence=sequence, target=target)
     from warpbreed.algorithms.base import with_population
-    from warpbreed.formats.sequences import read_fasta, read_scored
+    from warpbreed.formats.fasta import read_fasta, read_scored
     from warpbreed.tasks.motifs import search as motifs
 
     with plain_warnings(quiet):

@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from warpbreed.cli import options
-from warpbreed.cli.outputs import plain_warnings, say_ending
+from warpbreed.cli.output import plain_warnings, say_ending
 from warpbreed.errors import warn
 
 SETTINGS = {"ignore_unknown_options": True}  # EASEA's flags, which a .prm file has too
@@ -36,9 +36,9 @@ def run(
     quiet: Annotated[bool, Option("--quiet", "-q", help="Show no statistics or notes.")] = False,
 ) -> None:
     """Run an EASEA program. It is C++ that runs with your rights, so run only what you trust."""
+    from warpbreed.easea.command_line import read_request
     from warpbreed.easea.process import Exited
-    from warpbreed.easea.request import read_request
-    from warpbreed.easea.running import Choices, Session
+    from warpbreed.easea.run import Choices, Session
     from warpbreed.engine.loop import INTERRUPTED
 
     def say(line: str) -> None:

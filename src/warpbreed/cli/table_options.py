@@ -5,10 +5,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from warpbreed.cli.groups import Group
+from warpbreed.cli.options import Group
 from warpbreed.errors import InputError
-from warpbreed.formats.missing import split_marks
-from warpbreed.formats.reading_options import ReadingOptions
+from warpbreed.formats.tables.notation import split_marks
+from warpbreed.formats.tables.table import ReadingOptions
 
 TableFile = Annotated[
     Path,

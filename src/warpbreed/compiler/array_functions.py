@@ -16,11 +16,11 @@ from warpbreed.compiler.arrays import (
     every_index,
     fill,
 )
-from warpbreed.compiler.code import current
 from warpbreed.compiler.containers import computed, steps_of
+from warpbreed.compiler.errors import CannotCompile
 from warpbreed.compiler.indexing import is_contiguous, needs_copy, reshaped, transposed, whole
+from warpbreed.compiler.ir_builder import current
 from warpbreed.compiler.loops import Accumulator, Extent, extent_of, length_of, most_of
-from warpbreed.compiler.refusal import CannotCompile
 from warpbreed.compiler.scalars import (
     BOOL,
     INT,

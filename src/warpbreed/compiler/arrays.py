@@ -11,9 +11,9 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from warpbreed.compiler.code import Restart, current
+from warpbreed.compiler.errors import CannotCompile
+from warpbreed.compiler.ir_builder import Restart, current
 from warpbreed.compiler.loops import Accumulator, Extent, Length, counting, length_of, most_of
-from warpbreed.compiler.refusal import CannotCompile
 from warpbreed.compiler.scalars import (
     INT,
     Number,
@@ -27,7 +27,7 @@ from warpbreed.compiler.scalars import (
     offset,
 )
 from warpbreed.compiler.ufuncs import apply
-from warpbreed.devices.teams import WARP
+from warpbreed.devices.warps import WARP
 
 Index = tuple[Number, ...]
 Shape = tuple[Length, ...]

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from warpbreed.compiler import library
+from warpbreed.compiler import prelude
 from warpbreed.compiler.arrays import Array, stored
-from warpbreed.compiler.code import current
-from warpbreed.compiler.columns import labelled, labels_of, require_only_gaps, unlabelled
 from warpbreed.compiler.containers import as_list, computed, mapped, set_item
+from warpbreed.compiler.errors import CannotCompile
 from warpbreed.compiler.indexing import reshaped, transposed
+from warpbreed.compiler.ir_builder import current
 from warpbreed.compiler.loops import length_of
-from warpbreed.compiler.refusal import CannotCompile
+from warpbreed.compiler.pandas_series import labelled, labels_of, require_only_gaps, unlabelled
 from warpbreed.compiler.scalars import Runtime, Scalar, cast, describe
 from warpbreed.compiler.values import (
     ItemKinds,
@@ -36,7 +36,7 @@ _ARRAY_METHODS: dict[str, Any] = {
     "astype": lambda array, dtype: np.array(array, dtype),
     "flatten": lambda array: np.array(np.ravel(array)),
     "item": native(lambda array: _python_items(reshaped(as_array(array), (1,)))[0]),
-    "sort": library.sort_in_place,
+    "sort": prelude.sort_in_place,
     "fill": native(lambda array, value: set_item(array, ..., value)),
     "tolist": native(lambda array: _python_items(as_array(array))),
     "transpose": native(lambda array, *axes: transposed(as_array(array), _one_tuple(axes) or None)),
@@ -69,7 +69,7 @@ def _skipping(reduce: Any, **defaults: Any) -> Any:
         values = column if skipna else unlabelled(column)
         if skipna and reduce is np.median:  # for which NumPy does not ask pandas
             require_only_gaps(column)
-            values = current().inline(library.present, unlabelled(column))
+            values = current().inline(prelude.present, unlabelled(column))
         return current().inline(reduce, values, **defaults | named)
 
     return method
@@ -93,14 +93,14 @@ _COLUMN_METHODS: dict[str, Any] = {
 }
 _LIST_METHODS: dict[str, Any] = {
     "copy": native(lambda items: as_list(items)),
-    "count": library.list_count,
-    "extend": library.list_extend,
-    "index": library.list_index,
+    "count": prelude.list_count,
+    "extend": prelude.list_extend,
+    "index": prelude.list_index,
 }
 _UFUNC_METHODS: dict[str, Any] = {
-    "accumulate": library.ufunc_accumulate,
-    "at": library.ufunc_at,
-    "outer": library.ufunc_outer,
+    "accumulate": prelude.ufunc_accumulate,
+    "at": prelude.ufunc_at,
+    "outer": prelude.ufunc_outer,
 }
 
 

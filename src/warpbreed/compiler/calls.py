@@ -14,8 +14,17 @@ from typing import Any
 
 from warpbreed.compiler.array_functions import ARRAY_FUNCTIONS
 from warpbreed.compiler.arrays import Array
-from warpbreed.compiler.code import Unreachable, current
-from warpbreed.compiler.columns import (
+from warpbreed.compiler.comprehensions import body_of
+from warpbreed.compiler.containers import computed, for_each_option
+from warpbreed.compiler.control_flow import join
+from warpbreed.compiler.errors import CannotCompile
+from warpbreed.compiler.expressions import signature_of
+from warpbreed.compiler.frames import Frame, Home, Nested
+from warpbreed.compiler.intrinsics import NATIVES, can_compute_now
+from warpbreed.compiler.ir_builder import Unreachable, current
+from warpbreed.compiler.iterators import OneShot
+from warpbreed.compiler.liveness import Flow, assigned_by
+from warpbreed.compiler.pandas_series import (
     WITHOUT_NAN,
     as_numpy_call,
     labelled,
@@ -23,17 +32,8 @@ from warpbreed.compiler.columns import (
     require_only_gaps,
     unlabelled,
 )
-from warpbreed.compiler.comprehensions import body_of
-from warpbreed.compiler.containers import computed, for_each_option
-from warpbreed.compiler.expressions import signature_of
-from warpbreed.compiler.flow import Flow, assigned_by
-from warpbreed.compiler.frames import Frame, Home, Nested
-from warpbreed.compiler.iterators import OneShot
-from warpbreed.compiler.joins import join
-from warpbreed.compiler.library import IN_PYTHON
-from warpbreed.compiler.natives import NATIVES, can_compute_now
+from warpbreed.compiler.prelude import IN_PYTHON
 from warpbreed.compiler.python_errors import in_dialect
-from warpbreed.compiler.refusal import CannotCompile
 from warpbreed.compiler.scalars import is_number
 from warpbreed.compiler.source import source_of
 from warpbreed.compiler.statements import run_block

@@ -8,14 +8,20 @@ from typing import Any
 import numpy as np
 
 from warpbreed.compiler.arrays import Array, assign, copied
-from warpbreed.compiler.code import Unreachable, current
-from warpbreed.compiler.columns import common_labels, gaps_of, labels_after, labels_of, unlabelled
+from warpbreed.compiler.control_flow import Path, join
+from warpbreed.compiler.errors import CannotCompile
 from warpbreed.compiler.indexing import checked_index, subscript, whole
+from warpbreed.compiler.ir_builder import Unreachable, current
 from warpbreed.compiler.iterators import NumberSet, OneShot, Steps
-from warpbreed.compiler.joins import Path, join
 from warpbreed.compiler.loops import Length, counting, extent_of, length_of, most_of
+from warpbreed.compiler.pandas_series import (
+    common_labels,
+    gaps_of,
+    labels_after,
+    labels_of,
+    unlabelled,
+)
 from warpbreed.compiler.python_errors import check_conversion, needs_python_unless
-from warpbreed.compiler.refusal import CannotCompile
 from warpbreed.compiler.scalars import (
     BOOL,
     Number,

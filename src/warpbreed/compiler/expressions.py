@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from warpbreed.compiler.attributes import attribute
-from warpbreed.compiler.code import current
 from warpbreed.compiler.comprehensions import (
     FIRST_ITERABLE,
     FOLDS,
@@ -26,11 +25,12 @@ from warpbreed.compiler.containers import (
     steps_of,
     truth,
 )
+from warpbreed.compiler.errors import CannotCompile
 from warpbreed.compiler.frames import Frame, Nested
+from warpbreed.compiler.ir_builder import current
 from warpbreed.compiler.iterators import OneShot, Steps
 from warpbreed.compiler.loops import length_of, most_of
 from warpbreed.compiler.operators import compare, negated, operate
-from warpbreed.compiler.refusal import CannotCompile
 from warpbreed.compiler.scalars import Number, Scalar, check, dtype_of, is_number, is_weak
 from warpbreed.compiler.ufuncs import apply
 from warpbreed.compiler.values import Maybe, NewList, Picked, is_array, is_known, kept, made_at

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from inspect import Signature
 from typing import Any, NamedTuple
 
-from warpbreed.compiler.code import current
-from warpbreed.compiler.flow import Flow, Names
-from warpbreed.compiler.joins import Path, Variables
-from warpbreed.compiler.refusal import CannotCompile, Place
+from warpbreed.compiler.control_flow import Path, Variables
+from warpbreed.compiler.errors import CannotCompile, Place
+from warpbreed.compiler.ir_builder import current
+from warpbreed.compiler.liveness import Flow, Names
 from warpbreed.compiler.scalars import Runtime
 from warpbreed.compiler.values import UNBOUND, Maybe
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from warpbreed.compiler import library
+from warpbreed.compiler import prelude
 from warpbreed.compiler.arrays import Array, Index, Shape, broadcast, row_major
-from warpbreed.compiler.code import current
+from warpbreed.compiler.errors import CannotCompile
+from warpbreed.compiler.ir_builder import current
 from warpbreed.compiler.loops import Extent, Length, length_of, most_of
-from warpbreed.compiler.refusal import CannotCompile
 from warpbreed.compiler.scalars import (
     BOOL,
     INT,
@@ -155,7 +155,7 @@ def _positions(mask: Array, extent: Any) -> Array:
         raise CannotCompile("A mask must have one axis, or all of the array's")
     fits = apply(np.equal, length_of(mask.shape[0]), length_of(extent))
     check(fits, IndexError, "A mask is not as long as its array")
-    return current().inline(library.flatnonzero, mask)
+    return current().inline(prelude.flatnonzero, mask)
 
 
 def reshaped(array: Array, wanted: tuple[Any, ...]) -> Array:

@@ -7,9 +7,9 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from warpbreed.compiler.code import Block, current
+from warpbreed.compiler.errors import CannotCompile, Place
+from warpbreed.compiler.ir_builder import Block, current
 from warpbreed.compiler.loops import Length
-from warpbreed.compiler.refusal import CannotCompile, Place
 from warpbreed.compiler.scalars import Number, Runtime
 
 _LABEL = re.compile(r"label %(\w+)")

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from warpbreed.compiler.code import UNKNOWN_TURNS, Code, OpenLoop, current
+from warpbreed.compiler.ir_builder import UNKNOWN_TURNS, Code, OpenLoop, current
 from warpbreed.compiler.scalars import BOOL, INT, Number, Scalar, Slot, cast, emit, offset, select
 from warpbreed.compiler.ufuncs import apply
-from warpbreed.devices.teams import WARP
+from warpbreed.devices.warps import WARP
 
 _FEWEST_TURNS_PER_LANE = 3
 _SHUFFLE = "{i32, i1} @llvm.nvvm.shfl.sync.i32"

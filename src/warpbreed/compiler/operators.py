@@ -9,8 +9,6 @@ from typing import Any
 import numpy as np
 
 from warpbreed.compiler.arrays import assign
-from warpbreed.compiler.code import current
-from warpbreed.compiler.columns import labelled, labels_of
 from warpbreed.compiler.containers import (
     as_list,
     computed,
@@ -19,9 +17,11 @@ from warpbreed.compiler.containers import (
     steps_of,
     truth,
 )
+from warpbreed.compiler.errors import CannotCompile
+from warpbreed.compiler.ir_builder import current
 from warpbreed.compiler.iterators import NumberSet, OneShot
+from warpbreed.compiler.pandas_series import labelled, labels_of
 from warpbreed.compiler.python_errors import python_operator
-from warpbreed.compiler.refusal import CannotCompile
 from warpbreed.compiler.scalars import BOOL, Number, Runtime, Scalar, cast, describe, is_number
 from warpbreed.compiler.ufuncs import apply
 from warpbreed.compiler.values import (

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from warpbreed.compiler.code import current
-from warpbreed.compiler.refusal import IntegerOverflow, NeedsPython
+from warpbreed.compiler.errors import IntegerOverflow, NeedsPython
+from warpbreed.compiler.ir_builder import current
 from warpbreed.compiler.scalars import (
     BOOL,
     INT,

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from warpbreed.compiler.code import current
-from warpbreed.compiler.refusal import CannotCompile
+from warpbreed.compiler.errors import CannotCompile
+from warpbreed.compiler.ir_builder import current
 
 BOOL, INT = np.dtype(bool), np.dtype(np.int64)
 KNOWN_NUMBER = (bool, int, float, np.bool_, np.integer, np.floating)

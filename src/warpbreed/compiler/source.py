@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
-from warpbreed.compiler.refusal import CannotCompile, Place
+from warpbreed.compiler.errors import CannotCompile, Place
 
 Definition = ast.FunctionDef | ast.Lambda
 

@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from warpbreed.compiler.code import UNKNOWN_TURNS, OpenLoop, Restart, Unreachable, current
 from warpbreed.compiler.containers import computed, get_item, set_item, steps_of
+from warpbreed.compiler.control_flow import Carried, Path, attempts, join
+from warpbreed.compiler.errors import CannotCompile
 from warpbreed.compiler.expressions import bind, condition, evaluate, nested
-from warpbreed.compiler.flow import Loop, assigned_by
 from warpbreed.compiler.frames import Frame
+from warpbreed.compiler.ir_builder import UNKNOWN_TURNS, OpenLoop, Restart, Unreachable, current
 from warpbreed.compiler.iterators import Steps
-from warpbreed.compiler.joins import Carried, Path, attempts, join
+from warpbreed.compiler.liveness import Loop, assigned_by
 from warpbreed.compiler.loops import Accumulator, counting
 from warpbreed.compiler.operators import operate, operate_in_place
 from warpbreed.compiler.python_errors import has_not_raised
-from warpbreed.compiler.refusal import CannotCompile
 from warpbreed.compiler.scalars import BOOL, INT, Slot, all_hold, cast, check, offset
 from warpbreed.compiler.ufuncs import apply
 from warpbreed.compiler.values import is_known, kept, made_at

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from warpbreed.compiler import library
-from warpbreed.compiler.code import current
-from warpbreed.compiler.refusal import CannotCompile, IntegerOverflow
+from warpbreed.compiler import prelude
+from warpbreed.compiler.errors import CannotCompile, IntegerOverflow
+from warpbreed.compiler.ir_builder import current
 from warpbreed.compiler.scalars import (
     BOOL,
     INT,
@@ -236,7 +236,7 @@ def _power(base: Scalar, exponent: Number) -> Number:
     if not _is_small_power(exponent) or (exponent < 0 and not is_float):
         if is_float:
             return c_function("pow", base, _like(base, exponent))
-        return current().inline(library.integer_power, base, cast(exponent, base.dtype))
+        return current().inline(prelude.integer_power, base, cast(exponent, base.dtype))
     if exponent == 0.5:
         return c_function("sqrt", base)
     result = base if exponent else _like(base, 1)

@@ -19,10 +19,10 @@ from warpbreed.compiler.arrays import (
     stored,
     stored_type,
 )
-from warpbreed.compiler.code import Restart, current
-from warpbreed.compiler.columns import labelled
+from warpbreed.compiler.errors import CannotCompile
+from warpbreed.compiler.ir_builder import Restart, current
 from warpbreed.compiler.loops import Extent, Length, length_of
-from warpbreed.compiler.refusal import CannotCompile
+from warpbreed.compiler.pandas_series import labelled
 from warpbreed.compiler.scalars import (
     INT,
     KNOWN_NUMBER,

@@ -13,8 +13,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from warpbreed.devices.arguments import Layout, flatten
-from warpbreed.devices.cache import cached
-from warpbreed.devices.fingerprint import fingerprint
+from warpbreed.devices.cache import cached, fingerprint
 
 Array = Any  # a NumPy or CuPy array, in C order
 Kernel = Callable[..., None]

@@ -16,8 +16,8 @@ from numpy.typing import DTypeLike, NDArray
 
 from warpbreed.devices.arguments import Layout
 from warpbreed.devices.base import Array, Device, Kernel, Launch
+from warpbreed.devices.cache import toolchain
 from warpbreed.devices.cpu_linker import link
-from warpbreed.devices.fingerprint import toolchain
 
 ABREAST = 8  # items that compiled functions run together, so chunks are multiples of it
 _WORK_PER_THREAD = 40_000  # fewer nanoseconds than this are not worth waking a thread for

@@ -10,9 +10,9 @@ from numba.extending import intrinsic
 from numba.np.arrayobj import get_cfarray_intrinsic
 
 from warpbreed.devices.arguments import Layout
-from warpbreed.devices.atomics import atomic_add, atomic_min
 from warpbreed.devices.base import Kernel
-from warpbreed.devices.translate import Binder, entry_point
+from warpbreed.devices.numba_bridge import Binder, entry_point
+from warpbreed.devices.warps import atomic_add, atomic_min
 
 # Without its runtime (NRT), Numba counts no references to arrays.
 _OPTIONS = {"error_model": "numpy", "forceinline": True, "_nrt": False}

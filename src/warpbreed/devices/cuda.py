@@ -15,11 +15,11 @@ from numpy.typing import DTypeLike, NDArray
 from warpbreed.devices import nvrtc
 from warpbreed.devices.arguments import Layout
 from warpbreed.devices.base import Array, Device, Kernel, Launch, Routine
+from warpbreed.devices.cache import toolchain
+from warpbreed.devices.cuda_driver import Card
 from warpbreed.devices.cuda_linker import cubin
-from warpbreed.devices.driver import Card
-from warpbreed.devices.fingerprint import toolchain
 from warpbreed.devices.gpu_check import obstacle_after_failure
-from warpbreed.devices.teams import WARP
+from warpbreed.devices.warps import WARP
 from warpbreed.errors import InputError
 
 _KERNEL_BLOCK, _GENES_PER_LANE = 128, 4

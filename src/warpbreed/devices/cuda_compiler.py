@@ -10,11 +10,10 @@ import numpy as np
 from llvmlite import ir
 
 from warpbreed.devices.arguments import Layout
-from warpbreed.devices.atomics import atomic_add, atomic_min
 from warpbreed.devices.base import Kernel
 from warpbreed.devices.lanes import get_adjacent, put_adjacent
-from warpbreed.devices.teams import WARP, from_lane, meet, team_size
-from warpbreed.devices.translate import Binder, entry_point
+from warpbreed.devices.numba_bridge import Binder, entry_point
+from warpbreed.devices.warps import WARP, atomic_add, atomic_min, from_lane, meet, team_size
 
 _ALL_LANES = 0xFFFFFFFF
 _ENTRY = """

@@ -16,14 +16,12 @@ import numpy as np
 
 from warpbreed.devices import gpu_packages, nvrtc
 from warpbreed.devices.arguments import flatten
-from warpbreed.devices.atomics import atomic_add
 from warpbreed.devices.base import compiling
-from warpbreed.devices.cache import cached, forget
+from warpbreed.devices.cache import cached, forget, toolchain
+from warpbreed.devices.cuda_driver import Card
 from warpbreed.devices.cuda_linker import cubin, linker_major
-from warpbreed.devices.driver import Card
-from warpbreed.devices.fingerprint import toolchain
 from warpbreed.devices.lanes import get_adjacent, put_adjacent
-from warpbreed.devices.teams import WARP, meet, team_sum
+from warpbreed.devices.warps import WARP, atomic_add, meet, team_sum
 
 _OLDEST_CAPABILITY = (7, 5)
 _OLDEST_CUDA = 12

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from warpbreed.devices.base import Device
-from warpbreed.devices.state import DamagedState, State
+from warpbreed.easea.launcher import UNSEEN, Workshop
 from warpbreed.easea.search import Bytes, Plan, ProgramSearch
 from warpbreed.easea.statistics import Census, Statistics
-from warpbreed.easea.workshop import UNSEEN, Workshop
-from warpbreed.engine.islands.orders import Migrants
+from warpbreed.engine.islands.protocol import Migrants
 from warpbreed.engine.islands.settings import Customs
 from warpbreed.engine.loop import Step
+from warpbreed.storage.state import DamagedState, State
 
 
 class Summary(NamedTuple):

@@ -8,10 +8,10 @@ import numpy as np
 
 from warpbreed.easea.settings import Reader, Settings
 from warpbreed.easea.statistics import Row, Statistics
-from warpbreed.engine.plots import spans_decades
 from warpbreed.errors import InputError, warn
 from warpbreed.file_kinds import IMAGE, FileKind
 from warpbreed.files import require_writable, write_bytes, write_text
+from warpbreed.optimize.plots import spans_decades
 
 _OPENING = "Run configuration:"
 _SIGNATURE = "# Draws the statistics of a warpbreed run."

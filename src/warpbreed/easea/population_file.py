@@ -4,13 +4,13 @@ from pathlib import Path
 
 import numpy as np
 
-from warpbreed.devices.state import DamagedState, State
-from warpbreed.easea.program import Program
+from warpbreed.easea.parsing.ez_file import Program
 from warpbreed.easea.search import Bytes
 from warpbreed.errors import InputError
 from warpbreed.files import unwritable
-from warpbreed.formats.sealed import damaged
-from warpbreed.formats.state_file import read_state, write_state
+from warpbreed.storage.checkpoint_file import read_state, write_state
+from warpbreed.storage.json_document import damaged
+from warpbreed.storage.state import DamagedState, State
 
 KIND = "population"
 

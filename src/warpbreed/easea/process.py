@@ -18,8 +18,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from warpbreed.easea.program import Program
-from warpbreed.easea.sections import title_of
+from warpbreed.easea.parsing.ez_file import Program
+from warpbreed.easea.parsing.sections import title_of
 from warpbreed.errors import InputError, warn
 
 SECTIONS = (

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from warpbreed.devices.base import Array, Device
 from warpbreed.devices.nvrtc import CudaCompileError
-from warpbreed.easea.build import Build
-from warpbreed.easea.gpu_source import BLOCK, gpu_source, refusal, team_of
+from warpbreed.easea.codegen.build import Build
+from warpbreed.easea.codegen.gpu_source import BLOCK, gpu_source, refusal, team_of
+from warpbreed.easea.parsing.ez_file import Program
+from warpbreed.easea.parsing.sections import title_of
 from warpbreed.easea.process import SECTIONS, Order, Process
-from warpbreed.easea.program import Program
-from warpbreed.easea.sections import title_of
 from warpbreed.errors import InputError
 
 _LOADING_BLOCKS = 256

@@ -10,21 +10,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpbreed.algorithms.base import Members
-from warpbreed.algorithms.lots import Lots
-from warpbreed.algorithms.reducing import Reducing
+from warpbreed.algorithms.common.array_rng import Lots
+from warpbreed.algorithms.genetic.easea_replacement import Reducing
 from warpbreed.devices.base import Device
 from warpbreed.devices.memory import require_room
-from warpbreed.devices.state import DamagedState, State
-from warpbreed.easea.breeders import Breeder, GaussianBreeder, TreeBreeder
-from warpbreed.easea.build import Build
+from warpbreed.easea.codegen.build import Build
+from warpbreed.easea.parsing.ez_file import Program
 from warpbreed.easea.process import CHILDREN, COPIES, PARENTS, Exited, Order, Process
-from warpbreed.easea.program import Program
 from warpbreed.easea.scoring import Scoring
 from warpbreed.easea.settings import Settings
 from warpbreed.easea.statistics import census_of
 from warpbreed.easea.variables import Variables
+from warpbreed.easea.variation import Breeder, GaussianBreeder, TreeBreeder
 from warpbreed.engine.loop import Step
 from warpbreed.errors import InputError
+from warpbreed.storage.state import DamagedState, State
 
 EXIT = "exit"
 _COPIES_OF_A_CHILD, _OVERHEAD = 3, 64  # with a thread's, and a GPU's or an optimiser's; bytes

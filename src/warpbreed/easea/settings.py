@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from warpbreed.algorithms.selection import Rank, Roulette, Selection, Tournament, Truncation
-from warpbreed.easea.parameters import SELECTORS, Given, Parameters, Size
-from warpbreed.easea.program import Program
+from warpbreed.algorithms.common.selection import Rank, Roulette, Selection, Tournament, Truncation
+from warpbreed.easea.parsing.ez_file import Program
+from warpbreed.easea.parsing.parameters import SELECTORS, Given, Parameters, Size
 from warpbreed.errors import InputError
 
 _MOST_INDIVIDUALS, _MOST_GENERATIONS, _DEEPEST = 100_000_000, 2**31 - 1, 30

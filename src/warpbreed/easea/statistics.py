@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from warpbreed.devices.state import State
+from warpbreed.storage.state import State
 
 HEADING = (
     f"{'Generation':>10} {'Seconds':>9} {'Planned':>13} {'Evaluated':>13} "

@@ -8,8 +8,8 @@ import contextlib
 import re
 from collections import defaultdict
 
-from warpbreed.easea.declarations import BASIC_TYPES, Declaration, Variable, is_name
-from warpbreed.easea.dependencies import Dependencies, Mention, end_of_scope, is_in_class
+from warpbreed.easea.codegen.declarations import BASIC_TYPES, Declaration, Variable, is_name
+from warpbreed.easea.codegen.dependencies import Dependencies, Mention, end_of_scope, is_in_class
 
 _FUNCTIONS = (
     *("wb_initialiser", "wb_crossover", "wb_mutator", "wb_bound_checking", "wb_optimiser"),

@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from warpbreed.devices.state import DamagedState, State
-from warpbreed.easea.build import Build
+from warpbreed.easea.codegen.build import Build
 from warpbreed.easea.process import Order, Process
 from warpbreed.easea.unnamed_globals import unnamed_globals
+from warpbreed.storage.state import DamagedState, State
 
 
 class Variables:

@@ -8,15 +8,9 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from warpbreed.devices.random import choose_seed
-from warpbreed.devices.state import DamagedState, State
 from warpbreed.errors import InputError, warn
 from warpbreed.files import FilePath, checked_path, require_writable
-from warpbreed.formats.sealed import damaged
-from warpbreed.formats.state_file import KIND, read_state, write_state
-from warpbreed.locks import locked
-from warpbreed.problems.digest import digest
-from warpbreed.problems.old_signatures import checkpoint_changes
-from warpbreed.problems.signature import (
+from warpbreed.fitness.signature.function_signature import (
     ARGS,
     CONSTRAINTS,
     FUNCTION,
@@ -25,6 +19,12 @@ from warpbreed.problems.signature import (
     changed,
     is_digests,
 )
+from warpbreed.fitness.signature.unsigned_files import checkpoint_changes
+from warpbreed.storage.checkpoint_file import KIND, read_state, write_state
+from warpbreed.storage.digest import digest
+from warpbreed.storage.json_document import damaged
+from warpbreed.storage.locks import locked
+from warpbreed.storage.state import DamagedState, State
 
 # What makes a run the one it is. Each key completes "... differs"; defaults are left out, so that
 # a later release may add settings.
@@ -200,3 +200,12 @@ def setting(value: Any) -> Any:
     if type(value).__module__.startswith("warpbreed."):
         return repr(value)
     return code_mark(value) if callable(value) else mark(value)
+
+
+def held(value: Any) -> Any:
+    """As `setting`, but an object that has `_signature_parts` gives the digest of those."""
+    if isinstance(value, list | tuple):
+        return list(map(held, value))
+    if hasattr(value, "_signature_parts"):
+        return mark(value._signature_parts(held))
+    return setting(value)

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from warpbreed.devices.state import DamagedState, State
 from warpbreed.engine.stopping import Status
+from warpbreed.storage.state import DamagedState, State
 
 _ALL_KEPT, _BITS_KEPT = 10_000, 11  # after that, 1,024 rows each time the generations double
 

@@ -5,13 +5,13 @@ import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
-from warpbreed.devices.state import State
 from warpbreed.engine.checkpoint import Checkpoint
 from warpbreed.engine.history import History
 from warpbreed.engine.signals import HeldSignals
 from warpbreed.engine.stopping import Limits, Status
+from warpbreed.storage.state import State
 
-INTERRUPTED, CALLBACK = "interrupt", "callback"
+INTERRUPTED, CALLBACK, CONVERGED = "interrupt", "callback", "convergence"
 OVERTIME = 0.5  # seconds past the time limit in which a generation may end, to be saved
 _AT_RISK = 0.2  # seconds; a longer generation may be cut short, and then cannot be saved
 

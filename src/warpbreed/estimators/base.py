@@ -12,14 +12,13 @@ from warpbreed.engine.loop import INTERRUPTED
 from warpbreed.engine.stopping import Status
 from warpbreed.errors import warn
 from warpbreed.estimators.data import needed_columns
-from warpbreed.estimators.showing import Showing, one_or_all
+from warpbreed.estimators.display import Showing, one_or_all
 from warpbreed.files import FilePath, checked_path
-from warpbreed.symbolic.fitted import Fitted, Index
-from warpbreed.symbolic.model import Model, Problem
+from warpbreed.report.front_table import front_rows
+from warpbreed.symbolic.fit import find_formulas
+from warpbreed.symbolic.model import Fitted, Index, Model, Problem
 from warpbreed.symbolic.model_file import save_model
-from warpbreed.symbolic.search import find_formulas
-from warpbreed.symbolic.settings import Settings
-from warpbreed.symbolic.summary import front_rows
+from warpbreed.symbolic.options import Settings
 
 
 class SymbolicEstimator(Showing, BaseEstimator):

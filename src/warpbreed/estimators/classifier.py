@@ -12,9 +12,14 @@ from warpbreed.engine.islands.settings import Islands
 from warpbreed.estimators.base import SymbolicEstimator
 from warpbreed.estimators.data import classification_problem
 from warpbreed.files import FilePath
-from warpbreed.symbolic.defaults import DEFAULT_CLASS_SIZE, DEFAULT_OPERATORS, TREES
-from warpbreed.symbolic.fitted import Fitted, Index, probabilities
-from warpbreed.symbolic.steering import Shape, Units
+from warpbreed.symbolic.model import Fitted, Index, probabilities
+from warpbreed.symbolic.public_options import (
+    DEFAULT_CLASS_SIZE,
+    DEFAULT_OPERATORS,
+    TREES,
+    Shape,
+    Units,
+)
 
 
 class SymbolicClassifier(ClassifierMixin, SymbolicEstimator):

@@ -11,18 +11,16 @@ from sklearn.utils.validation import check_array, validate_data
 
 from warpbreed.dataframes import as_pandas
 from warpbreed.errors import InputError, warn
-from warpbreed.formats.choosing import categorical_columns, left_out_text, unusable
-from warpbreed.formats.conventions import conventions_of
-from warpbreed.formats.error_bars import error_bars
-from warpbreed.formats.features import Inputs, make_features
-from warpbreed.formats.frames import frame_table
-from warpbreed.formats.matching import needed_of_frame
-from warpbreed.formats.names import column_names, listed
-from warpbreed.formats.numbers import require_finite
-from warpbreed.formats.remarks import notation_notes
-from warpbreed.formats.roles import column_roles
+from warpbreed.formats.columns.checks import notation_notes, require_finite
+from warpbreed.formats.columns.column_types import column_roles, error_bars
+from warpbreed.formats.columns.conventions import conventions_of
+from warpbreed.formats.columns.features import Inputs, make_features
+from warpbreed.formats.columns.matching import needed_of_frame
+from warpbreed.formats.columns.selection import categorical_columns, left_out_text, unusable
+from warpbreed.formats.tables.dataframes import frame_table
+from warpbreed.symbolic.data.preprocessing import class_problem
 from warpbreed.symbolic.model import Problem, numeric_inputs
-from warpbreed.symbolic.preparing import class_problem
+from warpbreed.text import column_names, listed
 
 _FLOATS = [np.float64, np.float32]
 _STRAY_CURE = "Put a number there. If the column holds categories, give it a categorical type."

@@ -13,12 +13,17 @@ from sklearn.utils import Tags
 from warpbreed.engine.islands.settings import Islands
 from warpbreed.estimators.base import SymbolicEstimator
 from warpbreed.estimators.data import regression_problem, target_values
-from warpbreed.estimators.showing import one_or_all
+from warpbreed.estimators.display import one_or_all
 from warpbreed.files import FilePath
-from warpbreed.symbolic.defaults import DEFAULT_MAX_SIZE, DEFAULT_OPERATORS, TREES
-from warpbreed.symbolic.fitted import Fitted, Index
-from warpbreed.symbolic.steering import Shape, Units
-from warpbreed.symbolic.summary import constants
+from warpbreed.report.front_table import constants
+from warpbreed.symbolic.model import Fitted, Index
+from warpbreed.symbolic.public_options import (
+    DEFAULT_MAX_SIZE,
+    DEFAULT_OPERATORS,
+    TREES,
+    Shape,
+    Units,
+)
 
 
 class SymbolicRegressor(RegressorMixin, SymbolicEstimator):

@@ -7,18 +7,18 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from warpbreed.errors import InputError
-from warpbreed.formats.names import Finder, listed, shown
-from warpbreed.formats.remarks import notation_notes
-from warpbreed.formats.roles import Role, column_roles
-from warpbreed.formats.table import Table
-from warpbreed.problems.distances import (
+from warpbreed.algorithms.local_search.distances import (
     Distances,
     from_matrix,
     from_points,
     great_circle,
     on_a_sphere,
 )
+from warpbreed.errors import InputError
+from warpbreed.formats.columns.checks import notation_notes
+from warpbreed.formats.columns.column_types import Role, column_roles
+from warpbreed.formats.tables.table import Table
+from warpbreed.text import Finder, listed, shown
 
 _UNIT = r"(?:[\W_].*)?"
 _LONGITUDE, _LATITUDE = (

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpbreed.errors import InputError
-from warpbreed.formats.words import read_passage
+from warpbreed.formats.number_file import read_passage
 
 
 def read_qaplib(path: Path, most: int) -> NDArray[np.float64]:

@@ -1,17 +1,29 @@
-"""TSPLIB's problems and tours (Reinelt, 1995)."""
+"""TSPLIB's problems and tours (Reinelt, 1995).
+
+Reads cities from a TSPLIB file or a table. Its content says which, not its name.
+"""
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from warpbreed.algorithms.local_search import distances
+from warpbreed.algorithms.local_search.distances import (
+    MOST_CITIES,
+    from_matrix,
+    from_points,
+    on_a_sphere,
+)
 from warpbreed.errors import InputError
-from warpbreed.formats.cities import Cities
-from warpbreed.formats.names import counted, shown
-from warpbreed.formats.words import Passage
-from warpbreed.problems import distances
-from warpbreed.problems.distances import MOST_CITIES, from_matrix, from_points, on_a_sphere
+from warpbreed.formats.cities import Cities, cities_in
+from warpbreed.formats.number_file import Passage, passage_in
+from warpbreed.formats.source import chunks, opened, source_name
+from warpbreed.formats.tables.read import table_in
+from warpbreed.formats.tables.table import ReadingOptions
+from warpbreed.text import counted, shown
 
 _RULES = {
     "EUC_2D": distances.rounded,
@@ -178,3 +190,17 @@ def tour_text(name: str, tour: NDArray[np.int64], length: float) -> str:
     head = f"NAME : {' '.join(name.split())}.tour", f"COMMENT : Length {length}", "TYPE : TOUR"
     lines = *head, f"DIMENSION : {len(tour)}", "TOUR_SECTION", *(tour + 1).tolist(), -1, "EOF"
     return "".join(f"{line}\n" for line in lines)
+
+
+def read_cities(
+    path: Path, options: ReadingOptions | None = None, columns: list[str] | None = None
+) -> Cities:
+    source, options = source_name(path), options or ReadingOptions()
+    name = "cities" if str(path) == "-" else path.name.partition(".")[0]
+    with opened(path) as file:
+        if is_tsplib(next(chunks(source, file), b"")):
+            options.require_none_for_tables("a TSPLIB file", columns=columns)
+            file.seek(0)
+            return read_problem(passage_in(source, file, options.encoding), name)
+        file.seek(0)
+        return cities_in(table_in(source, file, options), name, columns)

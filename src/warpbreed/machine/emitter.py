@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from warpbreed.machine.autodiff import grouped
 from warpbreed.machine.cases import FIRST_FEATURE, TARGET, WEIGHT
-from warpbreed.machine.endings import Ending
+from warpbreed.machine.epilogues import Ending
 from warpbreed.machine.instructions import InstructionSet
-from warpbreed.machine.tangents import grouped
 
 
 class Design(NamedTuple):

@@ -8,9 +8,8 @@ import numpy as np
 from warpbreed.devices.base import Array, Device, Routine
 from warpbreed.machine.cases import Cases, tiled
 from warpbreed.machine.emitter import Design
-from warpbreed.machine.launch import Launch
-from warpbreed.machine.schedules import schedule_for
-from warpbreed.machine.tapes import Tapes
+from warpbreed.machine.launch_plans import schedule_for
+from warpbreed.machine.tapes import Launch, Tapes
 
 
 class Evaluator:

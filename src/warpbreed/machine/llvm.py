@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpbreed.machine import instructions as codes
+from warpbreed.machine.autodiff import execute
 from warpbreed.machine.cases import FIRST_FEATURE
 from warpbreed.machine.emitter import Design, Operand, Value
-from warpbreed.machine.functions import FunctionEmitter
-from warpbreed.machine.launch import Launch
-from warpbreed.machine.tangents import execute
-from warpbreed.machine.unrolling import unrolled
+from warpbreed.machine.math_functions import FunctionEmitter
+from warpbreed.machine.straight_line import unrolled
+from warpbreed.machine.tapes import Launch
 
 _FLOAT_INSTRUCTIONS = {name: f"f{name} contract" for name in ("add", "sub", "mul", "div", "neg")}
 _BIT_INSTRUCTIONS = {"iadd": "add", "shr": "lshr"} | {n: n for n in ("and", "or", "xor", "shl")}

@@ -13,13 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpbreed.machine import instructions as codes
+from warpbreed.machine.autodiff import execute
 from warpbreed.machine.cases import FIRST_FEATURE
 from warpbreed.machine.emitter import Design, Operand, Value
-from warpbreed.machine.functions import FunctionEmitter
-from warpbreed.machine.launch import Launch
+from warpbreed.machine.math_functions import FunctionEmitter
 from warpbreed.machine.primitives import LARGEST_ANGLE
-from warpbreed.machine.tangents import execute
-from warpbreed.machine.unrolling import unrolled
+from warpbreed.machine.straight_line import unrolled
+from warpbreed.machine.tapes import Launch
 
 LANES, WARPS = 32, 8
 # Three blocks then fit on a multiprocessor. Small banks need fewer, and run faster unlimited.

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpbreed.machine import instructions as codes
-from warpbreed.machine.unrolling import unrolled
+from warpbreed.machine.straight_line import unrolled
 
 
 class NumpyPrimitives:

@@ -1,10 +1,31 @@
-"""A batch of lowered programs on a device."""
+"""The arguments of a generated interpreter, the same on every device.
+
+A batch of lowered programs on a device.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from warpbreed.devices.base import Array, Device
+
+
+class Launch(NamedTuple):
+    """Each program runs on a whole span of tiles before the next program starts on it."""
+
+    words: Array
+    starts: Array
+    table: Array
+    results: Array  # float64 sums to add to, or predictions
+    pivots: Array  # written on tile 0 and read on the others, unless they are given
+    tape_bytes: int
+    tile_bytes: int
+    result_width: int  # programs in a stripe of sums, or tiles in the predictions of an output
+    first_tile: int
+    last_tile: int  # excluded
+    first_weighted: int  # in the tiles before this one, all rows weigh 1
+    span: int
+
 
 # After the last instruction come END and one more word, which interpreters fetch ahead.
 TRAILER = 2

@@ -10,16 +10,16 @@ from numpy.typing import ArrayLike, NDArray
 from warpbreed.dataframes import as_pandas
 from warpbreed.devices.base import Device
 from warpbreed.errors import InputError
+from warpbreed.fitness.base import Correction, Fitness
+from warpbreed.fitness.losses import RELATIVE, choose_loss, loss_text
+from warpbreed.fitness.tapes import CaseFitness, Tier
 from warpbreed.machine.cases import Cases
 from warpbreed.machine.reference import NUMPY
-from warpbreed.problems.base import Correction, Fitness
-from warpbreed.problems.programs import CaseFitness, Tier
 from warpbreed.programs.names import columns_of
 from warpbreed.programs.program import Program, outputs_of
 from warpbreed.programs.scoring import Scorer, table_of
 from warpbreed.spaces.domain import Domain
 from warpbreed.spaces.programs import Programs
-from warpbreed.symbolic.loss_choice import RELATIVE, choose_loss, loss_text
 
 # Within these, float32 holds the squares of a column's values and of their rounding errors.
 _FLOAT32_SIZES = 1e-12, 1e15

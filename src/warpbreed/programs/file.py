@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from warpbreed.expressions.custom_operators import definition
 from warpbreed.file_kinds import PROGRAM
 from warpbreed.files import write_text
-from warpbreed.formats.sealed import loaded, sealed
 from warpbreed.programs.program import Program
 from warpbreed.programs.spaces import Loaded, chosen_gates
-from warpbreed.spaces.steps import Argument, Column, Step, Steps
-from warpbreed.symbolic.own_operators import definition
+from warpbreed.spaces.dag import Argument, Column, Step, Steps
+from warpbreed.storage.json_document import loaded, sealed
 
 KIND, VERSION = "program", 1
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from warpbreed.dataframes import as_pandas
 from warpbreed.errors import InputError, whole_number
-from warpbreed.formats.names import Finder
 from warpbreed.machine.instructions import MOST_OUTPUTS
+from warpbreed.text import Finder
 
 Names = int | Sequence[str]
 

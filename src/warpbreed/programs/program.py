@@ -8,15 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpbreed.errors import InputError
+from warpbreed.expressions.formula import Formula
+from warpbreed.expressions.printing import Text, applied_text, leaf_text, name_text
 from warpbreed.files import FilePath, checked_path
-from warpbreed.formats.names import counted
 from warpbreed.machine.operators import Binding, Operator
 from warpbreed.machine.reference import NUMPY
+from warpbreed.spaces.dag import RESULT, Column, Listing, Steps, steps_of
 from warpbreed.spaces.programs import Programs
-from warpbreed.spaces.steps import RESULT, Column, Listing, Steps, steps_of
 from warpbreed.spaces.trees.nodes import MOST_NODES
-from warpbreed.symbolic.formula import Formula
-from warpbreed.symbolic.printing import Text, applied_text, leaf_text, name_text
+from warpbreed.text import counted
 
 _MOST_NODES_IN_A_LINE = 40  # a longer program names the values that it uses twice
 
@@ -64,7 +64,7 @@ class Program:
         """Its expression, or a tuple of them."""
         import sympy
 
-        from warpbreed.symbolic.to_sympy import to_sympy
+        from warpbreed.expressions.to_sympy import to_sympy
 
         steps, names = self._steps, self._space.inputs
         if (nodes := max(_sizes(steps))) > MOST_NODES:

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from warpbreed.devices.choice import choose_device
+from warpbreed.devices.selection import choose_device
 from warpbreed.errors import InputError, flag, share, warn
-from warpbreed.problems.base import DeviceFunction
-from warpbreed.problems.programs import Sizing
+from warpbreed.fitness.base import DeviceFunction
+from warpbreed.fitness.tapes import Sizing
 from warpbreed.programs.names import places_among
 from warpbreed.programs.program import Program
 from warpbreed.spaces.domain import Domain

@@ -7,9 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpbreed.errors import InputError, real_number, whole_number
+from warpbreed.expressions.custom_operators import chosen_operators, definition, own_of
+from warpbreed.expressions.formula import as_steps
+from warpbreed.expressions.parsing import parsed
+from warpbreed.expressions.rewriting import in_operators
 from warpbreed.machine.gates import GATES, Gate
 from warpbreed.machine.operators import OPERATORS, Operator
-from warpbreed.programs.adopting import genome_in, in_order_of, obstacle
+from warpbreed.programs.conversion import genome_in, in_order_of, obstacle
 from warpbreed.programs.names import Names, is_count, names_of
 from warpbreed.programs.program import Program
 from warpbreed.spaces.constants import Constants
@@ -17,10 +21,6 @@ from warpbreed.spaces.graphs.space import GraphSpace
 from warpbreed.spaces.programs import Genomes, Programs
 from warpbreed.spaces.trees.nodes import MOST_NODES
 from warpbreed.spaces.trees.space import TreeSpace
-from warpbreed.symbolic.formula import as_steps
-from warpbreed.symbolic.own_operators import chosen_operators, definition, own_of
-from warpbreed.symbolic.parsing import parsed
-from warpbreed.symbolic.starts import in_operators
 
 ARITHMETIC = ("+", "-", "*", "/")
 MOST_INPUTS, MOST_GRAPH_NODES, _MOST_REGISTERS = 2_000_000, 5000, 48

@@ -12,22 +12,22 @@ from numpy.typing import ArrayLike, NDArray
 
 from warpbreed.dataframes import as_pandas
 from warpbreed.devices.base import Device
-from warpbreed.devices.choice import choose_device
+from warpbreed.devices.selection import choose_device
 from warpbreed.errors import InputError, warn, whole_number
-from warpbreed.formats.names import abridged, counted
+from warpbreed.fitness.base import Correction, Fitness
+from warpbreed.fitness.tapes import CaseFitness, Sizing, Tier
 from warpbreed.machine.cases import Cases
 from warpbreed.machine.gates import WORD_BITS
-from warpbreed.problems.base import Correction, Fitness
-from warpbreed.problems.programs import CaseFitness, Sizing, Tier
-from warpbreed.programs.full_check import wrong_bits
+from warpbreed.programs.bit_packing import ALL_ONES, bits_in, counting_words, differing, packed
+from warpbreed.programs.circuit_tracing import traced_circuit
+from warpbreed.programs.equivalence import wrong_bits
 from warpbreed.programs.names import Names, columns_of, is_count, names_of
 from warpbreed.programs.program import Program, outputs_of
 from warpbreed.programs.scoring import Scorer, table_of
-from warpbreed.programs.wires import traced_circuit
-from warpbreed.programs.words import ALL_ONES, bits_in, counting_words, differing, packed
+from warpbreed.spaces.dag import Argument, Builder, Column, Steps
 from warpbreed.spaces.domain import Domain
 from warpbreed.spaces.programs import Programs
-from warpbreed.spaces.steps import Argument, Builder, Column, Steps
+from warpbreed.text import abridged, counted
 
 MOST_TABLE_INPUTS = 40  # of a table given as a function, since every case is checked in the end
 _SAMPLES = 1 << 13, 1 << 17  # cases

@@ -2,8 +2,8 @@
 
 import re
 
-from warpbreed.report.code import Argument, Language, function_of
-from warpbreed.symbolic.library_calls import LIBRARY_FUNCTIONS
+from warpbreed.expressions.library_calls import LIBRARY_FUNCTIONS
+from warpbreed.report.source_code import Argument, Language, function_of
 from warpbreed.symbolic.model import Model
 
 # C's fmin and fmax ignore a NaN, and its ?: takes NaN for "not greater".

@@ -7,9 +7,9 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from warpbreed.errors import InputError
-from warpbreed.formats.names import counted
-from warpbreed.symbolic.formula import computed
+from warpbreed.expressions.formula import computed
 from warpbreed.symbolic.model import Model
+from warpbreed.text import counted
 
 _MOST_POINTS = 2000
 

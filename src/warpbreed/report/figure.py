@@ -1,12 +1,122 @@
-"""`model.plot`: a formula and its panels in one Matplotlib figure."""
+"""A formula across the top of a figure: typeset if Matplotlib can, and else as plain text.
+
+`model.plot`: a formula and its panels in one Matplotlib figure.
+"""
+
+import re
+import textwrap
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, NamedTuple
 
 import matplotlib.pyplot as plt
+from matplotlib import font_manager
 from matplotlib.figure import Figure
+from matplotlib.mathtext import MathTextParser
 
+from warpbreed.expressions.formula import Formula
+from warpbreed.expressions.printing import formula_text, shortened
 from warpbreed.report.comparison import Comparison
-from warpbreed.report.headline import headline
+from warpbreed.report.latex import Latex
 from warpbreed.report.panels import panels_of
+from warpbreed.report.typesetting import label, typeset
 from warpbreed.symbolic.model import Model
+
+_FONT = "DejaVu Sans"  # it comes with Matplotlib
+_SIZES = (17, 14, 12, 10)
+_MOST_NODES, _MOST_LINES = 150, 4
+_PLAIN_SIZE = 11
+
+
+class Headline(NamedTuple):
+    text: str
+    style: dict[str, Any]
+    height: float  # in points
+
+
+class _Mathtext(Latex):
+    """The part of LaTeX that Matplotlib sets. It raises ValueError for the rest."""
+
+    breaks_lines = True
+
+    def words(self, text: str) -> str:
+        if set(text) & set("$\\{}") or not set(map(ord, text)) <= _glyphs(_files()[_FONT]):
+            raise ValueError(text)
+        return rf"\text{{{text}}}"
+
+    def fraction(self, above: str, below: str) -> str:
+        return rf"\dfrac{{{above}}}{{{below}}}"
+
+    def power(self, base: str, exponent: str) -> str:
+        return super().power(base, exponent.replace(r"\dfrac", r"\frac"))
+
+
+def headline(formula: Formula, names: Sequence[str], target: str, width: float) -> Headline:
+    """`width` is in points."""
+    try:
+        if len(formula) <= _MOST_NODES:
+            return _typeset(typeset(formula, names, _Mathtext(), target), width)
+    except (ValueError, RecursionError):
+        pass
+    return _plain(f"{label(target)} = {formula_text(formula, names, label)}", width)
+
+
+def _typeset(pieces: list[str], width: float) -> Headline:
+    font = font_manager.FontProperties(family=[_FONT], size=_SIZES[0], math_fontfamily="dejavusans")
+    boxes = [MathTextParser("path").parse(f"${piece}$", 72, font) for piece in pieces]
+    for most_lines, size in [(n, size) for n in range(1, _MOST_LINES + 1) for size in _SIZES]:
+        if size < 12 and most_lines < _MOST_LINES:
+            continue
+        scale, lines, room = size / _SIZES[0], [""], width
+        for piece, box in zip(pieces, boxes, strict=True):
+            needed = scale * box.width + size / 4
+            if needed > room:
+                lines, room = [*lines, ""], width
+            lines[-1], room = f"{lines[-1]} {piece}", room - needed
+        if len(lines) <= most_lines and scale * max(box.width for box in boxes) < width - size:
+            height = len(lines) * (scale * max(box.height for box in boxes) + size / 2)
+            style = {"size": size, "family": _FONT, "math_fontfamily": "dejavusans"}
+            return Headline("\n".join(f"${line}$" for line in lines), style, height)
+    raise ValueError("too wide")
+
+
+def _plain(text: str, width: float) -> Headline:
+    text, families = _drawable(shortened(text, 2000))
+    widest = 0.6 if text.isascii() else 0.8
+    lines = textwrap.wrap(
+        text, int(width / _PLAIN_SIZE / widest), max_lines=_MOST_LINES, placeholder=" ..."
+    )
+    style = {"size": _PLAIN_SIZE, "family": families, "parse_math": False}
+    return Headline("\n".join(lines), style, 1.5 * _PLAIN_SIZE * len(lines))
+
+
+def _drawable(text: str) -> tuple[str, list[str]]:
+    """Find fonts for the characters, and spell out those that no installed font has."""
+    families, lacking = [_FONT], set(map(ord, text)) - _glyphs(_files()[_FONT])
+    for family in sorted(_files(), key=lambda name: ("Sans" not in name, name)):
+        if lacking and (found := lacking & _glyphs(_files()[family])):
+            families, lacking = [*families, family], lacking - found
+    return text.translate({code: ascii(chr(code))[1:-1] for code in lacking}), families
+
+
+@cache
+def _files() -> dict[str, str]:
+    """The regular font of each family, but for one that draws every character as a box."""
+    return {
+        font.name: font.fname
+        for font in font_manager.fontManager.ttflist
+        if font.weight in (400, "normal") and font.style == "normal"
+        if not re.search("Last ?Resort", font.name)
+    }
+
+
+@cache
+def _glyphs(file: str) -> frozenset[int]:
+    try:
+        return frozenset(font_manager.get_font(file).get_charmap())
+    except (OSError, RuntimeError):  # a font that is listed, but damaged or gone
+        return frozenset()
+
 
 _WIDTH, _ROW_HEIGHT = 10.0, 3.6  # inches
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from warpbreed.expressions.formula import Formula
 from warpbreed.report.typesetting import GREEK, typeset
-from warpbreed.symbolic.formula import Formula
 
 _COMMANDS = {letter: rf"\{name}" for name, letter in GREEK.items()}
 _SIGNS = {"*": r"\cdot", "x": r"\times", "neg": "-"}

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from html import escape
 
+from warpbreed.expressions.formula import Formula
+from warpbreed.expressions.primitive_form import TooComplex
+from warpbreed.expressions.printing import formula_text, name_text
 from warpbreed.report.typesetting import typeset
-from warpbreed.symbolic.formula import Formula
-from warpbreed.symbolic.nesting import TooComplex
-from warpbreed.symbolic.printing import formula_text, name_text
 
 _SIGNS = {"*": "&sdot;", "x": "&times;", "-": "&minus;", "neg": "&minus;", ">": "&gt;"}
 

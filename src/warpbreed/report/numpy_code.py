@@ -5,7 +5,7 @@ import keyword
 import numpy as np
 
 from warpbreed.machine.reference import NumpyPrimitives
-from warpbreed.report.code import Argument, Language, function_of
+from warpbreed.report.source_code import Argument, Language, function_of
 from warpbreed.symbolic.model import Model
 
 _CALLS = {"square": "np.square", "if_greater": "if_greater"} | {

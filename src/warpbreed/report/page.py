@@ -12,19 +12,18 @@ import matplotlib.style
 from matplotlib.figure import Figure
 
 from warpbreed.engine.loop import INTERRUPTED
+from warpbreed.expressions.primitive_form import TooComplex
+from warpbreed.expressions.printing import shortened
 from warpbreed.file_kinds import REPORT
 from warpbreed.files import write_text
-from warpbreed.formats.names import counted
 from warpbreed.report.comparison import Comparison, compare
-from warpbreed.report.exporting import exported
-from warpbreed.report.fragments import FRONT_STYLE, front_html, pick_html, text_html
+from warpbreed.report.export import exported
+from warpbreed.report.front_table import figures
+from warpbreed.report.html_fragments import FRONT_STYLE, front_html, pick_html, text_html
 from warpbreed.report.panels import Panel, panels_of
-from warpbreed.report.repeating import repeating_call, repeating_command
-from warpbreed.symbolic.fitted import Fitted
-from warpbreed.symbolic.model import Model
-from warpbreed.symbolic.nesting import TooComplex
-from warpbreed.symbolic.printing import shortened
-from warpbreed.symbolic.summary import figures
+from warpbreed.report.reproduce import repeating_call, repeating_command
+from warpbreed.symbolic.model import Fitted, Model
+from warpbreed.text import counted
 from warpbreed.version import VERSION
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"

@@ -10,11 +10,11 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from numpy.typing import NDArray
 from sklearn.metrics import roc_curve
 
-from warpbreed.engine.plots import plot_convergence, spans_decades
 from warpbreed.engine.stopping import Status
+from warpbreed.optimize.plots import plot_convergence, spans_decades
 from warpbreed.report.comparison import Comparison
+from warpbreed.report.front_table import error_name
 from warpbreed.symbolic.model import Measured, Model
-from warpbreed.symbolic.summary import error_name
 
 _DATA, _PICK, _GUIDE = "#2563a8", "#d9620f", "#6b7280"
 _SURE = 10

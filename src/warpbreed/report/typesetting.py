@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
+from warpbreed.expressions.formula import Column, Formula, columns_of
+from warpbreed.expressions.primitive_form import Nest, Tree, nested
+from warpbreed.expressions.printing import number_text, visible
 from warpbreed.machine.operators import Binding
-from warpbreed.symbolic.formula import Column, Formula, columns_of
-from warpbreed.symbolic.nesting import Nest, Tree, nested
-from warpbreed.symbolic.printing import number_text, visible
 
 # The letters that LaTeX has a command for, by that command.
 GREEK = {

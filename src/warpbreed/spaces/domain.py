@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from warpbreed.dataframes import as_pandas
 from warpbreed.devices.base import Array
 from warpbreed.errors import InputError
+from warpbreed.spaces.base import Structure
 from warpbreed.spaces.grammars.grammar import Grammar
 from warpbreed.spaces.programs import Programs
-from warpbreed.spaces.structures import Structure
 from warpbreed.spaces.variables import LOG, MOST_VARIABLES, PERMUTATION, Reals, Variables
 
 _SPACES = (

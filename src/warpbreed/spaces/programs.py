@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from warpbreed.spaces.base import Structure
 from warpbreed.spaces.graphs.space import GraphSpace
-from warpbreed.spaces.structures import Structure
 from warpbreed.spaces.trees.space import TreeSpace
 from warpbreed.spaces.variables import REAL
 

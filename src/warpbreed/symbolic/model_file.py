@@ -7,20 +7,19 @@ from typing import Any, TypeVar
 from warpbreed.engine.loop import Run
 from warpbreed.engine.stopping import Status
 from warpbreed.errors import InputError
+from warpbreed.expressions.custom_operators import MOST_OWN, checked_operator
+from warpbreed.expressions.formula import Own
+from warpbreed.expressions.printing import formula_text
+from warpbreed.expressions.serialization import from_notation, to_notation
 from warpbreed.file_kinds import MODEL
 from warpbreed.files import write_text
-from warpbreed.formats.conventions import Convention
-from warpbreed.formats.features import Feature, Inputs
-from warpbreed.formats.percent import Span
-from warpbreed.formats.sealed import MOST_BYTES, json_number, loaded, sealed
-from warpbreed.symbolic.fitted import Fitted
-from warpbreed.symbolic.formula import Own
-from warpbreed.symbolic.model import Classes, Measured, Model, Uncertainty, Usage
-from warpbreed.symbolic.notation import from_notation, to_notation
-from warpbreed.symbolic.own_operators import MOST_OWN, checked_operator
-from warpbreed.symbolic.preparing import MOST_OUTPUTS
-from warpbreed.symbolic.printing import formula_text
-from warpbreed.symbolic.settings import restored
+from warpbreed.formats.columns.conventions import Convention
+from warpbreed.formats.columns.features import Feature, Inputs
+from warpbreed.formats.tables.percentages import Span
+from warpbreed.storage.json_document import MOST_BYTES, json_number, loaded, sealed
+from warpbreed.symbolic.data.preprocessing import MOST_OUTPUTS
+from warpbreed.symbolic.model import Classes, Fitted, Measured, Model, Uncertainty, Usage
+from warpbreed.symbolic.options import restored
 
 VERSION = 2
 _MOST_FORMULAS = 10_000

@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 
 from warpbreed.algorithms.base import Method
-from warpbreed.algorithms.lineages import Lineages
+from warpbreed.algorithms.one_plus_lambda import Lineages
 from warpbreed.engine.loop import INTERRUPTED
-from warpbreed.engine.minimize import minimize
-from warpbreed.engine.rechecking import device_after
-from warpbreed.engine.result import Result
 from warpbreed.engine.stopping import Limits
 from warpbreed.errors import InputError, warn
-from warpbreed.formats.names import counted
 from warpbreed.machine.gates import Gate
+from warpbreed.optimize.minimize import minimize
+from warpbreed.optimize.result import Result
+from warpbreed.optimize.verification import device_after
 from warpbreed.programs.program import Program
 from warpbreed.programs.spaces import Cartesian, chosen_gates
 from warpbreed.programs.truth_tables import TruthTable, rare_errors
-from warpbreed.tasks.solving import in_terms_of_data
+from warpbreed.tasks.common import in_terms_of_data
+from warpbreed.text import counted
 
 GATES = ("and", "or", "xor", "nand", "nor", "not")
 _SEARCH = Lineages(children=32, rivalry=20)

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from warpbreed.algorithms.base import Converging, Leap, Leaper, Members, Scores, Task
-from warpbreed.algorithms.compact.contests import LAST_OPEN, Contest, Log, Runs
-from warpbreed.algorithms.compact.vectors import Vector
-from warpbreed.compiler.code import Target
-from warpbreed.compiler.program import Entry
-from warpbreed.compiler.refusal import CannotCompile
-from warpbreed.compiler.team_program import inlined, team_launcher
+from warpbreed.algorithms.compact.competition import LAST_OPEN, Contest, Log, Runs
+from warpbreed.algorithms.compact.probability_vectors import Vector
+from warpbreed.compiler.errors import CannotCompile
+from warpbreed.compiler.fused_kernel import inlined, team_launcher
+from warpbreed.compiler.ir_builder import Target
+from warpbreed.compiler.kernel import Entry
 from warpbreed.devices.base import Array
-from warpbreed.devices.state import State
+from warpbreed.storage.state import State
 
 _LONGEST_LEAP, _DIARY_CELLS = 1024, 1 << 21
 _MOST_CPU_WORK, _MOST_GPU_WORK = 2e8, 1e11  # of a step in a leap, which cannot be sliced

@@ -7,16 +7,14 @@ from collections.abc import Callable
 from itertools import zip_longest
 from typing import Any
 
-from warpbreed.devices.state import State
 from warpbreed.engine.checkpoint import save_is_due
 from warpbreed.engine.history import History
-from warpbreed.engine.islands.fleet import Fleet
 from warpbreed.engine.islands.hosts import Host
-from warpbreed.engine.islands.ledger import Ledger
-from warpbreed.engine.islands.orders import Charter, Errand, Order, Reply
-from warpbreed.engine.loop import OVERTIME, Step
-from warpbreed.engine.result import CONVERGED
+from warpbreed.engine.islands.protocol import Charter, Errand, Order, Reply
+from warpbreed.engine.islands.scheduler import Fleet, Ledger
+from warpbreed.engine.loop import CONVERGED, OVERTIME, Step
 from warpbreed.engine.stopping import Limits
+from warpbreed.storage.state import State
 
 _ERRAND_SECONDS = 0.5  # a worker's round trip takes about a fiftieth of this
 _SECONDS_PER_HOST = 0.02  # errands in a large cluster are longer, to spare the scheduler

@@ -6,9 +6,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from warpbreed.devices.choice import device_names, usable_gpus
-from warpbreed.engine.islands.orders import Charter, Errand
-from warpbreed.engine.islands.settlement import Settlement
+from warpbreed.devices.selection import device_names, usable_gpus
+from warpbreed.engine.islands.protocol import Charter, Errand
+from warpbreed.engine.islands.worker import Settlement
 from warpbreed.errors import InputError
 
 _LONGEST_GOODBYE = 0.5  # seconds; after Ctrl-C, a slow function may still be running

@@ -8,8 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from warpbreed.engine.checkpoint import Identity
-from warpbreed.engine.identity import held
+from warpbreed.engine.checkpoint import Identity, held
 from warpbreed.engine.islands.migration import LEAVING, REPLACING, TOPOLOGIES, Rule, Topology
 from warpbreed.errors import InputError, flag, one_of, share, whole_number
 

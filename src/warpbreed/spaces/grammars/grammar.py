@@ -7,10 +7,10 @@ from typing import Any
 from numpy.typing import NDArray
 
 from warpbreed.errors import InputError
+from warpbreed.spaces.base import Structure
 from warpbreed.spaces.grammars.bnf import rules_in
 from warpbreed.spaces.grammars.parsing import derivation
 from warpbreed.spaces.grammars.space import GrammarSpace
-from warpbreed.spaces.structures import Structure
 
 
 class Grammar(Structure):

@@ -15,10 +15,10 @@ from warpbreed.machine.operators import Operator
 from warpbreed.machine.tapes import empty_tapes
 from warpbreed.spaces.base import Variation
 from warpbreed.spaces.constants import Constants
-from warpbreed.spaces.graphs import listing, lowering
+from warpbreed.spaces.dag import Listing, Steps
+from warpbreed.spaces.graphs import dag, lowering
 from warpbreed.spaces.graphs.genes import Layout, gene_of, leaves, reach
 from warpbreed.spaces.graphs.variation import GraphRules, create, cross, mask, mutate
-from warpbreed.spaces.steps import Listing, Steps
 
 _LEAF_SHARES = 0.5, 0.3  # of new sources, in a linear and in a Cartesian program
 _MASK_HOLES = 2.0, 0.0  # in a genome, by default
@@ -90,7 +90,7 @@ class GraphSpace:
         return GraphLowerer(device, self, batch, has_words)
 
     def list_steps(self, genome: Any, numbers: Any, into: Listing) -> int:
-        return listing.list_steps(genome, self.layout, into)
+        return dag.list_steps(genome, self.layout, into)
 
     @functools.cached_property
     def _filler(self) -> NDArray[np.float32]:
@@ -105,7 +105,7 @@ class GraphSpace:
     def genome_of(self, program: Steps) -> NDArray[Any] | None:
         names = [operator.name for operator in self.operators]
         with np.errstate(over="ignore"):
-            genome = listing.written(program, self.layout, names, self._filler)
+            genome = dag.written(program, self.layout, names, self._filler)
         return genome if genome is not None and self.holds(genome) else None
 
 

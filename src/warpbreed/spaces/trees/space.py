@@ -13,10 +13,9 @@ from warpbreed.machine.operators import Operator
 from warpbreed.machine.tapes import empty_tapes
 from warpbreed.spaces.base import Variation
 from warpbreed.spaces.constants import Constants
-from warpbreed.spaces.steps import Listing, Steps
-from warpbreed.spaces.trees import listing
-from warpbreed.spaces.trees.frame import Frame, Framing, fill
-from warpbreed.spaces.trees.growth import TreeRules, create
+from warpbreed.spaces.dag import Listing, Steps
+from warpbreed.spaces.trees import dag
+from warpbreed.spaces.trees.initialization import TreeRules, create
 from warpbreed.spaces.trees.lowering import lower
 from warpbreed.spaces.trees.nodes import (
     column_of,
@@ -26,6 +25,7 @@ from warpbreed.spaces.trees.nodes import (
     operator_node,
     operator_of,
 )
+from warpbreed.spaces.trees.template import Frame, Framing, fill
 from warpbreed.spaces.trees.variation import cross, leave_alone, mutate
 
 _DEEPEST_FIRST_TREE = 6
@@ -67,10 +67,10 @@ class TreeSpace:
         return TreeLowerer(device, self, batch)
 
     def list_steps(self, genome: Any, numbers: Any, into: Listing) -> int:
-        return listing.list_steps(genome, numbers, self.columns, into)
+        return dag.list_steps(genome, numbers, self.columns, into)
 
     def genome_of(self, program: Steps) -> NDArray[Any] | None:
-        tree = listing.written(program, self.operators, self.genes)
+        tree = dag.written(program, self.operators, self.genes)
         return tree if tree is not None and self.holds(tree[None]) else None
 
     def rules(self, device: Device) -> TreeRules:
@@ -136,7 +136,7 @@ class TreeLowerer:
     def bind(self, trees: Array) -> Callable[[], None]:
         """For trees without a frame. It also writes their `counts` of operations."""
         lowering = self._device.bind(lower, trees, self._opcodes, self.tapes, work=500)
-        counting = self._device.bind(listing.count_operations, trees, self.counts)
+        counting = self._device.bind(dag.count_operations, trees, self.counts)
 
         def run() -> None:
             lowering(range(len(trees)))

@@ -15,7 +15,7 @@ from warpbreed.devices.random import (
     draw,
 )
 from warpbreed.spaces.constants import nudged
-from warpbreed.spaces.trees.growth import TreeRules, grow, random_leaf
+from warpbreed.spaces.trees.initialization import TreeRules, grow, random_leaf
 from warpbreed.spaces.trees.nodes import (
     UNFITTED,
     arity_of,

@@ -8,9 +8,9 @@ from warpbreed.errors import InputError
 from warpbreed.file_kinds import FILTER
 from warpbreed.files import write_text
 from warpbreed.formats.images import format_of
-from warpbreed.formats.sealed import json_number, loaded, sealed
 from warpbreed.programs.file import from_words, in_words, texts_at
 from warpbreed.programs.spaces import Loaded
+from warpbreed.storage.json_document import json_number, loaded, sealed
 from warpbreed.tasks.filters.filter import Filter
 from warpbreed.tasks.filters.pixels import SIDES, place_names
 

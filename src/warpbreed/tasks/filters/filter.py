@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from warpbreed.engine.result import Result
 from warpbreed.files import FilePath, checked_path
 from warpbreed.formats.images import colour_planes
-from warpbreed.formats.names import counted
+from warpbreed.optimize.result import Result
 from warpbreed.programs.program import Program, outputs_of
 from warpbreed.tasks.filters.pairs import Pair, image_of, white_of
 from warpbreed.tasks.filters.pixels import fractions
+from warpbreed.text import counted
 
 GREY_LEVELS = 255
 _STRIP_PIXELS = 1 << 16  # keeps a program's values in the cache
@@ -85,7 +85,7 @@ class Filter:
 
     def save_plot(self, path: FilePath) -> None:
         """Draw the input, the result and the target of some pairs, side by side."""
-        from warpbreed.tasks.filters.sheet import save_sheet
+        from warpbreed.tasks.filters.contact_sheet import save_sheet
 
         save_sheet(self, checked_path("path", path))
 

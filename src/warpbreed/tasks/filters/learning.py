@@ -1,4 +1,7 @@
-"""`learn_filter`"""
+"""A filter's score is its error plus a price for each operation. `stop_at` is about the error.
+
+`learn_filter`
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,26 +9,65 @@ from typing import Any
 import numpy as np
 
 from warpbreed.algorithms.base import Method
-from warpbreed.algorithms.lineages import Lineages
+from warpbreed.algorithms.one_plus_lambda import Lineages
 from warpbreed.devices.base import Device
 from warpbreed.engine.loop import INTERRUPTED
 from warpbreed.engine.progress import Progress
 from warpbreed.engine.stopping import Limits
 from warpbreed.errors import InputError, share, warn, whole_number
+from warpbreed.fitness.base import Fitness
+from warpbreed.fitness.tapes import CaseFitness, Tier
 from warpbreed.machine.cases import Cases
 from warpbreed.machine.reference import NUMPY
-from warpbreed.problems.base import Fitness
-from warpbreed.problems.programs import CaseFitness, Tier
+from warpbreed.optimize.callback import Snapshot
+from warpbreed.optimize.minimize import minimize
+from warpbreed.optimize.result import Result
 from warpbreed.programs.program import Program, outputs_of
 from warpbreed.programs.scoring import Scorer
 from warpbreed.programs.spaces import Cartesian
 from warpbreed.spaces.domain import Domain
+from warpbreed.tasks.common import in_terms_of_data
 from warpbreed.tasks.filters.filter import GREY_LEVELS, Filter
 from warpbreed.tasks.filters.pairs import Pair, pairs_of
 from warpbreed.tasks.filters.pixels import SIDES, drawn_cases, inner_pixels, place_names
-from warpbreed.tasks.filters.price import PRICE, error_of, minimize_priced, recheck_stop_at
-from warpbreed.tasks.filters.starts import first_guesses, needed_side
-from warpbreed.tasks.solving import in_terms_of_data
+from warpbreed.tasks.filters.seeding import first_guesses, needed_side
+
+PRICE = 1e-4  # in grey levels
+_ROUNDING = 1e-4  # the error that float32 leaves of an exact convolution
+
+
+def error_of(best: Result | Snapshot) -> float:
+    return max(0.0, float(best.fun - PRICE * best.x.operations))
+
+
+def minimize_priced(function: Any, space: Any, **options: Any) -> Result:
+    """Raising stop_at by the price of all nodes would let short filters pass that are wrong."""
+    stop_at, callback = options.get("stop_at"), options.get("callback")
+    if stop_at is None or not (callback is None or callable(callback)):
+        return minimize(function, space, **options)
+
+    def is_reached(best: Result | Snapshot) -> bool:
+        return bool(error_of(best) <= stop_at + _ROUNDING)
+
+    def watch(snapshot: Snapshot) -> object:
+        answer = None if callback is None else callback(snapshot)
+        return is_reached(snapshot) or answer
+
+    options["callback"] = watch
+    result = minimize(function, space, **options)
+    if is_reached(result) and result.violation == 0 and result.stopped_by != INTERRUPTED:
+        counts = result.message.partition(":")[2].removesuffix(" It did not reach stop_at.")
+        result.success, result.stopped_by = True, "stop_at"
+        result.message = f"Reached stop_at:{counts}"
+    return result
+
+
+def recheck_stop_at(result: Result, error: float, stop_at: float | None) -> None:
+    """The search saw a sample, and `error` is that on all pixels."""
+    if result.success and stop_at is not None and error > stop_at + _ROUNDING:
+        result.success = False
+        result.message += f" But on all pixels the error is {error:.4g}, which is above stop_at."
+
 
 OPERATORS = (
     *("+", "-", "*", "abs", "min", "max", "if"),

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from warpbreed.errors import InputError
 from warpbreed.files import checked_path
 from warpbreed.formats.images import colour_planes, format_of, is_picture, read_picture
-from warpbreed.formats.names import abridged
+from warpbreed.text import abridged
 
 _FRACTIONS = np.dtype(np.float32)
 

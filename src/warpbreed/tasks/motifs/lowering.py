@@ -21,8 +21,8 @@ from warpbreed.machine.instructions import (
 from warpbreed.machine.operators import Operator
 from warpbreed.machine.tapes import TRAILER, Tapes
 from warpbreed.spaces.grammars.derivations import number_of
-from warpbreed.tasks.motifs.language import BRANCH, CLOSE, COUNT, LETTER, MOST_SPAN, OPEN, OR
-from warpbreed.tasks.motifs.windows import AT_END, AT_START, EVERYWHERE
+from warpbreed.tasks.motifs.bit_packing import AT_END, AT_START, EVERYWHERE
+from warpbreed.tasks.motifs.grammar import BRANCH, CLOSE, COUNT, LETTER, MOST_SPAN, OPEN, OR
 
 MOST_INSTRUCTIONS = 254
 _ADVANCE = Operator("advance", lambda m, marks, bases: m.shift("shl", marks & bases, 1), "{}{}")

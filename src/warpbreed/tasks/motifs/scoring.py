@@ -8,20 +8,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from warpbreed.devices.atomics import atomic_add
 from warpbreed.devices.base import Array, Device
-from warpbreed.devices.teams import seat, team_size, team_sum
+from warpbreed.devices.warps import atomic_add, seat, team_size, team_sum
+from warpbreed.fitness.base import DeviceFunction, Fitness
+from warpbreed.fitness.tapes import Sizing, TapeFitness
 from warpbreed.machine.cases import Cases
 from warpbreed.machine.emitter import Design
-from warpbreed.machine.endings import PREDICTIONS
+from warpbreed.machine.epilogues import PREDICTIONS
 from warpbreed.machine.evaluator import Evaluator
 from warpbreed.machine.tapes import empty_tapes
-from warpbreed.problems.base import DeviceFunction, Fitness
-from warpbreed.problems.programs import Sizing, TapeFitness
 from warpbreed.spaces.domain import Domain
 from warpbreed.tasks.motifs import lowering
-from warpbreed.tasks.motifs.language import meanings
-from warpbreed.tasks.motifs.windows import windows_of
+from warpbreed.tasks.motifs.bit_packing import windows_of
+from warpbreed.tasks.motifs.grammar import meanings
 
 # A character must gain this much correlation, times the number of sequences. Less would let
 # branches pay that only pick out wrong labels.

@@ -11,19 +11,19 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from warpbreed.algorithms.base import Method
-from warpbreed.algorithms.ga import GA
+from warpbreed.algorithms.genetic.ga import GA
 from warpbreed.dataframes import as_pandas
-from warpbreed.engine.minimize import minimize
-from warpbreed.engine.result import Result
 from warpbreed.errors import InputError, share
 from warpbreed.files import FilePath, checked_path
-from warpbreed.formats.names import shown
-from warpbreed.formats.sequences import checked_sequences, read_fasta
-from warpbreed.tasks.motifs.language import BASES, motif_grammar
+from warpbreed.formats.fasta import checked_sequences, read_fasta
+from warpbreed.optimize.minimize import minimize
+from warpbreed.optimize.result import Result
+from warpbreed.tasks.common import in_terms_of_data
+from warpbreed.tasks.motifs.bit_packing import window_counts
+from warpbreed.tasks.motifs.grammar import BASES, motif_grammar
 from warpbreed.tasks.motifs.scoring import Separation, correlation, matches
-from warpbreed.tasks.motifs.starts import first_guesses
-from warpbreed.tasks.motifs.windows import window_counts
-from warpbreed.tasks.solving import in_terms_of_data
+from warpbreed.tasks.motifs.seeding import first_guesses
+from warpbreed.text import shown
 
 MOST_WINDOWS = 1 << 18  # that a search sees
 SEARCH = GA(crossover_probability=0.5)

@@ -1,0 +1,38 @@
+"""Random numbers for steps that are written with whole arrays."""
+
+from typing import Any
+
+import numpy as np
+
+from warpbreed.devices.base import Array, Device
+from warpbreed.devices.random import SURVIVAL, Stream, draw, fine_uniform
+from warpbreed.storage.state import State
+
+
+class Lots:
+    """Each call gives new numbers, which depend only on the seed and on the calls before it."""
+
+    def __init__(self, device: Device, seed: int) -> None:
+        self.device, self.seed, self.calls = device, seed, 0
+
+    def keep(self, state: State) -> None:
+        self.calls = state.count("lots drawn", self.calls)
+
+    def next_number(self) -> int:
+        self.calls += 1
+        return self.calls
+
+    def uniform(self, count: int) -> Array:
+        """Numbers between 0 and 1, both excluded."""
+        numbers = self.device.xp.empty(count, np.float64)
+        self.device.launch(_fill, range(count), numbers, self.seed, self.next_number())
+        return numbers
+
+    def generator(self) -> np.random.Generator:
+        """For the user's NumPy code."""
+        return np.random.default_rng([self.seed, self.next_number()])
+
+
+def _fill(item: int, numbers: Any, seed: int, call: int) -> None:
+    words = draw(Stream(seed, 0, call, item), SURVIVAL, 0)
+    numbers[item] = fine_uniform(words[0], words[1])

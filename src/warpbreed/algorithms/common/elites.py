@@ -1,0 +1,96 @@
+"""The best genome that each run has seen in each niche. Of equals, the first one stays."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from warpbreed.devices.base import Array, Device
+from warpbreed.devices.warps import atomic_min
+from warpbreed.storage.state import Check, State
+
+NOBODY = 2**63 - 1
+
+
+class Population(NamedTuple):
+    """Each array has a row for each individual, run after run."""
+
+    genomes: Array
+    losses: Array
+    niches: Array  # not read if there is only one
+
+
+class Elites(NamedTuple):
+    """Each array starts with the axes (runs, niches). An empty niche has an infinite loss."""
+
+    genomes: Array
+    losses: Array
+    records: Array  # the losses as integers of the same order, for atomic_min
+    winners: Array  # the individual that took the niche at the last admission, or NOBODY
+
+
+def empty_elites(device: Device, genes: int, dtype: DTypeLike, runs: int, niches: int) -> Elites:
+    return Elites(
+        device.zeros((runs, niches, genes), dtype),
+        device.upload(np.full((runs, niches), math.inf)),
+        *(device.upload(np.full((runs, niches), NOBODY, np.int64)) for _ in range(2)),
+    )
+
+
+def keep_elites(state: State, device: Device, elites: Elites, check: Check | None) -> None:
+    genomes = elites.genomes.reshape(elites.losses.size, -1)
+    state.array("genomes", device, genomes, check)
+    state.array("losses", device, elites.losses)
+    state.array("records", device, elites.records)
+
+
+def admission(device: Device, elites: Elites, population: Population) -> Callable[[int], None]:
+    """Return a function that lets the first so many individuals challenge the elites."""
+    challenge = device.bind(_challenge, population, elites, work=1)
+    replace = device.bind(_replace, population, elites, work=2)
+
+    def admit(count: int) -> None:
+        challenge(range(max(count, elites.losses.size)), count, False)
+        challenge(range(count), count, True)
+        replace(range(elites.genomes.size))
+
+    return admit
+
+
+def _challenge(
+    item: int, population: Population, elites: Elites, count: int, claiming: int
+) -> None:
+    runs, niches = elites.losses.shape
+    if not claiming and item < runs * niches:
+        elites.winners[item // niches, item % niches] = NOBODY
+    if item >= count:
+        return
+    run = item // (len(population.losses) // runs) if runs > 1 else 0
+    loss, niche = population.losses[item], population.niches[item] if niches > 1 else 0
+    if loss < elites.losses[run, niche]:
+        bits = np.float64(loss).view(np.int64)
+        record = bits ^ (bits >> 63 & NOBODY)
+        if claiming:
+            if record == elites.records[run, niche] and item < elites.winners[run, niche]:
+                atomic_min(elites.winners[run], niche, item)
+        elif record < elites.records[run, niche]:
+            atomic_min(elites.records[run], niche, record)
+
+
+def _replace(item: int, population: Population, elites: Elites) -> None:
+    place, gene = divmod(item, elites.genomes.shape[2])
+    run, niche = divmod(place, elites.losses.shape[1])
+    winner = elites.winners[run, niche]
+    if winner != NOBODY:
+        elites.genomes[run, niche, gene] = population.genomes[winner, gene]
+        if gene == 0:
+            elites.losses[run, niche] = population.losses[winner]
+
+
+def best_niche(losses: Any) -> int:
+    best = 0
+    for niche in range(len(losses)):
+        best = niche if losses[niche] < losses[best] else best
+    return best

@@ -1,0 +1,161 @@
+"""The user's own initializer, crossover, mutation and local search: compiled, or else in Python."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from warpbreed.algorithms.base import Task
+from warpbreed.algorithms.genetic.generation import CLONE, FRESH, Rates, decide, stream_of
+from warpbreed.compiler.containers import either, truth
+from warpbreed.compiler.errors import CannotCompile, NeedsPython
+from warpbreed.compiler.ir_builder import Target, current
+from warpbreed.compiler.kernel import Entry, Program, translate
+from warpbreed.compiler.python_errors import has_not_raised, tracking_errors
+from warpbreed.compiler.rng import Generator
+from warpbreed.compiler.runtime_errors import exception_for
+from warpbreed.compiler.scalars import INT, cast, check, offset
+from warpbreed.compiler.values import native
+from warpbreed.devices.base import Array, for_arrays
+from warpbreed.devices.random import OWN_OPERATORS
+from warpbreed.errors import InputError
+from warpbreed.spaces.compiled_views import candidate_at, repaired, store_candidate
+
+# What each takes before `rng`.
+ROLES = {
+    "initialize": (),
+    "crossover": ("mother", "father"),
+    "mutate": ("x",),
+    "local_search": ("x",),
+}
+
+
+class OwnOperators:
+    def __init__(self, task: Task, rates: Rates, functions: Mapping[str, Any]) -> None:
+        self._operators = {
+            role: _Operator(task, rates, role, function)
+            for role, function in functions.items()
+            if function is not None
+        }
+
+    def apply(
+        self, roles: Sequence[str], parents: Array, pairs: Array, children: Array, generation: int
+    ) -> None:
+        for role in roles:
+            if role in self._operators:
+                self._operators[role].apply((parents, pairs, children), generation)
+
+
+class _Operator:
+    def __init__(self, task: Task, rates: Rates, role: str, function: Any) -> None:
+        self._task, self._rates, self._role = task, rates, role
+        self._purpose = OWN_OPERATORS + list(ROLES).index(role)
+        self._call = _with_args(role, function, task.args)
+        domain, device = task.domain, task.device
+        arrays = domain.dtype, np.dtype(np.int32), domain.dtype
+        entry = Entry(native(lambda *given: self._write_code(*given)), arrays, 2)
+        try:
+            module = translate(entry, Target(domain.precision, device.name != "cpu"))
+        except CannotCompile as refusal:
+            self._do_without_compiling(refusal)
+        else:
+            self._program: Program | None = Program(device, module)
+        self._prepared = for_arrays(self._prepare)
+
+    def _write_code(
+        self, item: Any, parents: Any, pairs: Any, children: Any, seed: Any, generation: Any
+    ) -> None:
+        code, domain, rates = current(), self._task.domain, self._rates._replace(seed=seed)
+        pair = tuple(cast(pairs.load(offset(parent, item, 2)), INT) for parent in range(2))
+        stream = code.inline(stream_of, item, rates, generation)
+
+        def write() -> None:
+            given = self._given((parents, pair[0]), (parents, pair[1]), (children, item))
+            candidates = [candidate_at(domain, a, b, str(n)) for n, (a, b) in enumerate(given)]
+            rng = code.inline(_generator, stream, self._purpose)
+            with tracking_errors():
+                child = code.inline(self._call, rng, *candidates)
+                check(has_not_raised(), ArithmeticError, "An operation has no result")
+            store_candidate(domain, children, item, child)
+
+        either(truth(code.inline(_is_due, self._role, pair, stream, rates)), write, lambda: None)
+
+    def _given(self, mother: Any, father: Any, child: Any) -> list[Any]:
+        return [
+            {"mother": mother, "father": father, "x": child}[name] for name in ROLES[self._role]
+        ]
+
+    def _prepare(self, parents: Array, pairs: Array, children: Array) -> Any:
+        statuses = self._task.device.xp.zeros(len(children), np.int32)
+        return self._program and self._program.bind(statuses, parents, pairs, children), statuses
+
+    def apply(self, arrays: Sequence[Array], generation: int) -> None:
+        device = self._task.device
+        if self._program is None:
+            self._in_python(range(len(arrays[2])), arrays, generation)
+            return
+        run, statuses = self._prepared(*arrays)
+        run(range(len(statuses)), self._rates.seed, generation)
+        if (failed := np.flatnonzero(statuses := device.download(statuses))).size:
+            fault = self._program.module.fault(statuses[failed[0]])
+            if not issubclass(fault.kind, NeedsPython):
+                error = exception_for(
+                    fault, lambda: self._in_python(failed[:1], arrays, generation)
+                )
+                # Python draws other random numbers, so it need not fail with the same candidate.
+                raise fault.error() if isinstance(error, NeedsPython) else error
+            self._do_without_compiling(fault.error())
+            self._in_python(failed, arrays, generation)
+
+    def _do_without_compiling(self, reason: BaseException) -> None:
+        self._task.note(
+            f"{self._role} runs as plain Python, because it cannot be compiled. {reason}"
+        )
+        self._program = None
+
+    def _in_python(self, items: Any, arrays: Sequence[Array], generation: int) -> None:
+        domain, device, rates = self._task.domain, self._task.device, self._rates
+        parents, pairs, children = map(device.download, arrays)
+        rng = np.random.default_rng([rates.seed, generation, self._purpose])
+        for item in map(int, items):
+            mother, father = pairs[item].tolist()
+            if _is_due(self._role, (mother, father), stream_of(item, rates, generation), rates):
+                given = self._given((parents, mother), (parents, father), (children, item))
+                child = self._call(rng, *(domain.candidate(rows[row]) for rows, row in given))
+                row = domain.row(child, f"The result of {self._role}")
+                for _, variables, genes in domain.fields:
+                    children[item, genes] = repaired(row[genes], variables)
+        device.write(arrays[2], children)
+
+
+def _with_args(role: str, function: Any, args: tuple[Any, ...]) -> Callable[..., Any]:
+    """Return `call(rng, *candidates)`. The function gets `args` if it has room for them."""
+    names = (*ROLES[role], "rng")
+    for extra in (args, ()):
+        try:
+            inspect.signature(function).bind(*names, *extra)
+            break
+        except (TypeError, ValueError):
+            continue
+    else:
+        raise InputError(f"{role} must be a function ({', '.join(names)}), but it is {function!r}.")
+    in_place = ROLES[role] == ("x",)
+
+    def call(rng: Any, *candidates: Any) -> Any:
+        returned = function(*candidates, rng, *extra)
+        return candidates[0] if in_place and returned is None else returned
+
+    return call
+
+
+def _generator(stream: Any, purpose: int) -> Generator:
+    return Generator(stream, purpose, np.zeros(1, int))
+
+
+def _is_due(role: str, pair: Any, stream: Any, rates: Rates) -> bool:
+    if role == "initialize":
+        return pair[0] == FRESH
+    if role == "local_search":
+        return pair[0] == FRESH or pair[1] != CLONE
+    return decide(pair, stream, rates)[role == "mutate"]

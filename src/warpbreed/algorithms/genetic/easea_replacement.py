@@ -1,0 +1,51 @@
+"""EASEA's generation: set the elite aside, reduce parents and children, then reduce them all."""
+
+from dataclasses import dataclass
+
+from warpbreed.algorithms.base import Members
+from warpbreed.algorithms.common.array_rng import Lots
+from warpbreed.algorithms.common.selection import Selection
+from warpbreed.algorithms.genetic.generation import Model
+from warpbreed.devices.base import Array
+from warpbreed.storage.state import State
+
+
+@dataclass
+class Reducing(Model):
+    lots: Lots
+    selection: Selection
+    elite: int
+    is_strong: bool  # the elite comes from the parents alone, even if children beat it
+    surviving_parents: int
+    reduce_parents: Selection
+    surviving_offspring: int
+    reduce_offspring: Selection
+    final_reduce: Selection
+
+    def keep(self, state: State) -> None:
+        self.lots.keep(state)
+
+    def mate(self, generation: int, parents: Members, pairs: Array) -> None:
+        pairs[...] = self.selection._parents(self.lots, parents.losses, pairs.size).reshape(-1, 2)
+
+    def survive(self, generation: int, parents: Members, children: Members) -> Array:
+        xp, size = self.lots.device.xp, len(parents.losses)
+        losses = xp.concatenate([parents.losses, children.losses])
+        if not generation:
+            return xp.arange(len(losses))
+
+        def reduced(numbers: Array, selection: Selection, count: int) -> Array:
+            if not 0 < count < len(numbers):
+                return numbers[:count]
+            return numbers[selection._survivors(self.lots, losses[numbers], count)]
+
+        elite = xp.argsort(parents.losses if self.is_strong else losses, kind="stable")[
+            : self.elite
+        ]
+        is_left = xp.ones(len(losses), bool)
+        is_left[elite] = False
+        old, young = xp.flatnonzero(is_left[:size]), size + xp.flatnonzero(is_left[size:])
+        old = reduced(old, self.reduce_parents, self.surviving_parents)
+        young = reduced(young, self.reduce_offspring, self.surviving_offspring)
+        rest = reduced(xp.concatenate([old, young]), self.final_reduce, size - self.elite)
+        return xp.concatenate([elite, rest])

@@ -1,0 +1,229 @@
+"""The genetic algorithm as the user sets it up."""
+
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+from numbers import Integral
+from typing import Any, ClassVar
+
+from warpbreed.algorithms.base import MOST_CANDIDATES, Method, Strategy, Task
+from warpbreed.algorithms.common.array_rng import Lots
+from warpbreed.algorithms.common.selection import (
+    Selection,
+    Tournament,
+    Truncation,
+    choose_selection,
+)
+from warpbreed.algorithms.genetic.age_layers import AgeLayered
+from warpbreed.algorithms.genetic.cellular import Cellular
+from warpbreed.algorithms.genetic.custom_variation import ROLES, OwnOperators
+from warpbreed.algorithms.genetic.easea_replacement import Reducing
+from warpbreed.algorithms.genetic.generation import Evolution, Model, Rates
+from warpbreed.algorithms.genetic.generational import Generational
+from warpbreed.algorithms.local_search.base import Improve, LocalSearch
+from warpbreed.devices.base import Array
+from warpbreed.errors import InputError, one_of, share, whole_number
+from warpbreed.spaces.base import Space
+from warpbreed.spaces.vector_variation import Vectors
+
+_USUAL, _USUAL_IF_DEAR = 200, 24
+_SORTING_BYTES = 200  # for each candidate, while survivors are picked
+_REDUCING = ("surviving_parents", "surviving_offspring", "offspring")
+_REDUCERS = ("reduce_parents", "reduce_offspring", "final_reduce")
+
+Selector = Selection | str | Callable[..., Any]
+
+
+@dataclass(frozen=True, repr=False)
+class Breeding(Method):
+    """The settings that the GA and NSGA-II share."""
+
+    _in_box: ClassVar[bool] = False
+    _breeds: ClassVar[bool] = True
+
+    population: int | None = None
+    _: KW_ONLY
+    offspring: int | float | None = None
+    crossover_probability: float = 0.9
+    mutation_probability: float = 1.0
+    gene_probability: float | None = None
+    initialize: Callable[..., Any] | None = None
+    crossover: Callable[..., Any] | None = None
+    mutate: Callable[..., Any] | None = None
+    local_search: LocalSearch | Callable[..., Any] | None = None
+
+    def _sizes(self, task: Task, population: object, usual: int) -> tuple[int, int]:
+        """Return the population and the offspring."""
+        row_bytes = task.domain.genes * task.domain.dtype.itemsize
+        size = task.population(population, usual, 2, 3 * row_bytes + _SORTING_BYTES)
+        offspring = size if self.offspring is None else count_of("offspring", self.offspring, size)
+        offspring = whole_number("offspring", offspring, 1, MOST_CANDIDATES - size)
+        if offspring > size:
+            task.require_room(offspring, row_bytes + _SORTING_BYTES, 2 * size * row_bytes)
+        return size, offspring
+
+    def _evolve(self, task: Task, model: Model, size: int, offspring: int) -> Strategy:
+        space = breeding_space(task, self.gene_probability)
+        rates = Rates(
+            task.seed,
+            MOST_CANDIDATES,  # all are in one run
+            share("crossover_probability", self.crossover_probability),
+            share("mutation_probability", self.mutation_probability),
+            self.crossover is not None,
+            self.mutate is not None,
+        )
+        functions, improve = {role: getattr(self, role) for role in ROLES}, None
+        if isinstance(self.local_search, LocalSearch):
+            improve = functions.pop("local_search")._start(task)
+        if task.domain.has_structures and any(functions.values()):
+            raise InputError("Programs and sentences have operators of their own. Leave yours out.")
+        own = OwnOperators(task, rates, functions)
+        return _UsersEvolution(task, own, improve, space, model, rates, size, offspring)
+
+
+class _UsersEvolution(Evolution):
+    """With starting points, the user's own operators and a local search."""
+
+    def __init__(self, task: Task, own: OwnOperators, improve: Improve | None, *rest: Any) -> None:
+        super().__init__(task.device, *rest)
+        self._task, self._own, self._improve = task, own, improve
+        self._best = task.best.genomes[0, 0]
+
+    def ask(self) -> Array:
+        children = self.mate()
+        family = self.parents.genomes, self.pairs, children, self.generation
+        self._own.apply(("crossover",), *family)
+        self.breed(range(len(children)))
+        self._own.apply(("initialize", "mutate", "local_search"), *family)
+        if not self.generation:
+            self._task.place_starts(children)
+        if self._improve is not None:
+            self._improve(children, self._best, self.generation)
+        return children
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class GA(Breeding):
+    """A genetic algorithm for any space, with EASEA's model of a generation.
+
+    A size may be an int, which is a count, or a float, which is a share of its group.
+
+    Parameters
+    ----------
+    population : int, optional
+        By default it suits the device, the function and the budget.
+    offspring : int or float, optional
+        Children in each generation. By default as many as the population.
+    crossover_probability, mutation_probability : float
+        For each child.
+    gene_probability : float, optional
+        The chance that the standard mutation changes a variable. By default one over their number.
+    initialize, crossover, mutate, local_search : function, optional
+        Your own operators: `initialize(rng)`, `crossover(mother, father, rng)`, `mutate(x, rng)`
+        and `local_search(x, rng)`. Each returns a candidate; the last two may change `x` instead.
+        For permutations, `local_search` may also be wb.ThreeOpt or wb.Swaps.
+    selection : wb.Tournament, wb.Roulette, wb.Rank, wb.Truncation, their name, or a function
+        How parents are picked. A function takes `(losses, count, rng)` and returns indexes.
+    surviving_parents, surviving_offspring : int or float, optional
+        How many of each go on to the final reduction. By default all. But with a quick function and
+        no setting on survival, no parents do.
+    reduce_parents, reduce_offspring, final_reduce : as `selection`
+        How those are picked. By default the best.
+    elite : int or float
+        How many of the best always survive.
+    elitism : "weak" or "strong"
+        A weak elite is the best of parents and children; a strong one, of the parents.
+    grid : (rows, columns), optional
+        Makes the population cellular.
+    age_layers : int, optional
+        Splits the population into this many layers by age.
+    age_gap : int
+        The generations between renewals of the youngest layer.
+    """
+
+    selection: Selector = Tournament(4)  # noqa: RUF009
+    surviving_parents: int | float | None = None
+    surviving_offspring: int | float | None = None
+    reduce_parents: Selector | None = None
+    reduce_offspring: Selector | None = None
+    final_reduce: Selector | None = None
+    elite: int | float = 1
+    elitism: str = "weak"
+    grid: tuple[int, int] | None = None
+    age_layers: int | None = None
+    age_gap: int = 10
+
+    def _start(self, task: Task) -> Strategy:
+        if self.grid is not None:
+            return self._cellular(task)
+        usual = _USUAL if _can_be_lavish(task) else _USUAL_IF_DEAR
+        size, offspring = self._sizes(task, self.population, usual)
+        selection = choose_selection("selection", self.selection)
+        if self.age_layers is None:
+            return self._evolve(
+                task, self._model(task, selection, size, offspring), size, offspring
+            )
+        self._refuse("age_layers", *_REDUCING, *_REDUCERS, "elite", "elitism")
+        layers = whole_number("age_layers", self.age_layers, 2, max(2, min(size // 2, 100)))
+        gap = whole_number("age_gap", self.age_gap, 1)
+        model = AgeLayered(Lots(task.device, task.seed), selection, size, layers, gap)
+        return self._evolve(task, model, size, size)
+
+    def _cellular(self, task: Task) -> Strategy:
+        self._refuse("grid", *_REDUCING, *_REDUCERS, "elite", "elitism", "selection", "age_layers")
+        if not isinstance(self.grid, tuple | list) or len(self.grid) != 2:
+            raise InputError(f"grid must be (rows, columns), but it is {self.grid!r}.")
+        rows, columns = (whole_number("Each side of the grid", side, 1) for side in self.grid)
+        if self.population not in (None, rows * columns):
+            raise InputError(f"The grid has {rows * columns:,} cells: leave the population out.")
+        size, _ = self._sizes(task, rows * columns, 0)
+        return self._evolve(task, Cellular(task.device, task.seed, columns), size, size)
+
+    def _model(self, task: Task, selection: Selection, size: int, offspring: int) -> Model:
+        elite = count_of("elite", self.elite, size, size)
+        is_strong = one_of("elitism", self.elitism, ("weak", "strong")) == "strong"
+        is_generational = _can_be_lavish(task) and not self._changed(*_REDUCING, *_REDUCERS)
+        if is_generational and isinstance(selection, Tournament) and elite == 1 and not is_strong:
+            return Generational(task.device, task.seed, task.best, selection.size, 0.0)
+        old, young = (0 if is_generational else size), offspring
+        if self.surviving_parents is not None:
+            old = count_of("surviving_parents", self.surviving_parents, size, size)
+        if self.surviving_offspring is not None:
+            young = count_of("surviving_offspring", self.surviving_offspring, offspring, offspring)
+        if old + young < size:
+            raise InputError(
+                f"{old:,} surviving parents and {young:,} surviving offspring cannot fill a "
+                f"population of {size:,}. Raise either."
+            )
+        first, second, final = (
+            choose_selection(name, getattr(self, name) or Truncation()) for name in _REDUCERS
+        )
+        lots = Lots(task.device, task.seed)
+        return Reducing(lots, selection, elite, is_strong, old, first, young, second, final)
+
+    def _changed(self, *names: str) -> list[str]:
+        return [name for name in names if getattr(self, name) != getattr(GA, name)]
+
+    def _refuse(self, structure: str, *names: str) -> None:
+        if changed := self._changed(*names):
+            raise InputError(
+                f"With {structure}, {changed[0]} has no meaning. Leave one of them out."
+            )
+
+
+def _can_be_lavish(task: Task) -> bool:
+    """A sentence that comes again costs nothing, and a few would soon be all alike."""
+    return bool(task.crowd or task.domain.grammar)
+
+
+def breeding_space(task: Task, gene_probability: object) -> Space:
+    rate = None if gene_probability is None else share("gene_probability", gene_probability)
+    if task.domain.structure is None:
+        return Vectors(task.domain, rate)
+    return task.domain.structure._genomes.with_gene_probability(rate)
+
+
+def count_of(name: str, value: Any, group: int, most: int = MOST_CANDIDATES) -> int:
+    """An int is a count, and a float is a share of the group."""
+    if isinstance(value, Integral):
+        return whole_number(name, value, 0, most)
+    return int(share(f"{name}, as a share,", value, min(100, most / group)) * group + 1e-9)

@@ -1,0 +1,57 @@
+"""Children replace their parents. Independent runs go side by side.
+
+The best genome so far is cloned, and the best of any niche is now and then a mother. Nothing is
+sorted, so this is the quickest model.
+"""
+
+import math
+from typing import Any
+
+from warpbreed.algorithms.base import Members
+from warpbreed.algorithms.common.elites import Elites, best_niche
+from warpbreed.algorithms.common.selection import tournament
+from warpbreed.algorithms.genetic.generation import CLONE, Model
+from warpbreed.devices.base import Array, Device, for_arrays
+from warpbreed.devices.random import BREEDING, Stream, below, chance, draw
+
+
+class Generational(Model):
+    def __init__(
+        self, device: Device, seed: int, elites: Elites, tournament: int, elite_parent_share: float
+    ) -> None:
+        self.archive = elites.genomes.reshape(elites.losses.size, -1)
+        settings = elites.losses, seed, tournament, elite_parent_share
+        self._mating = for_arrays(
+            lambda losses, pairs: device.bind(_mate, losses, pairs, *settings)
+        )
+
+    def mate(self, generation: int, parents: Members, pairs: Array) -> None:
+        self._mating(parents.losses, pairs)(range(len(pairs)), generation)
+
+    def survive(self, generation: int, parents: Members, children: Members) -> None:
+        return None
+
+
+def _mate(
+    item: int,
+    losses: Any,
+    pairs: Any,
+    elite_losses: Any,
+    seed: int,
+    size: int,
+    elite_parent_share: float,
+    generation: int,
+) -> None:
+    runs, niches = elite_losses.shape
+    count = len(losses) // runs
+    run, individual = divmod(item, count)
+    stream, rivals = Stream(seed, run, generation, individual), losses[run * count :][:count]
+    words = draw(stream, BREEDING, 0)
+    niche = best_niche(elite_losses[run]) if individual == 0 else below(words[0], niches)
+    from_elite = individual == 0 or chance(words[1], elite_parent_share)
+    for parent in range(2):
+        pairs[item, parent] = run * count + tournament(rivals, size, stream, parent)
+    if from_elite and elite_losses[run, niche] < math.inf:
+        pairs[item, 0] = len(losses) + run * niches + niche
+        if individual == 0:
+            pairs[item, 1] = CLONE

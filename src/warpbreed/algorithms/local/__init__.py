@@ -1,1 +1,0 @@
-"""Local searches that improve each new candidate before it is scored."""

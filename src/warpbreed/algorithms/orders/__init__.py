@@ -1,1 +1,0 @@
-"""Algorithms that learn a table of weights, and sample permutations from it."""

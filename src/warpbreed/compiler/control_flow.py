@@ -1,0 +1,294 @@
+"""Where paths meet: after a branch, at the head of a loop, and at the end of a function.
+
+A variable that differs between the paths gets a cell. Each path stores into it before it jumps.
+"""
+
+import contextlib
+import functools
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from warpbreed.compiler.arrays import Array, allocate, fill, stored
+from warpbreed.compiler.errors import CannotCompile
+from warpbreed.compiler.ir_builder import Block, current
+from warpbreed.compiler.loops import Extent, length_of, most_of
+from warpbreed.compiler.pandas_series import count_gaps, labelled, labels_of
+from warpbreed.compiler.scalars import (
+    BOOL,
+    INT,
+    KNOWN_NUMBER,
+    Slot,
+    allowed,
+    common,
+    describe,
+    is_number,
+    is_python,
+    is_weak,
+)
+from warpbreed.compiler.values import (
+    UNBOUND,
+    ItemKinds,
+    Listed,
+    Maybe,
+    NewList,
+    as_array,
+    is_array,
+    leaves,
+    note_twins,
+    origin_of,
+    parts,
+    rebuilt,
+)
+
+Variables = dict[str, Any]
+_MOST_WIDENINGS = 6
+
+
+class Path(NamedTuple):
+    block: Block
+    variables: Variables
+
+
+class Cell:
+    """Holds any of the values that it was made for. Two with equal `kind` hold the same ones."""
+
+    def __init__(self, values: Sequence[Any], may_be_fixed: bool) -> None:
+        self.inner: list[Cell] = []
+        self.is_python: Slot | None = None  # for a number that is Python's on only some paths
+        self.first = first = values[0]
+        absent = [v.otherwise if isinstance(v, Maybe) else v for v in values if _may_be_absent(v)]
+        if all(_is_same(first, value) for value in values) and (may_be_fixed or _is_fixed(first)):
+            self.kind: tuple[Any, ...] = ("fixed",)
+        elif absent:
+            present = [value for value in map(_present, values) if not _may_be_absent(value)]
+            self.first = None if any(value is None for value in absent) else UNBOUND
+            self.inner = [Cell(present, False)] if present else []
+            self.kind = ("maybe", self.first is None) if present else ("fixed",)
+        elif all(map(is_number, values)):
+            are_weak = all(map(is_weak, values))
+            is_mixed = not are_weak and any(is_python(value) is not False for value in values)
+            self.kind = ("number", common(*values), are_weak, is_mixed and bool(current().raised))
+        elif all(map(is_array, values)) or _are_lists(values):
+            self.kind = _array_kind([as_array(value) for value in values], _are_lists(values))
+            self._columns = [value for value in values if labels_of(value) is not None]
+            self.kind += (bool(self._columns), count_gaps(self._columns))
+            self._items = ItemKinds(*values if _are_lists(values) else ())
+        elif _are_alike(values):
+            columns = zip(*(parts(value) or () for value in values), strict=True)
+            self.inner = [Cell(column, may_be_fixed) for column in columns]
+            self.kind = ("parts",)
+        else:
+            kinds = sorted({describe(value) for value in values})
+            other = kinds[1] if kinds[1:] else "a different one"
+            raise CannotCompile(f"A value is {kinds[0]} on one path, and {other} on another")
+        self.kind += tuple(cell.kind for cell in self.inner)
+
+    def prepare(self) -> None:
+        """Set its memory aside. This writes no instructions."""
+        code = current()
+        block, code.block = code.block, None
+        if self.kind[0] == "maybe":
+            self.slot = Slot(BOOL, weak=True)
+        elif self.kind[0] == "number":
+            self.slot = Slot(self.kind[1], weak=self.kind[2])
+            self.is_python = Slot(BOOL, weak=True) if self.kind[3] else None
+        elif self.kind[0] == "array":
+            self._array = allocate(tuple(most for most, _ in self.kind[2]), self.kind[1])
+            self._array.memory.is_cell = True  # type: ignore[union-attr]
+            self._lengths = [Slot(INT, weak=True) for _ in self.kind[2]]
+        code.block = block
+        for cell in self.inner:
+            cell.prepare()
+
+    def storing(self, value: Any, is_shared: Callable[[Any], bool]) -> Iterator[Callable[[], None]]:
+        """Yield the stores. All must be fetched before any is done: `a, b = b, a` needs both."""
+        if self.kind[0] == "maybe":
+            is_there = value.is_there if isinstance(value, Maybe) else not _may_be_absent(value)
+            yield lambda: self.slot.store(is_there)
+            if is_there is not False:
+                yield from self.inner[0].storing(_present(value), is_shared)
+        elif self.kind[0] == "number":
+            yield lambda: self.slot.store(value)
+            if self.is_python is not None:
+                yield functools.partial(self.is_python.store, is_python(value))
+        elif self.kind[0] == "array":
+            array = as_array(value)
+            if array.cell is self:
+                return
+            if is_shared(value):
+                note_twins(self._array, value)
+            copy = stored(array) if any(memory.is_cell for memory in array.reads) else array
+            yield lambda: self._store_array(copy)
+        elif self.kind[0] == "parts":
+            for cell, part in zip(self.inner, parts(value) or (), strict=True):
+                yield from cell.storing(part, is_shared)
+
+    def _store_array(self, array: Array) -> None:
+        fill(self._array, array)
+        for slot, extent in zip(self._lengths, array.shape, strict=True):
+            slot.store(length_of(extent))
+
+    def load(self) -> Any:
+        if self.kind[0] == "maybe":
+            return Maybe(self.slot.load(), self.inner[0].load(), self.first)
+        if self.kind[0] == "number":
+            number = self.slot.load()
+            if self.is_python is not None:
+                number.is_python = self.is_python.load()
+            return number
+        if self.kind[0] == "array":
+            extents = zip(self.kind[2], self._lengths, strict=True)
+            shape = tuple(Extent(slot.load(), n) if varies else n for (n, varies), slot in extents)
+            array = self._array.view(shape, lambda index: index)
+            array.cell = self
+            if self.kind[3]:
+                return Listed.around(array, self._items)
+            return labelled(array, *self._columns)
+        if self.kind[0] == "parts":
+            return rebuilt(self.first, [cell.load() for cell in self.inner])
+        return self.first
+
+
+def _may_be_absent(value: Any) -> bool:
+    return value is None or value is UNBOUND or isinstance(value, Maybe)
+
+
+def _present(value: Any) -> Any:
+    return value.value if isinstance(value, Maybe) else value
+
+
+def _is_same(one: Any, other: Any) -> bool:
+    is_plain = type(one) is type(other) and isinstance(one, (str, *KNOWN_NUMBER))
+    return one is other or (is_plain and repr(one) == repr(other))
+
+
+def _is_fixed(value: Any) -> bool:
+    return not (
+        is_number(value) or is_array(value) or parts(value) or isinstance(value, Maybe | Listed)
+    )
+
+
+def _are_lists(values: Sequence[Any]) -> bool:
+    is_listed = any(isinstance(value, Listed) for value in values)
+    return is_listed and all(isinstance(value, Listed | list) for value in values)
+
+
+def _are_alike(values: Sequence[Any]) -> bool:
+    def outline(value: Any) -> Any:
+        return type(value), len(parts(value) or ()), isinstance(value, dict) and list(value)
+
+    return parts(values[0]) is not None and all(outline(v) == outline(values[0]) for v in values)
+
+
+def _array_kind(arrays: Sequence[Array], is_list: bool) -> tuple[Any, ...]:
+    if len({len(array.shape) for array in arrays}) > 1:
+        raise CannotCompile("An array has more axes on one path than on another")
+    axes = tuple(
+        (max(map(most_of, extents)), any(isinstance(e, Extent) or e != extents[0] for e in extents))
+        for extents in zip(*(array.shape for array in arrays), strict=True)
+    )
+    return "array", allowed(np.result_type(*(array.dtype for array in arrays))), axes, is_list
+
+
+def _identity(value: Any) -> int:
+    if isinstance(value, Listed):
+        return id(value.memory)
+    if isinstance(value, Array):
+        return id(value.memory or value.root)
+    return id(value if getattr(value, "base", None) is None else value.base)
+
+
+def _cells(paths: Sequence[Variables], names: Iterable[str], may_be_fixed: bool) -> dict[str, Cell]:
+    with _silently():
+        return {
+            name: Cell([path.get(name, UNBOUND) for path in paths], may_be_fixed)
+            for name in sorted(names)
+        }
+
+
+@contextlib.contextmanager
+def _silently() -> Iterator[None]:
+    """Only types are wanted, so instructions are dropped."""
+    code = current()
+    undo, code.block = code.checkpoint(), None
+    yield
+    undo()
+
+
+def _store(cells: dict[str, Cell], variables: Variables, live: Collection[str], outer: Any) -> None:
+    held = [value for name, value in variables.items() if name in live]
+    holders = Counter(map(_identity, leaves((*held, *outer))))
+
+    def is_shared(value: Any) -> bool:
+        is_global = not isinstance(value, Array | Listed | NewList) and origin_of(value) is None
+        return is_global or holders[_identity(value)] > 1
+
+    fetched = (
+        cell.storing(variables.get(name, UNBOUND), is_shared) for name, cell in cells.items()
+    )
+    for store in [store for stores in fetched for store in stores]:
+        store()
+
+
+def join(paths: Sequence[Path], live: Collection[str], outer: Sequence[Any]) -> Variables:
+    """Go on after all these paths. `outer` holds the variables of the calling functions."""
+    code = current()
+    if len(paths) < 2:
+        code.block = paths[0].block if paths else None
+        return paths[0].variables if paths else {}
+    names = {name for path in paths for name in path.variables if name in live}
+    cells, after = _cells([path.variables for path in paths], names, True), code.new_block()
+    for cell in cells.values():
+        cell.prepare()
+    for code.block, variables in paths:
+        _store(cells, variables, live, outer)
+        code.jump(after.label)
+    code.block = after
+    return {name: cell.load() for name, cell in cells.items()}
+
+
+class Carried:
+    """The variables that a loop changes, and that its next turn or what follows it reads."""
+
+    def __init__(
+        self, cells: dict[str, Cell], before: Variables, live: Collection[str], outer: Any
+    ) -> None:
+        self.cells, self._before, self._live, self._outer = cells, before, live, outer
+        self.wider: dict[str, Cell] | None = None
+        for cell in cells.values():
+            cell.prepare()
+        _store(cells, before, live, outer)
+
+    def load(self) -> Variables:
+        return self._before | {name: cell.load() for name, cell in self.cells.items()}
+
+    def go_round(self, paths: Sequence[Path], at_head: Variables) -> None:
+        """End a turn on all these paths. If the cells prove too narrow, set `wider`."""
+        code = current()
+        every = [self._before, at_head, *(path.variables for path in paths)]
+        needed, end = _cells(every, self.cells, False), code.new_block()
+        if any(needed[name].kind != cell.kind for name, cell in self.cells.items()):
+            self.wider = needed
+        for code.block, variables in paths if self.wider is None else ():
+            _store(self.cells, variables, self._live, self._outer)
+            code.jump(end.label)
+        code.block = end
+
+
+def attempts(
+    before: Variables, changed: Collection[str], live: Collection[str], outer: Sequence[Any]
+) -> Iterator[Carried]:
+    """Write the loop once for each of these: `total = 0` is a float only after a first look."""
+    cells = _cells([before], (name for name in changed if name in live), False)
+    for _ in range(_MOST_WIDENINGS):
+        undo = current().checkpoint()
+        carried = Carried(cells, before, live, outer)
+        yield carried
+        if carried.wider is None:
+            return
+        undo()
+        cells = carried.wider
+    raise CannotCompile("An array grows in this loop. Make it at its full size first")

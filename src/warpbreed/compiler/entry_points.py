@@ -1,0 +1,130 @@
+"""Wraps the IR of one item in a function that runs a range of them, on a CPU or a GPU.
+
+The body starts at `%body` and ends by a jump to `%failed`, with a `%status` of 0 if all went well.
+"""
+
+from typing import NamedTuple
+
+from warpbreed.compiler.simd import LANE, abreast
+from warpbreed.devices.cpu import ABREAST
+from warpbreed.devices.warps import WARP
+
+_MOST_LINES_ABREAST = 3500  # more would take seconds to compile
+_FIRST_CREDIT = 6  # a group that stays together earns 1, and one that parts costs 2
+_ENDING = """failed:
+%outcome = load i32, i32* %status
+%outcome_at = getelementptr inbounds i32, i32* %statuses, i64 %item
+store i32 %outcome, i32* %outcome_at"""
+
+
+class Parts(NamedTuple):
+    parameters: list[str]  # after first and last
+    preamble: list[str]
+    body: list[str]
+    scratch_bytes: int
+
+
+def _text(lines: list[str]) -> str:
+    return "\n".join(lines)
+
+
+def _cpu_start(parts: Parts, lane: str) -> str:
+    return f"""begin:
+%status = alloca i32
+%seat = add i64 0, 0
+%chunk = sub i64 %first, %start
+%own_chunk = add i64 %chunk, {lane}
+%scratch_at = mul i64 %own_chunk, {parts.scratch_bytes}
+%scratch = getelementptr inbounds i8, i8* %all_scratch, i64 %scratch_at
+{_text(parts.preamble)}
+br label %next"""
+
+
+def cpu_loop(parts: Parts, may_go_abreast: bool) -> str:
+    parameters = ", ".join(parts.parameters)
+    singly = f"""(i64 %first, i64 %last, {parameters}) nounwind noinline {{
+{_cpu_start(parts, "0")}
+next:
+%item = phi i64 [%first, %begin], [%following, %failed]
+store i32 0, i32* %status
+br label %body
+{_text(parts.body)}
+{_ENDING}
+%following = add nsw i64 %item, 1
+%more = icmp slt i64 %following, %last
+br i1 %more, label %next, label %end
+end:
+ret void
+}}"""
+    if not may_go_abreast or len(parts.body) > _MOST_LINES_ABREAST:
+        return f"define void @entry{singly}"
+    arguments = parameters.replace(" noalias", "").replace(" readonly", "")
+    together = f"""{_cpu_start(parts, LANE)}
+next:
+%leader = phi i64 [%first, %begin], [%following, %failed], [%following, %apart]
+%credit = phi i64 [{_FIRST_CREDIT}, %begin], [%earned, %failed], [%spent, %apart]
+%following = add nsw i64 %leader, {ABREAST}
+%earned = add i64 %credit, 1
+%spent = sub i64 %credit, 2
+%fits = icmp sle i64 %following, %last
+%pays = icmp sgt i64 %credit, 0
+%goes_on = and i1 %fits, %pays
+%item = add nsw i64 %leader, {LANE}
+store i32 0, i32* %status
+br i1 %goes_on, label %body, label %rest
+{_text(parts.body)}
+{_ENDING}
+br label %next
+apart:
+call void @singly(i64 %leader, i64 %following, {arguments})
+br label %next
+rest:
+%has_rest = icmp slt i64 %leader, %last
+br i1 %has_rest, label %finish, label %end
+finish:
+call void @singly(i64 %leader, i64 %last, {arguments})
+br label %end
+end:
+ret void"""
+    return f"""define internal void @singly{singly}
+define void @entry(i64 %first, i64 %last, {parameters}) nounwind {{
+{_text(list(abreast(together.splitlines(), ABREAST)))}
+}}"""
+
+
+def gpu_kernel(parts: Parts, lanes: int) -> str:
+    """`first` and `last` count threads, of which each item has `lanes`."""
+    types = ", ".join(parameter.split()[0] for parameter in parts.parameters)
+    return f"""define void @entry(i64 %first, i64 %last, {", ".join(parts.parameters)}) {{
+begin:
+%status = alloca i32
+store i32 0, i32* %status
+%in_block = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+%block_size = call i32 @llvm.nvvm.read.ptx.sreg.ntid.x()
+%block = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()
+%block_start = mul i32 %block, %block_size
+%narrow_thread = add i32 %block_start, %in_block
+%thread = zext i32 %narrow_thread to i64
+%position = add i64 %first, %thread
+%item = udiv i64 %position, {lanes}
+%lane = urem i64 %thread, {lanes}
+%team_start = and i32 %in_block, {WARP - lanes}
+%team = shl i32 {(1 << lanes) - 1 if lanes < WARP else -1}, %team_start
+%seat = urem i64 %thread, {WARP}
+%warp_start = sub i64 %thread, %seat
+%scratch_at = mul i64 %warp_start, {parts.scratch_bytes}
+%scratch = getelementptr inbounds i8, i8* %all_scratch, i64 %scratch_at
+{_text(parts.preamble)}
+%has_item = icmp slt i64 %position, %last
+br i1 %has_item, label %body, label %end
+{_text(parts.body)}
+{_ENDING}
+br label %end
+end:
+ret void
+}}
+declare i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+declare i32 @llvm.nvvm.read.ptx.sreg.ntid.x()
+declare i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()
+!nvvm.annotations = !{{!0}}
+!0 = !{{void (i64, i64, {types})* @entry, !"kernel", i32 1}}"""

@@ -1,0 +1,194 @@
+"""The IR that is being written, in the dialect that both LLVM and NVIDIA's NVVM read."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from warpbreed.compiler.errors import CannotCompile, NeedsPython, Place
+
+UNKNOWN_TURNS = 50  # a guess, for the estimate of the work
+NEEDS_PYTHON = 1 << 20  # added to the status of a fault of that kind
+_MOST_LINES = 100_000
+
+
+class Target(NamedTuple):
+    precision: np.dtype[Any]  # with float32, no number is wider
+    is_gpu: bool = False
+    lanes: int = 1  # threads that share a candidate, and split its long sums
+    is_noisy: bool = False  # each item rounds in a way of its own, to show what rounding can do
+
+
+@dataclass
+class Lessons:
+    """What earlier attempts have shown. The keys are nodes of the syntax tree."""
+
+    stored: set[Any] = field(default_factory=set)  # arrays that need memory of their own
+    lists: dict[Any, Any] = field(default_factory=dict)  # lists that change, and their plans
+    serial: set[Any] = field(default_factory=set)  # loops that lanes cannot split
+    unrolled: set[Any] = field(default_factory=set)  # loops that compile only turn by turn
+    mixed_lists: bool = False  # a list of NumPy's numbers gets one of Python's after it is read
+
+
+class Restart(Exception):
+    """A lesson has been learnt, and the translation starts again."""
+
+
+class Unreachable(Exception):
+    """No run gets past this expression, because what it calls always fails."""
+
+
+class Fault(NamedTuple):
+    """A way for compiled code to fail. Its status is its place in the list of them, from 1."""
+
+    kind: type[BaseException]
+    message: str
+    place: Place | None
+
+    def error(self) -> BaseException:
+        return self.kind(f"{self.message}." + (f"\n  {self.place}" if self.place else ""))
+
+
+class OpenLoop(NamedTuple):
+    since: int
+    most: int | None  # turns
+    turns: float  # of one lane, roughly
+
+
+class Block:
+    def __init__(self, label: str) -> None:
+        self.label = label
+        self.lines: list[str] = []
+
+
+class Code:
+    inline: Callable[..., Any]  # writes a call of any function
+
+    def __init__(self, target: Target, lessons: Lessons) -> None:
+        self.target, self.lessons = target, lessons
+        self.clock = self.work = self.lines = self.scratch_bytes = self.stack_bytes = 0.0
+        self.preamble: list[str] = []
+        self.declarations: set[str] = set()
+        self.constants: list[NDArray[Any]] = []
+        self.known_arrays: dict[int, tuple[Any, Any]] = {}  # by id: the object and its stand-in
+        self.origins: dict[int, tuple[Any, Any]] = {}  # by id: a new NumPy array and its node
+        self.faults: list[Fault] = []
+        self.raised: Any = None  # the Slot that notes an arithmetic error, where those count
+        self.raise_sites, self.dialect = 0, "python"  # or "numba", or "numpy"
+        self.user_files: set[str] = set()
+        self.has_open_loops = False  # whose turns are not known, so that `work` is a guess
+        self.skips_gaps = False  # as pandas does
+        self.skipped_nans: Any = None  # a Slot, if NaN besides those gaps is counted and no error
+        self.iterator_uses: list[Any] = []
+        self.frames: list[Any] = []
+        self.twins: list[Any] = []
+        self.loops: list[OpenLoop] = []
+        self.split: tuple[Any, int] | None = None  # the loop that lanes share, and when it began
+        self.place: Place | None = None
+        self.failure_label = "failed"
+        self.blocks = [Block("body")]
+        self.block: Block | None = self.blocks[0]  # None where no run can get to
+
+    def held(self) -> tuple[Any, ...]:
+        """The values of all variables of the functions that are being inlined."""
+        return tuple(value for frame in self.frames for value in frame.variables.values())
+
+    def tick(self) -> int:
+        self.clock += 1
+        return int(self.clock)
+
+    def line(self, text: str, work: float = 1) -> None:
+        self.lines += 1
+        if self.lines > _MOST_LINES:
+            raise CannotCompile("It is too long once its calls are inlined")
+        for loop in self.loops:
+            work *= loop.turns
+        self.work += work
+        if self.block is not None:
+            self.block.lines.append(text)
+
+    def value(self, text: str, work: float = 1) -> str:
+        name = f"%v{self.tick()}"
+        self.line(f"{name} = {text}", work)
+        return name
+
+    def slot(self, kind: str, count: int = 1) -> str:
+        name = f"%s{self.tick()}"
+        self.preamble += [
+            f"{name}a = alloca [{count} x {kind}], align 8",
+            f"{name} = bitcast [{count} x {kind}]* {name}a to {kind}*",
+        ]
+        return name
+
+    def new_block(self) -> Block:
+        self.blocks.append(Block(f"b{self.tick()}"))
+        return self.blocks[-1]
+
+    def jump(self, label: str) -> None:
+        self.line(f"br label %{label}", 0)
+        self.block = None
+
+    def branch(self, condition: str) -> tuple[Block, Block]:
+        then, otherwise = self.new_block(), self.new_block()
+        self.line(f"br i1 {condition}, label %{then.label}, label %{otherwise.label}", 0)
+        self.block = None
+        return then, otherwise
+
+    def fail(self, kind: type[BaseException], message: str) -> None:
+        self.faults.append(Fault(kind, message, self.place))
+        status = len(self.faults) + NEEDS_PYTHON * issubclass(kind, NeedsPython)
+        self.line(f"store i32 {status}, i32* %status", 0)
+        self.jump(self.failure_label)
+
+    @contextlib.contextmanager
+    def free_of_charge(self) -> Iterator[None]:
+        """For checks, which cost too little to count when populations and lanes are chosen."""
+        work = self.work
+        yield
+        self.work = work
+
+    @contextlib.contextmanager
+    def within(self, loop: OpenLoop) -> Iterator[None]:
+        self.loops.append(loop)
+        self.has_open_loops |= loop.most is None
+        try:
+            yield
+        finally:
+            self.loops.pop()
+
+    def checkpoint(self) -> Callable[[], None]:
+        """Return a function that takes back all that is written from here on."""
+        block, sizes = self.block, (self.work, self.lines, self.scratch_bytes, self.stack_bytes)
+        grown: list[list[Any]] = [
+            self.blocks,
+            self.faults,
+            self.twins,
+            self.iterator_uses,
+            block.lines if block else [],
+        ]
+        lengths = list(map(len, grown))
+
+        def undo() -> None:
+            self.block = block
+            self.work, self.lines, self.scratch_bytes, self.stack_bytes = sizes
+            for items, length in zip(grown, lengths, strict=True):
+                del items[length:]
+
+        return undo
+
+
+_current: ContextVar[Code] = ContextVar("code")
+current = _current.get
+
+
+@contextlib.contextmanager
+def writing(code: Code) -> Iterator[None]:
+    token = _current.set(code)
+    try:
+        yield
+    finally:
+        _current.reset(token)

@@ -1,0 +1,56 @@
+"""What becomes of an evaluation that fails in compiled code."""
+
+import warnings
+from collections.abc import Callable
+
+import numpy as np
+
+from warpbreed.compiler.errors import NeedsPython
+from warpbreed.compiler.ir_builder import NEEDS_PYTHON, Fault, Unreachable, current
+from warpbreed.compiler.python_errors import tracking_errors
+from warpbreed.compiler.scalars import Number, emit, select
+from warpbreed.compiler.ufuncs import apply
+
+_STATUS = np.dtype(np.int32)
+
+
+def catching(write: Callable[[], None], catches_all: bool = False) -> Number:
+    """Write code, and return whether it raised an arithmetic error. The item then goes on.
+
+    Any other failure ends the item, unless an arithmetic error came before it or `catches_all`.
+    """
+    code = current()
+    handler, after, outer = code.new_block(), code.new_block(), code.failure_label
+    with tracking_errors() as raised:
+        code.failure_label = handler.label
+        try:
+            write()
+        except Unreachable:
+            pass
+        finally:
+            code.failure_label = outer
+    code.jump(after.label)
+    code.block = handler
+    with code.free_of_charge():
+        if catches_all:
+            status = emit(_STATUS, "load i32, i32* %status")
+            raised.store(select(apply(np.less, status, NEEDS_PYTHON), True, raised.load()))
+        code.block, uncaught = code.branch(raised.load().name)
+        code.line("store i32 0, i32* %status")
+        code.jump(after.label)
+        code.block = uncaught
+        code.jump(outer)
+    code.block = after
+    return raised.load()
+
+
+def exception_for(fault: Fault, in_python: Callable[[], object]) -> BaseException:
+    """Running the same call in Python gives the user's own message and traceback."""
+    if issubclass(fault.kind, NeedsPython | TimeoutError):
+        return fault.error()
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            in_python()
+    except Exception as error:
+        return error
+    return NeedsPython(f"Compiled code fails where Python does not: {fault.error()}")

@@ -1,0 +1,73 @@
+"""Operations that many kernel items may apply to one value. Each compiler supplies its own.
+
+For kernels whose items work together: a team is a warp on a GPU, and one item on a CPU.
+
+Launch `rows * device.team` items. All lanes of a team must reach each call of a function from here.
+A GPU's compiler replaces the first three.
+"""
+
+from typing import Any
+
+
+def atomic_min(array: Any, index: int, value: Any) -> None:
+    """Lower an element of a flat int64 array. The outcome does not depend on the items' order."""
+    array[index] = min(array[index], value)
+
+
+def atomic_add(array: Any, index: int, value: Any) -> None:
+    """Add to an element of a flat int64 array."""
+    array[index] += value
+
+
+WARP = 32
+
+
+def team_size() -> int:
+    return 1
+
+
+def meet() -> None:
+    """Wait for the other lanes, after which each sees what they have written."""
+
+
+def from_lane(value: Any, lane: int) -> Any:
+    """The value that this lane gives."""
+    return value
+
+
+def seat(item: int) -> tuple[int, int]:
+    """The item's team and lane."""
+    return item // team_size(), item % team_size()
+
+
+def team_sum(value: Any, lane: int) -> Any:
+    """In a fixed order, so that every lane gets the same."""
+    step = 1
+    while step < team_size():
+        value += from_lane(value, lane ^ step)
+        step *= 2
+    return value
+
+
+def team_min(value: Any, lane: int) -> Any:
+    step = 1
+    while step < team_size():
+        value = min(value, from_lane(value, lane ^ step))
+        step *= 2
+    return value
+
+
+def team_best(value: float, number: int, lane: int) -> tuple[float, int]:
+    """The lowest value, and the lowest number that goes with it."""
+    least = team_min(value, lane)
+    return least, team_min(number if value == least else 1 << 62, lane)
+
+
+def team_prefix(count: int, lane: int) -> tuple[int, int]:
+    """The sum over the lanes before this one, and over all."""
+    upto, step = count, 1
+    while step < team_size():
+        earlier = from_lane(upto, max(lane - step, 0))
+        upto += earlier if lane >= step else 0
+        step *= 2
+    return upto - count, from_lane(upto, team_size() - 1)

@@ -1,0 +1,185 @@
+"""The system's C++ compiler. What it builds is cached.
+
+Turns a program into an executable, and finds out what its evaluator needs.
+"""
+
+import os
+import platform
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+from warpbreed.devices.cache import cached
+from warpbreed.easea.codegen.declarations import BASIC_TYPES, declarations, is_name
+from warpbreed.easea.codegen.dependencies import Dependencies, Needs
+from warpbreed.easea.codegen.host_source import INDIVIDUAL, ending, function_of, host_source
+from warpbreed.easea.parsing.ez_file import Program
+from warpbreed.errors import InputError
+
+OUR_CPP = Path(__file__).parent.with_name("cpp")
+_COMPILERS = "c++", "g++", "clang++"
+# No fused multiply-adds, so that results do not depend on the processor.
+_FLAGS = (
+    "-std=gnu++17 -Ulinux -Uunix -O3 -DNDEBUG -w -fpermissive -pthread -ffp-contract=off "
+    "-fno-math-errno"
+)
+_MOST_ERRORS = 8
+_ERROR = re.compile(r".*\b(?:error|undefined reference)\b.*(?:\n +\d* *\|.*)*")
+
+
+class Compiler:
+    def __init__(self, file: str, folder: str, processor: str) -> None:
+        """`folder` has its headers. `processor` stands for this machine's in the cache."""
+        self._file, command = file, _command()
+        flags = [*_FLAGS.split(), "-isystem", str(OUR_CPP)]
+        if platform.machine() == "x86_64":
+            flags.append("-march=native")
+        self._ours, self._libraries = [*command, *flags], _words("LDFLAGS")
+        self._theirs = [*self._ours, "-iquote", folder, *_words("CXXFLAGS")]
+        self._identity = f"{self._call([*command, '--version'])} {processor} {self._ours}"
+
+    def preprocess(self, source: str) -> str:
+        return self._call([*self._theirs, "-E", "-xc++", "-"], source)
+
+    def executable(self, source: str, preprocessed: str) -> bytes:
+        """`preprocessed` stands for the source and the headers that it includes."""
+        flags = ["-fopenmp"] * bool(re.search(r"#\s*pragma omp|omp\.h", source))
+        libraries = [*self._libraries, *["-lquadmath"] * ('/quadmath.h"' in preprocessed)]
+        if sys.platform == "linux":  # for cpp/arena.hpp
+            wrapped = ["malloc", "calloc", "realloc", "free"]
+            if len(re.findall(r"\bsigngam\b", preprocessed)) < 2:  # math.h declares it
+                wrapped += "lgamma", "lgammaf"
+            libraries += [f"-Wl,--wrap={name}" for name in wrapped]
+        others = filter(os.path.isfile, [*self._theirs[len(self._ours) :], *self._libraries])
+        runtime = "".join(path.read_text() for path in sorted(OUR_CPP.glob("*pp")))
+
+        def build() -> bytes:
+            with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(1) as helper:
+                ours, theirs, whole = (Path(folder, name) for name in ("a.o", "b.o", "program"))
+
+                def build_runtime() -> bytes:
+                    self._call(
+                        [*self._ours, "-O1", "-c", str(OUR_CPP / "runtime.cpp"), "-o", str(ours)]
+                    )
+                    return ours.read_bytes()
+
+                built = helper.submit(cached, f"{self._identity} {runtime}", build_runtime)
+                self._call([*self._theirs, *flags, "-c", "-xc++", "-", "-o", str(theirs)], source)
+                ours.write_bytes(built.result())
+                linked = [str(theirs), str(ours), *libraries, "-o", str(whole)]
+                self._call([*self._theirs, *flags, *linked])
+                return whole.read_bytes()
+
+        stamps = [(name, os.stat(name).st_mtime_ns) for name in others]
+        identity = f"{self._identity} {self._theirs} {self._libraries} {stamps} {runtime}"
+        return cached(ascii(identity) + source + preprocessed, build)
+
+    def _call(self, command: list[str], source: str = "") -> str:
+        done = subprocess.run(
+            command, input=source.encode("latin-1"), capture_output=True,
+            env=os.environ | {"LC_ALL": "C"},
+        )  # fmt: skip
+        if done.returncode:
+            said = done.stderr.decode(errors="replace")
+            raise InputError(f"{self._file} does not compile. Mend this:\n{_errors(said)}")
+        return done.stdout.decode("latin-1")
+
+
+def _command() -> list[str]:
+    if os.name != "posix":
+        raise InputError(".ez programs need Linux or macOS. On Windows, use WSL.")
+    if chosen := _words("CXX"):
+        if not shutil.which(chosen[0]):
+            raise InputError(f"CXX names {chosen[0]}, which was not found. Name a C++ compiler.")
+        return chosen
+    if found := next(filter(shutil.which, _COMPILERS), None):
+        return [found]
+    raise InputError(
+        "A .ez program needs a C++ compiler, but none was found. Install one (apt install g++, or "
+        "xcode-select --install), or name it in the environment variable CXX."
+    )
+
+
+def _words(variable: str) -> list[str]:
+    try:
+        return shlex.split(os.environ.get(variable, ""))
+    except ValueError as error:
+        raise InputError(f"Cannot read {variable} ({error}). Mend its quotes.") from None
+
+
+def _errors(said: str) -> str:
+    """An error within our templates is put down to the line that used them."""
+    lines, cause = [], ""
+    for part in re.split(r"\n(?! +\d* *\|)", said):
+        if "required from" in part and str(OUR_CPP) not in part:
+            cause = part.partition(": ")[0]
+        if _ERROR.match(part):
+            is_ours = part.startswith(str(OUR_CPP)) and cause
+            lines.append(cause + ": " + part.partition(": ")[2].split("\n")[0] if is_ours else part)
+    lines = list(dict.fromkeys(lines))[:_MOST_ERRORS]
+    if found := re.search(r"reference to '(\w+)' is ambiguous", said):
+        lines.append(f"`{found[1]}` is a name in std too. Rename the program's own.")
+    if "undefined reference" in said:
+        lines.append("Name the source files or libraries that define these in LDFLAGS.")
+    return "\n".join(lines) or said[-2000:]
+
+
+class Build(NamedTuple):
+    """A compiled program. Its lists of globals are in the executable's order."""
+
+    executable: bytes
+    dependencies: Dependencies
+    evaluator: Needs
+    copied: list[str]  # the globals that a GPU needs from the host
+    globals: list[str]  # those that the sections name, and that are not constant
+    lacks_cuda_section: bool = False
+
+
+def build(program: Program, processor: str) -> Build:
+    """EASEA ignores the CUDA section on a CPU, so one that we cannot run only rules out a GPU."""
+    try:
+        return _build(program, processor)
+    except InputError:
+        if not program.has("cuda"):
+            raise
+    sections = {name: text for name, text in program.sections.items() if name != "cuda"}
+    return _build(program._replace(sections=sections), processor)._replace(lacks_cuda_section=True)
+
+
+def _build(program: Program, processor: str) -> Build:
+    compiler, source = Compiler(program.file, program.folder, processor), host_source(program)
+    preprocessed = compiler.preprocess(source)
+    dependencies = Dependencies(declarations(preprocessed))
+    evaluator = dependencies.of("wb_score" if program.opcodes else "wb_evaluator")
+    everything = dependencies.of(INDIVIDUAL, "wb_score", *map(function_of, program.sections))
+    variables = {mention.variable for mention in everything.globals}
+    names = sorted({it.name for it in variables if not (it.is_opaque or it.is_constant)})
+    copied = _copied(evaluator)
+    executable = compiler.executable(source + ending(program, copied, names), preprocessed)
+    return Build(executable, dependencies, evaluator, copied, names)
+
+
+def _copied(evaluator: Needs) -> list[str]:
+    """A constant is compiled in, unless a function or another such variable gives its value."""
+    copied = dict[str, None]()
+    settled = {
+        name for it in evaluator.declarations if "constexpr" in it.words[:3] for name in it.names
+    }
+    for it in evaluator.declarations:
+        for variable in (each for each in it.variables if not each.is_opaque):
+            is_computed, at = False, variable.value.start
+            while (at := at + 1) < variable.value.stop:
+                word = it.words[at]
+                if word == "sizeof":  # which needs no value
+                    at = it.partners.get(at + 1, at + 1)
+                elif is_name(word) and word not in BASIC_TYPES and word not in settled:
+                    is_computed |= word in copied or it.word(at + 1) == "("
+            if not variable.is_constant or (is_computed and "constexpr" not in it.words):
+                copied[variable.name] = None
+    return list(copied)

@@ -1,0 +1,106 @@
+"""What the program's global code defines, and where in it the genome's classes can go."""
+
+import bisect
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from warpbreed.easea.parsing.ez_file import GLOBAL_CODE, Program
+from warpbreed.easea.parsing.sections import MOST_BYTES, NAME, Text
+
+_DIRECTIVE = r"^[ \t]*+#(?:[^\n\\]|\\[\s\S])*+"
+_PIECE = re.compile(rf"(?P<directive>{_DIRECTIVE})|\w++|\S", re.M)
+_DEFINITION = re.compile(rf"^[ \t]*+#[ \t]*+define[ \t]++({NAME})((?:[^\n\\]|\\[\s\S])*+)", re.M)
+_INCLUDE = re.compile(r'^[ \t]*+#[ \t]*+include[ \t]*+"([^"\n]+)"', re.M)
+_NOT_DECLARED = {
+    *("bool", "char", "short", "int", "long", "unsigned", "float", "double", "size_t"),
+    *("std", "string", "vector"),
+}
+_DEPTHS = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
+
+
+class Layout:
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        code = "\n".join(program.section(name).bare() for name in GLOBAL_CODE)
+        self.macros = dict(_DEFINITION.findall(code))
+        self.names = {piece[0] for piece, depth in _pieces(code) if not depth} | set(self.macros)
+
+    def with_macros(self, code: str) -> set[str]:
+        """The names in the code, and in the macros that it uses."""
+        names = set(waiting := re.findall(NAME, code))
+        while waiting:
+            new = set(re.findall(NAME, self.macros.get(waiting.pop(), ""))) - names
+            names |= new
+            waiting += new
+        return names
+
+    def place_of_classes(self, *other_names: str) -> int:
+        """In the declarations: after what the classes use, and before what needs them whole."""
+        code, classes = self._program.section("declarations").bare(), self._program.classes
+        plain = re.sub(_DIRECTIVE, lambda found: " " * len(found[0]), code, flags=re.M)
+        own = {*other_names, *(each.name for each in classes)}
+        fields = [field for each in classes for field in each.fields]
+        members = "|".join([*(field.name for field in fields), "fitness|getFitness|evaluate|clone"])
+        any_class = rf"\b(?:{'|'.join(own)})\b"
+        whole = re.compile(rf"{any_class}(?!\s*[*&])|(?:->|\.)\s*(?:{members})\b|\bdelete\b")
+
+        def need_in(text: str) -> int | None:
+            first = re.search(any_class, text)
+            found = first and whole.search(text, first.start())
+            return found.start() if found else None
+
+        needs = [at for at, header in self._local_headers() if need_in(header) is not None]
+        if (own_need := need_in(plain)) is not None:
+            needs.append(own_need)
+        if not needs:
+            return len(code)
+        used = self.with_macros(" ".join(f"{field.type} {field.sizes}" for field in fields))
+        used &= self.names - own - self.macros.keys() - _NOT_DECLARED
+        ready = 0
+        for name in re.finditer(NAME, plain):
+            if name[0] in used:
+                used.remove(name[0])
+                ready = name.end()
+        ends = [0, *_statement_ends(code), len(code)]
+        before_need = ends[bisect.bisect_right(ends, min(needs)) - 1]
+        return max(before_need, ends[bisect.bisect_left(ends, ready)])
+
+    def _local_headers(self) -> Iterator[tuple[int, str]]:
+        """Where the declarations include each, and its code."""
+        for found in _INCLUDE.finditer(self._program.section("declarations").bare(True)):
+            path = os.path.join(self._program.folder, os.fsdecode(found[1].encode("latin-1")))
+            if os.path.isfile(path) and os.path.getsize(path) <= MOST_BYTES:
+                yield found.start(), Text.of_file(Path(path)).bare()
+
+    def late_macros(self, place: int) -> dict[str, str]:
+        """Those without arguments that are not yet defined at that place in the declarations."""
+        header, declarations = (self._program.section(name).bare() for name in GLOBAL_CODE[:2])
+        early = dict(_DEFINITION.findall(f"{header}\n{declarations[:place]}"))
+        return {
+            name: " ".join(value.replace("\\\n", " ").split())
+            for name, value in self.macros.items()
+            if name not in early and value[:1].isspace()
+        }
+
+
+def _pieces(code: str) -> Iterator[tuple[re.Match[str], int]]:
+    """Each with the count of brackets that are open after it."""
+    depth = 0
+    for piece in _PIECE.finditer(code):
+        depth += _DEPTHS.get(piece[0], 0)
+        yield piece, depth
+
+
+def _statement_ends(code: str) -> Iterator[int]:
+    """Those outside all brackets and conditions."""
+    conditions, last = 0, ";"
+    for piece, depth in _pieces(code):
+        if piece["directive"]:
+            word = piece[0].lstrip(" \t#")
+            conditions += word.startswith("if") - word.startswith("endif")
+        else:
+            last = piece[0]
+        if not (depth or conditions) and (last == ";" or (last == "}" and piece["directive"])):
+            yield piece.end()

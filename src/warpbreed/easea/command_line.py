@@ -1,0 +1,94 @@
+"""What a command line asks for: a program, with its parameters from all three sources."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from warpbreed.easea.parsing.ez_file import Program, read_program
+from warpbreed.easea.parsing.parameters import SELECTORS, read_flags, read_prm
+from warpbreed.easea.parsing.sections import Text
+from warpbreed.easea.settings import Reader, Settings, settings_of
+from warpbreed.engine.checkpoint import Identity, mark, setting
+from warpbreed.engine.islands.settings import Islands
+from warpbreed.errors import InputError
+
+_MOST_GPUS, _USUAL_MIGRATION = 1024, 0.1
+# A checkpoint belongs to one value of each. The others are limits, devices and outputs.
+_SHAPING = (
+    *("popSize", "nbOffspring", "survivingParents", "survivingOffspring", "elite", "eliteType"),
+    *("(mutation)", "(crossover)", "(maximises)", "alwaysEvaluate", "reevaluateImmigrants"),
+    *("(least first depth)", "(most first depth)", "(most depth)", "cmaes", "memetic"),
+    *("optimiseIterations", "baldwinism", "u1", "u2", "u3", "u4", "u5"),
+    *(name + part for name in SELECTORS.values() for part in ("Operator", "Pressure")),
+)
+
+
+class Request(NamedTuple):
+    program: Program
+    read: Reader
+    settings: Settings
+    words: list[str]  # the program's own
+
+    @property
+    def name(self) -> str:
+        return Path(self.program.file).stem
+
+    @property
+    def flags(self) -> dict[str, str]:
+        return {name: given.text for name, given in self.read.given.items() if name[0] != "("}
+
+    def identity(self) -> Identity:
+        sections = self.program.sections.items()
+        code = {name: " ".join(text.bare(True).split()) for name, text in sections}
+        del code["parameters"]
+        return {
+            "the kind of run": "an EASEA program",
+            "the program": mark(repr(sorted(code.items()))),
+            "the program's arguments": self.words,
+            **{name.strip("()"): setting(self.read(name, None)) for name in _SHAPING},
+        }
+
+    def device(self, given: str | None) -> str:
+        read, first = self.read, self.read("fstgpu", 0)
+        if given is not None or not (read("cuda") or read("cuda_gp")):
+            return given or "auto"
+        last = min(max(first + 1, read("lstgpu", 0)), first + _MOST_GPUS)  # as in EASEA, one past
+        return ",".join(f"cuda:{index}" for index in range(first, last))
+
+    def islands(self, given: Islands | None, note: Callable[[str], None]) -> Islands | None:
+        """The command line says where they are, and EASEA's rules say how they migrate."""
+        if given is None and not self.read("remoteIslandModel"):
+            return None
+        given = given or Islands()
+        if self.read("remoteIslandModel") and given.client is None:
+            note(
+                f"{self.read.where('remoteIslandModel')}: the islands run on this machine, and the "
+                "IP file is not read. --islands N sets their number, and --scheduler ADDRESS puts "
+                "them on the workers of a Dask cluster."
+            )
+        return Islands(
+            given.count, given.client, topology="random", interval=1, migrants=1,
+            probability=self.read("migrationProbability", _USUAL_MIGRATION), replace="tournament",
+            in_step=given.in_step,
+        )  # fmt: skip
+
+
+def read_request(words: Sequence[str], note: Callable[[str], None]) -> Request:
+    flags, others = read_flags(words)
+    if not others:
+        raise InputError("No program is named. Write such as `warpbreed run weierstrass.ez`.")
+    path, *others = others
+    program = read_program(Text.of_file(Path(path)), note)
+    named = [Path(word) for word in others if word.lower().endswith(".prm")]
+    others = [word for word in others if not word.lower().endswith(".prm")]
+    if others and not program.mentions("argv"):
+        raise InputError(f"{path} takes no argument such as `{others[0]:.60}`. Remove it.")
+    beside = Path(path).with_suffix(".prm")
+    if not named and beside.is_file():
+        note(f"Reading {beside}, which overrides the program's parameters.")
+        named = [beside]
+    given = program.parameters
+    for each in named:
+        given = given | read_prm(Text.of_file(each))
+    read = Reader(given | flags, program.section("parameters").at())
+    return Request(program, read, settings_of(program, read, note), others)

@@ -1,0 +1,86 @@
+"""Reads the genome's classes."""
+
+import re
+from typing import NamedTuple
+
+from warpbreed.easea.parsing.sections import NAME, Text
+
+GENOME, TREE_NODE = "GenomeClass", "GPNode"
+_MOST_FIELDS = 2000
+_CLASS = re.compile(rf"\s*+(?P<name>{NAME})\s*+\{{(?P<body>[^{{}}]*+)\}}\s*+;?")
+_TYPE = re.compile(
+    rf"\s*+(?P<static>static\s++)?(?P<type>(?:(?:un)?signed\s+|long\s+|short\s+)*"
+    rf"{NAME}(?:::{NAME})*+(?:\s*+<[^;]*>)?)(?=\s*+[*A-Za-z_])"
+)
+_DECLARATOR = re.compile(
+    rf"\s*+(?P<star>\*)?\s*+(?P<name>{NAME})\s*+(?P<sizes>(?:\[[^\[\]]++\]\s*+)*+)"
+)
+
+
+class Field(NamedTuple):
+    type: str
+    name: str
+    is_pointer: bool
+    sizes: str  # in their brackets
+    is_static: bool
+    line: int
+
+
+class Class(NamedTuple):
+    name: str
+    fields: list[Field]
+    line: int
+
+    @property
+    def own_fields(self) -> list[Field]:
+        return [field for field in self.fields if not field.is_static]
+
+
+def read_classes(section: Text) -> list[Class]:
+    """The genome comes last."""
+    code, at, classes = section.bare().rstrip(), 0, dict[str, Class]()
+    if code.count(";") + code.count(",") + code.count("{") > _MOST_FIELDS:
+        raise section.error(f"the classes have over {_MOST_FIELDS:,} fields. Use arrays.")
+    while at < len(code):
+        if not (found := _CLASS.match(code, at)):
+            raise section.error(
+                "expected a class, such as `GenomeClass { float x[10]; }`, without the word "
+                "`class` and without methods.",
+                _first_mark(code, at),
+            )
+        if found["name"] in classes:
+            raise section.error(f"{found['name']} is here twice. Rename one.", found.start("name"))
+        body = Text(section.file, section.line_at(found.start("body")), found["body"])
+        line, at = section.line_at(found.start("name")), found.end()
+        classes[found["name"]] = Class(found["name"], _fields(body), line)
+    if GENOME not in classes:
+        raise section.error("there is no GenomeClass. Add one: `GenomeClass { float x[10]; }`.")
+    return sorted(classes.values(), key=lambda each: each.name == GENOME)
+
+
+def _fields(body: Text) -> list[Field]:
+    fields, end = [], -1
+    *statements, rest = body.code.split(";")
+    for statement in statements:
+        start, end = end + 1, end + 1 + len(statement)
+        if not statement.strip():
+            continue
+        first, kind = _first_mark(body.code, start), _TYPE.match(statement)
+        parts = statement[kind.end() :].split(",") if kind else [""]
+        for part in parts:
+            if not (kind and (found := _DECLARATOR.fullmatch(part))):
+                raise body.error(
+                    f"cannot read the field `{' '.join(statement.split()):.60}`. Write such as "
+                    "`float a, b;`, `int v[N];` or `Node *p;`.",
+                    first,
+                )
+            written = " ".join(kind["type"].split()), found["name"], bool(found["star"])
+            sizes = " ".join(found["sizes"].split())
+            fields.append(Field(*written, sizes, bool(kind["static"]), body.line_at(first)))
+    if rest.strip():
+        raise body.error("this field lacks its `;`. Add it.", _first_mark(body.code, end + 1))
+    return fields
+
+
+def _first_mark(code: str, start: int) -> int:
+    return len(code) - len(code[start:].lstrip())

@@ -1,0 +1,165 @@
+"""Pieces of a `.ez` file, which know their lines.
+
+The file is read as Latin-1, so that its bytes reach the compiler as they are.
+
+Finds the sections of a `.ez` file, in all their spellings.
+"""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from warpbreed.errors import InputError
+
+MOST_BYTES = 16 << 20
+COMMENT = r"//[^\n]*|/\*[\s\S]*?(?:\*/|\Z)"
+LITERAL = r""""(?:[^"\\\n]|\\[\s\S])*+"|'(?:[^'\\\n]|\\.){1,10}'"""
+NAME = r"[A-Za-z_]\w*+"
+_COMMENT_OR_LITERAL = re.compile(f"{COMMENT}|{LITERAL}")
+
+
+class Text(NamedTuple):
+    file: str
+    line: int  # of its first character
+    code: str
+
+    @classmethod
+    def of_file(cls, path: Path) -> "Text":
+        try:
+            with path.open(encoding="latin-1") as file:
+                code = file.read(MOST_BYTES + 1)
+        except OSError as error:
+            raise InputError(f"Cannot read {path} ({error.strerror}). Check its name.") from None
+        if len(code) > MOST_BYTES:
+            raise InputError(f"{path} is over {MOST_BYTES >> 20} MB. Move data to a file apart.")
+        return cls(str(path), 1, code)
+
+    def line_at(self, offset: int) -> int:
+        return self.line + self.code.count("\n", 0, offset)
+
+    def part(self, start: int, end: int) -> "Text":
+        return Text(self.file, self.line_at(start), self.code[start:end])
+
+    def at(self, offset: int = 0) -> str:
+        return place(self.file, self.line_at(offset))
+
+    def error(self, message: str, offset: int = 0) -> InputError:
+        return InputError(f"{self.at(offset)}: {message}")
+
+    def bare(self, keep_literals: bool = False) -> str:
+        """With blanks for comments and literals, so that all else stays in its place."""
+
+        def blank(found: re.Match[str]) -> str:
+            is_kept = keep_literals and found[0][0] != "/"
+            return found[0] if is_kept else re.sub(r"[^\n]", " ", found[0])
+
+        return _COMMENT_OR_LITERAL.sub(blank, self.code)
+
+    def mentions(self, name: str) -> bool:
+        return re.search(rf"\b{name}\b", self.bare()) is not None
+
+    @property
+    def is_empty(self) -> bool:
+        return not re.search(r"[^\s{};]", self.bare(keep_literals=True))
+
+
+def place(file: str, line: int) -> str:
+    return f"{file}, line {line}"
+
+
+_USER, _GENOME = r"(?:[Uu]ser )?", r"(?:GenomeClass ?:: ?)?"
+_AT, _FUNCTION = r"(?:[Aa]t )?(?:the )?", r"(?: functions?)?"
+_GENERATION = rf"(?: of)?(?: each)? generations?{_FUNCTION}"
+_ELSE = rf"(?: everything)?(?: else)?{_FUNCTION}"
+_SPELLINGS = {
+    "declarations": _USER + "[Dd]eclarations?",
+    "functions": _USER + "[Ff]unctions?",
+    "header": _USER + "[Hh]eaders?",
+    "classes": _USER + "[Cc]lass(?:es)?",
+    "initialiser": _GENOME + "[Ii]nitiali[sz]er",
+    "crossover": _GENOME + "(?:[Cc]ross|[Xx])over",
+    "mutator": _GENOME + "[Mm]utator",
+    "evaluator": _GENOME + "[Ee]valuator",
+    "evaluator header": _GENOME + "[Ee]valuator header",
+    "evaluator for each fc": _GENOME + "[Ee]valuator for each fc",
+    "evaluator accumulator": _GENOME + "[Ee]valuator accumulator",
+    "display": _GENOME + "[Dd]isplay",
+    "optimiser": _GENOME + "[Oo]ptimi[sz](?:er|ation)",
+    "operators": "(?:[Bb]egin )?[Oo]perators?(?: description)?",
+    "before": f"[Bb]efore{_ELSE}",
+    "after": f"[Aa]fter{_ELSE}|[Ff]inally|{_AT}[Ee]nd",
+    "beginning": f"{_AT}[Bb]eginning{_GENERATION}",
+    "end": f"{_AT}[Ee]nd{_GENERATION}",
+    "before reduce": f"[Aa]t each generation before reduc(?:e|tion){_FUNCTION}",
+    "bound checking": "Bound checking",
+    "instead evaluation": f"Instead evaluation{_FUNCTION}",
+    "cuda": "(?i:(?:user )?cuda)",
+    "cmake": "(?i:(?:user )?cmake)",
+    "makefile": "User Makefile options",
+    "serialization": _USER + "[Ss]eriali[sz](?:ation|er)",
+    "parameters": "Default run parameters|[Pp]arameters?",
+}
+TITLES = {
+    "classes": "User classes",
+    "parameters": "Default run parameters",
+    "operators": "begin operator description",
+    "before": "Before everything else function",
+    "after": "After everything else function",
+    "beginning": "At the beginning of each generation function",
+    "end": "At the end of each generation function",
+    "before reduce": "At each generation before reduce function",
+    "bound checking": "Bound checking",
+    "instead evaluation": "Instead evaluation function",
+    "cuda": "User CUDA",
+}
+_NOT_CPP = "cmake", "makefile"
+
+_HEADING = r"\\(?P<title>(?:GenomeClass[ \t]*::)?[A-Za-z \t]{2,80}+):"
+_OUTSIDE = re.compile(rf"{_HEADING}|//[^\n]*|/\*")
+_INSIDE = re.compile(rf"{COMMENT}|{LITERAL}|{_HEADING}|(?P<end>\\end\b)")
+_INSIDE_PLAIN = re.compile(rf"{_HEADING}|(?P<end>\\end\b)")
+
+
+def title_of(name: str) -> str:
+    return "\\" + TITLES.get(name, f"GenomeClass::{name}")
+
+
+def read_sections(whole: Text, note: Callable[[str], None]) -> dict[str, Text]:
+    sections: dict[str, Text] = {}
+    code, at, last_closing = whole.code, 0, whole.code.rfind("*/")
+    rest, known_to = whole, 0  # so that lines are counted only once
+    while found := _OUTSIDE.search(code, at):
+        at = found.end()
+        if found[0] == "/*" and at <= last_closing:
+            at = code.index("*/", at) + 2
+        if found["title"] is None:
+            continue
+        line = rest.line + code.count("\n", known_to, at)
+        rest, known_to = Text(whole.file, line, ""), at
+        if (name := _name(found["title"])) is None:
+            if not code[code.rfind("\n", max(0, at - 200), at) + 1 : found.start()].strip():
+                note(f"{rest.at()}: {found[0]} is not a section, so it is ignored.")
+            continue
+        end = _end_of(code, at, name not in _NOT_CPP)
+        if end is None or end["end"] is None:
+            where = "" if end is None else f" before line {whole.line_at(end.start())}"
+            cure = "Add it" if end else "Add it, or close a /* comment that hides it"
+            raise rest.error(f"the section {found[0][:-1].strip()} has no \\end{where}. {cure}.")
+        section, at = Text(whole.file, line, code[at : end.start()]), end.end()
+        if sections.setdefault(name, section) is not section and not section.is_empty:
+            note(f"{section.at()}: this section repeats line {sections[name].line}, which wins.")
+    return sections
+
+
+def _name(title: str) -> str | None:
+    words = " ".join(title.split())
+    return next((name for name, forms in _SPELLINGS.items() if re.fullmatch(forms, words)), None)
+
+
+def _end_of(code: str, start: int, is_cpp: bool) -> re.Match[str] | None:
+    """Its `\\end`, or the heading that comes too soon."""
+    for found in (_INSIDE if is_cpp else _INSIDE_PLAIN).finditer(code, start):
+        if found["end"] or (found["title"] and _name(found["title"])):
+            return found
+    return None

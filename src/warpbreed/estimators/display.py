@@ -1,0 +1,128 @@
+"""The methods that show a fitted estimator, or write its formulas in other languages."""
+
+import io
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from rich.console import Console
+from rich.text import Text
+from sklearn.utils.validation import check_is_fitted
+
+from warpbreed.dataframes import as_pandas
+from warpbreed.estimators.data import needed_columns, target_values
+from warpbreed.expressions.formula import columns_of
+from warpbreed.expressions.printing import name_text
+from warpbreed.files import FilePath, checked_path
+from warpbreed.report.comparison import Comparison, compare
+from warpbreed.report.export import exported
+from warpbreed.report.front_table import front_table, remarks
+from warpbreed.report.html_fragments import notebook_html
+from warpbreed.symbolic.model import Fitted, Index, Model
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def one_or_all(values: list[Any]) -> Any:
+    return values[0] if len(values) == 1 else values
+
+
+class Showing:
+    """It goes before BaseEstimator among a class's bases."""
+
+    _result: Fitted
+
+    def _fitted(self) -> Fitted:
+        check_is_fitted(self)
+        return self._result
+
+    def _each(self, index: Index, make: Callable[[Model, int | None], Any]) -> Any:
+        return one_or_all([make(*pair) for pair in self._fitted().paired(index)])
+
+    def sympy(self, index: Index = None) -> Any:
+        """The picked formula, or row `index` of `front_`, as a SymPy expression.
+
+        This and `latex` refuse a formula that is nested more than 50 levels deep.
+        """
+        from warpbreed.expressions.to_sympy import to_sympy
+
+        return self._each(index, lambda model, row: to_sympy(model.formula(row), model.names))
+
+    def latex(self, index: Index = None) -> Any:
+        """The picked formula, or row `index` of `front_`, as LaTeX."""
+        return self.export("latex", index)
+
+    def export(self, format: str, index: Index = None) -> Any:
+        """The picked formula, or row `index` of `front_`, in the format "latex", "numpy" or "c".
+
+        The last two are the source of a standalone function `predict`, with an argument for each
+        column that the formula uses.
+        """
+        return self._each(index, lambda model, row: exported(model, format, row))
+
+    def plot(
+        self,
+        X: ArrayLike | None = None,
+        y: ArrayLike | None = None,
+        index: int | None = None,
+        target: object = None,
+    ) -> "Figure":
+        """Draw the picked formula, or row `index` of `front_`: its fit, the front and the search.
+
+        The fit is drawn on X and y, or else on the training rows, which a loaded model lacks. Of
+        several targets or classes, `target` names one; by default it is the first.
+        """
+        from warpbreed.report.figure import draw_figure
+
+        fitted = self._fitted()
+        model = fitted.models[0] if target is None else fitted.model_of(target)
+        return draw_figure(model, index, self._comparison(model, X, y, index))
+
+    def report(
+        self, path: FilePath, X: ArrayLike | None = None, y: ArrayLike | None = None
+    ) -> None:
+        """Write a web page with the front, the pictures of `plot`, and how to repeat the run."""
+        from warpbreed.report.page import write_report
+
+        comparisons = [self._comparison(model, X, y, None) for model in self._fitted().models]
+        write_report(self._result, checked_path("path", path), comparisons=comparisons)
+
+    def _comparison(
+        self, model: Model, X: ArrayLike | None, y: ArrayLike | None, index: int | None
+    ) -> Comparison | None:
+        models, classes, _ = self._result
+        place = [each.target for each in models].index(model.target)
+        if y is not None and classes:
+            y = np.ravel(as_pandas(y)) == classes.labels[-len(models) :][place]
+        elif y is not None:
+            y = target_values(y, [each.target for each in models])
+            if len(models) > 1 and np.shape(y)[1:] == (len(models),):
+                y = np.asarray(y)[:, place]
+        wanted = columns_of(model.formula(index))
+        frame = None if X is None else needed_columns(self, model.inputs, X, wanted)
+        return compare(model, index, frame, y)
+
+    def __str__(self) -> str:
+        if not hasattr(self, "_result"):
+            return repr(self)
+        text, models = io.StringIO(), self._result.models
+        console = Console(file=text, width=100, color_system=None, force_jupyter=False)
+        for model in models:
+            if len(models) > 1:
+                console.print(Text(f"\n{name_text(model.target)}:"))
+            console.print(front_table(model), *map(Text, remarks(model)), sep="\n")
+        return "\n".join(line.rstrip() for line in text.getvalue().strip("\n").splitlines())
+
+    @property
+    def _repr_html_(self) -> Callable[[], str]:
+        # scikit-learn's raises AttributeError under set_config(display="text").
+        diagram = super()._repr_html_  # type: ignore[misc]
+        return (lambda: notebook_html(self._result.models)) if hasattr(self, "_result") else diagram
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        if not hasattr(self, "_result"):
+            return super()._repr_mimebundle_(**options)  # type: ignore[misc]
+        html = {"text/html": self._repr_html_()} if hasattr(self, "_repr_html_") else {}
+        return {"text/plain": str(self)} | html

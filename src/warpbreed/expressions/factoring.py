@@ -1,0 +1,258 @@
+"""Writes a sum of products as a formula, in the shortest way that it can find."""
+
+import itertools
+import math
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+from warpbreed.expressions.formula import Column, Formula, size
+from warpbreed.expressions.normal_form import (
+    SUM,
+    Algebra,
+    Product,
+    Sum,
+    add,
+    is_constant,
+    merge,
+    raised,
+    scaled,
+    tidy,
+)
+
+_MOST_REARRANGED = 12  # the terms of a sum; longer ones are written as they are
+_THOROUGH_TERMS = 40  # for which many ways to set their brackets are tried
+_MOST_REPEATS = 16  # of a factor, where there is no operator for powers
+_DENOMINATORS = (3, 6, 7, 9, 11, 12)  # whose decimals never end
+
+
+class _Signed(NamedTuple):
+    is_negative: bool
+    formula: Formula  # without the sign
+
+
+class CannotWrite(Exception):
+    """The operators cannot express a power."""
+
+
+class Writer:
+    """Besides the algebra's operators it uses `*`, `+` and `-`, and with `square` any power."""
+
+    def __init__(self, algebra: Algebra, is_thorough: bool) -> None:
+        self._thorough_terms = _THOROUGH_TERMS * is_thorough
+        self._algebra, self._operators = algebra, set(algebra.operators)
+        self._operators |= {"pow"} if "square" in self._operators else set()
+        self._atoms: dict[int, Formula] = {}
+        self._terms: dict[tuple[Product, float], _Signed] = {}
+
+    def write(self, total: Sum) -> Formula:
+        return self._joined(self._arranged(total))
+
+    def _arranged(self, total: Sum) -> list[_Signed]:
+        """Take out the common factor that saves the most, for as long as one does."""
+        best = [self._term(*term) for term in sorted(total.items(), key=_reading_order)]
+        if len(total) > _MOST_REARRANGED:
+            return best
+        groups = [self._grouped(total, *group) for group in self._groups(total)]
+        changes = [self._change(total, *group) for group in groups]
+        if min(changes, default=0) >= 0:
+            return best
+        rest, term = groups[changes.index(min(changes))]
+        return [self._plain(*term), *self._arranged(rest)]
+
+    def _groups(self, total: Sum) -> Iterator[tuple[list[Product], Product]]:
+        """Terms that share an atom or a coefficient, and their common factor."""
+        seen = set()
+        sharing = [
+            [p for p in total if any(a == atom for a, _ in p)]
+            for atom in sorted({a for p in total for a, _ in p})
+        ]
+        alike = [
+            [p for p in total if abs(tidy(total[p] / c)) == 1]
+            for c in total.values()
+            if abs(c) != 1
+        ]
+        for members in (*sharing, *alike):
+            if len(members) > 1 and (key := tuple(members)) not in seen:
+                seen.add(key)
+                yield members, _common_factor(members)
+
+    def _grouped(
+        self, total: Sum, members: list[Product], factor: Product
+    ) -> tuple[Sum, tuple[Product, float]]:
+        inside = add(*(self._algebra.term(merge(p, raised(factor, -1)), total[p]) for p in members))
+        product, coefficient = (
+            ((), inside.get((), 0.0)) if is_constant(inside) else self._algebra.as_term(inside)
+        )
+        rest = {p: c for p, c in total.items() if p not in members}
+        return rest, (merge(factor, product), coefficient)
+
+    def _change(self, total: Sum, rest: Sum, term: tuple[Product, float]) -> float:
+        """The change in size, which is below 0 if grouping pays."""
+        if len(term[0]) == 1 and abs(term[1]) == 1 == term[0][0][1]:  # just brackets
+            return 0
+        before = sum(1 + size(self._term(p, c).formula) for p, c in total.items() if p not in rest)
+        return 1 + size(self._plain(*term).formula) - before
+
+    def _term(self, product: Product, coefficient: float) -> _Signed:
+        """Move factors into and out of brackets, for as long as that shortens it."""
+        if (product, coefficient) not in self._terms:
+            best = self._plain(product, coefficient)
+            for other in self._rebracketed(product, coefficient):
+                if size(self._plain(*other).formula) < size(best.formula):
+                    best = self._term(*other)
+            self._terms[product, coefficient] = best
+        return self._terms[product, coefficient]
+
+    def _rebracketed(self, product: Product, coefficient: float) -> Iterator[tuple[Product, float]]:
+        algebra = self._algebra
+        for atom, power in product:
+            head, arguments = algebra.atoms[atom][:2]
+            if head != SUM or not 1 < len(arguments[0]) <= _MOST_REARRANGED:
+                continue
+            inside, rest = arguments[0], tuple(pair for pair in product if pair[0] != atom)
+            outside = (((a, e / power),) for a, e in rest if not (e / power) % 1)
+            factors = _common_factor(list(inside)), *inside, *(raised(p, -1) for p in outside)
+            for factor in filter(
+                None,
+                dict.fromkeys(factors if len(self._terms) < self._thorough_terms else factors[:1]),
+            ):
+                if power % 1 and not all(
+                    algebra.atoms[a].is_positive or not e % 2 for a, e in factor
+                ):
+                    continue
+                terms = (algebra.term(merge(p, raised(factor, -1)), c) for p, c in inside.items())
+                whole = algebra.multiply(
+                    algebra.multiply({rest: coefficient}, algebra.power({factor: 1.0}, power)),
+                    algebra.power(add(*terms), power),
+                )
+                if len(whole) == 1:
+                    yield next(iter(whole.items()))
+            # The coefficient may cost nothing inside, if every term there shows one anyway.
+            if (
+                abs(coefficient) != 1
+                and abs(power) == 1
+                and sum(abs(c) == 1 for c in inside.values()) < 2
+            ):
+                (moved,) = algebra.atom(SUM, scaled(inside, abs(coefficient) ** power))
+                yield merge(rest, raised(moved, power)), coefficient / abs(coefficient)
+
+    def _plain(self, product: Product, coefficient: float) -> _Signed:
+        formulas = (self._quotient(abs(coefficient), *way) for way in self._sharings(product))
+        return _Signed(coefficient < 0, min(formulas, key=size))
+
+    def _sharings(self, product: Product) -> Iterator[tuple[Product, Product, float]]:
+        """Ways to let several factors share a power: the others, those factors, and the power."""
+        halves = tuple((a, e) for a, e in product if e % 1 == 0.5)
+        if len(halves) > 1:
+            for inside in (tuple((a, math.copysign(1, e)) for a, e in halves), raised(halves, 2)):
+                yield merge(product, raised(inside, -0.5)), inside, 0.5
+        yield product, (), 1.0
+        for power in sorted({abs(exponent) for _, exponent in product} - {1.0}):
+            inside = tuple((a, e / power) for a, e in product if not e / power % 1)
+            if len(inside) > 1:
+                yield merge(product, raised(inside, -power)), inside, power
+
+    def _quotient(
+        self, coefficient: float, product: Product, shared: Product = (), power: float = 1.0
+    ) -> Formula:
+        product = tuple(sorted(product, key=self._factor_order))
+        above = [self._power(a, e) for a, e in product if e > 0]
+        below = [self._power(a, -e) for a, e in product if e < 0]
+        if shared and all(exponent < 0 for _, exponent in shared):
+            below.append(self._raised(self._quotient(1.0, raised(shared, -1)), power))
+        elif shared:
+            above.append(self._raised(self._quotient(1.0, shared), power))
+        top, bottom = _fraction(coefficient) if "/" in self._operators else (coefficient, 1.0)
+        above = [(top,), *above] if top != 1 else above
+        below = [(bottom,), *below] if bottom != 1 else below
+        return quotient(above, below)
+
+    def _factor_order(self, pair: tuple[int, float]) -> tuple[int, int]:
+        head = self._algebra.atoms[pair[0]].head
+        return (0, head.number) if isinstance(head, Column) else (1 + (head != SUM), pair[0])
+
+    def _power(self, atom: int, exponent: float) -> Formula:
+        return self._raised(self._atom(atom), exponent)
+
+    def _raised(self, base: Formula, exponent: float) -> Formula:
+        return power_of(base, exponent, self._operators)
+
+    def _atom(self, number: int) -> Formula:
+        if number not in self._atoms:
+            head, arguments = self._algebra.atoms[number][:2]
+            written = itertools.chain.from_iterable(map(self.write, arguments))
+            self._atoms[number] = tuple(written) if head == SUM else (head, *written)
+        return self._atoms[number]
+
+    def _joined(self, terms: list[_Signed]) -> Formula:
+        if not terms:
+            return (0.0,)
+        first = next((term for term in terms if not term.is_negative), None)
+        if first is None:
+            first = min(
+                terms, key=lambda term: size(self._negated(term.formula)) - size(term.formula)
+            )
+        rest = terms[: terms.index(first)] + terms[terms.index(first) + 1 :]
+        signs = ("-" if term.is_negative else "+" for term in reversed(rest))
+        start = self._negated(first.formula) if first.is_negative else first.formula
+        return (*signs, *start, *(node for term in rest for node in term.formula))
+
+    def _negated(self, formula: Formula) -> Formula:
+        at = next(at for at, node in enumerate(formula) if node not in ("*", "/"))
+        if isinstance(number := formula[at], float):
+            return (*formula[:at], -number, *formula[at + 1 :])
+        return ("neg", *formula)
+
+
+def _reading_order(term: tuple[Product, float]) -> tuple[bool, Product]:
+    return not term[0], term[0]
+
+
+def _common_factor(products: Sequence[Product]) -> Product:
+    common = []
+    for atom, _ in products[0]:
+        exponents = [dict(product).get(atom, 0.0) for product in products]
+        if min(exponents) > 0 or max(exponents) < 0:
+            common.append((atom, min(exponents, key=abs)))
+    return tuple(common)
+
+
+def quotient(above: Sequence[Formula], below: Sequence[Formula]) -> Formula:
+    top = _chain(above or [(1.0,)])
+    return ("/", *top, *_chain(below)) if below else top
+
+
+def _chain(factors: Sequence[Formula]) -> Formula:
+    """A factor that is a product itself joins the chain, and needs no brackets."""
+    rests = [tuple(itertools.dropwhile(lambda node: node == "*", each)) for each in factors]
+    nodes = tuple(itertools.chain.from_iterable(rests))
+    return ("*",) * (len(factors) - 1 + sum(map(len, factors)) - len(nodes)) + nodes
+
+
+def _fraction(number: float) -> tuple[float, float]:
+    """A numerator and a denominator, which is 1 unless the decimals would never end."""
+    if float(f"{number:.6g}") != number:
+        for denominator in _DENOMINATORS:
+            numerator = tidy(number * denominator)
+            if numerator.is_integer() and numerator < 1000:
+                return numerator, float(denominator)
+    return number, 1.0
+
+
+def power_of(base: Formula, exponent: float, operators: Collection[str]) -> Formula:
+    """For an exponent above 0."""
+    if exponent == 1:
+        return base
+    if exponent == 0.5 and "sqrt" in operators:
+        return ("sqrt", *base)
+    if "pow" in operators:
+        return ("pow", *base, exponent)
+    if exponent > _MOST_REPEATS or exponent % 0.25 or (exponent % 1 and "sqrt" not in operators):
+        if "exp" in operators and "log" in operators:
+            return ("exp", "*", exponent, "log", *base)
+        raise CannotWrite
+    if exponent % 1:
+        return ("sqrt", *power_of(base, 2 * exponent, operators))
+    if "square" in operators and not exponent % 2:
+        return ("square", *power_of(base, exponent / 2, operators))
+    return ("*", *power_of(base, exponent - 1, operators), *base)

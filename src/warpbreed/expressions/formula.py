@@ -1,0 +1,184 @@
+"""A formula on the host: its nodes in prefix order, and what can be made from them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from warpbreed.expressions.library_calls import library_call
+from warpbreed.machine.operators import OPERATORS, Operator
+from warpbreed.machine.reference import NUMPY
+from warpbreed.spaces.dag import Argument, Builder, Steps
+from warpbreed.spaces.dag import Column as Column
+from warpbreed.spaces.trees import nodes
+from warpbreed.spaces.trees.dag import written
+
+_CHUNK_ROWS = 16_384  # keeps a formula's intermediate values in the cache
+
+T = TypeVar("T")
+
+
+Node = str | Column | float  # an operator's name, a column or a constant
+Formula = tuple[Node, ...]
+
+
+class Own(str):
+    """The name of an operator of the user's. It carries its definition into each formula."""
+
+    arity: int
+    body: Formula  # column k stands for argument k
+    operator: Operator
+
+    def __new__(cls, name: str, arity: int, body: Formula, size: int = 1) -> "Own":
+        own = super().__new__(cls, name)
+        own.arity, own.body = arity, body
+        text = f"{name}({', '.join(['{}'] * arity)})"
+        own.operator = Operator(own, own._define, text, size=size)
+        return own
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Own, (str(self), self.arity, self.body, self.operator.size)
+
+    def _define(self, m: Any, *arguments: Any) -> Any:
+        known: dict[Any, Any] = {}  # a part that the body repeats is computed once
+        has_library = getattr(type(m), "has_library", False)
+
+        def leaf(node: Column | float) -> Any:
+            if node not in known:
+                known[node] = (
+                    arguments[node.number] if isinstance(node, Column) else m.constant(node)
+                )
+            return node
+
+        def apply(operator: Operator, keys: list[Any]) -> Any:
+            if (key := (operator.name, *keys)) in known:
+                return key
+            if has_library and (call := library_call(key)):
+                factor, name, parts = call
+                value = getattr(m, name)(*(known[each] for each in parts))
+                known[key] = value if factor == 1 else factor * value
+            else:
+                known[key] = operator.define(m, *(known[each] for each in keys))
+            return key
+
+        return known[fold(self.body, leaf, apply)]
+
+
+def operator_named(name: str) -> Operator:
+    return name.operator if isinstance(name, Own) else OPERATORS[name]
+
+
+def substituted(formula: Formula, columns: Sequence[Formula]) -> Formula:
+    parts = (columns[node.number] if isinstance(node, Column) else (node,) for node in formula)
+    return tuple(node for part in parts for node in part)
+
+
+def arguments_of(formula: Formula, count: int | None = None) -> list[Formula]:
+    """Those of its root, or else the `count` whole formulas that stand in a row."""
+    parts: list[Formula] = []
+    start = int(count is None)
+    for _ in range(arity(formula[0]) if count is None else count):
+        end, wanted = start, 1
+        while wanted:
+            wanted, end = wanted + arity(formula[end]) - 1, end + 1
+        parts, start = [*parts, formula[start:end]], end
+    return parts
+
+
+def arity(node: Node) -> int:
+    return operator_named(node).arity if isinstance(node, str) else 0
+
+
+def fold(
+    formula: Formula, leaf: Callable[[Column | float], T], apply: Callable[[Operator, list[T]], T]
+) -> T:
+    """Combine values from the leaves up. No recursion: a formula may be thousands of nodes deep."""
+    values: list[T] = []
+    for node in reversed(formula):
+        if isinstance(node, str):
+            operator = operator_named(node)
+            values.append(apply(operator, [values.pop() for _ in range(operator.arity)]))
+        else:
+            values.append(leaf(node))
+    (value,) = values
+    return value
+
+
+def decode(tree: NDArray[np.int32], operators: Sequence[Operator]) -> Formula:
+    def decoded(node: int) -> Node:
+        if nodes.is_operator(node):
+            return operators[nodes.operator_of(node)].name
+        return (
+            Column(nodes.column_of(node)) if nodes.is_column(node) else float(nodes.value_of(node))
+        )
+
+    return tuple(map(decoded, tree[: nodes.length_of(int(tree[0]))].tolist()))
+
+
+def as_steps(formula: Formula) -> Steps:
+    builder = Builder()
+
+    def leaf(node: Column | float) -> Argument:
+        return node if isinstance(node, Column) else float(node)
+
+    return builder.finish([fold(formula, leaf, builder.apply)])
+
+
+def encode(formula: Formula, operators: Sequence[Operator], genes: int) -> NDArray[np.int32] | None:
+    """None if a tree has no room for it, or lacks one of its operators or constants."""
+    return written(as_steps(formula), operators, genes) if len(formula) <= genes else None
+
+
+def exponent_places(formula: Formula) -> list[int]:
+    """Where the second argument of each `pow` starts."""
+    places: list[int] = []
+    ends: list[int] = []  # the ends of the subtrees that wait for their operator
+    for at in reversed(range(len(formula))):
+        node = formula[at]
+        arguments = [ends.pop() for _ in range(arity(node))]
+        places += arguments[:1] if node == "pow" else []
+        ends.append(arguments[-1] if arguments else at + 1)
+    return places
+
+
+def size(formula: Formula) -> int:
+    """Count the operators, columns and numbers as printed."""
+    return sum(operator_named(node).size if isinstance(node, str) else 1 for node in formula)
+
+
+def complexity(formula: Formula, costs: Mapping[str, int]) -> int:
+    """The size, with more for unusual operators. A constant exponent is part of its operator."""
+    exponents = sum(isinstance(formula[at], float) for at in exponent_places(formula))
+    each = (costs.get(n, operator_named(n).cost) if isinstance(n, str) else 1 for n in formula)
+    return sum(each) - exponents
+
+
+def columns_of(formula: Formula) -> list[int]:
+    return sorted({node.number for node in formula if isinstance(node, Column)})
+
+
+def renumbered(formula: Formula, numbers: Sequence[int] | Mapping[int, int]) -> Formula:
+    return tuple(Column(numbers[n.number]) if isinstance(n, Column) else n for n in formula)
+
+
+def rounded(formula: Formula, digits: int) -> Formula:
+    return tuple(float(f"{n:.{digits}g}") if isinstance(n, float) else n for n in formula)
+
+
+def computed(formula: Formula, column: Callable[[int], Any]) -> Any:
+    return fold(
+        formula,
+        lambda leaf: np.float64(column(leaf.number) if isinstance(leaf, Column) else leaf),
+        lambda operator, arguments: operator.define(NUMPY, *arguments),
+    )
+
+
+def evaluate(formula: Formula, features: NDArray[Any]) -> NDArray[np.float64]:
+    """Return the formula's value on every row, in float64."""
+    values = np.empty(len(features))
+    with np.errstate(all="ignore"):
+        for first in range(0, len(features), _CHUNK_ROWS):
+            rows = slice(first, first + _CHUNK_ROWS)
+            values[rows] = computed(formula, features[rows].T.__getitem__)
+    return values

@@ -1,0 +1,263 @@
+"""Formulas as sums of products of powers, in which like terms merge and constants gather.
+
+Rules such as sqrt(a*b) = sqrt(a)*sqrt(b) need signs, which are taken from some rows of the table.
+So the result agrees with the formula on rows like those, and must be checked on the others.
+"""
+
+import functools
+import math
+from collections import Counter
+from collections.abc import Collection, Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from warpbreed.expressions.formula import Column, Formula, fold, operator_named
+from warpbreed.machine.operators import Operator
+from warpbreed.machine.reference import NUMPY
+
+Product = tuple[tuple[int, float], ...]  # atoms and their exponents, in the atoms' order
+Sum = dict[Product, float]  # with coefficients; that of the empty product is the constant
+
+SUM = "+"
+_MOST_EXPANDED = 40  # terms
+
+
+class Atom(NamedTuple):
+    """A column, a sum in brackets, or an operator that the algebra cannot see through."""
+
+    head: Column | str
+    arguments: tuple[Sum, ...]
+    values: NDArray[np.float64]
+    is_positive: bool
+
+
+def constant(value: float) -> Sum:
+    return {(): value} if value else {}
+
+
+def is_constant(total: Sum) -> bool:
+    return not any(total)
+
+
+def scaled(total: Sum, factor: float) -> Sum:
+    return {product: tidy(c * factor) for product, c in total.items() if c * factor}
+
+
+def add(*totals: Sum) -> Sum:
+    result = dict(totals[0]) if totals else {}
+    for total in totals[1:]:
+        for product, coefficient in total.items():
+            result[product] = tidy(result.get(product, 0.0) + coefficient)
+            if abs(result[product]) <= 1e-13 * abs(coefficient):
+                del result[product]
+    return result
+
+
+def merge(*products: Iterable[tuple[int, float]]) -> Product:
+    exponents: dict[int, float] = {}
+    for product in products:
+        for atom, exponent in product:
+            exponents[atom] = tidy(exponents.get(atom, 0.0) + exponent)
+    return tuple(sorted(pair for pair in exponents.items() if abs(pair[1]) > 1e-13))
+
+
+def raised(product: Product, power: float) -> Product:
+    return merge((atom, exponent * power) for atom, exponent in product)
+
+
+@functools.lru_cache(4096)
+def tidy(number: float) -> float:
+    """Undo the rounding errors in, say, 0.1*3 or 3*(1/3)."""
+    short = float(f"{number:.6g}")
+    return short if abs(short - number) <= 1e-15 * abs(number) else number
+
+
+def _compute(name: str, *values: Any) -> Any:
+    return operator_named(name).define(NUMPY, *map(np.float64, values))
+
+
+class Algebra:
+    """Call it with NumPy's warnings off. It brings in no function beyond `operators`."""
+
+    def __init__(self, rows: NDArray[Any], operators: Collection[str]) -> None:
+        self._rows, self.operators = rows, operators
+        self.atoms: list[Atom] = []
+        self._numbers: dict[Any, int] = {}
+
+    def read(self, formula: Formula, scales: NDArray[Any] | None = None) -> Sum:
+        """`formula` sees each column divided by its scale; the result sees the columns."""
+
+        def leaf(node: Column | float) -> Sum:
+            if not isinstance(node, Column):
+                return constant(node)
+            return scaled(self.atom(node), 1 if scales is None else 1 / float(scales[node.number]))
+
+        for column in sorted({node for node in formula if isinstance(node, Column)}):
+            self.atom(column)  # so that terms are in the order of the table
+        return fold(formula, leaf, self._apply)
+
+    def _apply(self, operator: Operator, arguments: list[Sum]) -> Sum:
+        return self.call(operator.name, *arguments)
+
+    def call(self, name: str, *arguments: Sum) -> Sum:
+        first, last = arguments[0], arguments[-1]
+        if all(map(is_constant, arguments)):
+            return constant(float(_compute(name, *(each.get((), 0.0) for each in arguments))))
+        match name:
+            case "+" | "-":
+                return add(first, last if name == "+" else scaled(last, -1.0))
+            case "neg":
+                return scaled(first, -1.0)
+            case "*" | "/":
+                return self.multiply(first, last if name == "*" else self.power(last, -1.0))
+            case "square" | "sqrt":
+                return self.power(first, 2.0 if name == "square" else 0.5)
+            case "pow" if is_constant(last):
+                return self.power(first, last.get((), 0.0))
+            case "exp":
+                return self._exp(first)
+            case "log":
+                return self._log(first)
+            case "sin" | "cos":
+                return self._wave(name, first)
+            case "if" if is_constant(first) and not math.isnan(test := first.get((), 0.0)):
+                return arguments[1] if test > 0 else last
+            case "abs" if np.all(self.values(first) >= 0):
+                return first
+        return self.atom(name, *arguments)
+
+    def atom(self, head: Column | str, *arguments: Sum) -> Sum:
+        key = head, *(tuple(sorted((p, f"{c:.13g}") for p, c in a.items())) for a in arguments)
+        if key not in self._numbers:
+            given = [self.values(argument) for argument in arguments]
+            if isinstance(head, Column):
+                values = self._rows[:, head.number].astype(np.float64)
+            else:
+                values = given[0] if head == SUM else _compute(head, *given)
+            self._numbers[key] = len(self.atoms)
+            self.atoms.append(Atom(head, arguments, values, bool(np.all(values >= 0))))
+        return {((self._numbers[key], 1.0),): 1.0}
+
+    def values(self, total: Sum) -> NDArray[np.float64]:
+        terms: Any = (
+            math.prod((self.atoms[atom].values ** power for atom, power in product), start=c)
+            for product, c in total.items()
+        )
+        return sum(terms, np.zeros(len(self._rows)))
+
+    def multiply(self, first: Sum, second: Sum) -> Sum:
+        for one, other in ((first, second), (second, first)):
+            if is_constant(one):
+                return scaled(other, one.get((), 0.0))
+        (a, a_coefficient), (b, b_coefficient) = self.as_term(first), self.as_term(second)
+        return self.term(merge(a, b), a_coefficient * b_coefficient)
+
+    def power(self, total: Sum, exponent: float) -> Sum:
+        if is_constant(total) or not math.isfinite(exponent):
+            return constant(float(_compute("pow", total.get((), 0.0), exponent)))
+        product, coefficient = self.as_term(total)
+        if exponent % 1:
+            free = tuple(pair for pair in product if self.atoms[pair[0]].is_positive)
+            bound = tuple(pair for pair in product if pair not in free)
+            if bound or coefficient < 0:  # positive only as a whole
+                (inside,) = self.atom(SUM, self.term(bound, math.copysign(1.0, coefficient)))
+                product, coefficient = merge(free, inside), abs(coefficient)
+        return self.term(raised(product, exponent), float(_compute("pow", coefficient, exponent)))
+
+    def as_term(self, total: Sum) -> tuple[Product, float]:
+        """Put a sum in brackets, with a factor outside that leaves the fewest numbers inside."""
+        if len(total) == 1:
+            return next(iter(total.items()))
+        varying = sorted(product for product in total if product)
+        # A term that is all denominator shows its coefficient anyway.
+        counted = [p for p in varying if any(power > 0 for _, power in p)] or varying
+        sizes = Counter(float(f"{abs(total[product]):.13g}") for product in counted)
+        common = max(sizes, key=lambda size: (sizes[size], size == 1))
+        factor = next((abs(total[p]) for p in counted if math.isclose(abs(total[p]), common)), 1.0)
+        factor = -factor if np.sum(np.sign(self.values(total))) < 0 else factor
+        (product,) = self.atom(SUM, {p: tidy(c / factor) for p, c in total.items()})
+        return product, factor
+
+    def term(self, product: Product, coefficient: float = 1.0) -> Sum:
+        """With one exponential at most, and without brackets that are not needed."""
+        exponentials = [pair for pair in product if self.atoms[pair[0]].head == "exp"]
+        if len(exponentials) > 1 or any(power != 1 for _, power in exponentials):
+            inside = add(*(scaled(self.atoms[a].arguments[0], power) for a, power in exponentials))
+            rest = tuple(pair for pair in product if pair not in exponentials)
+            return self.multiply(self.term(rest, coefficient), self.call("exp", inside))
+        for atom, power in product:
+            head, arguments = self.atoms[atom][:2]
+            if head == SUM and product == ((atom, 1.0),):
+                return scaled(arguments[0], coefficient)
+            if head == SUM and len(arguments[0]) == 1 and not power % 1:
+                rest = tuple(pair for pair in product if pair[0] != atom)
+                return self.multiply(self.term(rest, coefficient), self.power(arguments[0], power))
+        return scaled({product: 1.0}, coefficient)
+
+    def _argument(self, product: Product, head: str) -> Sum | None:
+        """Of a product that is just one call of `head`."""
+        is_call = len(product) == 1 and product[0][1] == 1
+        return (
+            self.atoms[product[0][0]].arguments[0]
+            if is_call and self.atoms[product[0][0]].head == head
+            else None
+        )
+
+    def _exp(self, total: Sum) -> Sum:
+        result, inside = constant(1.0), {}
+        for product, coefficient in total.items():
+            if not product and abs(coefficient) < 60:
+                result = scaled(result, math.exp(coefficient))
+            elif base := self._argument(product, "log"):
+                result = self.multiply(result, self.power(base, coefficient))
+            else:
+                inside[product] = coefficient
+        if not inside:
+            return result
+        ((rest, factor),) = (self.as_term(result),) if result else (((), 0.0),)
+        return scaled({merge(rest, *self.atom("exp", inside)): 1.0}, factor)
+
+    def _log(self, total: Sum) -> Sum:
+        product, coefficient = self.as_term(total)
+        if not 0 < coefficient < math.inf:
+            return self.atom("log", total)
+        power = 1.0
+        if len({abs(e) for _, e in product}) == 1 and all(
+            self.atoms[a].is_positive for a, _ in product
+        ):
+            power = max(exponent for _, exponent in product)
+            product = raised(product, 1 / power)
+        inside = self._argument(product, "exp") or self.atom("log", self.term(product))
+        return add(scaled(inside, power), constant(math.log(coefficient)))
+
+    def _wave(self, name: str, total: Sum) -> Sum:
+        """With the smallest phase, and a positive first term."""
+        sign, first = 1.0, min(product for product in total if product)
+        if total[first] < 0:
+            total, sign = scaled(total, -1.0), -1.0 if name == "sin" else 1.0
+        phase, step = total.get((), 0.0), 1 if {"sin", "cos"} <= set(self.operators) else 2
+        quarters = step * round(phase / (step * math.pi / 2)) if math.isfinite(phase) else 0
+        half_turns, is_cosine = divmod(quarters + (name == "cos"), 2)
+        total = add(total, constant(-quarters * math.pi / 2))
+        return scaled(
+            self.atom("cos" if is_cosine else "sin", total), sign * (-1) ** (half_turns % 2)
+        )
+
+    def expanded(self, total: Sum) -> Sum:
+        """With the brackets multiplied out, as far as that stays small."""
+        terms = []
+        for product, coefficient in total.items():
+            parts: Sum = {(): coefficient}
+            for atom, power in product:
+                head, arguments = self.atoms[atom][:2]
+                opens = head == SUM and power in (1, 2, 3)
+                factor = self.expanded(arguments[0]) if opens else {}
+                if not opens or len(parts) * len(factor) ** power > _MOST_EXPANDED:
+                    factor, power = {((atom, power),): 1.0}, 1
+                for _ in range(int(power)):
+                    pairs = ((a, b) for a in parts.items() for b in factor.items())
+                    parts = add(*({merge(a[0], b[0]): a[1] * b[1]} for a, b in pairs))
+            terms += [self.term(*part) for part in parts.items()]
+        return add(*terms)

@@ -1,0 +1,69 @@
+"""Formulas as text, in SymPy's syntax.
+
+A bare name is always a column, even E, I or pi: constants are printed as digits.
+"""
+
+import keyword
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from itertools import zip_longest
+
+import numpy as np
+
+from warpbreed.expressions.formula import Column, Formula, fold
+from warpbreed.machine.operators import OPERATORS, Binding, Operator
+
+Text = tuple[str, Binding]
+RESERVED = {"Symbol", "Integer", "Float", "__debug__", *keyword.kwlist}.union(
+    *(re.findall(r"[A-Za-z]+", operator.text) for operator in OPERATORS.values())
+)
+
+
+def formula_text(
+    formula: Formula, names: Sequence[str], quoted: Callable[[str], str] | None = None
+) -> str:
+    return fold(formula, lambda node: leaf_text(node, names, quoted), applied_text)[0]
+
+
+def leaf_text(
+    node: Column | float, names: Sequence[str], quoted: Callable[[str], str] | None = None
+) -> Text:
+    if isinstance(node, Column):
+        return (quoted or name_text)(names[node.number]), Binding.ATOM
+    return number_text(node), Binding.PRODUCT if node < 0 else Binding.ATOM
+
+
+def applied_text(operator: Operator, arguments: list[Text]) -> Text:
+    parts = (
+        text if binding >= (bare or Binding.SUM) else f"({text})"
+        for (text, binding), bare in zip_longest(arguments, operator.bare)
+    )
+    return operator.text.format(*parts), operator.binding
+
+
+def name_text(name: str) -> str:
+    """Quote a name that would read as something else, like `a-b` or `exp`, or act on a terminal."""
+    is_word = name.isidentifier() and re.fullmatch(r"\w+", name) and name.isprintable()
+    # Python reads identifiers in this normal form, in which the micro sign is a mu.
+    if is_word and name not in RESERVED and unicodedata.is_normalized("NFKC", name):
+        return name
+    return f"Symbol({name!r})"
+
+
+def visible(text: str) -> str:
+    """Spell out line breaks, terminal codes and marks that would reorder the text around them."""
+    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
+
+
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most - 4]} ..."
+
+
+def number_text(number: float) -> str:
+    """The fewest digits that read back as the same float."""
+    if number == 0:
+        return "0"
+    if 1e-4 <= abs(number) < 1e6:
+        return np.format_float_positional(number, trim="-")
+    return np.format_float_scientific(number, trim="-", exp_digits=1).replace("+", "")

@@ -1,0 +1,55 @@
+"""Turns formulas in the user's units into ones that a search can start from."""
+
+import contextlib
+from collections.abc import Collection
+from typing import Any
+
+from numpy.typing import NDArray
+
+from warpbreed.expressions.factoring import CannotWrite, power_of, quotient
+from warpbreed.expressions.formula import Column, Formula, arity, fold
+from warpbreed.machine.operators import Operator
+
+FROM_SIMPLIFYING = ("+", "-", "*", "neg", "pow")  # a formula may have these, whatever the operators
+_LONGEST_BASE = 1000  # that is repeated for a power; nested powers would grow without end
+
+
+def in_search_units(formula: Formula, scales: NDArray[Any], inverse: bool = False) -> Formula:
+    """Trees see each column divided by its scale. `inverse` leads back to the user's units."""
+
+    def seen(node: Any) -> Formula:
+        scale = float(scales[node.number]) if isinstance(node, Column) else 1.0
+        return (node,) if scale == 1 else ("*", 1 / scale if inverse else scale, node)
+
+    return tuple(part for node in formula for part in seen(node))
+
+
+def in_operators(formula: Formula, operators: Collection[str]) -> Formula:
+    """Write powers and negation in the given operators, as far as they allow."""
+
+    def apply(operator: Operator, arguments: list[Formula]) -> Formula:
+        first, exponent = arguments[0], 2.0 if operator.name == "square" else arguments[-1][0]
+        if operator.name == "neg" and "neg" not in operators:
+            return ("*", -1.0, *first)
+        is_power = operator.name in ("square", "pow") and operator.name not in operators
+        if is_power and isinstance(exponent, float) and exponent and len(first) < _LONGEST_BASE:
+            with contextlib.suppress(CannotWrite):
+                power = power_of(first, abs(exponent), operators)
+                return power if exponent > 0 else quotient([], [power])
+        return (operator.name, *(node for argument in arguments for node in argument))
+
+    return fold(formula, lambda leaf: (leaf,), apply)
+
+
+def without_scaling(formula: Formula) -> Formula:
+    """Without the slope and the intercept that the search adds by itself."""
+    if formula[0] in ("+", "-") and isinstance(formula[-1], float) and _is_whole(formula[1:-1]):
+        formula = formula[1:-1]
+    products = next(at for at, node in enumerate(formula) if node not in ("*", "/"))
+    if products and formula[products - 1] == "*" and isinstance(formula[products], float):
+        return formula[: products - 1] + formula[products + 1 :]
+    return formula
+
+
+def _is_whole(formula: Formula) -> bool:
+    return sum(map(arity, formula)) == len(formula) - 1

@@ -1,0 +1,74 @@
+"""Rewrites a formula as a person would write it, in the user's units."""
+
+import contextlib
+from collections.abc import Collection
+from enum import Enum, auto
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from warpbreed.expressions.factoring import CannotWrite, Writer
+from warpbreed.expressions.formula import Formula, evaluate, size
+from warpbreed.expressions.normal_form import Algebra
+from warpbreed.expressions.rewriting import in_search_units
+
+LONGEST = 150  # nodes; the search for a short form recurses, and its time grows quickly
+_MOST_LESSONS, _ROWS_OF_A_LESSON = 3, 4
+
+
+class Effort(Enum):
+    QUICK = auto()
+    THOROUGH = auto()
+    EXPAND = auto()  # multiply brackets out, even if that is longer
+
+
+class Simplifier:
+    """Signs are taken from `rows`, and every result is checked on them."""
+
+    def __init__(self, rows: NDArray[Any], operators: Collection[str], most: int) -> None:
+        self._rows, self._operators, self._most = rows, operators, most
+        self._first_rows = len(rows)
+
+    def learn_signs(self, formula: Formula, rows: NDArray[Any], scales: NDArray[Any]) -> None:
+        """Take in those of `rows` that have a rare sign, where abs(x) is not x, say."""
+        self._rows = self._rows[: self._first_rows]  # so that no formula depends on earlier ones
+        if len(rows) <= self._first_rows:
+            return
+        before = evaluate(in_search_units(formula, scales, inverse=True), rows)
+        for _ in range(_MOST_LESSONS if np.isfinite(before).all() else 0):
+            after = evaluate(self(formula, scales=scales), rows)
+            wrong = np.flatnonzero(~_agreement(before, after))
+            if not wrong.size:
+                break
+            self._rows = np.concatenate([self._rows, rows[wrong[:_ROWS_OF_A_LESSON]]])
+
+    def __call__(
+        self, formula: Formula, effort: Effort = Effort.QUICK, scales: NDArray[Any] | None = None
+    ) -> Formula:
+        """`formula` sees each column divided by its scale; the result sees the columns."""
+        plain = formula if scales is None else in_search_units(formula, scales, inverse=True)
+        if len(formula) > LONGEST:
+            return plain
+        algebra = Algebra(self._rows, self._operators)
+        with (
+            np.errstate(all="ignore"),
+            contextlib.suppress(CannotWrite, OverflowError, RecursionError, ZeroDivisionError),
+        ):
+            total = algebra.read(formula, scales)
+            opened = total if effort is Effort.QUICK else algebra.expanded(total)
+            totals = [opened] if effort is Effort.EXPAND or opened == total else [opened, total]
+            simple = min(map(Writer(algebra, effort is Effort.THOROUGH).write, totals), key=size)
+            before, after = evaluate(plain, self._rows), evaluate(simple, self._rows)
+            is_same = _agreement(before, after).all()
+            # The usual way to write it, as in exp(-x) or x/3, is worth a node or two.
+            if is_same and (
+                effort is Effort.EXPAND
+                or size(simple) <= max(size(plain), min(size(plain) + 2, self._most))
+            ):
+                return simple
+        return plain
+
+
+def _agreement(before: NDArray[np.float64], after: NDArray[np.float64]) -> NDArray[np.bool_]:
+    return np.abs(after - before) <= 1e-7 * np.abs(before).max() + 1e-300

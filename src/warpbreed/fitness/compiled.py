@@ -1,0 +1,173 @@
+"""A fitness function that is compiled for the device."""
+
+import copy
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from warpbreed.compiler.arrays import every_index
+from warpbreed.compiler.errors import CannotCompile
+from warpbreed.compiler.indexing import reshaped
+from warpbreed.compiler.ir_builder import Target, current
+from warpbreed.compiler.kernel import (
+    Entry,
+    Module,
+    Program,
+    run_once,
+    translate,
+    translate_for_teams,
+)
+from warpbreed.compiler.python_errors import raise_if
+from warpbreed.compiler.runtime_errors import catching, exception_for
+from warpbreed.compiler.scalars import INT, Slot, describe, offset, select
+from warpbreed.compiler.ufuncs import apply
+from warpbreed.compiler.values import Maybe, as_array, native
+from warpbreed.devices.base import Array, Device, for_arrays
+from warpbreed.devices.time_slicing import Slices
+from warpbreed.fitness.base import RAISED_VIOLATION, SKIPPED, Evaluated
+from warpbreed.fitness.binding import Call
+from warpbreed.fitness.score import Score
+from warpbreed.spaces.box import random_rows
+from warpbreed.spaces.compiled_views import candidate_at
+from warpbreed.spaces.domain import Domain
+from warpbreed.spaces.variables import PERMUTATION
+
+_FIRST_PROBES, _PROBES = 8, 256
+_USUAL_SHARE = 0.05  # if fewer probes reach the least count of NaN, a search may well get below it
+
+
+class Translation(NamedTuple):
+    entry: Entry
+    for_cpu: Module
+    objectives: int
+
+
+def translate_fitness(call: Call, domain: Domain, tolerant: bool = False) -> Translation:
+    """Raises CannotCompile. What compiles for the CPU does for a GPU too.
+
+    If it is `tolerant`, every error of the function ranks worst, and not only arithmetic ones.
+    """
+    strict = _translated(call, domain, tolerant, 0)
+    if not strict.for_cpu.skips_gaps or domain.has_structures:
+        return strict
+    # A row of a pandas column that is NaN for every candidate, such as 0 / 0, is a gap too.
+    rows, width = _probes(domain), strict.objectives + 1
+    for tried in rows[:_FIRST_PROBES], rows:
+        if np.any(run_once(strict.for_cpu, tried, width)[:, -1] >= 0):
+            return strict
+    try:
+        counts = run_once(_translated(call, domain, tolerant, None).for_cpu, rows, width)[:, -1]
+        least = counts[counts >= 0].min(initial=np.inf)
+        is_usual = np.mean(counts == least) >= _USUAL_SHARE
+        return _translated(call, domain, tolerant, int(least)) if is_usual else strict
+    except CannotCompile:  # it has become too long
+        return strict
+
+
+def _probes(domain: Domain) -> Array:
+    """Every third is a corner of the space: most often, the rows that can be valid are so there."""
+    rows = random_rows(domain, _PROBES)
+    is_high = np.random.default_rng(0).random(rows[::3].shape) < 0.5
+    is_high[:2] = [[False], [True]]
+    corners = np.where(is_high, domain.high, domain.low)
+    rows[::3] = np.where(domain.kinds == PERMUTATION, rows[::3], corners)
+    return rows
+
+
+def _translated(call: Call, domain: Domain, tolerant: bool, most_nans: int | None) -> Translation:
+    """Reductions of pandas columns may skip `most_nans` in all, besides the gaps of the data.
+
+    With None they skip any number, and that number takes the place of the violation.
+    """
+    objectives = 1  # stays so if the function always raises
+
+    @native
+    def score(item: Any, rows: Any, outputs: Any) -> None:
+        rows.prefetch(offset(0, item, domain.genes), domain.genes)
+        has_raised = catching(lambda: write(item, rows, outputs), tolerant)
+        with current().free_of_charge():
+            at = offset(objectives, item, objectives + 1)
+            outputs.store(at, select(has_raised, RAISED_VIOLATION, outputs.load(at)))
+
+    def write(item: Any, rows: Any, outputs: Any) -> None:
+        nonlocal objectives
+        code = current()
+        code.skipped_nans = nans = None if most_nans == 0 else Slot(INT)
+        returned = code.inline(call, candidate_at(domain, rows, item))
+        returned = returned.demand() if isinstance(returned, Maybe) else returned
+        values, limits = returned if isinstance(returned, Score) else (returned, ())
+        columns = _flat(values)
+        if not columns or not all(isinstance(column.shape[0], int) for column in columns):
+            raise CannotCompile("It must return a fixed number of objectives")
+        objectives = sum(column.most for column in columns)
+        at = offset(0, item, objectives + 1)
+        for column in columns:
+            with every_index(column.shape) as index:
+                outputs.store(offset(at, index[0]), column.get(index))
+            at = offset(at, column.most)
+        outputs.store(at, code.inline(_violation, tuple(_flat(limits))))
+        if nans is not None and most_nans is None:
+            outputs.store(at, nans.load())
+        elif nans is not None:
+            raise_if(lambda: apply(np.greater, nans.load(), most_nans))
+
+    entry = Entry(score, (domain.dtype, np.dtype(np.float64)), is_pure=True)
+    return Translation(entry, translate(entry, Target(domain.precision)), objectives)
+
+
+def _flat(value: Any) -> list[Any]:
+    if isinstance(value, tuple | list):
+        return [column for part in value for column in _flat(part)]
+    if value is None or isinstance(value, str | dict):
+        raise CannotCompile(f"It returns {describe(value)}, not a number")
+    return [reshaped(as_array(value), (-1,))]
+
+
+def _violation(limits: Any) -> Any:
+    return sum(np.sum(np.maximum(limit, 0.0)) for limit in limits)
+
+
+class CompiledFitness:
+    kind, description = "compiled", "compiled"
+
+    def __init__(
+        self, device: Device, domain: Domain, call: Call, translation: Translation
+    ) -> None:
+        self._device, self._call = device, call
+        self.objectives: int | None = translation.objectives
+        self.work: float | None = translation.for_cpu.work
+        self.entry, module = translation.entry, translation.for_cpu
+        if device.name != "cpu":
+            module = translate_for_teams(translation.entry, domain.precision)
+        self._program, self._slices = Program(device, module), Slices(device, module.lanes)
+        self._outputs = device.empty((0, translation.objectives + 1), np.float64)
+        self._statuses = device.empty(0, np.int32)
+        self._prepared = for_arrays(self._prepare)
+
+    def _prepare(self, rows: Array) -> tuple[Callable[[range], None], Evaluated]:
+        count = len(rows)
+        if len(self._statuses) < count:
+            self._outputs = self._device.zeros((count, self._outputs.shape[1]), np.float64)
+            self._statuses = self._device.empty(count, np.int32)
+        whole = Evaluated(self._outputs[:count], self._statuses[:count], count)
+        return self._program.bind(whole.statuses, rows, whole.outputs), whole
+
+    def evaluate(self, rows: Array, in_time: Callable[[], bool]) -> Evaluated:
+        (run, whole), interrupted = self._prepared(rows), False
+        try:
+            self._slices.run(run, whole.count, in_time)
+        except KeyboardInterrupt:
+            interrupted = True
+        if (done := self._slices.done) < whole.count:
+            self._device.write(
+                whole.statuses[done:], np.full(whole.count - done, SKIPPED, np.int32)
+            )
+        return whole._replace(count=done, interrupted=interrupted)
+
+    def explain(self, status: int, candidate: Any) -> tuple[BaseException, Any]:
+        fault = self._program.module.fault(status)
+        return exception_for(fault, lambda: self._call(copy.deepcopy(candidate))), candidate
+
+    def close(self) -> None:
+        """There is nothing to stop."""

@@ -1,0 +1,77 @@
+"""What a fitness function returns: a number, a tuple of objectives, or a Score."""
+
+import math
+from numbers import Number
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from warpbreed.errors import InputError
+from warpbreed.fitness.base import RAISED_VIOLATION
+
+# Every infeasible loss is above this, and grows with the violation; every feasible one is below.
+# So an algorithm that only compares losses follows Deb's (2000) rules without knowing it.
+INFEASIBLE = 1e300
+
+
+def loss_of(objective: float, violation: float) -> float:
+    if not (0 <= violation < math.inf and abs(objective) < math.inf):
+        return math.inf
+    if violation > 0:
+        return INFEASIBLE * (1000.0 + math.log(violation))  # no logarithm is below -745
+    return min(objective, INFEASIBLE / 2)
+
+
+class Score(NamedTuple):
+    """Objectives and constraints from one call. Each is a number, or a tuple or array of them.
+
+    A candidate is feasible if all its constraints are at or below 0.
+    """
+
+    objectives: Any
+    constraints: Any = ()
+
+
+class Raised:
+    """Stands for the score of a candidate on which the function met an arithmetic error."""
+
+
+def output_row(returned: Any) -> list[float]:
+    """The objectives, then the sum of the violations."""
+    if isinstance(returned, float):
+        return [returned, 0.0]
+    if isinstance(returned, Raised):
+        return [math.nan, RAISED_VIOLATION]
+    objectives, constraints = returned if isinstance(returned, Score) else (returned, ())
+    try:
+        numbers, violations = _flat(objectives), np.maximum(_flat(constraints), 0)
+    except (TypeError, ValueError):
+        numbers = []
+    if not numbers:
+        raise InputError(
+            f"The function returned {returned!r:.80}. It must return a number, a tuple of "
+            "objectives, or wb.Score(objectives, constraints)."
+        )
+    return [*numbers, float(violations.sum())]
+
+
+def require_objectives(row: list[float], count: int) -> list[float]:
+    """A lone number that is not finite stands for a failure on all objectives."""
+    if len(row) == 2 and not math.isfinite(row[0]):
+        return [row[0]] * count + row[1:]
+    if len(row) != count + 1:
+        raise InputError(
+            f"One candidate has {count} objective{'s' * (count > 1)}, and another "
+            f"{len(row) - 1}. Return the same number each time."
+        )
+    return row
+
+
+def _flat(value: Any) -> list[float]:
+    if isinstance(value, tuple | list):
+        return [number for part in value for number in _flat(part)]
+    if isinstance(value, str) or np.iscomplexobj(value):
+        raise TypeError
+    if isinstance(value, Number) or np.ndim(value) == 0:
+        return [float(value)]
+    return [float(number) for number in np.ravel(value)]

@@ -1,0 +1,49 @@
+"""The files whose names a function holds. Those that stay as they are during a run are its data."""
+
+import contextlib
+import hashlib
+import os
+import stat
+from collections.abc import Collection
+from itertools import islice, product
+
+from warpbreed.fitness.signature.fingerprint import portable
+
+_MOST_NAMES, _LONGEST_NAME = 10_000, 1000
+_SOURCES = (".py", ".ipynb")  # they hold the limits of the run too
+
+
+class HeldFiles:
+    """The files that some texts name, alone or as a folder and a name in it."""
+
+    def __init__(self, texts: Collection[str], excluded: Collection[str]) -> None:
+        names = [t for t in texts if len(t) < _LONGEST_NAME and ("." in t or os.sep in t)]
+        names = sorted(names)[:_MOST_NAMES]
+        folders = filter(os.path.isdir, islice(sorted(texts, key=len), _MOST_NAMES))
+        inside = product(sorted(folders), names)
+        names += [os.path.join(*pair) for pair in islice(inside, _MOST_NAMES)]
+        self.digests: dict[str, str] = {}
+        self._stamps: dict[str, tuple[str, object]] = {}
+        for name in dict.fromkeys(names):
+            path, label = os.path.expanduser(name), f"the file {portable(name)}"
+            stamp = None if name.endswith(_SOURCES) else _stamp(path)
+            if stamp and os.path.realpath(path) not in excluded:
+                with contextlib.suppress(OSError), open(path, "rb") as file:
+                    self.digests[label] = hashlib.file_digest(file, "sha256").hexdigest()[:32]
+                    self._stamps[label] = os.path.abspath(path), stamp
+
+    def written(self) -> list[str]:
+        """The labels of those that have been written since the last call."""
+        found = [label for label, (path, stamp) in self._stamps.items() if _stamp(path) != stamp]
+        for label in found:
+            del self._stamps[label]
+        return found
+
+
+def _stamp(path: str) -> object:
+    """It changes when the file is written. An empty file, a device or a pipe has none."""
+    with contextlib.suppress(OSError, ValueError):
+        status = os.stat(path)
+        if stat.S_ISREG(status.st_mode) and status.st_size:
+            return status.st_size, status.st_mtime_ns, status.st_ino
+    return None

@@ -1,0 +1,98 @@
+"""What runs in a worker process: it loads the function, then scores chunks of rows.
+
+Orders come as pickles on standard input. Replies go to a pipe of their own, so the function may
+print. Each evaluation is answered at once, so the first one unanswered is to blame for a crash.
+"""
+
+import contextlib
+import io
+import os
+import pickle
+import struct
+import sys
+import time
+from collections.abc import Callable
+from typing import Any, BinaryIO
+
+from warpbreed.fitness.random_streams import RandomStreams, seed_shared_generators
+from warpbreed.fitness.workers.failures import Failure, attempt, pack, summary
+
+# A reply is a length, then a pickle of one of these and its content.
+READY, UNLOADABLE, SCORED, FAILED, RETURNED, COMPILING, COMPILED = range(7)
+LENGTH = struct.Struct("<Q")
+_LONGEST_CHUNK = 0.05  # seconds; after that, other workers may have the rest
+
+Reply = Callable[[int, Any], None]
+
+is_loading = False
+
+
+def serve(pipe: int) -> None:
+    os.set_inheritable(pipe, False)
+    orders = open(os.dup(0), "rb")  # noqa: SIM115
+    with open(os.devnull) as nothing:  # or a simulator might read our orders
+        os.dup2(nothing.fileno(), 0)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # whole lines, or workers would mix theirs
+        sys.stdout.reconfigure(line_buffering=True, write_through=False)
+
+    def reply(kind: int, content: Any) -> None:
+        data = pickle.dumps((kind, content))
+        replies.write(LENGTH.pack(len(data)) + data)
+        replies.flush()
+
+    # All three errors mean that the parent has gone, or is done with us.
+    endings = contextlib.suppress(EOFError, OSError, pickle.UnpicklingError)
+    with endings, orders, open(pipe, "wb") as replies:
+        _work(orders, reply)
+
+
+def _work(orders: BinaryIO, reply: Reply) -> None:
+    global is_loading
+    sys.argv, job = pickle.load(orders)
+    try:
+        is_loading = True
+        call, domain = pickle.loads(job)
+        streams = RandomStreams(call)
+        seed_shared_generators()
+        is_loading = False
+    except BaseException as error:
+        reply(UNLOADABLE, summary(error))
+        return
+    del job
+    _report_compiling(reply)
+    reply(READY, None)
+    while True:
+        generation, indices, rows = pickle.load(orders)
+        end = time.perf_counter() + _LONGEST_CHUNK
+        for position, row in enumerate(rows):
+            if position and time.perf_counter() > end:
+                reply(RETURNED, None)
+                break
+            streams.start(generation, indices[position])
+            outcome = attempt(call, domain.candidate(row))
+            if isinstance(outcome, Failure):
+                reply(FAILED, (outcome.status, pack(outcome.error)))
+            else:
+                reply(SCORED, outcome)
+
+
+def _report_compiling(reply: Reply) -> None:
+    """Each new worker compiles Numba functions again, which must not use up the time limit."""
+    events = sys.modules.get("numba.core.event")
+    if events is None:
+        return
+
+    class Listener(events.Listener):  # type: ignore[name-defined]
+        depth = 0
+
+        def on_start(self, event: object) -> None:
+            self.depth += 1
+            if self.depth == 1:
+                reply(COMPILING, None)
+
+        def on_end(self, event: object) -> None:
+            self.depth -= 1
+            if self.depth == 0:
+                reply(COMPILED, None)
+
+    events.register("numba:compiler_lock", Listener())

@@ -1,0 +1,148 @@
+"""What a column is: numbers, a few categories, or something that a formula cannot use.
+
+Columns that are named like error bars.
+"""
+
+import enum
+import re
+from collections.abc import Collection, Iterable, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from warpbreed.dataframes import UNNAMED_INDEX
+from warpbreed.formats.tables.notation import DATE, MARKS_AMONG_NUMBERS, QUALIFIED, among, matching
+from warpbreed.formats.tables.table import Table
+
+MOST_LEVELS = 20
+FEWEST_OF_A_LEVEL = 3  # a rarer word among numbers is a slip
+_JUDGED_WORDS = 1000
+_MOST_DOSES = 3  # fractions that may be categories, as in 0.5, 1.5 and "control"
+_ID_NAME = re.compile(r"(?:.*[\W_])?(?i:id|uuid|guid)|(?i:id)[\W_].*|.*[a-z](?:Id|ID)|Unnamed: 0.*")
+# These also name quantities, such as a refractive index or nitric oxide.
+_COUNTER_NAME = re.compile(
+    r"(?i:#|index|idx|row(?:[ _.]?(?:names?|num(?:ber)?|no))?|obs|(?:.*[ _.])?(?:no|nr)\.?"
+    r"|serial(?:[ _]number)?|level_0|\.\.\.1)"
+)
+_QUANTITY = r"^[-+<>~]?\d+[.,]\d+\D{1,8}$"  # such as 2.5 kg
+_LIMIT_WORDS = (
+    r"(?i)^(?:b?(?:lod|l?loq|dl|ld|lq|ql)|mdl|traces?|tr\.?|not detected|non-?detect|undetect\w+"
+    r"|below .*(?:limit|detection|lod|loq))$"
+)
+_OPEN_END = r"(?i)^(?:>=?|≥|more than|above) ?\d\D*$"  # of a count, as in 1, 2, 3, >3
+_SPREADSHEET_DAYS = (20_000, 80_000)  # from 1954 to 2119
+_DATE_NAME = re.compile(r"(?i:(?:.*[\W_])?(?:date|datum|yyyymmdd))")
+_LABEL_NAME = re.compile(
+    "|".join(each.pattern for each in (_ID_NAME, _COUNTER_NAME, _DATE_NAME, UNNAMED_INDEX))
+)
+
+
+class Role(enum.Enum):
+    NUMBERS = "numbers"
+    STRAY_WORDS = "numbers with stray words"
+    CATEGORIES = "categories"
+    DATES = "dates or times"
+    IDENTIFIER = "an identifier"
+    INDEX = "an unnamed index"
+    TEXT = "text with too many values"
+    ONE_VALUE = "text with one value"
+
+
+USABLE = (Role.CATEGORIES, Role.STRAY_WORDS)
+
+
+def column_roles(table: Table, columns: Iterable[int] | None = None) -> dict[int, Role]:
+    """Those of these columns, or of all, that are more than plain numbers."""
+    if columns is None:
+        named = (at for at, name in enumerate(table.names) if _LABEL_NAME.fullmatch(name))
+        columns = {*table.words, *table.categorical, *named, *range(table.index_width)}
+    roles = {at: _role(table, at) for at in sorted(columns)}
+    return {at: role for at, role in roles.items() if role is not Role.NUMBERS}
+
+
+def _role(table: Table, column: int) -> Role:
+    numbers = table.numbers[:, column]
+    numbers, name = numbers[~np.isnan(numbers)], table.names[column]
+    is_index = column < table.index_width or bool(UNNAMED_INDEX.fullmatch(name))
+    if column not in table.words:
+        if column in table.categorical and 1 < len(np.unique(numbers)) <= MOST_LEVELS:
+            return Role.CATEGORIES
+        return _role_of_numbers(name, numbers, is_index)
+    texts = table.words[column].texts
+    if is_index:
+        return Role.INDEX
+    if len(texts) > len(numbers) and matching(texts[:_JUDGED_WORDS], DATE).mean() > 0.8:
+        return Role.DATES
+    counts = pc.value_counts(texts).field("counts").to_numpy()
+    distinct_numbers, cells = len(np.unique(numbers)), len(numbers) + len(texts)
+    levels = len(counts) + distinct_numbers
+    is_few = levels <= MOST_LEVELS and (2 * levels <= cells + 1 or levels <= 2 < cells)
+    is_whole = bool((numbers == np.floor(numbers)).all())
+    if column in table.categorical and 1 < levels <= MOST_LEVELS:
+        return Role.CATEGORIES
+    if _ID_NAME.fullmatch(name) and not is_few and is_whole:
+        return Role.IDENTIFIER
+    if (len(numbers) or not is_few) and _are_measurements(texts, is_whole):
+        return Role.STRAY_WORDS
+    if len(numbers) >= len(texts) or distinct_numbers > len(counts):
+        # Such as 2, 3, 4 and "5 or more", or serial numbers of which many have letters.
+        is_common = 10 * len(texts) >= cells
+        is_scale = is_few and levels <= 8 and counts.min() >= FEWEST_OF_A_LEVEL
+        is_scale &= is_whole or distinct_numbers <= _MOST_DOSES
+        if not (is_common and (is_scale or (is_whole and len(counts) > MOST_LEVELS))):
+            return Role.STRAY_WORDS
+    if levels == 1:
+        return Role.ONE_VALUE
+    return Role.CATEGORIES if is_few else Role.TEXT
+
+
+def _are_measurements(texts: pa.Array, are_numbers_whole: bool) -> bool:
+    """Whether a column's words stand for numbers, however many and however alike they are."""
+    texts = texts[:_JUDGED_WORDS]
+    texts = texts.filter(~among(pc.utf8_lower(texts), MARKS_AMONG_NUMBERS))
+    is_measured = matching(texts, _QUANTITY) | matching(texts, QUALIFIED)
+    if are_numbers_whole:
+        is_measured &= ~matching(texts, _OPEN_END)
+    # Other words with digits, such as 5-10, show that <5 names a group.
+    measured = np.count_nonzero(is_measured | matching(texts, _LIMIT_WORDS))
+    groups = np.count_nonzero(~is_measured & matching(texts, r"\d"))
+    return bool(measured > 4 * groups and measured > 0.4 * len(texts))
+
+
+def _role_of_numbers(name: str, numbers: NDArray[np.float64], is_index: bool) -> Role:
+    if not len(numbers) or (numbers != np.floor(numbers)).any():
+        return Role.NUMBERS
+    if is_index:
+        return Role.INDEX
+    if _DATE_NAME.fullmatch(name) and any(
+        low < numbers.min() and numbers.max() < high
+        for low, high in ((1800_00_00, 2200_00_00), _SPREADSHEET_DAYS)
+    ):
+        return Role.DATES
+    is_counter = _COUNTER_NAME.fullmatch(name) and (numbers[1:] > numbers[:-1]).all()
+    return Role.IDENTIFIER if is_counter or _ID_NAME.fullmatch(name) else Role.NUMBERS
+
+
+_WORDS = r"err|errors?|unc|uncert|uncertainty|sigma|std|stdev|stddev|stderr|sd|sem?"
+_UNIT = r"(?:\s*[(\[].*[)\]])?"
+_NAMED = re.compile(
+    rf"(?:(.+?)[\W_]+(?:{_WORDS})|(?:e|{_WORDS})[\W_]+(.+?)\)?|(.*?)(?:std)?err|error|uncertainty){_UNIT}"
+)
+_HINT = re.compile(r"(?i)err|unc|sigma|std|sd|se|^e\W|^e_")
+
+
+def error_bars(names: Sequence[str], targets: Collection[str] = ()) -> dict[str, str | None]:
+    """For each such name, the column or target that it is named after, if there is one."""
+    found = {n: m for n in filter(_HINT.search, names) if (m := _NAMED.fullmatch(n[:200].lower()))}
+    if not found:
+        return {}
+    known = {re.sub(f"{_UNIT}$", "", name[:200].lower()): name for name in (*names, *targets)}
+    bars = {name: known.get(m[1] or m[2] or m[3] or "\0") for name, m in found.items()}
+    # On its own, sigma_1 or e_field is more often a quantity.
+    return {
+        name: owner
+        for name, owner in bars.items()
+        if owner or re.search(r"(?i)(?:^|[\W_]|^[xyz]|std)(?:err|unc)", name)
+    }

@@ -1,0 +1,71 @@
+"""Tells from a series' dates whether its rows run forwards or backwards in time."""
+
+import re
+import warnings
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from warpbreed.errors import InputError
+from warpbreed.formats.columns.column_types import Role, column_roles
+from warpbreed.formats.tables.table import Table
+from warpbreed.text import shown
+
+_TIME_NAME = re.compile(r"(?i)year|date|(?:date)?time(?:stamp)?|yyyymmdd")
+_JUDGED_ROWS = 2000
+_MOST_STRAY_STEPS = 0.25  # clocks go back at midnight, and dates start again with each site
+
+
+def time_order(table: Table, notes: list[str]) -> slice:
+    """The rows from the oldest to the newest. It refuses dates that are in no order."""
+    dates = [at for at, role in column_roles(table).items() if role is Role.DATES]
+    named = [at for at, name in enumerate(table.names) if _TIME_NAME.fullmatch(name)]
+    unordered = None
+    for at in dates or named:
+        steps = min(map(_steps, _times(table, at)), key=_stray_share)
+        if len(steps) < 2:
+            continue
+        if _stray_share(steps) > _MOST_STRAY_STEPS:
+            unordered = at if dates and unordered is None else unordered
+        elif steps.sum() > 0:
+            return slice(None)
+        elif dates or (steps < 0).all():
+            notes.append(
+                f"{shown(table.names[at])} has the newest row first, so lags count from below."
+            )
+            return slice(None, None, -1)
+    if unordered is not None:
+        raise InputError(
+            f"The rows of {table.source} are not in the order of {shown(table.names[unordered])}, "
+            "but lags need them in time order. Sort them by that column, or delete it."
+        )
+    return slice(None)
+
+
+def _times(table: Table, column: int) -> list[NDArray[np.float64]]:
+    """The first rows' times, for each way to read a date such as 01/02/2024."""
+    if column not in table.words:
+        return [table.numbers[:_JUDGED_ROWS, column]]
+    texts = table.words[column].texts[:_JUDGED_ROWS].to_pylist()
+    # With the day first, pandas would also swap the month and the day of 2024-02-01.
+    orders = [False] if re.match(r"\d{4}", texts[0]) else [False, True]
+    with warnings.catch_warnings(action="ignore"):  # of formats that pandas cannot infer
+        readings = [pd.to_datetime(texts, "coerce", dayfirst=each, utc=True) for each in orders]
+    fewest = min(each.isna().sum() for each in readings)
+    return [
+        each.dropna().to_julian_date().to_numpy()
+        for each in readings
+        if each.isna().sum() == fewest
+    ]
+
+
+def _steps(times: NDArray[np.float64]) -> NDArray[np.float64]:
+    """1 for each step forwards, and -1 for each step back."""
+    steps = np.sign(np.diff(times[np.isfinite(times)]))
+    return steps[steps != 0]
+
+
+def _stray_share(steps: NDArray[np.float64]) -> float:
+    """The share of the steps that go against the others."""
+    return float(1 - abs(steps.mean())) / 2 if len(steps) else 0.0

@@ -1,0 +1,93 @@
+"""Tables whose columns have types already: data frames, and what Parquet and Feather files hold."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from warpbreed.errors import InputError
+from warpbreed.formats.tables.cells import DECIMALS, Cells, Style, read_cells
+from warpbreed.formats.tables.column_inference import settle_percentages, settle_words
+from warpbreed.formats.tables.notation import MARKS, marked_numbers
+from warpbreed.formats.tables.table import Table
+from warpbreed.text import column_names, shown
+
+_NUMBER_OBJECTS = ("decimal", "floating", "integer", "mixed-integer-float")
+
+
+def frame_table(
+    frame: pd.DataFrame,
+    missing: Sequence[str] = (),
+    file: str | None = None,
+    decimal: str | None = None,
+) -> Table:
+    """Rows are numbered from 0, or from 1 if the frame comes from a file."""
+    count, width = frame.shape
+    numbers, dtypes = np.empty((count, width)), list(frame.dtypes)
+    names, lines = column_names(frame.columns), np.arange(count) + bool(file)
+    table = Table(file or "The data frame", names, numbers, {}, lines, "row", is_file=bool(file))
+    is_numeric = np.array([dtype.kind in "biuf" for dtype in dtypes], bool)
+    numbers[:, is_numeric] = frame.iloc[:, is_numeric].to_numpy(np.float64, na_value=np.nan)
+    marks = [*(MARKS if file else [""]), *missing]
+    style = Style(np.array([DECIMALS[decimal]], np.int8), marks, "")
+    places, percent_places = [np.empty(0, np.intp)], [np.empty(0, np.intp)]
+    words, decimals = [pa.array([], pa.large_string())], set()
+    for at in np.flatnonzero(~is_numeric).tolist():
+        if dtypes[at].kind == "c":
+            raise InputError(
+                f"Complex data not supported, as in column {shown(table.names[at])}. Give its "
+                "real and imaginary parts."
+            )
+        column = frame.iloc[:, at]
+        if is_categorical := isinstance(dtypes[at], pd.CategoricalDtype):
+            table.categorical.add(at)
+        objects = column.to_numpy(object)
+        content = pd.api.types.infer_dtype(present := objects[is_present := column.notna()])
+        if content in _NUMBER_OBJECTS:
+            numbers[:, at], numbers[is_present, at] = np.nan, present
+            continue
+        if content.startswith("mixed"):
+            column = column.map(_unmistakable)
+        texts = table.texts[at] = column_texts(column)
+        cells = read_cells(texts, style)
+        if is_categorical and _are_levels_texts(column, cells):
+            numbers[:, at] = np.nan
+            places.append(np.flatnonzero(is_present) * width + at)
+            words.append(texts.drop_null())
+            continue
+        numbers[:, at] = cells.numbers[:, 0]
+        places.append(cells.word_places * width + at)
+        percent_places.append(cells.percent_places * width + at)
+        words.append(cells.words)
+        decimals.add(cells.decimal)
+        if cells.doubts:
+            table.doubts[at] = cells.doubts[0]
+        if cells.signs:
+            table.signs[at] = cells.signs[0]
+    for mark in marked_numbers(missing):
+        numbers[numbers == mark] = np.nan
+    decimals.discard(None)
+    table.decimal = decimal or (decimals.pop() if len(decimals) == 1 else None)
+    table.logical = {at for at, dtype in enumerate(dtypes) if dtype.kind == "b"}
+    settle_words(table, np.concatenate(places), pa.concat_arrays(words), has_own_gaps=not file)
+    settle_percentages(table, np.concatenate(percent_places))
+    return table
+
+
+def column_texts(column: pd.Series) -> pa.Array:
+    texts = column.astype(str).to_numpy(object)
+    return pa.array(texts, pa.large_string(), mask=column.isna().to_numpy())
+
+
+def _unmistakable(cell: object) -> object:
+    """Among texts, the real number 1.234 must not pass for a thousand."""
+    return f"{cell:.16e}" if isinstance(cell, float) and not np.isnan(cell) else cell
+
+
+def _are_levels_texts(column: pd.Series, cells: Cells) -> bool:
+    """Whether a category reads as two numbers, or two such as 1.1 and 1.10 read as one."""
+    numbers = cells.numbers[:, 0]
+    is_number = ~np.isnan(numbers)
+    is_unclear = any(doubt.guess is None for doubt in cells.doubts.values())
+    return is_unclear or len(np.unique(numbers[is_number])) < column[is_number].nunique()

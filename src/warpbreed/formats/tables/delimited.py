@@ -1,0 +1,174 @@
+"""Asks CleverCSV for the delimiter.
+
+Reads text with a delimiter. Arrow takes the regular blocks of a long file, in threads.
+"""
+
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+
+import clevercsv
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv
+
+from warpbreed.errors import InputError
+from warpbreed.formats.decoding import decoded, line_blocks
+from warpbreed.formats.source import require_shape
+from warpbreed.formats.tables.body import Block, Body
+from warpbreed.formats.tables.cells import COMMA, UNKNOWN, may_be_thousands, read_cells
+from warpbreed.formats.tables.notation import MARKS_OR_WORDS, is_number
+from warpbreed.formats.tables.rows import split_rows
+from warpbreed.formats.tables.table import ReadingOptions, Table
+
+_JUDGED_LINES = 100
+_JUDGED_CHARACTERS = 1 << 14
+_PADDING = re.compile(r"^ +| +$| *([,;|\t]) *|( ) +")
+_SWISS_THOUSANDS = re.compile(r"(?<=\d)'(?=\d)")  # they would pass for quotes
+
+
+def find_delimiter(text: str) -> str:
+    """It sees the last lines, since the first may be titles, and none of the padding."""
+    lines = [line for line in text.rsplit("\n", 2 * _JUDGED_LINES) if line and line[0] != "#"]
+    lines = lines[-_JUDGED_LINES:]
+    length = _JUDGED_CHARACTERS // max(1, len(lines))
+    sample = "".join(_PADDING.sub(r"\1\2", line[:length]) + "\n" for line in lines)
+    sample = _SWISS_THOUSANDS.sub("", sample)
+    # Commas and spaces also occur in numbers, so a mark that most lines have goes before them.
+    marks = [mark for mark in "\t;|" if 2 * sum(mark in line for line in lines) > len(lines)]
+    dialect = clevercsv.Detector().detect(sample, delimiters=marks or [",", " "])
+    return (dialect and dialect.delimiter) or ","
+
+
+def splits_numbers(text: str, delimiter: str) -> bool:
+    """Whether the lines are single numbers, such as 2,5 or 25 %, below a single name."""
+    lines = [line.strip() for line in text.split("\n", _JUDGED_LINES)[:_JUDGED_LINES]]
+    lines = [line for line in lines if line]
+    numbers = [line for line in lines if is_number(line)]
+    if not numbers or not (top := lines.index(numbers[0])) or 2 * len(numbers) <= len(lines) - top:
+        return False
+    in_name, in_numbers = lines[top - 1].count(delimiter), max(n.count(delimiter) for n in numbers)
+    return in_numbers > 0 and (in_name != in_numbers if delimiter == " " else not in_name)
+
+
+_MOST_ARROW_COLUMNS = 2000  # its time grows faster than the number of columns
+_GROUPED = re.compile(r"(?<!\S)[-+]?\d{1,3}(?:,\d{3})++(?:\.\d+)?(?!\S)")
+_COMMA = re.compile(r'(?:[^",]++|"[^"]*+")*+,')  # outside quotes
+
+
+def read_delimited(source: str, chunks: Iterable[bytes], options: ReadingOptions) -> Table:
+    notes: list[str] = []
+    blocks = line_blocks(source, decoded(source, chunks, options.encoding, notes))
+    first, second = next(blocks), next(blocks, None)
+    text = first.decode()
+    delimiter = options.delimiter or find_delimiter(text)
+    if options.may_be_one_column and not options.delimiter and splits_numbers(text, delimiter):
+        delimiter = "\t"
+    if '"' not in text and delimiter != " ":
+        require_shape(source, 0, max(line.count(delimiter) + 1 for line in text.split("\n")))
+    head = list(split_rows(text, delimiter))
+    body = Body(source, head, delimiter, options)
+    if not options.delimiter and delimiter == "," and body.layout.labels is None:
+        _require_plain_commas(source, text)
+    opening = body.read(head[body.layout.start :], is_last=second is None)
+    body.style = body.style._replace(decimals=opening.cells.decimals)
+    reader = _BlockReader(body, delimiter, opening)
+
+    def read_all(block: bytes | None) -> Iterator[Block]:
+        yield opening
+        line, threads = 1 + first.count(b"\n"), pa.cpu_count()
+        waiting: deque[Future[Block]] = deque()
+        with ThreadPoolExecutor(threads) as pool:
+            while block is not None:
+                following = next(blocks, None)
+                waiting.append(pool.submit(reader.read, block, line, following is None))
+                line += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+                block = following
+                while waiting and (block is None or len(waiting) > threads):
+                    yield waiting.popleft().result()
+
+    return body.table(read_all(second), notes)
+
+
+def _require_plain_commas(source: str, text: str) -> None:
+    """Without names, nothing shows whether `8,506 3` is 8506 and 3, or 8 and a text."""
+    lines = [line.strip() for line in text.split("\n") if line.strip()]
+    unclear = [
+        line
+        for line in lines
+        if " " in line and (rest := _GROUPED.sub("", line)) != line and not _COMMA.match(rest)
+    ]
+    if 2 * len(unclear) > len(lines):
+        raise InputError(
+            f"In {source}, the commas of {unclear[0]!r:.60} may separate cells or thousands. Give "
+            "--delimiter space, or --delimiter comma."
+        )
+
+
+class _BlockReader:
+    def __init__(self, body: Body, delimiter: str, opening: Block) -> None:
+        self._body, self._delimiter = body, delimiter
+        cells = opening.cells
+        has_commas = cells.decimals == COMMA
+        self._decimal = "," if has_commas.any() else "."
+        self._is_text = has_commas != has_commas.any()
+        self._is_text[cells.text_columns()] = True
+        self._is_text |= body.options.keeps_text
+
+    def read(self, data: bytes, line: int, is_last: bool) -> Block:
+        may_be_regular = not is_last and self._body.width <= _MOST_ARROW_COLUMNS
+        if may_be_regular and (block := self._read_regular(data, line)):
+            return block
+        return self._body.read(list(split_rows(data.decode(), self._delimiter, line)), is_last)
+
+    def _read_regular(self, data: bytes, line: int) -> Block | None:
+        """None unless every line is a row, with numbers where the first rows had them."""
+        body, style, is_text = self._body, self._body.style, self._is_text
+        names = list(map(str, range(body.width)))
+        types = [pa.large_string() if each else pa.float64() for each in is_text]
+        try:
+            columns = csv.read_csv(
+                pa.BufferReader(data),
+                csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+                csv.ParseOptions(delimiter=self._delimiter, ignore_empty_lines=False),
+                csv.ConvertOptions(
+                    column_types=dict(zip(names, types, strict=True)),
+                    null_values=[*style.missing, *MARKS_OR_WORDS],
+                    decimal_point=self._decimal,
+                ),
+            ).columns
+        except ValueError:
+            return None
+        count = len(columns[0])
+        if b'"' in data and count != data.count(b"\n"):
+            return None
+        numbers, texts = np.empty((body.width, count)), np.flatnonzero(is_text)
+        for at in np.flatnonzero(~is_text):
+            numbers[at] = columns[at].to_numpy()
+        is_open = ~is_text & (style.decimals == UNKNOWN) & (self._delimiter != ",")
+        if is_open.any() and may_be_thousands(numbers[is_open]):
+            return None
+        written = pa.array([], pa.large_string())
+        cells = read_cells(written, style)
+        if len(texts):
+            by_row = np.arange(len(texts) * count).reshape(len(texts), count).T.ravel()
+            written = pa.concat_arrays([columns[at].combine_chunks() for at in texts]).take(by_row)
+            cells = read_cells(written, style._replace(decimals=style.decimals[texts]))
+            numbers[texts] = cells.numbers.T
+            rows, places = np.divmod(cells.word_places, len(texts))
+            percent_rows, percent_places = np.divmod(cells.percent_places, len(texts))
+            cells = cells._replace(
+                percent_places=percent_rows * body.width + texts[percent_places],
+                word_places=rows * body.width + texts[places],
+                signs={int(texts[at]): each for at, each in cells.signs.items()},
+                doubts={int(texts[at]): each for at, each in cells.doubts.items()},
+            )
+        # Empty rows, repeated headers and comments are for the careful reader.
+        if np.isnan(numbers[:, np.isnan(numbers[0])]).all(axis=0).any():
+            return None
+        if is_text[0] and (data[:1] == b"#" or b"\n#" in data):
+            return None
+        lines = np.arange(line, line + count)
+        kept = written if body.options.keeps_text else None
+        return Block(cells._replace(numbers=np.ascontiguousarray(numbers.T)), lines, {}, kept)

@@ -1,0 +1,160 @@
+"""Makes column names from a header of several rows: titles, groups, names and units."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+
+from warpbreed.formats.tables.rows import DATE, NUMBER, RULE, WORD, BodyShape, filled_width, kind
+
+_JUDGED_CELLS = 1000
+_SYMBOL = (
+    r"(?:[kMGmcdnµμuhp]?(?:m|g|s|A|K|N|J|W|V|Hz|Pa|[lL]|mol|bar|eV|Wh|Ω|M|S)|[%‰$€£h]|[°º] ?[CFK]?"
+    r"|TS|RN"  # loggers' units for a timestamp and a record's number
+    r"|(?i:units?|unitless|arb\.?|deg(?:rees?)?[ _]?[CFK]?|rad|sec(?:ond)?s?|min(?:utes?)?|hr"
+    r"|hours?|days?|years?|yr|pp[mbt]|usd|eur|rpm|psi|atm|ft|in|lbs?|mph|db|ohms?|au|a\.u\."
+    r"|counts?|volts?|amps?|watts?|percent|angstroms?|ntu|psu|celsius|kelvin"
+    r"|(?:kilo|milli)?(?:meter|metre|gram)s?|none))"
+    r"(?:\^?-?\d|⁻?[¹²³])?"
+)
+_UNIT = re.compile(
+    rf"[(\[].*[)\]]|-+|(?:1/)?{_SYMBOL}(?:[/·* ]{_SYMBOL}){{0,4}}|\w{{1,4}}(?:/{_SYMBOL})+"
+)
+_UNIT_OR_NAME = re.compile(r"[^\W\d]|(?i:(?:year|day|hour|count|unit)s?|min|in)")
+_CAPTION = re.compile(
+    r".*[:=].*|(?:\S+\s+){4}.*"
+    r"|(?i:operator|user|author|analyst|instrument|device|project|title|file ?name)"
+)
+_NUMBERED = re.compile(r"\s\d+(?!\S)")
+
+
+def merit(cells: list[str], shape: BodyShape) -> tuple[float, ...]:
+    """The larger, the more a row is like names. Of two that are alike, the lower is the header."""
+    filled = _filled(cells)
+    # Only what stands over the data counts.
+    columns = [*shape.used, *range(shape.judged_width, min(shape.width, _JUDGED_CELLS))]
+    distinct = len({cells[at].strip() for at in columns if at < len(cells)} - {""})
+    named = len(columns) - (0 in columns and not cells[0].strip())  # an index has no name
+    sure_units = sum(not _UNIT_OR_NAME.fullmatch(cell) for cell in filter(_UNIT.fullmatch, filled))
+    has_units = is_units(cells)
+    # Titles and a logger's own details have values, such as "Run 12" or a serial number.
+    is_caption = 0 < sum(bool(_NUMBERED.search(cell)) for cell in filled) < len(filled) or any(
+        kind(cell) in (NUMBER, DATE) or _CAPTION.fullmatch(cell) for cell in filled
+    )
+    return (
+        3 * distinct > 2 * named,
+        distinct - (has_units and sure_units > 0),
+        not (has_units and sure_units),
+        -sure_units * (len(filled) > 2),
+        filled_width(cells) <= shape.width,
+        not is_caption,
+        not has_units,
+    )
+
+
+def is_units(cells: list[str]) -> bool:
+    filled = _filled(cells)
+    return 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in filled) > len(filled)
+
+
+def _filled(cells: list[str]) -> list[str]:
+    return [cell.strip() for cell in cells[:_JUDGED_CELLS] if cell.strip()]
+
+
+def _padded(cells: list[str], width: int) -> list[str]:
+    return [cell.strip() for cell in cells[:width]] + [""] * (width - len(cells))
+
+
+def joined_names(
+    rows: Sequence[list[str]], best: int, lowest: int, shape: BodyShape
+) -> tuple[list[str], list[int]]:
+    """Names that are blank or alike are completed from other rows. It also gives the rows used.
+
+    `best` is the row that is most like names, and `lowest` the last that could be names.
+    """
+    width = max(shape.width, filled_width(rows[best]))
+    cells = [_padded(row, width) for row in rows]
+    unclear = _unclear(cells[best], shape)
+    if len(rows) == 1 or not unclear:
+        return rows[best], [best]
+    if unclear != [0]:  # `best` may name groups of columns
+        below = range(lowest, best, -1)
+        best = next((at for at in below if _is_names(cells[at], cells[best], shape)), best)
+    names, used = cells[best], [best]
+    for at in [*range(best - 1, -1, -1), *range(best + 1, len(rows))]:
+        if len(rows[at]) < shape.width - 1 or filled_width(rows[at]) > width:
+            continue
+        upper, lower = (cells[at], names) if at < best else (names, cells[at])
+        longer, unnamed = names.copy(), set(_unclear(names, shape))
+        for group in _groups(upper, lower, unnamed):
+            for column in group if unnamed.intersection(group) else ():
+                parts = upper[group[0]], lower[column]
+                longer[column] = " ".join(dict.fromkeys(filter(_is_word, parts)))
+        is_short = len(rows[at]) < shape.width or filled_width(rows[at]) == 1
+        is_title = unclear == [0] and (is_short or _counts_rows(shape))
+        if len({*longer, ""}) > len({*names, ""}) and not (is_title and at < best):
+            names, used = longer, [*used, at]
+    return names, sorted(used)
+
+
+def numbered_names(upper: list[str], lower: list[str], shape: BodyShape) -> list[str] | None:
+    """The names if groups have numbers below them, such as those of replicates or doses."""
+    if len(shape.used) < 3 or min(len(upper), len(lower)) <= shape.used[-1]:
+        return None
+    width, (first, *others) = filled_width(lower), shape.used
+    upper, lower = _padded(upper, width), _padded(lower, width)
+    if (
+        width <= shape.used[-1]
+        or lower[first] not in ("", upper[first])
+        or {kind(upper[at]) for at in shape.used[:2]} != {WORD}
+        or {kind(lower[at]) for at in others} != {NUMBER}
+        or not _unclear(upper, shape)
+        or any(not cells[first].strip() for cells in shape.typical[1:])
+    ):
+        return None
+    return [
+        " ".join(dict.fromkeys(filter(None, (upper[group[0]], lower[at]))))
+        for group in _groups(upper, lower, set(range(width)))
+        for at in group
+    ]
+
+
+def _groups(upper: list[str], lower: list[str], unnamed: set[int]) -> list[range]:
+    """A group's name stands over its first column alone, or over each.
+
+    Nothing shows where the last ends. Past the others' width, it takes only `unnamed` columns.
+    """
+    starts = [
+        at
+        for at, name in enumerate(upper)
+        if at == 0 or (name and name != upper[at - 1]) or not lower[at] or not lower[at - 1]
+    ]
+    groups = [range(*ends) for ends in pairwise([*starts, len(upper)])]
+    end = max(starts[-1] + max(map(len, groups[:-1]), default=1), max(unnamed, default=0) + 1)
+    return [*groups[:-1], groups[-1][: end - starts[-1]]]
+
+
+def _is_word(part: str) -> bool:
+    return part not in ("", "-") and not RULE.fullmatch(part)
+
+
+def _unclear(names: list[str], shape: BodyShape) -> list[int]:
+    """The columns with data whose names are blank, or those of others too."""
+    counts = Counter(names)
+    return [
+        at
+        for at, name in enumerate(names)
+        if (counts[name] > 1 if name else at in shape.used or at >= shape.judged_width)
+    ]
+
+
+def _is_names(cells: list[str], above: list[str], shape: BodyShape) -> bool:
+    """Whether it has a name, and not a unit, for each column of a group."""
+    filled = _filled(cells)
+    units = sum(bool(_UNIT.fullmatch(cell)) and len(cell) > 1 for cell in filled)
+    gaps = [at for at in _unclear(above, shape) if at]
+    return 2 * units < len(filled) and len(set(filled)) > 1 and all(cells[at] for at in gaps)
+
+
+def _counts_rows(shape: BodyShape) -> bool:
+    return all(cells[0].strip() == str(at) for at, cells in enumerate(shape.typical[:3]))

@@ -1,0 +1,74 @@
+"""Gives a merged cell's value to all the rows that it spans."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from warpbreed.formats.tables.table import Table, Words
+
+_MOST_GROUP_COLUMNS = 4
+Span = tuple[tuple[int, int], tuple[int, int]]  # its first and last cell, by row and column
+
+
+def fill_spans(values: list[list[Any]], spans: Iterable[Span]) -> None:
+    """A text spreads sideways only if it names columns of numbers, and is no title or group."""
+    for (top, left), (bottom, right) in spans:
+        if top >= len(values) or left >= len(values[top]):
+            continue
+        value = values[top][left]
+        if isinstance(value, str):
+            below = values[bottom + 1][left : right + 1] if bottom + 1 < len(values) else [""]
+            if any(map(_is_number, values[top])) or not all(map(_is_number, below)):
+                right = left
+        for row in values[top : bottom + 1]:
+            row[left : right + 1] = [value] * len(row[left : right + 1])
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float)
+
+
+def fill_groups(table: Table) -> list[int]:
+    """Text files keep a merged cell only in its first row. It returns the columns that it fills.
+
+    Those are first columns that have a value just where the next column starts again.
+    """
+    first, count = (
+        int(table.has_index and not np.isnan(table.numbers[:, 0]).any()),
+        len(table.lines),
+    )
+    starts = {}
+    for at in range(first, min(first + _MOST_GROUP_COLUMNS, len(table.names))):
+        is_filled = ~np.isnan(table.numbers[:, at])
+        if at in table.words:
+            is_filled[table.words[at].rows] = True
+        if is_filled.all():
+            break
+        starts[at] = is_filled
+    else:
+        return []
+    if not starts:
+        return []
+    inner = table.labels(at) if at in table.words else table.numbers[:, at]
+    restarts = inner == inner[0]
+    filled: list[int] = []
+    if at not in table.words and not np.array_equal(restarts, starts[at - 1]):
+        restarts = np.append(True, inner[1:] < inner[:-1])
+    for at, is_filled in reversed(starts.items()):
+        is_nested = not (is_filled & ~restarts).any() if filled else (is_filled == restarts).all()
+        if not (is_nested and is_filled[0] and 1 < is_filled.sum() <= count / 2):
+            break
+        origins = np.flatnonzero(is_filled)[np.cumsum(is_filled) - 1]
+        table.numbers[:, at] = table.numbers[origins, at]
+        if at in table.words:
+            rows, texts = table.words[at]
+            has_word = np.flatnonzero(np.isin(origins, rows))
+            table.words[at] = Words(has_word, texts.take(np.searchsorted(rows, origins[has_word])))
+        if table.written is not None:
+            places = np.arange(table.numbers.size).reshape(table.numbers.shape)
+            places[:, at] = places[origins, at]
+            table.written = table.written.take(places.ravel())
+        filled.insert(0, at)
+        restarts = is_filled
+    return filled

@@ -1,0 +1,117 @@
+"""The ways to write a number. The patterns suit both Python and Arrow.
+
+The marks for a missing value.
+"""
+
+import contextlib
+import re
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+SIGNS = "%$€£¥₹"
+TRUTHS = {"true": 1.0, "false": 0.0}
+_GAPS = " '\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
+_DASHES = "\N{MINUS SIGN}\N{EN DASH}"
+_INFINITY = "(?i:inf|infinity)"
+PLAIN = rf"^[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|{_INFINITY})$"
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+DATE = (
+    r"(?i)^(?:\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}(?:[ T_,].*)?|\d{4}[-/]\d\d|\d{1,2}/\d{4}"
+    rf"|\d+:\d\d.*|(?:\w+,? )?(?:\d{{1,2}}[-. ]+)?{_MONTH}[-., ]+\d.*|\d{{4}}[- ]?Q\d)$"
+)
+BOUND = "[<>≤≥\N{FULLWIDTH LESS-THAN SIGN}\N{FULLWIDTH GREATER-THAN SIGN}]=?"
+_DIGITS = r"[-+]?(?:\d[\d.,]*|[.,]\d+)(?:e[-+]?\d+)?"
+# A measurement that is only bounded, is approximate, or has a footnote.
+QUALIFIED = (
+    rf"(?i)^(?:(?:{BOUND}|[~≈]|ca\.? |approx\.?|(?:less|more) than|below|above) ?{_DIGITS}\D{{0,8}}"
+    rf"|{_DIGITS} ?(?:[*†‡?!#]+|(?:±|\+/-).*)|{BOUND} ?[a-z.]{{2,6}})$"
+)
+
+
+def _pattern(decimal: str, group: str) -> str:
+    minus, sign = f"[-+{_DASHES}]", f"[{_GAPS}]?[{SIGNS}][{_GAPS}]?"
+    lakhs = "|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}" * (group == ",")
+    whole = f"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{group}{_GAPS}][0-9]{{3}})+{lakhs})"
+    fraction = "[.][0-9]*" if decimal == "." else ",[0-9]+"
+    digits = f"(?:{whole}(?:{fraction})?|[{decimal}][0-9]+)"
+    # Fortran's D needs a sign or a fraction, or the label 1D3 would be a number.
+    power = f"(?:[eE]{minus}?|[dD]{minus})[0-9]+"
+    size = f"(?:{digits}(?:{power})?|[0-9]*[{decimal}][0-9]+[dD][0-9]+)"
+    amount = f"(?:{sign}{size}|{size}(?:{sign})?)"
+    trailing = f"{whole}(?:[{decimal}][0-9]+)?-"  # as in accounts; 5.- is a round price instead
+    negative = rf"{sign}{minus}{size}|\({amount}\)|{trailing}"
+    return f"^(?:{minus}?{amount}|{negative}|{minus}?{_INFINITY})$"
+
+
+WRITTEN_WITH = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+TWO_WAYS = r"^[^0-9.,]*[1-9][0-9]{0,2}[.,][0-9]{3}[^0-9.,]*$"  # of a number: 2.500, or $2,500
+is_number = re.compile("|".join(WRITTEN_WITH.values())).match
+is_date = re.compile(DATE).match
+
+
+def matching(texts: pa.Array, pattern: str) -> NDArray[np.bool_]:
+    return as_mask(pc.match_substring_regex(texts, pattern))
+
+
+def among(texts: pa.Array, options: Iterable[str]) -> NDArray[np.bool_]:
+    return as_mask(pc.is_in(texts, pa.array(list(options), texts.type)))
+
+
+def as_mask(truths: pa.Array) -> NDArray[np.bool_]:
+    return truths.fill_null(False).to_numpy(zero_copy_only=False, writable=True)
+
+
+def as_floats(plain: pa.Array) -> NDArray[np.float64]:
+    """Null becomes NaN."""
+    return plain.cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True)
+
+
+def parsed(texts: pa.Array, decimal: str) -> NDArray[np.float64]:
+    """All texts must match `WRITTEN_WITH[decimal]`."""
+    group = "," if decimal == "." else "."
+    texts = pc.replace_substring(pc.replace_substring(texts, group, ""), ",", ".")
+    if not matching(texts, PLAIN).all():
+        changes = {f"[{_GAPS}{SIGNS})]": "", f"[{_DASHES}(]": "-", "[dD]": "e"}
+        changes["^(.+)-$"] = r"-\1"
+        for pattern, replacement in changes.items():
+            texts = pc.replace_substring_regex(texts, pattern, replacement)
+    return as_floats(texts)
+
+
+def number_text(number: float) -> str:
+    return repr(float(number)).removesuffix(".0")
+
+
+MARKS = (
+    *("", "?", "NaN", "nan", "<NA>", "NaT", "\\N"),
+    *("#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!"),
+)
+# Programs write these for a gap in any column, but NA is also a region, and null a genotype.
+MARKS_OR_WORDS = ("NA", "N/A", "n/a", "NULL", "null")
+# In lower case. Among words these may be values, as "none" is for a treatment and "Na" for a metal.
+MARKS_AMONG_NUMBERS = frozenset(map(str.lower, MARKS + MARKS_OR_WORDS)) | {
+    *("none", "nil", "missing", "unknown", "undefined", "n.a.", "n.a", "n.d.", "nd", "n/d", "k.a."),
+    *("-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", ".", "..", "...", "*", "??", "-nan"),
+    *("#nv", "#wert!", "#zahl!"),
+}
+
+
+def marked_numbers(marks: Sequence[str]) -> list[float]:
+    """So that -200 also marks -200.0."""
+    numbers = []
+    for mark in marks:
+        with contextlib.suppress(ValueError):
+            numbers.append(float(mark.replace(",", ".").replace("\N{MINUS SIGN}", "-")))
+    return numbers
+
+
+def split_marks(given: Sequence[str]) -> list[str]:
+    """A comma separates marks, unless it is a decimal comma."""
+    marks = (
+        part for mark in given for part in ([mark] if marked_numbers([mark]) else mark.split(","))
+    )
+    return list(dict.fromkeys(filter(None, map(str.strip, marks))))

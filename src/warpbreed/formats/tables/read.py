@@ -1,0 +1,42 @@
+"""Reads a table from a file of any kind. Its first bytes say which, not its name."""
+
+import io
+import itertools
+from pathlib import Path
+from typing import IO
+
+from warpbreed.errors import InputError
+from warpbreed.formats.source import MOST_WORKBOOK_BYTES, chunks, opened, require_size, source_name
+from warpbreed.formats.tables.columnar import COLUMNAR, read_columnar
+from warpbreed.formats.tables.delimited import read_delimited
+from warpbreed.formats.tables.table import ReadingOptions, Table
+
+_WORKBOOKS = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
+
+
+def read_table(path: Path, options: ReadingOptions | None = None) -> Table:
+    """The path `-` is standard input."""
+    with opened(path) as file:
+        return table_in(source_name(path), file, options or ReadingOptions())
+
+
+def table_in(source: str, file: IO[bytes], options: ReadingOptions) -> Table:
+    if file.read(8).startswith(COLUMNAR):
+        return read_columnar(source, file, options)
+    file.seek(0)
+    rest = chunks(source, file)
+    first = next(rest, b"")
+    content = itertools.chain([first], rest)
+    if first.startswith(COLUMNAR):
+        return read_columnar(source, io.BytesIO(b"".join(content)), options)
+    if first.startswith(_WORKBOOKS):
+        from warpbreed.formats.tables.workbook import read_workbook
+
+        whole = io.BytesIO()
+        for chunk in content:
+            whole.write(chunk)
+            require_size(source, whole.tell(), whole.tell(), MOST_WORKBOOK_BYTES)
+        return read_workbook(source, whole.getvalue(), options)
+    if options.sheet is not None:
+        raise InputError(f"{source} is not a workbook, so it has no sheets. Omit --sheet.")
+    return read_delimited(source, content, options)

@@ -1,0 +1,195 @@
+"""Rows of text cells, and what each cell looks like.
+
+What the data rows of a table look like, judged from a sample that may hold other lines.
+"""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from warpbreed.formats.source import MOST_LINE_BYTES
+from warpbreed.formats.tables.notation import (
+    BOUND,
+    MARKS_AMONG_NUMBERS,
+    PLAIN,
+    TRUTHS,
+    is_date,
+    is_number,
+)
+
+SPACES = " "
+EMPTY, MARK, NUMBER, DATE, WORD = "_?1dw"
+COMMENT = re.compile(r"\s*(#+|%+|//+|!+|;;? |\*+ |```)")
+_LIMIT = re.compile(rf"(?:{BOUND}|~) ?(?:[-+\d.,eE]+|[A-Z]{{2,4}})")  # <2 mm may be a name
+_LOOSE_BOUND = re.compile(rf"(?<!\S)({BOUND}) (?=[\d.])")  # as in < 0.01
+RULE = re.compile(r":?[-=_+]{2,}:?")
+_is_plain = re.compile(PLAIN).match  # most cells are, and it is quicker than `is_number`
+_SPACED_CELL = re.compile(r""""((?:[^"]|"")*)"(?![^ \t])|'([^']*)'(?![^ \t])|([^ \t]+)""")
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+def split_rows(text: str, delimiter: str, first_line: int = 1) -> Iterator[Row]:
+    if delimiter == SPACES:
+        for line, content in enumerate(text.removesuffix("\n").split("\n"), first_line):
+            yield Row(line, _spaced_cells(content))
+        return
+    if csv.field_size_limit() < MOST_LINE_BYTES:
+        csv.field_size_limit(MOST_LINE_BYTES)
+    # A lone quote in a comment would swallow the lines below it.
+    lines = (
+        content.replace('"', "") if content[0] == "#" and content.count('"') % 2 else content
+        for content in io.StringIO(text)
+    )
+    reader, line = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), first_line
+    for cells in reader:
+        yield Row(line, cells)
+        line = first_line + reader.line_num
+
+
+def _spaced_cells(line: str) -> list[str]:
+    if "<" in line or ">" in line or not line.isascii():
+        line = _LOOSE_BOUND.sub(r"\1", line)
+    if '"' not in line and "'" not in line:
+        return line.split() if line.isascii() else re.findall("[^ \t]+", line)
+    return ["".join(parts).replace('""', '"') for parts in _SPACED_CELL.findall(line)]
+
+
+def kind(cell: str) -> str:
+    cell = cell.strip()
+    if not cell:
+        return EMPTY
+    if _is_plain(cell) or is_number(cell) or (lowered := cell.lower()) in TRUTHS:
+        return NUMBER
+    if lowered in MARKS_AMONG_NUMBERS or _LIMIT.fullmatch(cell):
+        return MARK
+    return DATE if is_date(cell) else WORD
+
+
+def filled_width(cells: list[str]) -> int:
+    """Up to the last cell that holds something."""
+    width = len(cells)
+    while width and not cells[width - 1].strip():
+        width -= 1
+    return width
+
+
+def is_comment(cells: list[str]) -> bool:
+    """Spreadsheets' errors, such as #N/A, are not comments."""
+    return bool(cells and COMMENT.match(cells[0])) and kind(cells[0]) == WORD
+
+
+JUDGED_COLUMNS = 64
+_TEXT_ROW_WEIGHT = 0.02
+_JUDGED_VALUES = 100
+_DIGITS = re.compile(r"[-+]?\d+(?:[.,](\d+))?")
+
+
+def kinds(cells: list[str]) -> str:
+    return "".join(map(kind, cells[:JUDGED_COLUMNS]))
+
+
+def row_weight(row_kinds: str) -> float:
+    """How far a row counts as data. Prose holds a number now and then, too."""
+    numbers = row_kinds.count(NUMBER)
+    return 0.5 + 0.5 * (2 * numbers >= row_kinds.count(WORD)) if numbers else _TEXT_ROW_WEIGHT
+
+
+class BodyShape:
+    def __init__(self, rows: Sequence[Row], is_spaced: bool) -> None:
+        self.is_spaced = is_spaced
+        judged = [
+            (cells, kinds(cells))
+            for _, cells in rows
+            if filled_width(cells) and not is_comment(cells)
+        ]
+        weights: dict[int, float] = {}
+        for at, (cells, row_kinds) in enumerate(judged):
+            # A long preamble must not outweigh a short table below it.
+            weight = row_weight(row_kinds) * (1 + at / len(judged))
+            if is_spaced and NUMBER in row_kinds:
+                weight *= (1 - row_kinds.count(WORD) / len(row_kinds)) ** 2
+            weights[len(cells)] = weights.get(len(cells), 0) + weight
+        self.width = max(weights, key=weights.__getitem__, default=0)
+        typical = [each for each in judged if len(each[0]) == self.width]
+        with_numbers = [each for each in typical if NUMBER in each[1]]
+        if 10 * len(with_numbers) >= len(typical):
+            typical = with_numbers
+        self.typical = [cells for cells, _ in typical]
+        later = [row_kinds for _, row_kinds in typical[len(typical) // 3 :]]
+        columns = ["".join(column) for column in zip(*later, strict=True)]
+        self.judged_width = len(columns)
+        self.numeric = [
+            at
+            for at, column in enumerate(columns)
+            if column.count(NUMBER) >= max(1, column.count(WORD) + column.count(DATE))
+        ]
+        self.used = [at for at, each in enumerate(columns) if 2 * each.count(EMPTY) < len(each)]
+        self._values = {
+            at: Counter(cells[at].strip() for cells in self.typical)
+            for at in self.used
+            if at not in self.numeric
+        }
+
+    def numeric_kinds(self, cells: list[str]) -> str:
+        return "".join(kind(cells[at]) for at in self.numeric if at < len(cells))
+
+    def fits(self, cells: list[str]) -> bool:
+        if self.is_spaced:
+            return len(cells) == self.width
+        return filled_width(cells) <= self.width and len(cells) > max(self.used, default=0)
+
+    def is_data(self, cells: list[str]) -> bool:
+        """Beyond doubt."""
+        if not self.fits(cells) or is_comment(cells):
+            return False
+        found = self.numeric_kinds(cells)
+        filled = sum(bool(cells[at].strip()) for at in self.used)
+        return NUMBER in found and WORD not in found and 2 * filled > len(self.used)
+
+    def resembles_data(self, cells: list[str]) -> bool:
+        """Whether it could be a row with a bad cell, as its numbers are like those below them."""
+        if not self.fits(cells) or is_comment(cells):
+            return False
+        columns = [at for at in self.numeric if at < len(cells)]
+        words = [at for at in columns if kind(cells[at]) in (WORD, DATE)]
+        numbers = [at for at in columns if kind(cells[at]) == NUMBER]
+        if numbers and len(words) <= len(numbers):
+            return 3 * sum(self._is_usual(cells, at) for at in numbers) >= 2 * len(numbers)
+        # Names such as 400nm have digits too, but seldom a fraction.
+        return bool(words) and all(
+            self._is_usual(cells, at) and (len(words) == 1 or re.search(r"\d[.,]", cells[at]))
+            for at in words
+        )
+
+    def _is_usual(self, cells: list[str], at: int) -> bool:
+        """Whether a cell, or that cell less one slip, has its column's size and decimals."""
+        cell = cells[at].strip()[:40]
+        others = (row[at] for row in self.typical[:_JUDGED_VALUES] if row is not cells)
+        found = [match for other in others if (match := _DIGITS.search(other))]
+        if not found or (cell[:1].isalpha() and not re.search(r"\d[.,]\d", cell)):
+            return False
+        values = [float(match[0].replace(",", ".")) for match in found]
+        places = [len(match[1] or "") for match in found]
+        low, high = min(values), max(values)
+        return any(
+            2 * low - high <= float(match[0].replace(",", ".")) <= 2 * high - low
+            and min(places) - 1 <= len(match[1] or "") <= max(places) + 1
+            and (bool(match[1]) or 0 in places)
+            for text in (cell, *(cell[:cut] + cell[cut + 1 :] for cut in range(1, len(cell))))
+            if (text is cell or kind(cell) != NUMBER) and (match := _DIGITS.search(text))
+        )
+
+    def has_familiar_text(self, cells: list[str], times: int = 2) -> bool:
+        """Whether it has a date where the data has dates, or a word that the data repeats."""
+        return any(
+            values[cells[at].strip()] >= times or kind(cells[at]) == DATE
+            for at, values in self._values.items()
+            if at < len(cells) and cells[at].strip()
+        )

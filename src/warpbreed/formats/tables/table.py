@@ -1,0 +1,124 @@
+"""A table as it was read, before anything is chosen from it.
+
+What a user may say about a file, where it cannot be told from the file itself.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from warpbreed.errors import InputError
+from warpbreed.formats.tables.cells import Doubt
+from warpbreed.formats.tables.notation import MARKS_AMONG_NUMBERS, among, number_text
+from warpbreed.text import shown
+
+
+class Words(NamedTuple):
+    """The cells of a column that are neither numbers nor missing."""
+
+    rows: NDArray[np.intp]
+    texts: pa.Array
+
+
+@dataclass
+class Table:
+    source: str  # as messages name it
+    names: list[str]  # no two are alike
+    numbers: NDArray[np.float64]  # rows by columns; NaN for a word or a missing value
+    words: dict[int, Words]
+    lines: NDArray[np.int64]  # where the user finds each row
+    line_word: str = "line"
+    has_header: bool = True
+    index_width: int = 0  # the first columns have no names, as the levels of pandas' index
+    categorical: set[int] = field(default_factory=set)  # by their type, even if they hold numbers
+    logical: set[int] = field(default_factory=set)  # they held TRUE and FALSE
+    doubts: dict[int, Doubt] = field(default_factory=dict)
+    signs: dict[int, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)  # what was skipped or assumed
+    preamble: list[str] = field(default_factory=list)  # the cells of the lines above the data
+    written: pa.ChunkedArray | None = None  # every cell as it stood, row after row
+    texts: dict[int, pa.Array] = field(default_factory=dict)  # of a frame's untyped columns
+    is_file: bool = True  # or else a data frame, to which no flag applies
+    delimiter: str | None = ""  # as in a Style
+    decimal: str | None = None  # the mark that the user named, or that its text clearly uses
+
+    @property
+    def is_workbook(self) -> bool:
+        return self.delimiter is None
+
+    @property
+    def has_index(self) -> bool:
+        return self.index_width > 0
+
+    def place(self, row: int) -> str:
+        return f"{self.line_word} {self.lines[row]}"
+
+    def cell(self, column: int, row: int, text: str) -> str:
+        """How a message about a cell begins."""
+        return f"Column {shown(self.names[column])} has {shown(text)} in {self.place(row)}"
+
+    def part(self, rows: NDArray[np.bool_], columns: Sequence[int]) -> NDArray[np.float64]:
+        return self.numbers[np.flatnonzero(rows)[:, None], np.array(columns, np.intp)]
+
+    def labels(self, column: int) -> NDArray[np.object_]:
+        """A column as text, with None where it is missing."""
+        numbers = self.numbers[:, column]
+        labels, is_number = np.full(len(numbers), None, object), ~np.isnan(numbers)
+        values, codes = np.unique(numbers[is_number], return_inverse=True)
+        labels[is_number] = np.array(list(map(number_text, values)), object)[codes]
+        if words := self.words.get(column):
+            coded = words.texts.dictionary_encode()
+            labels[words.rows] = np.array(coded.dictionary.to_pylist(), object)[coded.indices]
+        return labels
+
+    def texts_of(self, column: int) -> pa.Array | None:
+        """A column's cells as they stood, if they were text and were kept."""
+        if self.written is None or self.delimiter == "":
+            return self.texts.get(column)
+        return self.written.take(
+            np.arange(column, self.numbers.size, len(self.names))
+        ).combine_chunks()
+
+    def has_words(self, column: int) -> bool:
+        """Other than marks such as "none", which are missing where numbers are expected."""
+        return column in self.words and not self._are_marks(column).all()
+
+    def _are_marks(self, column: int) -> NDArray[np.bool_]:
+        return among(pc.utf8_lower(self.words[column].texts), MARKS_AMONG_NUMBERS)
+
+    def stray(self, column: int) -> str:
+        """Describe the words in a column that should hold numbers."""
+        rows, texts = self.words[column]
+        if (is_word := ~self._are_marks(column)).any():
+            rows, texts = rows[is_word], texts.filter(is_word)
+        others = ""
+        if len(rows) > 1:
+            places = ", ".join(map(str, self.lines[rows[1:4]])) + ", ..." * (len(rows) > 4)
+            others = f" (more in {self.line_word}{'s' * (len(rows) > 2)} {places})"
+        return f"{self.cell(column, rows[0], texts[0].as_py())}, which is not a number{others}."
+
+
+@dataclass(frozen=True)
+class ReadingOptions:
+    missing: Sequence[str] = ()
+    decimal: str | None = None  # "." or ","
+    delimiter: str | None = None  # " " is any run of spaces and tabs
+    header: int | None = None  # the line of the column names, or 0 if there is none
+    encoding: str | None = None
+    sheet: str | None = None
+    keeps_text: bool = False  # to write the cells out again
+    may_be_one_column: bool = False  # the job needs no more
+    is_series: bool = False  # rows must stay in step, so an empty line in a lone column is a gap
+
+    def require_none_for_tables(self, files: str, **others: object) -> None:
+        """`files` are not tables, so these flags and the command's `others` would do nothing."""
+        given = others | {"missing": self.missing or None}
+        given |= {name: getattr(self, name) for name in ("decimal", "delimiter", "header", "sheet")}
+        for name, value in given.items():
+            if value is not None:
+                raise InputError(f"--{name} is for a table. With {files}, leave it out.")

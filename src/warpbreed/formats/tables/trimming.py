@@ -1,0 +1,52 @@
+"""Takes rows and columns out of a table that has been read."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from warpbreed.formats.tables.table import Table, Words
+
+
+def drop_rows(table: Table, dropped: Sequence[int]) -> None:
+    """`dropped` is sorted."""
+    count, width = len(table.lines) - len(dropped), len(table.names)
+    if not dropped:
+        return
+    if dropped[0] == count:  # the end of a long table is cut off without a copy
+        table.numbers, table.lines = table.numbers[:count], table.lines[:count]
+        if table.written is not None:
+            table.written = table.written[: count * width]
+    else:
+        kept = np.delete(np.arange(len(table.lines)), dropped)
+        table.numbers, table.lines = table.numbers[kept], table.lines[kept]
+        if table.written is not None:
+            table.written = table.written.take((kept[:, None] * width + np.arange(width)).ravel())
+    words = {}
+    for column, (rows, texts) in table.words.items():
+        if (stays := ~np.isin(rows, dropped)).any():
+            rows = rows[stays]
+            words[column] = Words(rows - np.searchsorted(dropped, rows), texts.filter(stays))
+    table.words = words
+    # A doubt is about a column's first such cell, and so holds for any rows below it too.
+    moved = {at: d.row - int(np.searchsorted(dropped, d.row)) for at, d in table.doubts.items()}
+    table.doubts = {at: table.doubts[at]._replace(row=r) for at, r in moved.items() if r < count}
+
+
+def drop_blank_columns(table: Table, others: Collection[int] = ()) -> None:
+    """Those with neither a name nor a value, and `others`."""
+    unnamed = [at for at, name in enumerate(table.names) if not name and at not in table.words]
+    blank = [at for at in unnamed if np.isnan(table.numbers[0, at])]
+    blank = [at for at in blank if np.isnan(table.numbers[:, at]).all()]
+    blank = sorted({*blank, *(at for at in others if at < len(table.names))})
+    if not blank or len(blank) == len(table.names):
+        return
+    kept = np.delete(np.arange(len(table.names)), blank)
+    moved = {old: new for new, old in enumerate(kept.tolist())}
+    if table.written is not None:
+        starts = np.arange(len(table.lines))[:, None] * len(table.names)
+        table.written = table.written.take((starts + kept).ravel())
+    table.names, table.numbers = [table.names[at] for at in moved], table.numbers.take(kept, 1)
+    table.words = {moved[at]: each for at, each in table.words.items() if at in moved}
+    table.logical = {moved[at] for at in table.logical if at in moved}
+    table.doubts = {moved[at]: each for at, each in table.doubts.items() if at in moved}
+    table.signs = {moved[at]: each for at, each in table.signs.items() if at in moved}

@@ -1,0 +1,120 @@
+"""Reads a sheet of an Excel or OpenDocument workbook."""
+
+import io
+import re
+import zipfile
+from collections.abc import Iterator
+from typing import Any
+from xml.etree import ElementTree
+
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from warpbreed.errors import InputError
+from warpbreed.formats.source import (
+    MOST_WORKBOOK_BYTES,
+    MOST_WORKBOOK_CELLS,
+    require_shape,
+    require_size,
+)
+from warpbreed.formats.tables.body import Body
+from warpbreed.formats.tables.merged_cells import Span, fill_spans
+from warpbreed.formats.tables.notation import number_text
+from warpbreed.formats.tables.rows import NUMBER, Row, kind
+from warpbreed.formats.tables.table import ReadingOptions, Table
+from warpbreed.text import Finder, listed, shown
+
+_JUDGED_ROWS = 100
+_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+_LAST_CELL = re.compile(rb'<(?:\w+:)?dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')
+
+
+def read_workbook(source: str, data: bytes, options: ReadingOptions) -> Table:
+    if data.startswith(b"PK"):
+        _require_modest(source, data)
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        name, notes = _chosen_sheet(source, book, options.sheet)
+        sheet = book.get_sheet_by_name(name)
+        values = sheet.to_python(skip_empty_area=False)
+        fill_spans(values, sheet.merged_cell_ranges or _open_document_spans(data, name))
+    except (CalamineError, ElementTree.ParseError) as error:
+        raise InputError(
+            f"{source} cannot be read as a workbook ({error}). Save it again, with no password."
+        ) from None
+    rows = [Row(line, list(map(_text, cells))) for line, cells in enumerate(values, 1)]
+    body = Body(source, rows, None, options)
+    return body.table([body.read(rows[body.layout.start :], is_last=True)], notes)
+
+
+def _require_modest(source: str, data: bytes) -> None:
+    """A sheet is held as a full rectangle, so one far cell can exhaust the memory."""
+    archive = zipfile.ZipFile(io.BytesIO(data))
+    size = sum(member.file_size for member in archive.infolist())
+    require_size(source, size, len(data), MOST_WORKBOOK_BYTES)
+    for member in archive.infolist():
+        if member.filename.startswith("xl/worksheets/") and not member.flag_bits & 1:
+            with archive.open(member) as sheet:
+                last = _LAST_CELL.search(sheet.read(4096))
+            if last:
+                columns = sum((c - 64) * 26**at for at, c in enumerate(reversed(last[1])))
+                require_shape(source, int(last[2]), columns, MOST_WORKBOOK_CELLS)
+
+
+def _open_document_spans(data: bytes, sheet: str) -> Iterator[Span]:
+    """Calamine gives the merged cells of Excel's formats only."""
+    archive = zipfile.ZipFile(io.BytesIO(data)) if data.startswith(b"PK") else None
+    if archive is None or "content.xml" not in archive.namelist():
+        return
+    if b"-spanned" not in (content := archive.read("content.xml")):
+        return
+
+    def count(element: ElementTree.Element, what: str) -> int:
+        text = element.get(f"{_TABLE}number-{what}", "")
+        return int(text) if text.isdecimal() and len(text) < 10 else 1
+
+    name, row = None, 0
+    for event, element in ElementTree.iterparse(io.BytesIO(content), ("start", "end")):
+        if event == "start" and element.tag == f"{_TABLE}table":
+            name = element.get(f"{_TABLE}name")
+        elif event == "end" and element.tag == f"{_TABLE}table-row":
+            if name == sheet:
+                column = 0
+                for cell in element:
+                    rows, columns = count(cell, "rows-spanned"), count(cell, "columns-spanned")
+                    if rows * columns > 1:
+                        yield (row, column), (row + rows - 1, column + columns - 1)
+                    column += count(cell, "columns-repeated")
+                row += count(element, "rows-repeated")
+            element.clear()
+
+
+def _chosen_sheet(source: str, book: Any, wanted: str | None) -> tuple[str, list[str]]:
+    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    names = [sheet.name for sheet in sheets]
+    if wanted is not None:
+        at = Finder(names).find(wanted)
+        if at is None and wanted in map(str, range(1, len(names) + 1)):
+            at = int(wanted) - 1
+        if at is None:
+            raise InputError(f"{source} has no sheet {shown(wanted)}. It has {listed(names)}.")
+        return names[at], []
+    names = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible] or names
+    if not names:
+        raise InputError(f"{source} has no worksheet. It needs rows of numbers.")
+    if len(names) == 1:
+        return names[0], []
+    counts = {name: _number_count(book.get_sheet_by_name(name)) for name in names}
+    # The first that is more than a cover with a few figures on it.
+    name = next(name for name in names if 4 * counts[name] >= min(max(counts.values()), 80))
+    others = [other for other in names if other != name and counts[other]]
+    note = f"Read the sheet {shown(name)}. --sheet picks another: {listed(others)}."
+    return name, [note] * bool(others)
+
+
+def _number_count(sheet: Any) -> int:
+    rows = sheet.to_python(nrows=_JUDGED_ROWS)
+    return sum(kind(_text(value)) == NUMBER for row in rows for value in row)
+
+
+def _text(value: object) -> str:
+    return number_text(value) if isinstance(value, float) else str(value)

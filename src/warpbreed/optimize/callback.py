@@ -1,0 +1,83 @@
+"""What a callback is shown."""
+
+import functools
+import weakref
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from warpbreed.engine.stopping import Status
+from warpbreed.optimize.result import solution
+from warpbreed.optimize.state import Best, Goal
+
+
+class Watched(Protocol):
+    goal: Goal
+
+    def best(self) -> Best: ...
+
+    def member_rows(self) -> NDArray[Any]: ...
+
+    def member_scores(self) -> NDArray[np.float64]: ...
+
+
+class Snapshot:
+    """A run after one generation. Arrays are copied from the device when they are first read.
+
+    Attributes
+    ----------
+    generation, evaluations, seconds
+        How far the run has come.
+    x, fun
+        The best so far, as in the result.
+    population : array, or a dict of arrays
+        One row for each member.
+    scores : array
+        Their objectives. NaN for a member that is infeasible or has no finite score.
+    """
+
+    def __init__(self, optimization: Watched, status: Status) -> None:
+        self.generation, self.evaluations, self.seconds = status[:3]
+        self._optimization, self._domain = optimization, optimization.goal.domain
+
+    @functools.cached_property
+    def _best(self) -> Best:
+        return self._optimization.best()
+
+    @property
+    def x(self) -> Any:
+        return solution(self._domain, self._best)[0]
+
+    @property
+    def fun(self) -> Any:
+        return solution(self._domain, self._best)[1]
+
+    @functools.cached_property
+    def population(self) -> Any:
+        return self._domain.batch(self._optimization.member_rows(), np)
+
+    @functools.cached_property
+    def scores(self) -> NDArray[np.float64]:
+        return self._optimization.member_scores()
+
+    def _detach(self) -> None:
+        _ = self._best, self.population, self.scores
+        del self._optimization
+
+
+def show(callback: Callable[[Snapshot], object], optimization: Watched, status: Status) -> bool:
+    """Return whether the callback wants the run to stop."""
+    snapshot = Snapshot(optimization, status)
+    kept = weakref.ref(snapshot)
+    try:
+        answer = callback(snapshot)
+    except StopIteration:  # as in SciPy
+        answer = True
+    finally:
+        del snapshot
+        # The device moves on, so one that the user has kept gets its copies now.
+        if (survivor := kept()) is not None:
+            survivor._detach()
+    return answer is True or answer is np.True_

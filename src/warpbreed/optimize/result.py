@@ -1,0 +1,154 @@
+"""What `minimize` returns."""
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+
+from warpbreed.engine.loop import CALLBACK, INTERRUPTED, Run
+from warpbreed.fitness.score import INFEASIBLE
+from warpbreed.optimize.state import Best, Findings, Goal
+from warpbreed.spaces.domain import Domain
+from warpbreed.text import counted
+
+FAILED, PAUSED = "error", "ask/tell"
+_MOST_OBJECTIVES_SHOWN = 8
+_ENDINGS = {
+    INTERRUPTED: "Interrupted",
+    CALLBACK: "Stopped by the callback",
+    FAILED: "Stopped by an error",
+    PAUSED: "So far",
+    "stop_at": "Reached stop_at",
+}
+
+
+def solution(domain: Domain, best: Best) -> tuple[Any, Any]:
+    """Return `x` and `fun`: for several objectives, with one entry for each point of the front."""
+    if best.objectives.shape[1] == 1:
+        return domain.candidate(best.rows[0]), best.objectives.item()
+    return domain.candidates(best.rows), best.objectives
+
+
+class Result:
+    """The outcome of a run.
+
+    Attributes
+    ----------
+    x, fun
+        The best candidate and its score. For several objectives, those of the whole front.
+    success : bool
+        Whether `x` is feasible with a finite score, and reached `stop_at` if that was given.
+    message : str
+        What ended the run, and what is wrong with `x`, if anything.
+    nfev, nit : int
+        Evaluations, and whole generations.
+    violation : float
+        The sum of the amounts by which `x` breaks its constraints.
+    nonfinite, failed, reused : int
+        The evaluations that gave NaN or infinity; that raised, crashed or hung; and that were
+        read from the log.
+    history : DataFrame
+        For each `generation`: the `evaluations` and `seconds` so far, and the best feasible `fun`.
+    front : DataFrame
+        The objectives `f0`, `f1` and so on, and the variables, of `x` or of the whole front.
+    stopped_by : str
+        The name of a limit, "convergence", "callback", "interrupt", "error" or "a lost connection".
+    algorithm, population, evaluation, device, seed, seconds
+        What the run used. `evaluation` is "compiled", "batched" or "python".
+    """
+
+    def __init__(
+        self, goal: Goal, findings: Findings, run: Run, evaluation: str, how: str, reused: int = 0
+    ) -> None:
+        self._best, self.nonfinite, self.failed, self.algorithm, self.population, _ = findings
+        self._domain, self._sign, self._history, self._how = (
+            goal.domain,
+            goal.sign,
+            run.history,
+            how,
+        )
+        self.x, self.fun = solution(goal.domain, self._best)
+        self.nit, self.nfev, self.seconds, _ = run.status
+        self.violation, self.stopped_by = self._best.violation, run.stopped_by
+        self.reused, self.evaluation = reused, evaluation
+        self.device, self.seed = findings.device, goal.seed
+
+        is_short = goal.limits.stop_at is not None and run.status.loss > goal.limits.stop_at
+        self.success = self.violation == 0 and not is_short and self.stopped_by != FAILED
+        ending = _ENDINGS.get(self.stopped_by, f"Stopped by {self.stopped_by}")
+        generations = counted(self.nit, "generation")
+        self.message = f"{ending}: {generations}, {self.nfev:,} evaluations, {self.seconds:.1f} s."
+        if math.isnan(self.violation):
+            self.message += " No candidate had a finite score."
+        elif self.violation:
+            self.message += (
+                " No feasible candidate was found; this is the least infeasible, with a violation "
+                f"of {self.violation:.4g}."
+            )
+        elif is_short:
+            self.message += " It did not reach stop_at."
+
+    @functools.cached_property
+    def history(self) -> Any:
+        import pandas as pd
+
+        frame = pd.DataFrame(self._history, columns=["generation", "evaluations", "seconds", "fun"])
+        return frame.assign(fun=self._sign * frame.fun.where(frame.fun < INFEASIBLE))
+
+    @functools.cached_property
+    def front(self) -> Any:
+        import pandas as pd
+
+        domain, objectives = self._domain, self._best.objectives
+        batch = domain.batch(self._best.rows, np)
+        names, taken = (
+            [f"f{k}" for k in range(objectives.shape[1])],
+            {f.name for f in domain.fields},
+        )
+        while taken.intersection(names):  # f0 is also a usual name for a frequency
+            names = [f"{name}_" for name in names]
+        frames = [pd.DataFrame(objectives, columns=names)]
+        for field in domain.fields:
+            names = domain.columns(field)
+            frames.append(
+                pd.DataFrame(batch[field.name] if domain.is_named else batch, columns=names)
+            )
+        return pd.concat(frames, axis=1)
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the best score against the evaluations, or the front. Return Matplotlib's axes."""
+        from warpbreed.optimize.plots import plot_convergence, plot_front
+
+        if np.ndim(self.fun):
+            return plot_front(self.fun if self.violation == 0 else self.fun[:0], ax)
+        return plot_convergence(self.history, ax)
+
+    def __repr__(self) -> str:
+        with np.printoptions(precision=6, threshold=120, linewidth=86):
+            if np.ndim(self.fun):
+                count, ranges = len(self.fun), zip(self.fun.min(0), self.fun.max(0), strict=True)
+                lines = {"front": f"{counted(count, 'point')}; see .front and .plot()"}
+                lines |= {f"f{k}": f"{a:.6g} to {b:.6g}" for k, (a, b) in enumerate(ranges)}
+                if (width := self.fun.shape[1]) > _MOST_OBJECTIVES_SHOWN:
+                    lines = dict(list(lines.items())[: 1 + _MOST_OBJECTIVES_SHOWN])
+                    lines["..."] = (
+                        f"{width:,} objectives. If they are residuals, return their sum of squares"
+                    )
+            else:
+                lines = {"fun": f"{self.fun:.10g}", "x": _candidate_text(self.x)}
+        lines["algorithm"] = f"{self.algorithm} on {self.device}, population {self.population:,}"
+        lines["function"], lines["seed"] = self._how, str(self.seed)
+        counts = {"not finite": self.nonfinite, "failed": self.failed, "from the log": self.reused}
+        if any(counts.values()):
+            lines["scores"] = ", ".join(f"{n:,} {label}" for label, n in counts.items() if n)
+        rows = (
+            f"{label:>10}: {text}".replace("\n", "\n" + " " * 12) for label, text in lines.items()
+        )
+        return "\n".join([self.message, *rows])
+
+
+def _candidate_text(x: Any) -> str:
+    if isinstance(x, dict):
+        return "\n".join(f"{name} = {_candidate_text(value)}" for name, value in x.items())
+    return f"{x:.8g}" if isinstance(x, float) else str(x) if isinstance(x, np.ndarray) else repr(x)

@@ -1,0 +1,101 @@
+"""Checks the score of a result once more, in another way than the search found it."""
+
+import functools
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from warpbreed.compiler.errors import NeedsPython
+from warpbreed.engine.islands.settings import Islands
+from warpbreed.engine.loop import INTERRUPTED
+from warpbreed.fitness.base import Correction, DeviceFunction
+from warpbreed.fitness.cross_check import CrossCheck, Scored
+from warpbreed.optimize.result import Result, solution
+from warpbreed.optimize.run import Job
+from warpbreed.optimize.state import Best
+
+_NOTABLE = 0.01  # a score that changes by a smaller share is corrected without a remark
+
+
+def device_after(result: Result, islands: Islands | None) -> str:
+    """One for the work after a search. This machine need not have the device of a cluster."""
+    return "auto" if islands and islands.client else result.device.partition(",")[0]
+
+
+def recheck(result: Result, function: object, job: Job, islands: Islands | None) -> bool:
+    """Correct the result in place. Return whether its message has gained a remark."""
+    best, remarks = result._best, list[str]()
+    if isinstance(function, DeviceFunction):
+        best, remarks = _by_builtin(result, function, job, islands)
+    elif job.cross_check is not None:
+        best, remarks = _by_python(result, job.cross_check, job)
+    if not all(map(functools.partial(np.array_equal, equal_nan=True), best, result._best)):
+        losses = job.goal.sign * best.objectives
+        kept = [at for at in np.argsort(losses[:, 0], kind="stable") if _is_kept(losses, at)]
+        result._best = best._replace(rows=best.rows[kept], objectives=best.objectives[kept])
+        result.x, result.fun = solution(job.goal.domain, result._best)
+        result.violation, stop_at = best.violation, job.goal.limits.stop_at
+        if result.success and stop_at is not None and losses[0, 0] > stop_at:
+            result.success = False
+            remarks.append("So it did not reach stop_at." if remarks else "It just missed stop_at.")
+        result.success &= bool(np.isfinite(result.fun).all()) and best.violation == 0
+    result.message = " ".join([result.message, *remarks])
+    return bool(remarks)
+
+
+def _by_builtin(
+    result: Result, function: DeviceFunction, job: Job, islands: Islands | None
+) -> tuple[Best, list[str]]:
+    """A fitness function of ours may only estimate the score during the search."""
+    domain, best = job.goal.domain, result._best
+    if best.violation != 0:
+        return best, []
+    where = device_after(result, islands), job.choices.n_jobs
+    objectives = best.objectives.copy()
+    remarks: list[str] = []
+    for row, scores in zip(best.rows, objectives, strict=True):
+        try:
+            found = function._correction(domain.candidate(row), float(scores[0]), *where)
+        except KeyboardInterrupt:
+            found = Correction(math.nan, "But Ctrl-C cut the check of its score short.")
+        if found is None:
+            continue
+        if not math.isclose(found.score, scores[0], rel_tol=_NOTABLE):
+            remarks = remarks or [found.remark]
+        if math.isnan(found.score):
+            result.success = False
+            break
+        scores[0] = found.score
+    return best._replace(objectives=objectives), remarks
+
+
+def _by_python(result: Result, check: CrossCheck, job: Job) -> tuple[Best, list[str]]:
+    """Raises NeedsPython if the search should start again without the compiler."""
+    rows, objectives, violation = best = result._best
+    if math.isnan(violation):
+        return best, list(filter(None, [check.why_worst(rows[0])]))
+    ours = Scored(rows, np.column_stack([objectives, np.full(len(rows), violation)]))
+    is_interrupted = result.stopped_by == INTERRUPTED
+    is_final = job.choices.kind == "compiled" or is_interrupted
+    try:
+        rows, outputs = check.checked_result(ours, result.seconds, is_final)
+    except KeyboardInterrupt:
+        return best, ["But Ctrl-C cut the check of its score short."]
+    except NeedsPython as mismatch:
+        if not is_interrupted:
+            vars(mismatch)["result"] = result
+            raise
+        result.success = False
+        return best, [f"Its score cannot be trusted: use evaluation='python'. {mismatch}"]
+    checked = Best(rows, outputs[:, :-1], float(outputs[:, -1].max()))
+    if not np.isfinite(outputs).all() or (violation == 0 and checked.violation > 0):
+        return checked, ["In Python it is not feasible, as rounding takes it over an edge."]
+    return checked, []
+
+
+def _is_kept(losses: NDArray[np.float64], at: int) -> bool:
+    """Whether a point still belongs to the front."""
+    is_finite = np.asarray(np.isfinite(losses).all(axis=1))
+    beats = (losses <= losses[at]).all(axis=1) & (losses < losses[at]).any(axis=1)
+    return bool(is_finite[at] or not is_finite.any()) and not (beats & is_finite).any()

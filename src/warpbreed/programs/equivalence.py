@@ -1,0 +1,86 @@
+"""Compares two circuits on every case, also where no memory could hold those.
+
+The table has all cases of the first inputs. The others are constants, and each choice of them is
+one program of a batch, whose outputs are the bits on which the two circuits differ.
+"""
+
+import time
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from warpbreed.devices.base import Device
+from warpbreed.fitness.tapes import CaseFitness, Tier, batch_for
+from warpbreed.machine.cases import Cases
+from warpbreed.machine.gates import GATES
+from warpbreed.programs.bit_packing import counting_words, differing
+from warpbreed.spaces.constants import Constants
+from warpbreed.spaces.dag import Argument, Builder, Column, Steps
+from warpbreed.spaces.graphs.space import GraphSpace
+
+_INPUTS_IN_THE_TABLE = 22
+_TIMED_SECONDS, _LONG_SECONDS = 0.5, 2.0
+
+
+def wrong_bits(
+    device: Device,
+    one: Steps,
+    other: Steps,
+    inputs: int,
+    announce: Callable[[float], None] = lambda seconds: None,
+) -> int | None:
+    """None if the two together need more registers than there are.
+
+    If it will take long, `announce` is told how long.
+    """
+    origin, total, is_announced = time.perf_counter() - device.compile_seconds, 0.0, False
+    for wrong, share_done in _batches(device, one, other, inputs):
+        if not (total := total + wrong) < np.inf:
+            return None
+        seconds = time.perf_counter() - device.compile_seconds - origin
+        left = seconds / share_done - seconds
+        if not is_announced and seconds > _TIMED_SECONDS and left > _LONG_SECONDS:
+            announce(left)
+            is_announced = True
+    return int(total)
+
+
+def _batches(
+    device: Device, one: Steps, other: Steps, inputs: int
+) -> Iterator[tuple[float, float]]:
+    """For each, its wrong bits and the share of the check that is then done."""
+    varied = min(inputs, _INPUTS_IN_THE_TABLE)
+    words, count = counting_words(varied), 1 << inputs - varied
+    masks = np.array([(1 << (1 << varied)) - 1], np.uint32) if varied < 5 else None
+    tier = Tier(Cases(words, np.zeros(len(words), np.uint32), masks), 1.0)
+    for output in range(len(one.outputs)):
+        miter = _miter(one, other, output, varied)
+        space = GraphSpace([*GATES.values()], varied, 1, len(miter.steps), Constants())
+        genome = space.genome_of(miter)
+        assert genome is not None
+        # Until now, the constant for input `varied + k` is the number k.
+        places = np.flatnonzero(space.is_real & (np.roll(genome, 1) == varied))
+        shifts = genome[places].clip(0, inputs).astype(np.int64)
+        fitness, batch = (
+            CaseFitness(device, space, [tier], differing),
+            batch_for(device, space, len(words)),
+        )
+        rows = device.empty((batch, space.genes), space.dtype)
+        for first in range(0, count, batch):
+            choices = np.arange(first, min(first + batch, count))
+            genomes = np.tile(genome, (len(choices), 1))
+            genomes[:, places] = choices[:, None] >> shifts & 1
+            device.write(rows[: len(choices)], genomes)
+            found = fitness.evaluate(rows[: len(choices)], lambda: True)
+            share_done = (output + (first + len(choices)) / count) / len(one.outputs)
+            yield float(device.download(found.outputs)[:, 0].sum()), share_done
+
+
+def _miter(one: Steps, other: Steps, output: int, varied: int) -> Steps:
+    builder = Builder()
+
+    def leaf(column: Column) -> Argument:
+        return column if column.number < varied else float(column.number - varied)
+
+    both = [circuit.fold(leaf, builder.apply)[output] for circuit in (one, other)]
+    return builder.finish([builder.apply(GATES["xor"], both)])

@@ -1,0 +1,165 @@
+"""What the NumPy and C exports share: arguments, identifiers, comments and statements."""
+
+import math
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Mapping
+from itertools import count
+from typing import NamedTuple
+
+from warpbreed.expressions.formula import Column, Formula, columns_of
+from warpbreed.expressions.primitive_form import Call, of_numbers, trace
+from warpbreed.expressions.printing import formula_text, name_text, shortened
+from warpbreed.formats.tables.notation import marked_numbers
+from warpbreed.machine.operators import Binding
+from warpbreed.report.typesetting import GREEK
+from warpbreed.symbolic.model import Model
+
+_LONGEST_EXPRESSION = 80  # longer ones get a variable, so no formula nests too deep for a compiler
+_LONGEST_IDENTIFIER = 30
+_LONGEST_COMMENT = 400
+_OUR_VARIABLES = re.compile(r"predict|result|[tf][0-9]+")
+_GREEK_NAMES = str.maketrans({letter: name for name, letter in GREEK.items()})
+_INFIX = {"+": Binding.SUM, "-": Binding.SUM, "*": Binding.PRODUCT, "/": Binding.PRODUCT}
+
+
+class Language(NamedTuple):
+    calls: Mapping[str, str]  # for each primitive that is not arithmetic, a function's name
+    nan: str
+    infinity: str
+    is_reserved: Callable[[str], object]
+
+
+class Argument(NamedTuple):
+    """A column that the formula needs."""
+
+    identifier: str
+    column: str
+    levels: list[str]  # all that a text column may hold; none for a column of numbers
+    indicators: dict[str, str]  # the variables that the statements read, and the level of each
+    marks: list[float]  # the numbers that stand for a missing value
+
+
+class Function(NamedTuple):
+    comment: list[str]  # lines of printable text, none ending in a backslash
+    arguments: list[Argument]
+    statements: list[tuple[str, str]]  # variables and their values; the last is `result`
+    primitives: set[str]  # that the statements call
+
+
+def function_of(model: Model, index: int | None, language: Language) -> Function:
+    formula = model.formula(index)
+    # An earlier value is an argument of its own.
+    features = [
+        f._replace(column=f"{f.column}_lag{f.lag}") if f.lag else f for f in model.inputs.features
+    ]
+    used = columns_of(formula)
+    needed = {features[number].column for number in used}
+    columns = list(dict.fromkeys(features[number].column for number in used))
+    identifiers = _identifiers(columns, language)
+    marks = [float(mark) for mark in marked_numbers(model.inputs.missing) if math.isfinite(mark)]
+    arguments = {
+        c: Argument(name, c, [], {}, marks) for c, name in zip(columns, identifiers, strict=True)
+    }
+    for feature in features:
+        if feature.level is not None and feature.column in needed:
+            arguments[feature.column].levels.append(feature.level)
+    variables = {}
+    for number in used:
+        argument, level = arguments[features[number].column], features[number].level
+        variables[number] = argument.identifier if level is None else f"f{number}"
+        if level is not None:
+            argument.indicators[variables[number]] = level
+    equation = f"{name_text(model.target)} = {formula_text(formula, model.names)}"
+    comment = [shortened(equation, _LONGEST_COMMENT)] + [
+        f"{each.identifier}: the {'text ' * bool(each.levels)}column {each.column!r}"
+        for each in arguments.values()
+        if each.identifier != each.column or each.levels
+    ]
+    return Function(comment, list(arguments.values()), *_statements(formula, variables, language))
+
+
+def _identifiers(columns: list[str], language: Language) -> list[str]:
+    """Distinct, in ASCII, and like the names. One that will do as it is stays as it is."""
+
+    def stem(column: str) -> str:
+        letters = unicodedata.normalize("NFKD", column).translate(_GREEK_NAMES)
+        words = re.findall(r"[A-Za-z0-9]+", "".join(c for c in letters if not _is_accent(c)))
+        name = "_".join(words)[:_LONGEST_IDENTIFIER].rstrip("_")
+        name = name if name[:1].isalpha() else f"x_{name}".rstrip("_")
+        return f"{name}_" if language.is_reserved(name) or _OUR_VARIABLES.fullmatch(name) else name
+
+    stems = {column: stem(column) for column in columns}
+    chosen = {column: column for column in columns if stems[column] == column}
+    taken, suffixes = set(chosen), count(2)
+    for column in (column for column in columns if column not in chosen):
+        name = stems[column]
+        while name in taken:
+            name = f"{stems[column].rstrip('_')}_{next(suffixes)}"
+        chosen[column] = name
+        taken.add(name)
+    return [chosen[column] for column in columns]
+
+
+def _is_accent(character: str) -> bool:
+    return bool(unicodedata.combining(character))
+
+
+class _Code(NamedTuple):
+    text: str
+    binding: Binding = Binding.ATOM
+    number: float | None = None
+
+    def within(self, loosest: int) -> str:
+        return self.text if self.binding >= loosest else f"({self.text})"
+
+
+def _statements(
+    formula: Formula, variables: Mapping[int, str], language: Language
+) -> tuple[list[tuple[str, str]], set[str]]:
+    steps, result = trace(formula, has_library=True)
+    uses = Counter([result])
+    for place, step in reversed(list(enumerate(steps))):
+        if isinstance(step, Call) and uses[place]:
+            uses.update(step.arguments)
+    codes: list[_Code] = []
+    statements: list[tuple[str, str]] = []
+    primitives = set()
+    for place, step in enumerate(steps):
+        if not uses[place]:  # a call of the library has taken its place
+            code = _Code("")
+        elif isinstance(step, Column):
+            code = _Code(variables[step.number])
+        elif not isinstance(step, Call):
+            code = _literal(step, language)
+        else:
+            parts = [codes[argument] for argument in step.arguments]
+            numbers = [part.number for part in parts if part.number is not None]
+            if len(numbers) == len(parts):  # Python's own floats raise an error for 1.0 / 0.0
+                code = _literal(of_numbers(step.primitive, numbers), language)
+            else:
+                code = _call(step.primitive, parts, language)
+                primitives.add(step.primitive)
+                if place != result and (uses[place] > 1 or len(code.text) > _LONGEST_EXPRESSION):
+                    statements.append((f"t{len(statements) + 1}", code.text))
+                    code = _Code(statements[-1][0])
+        codes.append(code)
+    return [*statements, ("result", codes[result].text)], primitives
+
+
+def _literal(number: float, language: Language) -> _Code:
+    if math.isnan(number):
+        return _Code(language.nan, number=number)
+    text = repr(number).replace("inf", language.infinity)
+    return _Code(text, Binding.PRODUCT if text[0] == "-" else Binding.ATOM, number)
+
+
+def _call(primitive: str, parts: list[_Code], language: Language) -> _Code:
+    """Brackets keep the order of the operations, and so their rounding."""
+    if binding := _INFIX.get(primitive):
+        left, right = parts[0].within(binding), parts[1].within(binding + 1)
+        return _Code(f"{left} {primitive} {right}", binding)
+    if primitive == "neg":
+        return _Code(f"-{parts[0].within(Binding.ATOM)}", Binding.PRODUCT)
+    return _Code(f"{language.calls[primitive]}({', '.join(part.text for part in parts)})")

@@ -1,0 +1,249 @@
+"""Making, crossing and mutating a permutation of 0 to n - 1, in linear time and in place.
+
+The standard variation of a domain's rows.
+
+Numbers get simulated binary crossover and polynomial mutation (Deb and Agrawal, 1995; Deb and
+Goyal, 1996), clipped to their bounds. Bits and choices get uniform crossover and another value.
+"""
+
+import functools
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from warpbreed.devices.base import Array, Device
+from warpbreed.devices.random import (
+    CREATION,
+    CROSSOVER,
+    MUTATION,
+    REARRANGING,
+    Stream,
+    Words,
+    below,
+    chance,
+    draw,
+    fine_uniform,
+    uniform,
+)
+from warpbreed.spaces.base import Variation
+from warpbreed.spaces.domain import Domain
+from warpbreed.spaces.variables import CATEGORY, INTEGER, LOG, PERMUTATION
+
+_REVERSE, _SWAP = 0.5, 0.75  # cumulative shares of the mutations; moving one number takes the rest
+
+
+def shuffle(order: Any, stream: Stream, first_draw: int) -> None:
+    """The inside-out form of Fisher and Yates's shuffle."""
+    for at in range(len(order)):
+        other = below(draw(stream, CREATION, first_draw + at)[0], at + 1)
+        order[at] = order[other]
+        order[other] = at
+
+
+def order_crossover(mother: Any, father: Any, child: Any, words: Words) -> None:
+    """Davis (1985): a stretch of the mother stays put, and the rest comes in the father's order."""
+    size = len(child)
+    first, last = _two_places(size, words)
+    # With no scratch memory, `size` added to child[number] marks that number as taken.
+    for at in range(size):
+        child[at] = mother[at] if first <= at <= last else 0
+    for at in range(first, last + 1):
+        child[int(mother[at])] += size
+    free = (last + 1) % size
+    for step in range(size):
+        number = father[(last + 1 + step) % size]
+        if child[int(number)] < size:
+            child[free] += number
+            free = (free + 1) % size
+    for at in range(size):
+        child[at] -= size if child[at] >= size else 0
+
+
+def rearrange(order: Any, words: Words) -> None:
+    """Reverse a stretch, swap its ends, or move one end to the other."""
+    first, last = _two_places(len(order), words)
+    if chance(words[2], _SWAP):
+        swaps = (last - first + 1) // 2 if chance(words[2], _REVERSE) else 1
+        for step in range(swaps):
+            order[first + step], order[last - step] = order[last - step], order[first + step]
+        return
+    start, direction = (first, 1) if words[3] & 1 else (last, -1)
+    for step in range(last - first):
+        at = start + step * direction
+        order[at], order[at + direction] = order[at + direction], order[at]
+
+
+def _two_places(size: int, words: Words) -> tuple[int, int]:
+    one = below(words[0], size)
+    other = (one + 1 + below(words[1], size - 1)) % size
+    return min(one, other), max(one, other)
+
+
+_CROSSOVER_INDEX, _MUTATION_INDEX = 15, 20  # the higher, the nearer a child is to its parents
+
+
+class VectorRules(NamedTuple):
+    kinds: Array
+    low: Array
+    high: Array
+    spans: Array  # the first and last gene of each permutation
+    log_staying: float  # the logarithm of the chance that a gene does not mutate
+
+
+class Vectors:
+    def __init__(self, domain: Domain, gene_probability: float | None = None) -> None:
+        self._domain, self.genes, self.dtype = domain, domain.genes, domain.dtype
+        self._rate = min(0.5, 1 / self.genes) if gene_probability is None else gene_probability
+        self.variation = _variation(
+            bool(np.any(domain.kinds <= INTEGER)), bool(domain.permutations)
+        )
+
+    def holds(self, genomes: NDArray[Any]) -> bool:
+        return self._domain.holds(genomes)
+
+    def rules(self, device: Device) -> VectorRules:
+        domain = self._domain
+        spans = np.array([(genes.start, genes.stop) for genes in domain.permutations], np.int64)
+        arrays = domain.kinds, domain.low, domain.high, spans.reshape(-1, 2)
+        rate = min(max(self._rate, 1e-15), 1 - 1e-15)
+        return VectorRules(*map(device.upload, arrays), math.log1p(-rate))  # type: ignore[call-arg]
+
+
+@functools.cache
+def _variation(has_numbers: bool, has_permutations: bool) -> Variation:
+    """Code for what a domain lacks is left out, which shortens compiling."""
+    blend = _blend if has_numbers else _take_father
+    nudge = _nudge if has_numbers else _another_option
+    make_orders, cross_orders, change_order = (
+        (_shuffle_all, _cross_all, _rearrange_at) if has_permutations else (_no_orders,) * 3
+    )
+
+    def create(child: Any, rules: VectorRules, stream: Stream) -> None:
+        for gene in range(len(child)):
+            child[gene] = _random_value(rules, gene, draw(stream, CREATION, gene))
+        make_orders(child, child, child, rules, stream, 0)
+
+    def cross(mother: Any, father: Any, child: Any, rules: VectorRules, stream: Stream) -> None:
+        coins = 0
+        for gene in range(len(child)):
+            if gene & 31 == 0:
+                coins = draw(stream, CROSSOVER, gene)[3]
+            child[gene] = mother[gene]
+            if coins >> (gene & 31) & 1 or len(child) == 1:
+                child[gene] = blend(mother[gene], father[gene], rules, gene, stream)
+        cross_orders(mother, father, child, rules, stream, 0)
+
+    def change(child: Any, rules: VectorRules, stream: Stream, must: bool) -> None:
+        # Jumping from one mutation to the next takes a draw for each, not for each gene.
+        gene, count = -1, 0
+        while gene < len(child):
+            words = draw(stream, MUTATION, count)
+            gene += 1 + int(min(math.log(uniform(words[3])) / rules.log_staying, len(child)))
+            at = gene if gene < len(child) else below(words[2], len(child))
+            if gene < len(child) or (must and count == 0):
+                if rules.kinds[at] == PERMUTATION:
+                    change_order(child, child, child, rules, stream, at)
+                else:
+                    child[at] = nudge(child[at], rules, at, words)
+            count += 1
+
+    def mutate(parent: Any, child: Any, rules: VectorRules, stream: Stream) -> None:
+        for gene in range(len(child)):
+            child[gene] = parent[gene]
+        change(child, rules, stream, True)
+
+    def perturb(child: Any, rules: VectorRules, stream: Stream) -> None:
+        change(child, rules, stream, False)
+
+    return Variation(create, cross, mutate, perturb)
+
+
+def _random_value(rules: VectorRules, gene: int, words: Words) -> float:
+    low, high, place = rules.low[gene], rules.high[gene], fine_uniform(words[0], words[1])
+    if rules.kinds[gene] == LOG:
+        return _valid(
+            math.exp(math.log(low) + place * (math.log(high) - math.log(low))), rules, gene
+        )
+    margin = 0.5 if rules.kinds[gene] > LOG else 0.0
+    return _valid(low - margin + place * (high - low + 2 * margin), rules, gene)
+
+
+def _valid(value: float, rules: VectorRules, gene: int) -> float:
+    if rules.kinds[gene] > LOG:
+        value = np.float64(math.floor(value + 0.5))
+    return min(max(value, rules.low[gene]), rules.high[gene])
+
+
+def _take_father(mother: Any, father: Any, rules: VectorRules, gene: int, stream: Stream) -> Any:
+    return father
+
+
+def _blend(mother: Any, father: Any, rules: VectorRules, gene: int, stream: Stream) -> float:
+    one, other = np.float64(mother), np.float64(father)
+    if rules.kinds[gene] >= CATEGORY or one == other:
+        return other
+    words = draw(stream, CROSSOVER, gene)
+    # The spread is as likely to be any factor as its inverse, and on either side of the middle.
+    power = np.float32((1.0 if words[1] & 1 else -1.0) / (_CROSSOVER_INDEX + 1))
+    spread = np.float64(uniform(words[0]) ** power)
+    weight = 0.5 + (0.5 if words[1] & 2 else -0.5) * spread
+    if rules.kinds[gene] == LOG:
+        return _valid(one * math.exp(weight * (math.log(other) - math.log(one))), rules, gene)
+    return _valid(one + weight * (other - one), rules, gene)
+
+
+def _another_option(value: Any, rules: VectorRules, gene: int, words: Words) -> float:
+    options = int(rules.high[gene]) + 1
+    return np.float64((int(value) + 1 + below(words[0], options - 1)) % options)
+
+
+def _nudge(value: Any, rules: VectorRules, gene: int, words: Words) -> float:
+    kind, low, high = rules.kinds[gene], rules.low[gene], rules.high[gene]
+    if kind == CATEGORY:
+        return _another_option(value, rules, gene, words)
+    reach = 1.0 - np.float64(uniform(words[0]) ** np.float32(1 / (_MUTATION_INDEX + 1)))
+    sign = 1.0 if words[1] & 1 else -1.0
+    if kind == LOG:
+        return _valid(
+            value * math.exp(sign * reach * (math.log(high) - math.log(low))), rules, gene
+        )
+    step = reach * (high - low)
+    if kind == INTEGER:
+        step = max(step, 1.0)
+        sign = 1.0 if value == low else -1.0 if value == high else sign
+    return _valid(value + sign * step, rules, gene)
+
+
+# These four share a signature, so that the first can stand in for the others.
+def _no_orders(
+    mother: Any, father: Any, child: Any, rules: VectorRules, stream: Stream, gene: int
+) -> None:
+    pass
+
+
+def _shuffle_all(
+    mother: Any, father: Any, child: Any, rules: VectorRules, stream: Stream, gene: int
+) -> None:
+    for span in range(len(rules.spans)):
+        first, last = rules.spans[span, 0], rules.spans[span, 1]
+        shuffle(child[first:last], stream, first)
+
+
+def _cross_all(
+    mother: Any, father: Any, child: Any, rules: VectorRules, stream: Stream, gene: int
+) -> None:
+    for span in range(len(rules.spans)):
+        first, last = rules.spans[span, 0], rules.spans[span, 1]
+        words = draw(stream, CROSSOVER, first)
+        order_crossover(mother[first:last], father[first:last], child[first:last], words)
+
+
+def _rearrange_at(
+    mother: Any, father: Any, child: Any, rules: VectorRules, stream: Stream, gene: int
+) -> None:
+    for span in range(len(rules.spans)):
+        first, last = rules.spans[span, 0], rules.spans[span, 1]
+        if first <= gene < last:
+            rearrange(child[first:last], draw(stream, REARRANGING, gene))

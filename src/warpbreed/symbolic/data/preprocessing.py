@@ -1,0 +1,156 @@
+"""From the rows that the user gave to those that a search is fitted to, and those held back.
+
+Which columns a search uses, and in what units.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from warpbreed.errors import InputError, share, whole_number
+from warpbreed.formats.columns.features import Inputs
+from warpbreed.formats.source import require_shape
+from warpbreed.symbolic.model import Classes, Problem
+from warpbreed.symbolic.options import Settings
+from warpbreed.text import distinct
+
+MOST_OUTPUTS = 100
+_VALIDATION_OF_SERIES, _FEWEST_TO_HOLD_BACK = 0.2, 10
+
+
+def prepared(problem: Problem, settings: Settings) -> tuple[Problem, Problem | None]:
+    if len(problem.targets) > MOST_OUTPUTS:
+        raise InputError(f"There are {len(problem.targets):,} targets. Fit at most {MOST_OUTPUTS}.")
+    if problem.sigma is not None and problem.weights is not None:
+        raise InputError("Error bars and weights both say what a row counts for. Give only one.")
+    if problem.sigma is not None and not np.all((problem.sigma > 0) | np.isnan(problem.sigma)):
+        raise InputError("An error bar (sigma) is 0 or negative. Correct it, or remove that row.")
+    if problem.weights is not None and np.any(problem.weights < 0):
+        raise InputError("A row has a negative weight. Give weights of 0 or more.")
+    if settings.lags is not None:
+        problem = _lagged(problem, settings.lags)
+    if problem.weights is not None and not problem.weights.all():
+        if not problem.weights.any():
+            raise InputError("All weights are zero. Give some rows a weight above 0.")
+        problem = problem.of_rows(problem.weights > 0)
+    rows = len(problem.values)
+    held = 0 if settings.lags is None else int(rows * _VALIDATION_OF_SERIES)
+    held *= held >= _FEWEST_TO_HOLD_BACK
+    if settings.validation is not None:
+        held = int(rows * share("validation", settings.validation, 0.9))
+    if not held:
+        return problem, None
+    return problem.of_rows(slice(rows - held)), problem.of_rows(slice(rows - held, rows))
+
+
+def _lagged(problem: Problem, given: object) -> Problem:
+    (rows, _), inputs = problem.features.shape, problem.inputs
+    if rows < 3:
+        raise InputError(f"lags needs 3 rows or more, but there are {rows}.")
+    if isinstance(given, list | tuple | range | np.ndarray):
+        lags = sorted({whole_number("lags", lag, 0, rows - 2) for lag in given})
+    else:
+        lags = list(range(1, whole_number("lags", given, 1, rows - 2) + 1))
+    require_shape("The table with its lags", rows, len(lags) * len(inputs.features))
+
+    def is_target(at: int) -> bool:
+        if problem.classes and inputs.features[at].column == problem.classes.name:
+            return True
+        return any(np.array_equal(problem.features[:, at], v, True) for v in problem.values.T)
+
+    columns = range(len(inputs.features))
+    pairs = [(at, lag) for at in columns for lag in lags if lag or not is_target(at)]
+    if not pairs:
+        raise InputError("lags leaves no column to predict from. Give a lag of 1 or more.")
+    names = distinct([inputs.features[at].name + f"_lag{lag}" * bool(lag) for at, lag in pairs])
+    features = [
+        inputs.features[at]._replace(name=name, lag=lag)
+        for (at, lag), name in zip(pairs, names, strict=True)
+    ]
+    values = np.column_stack(
+        [problem.features[lags[-1] - lag : rows - lag, at] for at, lag in pairs]
+    )
+    problem = problem.of_rows(slice(lags[-1], rows))
+    problem = problem._replace(inputs=inputs._replace(features=features), features=values)
+    arrays = (a for a in (values, problem.values, problem.weights, problem.sigma) if a is not None)
+    is_whole = np.isfinite(np.column_stack(list(arrays))).all(axis=1)
+    if not is_whole.any():
+        raise InputError("Every row has a missing value within its lags. Use fewer lags.")
+    return problem.of_rows(is_whole)
+
+
+def class_problem(
+    inputs: Inputs,
+    features: NDArray[np.float64],
+    name: str,
+    labels: list[object],
+    codes: NDArray[np.intp],
+    weights: NDArray[np.float64] | None,
+    class_weight: object = None,
+) -> Problem:
+    """`codes` are places in `labels`, or -1 where the class is missing."""
+    known = codes >= 0
+    totals = np.bincount(
+        codes[known], None if weights is None else np.nan_to_num(weights[known]), len(labels)
+    )
+    if np.count_nonzero(totals) < 2:
+        raise InputError(
+            f"{name!r} has only one class, or zero weight on all others. A classifier needs two."
+        )
+    if len(labels) > MOST_OUTPUTS:
+        raise InputError(
+            f"{name!r} has {len(labels):,} classes, and the limit is {MOST_OUTPUTS}. Merge some, "
+            "or fit it as a number."
+        )
+    if class_weight is not None:
+        factors = _class_weights(class_weight, labels, totals)
+        weights = factors[codes] * (1 if weights is None else weights)
+        return class_problem(inputs, features, name, labels, codes, weights)
+    fitted = list(range(len(labels)))[len(labels) == 2 :]
+    values = np.where(known[:, None], codes[:, None] == fitted, np.nan)
+    targets = distinct([f"logit_{labels[at]}" for at in fitted])
+    classes = Classes(name, labels, (totals / totals.sum()).tolist())
+    return Problem(inputs, features, targets, values, weights, None, classes)
+
+
+def _class_weights(given: object, labels: list[object], totals: NDArray[Any]) -> NDArray[Any]:
+    if isinstance(given, str) and given == "balanced":
+        return totals.mean() / np.where(totals > 0, totals, np.inf)
+    # A fold may lack a class, so only a dict that also leaves one out looks like a slip.
+    if not isinstance(given, dict) or (set(given) - set(labels) and set(labels) - set(given)):
+        raise InputError(
+            f"class_weight must be 'balanced', or a dict with keys from {labels}, not {given!r}."
+        )
+    return np.array([share("A class_weight", given.get(label, 1), 1e30) for label in labels])
+
+
+# A column whose largest value is outside this range is searched in other units, or the product
+# of a few such would overflow float32.
+_ORDINARY_MAGNITUDES = (1e-4, 1e6)
+_COMPARED_ROWS = 64
+
+
+def distinct_columns(features: NDArray[Any]) -> list[int]:
+    """All but constant columns and copies of earlier ones. There is always one at least."""
+    varying = np.flatnonzero(features.min(axis=0) < features.max(axis=0)).tolist()
+    spaced = np.ascontiguousarray(features[:: -(-len(features) // _COMPARED_ROWS)].T)
+    alike: dict[bytes, list[int]] = {}
+    for number in varying:
+        alike.setdefault(spaced[number].tobytes(), []).append(number)
+    kept: list[int] = []
+    for first, *others in alike.values():
+        if others:  # they agree on a few rows, so all must decide
+            whole = {features[:, k].tobytes(): k for k in reversed([first, *others])}
+            kept += whole.values()
+        else:
+            kept.append(first)
+    return sorted(kept) or [0]
+
+
+def column_scales(features: NDArray[Any]) -> NDArray[np.float64]:
+    """A power of ten for each column. Columns are not centred: that would hide products."""
+    largest = np.maximum(features.max(axis=0), -features.min(axis=0)).astype(np.float64)
+    low, high = _ORDINARY_MAGNITUDES
+    extreme = (largest > high) | ((largest > 0) & (largest < low))
+    return 10.0 ** np.floor(np.log10(np.where(extreme, largest, 1.0))).clip(-300)

@@ -1,0 +1,83 @@
+"""Finds out whether a formula runs wild between the rows of its table."""
+
+import functools
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from warpbreed.expressions.formula import Formula, computed
+from warpbreed.symbolic.data.dataset import Sample
+
+_PROBES, _NEAR = 8192, 0.25
+_NORMAL_TAILS = 2.5  # about the range of a normal sample, over that between its outer deciles
+_LEAST_FLICKER = 0.005  # of the loss of a constant
+_FEWEST_ON_A_GRID = 16  # with fewer values, a column may be a code
+_OFF_THE_BEAT = 0.382  # of a step; a wave that a grid misses may also miss its midpoints
+
+
+class Probes:
+    def __init__(self, sample: Sample) -> None:
+        self._sample, rng = sample, np.random.default_rng(0)
+        self._ends, self._shares = (
+            rng.integers(len(sample.values), size=(3, _PROBES)),
+            rng.random(_PROBES),
+        )
+        # An output may leave the target's range by its width, or by more if that has long tails.
+        low, high = float(sample.values.min()), float(sample.values.max())
+        bulk = float(np.ptp(np.quantile(sample.values, [0.1, 0.9]))) or math.inf
+        reach = (high - low) * max(1.0, (high - low) / bulk / _NORMAL_TAILS)
+        self._is_of_logits = bool(sample.other and sample.other.loss.is_of_logits)
+        self._range = (-1e300, 1e300) if self._is_of_logits else (low - reach, high + reach)
+        self._scales = sample.scales
+        if sample.other:  # as squared errors, of probabilities if it is of logits
+            self._scales = (
+                sample.scales / np.sqrt(np.mean(sample.scales**2)) / (np.std(sample.values) or 1)
+            )
+        self._scattered, self._stepped = functools.cache(self._scatter), functools.cache(self._step)
+
+    def has_pole(self, formula: Formula) -> bool:
+        """Whether it is undefined, or far out of range, somewhere among the rows."""
+        outputs, (low, high) = computed(formula, self._scattered), self._range
+        return len(formula) > 1 and not np.all((outputs >= low) & (outputs <= high))
+
+    def flicker(self, formula: Formula) -> float:
+        """The loss to expect from swings that are too quick for the rows to resolve, or 0.
+
+        Halfway from a row to its neighbours, a calm formula is between its values at the two ends.
+        """
+        start, middle, end = (
+            computed(formula, functools.partial(self._on_the_way, way)) for way in range(3)
+        )
+        if self._is_of_logits:
+            start, middle, end = (np.tanh(each / 2) / 2 for each in (start, middle, end))
+        outside = middle - np.clip(middle, np.minimum(start, end), np.maximum(start, end))
+        typical = float(np.quantile(np.nan_to_num(np.square(outside * self._scales)), 0.75))
+        return 4 * typical if typical > _LEAST_FLICKER else 0.0
+
+    def _on_the_way(self, way: int, column: int) -> NDArray[np.float64]:
+        return self._stepped(column)[way]
+
+    def _scatter(self, column: int) -> NDArray[np.float64]:
+        """Half lie between two rows, and half near one. A column with two values keeps to them."""
+        values = self._sample.features[:, column].astype(np.float64)
+        start, towards, _ = values[self._ends]
+        if len(np.unique(values)) <= 2:
+            return start
+        # Near in rank, since in a skewed column a usual step would be huge for a small value.
+        order, last = np.argsort(values, kind="stable"), len(values) - 1
+        rank, ahead, behind = np.argsort(order)[self._ends]
+        moved = last - np.abs(last - np.abs(rank + (ahead - behind) * self._shares * _NEAR))
+        near = np.interp(moved, np.arange(last + 1), values[order])
+        return np.where(np.arange(_PROBES) % 2, near, start + (towards - start) * self._shares)
+
+    def _step(self, column: int) -> tuple[NDArray[np.float64], ...]:
+        """Each value, a point on the way to the next in order, and that next one."""
+        values = self._sample.features[:, column].astype(np.float64)
+        steps = np.diff(np.unique(values))
+        if len(steps) + 1 >= _FEWEST_ON_A_GRID and np.ptp(steps) < 0.05 * steps[0]:
+            step = np.where(values < values.max(), steps[0], 0.0)  # on a grid, values repeat
+            return values, values + _OFF_THE_BEAT * step, values + step
+        order, following = np.argsort(values, kind="stable"), values.copy()
+        following[order[:-1]] = values[order[1:]]
+        return values, values / 2 + following / 2, following

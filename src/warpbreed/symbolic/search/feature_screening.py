@@ -1,0 +1,161 @@
+"""Narrows a wide table to the columns that repeated runs of small programs use.
+
+After Langdon and Harrison (2008). Here the programs see each column's ranks as normal scores, so
+that no skewed column or outlier hides a trend.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from warpbreed.devices.base import Device
+from warpbreed.devices.memory import require_room
+from warpbreed.devices.selection import thread_count
+from warpbreed.expressions.formula import columns_of, decode
+from warpbreed.fitness.forward_selection import most_telling
+from warpbreed.fitness.linear_scaling import SCALING_SIZE, standardize
+from warpbreed.machine.cases import Cases
+from warpbreed.machine.operators import choose_operators
+from warpbreed.spaces.trees.space import TreeSpace
+from warpbreed.storage.state import State
+from warpbreed.symbolic.model import Usage
+from warpbreed.symbolic.scoring.least_squares import Regression, regression_bytes
+from warpbreed.symbolic.search.demes import Temper, Tribe
+from warpbreed.symbolic.search.sizing import Plan, budget_of
+
+WIDE = 500  # columns
+_NODES, _RUNS, _GENERATIONS = 9, 8, (15, 60)
+_ROWS, _CELLS = (256, 4096), 1 << 25
+_FROM_RUNS, _FROM_STEPS, _ON_THEIR_OWN = 16, 10, 6  # columns that are kept
+_TEMPER = Temper((0.01, 0.03), _GENERATIONS[1])
+_FALSE_DISCOVERIES = 0.05
+_RANKED_CELLS = 1 << 19  # at a time
+
+
+class Narrowed(NamedTuple):
+    columns: list[int]
+    usage: Usage
+    telling: int = 0  # how many columns follow the target on their own
+
+    def keep(self, state: State, width: int) -> "Narrowed":
+        def kept(name: str, numbers: Any, most: int) -> list[int]:
+            array = np.array(list(numbers), np.int64)
+            return state.host_array(
+                name, array, True, lambda a: np.all((a >= 0) & (a < most))
+            ).tolist()
+
+        runs, counts = self.usage
+        used, times = kept("used", counts, width), kept("times", counts.values(), 2**31)
+        usage = Usage(state.count("runs", runs), dict(zip(used, times, strict=False)))
+        return Narrowed(
+            kept("columns", self.columns, width) or [0],
+            usage,
+            state.count("telling", self.telling, 0, width),
+        )
+
+
+class Screen:
+    """A sample of the rows, which serves every target."""
+
+    def __init__(self, features: NDArray[Any], seed: int) -> None:
+        (rows, width), self._seed = features.shape, seed
+        count = min(rows, int(np.clip(_CELLS // width, *_ROWS)))
+        self._rows = np.sort(np.random.default_rng(seed).choice(rows, count, False))
+        self._scores, step = np.empty((count, width), np.float32), _RANKED_CELLS // count
+
+        def rank(first: int) -> None:
+            part = slice(first, first + step)
+            self._scores[:, part] = _normal_scores(features[self._rows, part].T).T
+
+        with ThreadPoolExecutor(thread_count()) as pool:
+            list(pool.map(rank, range(0, width, step)))
+
+    def narrowed(
+        self,
+        device: Device,
+        values: NDArray[np.float64],
+        population: int | None,
+        may_try: Callable[[int], bool],
+    ) -> Narrowed:
+        """`may_try` is asked before each generation, with its size."""
+        scores, ones = self._scores, np.ones(len(self._rows))
+        target, wanted = standardize(_normal_scores(values[None, self._rows])[0], ones)
+        tribe, space, generations = self._tribe(device, (Cases(scores, wanted), target), population)
+        runs, chosen, seen = 0, Counter[int](), Counter[int]()
+        while runs < _RUNS:
+            done = 0
+            while done < generations and may_try(tribe.count):
+                tribe.advance(lambda: True)
+                device.synchronize()
+                done, tribe.restarting = done + 1, []
+            if not done:
+                break
+            for losses, trees in zip(*tribe.start_again(), strict=True):
+                found = [
+                    (loss, columns_of(decode(tree, space.operators)))
+                    for loss, tree in zip(losses, trees, strict=True)
+                    if loss < math.inf
+                ]
+                chosen.update(min(found, key=self._length, default=(0, []))[1])
+                seen.update({column for _, columns in found for column in columns})
+                runs += 1
+        kept = sorted(seen, key=lambda column: (-chosen[column], -seen[column], column))[
+            :_FROM_RUNS
+        ]
+        wanted = wanted.astype(np.float32)
+        kept += most_telling(
+            scores, ones.astype(np.float32), wanted, min(_FROM_STEPS, len(ones) - 2)
+        )
+        pulls = np.abs(wanted @ scores) / math.sqrt(len(ones))  # standard normal, if by chance
+        order = np.argsort(-pulls, kind="stable")
+        kept += order[:_ON_THEIR_OWN].tolist()
+        return Narrowed(sorted(set(kept)), Usage(runs, dict(chosen)), _discoveries(pulls[order]))
+
+    def _length(self, found: tuple[float, list[int]]) -> float:
+        """The nats that describe the target with this program's help."""
+        (rows, width), (loss, columns) = self._scores.shape, found
+        return rows / 2 * math.log(loss) + len(columns) * math.log(width)
+
+    def _tribe(
+        self, device: Device, cases: Any, population: int | None
+    ) -> tuple[Tribe, TreeSpace, int]:
+        width, budget = self._scores.shape[1], budget_of(device)
+        space, population = (
+            TreeSpace(choose_operators(["+", "-", "*"]), width, _NODES),
+            population or budget.population,
+        )
+        # A run should meet every column, in each generation if it can.
+        runs = int(np.clip(population // (4 * width), 1, _RUNS))
+        size = population // runs
+        batch = min(runs * size, 4 * budget.batch_bytes // regression_bytes(space))
+        require_room(
+            device, population, 8 * _NODES + 20, self._scores.nbytes * 9 // 8, (batch, 200)
+        )
+        problem = Regression(device, space, cases, _NODES + SCALING_SIZE, batch)
+        tribe = Tribe(
+            device, space, problem, Plan(runs, size, batch), _TEMPER, self._seed ^ 1 << 61
+        )
+        return tribe, space, int(np.clip(30 * width // size, *_GENERATIONS))
+
+
+def _discoveries(pulls: NDArray[Any]) -> int:
+    """How many of these, largest first, pass Benjamini and Hochberg's test."""
+    from scipy.special import ndtr
+
+    ranks = np.arange(1, len(pulls) + 1)
+    return int(ranks[2 * ndtr(-pulls) * len(pulls) <= _FALSE_DISCOVERIES * ranks].max(initial=0))
+
+
+def _normal_scores(rows: NDArray[Any]) -> NDArray[np.float64]:
+    """Of each row's values. Equal values share one."""
+    from scipy.special import ndtri
+    from scipy.stats import rankdata
+
+    count = rows.shape[1]
+    doubled = (2 * rankdata(np.ascontiguousarray(rows), axis=1)).astype(np.intp)
+    return ndtri((np.arange(2 * count + 1).clip(2) - 1) / (2 * count))[doubled]

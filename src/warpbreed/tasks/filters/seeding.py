@@ -1,0 +1,94 @@
+"""What least squares can tell of a filter before the search."""
+
+import functools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from warpbreed.machine.cases import Cases
+from warpbreed.machine.operators import OPERATORS
+from warpbreed.programs.program import Program
+from warpbreed.programs.spaces import Cartesian
+from warpbreed.spaces.dag import Argument, Builder, Column
+from warpbreed.tasks.filters.pairs import Pair
+from warpbreed.tasks.filters.pixels import SIDES, drawn_cases
+
+_PIXELS = 16_384
+_WORTH_WIDENING = 0.7  # the share of the error that is left
+_LEAST_ERROR = 0.3 / 255  # rounding alone leaves this much
+_LEAST_WEIGHT = 2e-3
+_REFINEMENTS = 20
+
+
+def _unclipped(cases: Cases) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """A black or white target may stand for any value beyond."""
+    is_exact = (cases.target > 0) & (cases.target < 1)
+    rows = is_exact if is_exact.mean() > 0.1 else slice(None)
+    return cases.features[rows].astype(np.float64), cases.target[rows].astype(np.float64)
+
+
+def _weights(features: NDArray[Any], target: NDArray[Any]) -> NDArray[np.float64]:
+    """The last is an added constant."""
+    return np.linalg.lstsq(np.column_stack([features, np.ones(len(target))]), target, None)[0]
+
+
+def needed_side(pairs: Sequence[Pair], seen: Sequence[Pair]) -> int:
+    """Compare fits to the pixels, their ranks and their contrasts, on pixels not fitted."""
+    small, large = SIDES
+    if min(min(pair.source.shape[1:]) for pair in pairs) < 4 * large:
+        return small
+    wide, target = _unclipped(drawn_cases(seen, large, _PIXELS))
+    errors = []
+    for pixels in (wide.reshape(-1, large, large)[:, 1:-1, 1:-1].reshape(len(wide), -1), wide):
+        contrasts = np.abs(pixels - pixels[:, ::-1]), np.abs(pixels - wide[:, large**2 // 2, None])
+        features = np.hstack([pixels, np.sort(pixels), *contrasts])
+        weights = _weights(features[::2], target[::2])
+        errors.append(np.abs(features[1::2] @ weights[:-1] + weights[-1] - target[1::2]).mean())
+    return large if errors[1] < _WORTH_WIDENING * errors[0] > _LEAST_ERROR else small
+
+
+def first_guesses(cases: Cases, space: Cartesian) -> Iterator[Program]:
+    """The best convolution, and the best length of two, as far as the space can hold them."""
+    features, target = _unclipped(Cases(*(a[:: -(-len(a) // _PIXELS)] for a in cases[:2])))
+    builder, operators = Builder(), {each.name: each for each in space._genomes.operators}
+
+    def guess(output: Argument) -> Iterator[Program]:
+        if (genome := space._genomes.genome_of(builder.finish([output]))) is not None:
+            yield Program(space, genome)
+
+    yield from guess(_convolution(builder, _weights(features, target)))
+    if "hypot" in operators and len(target) > features.shape[1] ** 2:
+        parts = [_convolution(builder, np.append(w, 0)) for w in _gradients(features, target)]
+        yield from guess(builder.apply(operators["hypot"], parts))
+
+
+def _gradients(features: NDArray[Any], target: NDArray[Any]) -> NDArray[np.float64]:
+    """Two kernels for target = hypot(first, second), as edge detectors have it.
+
+    The target's square is then a quadratic form of rank 2. Gauss-Newton steps refine its axes.
+    """
+    (rows, columns), count = np.triu_indices(features.shape[1]), features.shape[1]
+    products, form = features[:, rows] * features[:, columns], np.zeros((count, count))
+    normal = products.T @ products, products.T @ target**2
+    form[rows, columns] = np.linalg.lstsq(*normal, None)[0]
+    sizes, axes = np.linalg.eigh((form + form.T) / 2)
+    kernels = (axes[:, -2:] * np.sqrt(sizes[-2:].clip(0))).T
+    for _ in range(_REFINEMENTS):
+        parts = features @ kernels.T
+        directions = parts / (np.hypot(*parts.T)[:, None] + 1e-9)
+        slopes = (directions[:, :, None] * features[:, None]).reshape(len(target), -1)
+        kernels = np.linalg.lstsq(slopes.T @ slopes, slopes.T @ target, None)[0].reshape(2, -1)
+    return kernels
+
+
+def _convolution(builder: Builder, weights: NDArray[Any]) -> Argument:
+    terms: list[Argument] = [
+        builder.apply(OPERATORS["*"], [weight, Column(place)])
+        if place < len(weights) - 1
+        else weight
+        for place, weight in enumerate(weights.tolist())
+        if abs(weight) > _LEAST_WEIGHT
+    ]
+    return functools.reduce(lambda a, b: builder.apply(OPERATORS["+"], [a, b]), terms or [0.0])

@@ -1,0 +1,182 @@
+"""`grow`: a rule under which one cell grows into a pattern."""
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from warpbreed.algorithms.base import Method
+from warpbreed.algorithms.one_plus_lambda import Lineages
+from warpbreed.devices.base import Device
+from warpbreed.devices.selection import choose_device
+from warpbreed.errors import InputError, share, whole_number
+from warpbreed.files import FilePath, checked_path
+from warpbreed.fitness.base import Fitness
+from warpbreed.formats.images import as_rgba, is_picture, read_picture, write_animation
+from warpbreed.optimize.minimize import minimize
+from warpbreed.optimize.result import Result
+from warpbreed.optimize.verification import device_after
+from warpbreed.programs.program import Program
+from warpbreed.programs.scoring import Scorer
+from warpbreed.programs.spaces import Cartesian
+from warpbreed.spaces.domain import Domain
+from warpbreed.tasks.common import in_terms_of_data
+from warpbreed.tasks.growth.development import SIDES, Development, World
+
+OPERATORS = ("+", "-", "*", "min", "max")
+MOST_SIDE, MOST_COLOURS, _MOST_CHEMICALS, _MOST_STEPS = 256, 12, 8, 2000
+_SETTLING_STEPS = 16  # after the corners can have been reached
+_SEARCH = Lineages(children=8, rivalry=200, gene_probability=0.02)
+_EMPTY = "303030"
+_PALETTE = "0055a4 ffffff ef4135 2ca02c ffbf00 9467bd 17becf 8c564b e377c2 7f7f7f bcbd22 ff7f0e"
+_FRAME_PIXELS = 384
+
+
+class Growth:
+    """The best rule that was found, and what grows from it.
+
+    Attributes
+    ----------
+    rule
+        The program in every cell.
+    frames : array
+        The cells at the start and after each step: 0 where empty, or else a colour from 1. They are
+        grown when first read.
+    accuracy : float
+        The share of the cells that end as in the pattern. NaN if no rule had time to grow.
+    result : wb.Result
+        The run's history, seed, device and so on.
+    """
+
+    def __init__(self, result: Result, world: World, palette: NDArray[Any], device: str) -> None:
+        self.rule, self.result = result.x, result
+        self._world, self._palette, self._device = world, palette, device
+        cells, is_scored = world.pattern.size, math.isfinite(result.fun)
+        self.accuracy = round((1 - result.fun) * cells) / cells if is_scored else math.nan
+
+    @functools.cached_property
+    def frames(self) -> NDArray[np.uint8]:
+        with choose_device(self._device) as device:
+            development = Development(device, self.rule._space._genomes, self._world, 1)
+            return development.frames(self.rule._genome)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Another machine may lack the device, and another device rounds differently."""
+        return vars(self) | {"frames": self.frames}
+
+    def save_animation(self, path: FilePath) -> None:
+        """As GIF, PNG or WebP, by the name's ending."""
+        zoom = max(1, _FRAME_PIXELS // max(self.frames.shape[1:]))
+        frames = (frame.repeat(zoom, 0).repeat(zoom, 1) for frame in self.frames)
+        write_animation(checked_path("path", path), frames, self._palette)
+
+    def __repr__(self) -> str:
+        right = f"{self.accuracy:.1%} of the cells are right after {self._world.steps} steps."
+        if math.isnan(self.accuracy):
+            right = "No rule had time for all its steps. Raise max_time, or lower steps."
+        return f"{self.result.message}\n{right}\n{self.rule}"
+
+
+class _Pattern(Scorer):
+    def __init__(self, world: World, space: Cartesian, is_on_islands: bool) -> None:
+        super().__init__(len(space.inputs), len(space.outputs), 0.0, False)
+        self._world, self._owes_a_score = world, is_on_islands  # islands report nothing without
+
+    def _identity(self) -> tuple[Any, ...]:
+        return tuple(self._world)
+
+    def _error(self, program: Program) -> float:
+        return float(self.score([program], "cpu")[0])
+
+    def _fitness(self, device: Device, domain: Domain) -> Fitness:
+        assert domain.programs is not None
+        return Development(device, domain.programs._genomes, self._world, None, self._owes_a_score)
+
+
+def grow(
+    pattern: ArrayLike | FilePath,
+    *,
+    chemicals: int = 1,
+    diffusion: float = 0.8,
+    steps: int | None = None,
+    operators: Sequence[Any] = OPERATORS,
+    nodes: int = 60,
+    algorithm: Method | None = None,
+    **options: Any,
+) -> Growth:
+    """Evolve a rule for the cells of a grid, under which the middle one grows into the pattern.
+
+    Parameters
+    ----------
+    pattern
+        A grid of up to 256 by 256 whole numbers: 0 for an empty cell, and 1 to 12 for colours. Or
+        an image, or its path, with a pixel for each cell. It is transparent where empty.
+    chemicals : int
+        How many each cell senses and makes, up to 8.
+    diffusion : float
+        The share of a chemical's level that comes from the neighbours in a step.
+    steps : int, optional
+        By default 16 more than growth needs to reach the corners.
+    operators, nodes
+        As for wb.Cartesian.
+    algorithm, **options
+        As for `minimize`. The score is the share of cells that are wrong.
+    """
+    cells, palette = _read(pattern) if is_picture(pattern) else _checked(pattern)
+    if max(cells.shape) > MOST_SIDE or not cells.any():
+        raise InputError(
+            f"The pattern is {cells.shape[1]:,} by {cells.shape[0]:,} cells. It needs at most "
+            f"{MOST_SIDE} each way, and some that are not empty."
+        )
+    steps = sum(cells.shape) // 2 + _SETTLING_STEPS if steps is None else steps
+    world = World(
+        cells,
+        whole_number("chemicals", chemicals, 0, _MOST_CHEMICALS),
+        share("diffusion", diffusion),
+        whole_number("steps", steps, 1, _MOST_STEPS),
+    )
+    senses = ["colour", *"abcdefgh"[: world.chemicals]]
+    inputs = [sense + side for sense in senses for side in SIDES]
+    outputs = ["divide", *(f"new_{sense}" for sense in senses)]
+    space = Cartesian(inputs, operators, outputs=outputs, nodes=nodes, constants=(-1, 1))
+    options = {"stop_at": 0} | options
+    function = _Pattern(world, space, options.get("islands") is not None)
+    with in_terms_of_data("chemicals, diffusion or steps"):
+        result = minimize(function, space, algorithm=algorithm or _SEARCH, **options)
+    return Growth(result, world, palette, device_after(result, options.get("islands")))
+
+
+def _colours(text: str) -> NDArray[np.uint8]:
+    return np.frombuffer(bytes.fromhex(text), np.uint8).reshape(-1, 3)
+
+
+def _checked(pattern: Any) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
+    try:
+        cells = np.array(pattern, np.float64)
+    except (TypeError, ValueError):
+        cells = np.empty(0)
+    if cells.ndim != 2 or not np.isin(cells, range(MOST_COLOURS + 1)).all():
+        raise InputError(
+            f"pattern must be a grid of whole numbers from 0 to {MOST_COLOURS}, or the path of an "
+            f"image, but it is {pattern!r:.60}."
+        )
+    return cells.astype(np.int64), _colours(_EMPTY + _PALETTE)
+
+
+def _read(picture: Any) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
+    """Colours are numbered as they first appear."""
+    image = as_rgba(read_picture("pattern", picture))
+    cells, is_there = np.zeros(image.shape[:2], np.int64), image[..., 3] > 127
+    if max(cells.shape) > MOST_SIDE:
+        return cells, _colours(_EMPTY)
+    colours, firsts, numbers = np.unique(image[is_there][:, :3], True, True, axis=0)
+    if len(colours) > MOST_COLOURS:
+        raise InputError(
+            f"The pattern has {len(colours):,} colours, and the limit is {MOST_COLOURS}. Draw it "
+            "with flat colours, and save it as PNG."
+        )
+    cells[is_there] = 1 + firsts.argsort().argsort()[numbers.ravel()]
+    return cells, np.vstack([_colours(_EMPTY), colours[firsts.argsort()]])

@@ -1,0 +1,73 @@
+"""`qap`: the quadratic assignment problem."""
+
+import math
+import os
+from typing import Any
+
+import numpy as np
+
+from warpbreed.algorithms.base import Method
+from warpbreed.algorithms.genetic.ga import GA
+from warpbreed.algorithms.local_search.distances import aligned
+from warpbreed.algorithms.local_search.swaps import MOST_FACILITIES, Swaps
+from warpbreed.algorithms.permutation.ant_colony import AntColony
+from warpbreed.algorithms.permutation.coin import COIN
+from warpbreed.errors import InputError
+from warpbreed.files import checked_path
+from warpbreed.fitness.signature.function_signature import BuiltIn
+from warpbreed.formats.qaplib import read_qaplib
+from warpbreed.optimize.minimize import minimize
+from warpbreed.spaces.variables import Permutations
+from warpbreed.tasks.common import Solution, chosen_methods, in_terms_of_data, tidy
+
+
+@BuiltIn("qap").mark
+def assignment_cost(places: Any, flows: Any, distances: Any) -> float:
+    total = 0.0
+    for i in range(len(places)):
+        for j in range(len(places)):
+            total += flows[i, j] * distances[places[i], places[j]]
+    return total
+
+
+def qap(
+    flows: Any,
+    distances: Any = None,
+    *,
+    algorithm: str | Method | None = None,
+    population: int | None = None,
+    local_search: bool = True,
+    **options: Any,
+) -> Solution:
+    """Give each facility a place, for the least `sum(flows[i, j] * distances[x[i], x[j]])`.
+
+    Parameters
+    ----------
+    flows, distances
+        Two square matrices, or else the path of a QAPLIB file alone.
+    algorithm, population, local_search, **options
+        As for `tsp`. The local search is wb.Swaps.
+
+    Returns
+    -------
+    An object with the `solution` x, its `cost`, and the `result` of the run.
+    """
+    if isinstance(flows, str | os.PathLike) == (distances is not None):
+        raise InputError("qap needs the path of a QAPLIB file, or two matrices: flows, distances.")
+    if distances is None:
+        flows, distances = read_qaplib(checked_path("flows", flows), MOST_FACILITIES)
+    swaps = Swaps(flows, distances)
+    flows, distances = (np.array(aligned(matrix), np.float64) for matrix in (flows, distances))
+    named: dict[str, Method] = {
+        "ants": AntColony(model="positions"),
+        "coin": COIN(model="positions"),
+        "ga": GA(),
+    }
+    options |= chosen_methods(
+        algorithm, named, population, local_search, lambda: swaps, options.get("islands")
+    )
+    space = Permutations(len(flows))
+    with in_terms_of_data():
+        result = minimize(assignment_cost, space, args=(flows, distances), **options)
+    terms = (flows * distances[np.ix_(result.x, result.x)]).ravel()
+    return Solution(result.x, tidy(math.fsum(terms)), result)

@@ -1,0 +1,197 @@
+"""Draws a tour.
+
+`tsp`: the travelling salesman's problem.
+"""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from warpbreed.algorithms.base import Method
+from warpbreed.algorithms.genetic.ga import GA
+from warpbreed.algorithms.local_search.distances import (
+    RULE_NAMES,
+    Rule,
+    aligned,
+    from_matrix,
+    from_points,
+    numbers_of,
+)
+from warpbreed.algorithms.local_search.three_opt import ThreeOpt
+from warpbreed.algorithms.permutation.ant_colony import AntColony
+from warpbreed.algorithms.permutation.coin import COIN
+from warpbreed.dataframes import as_pandas
+from warpbreed.errors import InputError, warn
+from warpbreed.file_kinds import TOUR
+from warpbreed.files import FilePath, checked_path, write_text
+from warpbreed.fitness.signature.function_signature import BuiltIn
+from warpbreed.formats.cities import Cities, cities_in
+from warpbreed.formats.number_file import read_passage
+from warpbreed.formats.tables.dataframes import frame_table
+from warpbreed.formats.tsplib import read_cities, read_tour, tour_text
+from warpbreed.optimize.minimize import minimize
+from warpbreed.optimize.plots import new_axes
+from warpbreed.optimize.result import Result
+from warpbreed.spaces.variables import Permutations
+from warpbreed.tasks.common import Solution, chosen_methods, in_terms_of_data, tidy
+from warpbreed.text import printable
+
+_MOST_LABELS, _LONGEST_TEXT, _LANDMARKS = 60, 40, 300
+
+
+def plot_tour(cities: Cities, tour: NDArray[np.int64], length: float, ax: Any) -> Any:
+    ax, size, places = ax or new_axes(), len(tour), cities.places
+    if places is None:
+        places = _laid_out(cities.distances.table)
+        ax.set(xticks=[], yticks=[], xlabel="Places are estimated from the distances.")
+    elif cities.is_map:
+        ax.set(xlabel="longitude", ylabel="latitude")
+    path, scale = places[np.append(tour, tour[0])], min(1.0, 15 / np.sqrt(size))
+    ax.plot(*path.T, "-o", linewidth=0.3 + 1.2 * scale, markersize=4 * scale, mfc="k", mew=0)
+    ax.plot(*path[0], "o", color="C3")
+    if not cities.distances.is_symmetric and size > 1:
+        ax.annotate("", path[1], path[0], arrowprops={"arrowstyle": "-|>", "color": "C3"})
+    for city in range(size if size <= _MOST_LABELS else 0):
+        label = _text(cities.labels[city]) if cities.labels else str(city + 1)
+        style = {"size": "x-small", "textcoords": "offset points", "parse_math": False}
+        ax.annotate(label, places[city], (3, 3), **style)
+    stretch = 1 / max(0.2, np.cos(np.radians(places[:, 1].mean()))) if cities.is_map else 1.0
+    ax.set_aspect(stretch, adjustable="datalim")
+    ax.set_title(f"{_text(cities.name)}: {size:,} cities, length {length:,.10g}", parse_math=False)
+    return ax
+
+
+def _text(text: str) -> str:
+    return printable(text[:_LONGEST_TEXT])
+
+
+def _laid_out(matrix: NDArray[Any]) -> NDArray[np.float64]:
+    """Classical scaling, from the distances to a few landmarks (de Silva and Tenenbaum, 2004)."""
+    marks = np.arange(0, len(matrix), -(-len(matrix) // _LANDMARKS))
+    lengths = np.minimum(matrix[:, marks], matrix[marks].T).astype(float)
+    squares = np.minimum(lengths, 10 * np.median(lengths)) ** 2  # missing roads are huge numbers
+    squares -= squares[marks].mean(axis=0)
+    products = (squares.mean(axis=1, keepdims=True) - squares) / 2
+    values, vectors = np.linalg.eigh(products[marks])
+    places = (
+        products @ vectors[:, :-3:-1] / np.sqrt(values[:-3:-1].clip(1e-12 * values[-1] + 1e-300))
+    )
+    return np.pad(places, ((0, 0), (0, 2 - places.shape[1])))
+
+
+class Tour(Solution):
+    """The shortest tour that was found. Its `solution` starts at city 0."""
+
+    def __init__(self, cities: Cities, result: Result) -> None:
+        tour = np.roll(result.x, -result.x.argmin())
+        if cities.distances.is_symmetric and len(tour) > 2 and tour[-1] < tour[1]:
+            tour[1:] = tour[:0:-1]
+        super().__init__(tour, tidy(cities.distances.length(tour)), result)
+        self._cities = cities
+
+    def save(self, path: FilePath) -> None:
+        """Write a TSPLIB tour, in which cities count from 1."""
+        text = tour_text(self._cities.name, self.solution, self.cost)
+        write_text(checked_path("path", path), text, TOUR)
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the tour. Return Matplotlib's axes."""
+        from warpbreed.tasks.tsp import plot_tour
+
+        return plot_tour(self._cities, self.solution, self.cost, ax)
+
+
+def tsp(
+    cities: Any,
+    *,
+    algorithm: str | Method | None = None,
+    population: int | None = None,
+    local_search: bool = True,
+    **options: Any,
+) -> Tour:
+    """Find a short closed tour through all cities.
+
+    Parameters
+    ----------
+    cities
+        The path of a TSPLIB file or a table; a data frame; an array with 2 or 3 coordinates in each
+        row; or a square matrix of distances.
+    algorithm : optional
+        "ants", which is the default, "coin", "ga", or an object such as wb.COIN(step=0.05).
+    population : int, optional
+    local_search : bool
+        Whether each candidate is improved by wb.ThreeOpt.
+    **options
+        Those of `minimize`, such as `max_time`, `stop_at`, `seed`, `device` and `checkpoint`.
+        `x0` may be the path of a TSPLIB tour.
+
+    Returns
+    -------
+    An object with the `solution`, its `cost`, the `result` of the run, `plot` and `save`.
+    """
+    cities = _cities_of(cities)
+    distances = cities.distances
+    size, rule = len(distances), distances.rule
+
+    if isinstance(start := options.get("x0"), str | os.PathLike):
+        options["x0"] = tour = read_tour(read_passage(checked_path("x0", start)))
+        if len(tour) != size:
+            raise InputError(
+                f"The tour {start} has {len(tour):,} cities, not the problem's {size:,}."
+            )
+
+    rivals = [_length_under(other, size) for other in RULE_NAMES if other is not rule]
+    length = BuiltIn(f"tsp, {RULE_NAMES[rule]}", rivals).mark(_length_under(rule, size))
+    named: dict[str, Method] = {
+        "ants": AntColony(distances=distances),
+        "coin": COIN(model="edges" if distances.is_symmetric else "arcs"),
+        "ga": GA(),
+    }
+    options |= chosen_methods(
+        algorithm,
+        named,
+        population,
+        local_search,
+        lambda: ThreeOpt(distances),
+        options.get("islands"),
+    )
+    data = (distances.table,)
+    with in_terms_of_data():
+        return Tour(cities, minimize(length, Permutations(size), args=data, **options))
+
+
+def _length_under(rule: Rule, size: int) -> Callable[[Any, Any], float]:
+    def length(tour: Any, table: Any) -> float:
+        total = 0.0
+        for at in range(size if size > 1 else 0):
+            total += rule(table, tour[at - 1], tour[at])
+        return total
+
+    return length
+
+
+def _cities_of(given: Any) -> Cities:
+    if isinstance(given, Cities):
+        return given
+    if isinstance(given, str | os.PathLike):
+        cities = read_cities(checked_path("cities", given))
+        for note in cities.notes[:-1]:
+            warn(note)
+        return cities
+    given = as_pandas(given)
+    if len(getattr(given, "columns", ())) > 3:  # fewer may be coordinates, in shuffled rows
+        given = aligned(given)
+    if hasattr(given, "columns") and all(isinstance(name, str) for name in given.columns):
+        return cities_in(frame_table(given), "cities")
+    table = numbers_of("cities", given)
+    if table.ndim != 2 or not table.size or table.shape[1] not in (2, 3, len(table)):
+        raise InputError(
+            "cities must have a row of 2 or 3 coordinates for each city, or be a square matrix of "
+            f"distances, but its shape is {table.shape}."
+        )
+    if table.shape[1] in (2, 3) and (table.shape[1] != len(table) or table.diagonal().any()):
+        return Cities("cities", from_points(table), table[:, :2])
+    return Cities("cities", from_matrix(table))

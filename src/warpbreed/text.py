@@ -1,0 +1,112 @@
+"""Keeps text from a file from acting on a terminal.
+
+Column names: making them distinct, finding them, and listing them in messages.
+"""
+
+import difflib
+import math
+import re
+import unicodedata
+from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
+
+from warpbreed.errors import InputError
+
+# Control characters, and those that reorder or break a line.
+CONTROLS = "\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069"
+
+
+def printable(text: str) -> str:
+    return re.sub(f"[{CONTROLS}]", lambda match: ascii(match[0])[1:-1], text)
+
+
+_SHOWN = 12
+_MOST_COMPARED = 5000
+
+
+def distinct(names: Sequence[str], reserved: Collection[str] = ()) -> list[str]:
+    """The second `x` becomes `x_2`, or `x_3` if another column is called that."""
+    taken, last, result = {*names, *reserved}, dict.fromkeys(reserved, 1), []
+    for name in names:
+        if name in last:
+            while f"{name}_{last[name] + 1}" in taken:
+                last[name] += 1
+            name = f"{name}_{last[name] + 1}"
+            taken.add(name)
+        last[name] = 1
+        result.append(name)
+    return result
+
+
+def column_names(labels: Iterable[object]) -> list[str]:
+    """A column with no label is named after its place, from x0."""
+    names = [str(label).strip() for label in labels]
+    unnamed = [at for at, name in enumerate(names) if not name]
+    named = distinct([name for name in names if name])
+    fillers = iter(distinct([f"x{at}" for at in unnamed], named) if unnamed else ())
+    given = iter(named)
+    return [next(given if name else fillers) for name in names]
+
+
+def shown(text: str) -> str:
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def listed(names: Sequence[str], most: int = _SHOWN) -> str:
+    return abridged([shown(name) for name in names[:most]], len(names), most)
+
+
+def abridged(items: Sequence[str], count: int | None = None, most: int = _SHOWN) -> str:
+    more = (len(items) if count is None else count) - most
+    return ", ".join(items[:most]) + f" and {more:,} more" * (more > 0)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _folded(name: str) -> str:
+    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name).casefold()).strip()
+
+
+class Finder:
+    """Finds a name as it is, or else its only match in another letter case or spacing."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self._names = names
+        self._places = {name: at for at, name in enumerate(names)}
+
+    @cached_property
+    def _alike(self) -> dict[str, list[int]]:
+        alike: dict[str, list[int]] = {}
+        for at, name in enumerate(self._names):
+            alike.setdefault(_folded(name), []).append(at)
+        return alike
+
+    def find(self, name: str, others: Collection[str] = ()) -> int | None:
+        """A column named exactly as one of `others` stands for that, and for nothing else."""
+        if name in self._places:
+            return self._places[name]
+        alike = [at for at in self._alike.get(_folded(name), []) if self._names[at] not in others]
+        return alike[0] if len(alike) == 1 else None
+
+    def absence(self, source: str, absent: Sequence[str]) -> InputError:
+        close = [self._names[at] for at in self._alike.get(_folded(absent[0]), [])]
+        if not close and len(self._names) <= _MOST_COMPARED:
+            close = difflib.get_close_matches(absent[0][:100], [n[:100] for n in self._names], 1)
+        hint = f"Its columns are {listed(self._names)}."
+        if close and len(absent) == 1:
+            hint = f"Did you mean {' or '.join(map(shown, close[:_SHOWN]))}?"
+        return InputError(
+            f"{source} has no column{'s' * (len(absent) > 1)} {listed(absent, 100)}. {hint}"
+        )
+
+
+def r2_text(r2: float) -> str:
+    """Show enough digits to tell close fits apart, and 1 only for a fit that is exact."""
+    if r2 >= 1 - 1e-14:
+        return "1"
+    if r2 < -1e6:
+        return f"{r2:.4g}"
+    digits = min(14, max(4, 2 + int(-math.log10(1 - r2))))
+    return f"{round(r2, digits) + 0.0:.{digits}f}"
