@@ -15,7 +15,7 @@ from common import heading, median_seconds, row
 from warpbreed.devices.random import Stream
 from warpbreed.devices.selection import choose_device, thread_count
 from warpbreed.machine.cases import Cases
-from warpbreed.machine.emitter import Design
+from warpbreed.machine.emitter import InterpreterSpec
 from warpbreed.machine.epilogues import MOMENTS
 from warpbreed.machine.evaluator import Evaluator
 from warpbreed.machine.operators import choose_operators
@@ -29,7 +29,7 @@ GPU_SHAPES = (102_400, 1024), (10_240, 102_400), (1024, 1_024_000), (1_000_000, 
 def measure(device, space, genomes, cases):
     """Return GPop/s without and with lowering, and each program's sum of outputs."""
     lowerer, trees = TreeLowerer(device, space, len(genomes)), device.upload(genomes)
-    design = Design(space.instructions, MOMENTS, np.dtype(np.float32))
+    design = InterpreterSpec(space.instructions, MOMENTS, np.dtype(np.float32))
     evaluator = Evaluator(device, design, cases, len(genomes))
     lowering = median_seconds(device, lambda: lowerer.lower(trees))
     running = median_seconds(device, lambda: evaluator.run(lowerer.tapes, len(genomes)))
@@ -57,7 +57,7 @@ def first_generation(item, trees, rules):
 def measure_wide(device, programs=5_000_000, rows=251, columns=1_000_000):
     space = TreeSpace(choose_operators(["+", "-", "*", "/"]), columns, 15)
     trees = device.empty((programs, space.genes), space.dtype)
-    device.launch(first_generation, range(programs), trees, space.rules(device))
+    device.launch(first_generation, range(programs), trees, space.params(device))
     features = 0.5 + np.random.default_rng(0).random((columns, rows), np.float32).T
     genomes = device.download(trees)
     rates = measure(device, space, genomes, Cases(features, features[:, 0]))[:2]

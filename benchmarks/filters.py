@@ -34,7 +34,7 @@ def speed(seen, **run):
     def counting(fitness, rows, in_time):
         evaluated = evaluate(fitness, rows, in_time)
         assert len(rows) <= fitness._batch
-        counts = fitness._device.download(fitness._tiers[0][0].counts[: len(rows)])
+        counts = fitness._device.download(fitness._subsets[0][0].counts[: len(rows)])
         operations.append(int(counts.clip(0).sum()))
         return evaluated
 

@@ -24,9 +24,9 @@ from warpbreed.machine.operators import choose_operators
 from warpbreed.spaces.trees.space import TreeSpace
 from warpbreed.symbolic.data.dataset import Dataset
 from warpbreed.symbolic.public_options import DEFAULT_OPERATORS
-from warpbreed.symbolic.scoring.least_squares import Regression
-from warpbreed.symbolic.search.demes import Temper, Tribe
-from warpbreed.symbolic.search.sizing import Plan, tree_nodes
+from warpbreed.symbolic.scoring.least_squares import LinearScalingScorer
+from warpbreed.symbolic.search.demes import Demes, DemeSettings
+from warpbreed.symbolic.search.sizing import DemeSizes, tree_nodes
 from workload import node_count
 
 MAX_SIZE = 50
@@ -36,7 +36,7 @@ def used_memory(device):
     """On a GPU, all that is in use on the card, CUDA's own context included."""
     if device.name == "cpu":
         return psutil.Process().memory_info().rss
-    return device.card.memory - device.free_memory()
+    return device.gpu.memory - device.free_memory()
 
 
 def measure(path, device_name, population, copies, generations):
@@ -45,17 +45,19 @@ def measure(path, device_name, population, copies, generations):
     features, values = table[:, :-1], table[:, -1]
     space = TreeSpace(choose_operators(DEFAULT_OPERATORS), features.shape[1], tree_nodes(MAX_SIZE))
     with choose_device(device_name) as device:
-        plan = Plan(
+        plan = DemeSizes(
             10, population // 10, min(population, 10_000 if device_name == "cpu" else 10**6)
         )
         cases = Dataset(features, values, 0).cases(len(values))
-        problem = Regression(device, space, cases, MAX_SIZE, plan.batch)
-        tribe = Tribe(device, space, problem, plan, Temper((0.001, 0.001), generations), seed=0)
+        problem = LinearScalingScorer(device, space, cases, MAX_SIZE, plan.batch)
+        tribe = Demes(
+            device, space, problem, plan, DemeSettings((0.001, 0.001), generations), seed=0
+        )
         times = []
         for _ in range(generations):
             started = time.perf_counter()
             tribe.advance(lambda: True)
-            tribe.review()
+            tribe.end_generation()
             times.append(time.perf_counter() - started)
         memory = used_memory(device)
         genomes = device.download(tribe.evolution.parents.genomes)

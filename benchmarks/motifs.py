@@ -16,7 +16,7 @@ from probes import PLANTED, marked, planted_probes, random_sequences
 from warpbreed.devices.selection import choose_device
 from warpbreed.spaces.domain import Domain
 from warpbreed.tasks.motifs.grammar import BASES, motif_grammar
-from warpbreed.tasks.motifs.scoring import Separation
+from warpbreed.tasks.motifs.scoring import MotifScorer
 
 PROBES = 100_000
 
@@ -50,8 +50,8 @@ def speed(options):
         lengths, rows = np.array(list(map(len, drawn.ask()))), drawn._rows
         row("sequences", "bases", "mean characters", "G pairs/s")
         for count, bases in (PROBES, 25), (10_000, 300):
-            problem = Separation(random_sequences(rng, count, bases), rng.random(count), True)
-            fitness = problem._fitness(device, Domain(grammar))
+            problem = MotifScorer(random_sequences(rng, count, bases), rng.random(count), True)
+            fitness = problem._make_fitness(device, Domain(grammar))
             chosen = np.flatnonzero(lengths >= len(PLANTED))[
                 : 4096 if device.name == "cpu" else None
             ]

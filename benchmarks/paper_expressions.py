@@ -6,7 +6,7 @@ import warpbreed as wb
 from common import median_seconds, row
 from program_speed import LANGDONS_GATES, scoring
 from warpbreed.devices.selection import choose_device
-from warpbreed.fitness.tapes import Tier
+from warpbreed.fitness.tapes import CaseSubset
 from warpbreed.machine.cases import Cases
 from warpbreed.spaces.trees.nodes import (
     column_node,
@@ -72,7 +72,9 @@ def rate(device, trees, operators, cases):
     table = table_of(cases, space._is_boolean)
     count = NODES_AT_ONCE[device.name.partition(":")[0]] // trees.shape[1]
     genomes = np.resize(trees, (count, trees.shape[1]))
-    evaluate = scoring(device, space, genomes, Tier(Cases(table[:, :-1], table[:, -1]), 1.0))[1]
+    evaluate = scoring(device, space, genomes, CaseSubset(Cases(table[:, :-1], table[:, -1]), 1.0))[
+        1
+    ]
     check(device.download(evaluate().outputs[:DISTINCT, 0]), trees[:count], operators, table)
     return genomes.size * cases / median_seconds(device, evaluate, 3)
 

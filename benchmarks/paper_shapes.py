@@ -56,8 +56,8 @@ class CountingCases(wb.FitnessCases):
         super().__init__(inputs, targets)
         self.operations, self.programs, self._last = [], [], generations
 
-    def _fitness(self, device, domain):
-        fitness, space = super()._fitness(device, domain), domain.programs._genomes
+    def _make_fitness(self, device, domain):
+        fitness, space = super()._make_fitness(device, domain), domain.programs._genomes
         evaluate, lowerer = fitness.evaluate, space.lowerer(device, 1 << 16, False)
 
         def counting(rows, in_time):

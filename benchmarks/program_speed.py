@@ -15,9 +15,9 @@ import numpy as np
 import warpbreed as wb
 from common import heading, median_seconds, row
 from warpbreed.devices.selection import choose_device
-from warpbreed.fitness.tapes import CaseFitness, Tier
+from warpbreed.fitness.tapes import CaseFitness, CaseSubset
 from warpbreed.machine.cases import Cases
-from warpbreed.programs.bit_packing import differing
+from warpbreed.programs.bit_packing import xor_loss
 
 COLUMNS, DRAWN = 8, 20_000
 LANGDONS_GATES = "and", "or", "nand", "nor"
@@ -41,7 +41,7 @@ def random_programs(space, count, sizes):
 
 
 def scoring(device, space, genomes, tier, is_straight=False):
-    loss = differing if space._is_boolean else lambda m, a, b: (a - b) * (a - b)
+    loss = xor_loss if space._is_boolean else lambda m, a, b: (a - b) * (a - b)
     fitness = CaseFitness(device, space._genomes, [tier], loss, is_straight=is_straight)
     rows = device.upload(genomes)
     return fitness, lambda: fitness.evaluate(rows, lambda: True)
@@ -53,12 +53,12 @@ def seconds(device, space, genomes, tier):
 
 def numbers(rows):
     table = 0.5 + np.random.default_rng(0).random((1 + COLUMNS, rows), np.float32)
-    return Tier(Cases(table[1:].T, table[0]), 1.0)
+    return CaseSubset(Cases(table[1:].T, table[0]), 1.0)
 
 
 def rates(device):
     count, rows = (2048, 1 << 15) if device.name == "cpu" else (1 << 16, 1 << 17)
-    multiplexer = wb.TruthTable.multiplexer(20)._tiers()[-1]
+    multiplexer = wb.TruthTable.multiplexer(20)._subsets()[-1]
     row("cases", "space", "mean operations", "G operations/s", "of the trees'", "G GPop/s")
     for label, tier, cases, inputs, operators, sizes in (
         ("numbers", numbers(rows), rows, COLUMNS, "+-*/", range(15, 25)),
@@ -82,7 +82,7 @@ def compiled(device):
         space = spaces(COLUMNS, list(operators))["Cartesian"]
         genomes, operations = random_programs(space, 32, sizes)
         fitness, evaluate = scoring(device, space, genomes, table, is_straight=True)
-        whole, evaluator = median_seconds(device, evaluate, 3), fitness._tiers[0][1]
+        whole, evaluator = median_seconds(device, evaluate, 3), fitness._subsets[0][1]
         evaluator._routine = evaluator._last_routine  # so it does not compile again
         running = median_seconds(device, evaluate)
         interpreting = seconds(device, space, np.tile(genomes, (8, 1)), table) / 8

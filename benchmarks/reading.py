@@ -18,13 +18,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from warpbreed.formats.columns.selection import choose
+from warpbreed.formats.columns.selection import select_columns
 from warpbreed.formats.tables.read import read_table
 
 READERS = {
     "pandas, pyarrow engine": lambda path: pd.read_csv(path, engine="pyarrow"),
     "warpbreed": read_table,
-    "warpbreed, with choosing columns": lambda path: choose(read_table(path)),
+    "warpbreed, with choosing columns": lambda path: select_columns(read_table(path)),
 }
 CELLS_AT_ONCE = 1_000_000
 

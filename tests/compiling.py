@@ -6,7 +6,7 @@ import runpy
 
 import numpy as np
 
-from warpbreed.fitness.binding import plain_call
+from warpbreed.fitness.binding import bind_function
 from warpbreed.fitness.compiled import CompiledFitness, translate_fitness
 from warpbreed.fitness.score import output_row
 from warpbreed.spaces.domain import Domain
@@ -34,7 +34,7 @@ def random_rows(domain, count):
 def compiled_outputs(device, function, space, rows=None, args=()):
     """Return the fitness, the rows, and their outputs and statuses."""
     domain = Domain(space)
-    call = plain_call(function, domain, args)
+    call = bind_function(function, domain, args)
     fitness = CompiledFitness(device, domain, call, translate_fitness(call, domain))
     rows = random_rows(domain, 70) if rows is None else np.ascontiguousarray(rows, domain.dtype)
     outputs, statuses, count, _ = fitness.evaluate(device.upload(rows), lambda: True)
@@ -45,7 +45,7 @@ def compiled_outputs(device, function, space, rows=None, args=()):
 def assert_same_as_python(device, function, space, rows=None, args=(), tolerance=1e-11):
     fitness, rows, outputs, statuses = compiled_outputs(device, function, space, rows, args)
     domain = Domain(space)
-    call = plain_call(function, domain, args)
+    call = bind_function(function, domain, args)
     with np.errstate(all="ignore"):
         expected = [output_row(call(domain.candidate(row))) for row in rows]
     assert not statuses.any(), fitness._program.module.fault(statuses.max())

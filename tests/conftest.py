@@ -9,7 +9,7 @@ from hypothesis.internal.conjecture import providers
 
 from warpbreed.cli.main import main
 from warpbreed.devices import cuda_driver
-from warpbreed.devices.gpu_check import obstacle
+from warpbreed.devices.gpu_check import why_unusable
 from warpbreed.devices.selection import choose_device
 
 settings.register_profile(
@@ -29,8 +29,8 @@ gc.set_threshold(20_000, 20, 20)
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu"):
-        cards = cuda_driver.cards()
-        if reason := obstacle(cards[0]) if cards else "needs an NVIDIA GPU":
+        cards = cuda_driver.list_gpus()
+        if reason := why_unusable(cards[0]) if cards else "needs an NVIDIA GPU":
             pytest.skip(reason)
 
 

@@ -10,10 +10,10 @@ import pytest
 
 from warpbreed.cli.main import main
 from warpbreed.devices import nvrtc
-from warpbreed.easea.codegen.build import Compiler, build
+from warpbreed.easea.codegen.build import CppCompiler, build_program
 from warpbreed.easea.codegen.gpu_source import gpu_source
-from warpbreed.easea.parsing.ez_file import read_program
-from warpbreed.easea.parsing.sections import Text
+from warpbreed.easea.parsing.ez_file import read_ez_file
+from warpbreed.easea.parsing.sections import SourceText
 
 PROGRAMS, SAMPLES = Path(__file__).parent / "easea", Path(__file__).parent / "samples"
 _preprocessed = {}
@@ -21,14 +21,14 @@ _preprocessed = {}
 
 @pytest.fixture(name="run")
 def run_fixture(monkeypatch, capfd, tmp_path):
-    preprocess = Compiler.preprocess
+    preprocess = CppCompiler.preprocess
 
     def once(compiler, source):
         if source not in _preprocessed:
             _preprocessed[source] = preprocess(compiler, source)
         return _preprocessed[source]
 
-    monkeypatch.setattr(Compiler, "preprocess", once)
+    monkeypatch.setattr(CppCompiler, "preprocess", once)
     monkeypatch.chdir(tmp_path)
 
     def call(name, *flags, device="cpu", code=0):
@@ -63,6 +63,6 @@ def rows(out):
 
 def compile_for_gpu(path, monkeypatch):
     pytest.importorskip("cuda.bindings", reason="needs the CUDA extra")
-    monkeypatch.setattr(Compiler, "executable", lambda *given: b"")
-    program = read_program(Text.of_file(path), lambda note: None)
-    return nvrtc.cubin_of_cpp(gpu_source(program, build(program, "")), (7, 5))
+    monkeypatch.setattr(CppCompiler, "executable", lambda *given: b"")
+    program = read_ez_file(SourceText.read(path), lambda note: None)
+    return nvrtc.cubin_of_cpp(gpu_source(program, build_program(program, "")), (7, 5))

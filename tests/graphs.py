@@ -31,7 +31,7 @@ def run(space, genome, inputs):
 
     def argument():
         source, leaves = int(next(genes)), list(columns)
-        if layout.step == 2:
+        if layout.argument_width == 2:
             leaves.append((np.full(len(inputs), next(genes), inputs.dtype), frozenset()))
         return (leaves + stored)[source]
 

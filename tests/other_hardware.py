@@ -28,7 +28,7 @@ def with_back_end(processor):
     llvmlite.binding.initialize_all_targets()
     llvmlite.binding.initialize_all_asmprinters()
     try:
-        processor.machine()
+        processor.target_machine()
     except RuntimeError:
         pytest.skip(f"this llvmlite has no back end for {processor.triple}")
     return processor

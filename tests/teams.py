@@ -9,7 +9,7 @@ import numpy as np
 
 from warpbreed.devices import warps
 from warpbreed.devices.cpu import CpuDevice
-from warpbreed.devices.numba_bridge import Binder
+from warpbreed.devices.numba_bridge import JitBinder
 
 LANES = 4
 
@@ -43,11 +43,15 @@ def emulate_teams(monkeypatch):
         return value
 
     def emulated(device, kernel, *arguments, work=40):
-        if not {"seat", "team_size"} & set(kernel.__code__.co_names):
+        if not {"team_and_lane", "team_size"} & set(kernel.__code__.co_names):
             return compiled(device, kernel, *arguments, work=work)
         names.add(kernel.__name__)
-        replaced = {warps.team_size: lambda: LANES, warps.meet: meet, warps.from_lane: from_lane}
-        plain = Binder(Plain, replaced)(kernel)
+        replaced = {
+            warps.team_size: lambda: LANES,
+            warps.team_sync: meet,
+            warps.read_lane: from_lane,
+        }
+        plain = JitBinder(Plain, replaced)(kernel)
 
         def launch(items, *integers):
             def run(lane):

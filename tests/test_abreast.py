@@ -7,21 +7,21 @@ import warpbreed as wb
 from compiling import assert_same_as_python, compiled_outputs
 from programs import PROGRAMS
 from warpbreed.compiler import kernel
-from warpbreed.devices.cpu import ABREAST
+from warpbreed.devices.cpu import SIMD_ITEMS
 from warpbreed.devices.selection import choose_device
 
 
 def flocks(size):
     """Neighbours are alike enough to take the same branches, but for one group and a remainder."""
     rng = np.random.default_rng(0)
-    rows = np.repeat(rng.uniform(-1.9, 1.9, (9, size)), ABREAST, axis=0)[:-3]
-    rows[ABREAST + 1] *= -1
+    rows = np.repeat(rng.uniform(-1.9, 1.9, (9, size)), SIMD_ITEMS, axis=0)[:-3]
+    rows[SIMD_ITEMS + 1] *= -1
     return rows + rng.normal(0, 1e-6, rows.shape)
 
 
 @pytest.mark.parametrize("function", PROGRAMS, ids=lambda function: function.__name__)
 def test_a_program_gives_what_python_does(function, monkeypatch):
-    monkeypatch.setattr(kernel, "_LEAST_WORK_ABREAST", 0)
+    monkeypatch.setattr(kernel, "_MIN_SIMD_WORK", 0)
     with choose_device("cpu", 1) as device:
         assert_same_as_python(device, function, wb.Reals(-2, 2, size=6), flocks(6), tolerance=1e-9)
 

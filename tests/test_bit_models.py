@@ -16,7 +16,7 @@ from warpbreed.errors import InputError
 
 def contests(algorithm, space, device, x0=None):
     made = wb.Optimizer(space, algorithm=algorithm, x0=x0, seed=0, device=device)
-    return made, lambda: on_host(made, made._optimization.strategy.runs.vectors)
+    return made, lambda: on_host(made, made._optimization.algorithm.runs.vectors)
 
 
 def test_one_step_of_the_compact_ga_by_hand(device_name):
@@ -47,7 +47,7 @@ def test_bits_are_sampled_with_their_chances(device_name):
     made, _ = contests(wb.CompactGA(50, runs=10_000), wb.Bits(101), device_name)
     counts = np.tile(np.arange(104, dtype=np.int32), (10_000, 1, 1))
     with made._device.active():
-        made._device.write(made._optimization.strategy.runs.vectors, counts)
+        made._device.write(made._optimization.algorithm.runs.vectors, counts)
     rows = made.ask()
     np.testing.assert_allclose(rows.mean(axis=0), np.arange(101) / 100, atol=0.015)
     assert (rows[:, 0].max(), rows[:, 100].min()) == (0, 1)
@@ -84,7 +84,7 @@ def test_real_values_are_a_truncated_normal(device_name):
     means, deviations = np.array([[0, 0.9, -1, 0.5], [0.1, 0.5, 0.9, 3]])
     with made._device.active():
         vectors = np.tile([means, deviations**2], (4000, 1, 1))
-        made._device.write(made._optimization.strategy.runs.vectors, vectors)
+        made._device.write(made._optimization.algorithm.runs.vectors, vectors)
     for column, mean, deviation in zip(made.ask().T, means, deviations, strict=True):
         law = stats.truncnorm((-1 - mean) / deviation, (1 - mean) / deviation, mean, deviation)
         assert stats.kstest(column, law.cdf).pvalue > 1e-3
@@ -113,12 +113,12 @@ def test_many_steps_in_a_launch_equal_one_at_a_time(device_name, settings, limit
     leapt = run()
     assert (asked, leapt.stopped_by) == ([0], "stop_at" if limit else "convergence")
     assert leapt.fun >= (135 if limit or settings else 150)
-    monkeypatch.setattr(CompactRuns, "leaper", lambda *_: None)
+    monkeypatch.setattr(CompactRuns, "fused_stepper", lambda *_: None)
     assert_same(run(), leapt)
 
 
 def test_a_failure_within_a_launch_is_the_functions_own(device_name, monkeypatch):
-    monkeypatch.setattr("warpbreed.optimize.search._BURST_SECONDS", 1e6)  # long leaps
+    monkeypatch.setattr("warpbreed.optimize.search._BATCH_SECONDS", 1e6)  # long leaps
 
     def fragile(x):
         if np.sum(x) > 130:
@@ -129,7 +129,7 @@ def test_a_failure_within_a_launch_is_the_functions_own(device_name, monkeypatch
     with pytest.raises(OverflowError, match="too many ones") as caught:
         wb.maximize(fragile, wb.Bits(150), **options)
     assert caught.value.candidate.sum() > 130 >= caught.value.result.fun > 120
-    monkeypatch.setattr(CompactRuns, "leaper", lambda *_: None)
+    monkeypatch.setattr(CompactRuns, "fused_stepper", lambda *_: None)
     with pytest.raises(OverflowError) as singly:
         wb.maximize(fragile, wb.Bits(150), **options)
     assert caught.value.result.nfev == singly.value.result.nfev

@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 
 import warpbreed as wb
 from test_contract import CrossEntropy, each_algorithm, each_case, problem_named, with_holes
-from warpbreed.algorithms.base import Method
+from warpbreed.algorithms.base import AlgorithmSpec
 from warpbreed.engine import checkpoint as checkpoint_module
 from warpbreed.engine.history import History
 from warpbreed.engine.stopping import Status
@@ -292,7 +292,9 @@ def test_version_1_still_resumes(name, path):
 
 def test_the_samples_cover_every_algorithm():
     public = [getattr(wb, name) for name in wb.__all__]
-    methods = {each for each in public if isinstance(each, type) and issubclass(each, Method)}
+    methods = {
+        each for each in public if isinstance(each, type) and issubclass(each, AlgorithmSpec)
+    }
     assert {type(each) for each in SAMPLED.values()} == methods - {wb.Algorithm} | {CrossEntropy}
 
 

@@ -10,7 +10,7 @@ from graphs import GATES, random_genomes, run
 from warpbreed.engine import stopping
 from warpbreed.errors import InputError
 from warpbreed.programs import equivalence, truth_tables
-from warpbreed.programs.circuit_tracing import traced_circuit
+from warpbreed.programs.circuit_tracing import trace_circuit
 from warpbreed.tasks import circuits
 
 
@@ -23,7 +23,7 @@ def multiplexed(rows, lines):
 
 
 def program_of(function, inputs):
-    steps = traced_circuit(function, inputs)
+    steps = trace_circuit(function, inputs)
     space = wb.Cartesian(inputs, list(GATES), outputs=len(steps.outputs), nodes=200)
     return space._candidate(space._genomes.genome_of(steps))
 
@@ -71,11 +71,13 @@ def test_an_error_that_the_first_sample_misses_is_found(device_name):
 
 @pytest.mark.parametrize("inputs", [19, 26])
 def test_the_full_check_counts_every_case(device, inputs, monkeypatch):
-    monkeypatch.setattr(equivalence, "_INPUTS_IN_THE_TABLE", 20)
-    one = traced_circuit(lambda bits: [bits[-1], bits[-2] ^ rare(bits[::-1]), bits[3]], inputs)
-    other = traced_circuit(lambda bits: [bits[-1] & bits[0], bits[-2], ~~bits[3]], inputs)
-    assert equivalence.wrong_bits(device, one, other, inputs) == 2**inputs // 4 + 2 ** (inputs - 18)
-    assert equivalence.wrong_bits(device, one, one, inputs) == 0
+    monkeypatch.setattr(equivalence, "_TABLE_INPUTS", 20)
+    one = trace_circuit(lambda bits: [bits[-1], bits[-2] ^ rare(bits[::-1]), bits[3]], inputs)
+    other = trace_circuit(lambda bits: [bits[-1] & bits[0], bits[-2], ~~bits[3]], inputs)
+    assert equivalence.count_wrong_bits(device, one, other, inputs) == 2**inputs // 4 + 2 ** (
+        inputs - 18
+    )
+    assert equivalence.count_wrong_bits(device, one, one, inputs) == 0
 
 
 def test_a_full_adder_is_found_and_shortened(device_name):
@@ -109,7 +111,7 @@ def test_a_circuit_that_passes_the_samples_is_not_called_right(device_name, monk
     assert "64 bits wrong, in cases too rare for the samples" in found.result.message
     # Shortening would drop the gates that only those cases need.
     right = program_of(lambda bits: bits[23] ^ rare(bits), 24)
-    monkeypatch.setattr(circuits, "_shortened", lambda *_: found.program)
+    monkeypatch.setattr(circuits, "_shorten", lambda *_: found.program)
     options = {"x0": right, "max_generations": 1, "seed": 0, "device": device_name}
     kept = wb.circuit(table, list(GATES), nodes=20, **options)
     assert (kept.wrong, kept.result.success, kept.program.operations) == (0, True, 18)
@@ -124,8 +126,8 @@ def test_a_wrong_circuit_is_no_success_whatever_stop_at_is():
 def test_a_long_check_is_announced_once(device, monkeypatch):
     monkeypatch.setattr(equivalence, "_TIMED_SECONDS", -1)
     monkeypatch.setattr(equivalence, "_LONG_SECONDS", -1)
-    one, notes = traced_circuit(lambda bits: [bits[0], bits[1]], 19), []
-    assert equivalence.wrong_bits(device, one, one, 19, notes.append) == 0
+    one, notes = trace_circuit(lambda bits: [bits[0], bits[1]], 19), []
+    assert equivalence.count_wrong_bits(device, one, one, 19, notes.append) == 0
     assert len(notes) == 1
 
 
@@ -138,7 +140,7 @@ def test_shortening_ends_without_max_time(limits, monkeypatch):
 
 
 def test_if_alone_is_a_gate_for_a_circuit():
-    gates = circuits.chosen_gates(["if"])
+    gates = circuits.choose_gates(["if"])
     space = wb.Cartesian(3, gates, nodes=1)
     program = space._candidate(np.array([0, 0, 2, 1, 3], np.float32))
     assert (str(program), wb.TruthTable.multiplexer(3)(program)) == ("ITE(x0, x2, x1)", 0)

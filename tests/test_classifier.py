@@ -77,7 +77,7 @@ def test_a_rare_class_in_a_long_table_is_seen(seed):
 def test_the_log_loss_has_its_true_slope(odds):
     labels = np.array([0.0, 1.0])
     loss = choose_loss("log", np.zeros(10**6), True)
-    pull = loss.parabola(NUMPY, np.full(2, odds), labels, 1.0, 0.0)[1]
+    pull = loss.quadratic_model(NUMPY, np.full(2, odds), labels, 1.0, 0.0)[1]
     assert 2 * pull == pytest.approx(labels - expit(odds), abs=1e-5)
 
 

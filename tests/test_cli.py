@@ -77,7 +77,7 @@ def test_a_table_as_people_save_it(command, table, content):
     ],
 )
 def test_a_mistake_gets_one_message(command, table, monkeypatch, content, flags, message):
-    monkeypatch.setattr(cuda_driver, "cards", list)
+    monkeypatch.setattr(cuda_driver, "list_gpus", list)
     code, output, errors = command("fit", table(content), *flags)
     assert (code, output, len(errors.splitlines())) == (2, "", 1)
     assert message in errors
@@ -141,7 +141,7 @@ def test_an_echo_of_ctrl_c_is_no_second_one(monkeypatch):
         return False
 
     usual = signal.signal(signal.SIGINT, signal.default_int_handler)
-    with interruption.Interruption():
+    with interruption.SignalHandler():
         found = list(map(interrupts, [5.0, 5.001, 6.0]))
     assert signal.signal(signal.SIGINT, usual) is signal.default_int_handler
     assert found == [True, False, True]

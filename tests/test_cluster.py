@@ -20,8 +20,8 @@ from test_islands import ROUGH, SPACE, X, regressor
 from warpbreed.engine import checkpoint
 from warpbreed.engine.islands import dask_hosts
 from warpbreed.engine.islands.archipelago import Archipelago
-from warpbreed.engine.islands.protocol import Reply
-from warpbreed.engine.islands.settings import Customs
+from warpbreed.engine.islands.protocol import WorkResponse
+from warpbreed.engine.islands.settings import MigrationPolicy
 from warpbreed.errors import InputError
 
 
@@ -151,13 +151,13 @@ def test_nobody_waits_for_a_slow_island(client):
 
 
 def test_the_clock_runs_while_only_a_slow_island_compiles():
-    fleet = types.SimpleNamespace(is_fixed=True, busy={})
-    customs = Customs(wb.Islands(in_step=False), 0)
-    islands = Archipelago(fleet, types.SimpleNamespace(customs=customs), 2, None, None, False)
-    for ledger, host, generation in zip(islands.ledgers, ("quick", "slow"), (900, 3), strict=True):
-        ledger.host, ledger.generation = host, generation
-    islands._receive("slow", Reply([], 0.5, 7.0, [], True))
-    islands._receive("quick", Reply([], 0.5, 2.0, [], True))
+    scheduler = types.SimpleNamespace(is_fixed=True, busy={})
+    policy = MigrationPolicy(wb.Islands(in_step=False), 0)
+    islands = Archipelago(scheduler, types.SimpleNamespace(policy=policy), 2, None, None, False)
+    for record, host, generation in zip(islands.records, ("quick", "slow"), (900, 3), strict=True):
+        record.host, record.generation = host, generation
+    islands._receive("slow", WorkResponse([], 0.5, 7.0, [], True))
+    islands._receive("quick", WorkResponse([], 0.5, 2.0, [], True))
     assert islands.compile_seconds == 2
 
 

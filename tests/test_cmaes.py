@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import warpbreed as wb
-from warpbreed.algorithms.base import Task
-from warpbreed.algorithms.gaussian.cma_sampling import Axes, Sampler
+from warpbreed.algorithms.base import AlgorithmContext
+from warpbreed.algorithms.gaussian.cma_sampling import FreeVariables, GaussianSampler
 from warpbreed.algorithms.gaussian.cma_update import default_rates
 from warpbreed.errors import InputError
 from warpbreed.spaces.box import Box
@@ -53,9 +53,14 @@ def recording(function, batches):
 @pytest.mark.parametrize("variables", [1, 6, 9])
 def test_the_kernels_agree_with_matrix_products(device, variables, is_separable):
     domain, rng, size = Domain(cube(variables)), np.random.default_rng(0), 333
-    task = Task(device, domain, Box(domain), 1, np.empty((0, variables)), None, None, 0, (), print)
+    task = AlgorithmContext(
+        device, domain, Box(domain), 1, np.empty((0, variables)), None, None, 0, (), print
+    )
     weights = np.linspace(1, -1, size)
-    sampler, root = Sampler(task, Axes.of(task), weights, is_separable), np.eye(variables)
+    sampler, root = (
+        GaussianSampler(task, FreeVariables.of(task), weights, is_separable),
+        np.eye(variables),
+    )
     if not is_separable:
         root += 0.05 * (mixed := rng.normal(size=root.shape)) @ mixed.T
         sampler.set_root(root)
@@ -63,7 +68,7 @@ def test_the_kernels_agree_with_matrix_products(device, variables, is_separable)
     losses = rng.random(size)
 
     sampler.sample(mean, steps, 0, 0)
-    moments = sampler.moments(device.upload(losses))
+    moments = sampler.weighted_sums(device.upload(losses))
 
     z = np.linalg.solve(root, ((device.download(sampler.genomes) / 10 - mean) / steps).T).T
     assert z.std() == pytest.approx(1, abs=0.1)

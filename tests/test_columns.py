@@ -9,7 +9,7 @@ import pytest
 
 from warpbreed.errors import InputError
 from warpbreed.formats import decoding, source
-from warpbreed.formats.columns.selection import choose
+from warpbreed.formats.columns.selection import select_columns
 from warpbreed.formats.tables.read import read_table
 from warpbreed.formats.tables.table import ReadingOptions
 
@@ -17,7 +17,9 @@ from warpbreed.formats.tables.table import ReadingOptions
 @pytest.fixture
 def chosen(table):
     def read(content, classify=False, **options):
-        return choose(read_table(table(content), ReadingOptions(**options)), classify=classify)
+        return select_columns(
+            read_table(table(content), ReadingOptions(**options)), classify=classify
+        )
 
     return read
 

@@ -310,7 +310,7 @@ def test_a_fault_of_the_compiler_is_caught(device_name, islands, reach, monkeypa
         return math.fabs(np.sum((x - 1) ** 2))
 
     monkeypatch.setitem(
-        intrinsics.NATIVES, math.fabs, lambda a: intrinsics.current().inline(wrong, a)
+        intrinsics.INTRINSICS, math.fabs, lambda a: intrinsics.current().inline(wrong, a)
     )
     with falling_back("Compiled code gives .* where Python gives"):
         result = wb.minimize(function, THREE, device=device_name, islands=islands, **SHORT)
@@ -370,8 +370,8 @@ def test_python_is_not_waited_for(monkeypatch):
             total, turns = total + x[0], turns + 1
         return total
 
-    traced, until = [], cross_check._until
-    monkeypatch.setattr(cross_check, "_until", lambda *given: traced.append(1) or until(*given))
+    traced, until = [], cross_check._abort_at
+    monkeypatch.setattr(cross_check, "_abort_at", lambda *given: traced.append(1) or until(*given))
     monkeypatch.setattr(cross_check, "output_row", lambda _: pytest.fail("Python was waited for"))
     with warnings.catch_warnings(action="error"):
         result = wb.minimize(slow, THREE, algorithm=wb.DE(4), max_generations=1, device="cpu")

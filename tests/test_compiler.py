@@ -251,7 +251,7 @@ def test_a_refusal_names_the_line(line, reason, tmp_path):
     function = define(tmp_path, source, SHARED=np.zeros(3), LOG=[0], FRAME=FRAME)
     with pytest.raises(CannotCompile, match=re.escape(reason)) as refused:
         compiled_outputs(choose_device("cpu"), function, SIX)
-    assert refused.value.place.line in ((2, 6) if "recursion" in reason else (2,))
+    assert refused.value.location.line in ((2, 6) if "recursion" in reason else (2,))
     assert "mine.py" in str(refused.value)
 
 
@@ -295,7 +295,7 @@ def test_what_python_can_do_and_compiled_code_cannot_is_an_error(device, monkeyp
             pass
         return 0
 
-    monkeypatch.setattr("warpbreed.compiler.statements.MOST_TURNS", 1000)
+    monkeypatch.setattr("warpbreed.compiler.statements.MAX_ITERATIONS", 1000)
     for function, message in [(grows, "outgrew 64 bits"), (never_ends, "may never end")]:
         fitness, rows, _, statuses = compiled_outputs(device, function, SIX)
         np.testing.assert_array_equal(statuses > 0, rows[:, 0] > (0.8 if function is grows else 0))

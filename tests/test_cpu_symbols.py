@@ -14,7 +14,7 @@ import warpbreed as wb
 from compiling import assert_same_as_python
 from other_hardware import PROCESSORS, record_kernels, with_back_end
 from trees import ALL_OPERATORS
-from warpbreed.compiler.ir_builder import Target
+from warpbreed.compiler.ir_builder import CompileTarget
 from warpbreed.compiler.kernel import translate
 from warpbreed.compiler.ufuncs import UFUNCS
 from warpbreed.devices import cpu, cpu_linker
@@ -22,10 +22,10 @@ from warpbreed.devices.cpu import CpuDevice, host_processor, object_code
 from warpbreed.devices.cpu_compiler import kernel_module
 from warpbreed.devices.cpu_linker import MissingSymbol, link, supply
 from warpbreed.devices.object_files import undefined_symbols
-from warpbreed.fitness.binding import plain_call
+from warpbreed.fitness.binding import bind_function
 from warpbreed.fitness.compiled import translate_fitness
 from warpbreed.machine import llvm as interpreter
-from warpbreed.machine.emitter import Design
+from warpbreed.machine.emitter import InterpreterSpec
 from warpbreed.machine.epilogues import normal_equations
 from warpbreed.machine.instructions import InstructionSet
 from warpbreed.spaces.domain import Domain
@@ -100,15 +100,17 @@ def all_of_maths(x):
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_a_compiled_function_needs_only_what_is_supplied(processor, dtype, monkeypatch):
     domain = Domain(wb.Reals(0, 9, size=2, dtype=dtype))
-    entry = translate_fitness(plain_call(all_of_maths, domain, ()), domain).entry
-    source = translate(entry, Target(domain.precision, is_gpu=False)).source
+    entry = translate_fitness(bind_function(all_of_maths, domain, ()), domain).entry
+    source = translate(entry, CompileTarget(domain.precision, is_gpu=False)).source
     assert "hypot" + "f" * (dtype == "float32") in needs_of(source, processor, monkeypatch)
 
 
 @for_each_processor
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_the_interpreter_needs_only_what_is_supplied(processor, dtype, monkeypatch):
-    design = Design(InstructionSet(ALL_OPERATORS[:8], 63), normal_equations(8), np.dtype(dtype))
+    design = InterpreterSpec(
+        InstructionSet(ALL_OPERATORS[:8], 63), normal_equations(8), np.dtype(dtype)
+    )
     lanes = processor.vector_bytes // np.dtype(dtype).itemsize
     needs = needs_of(
         interpreter.generate(design, lanes, 1, processor.is_x86), processor, monkeypatch
@@ -159,7 +161,7 @@ def test_the_functions_that_a_c_library_may_lack(call, expected, monkeypatch):
     }}"""
     code = object_code(source, host_processor())
     assert undefined_symbols(code) == {name[1:]}
-    engine = link(code, host_processor().machine())
+    engine = link(code, host_processor().target_machine())
     returned = getattr(ctypes, f"c_{kind}")
     assert ctypes.CFUNCTYPE(returned)(engine.get_function_address("entry"))() == expected
 

@@ -12,9 +12,9 @@ import pytest
 import warpbreed as wb
 from teams import Plain
 from warpbreed.devices.cache import cached
-from warpbreed.devices.numba_bridge import Binder
+from warpbreed.devices.numba_bridge import JitBinder
 from warpbreed.devices.selection import choose_device, thread_count
-from warpbreed.symbolic.search.evolution import FormulaSearch
+from warpbreed.symbolic.search.evolution import FormulaEvolution
 
 OFFSET = 1.0
 
@@ -44,7 +44,7 @@ def test_a_changed_closure_or_global_never_reuses_code(device_name, monkeypatch)
 
 
 def test_only_functions_that_compile_alike_are_shared():
-    bind = Binder(Plain, {})
+    bind = JitBinder(Plain, {})
     assert bind(filler(2)) is bind(filler(2))
     factors = [1, 1.0, True, np.float64(1), 0.0, -0.0, (1,), (1.0,)]
     bound = [bind(filler(factor)) for factor in factors]
@@ -145,9 +145,14 @@ def test_gpu_memory_is_given_back(failure, monkeypatch):
         assert all(map(is_allocated, addresses))
         return advance(search, in_time)
 
-    addresses, searches, malloc, advance = [], [], cupy.cuda.runtime.malloc, FormulaSearch.advance
+    addresses, searches, malloc, advance = (
+        [],
+        [],
+        cupy.cuda.runtime.malloc,
+        FormulaEvolution.advance,
+    )
     monkeypatch.setattr(cupy.cuda.runtime, "malloc", recording_malloc)
-    monkeypatch.setattr(FormulaSearch, "advance", advance_then_fail)
+    monkeypatch.setattr(FormulaEvolution, "advance", advance_then_fail)
     pooled = cupy.get_default_memory_pool().total_bytes()
     model = wb.SymbolicRegressor(device="cuda", max_generations=4)
     data = np.arange(40.0).reshape(20, 2), np.arange(20.0) ** 2

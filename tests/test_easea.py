@@ -13,7 +13,7 @@ import pytest
 from PIL import Image
 
 from ez_runs import PROGRAMS, SAMPLES, changed, compile_for_gpu, line_of, rows, run_fixture  # noqa: F401
-from warpbreed.easea.codegen.gpu_source import NotForGpu
+from warpbreed.easea.codegen.gpu_source import GpuUnsupported
 
 pytestmark = pytest.mark.usefixtures("cpp_compiler")
 
@@ -258,7 +258,9 @@ def test_evaluators_compile_for_a_gpu(name, monkeypatch):
 )
 def test_an_evaluator_that_cannot_run_on_a_gpu_gets_the_reason(code, reason, monkeypatch, tmp_path):
     path = changed("tables", "real sum =", f"{code} real sum =", tmp_path / "changed.ez")
-    with pytest.raises(NotForGpu, match=reason.replace("LINE", str(line_of("tables", "real sum")))):
+    with pytest.raises(
+        GpuUnsupported, match=reason.replace("LINE", str(line_of("tables", "real sum")))
+    ):
         compile_for_gpu(path, monkeypatch)
 
 

@@ -8,10 +8,10 @@ import pytest
 
 import warpbreed as wb
 from warpbreed.easea.codegen.host_source import host_source
-from warpbreed.easea.command_line import read_request
-from warpbreed.easea.parsing.ez_file import read_program
-from warpbreed.easea.parsing.sections import Text, read_sections
-from warpbreed.easea.settings import Reader, settings_of
+from warpbreed.easea.command_line import read_command_line
+from warpbreed.easea.parsing.ez_file import read_ez_file
+from warpbreed.easea.parsing.sections import SourceText, read_sections
+from warpbreed.easea.settings import ParameterReader, resolve_settings
 from warpbreed.errors import InputError
 
 PROGRAMS = sorted((Path(__file__).parent / "easea").glob("*.ez"))
@@ -34,7 +34,7 @@ def request_of(tmp_path):
     def read(more="", *flags, text=SMALL):
         (path := tmp_path / "small.ez").write_text(text.replace("MORE", more))
         read.notes = []
-        return read_request([str(path), *flags], read.notes.append)
+        return read_command_line([str(path), *flags], read.notes.append)
 
     return read
 
@@ -67,14 +67,16 @@ SPELLINGS = {
 def test_each_spelling_names_its_section():
     for name, titles in SPELLINGS.items():
         for title in titles:
-            found = read_sections(Text("f", 1, f"words\n\\{title}: code \\end"), print)
-            assert found == {name: Text("f", 2, " code ")}, title
+            found = read_sections(SourceText("f", 1, f"words\n\\{title}: code \\end"), print)
+            assert found == {name: SourceText("f", 2, " code ")}, title
 
 
 def test_the_first_of_a_name_wins_and_an_end_in_a_comment_or_string_is_none():
     notes, code = [], '// \\end\n puts("\\\\end"); '
     text = f"\\mutator:{code}\\end\n\\Mutator: x++; \\end\n\\bound checking: y; \\end"
-    assert read_sections(Text("f", 1, text), notes.append) == {"mutator": Text("f", 1, code)}
+    assert read_sections(SourceText("f", 1, text), notes.append) == {
+        "mutator": SourceText("f", 1, code)
+    }
     assert [note.split(":")[0] for note in notes] == ["f, line 3", "f, line 4"]
 
 
@@ -193,9 +195,9 @@ def mutated(text, rng):
 
 def complaint_about(text):
     try:
-        program = read_program(Text("f.ez", 1, text), lambda note: None)
-        read = Reader(program.parameters, program.section("parameters").at())
-        settings_of(program, read, lambda note: None)
+        program = read_ez_file(SourceText("f.ez", 1, text), lambda note: None)
+        read = ParameterReader(program.parameters, program.section("parameters").location())
+        resolve_settings(program, read, lambda note: None)
         host_source(program)
     except InputError as error:
         return str(error)

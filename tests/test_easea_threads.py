@@ -10,7 +10,7 @@ import pytest
 
 from ez_runs import SAMPLES, changed, compile_for_gpu, line_of, rows, run_fixture  # noqa: F401
 from warpbreed.devices import selection
-from warpbreed.easea.codegen.gpu_source import NotForGpu
+from warpbreed.easea.codegen.gpu_source import GpuUnsupported
 
 pytestmark = pytest.mark.usefixtures("cpp_compiler")
 guarded = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has guarded threads")
@@ -188,7 +188,7 @@ float walk(float* at, int n) { return n ? walk(at, n - 1) * walk(at + 1, n / 2) 
 )
 def test_an_evaluator_with_a_side_effect_is_kept_off_the_gpu(code, reason, monkeypatch, tmp_path):
     path = written(SHARED, f"{code} return x;", path=tmp_path / "own.ez")
-    with pytest.raises(NotForGpu, match=reason):
+    with pytest.raises(GpuUnsupported, match=reason):
         compile_for_gpu(path, monkeypatch)
 
 
@@ -211,7 +211,7 @@ def test_an_opcode_that_writes_its_case_is_kept_off_the_gpu(monkeypatch, tmp_pat
         "regression", "RESULT=OP1-OP2;", "Float{INPUT[0]}.it = OP1;", tmp_path / "own.ez"
     )
     path.write_text(path.read_text().replace("int NO_", "struct Float { float& it; }; int NO_"))
-    with pytest.raises(NotForGpu, match=f"a global .*line {line_of('regression', 'OP_SUB')}"):
+    with pytest.raises(GpuUnsupported, match=f"a global .*line {line_of('regression', 'OP_SUB')}"):
         compile_for_gpu(path, monkeypatch)
 
 

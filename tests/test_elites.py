@@ -1,6 +1,6 @@
 import numpy as np
 
-from warpbreed.algorithms.common.elites import Population, admission, empty_elites
+from warpbreed.algorithms.common.elites import ScoredPopulation, elite_updater, empty_elites
 
 
 def test_each_niche_keeps_the_first_of_its_best(device):
@@ -13,7 +13,7 @@ def test_each_niche_keeps_the_first_of_its_best(device):
         labels = np.stack(np.broadcast_arrays(generation, np.zeros((3, 1)) + range(3000)), -1)
         seen.append((labels.astype(np.int32), losses, where))
         rows = (device.upload(array.reshape(-1, *array.shape[2:])) for array in seen[-1])
-        admission(device, elites, Population(*rows))(losses.size)
+        elite_updater(device, elites, ScoredPopulation(*rows))(losses.size)
 
     labels, losses, where = (np.concatenate(arrays, axis=1) for arrays in zip(*seen, strict=True))
     kept, kept_losses = device.download(elites.genomes), device.download(elites.losses)

@@ -15,7 +15,7 @@ import pytest
 import warpbreed as wb
 from warpbreed.errors import InputError
 from warpbreed.fitness.evaluation_log import EvaluationLog
-from warpbreed.fitness.signature.function_signature import Signature
+from warpbreed.fitness.signature.function_signature import FunctionSignature
 from warpbreed.spaces.domain import Domain
 from warpbreed.storage.digest import digest
 
@@ -198,7 +198,7 @@ def test_a_version_1_log_opens(log):
     shutil.copy(SAMPLE, log)
     rows = np.array([[0.5, 1, 4, 1], [0.001, 2, 2, 0], [0.1, 3, 1, 0], [0.25, 4, 4, 1]])
     domain = Domain(SAMPLE_SPACE)
-    signature = Signature(sphere, (), None, domain, [log], may_differ=True)
+    signature = FunctionSignature(sphere, (), None, domain, [log], allow_changes=True)
     with EvaluationLog(log, domain, signature, None, lambda note: None) as opened:
         found = dict(opened.recall(rows, None, False))
     assert (opened.seed, found) == (7, {0: [0.1 + 0.2, 0.0], 1: [math.inf, 1.5]})

@@ -8,7 +8,7 @@ import pytest
 from trees import ALL_OPERATORS, MEANING, compute, genomes, prefix, random_tree
 from warpbreed.devices.selection import choose_device
 from warpbreed.machine.cases import Cases
-from warpbreed.machine.emitter import Design
+from warpbreed.machine.emitter import InterpreterSpec
 from warpbreed.machine.epilogues import MOMENTS, PREDICTIONS, SQUARED_ERROR
 from warpbreed.machine.evaluator import Evaluator
 from warpbreed.machine.instructions import OPCODE_BITS, InstructionSet
@@ -41,7 +41,7 @@ def evaluate(backend, trees, cases, operators=ALL_OPERATORS, ending=PREDICTIONS,
         if name == "numpy":
             tapes = (words[start:] for words, start in zip(*lowerer.tapes, strict=True))
             return np.array([run_tape(space.instructions, tape, cases.features) for tape in tapes])
-        design = Design(space.instructions, ending, np.dtype(dtype))
+        design = InterpreterSpec(space.instructions, ending, np.dtype(dtype))
         evaluator = Evaluator(device, design, cases, len(trees))
         assert evaluator.run(lowerer.tapes, len(trees))
         results = device.download(evaluator.results).astype(float)
@@ -248,12 +248,12 @@ def test_long_work_is_sliced_and_can_be_abandoned(device):
     features, space = table(20_000), TreeSpace(ARITHMETIC, 3, 63)
     lowerer = TreeLowerer(device, space, 2)
     lowerer.lower(device.upload(genomes([("*", 0, 1), 2], ARITHMETIC, 63)))
-    design = Design(space.instructions, MOMENTS, np.dtype("float32"))
+    design = InterpreterSpec(space.instructions, MOMENTS, np.dtype("float32"))
     evaluator = Evaluator(device, design, Cases(features, features[:, 2]), 2)
     evaluator.run(lowerer.tapes, 2)
     whole, asked = device.download(evaluator.results), []
 
-    evaluator._schedule.work_limit = 500_000
+    evaluator._plan.work_limit = 500_000
 
     assert evaluator.run(lowerer.tapes, 2, lambda: asked.append(1) or True)
     assert len(asked) >= 4

@@ -16,16 +16,16 @@ import sympy
 import warpbreed as wb
 from warpbreed.cli.main import main
 from warpbreed.errors import InputError
-from warpbreed.expressions.custom_operators import chosen_operators, own_of
+from warpbreed.expressions.custom_operators import custom_operators_of, parse_operators
 from warpbreed.expressions.formula import columns_of
-from warpbreed.expressions.primitive_form import MOST_DEPTH
-from warpbreed.expressions.serialization import from_notation
+from warpbreed.expressions.primitive_form import MAX_DEPTH
+from warpbreed.expressions.serialization import from_prefix
 from warpbreed.expressions.to_sympy import to_sympy
 from warpbreed.formats.columns.features import Feature
-from warpbreed.formats.columns.matching import needed_of_frame
+from warpbreed.formats.columns.matching import match_frame
 from warpbreed.machine.operators import OPERATORS
-from warpbreed.report.export import exported
-from warpbreed.symbolic.model import Fitted, Inputs, Measured, numeric_inputs
+from warpbreed.report.export import export_formula
+from warpbreed.symbolic.model import FitResult, FrontEntry, ModelInputs, numeric_inputs
 from warpbreed.symbolic.model_file import load_model
 
 SAMPLE = Path(__file__).parent / "samples" / "model-v1.json"
@@ -36,24 +36,24 @@ SYMBOLS = sympy.symbols("a b c")
 
 def model_of(*texts, names="abc", **changes):
     """Formulas are in the notation of model files. The last is the pick."""
-    front = [Measured(from_notation(text, len(names), OWN), 0.5, 0.5) for text in texts]
+    front = [FrontEntry(from_prefix(text, len(names), OWN), 0.5, 0.5) for text in texts]
     made = {"inputs": numeric_inputs(list(names)), "front": front, "pick": len(front) - 1}
     return dataclasses.replace(load_model(SAMPLE).models[0], **made | changes)
 
 
 def predicted(model, rows, index=None):
-    needed = needed_of_frame(rows, model.inputs, columns_of(model.formula(index)))
+    needed = match_frame(rows, model.inputs, columns_of(model.formula(index)))
     return model.predict(needed.frame, index).values
 
 
 def estimator_of(model):
-    return wb.SymbolicRegressor()._adopt(Fitted([model]))
+    return wb.SymbolicRegressor()._store_result(FitResult([model]))
 
 
 def numpy_functions(model, _folder=None):
     spaces = [{} for _ in model.front]
     for index, space in enumerate(spaces):
-        exec(exported(model, "numpy", index), space)
+        exec(export_formula(model, "numpy", index), space)
     return [space["predict"] for space in spaces]
 
 
@@ -61,7 +61,7 @@ def c_functions(model, folder):
     if not shutil.which("gcc"):
         pytest.skip("needs gcc")
     for index in range(len(model.front)):
-        source = f"#define predict predict{index}\n{exported(model, 'c', index)}"
+        source = f"#define predict predict{index}\n{export_formula(model, 'c', index)}"
         (folder / f"{index}.c").write_text(source, "utf-8")
     flags = "-std=c99 -pedantic -Wall -Wextra -Werror -ffp-contract=off -shared -fPIC"
     sources = sorted(folder.glob("*.c"))
@@ -118,15 +118,15 @@ def test_formulas_of_thousands_of_nodes(check):
 def test_a_text_column_is_passed_as_text(check):
     levels = ["oak", 'say "??/" \\', "松"]
     features = [Feature("a", "a"), *(Feature(f"wood_{v}", "wood", v) for v in levels)]
-    inputs = Inputs(["a", "wood"], features)
+    inputs = ModelInputs(["a", "wood"], features)
     model = model_of("+ * #0 #2 * 7 #3", names="abcd", inputs=inputs)
     rows = pd.DataFrame({"a": [1.0, 2.0, 3.0, 4.0], "wood": [*levels, "new"]})
     np.testing.assert_equal(predicted(model, rows), [0, 2, 7, np.nan])
     check(model, rows)
 
 
-OWN = own_of(
-    chosen_operators([{"soft": lambda a, b: 1 - a / (2 + abs(b)), "cube": lambda a: a * a * a}])
+OWN = custom_operators_of(
+    parse_operators([{"soft": lambda a, b: 1 - a / (2 + abs(b)), "cube": lambda a: a * a * a}])
 )
 
 
@@ -136,10 +136,10 @@ def test_a_new_operator_is_exported_from_its_one_definition(check):
 
 def test_a_new_operator_is_typeset_and_converted_from_its_one_definition():
     model, (a, b, _) = model_of("soft #0 #1"), SYMBOLS
-    assert exported(model, "latex") == r"1 - \frac{a}{2 + \left|b\right|}"
+    assert export_formula(model, "latex") == r"1 - \frac{a}{2 + \left|b\right|}"
     assert to_sympy(model.formula(), model.names) == 1 - a / (2 + abs(b))
     with pytest.raises(InputError, match="parts when written out"):
-        exported(model_of("cube " * 24 + "#0"), "latex")
+        export_formula(model_of("cube " * 24 + "#0"), "latex")
 
 
 @pytest.mark.parametrize("name", OPERATORS)
@@ -167,7 +167,7 @@ def test_sympy_matches_predict(name):
     ],
 )
 def test_latex(text, latex):
-    assert exported(model_of(text), "latex") == latex
+    assert export_formula(model_of(text), "latex") == latex
 
 
 @pytest.mark.parametrize(
@@ -175,10 +175,13 @@ def test_latex(text, latex):
     ["tanh", "abs", "exp", "square", "sqrt", "pow 9", "min #1", "greater #1", "if #1 #2", "/ #1"],
 )
 def test_the_deepest_formulas_are_converted_and_deeper_ones_refused(level):
-    deepest, deeper = (model_of(f"{level} " * (MOST_DEPTH + n) + "#0") for n in (0, 1))
+    deepest, deeper = (model_of(f"{level} " * (MAX_DEPTH + n) + "#0") for n in (0, 1))
     assert SYMBOLS[0] in to_sympy(deepest.formula(), "abc").free_symbols
-    assert len(exported(deepest, "latex")) > MOST_DEPTH
-    for convert in (lambda: to_sympy(deeper.formula(), "abc"), lambda: exported(deeper, "latex")):
+    assert len(export_formula(deepest, "latex")) > MAX_DEPTH
+    for convert in (
+        lambda: to_sympy(deeper.formula(), "abc"),
+        lambda: export_formula(deeper, "latex"),
+    ):
         with pytest.raises(InputError, match=r"51 levels of nesting.*export it as numpy"):
             convert()
 
@@ -186,7 +189,7 @@ def test_the_deepest_formulas_are_converted_and_deeper_ones_refused(level):
 def test_a_long_sum_counts_as_one_level():
     model = model_of("+ " * 4999 + "#0 " * 5000)
     assert to_sympy(model.formula(), "abc") == 5000 * SYMBOLS[0]
-    assert exported(model, "latex") == " + ".join("a" * 5000)
+    assert export_formula(model, "latex") == " + ".join("a" * 5000)
 
 
 def test_sympy_does_not_work_out_huge_whole_numbers():
@@ -211,10 +214,12 @@ def test_a_wrong_format_or_index_is_named():
 
 
 def test_exports_call_the_library_where_predict_does(check):
-    own = own_of(chosen_operators([{"mine": lambda a: np.expm1(a) + np.log1p(a) + np.sinh(a)}]))
-    own += own_of(chosen_operators([{"yours": lambda a, b: np.arctan(np.hypot(a, b))}]))
-    formulas = (from_notation(text, 3, own) for text in ("mine * 1e-20 #0", "yours #0 #1"))
-    check(model_of("#0", front=[Measured(formula, 0.5, 0.5) for formula in formulas]))
+    own = custom_operators_of(
+        parse_operators([{"mine": lambda a: np.expm1(a) + np.log1p(a) + np.sinh(a)}])
+    )
+    own += custom_operators_of(parse_operators([{"yours": lambda a, b: np.arctan(np.hypot(a, b))}]))
+    formulas = (from_prefix(text, 3, own) for text in ("mine * 1e-20 #0", "yours #0 #1"))
+    check(model_of("#0", front=[FrontEntry(formula, 0.5, 0.5) for formula in formulas]))
 
 
 def test_exports_know_the_marks_for_missing_values(check):

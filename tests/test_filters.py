@@ -10,7 +10,7 @@ from scipy import ndimage
 import warpbreed as wb
 from warpbreed.errors import InputError
 from warpbreed.formats.images import read_image, write_image
-from warpbreed.storage.json_document import sealed
+from warpbreed.storage.json_document import with_checksum
 from warpbreed.tasks.filters import filter as filters
 
 SAMPLE = Path(__file__).parent / "samples" / "filter-v1.json"
@@ -197,7 +197,7 @@ def test_the_command_refuses_by_name_and_overwrites_no_input(command, folders):
 def test_a_wrong_file_with_a_right_checksum_is_refused(change, tmp_path):
     document, path = json.loads(SAMPLE.read_text()) | change, tmp_path / "filter.json"
     del document["checksum"]
-    path.write_text(json.dumps(sealed("filter", 1, document)))
+    path.write_text(json.dumps(with_checksum("filter", 1, document)))
     with pytest.raises(InputError, match="damaged"):
         wb.load(path)
 

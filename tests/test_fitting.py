@@ -5,9 +5,9 @@ import pytest
 from scipy.optimize import least_squares
 
 from trees import ALL_OPERATORS, MEANING, compute, genomes
-from warpbreed.algorithms.common.elites import Population
+from warpbreed.algorithms.common.elites import ScoredPopulation
 from warpbreed.expressions.formula import decode, evaluate
-from warpbreed.fitness.forward_selection import most_telling
+from warpbreed.fitness.forward_selection import forward_select
 from warpbreed.machine.autodiff import Dual, DualPrimitives
 from warpbreed.machine.cases import Cases
 from warpbreed.machine.epilogues import normal_equations
@@ -17,8 +17,8 @@ from warpbreed.spaces.trees import nodes
 from warpbreed.spaces.trees.space import TreeSpace
 from warpbreed.symbolic.data.dataset import Dataset
 from warpbreed.symbolic.scoring.base import TreeSums
-from warpbreed.symbolic.scoring.least_squares import FittedRegression
-from warpbreed.symbolic.scoring.power_laws import PowerLaws, log_table
+from warpbreed.symbolic.scoring.least_squares import ConstantFittingScorer
+from warpbreed.symbolic.scoring.power_laws import PowerLawScorer, log_table
 
 FEATURES = np.random.default_rng(0).uniform(0.1, 0.9, (150, 3))
 SPACE = TreeSpace(ALL_OPERATORS, 3, 60)
@@ -65,7 +65,7 @@ def test_the_normal_equations_are_those_of_numerical_derivatives(device, name):
 
 def scored(device, problem, trees, repeats=1):
     rows = device.upload(genomes(trees, ALL_OPERATORS, SPACE.genes))
-    batch = Population(rows, device.empty(len(trees), "f8"), device.empty(len(trees), "i4"))
+    batch = ScoredPopulation(rows, device.empty(len(trees), "f8"), device.empty(len(trees), "i4"))
     for _ in range(repeats):
         assert problem.score(batch, lambda: True)
     return [decode(row, ALL_OPERATORS) for row in device.download(rows)], device.download(
@@ -76,7 +76,10 @@ def scored(device, problem, trees, repeats=1):
 def fitted(device, trees, values, repeats, features=FEATURES):
     cases = Dataset(features, values, 0).cases(len(values))
     return scored(
-        device, FittedRegression(device, SPACE, cases, cases, 99, len(trees), 0), trees, repeats
+        device,
+        ConstantFittingScorer(device, SPACE, cases, cases, 99, len(trees), 0),
+        trees,
+        repeats,
     )
 
 
@@ -129,7 +132,7 @@ def test_a_factors_loss_is_that_of_a_regression_on_logarithms(device):
     a, b, c = FEATURES.T
     table = log_table(FEATURES, 7 * a**2 / c / np.sqrt(b + c), is_relative=False)
     trees = [("+", 1, 2), ("-", 0, 2), ("exp", 1), ("*", 0, 1), 2.0, ("-", 0, 0)]
-    _, losses = scored(device, PowerLaws(device, SPACE, table, len(trees)), trees)
+    _, losses = scored(device, PowerLawScorer(device, SPACE, table, len(trees)), trees)
 
     def left(*more):
         return np.linalg.lstsq(np.column_stack([table.logs, *more]), table.target, rcond=None)[1][0]
@@ -143,4 +146,4 @@ def test_a_factors_loss_is_that_of_a_regression_on_logarithms(device):
 def test_forward_selection_skips_what_is_explained():
     a, b, c = FEATURES.T
     columns = np.column_stack([np.full(150, 4), c, 2 * b, a, b + 1])
-    assert most_telling(columns, np.ones(150), 9 * a + 3 * b + c, 5) in ([3, 2, 1], [3, 4, 1])
+    assert forward_select(columns, np.ones(150), 9 * a + 3 * b + c, 5) in ([3, 2, 1], [3, 4, 1])

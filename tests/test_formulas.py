@@ -7,17 +7,23 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from trees import MEANING, compute, prefix, random_tree, sympy_values
-from warpbreed.expressions.factoring import Writer
+from warpbreed.expressions.factoring import Factorizer
 from warpbreed.expressions.formula import Column, evaluate, size
 from warpbreed.expressions.normal_form import Algebra
 from warpbreed.expressions.printing import formula_text
 from warpbreed.expressions.simplify import Effort, Simplifier
 from warpbreed.expressions.to_sympy import to_sympy
-from warpbreed.fitness.linear_scaling import INTERCEPT, SLOPE, Moments, scaled, standardize
+from warpbreed.fitness.linear_scaling import (
+    INTERCEPT,
+    SLOPE,
+    OutputMoments,
+    fit_scaling,
+    standardize,
+)
 from warpbreed.report.latex import to_latex
 from warpbreed.symbolic.data.dataset import Sample
 from warpbreed.symbolic.public_options import DEFAULT_OPERATORS
-from warpbreed.symbolic.refine.pole_detection import Probes
+from warpbreed.symbolic.refine.pole_detection import PoleDetector
 
 NAMES = ["a", "b", "c"]
 FEATURES = np.random.default_rng(0).uniform(-2, 2, (20, 3))
@@ -49,13 +55,13 @@ def test_linear_scaling_is_least_squares(form):
     output = rng.normal(3, 2, 200)
     values = 40 * output - 700 + rng.normal(0, 30, 200)
     target, standard = standardize(values, np.ones(200))
-    moments = Moments(output.mean(), output.var(), np.mean(output * standard))
-    loss, slope, intercept = scaled(form, moments, target)
+    moments = OutputMoments(output.mean(), output.var(), np.mean(output * standard))
+    loss, slope, intercept = fit_scaling(form, moments, target)
 
     columns = np.column_stack([output * bool(form & SLOPE), np.full(200, bool(form & INTERCEPT))])
     fixed = 0 if form & SLOPE else output
     best = fixed + columns @ np.linalg.lstsq(columns, values - fixed, rcond=None)[0]
-    np.testing.assert_allclose(target.spread * (slope * output + intercept), best)
+    np.testing.assert_allclose(target.std * (slope * output + intercept), best)
     assert loss == pytest.approx(np.mean((best - values) ** 2) / values.var())
 
 
@@ -70,8 +76,11 @@ def test_the_algebra_keeps_the_value_in_any_units(seed, names):
     for scales in (np.ones(3), np.array([1e9, 1.0, 1e-6])) if len(rows) else ():
         algebra = Algebra(rows * scales, names)
         with np.errstate(all="ignore"):
-            total = algebra.read(formula_of(tree), scales)
-            forms = [Writer(algebra, True).write(each) for each in (total, algebra.expanded(total))]
+            total = algebra.from_formula(formula_of(tree), scales)
+            forms = [
+                Factorizer(algebra, True).to_formula(each)
+                for each in (total, algebra.expanded(total))
+            ]
         for form in forms:
             np.testing.assert_allclose(evaluate(form, rows * scales), expected, 1e-6, 1e-7)
             assert {node for node in form if isinstance(node, str)} <= {
@@ -165,6 +174,8 @@ def test_a_formula_thousands_deep_is_printed_and_computed():
 def test_a_wave_that_only_an_even_grid_hides_counts_against_a_formula(turns, repeats):
     """Whole turns between two rows leave the values on the rows as they were."""
     x = np.repeat(np.arange(32) / 32, repeats)
-    probes = Probes(Sample(x[:, None], np.sin(7 * x), np.full(len(x), 1 / np.sin(7 * x).std())))
+    probes = PoleDetector(
+        Sample(x[:, None], np.sin(7 * x), np.full(len(x), 1 / np.sin(7 * x).std()))
+    )
     wave = "sin", "*", 7 + turns * 64 * np.pi, Column(0)
-    assert (probes.flicker(wave) > 0) == (turns > 0)
+    assert (probes.oscillation_penalty(wave) > 0) == (turns > 0)

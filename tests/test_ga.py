@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import warpbreed as wb
-from warpbreed.algorithms.common.array_rng import Lots
+from warpbreed.algorithms.common.array_rng import ArrayRng
 
 LOSSES = np.array([3.0, 1.0, np.inf, 0.0, 2.0])
 BOX = wb.Reals(-5, 5, size=3)
@@ -37,7 +37,9 @@ def snapshots(algorithm, device_name, function=sphere, space=BOX, generations=12
     ids=repr,
 )
 def test_parents_follow_the_schemes_distribution(device, selection, losses, weights):
-    picked = device.download(selection._parents(Lots(device, 0), device.upload(losses), 200_000))
+    picked = device.download(
+        selection._parents(ArrayRng(device, 0), device.upload(losses), 200_000)
+    )
     shares = np.bincount(picked, minlength=len(losses)) / len(picked)
     np.testing.assert_allclose(shares, np.divide(weights, sum(weights)), atol=0.004)
 
@@ -48,7 +50,7 @@ def test_survivors_match_tournaments_held_one_after_another(device, size):
     left = list(range(count))
     winners = [left.pop(rng.integers(len(left), size=size).min()) for _ in range(kept)]
     losses = device.upload(np.arange(count, dtype=float))
-    survivors = device.download(wb.Tournament(size)._survivors(Lots(device, 0), losses, kept))
+    survivors = device.download(wb.Tournament(size)._survivors(ArrayRng(device, 0), losses, kept))
     assert len(set(survivors)) == kept
     deciles = [np.bincount(np.array(each) // 2000, minlength=10) for each in (survivors, winners)]
     np.testing.assert_allclose(*deciles, atol=110)
@@ -57,7 +59,7 @@ def test_survivors_match_tournaments_held_one_after_another(device, size):
 @pytest.mark.parametrize("selection", [wb.Roulette(), wb.Rank(), wb.Truncation()], ids=repr)
 def test_no_survivor_is_picked_twice_and_the_better_are_favoured(device, selection):
     losses = device.upload(np.arange(1000.0))
-    survivors = device.download(selection._survivors(Lots(device, 0), losses, 300))
+    survivors = device.download(selection._survivors(ArrayRng(device, 0), losses, 300))
     assert len(set(survivors)) == 300
     assert survivors.mean() < 400
 

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import warpbreed as wb
-from warpbreed.algorithms.genetic.generation import FRESH, Rates, breeder
+from warpbreed.algorithms.genetic.generation import FRESH, VariationRates, breeding_kernel
 from warpbreed.errors import InputError
 from warpbreed.spaces.grammars.derivations import depth_of
 from warpbreed.storage.checkpoint_file import read_state
@@ -107,14 +107,14 @@ def least_depth(rule, text):
 @pytest.mark.parametrize("crossover", [0.0, 1.0])
 def test_every_child_is_a_sentence_within_the_limits(device, depth, size, crossover):
     space = wb.Grammar(SUMS, max_depth=depth, max_size=size)._genomes
-    rng, rates, count = np.random.default_rng(0), Rates(0, 2**30, crossover, 1.0), 300
+    rng, rates, count = np.random.default_rng(0), VariationRates(0, 2**30, crossover, 1.0), 300
     parents, children = (device.zeros((count, size), np.int32) for _ in range(2))
-    pairs, rules, seen = np.full((count, 2), FRESH, np.int32), space.rules(device), []
+    pairs, rules, seen = np.full((count, 2), FRESH, np.int32), space.params(device), []
     for generation in range(10):
         arguments = parents, parents[:0], device.upload(pairs), children, rules, rates, generation
-        device.launch(breeder(space.variation), range(count), *arguments)
+        device.launch(breeding_kernel(space.variation), range(count), *arguments)
         rows = device.download(children)
-        assert space.holds(rows)
+        assert space.contains(rows)
         seen.append(list(map(space.sentence, rows)))
         # SUMS is not ambiguous, so a sentence tells its tree's depth.
         assert [least_depth("sum", each) for each in seen[-1]] == depth_of(rows).max(1).tolist()
@@ -137,7 +137,7 @@ def test_a_damaged_tree_is_told_from_a_sound_one():
     for _ in range(400):
         row = grammar._genome("(x+1)*2+x", "x0")
         row[rng.integers(20)] = rng.integers(9) << 20 | rng.integers(11)
-        verdicts.append(space.holds(row[None]))
+        verdicts.append(space.contains(row[None]))
         if verdicts[-1]:
             assert grammar._genome(space.sentence(row), "x0").tolist() == row.tolist()
     assert 0 < sum(verdicts) < 40

@@ -8,13 +8,13 @@ import warpbreed as wb
 from graphs import GATES, random_genomes, run
 from warpbreed.errors import InputError
 from warpbreed.machine.cases import Cases
-from warpbreed.machine.emitter import Design
+from warpbreed.machine.emitter import InterpreterSpec
 from warpbreed.machine.epilogues import PREDICTIONS
 from warpbreed.machine.evaluator import Evaluator
-from warpbreed.machine.instructions import MOST_REGISTERS
+from warpbreed.machine.instructions import MAX_REGISTERS
 from warpbreed.machine.operators import OPERATORS
-from warpbreed.programs.bit_packing import packed
-from warpbreed.spaces.dag import Builder, Column
+from warpbreed.programs.bit_packing import pack_bits
+from warpbreed.spaces.dag import Column, DagBuilder
 
 EXACT = ["+", "-", "neg", "abs", "min", "max", "if"]  # every device rounds these alike
 SPACES = {
@@ -37,8 +37,10 @@ def random_inputs(space, rows, rng):
 def predictions(device, space, genomes, inputs, is_straight=False):
     """For each program a table of outputs, and its count of operations."""
     graphs, has_words = space._genomes, space._is_boolean
-    features = packed(inputs) if has_words else inputs
-    design = Design(graphs.instructions, PREDICTIONS, features.dtype, is_straight=is_straight)
+    features = pack_bits(inputs) if has_words else inputs
+    design = InterpreterSpec(
+        graphs.instructions, PREDICTIONS, features.dtype, straight_line=is_straight
+    )
     evaluator = Evaluator(device, design, Cases(features, features[:, 0]), len(genomes))
     lowerer = graphs.lowerer(device, len(genomes), has_words)
     lowerer.bind(device.upload(genomes))()
@@ -76,7 +78,7 @@ def test_a_program_computes_prints_and_moves_as_its_genes_say(space):
             names = dict(zip(space.inputs, row, strict=True))
             exec(str(program) if " = " in str(program) else f"y = {program}", functions, names)
             assert [names[name] for name in space.outputs] == pytest.approx(outputs, abs=1e-3)
-        if (rewritten := space._genomes.genome_of(program._steps)) is not None:
+        if (rewritten := space._genomes.genome_of(program._dag)) is not None:
             np.testing.assert_array_equal(run(space, rewritten, inputs)[0], wanted)
 
 
@@ -94,7 +96,7 @@ def test_sympy_gets_the_same_function():
 
 def holding(count):
     """A program that needs all of `count` values at once."""
-    builder = Builder()
+    builder = DagBuilder()
     values = [builder.apply(OPERATORS["+"], [Column(0), float(k)]) for k in range(count)]
     total = Column(0)
     for value in values + values:
@@ -104,14 +106,14 @@ def holding(count):
 
 
 def test_a_program_that_needs_too_many_registers_scores_worst(device_name):
-    fitting, overfull = MOST_REGISTERS - 1, MOST_REGISTERS + 2
+    fitting, overfull = MAX_REGISTERS - 1, MAX_REGISTERS + 2
     cases = wb.FitnessCases([0.0], [0.0], loss="absolute")
     scores = cases.score([holding(fitting), holding(overfull), holding(3)], device_name)
     assert scores.tolist() == [fitting * (fitting - 1), np.inf, 6]
 
 
 def test_a_program_too_large_for_one_formula_still_prints():
-    builder, value = Builder(), Column(0)
+    builder, value = DagBuilder(), Column(0)
     for _ in range(60):
         value = builder.apply(OPERATORS["+"], [value, value])
     space = wb.Cartesian(1, ["+"])

@@ -11,7 +11,7 @@ from warpbreed.devices.selection import choose_device
 from warpbreed.errors import InputError
 from warpbreed.fitness.base import SKIPPED
 from warpbreed.tasks.growth import development as developing
-from warpbreed.tasks.growth.development import Development, World
+from warpbreed.tasks.growth.development import GrowthFitness, GrowthModel
 
 FLAG = np.repeat([[1, 2, 3]], 9, 0).repeat(3, 1)
 
@@ -48,7 +48,7 @@ def grown(space, genome, world):
 
 def assert_follows_the_model(device, shape, chemicals, rules, steps):
     rng = np.random.default_rng(0)
-    world = World(rng.integers(5, size=shape), chemicals, 0.5, steps)
+    world = GrowthModel(rng.integers(5, size=shape), chemicals, 0.5, steps)
     space = wb.Cartesian(
         5 + 5 * chemicals, ["+", "-", "min", "max"], outputs=2 + chemicals, nodes=25
     )
@@ -57,7 +57,7 @@ def assert_follows_the_model(device, shape, chemicals, rules, steps):
     genomes = np.rint(64 * genomes) / 64
     wanted = np.array([grown(space, genome, world) for genome in genomes])
     assert len(np.unique(wanted[:, -1], axis=0)) > rules // 6
-    development = Development(device, space._genomes, world, 7)
+    development = GrowthFitness(device, space._genomes, world, 7)
     scores = development.evaluate(device.upload(genomes), lambda: True).outputs
     wrong = (wanted[:, -1] != world.pattern).mean(axis=(1, 2))
     assert device.download(scores)[:, 0] == pytest.approx(wrong)
@@ -75,20 +75,20 @@ def test_only_a_long_batch_looks_at_the_clock_between_steps(device, monkeypatch)
     genomes = device.upload(random_genomes(space, 3, np.random.default_rng(0)))
 
     def evaluated(is_in_time):
-        development = Development(device, space._genomes, World(FLAG, 1, 0.5, 5), 7)
+        development = GrowthFitness(device, space._genomes, GrowthModel(FLAG, 1, 0.5, 5), 7)
         found = development.evaluate(genomes, lambda: is_in_time)
         return found.count, device.download(found.statuses), device.download(found.outputs)
 
     count, _, scores = evaluated(False)
     assert count == 3
-    monkeypatch.setattr(developing, "_UNWATCHED", {"cpu": 1, "cuda": 1})
+    monkeypatch.setattr(developing, "_WORK_PER_TIME_CHECK", {"cpu": 1, "cuda": 1})
     np.testing.assert_array_equal(evaluated(True)[2], scores)
     count, statuses, _ = evaluated(False)
     assert (count, statuses.tolist()) == (0, [SKIPPED] * 3)
 
 
 def test_a_run_with_no_time_for_one_rule_says_so(monkeypatch):
-    monkeypatch.setattr(developing, "_UNWATCHED", {"cpu": 1})
+    monkeypatch.setattr(developing, "_WORK_PER_TIME_CHECK", {"cpu": 1})
     with pytest.warns(UserWarning, match="finite score"):
         growth = wb.grow(Image.new("RGB", (9, 9)), max_time=1e-9, device="cpu")
     assert np.isnan(growth.accuracy)

@@ -12,8 +12,8 @@ from PIL import Image
 from warpbreed.errors import InputError
 from warpbreed.formats.images import (
     Rendering,
+    load_image,
     read_image,
-    read_picture,
     read_rendering,
     write_image,
 )
@@ -104,7 +104,7 @@ def test_a_camera_s_orientation_is_followed_at_either_depth(orientation, tmp_pat
 def assert_read_alike(path):
     with Image.open(path) as image:
         for _ in range(2):
-            np.testing.assert_array_equal(read_picture("It", image), read_image(path), strict=True)
+            np.testing.assert_array_equal(load_image("It", image), read_image(path), strict=True)
 
 
 @pytest.mark.parametrize("mode", ["1", "P", "CMYK", "LA", "I;16B"])

@@ -14,7 +14,7 @@ import warpbreed as wb
 from test_checkpoints import SAMPLES, assert_same, sphere, two_spheres
 from test_contract import CrossEntropy, each_case, problem_named, with_holes
 from warpbreed.engine.islands import archipelago, migration
-from warpbreed.engine.islands.settings import Customs
+from warpbreed.engine.islands.settings import MigrationPolicy
 from warpbreed.errors import InputError
 from warpbreed.optimize import islands as migrants
 from warpbreed.storage.checkpoint_file import read_state, write_state
@@ -35,31 +35,31 @@ RNG = np.random.default_rng(0)
     ],
 )
 def test_where_island_5_sends(topology, count, expected):
-    assert Customs(wb.Islands(topology=topology), 0).destinations(5, count, 1) == expected
+    assert MigrationPolicy(wb.Islands(topology=topology), 0).destinations(5, count, 1) == expected
 
 
 def test_random_routes_and_chances_are_even():
-    customs = Customs(wb.Islands(topology="random", probability=0.3), 0)
-    routes = [customs.destinations(2, 5, generation)[0] for generation in range(2000)]
+    policy = MigrationPolicy(wb.Islands(topology="random", probability=0.3), 0)
+    routes = [policy.destinations(2, 5, generation)[0] for generation in range(2000)]
     np.testing.assert_allclose(np.bincount(routes) / 2000, [0.25, 0.25, 0, 0.25, 0.25], atol=0.04)
-    assert np.mean([customs.sends(1, g) for g in range(2000)]) == pytest.approx(0.3, abs=0.04)
+    assert np.mean([policy.sends(1, g) for g in range(2000)]) == pytest.approx(0.3, abs=0.04)
 
 
 def test_who_leaves_and_who_is_replaced():
     losses = np.array([5, np.inf, 1, 3, 4, 2])
-    assert migration.LEAVING["best"](losses, 2, RNG).tolist() == [2, 5]
-    assert migration.REPLACING["worst"](losses, 2, RNG).tolist() == [1, 0]
+    assert migration.EMIGRANT_RULES["best"](losses, 2, RNG).tolist() == [2, 5]
+    assert migration.REPLACEMENT_RULES["worst"](losses, 2, RNG).tolist() == [1, 0]
     assert sorted(migration.at_random(losses, 6, RNG)) == list(range(6))
     # The best of 7 ranks from 0 to 999 has the mean 1001/8 - 1.
     winners = [migration.tournament(np.arange(1000), 3, RNG) for _ in range(700)]
     assert np.mean(winners) == pytest.approx(124.1, abs=8)
-    assert np.mean(migration.REPLACING["tournament"](np.arange(1000), 100, RNG)) > 800
+    assert np.mean(migration.REPLACEMENT_RULES["tournament"](np.arange(1000), 100, RNG)) > 800
 
 
 def lose_islands_at_random(monkeypatch):
     def dispatch(islands, left):
-        if not islands._fleet.busy and rng.random() < 0.2:
-            islands._fleet.release(islands.ledgers[rng.integers(len(islands.ledgers))])
+        if not islands._scheduler.busy and rng.random() < 0.2:
+            islands._scheduler.release(islands.records[rng.integers(len(islands.records))])
         usual(islands, left)
 
     rng, usual = np.random.default_rng(0), archipelago.Archipelago._dispatch
@@ -77,7 +77,7 @@ def test_every_algorithm_resumes_on_islands(device_name, algorithm, name, tmp_pa
     problem = problem_named(name)
     function = with_holes(problem, algorithm)
     whole = run(11)
-    monkeypatch.setattr(archipelago, "_ERRAND_SECONDS", 1e-9)  # a generation at a time
+    monkeypatch.setattr(archipelago, "_REQUEST_SECONDS", 1e-9)  # a generation at a time
     monkeypatch.setattr(archipelago, "_SECONDS_PER_HOST", 0)
     lose_islands_at_random(monkeypatch)
     assert_same(run(6, checkpoint=tmp_path / "run"), run(6, checkpoint=tmp_path / "run"))
@@ -111,12 +111,12 @@ def test_an_algorithm_takes_up_a_good_migrant(device_name, algorithm):
 
     made = wb.Optimizer(SPACE, algorithm=algorithm, seed=0, device=device_name)
     generation()
-    party = {"rows": np.full((1, 4), 3.0), "losses": np.zeros(1), "values": np.zeros((1, 1))}
+    batch = {"rows": np.full((1, 4), 3.0), "losses": np.zeros(1), "values": np.zeros((1, 1))}
     with made._device.active():
-        migrants.welcome(made._optimization, [party], lambda losses, count: [losses.argmax()])
+        migrants.immigrate(made._optimization, [batch], lambda losses, count: [losses.argmax()])
         leaving = migrants.emigrants(made._optimization, lambda losses: [losses.argmin()])
         is_member = (leaving["rows"] == 3).all()
-        is_resident = hasattr(made._optimization.strategy, "residents")
+        is_resident = hasattr(made._optimization.algorithm, "replaceable_members")
     assert is_member
     assert (made.result.fun, *made.result.x) == (0, 3, 3, 3, 3)
     assert is_resident or np.abs(generation() - 3).max(axis=1).min() < 0.01
@@ -246,7 +246,7 @@ def test_islands_catch_up_past_limits_that_were_lowered(algorithm, tmp_path, mon
 
     with monkeypatch.context() as killed:  # before any island's own state was fetched
         killed.setattr(archipelago, "save_is_due", lambda *_: False)
-        killed.setattr(archipelago.Archipelago, "settle_up", lambda *_: None)
+        killed.setattr(archipelago.Archipelago, "drain", lambda *_: None)
         first = run(max_generations=40)
     assert run(stop_at=1e9).fun == first.fun
     assert run(max_evaluations=50).fun == first.fun

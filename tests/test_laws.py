@@ -12,12 +12,12 @@ from trees import MEANING, compute, random_tree
 from warpbreed.expressions.formula import Column
 from warpbreed.expressions.printing import formula_text
 from warpbreed.machine.operators import choose_operators
-from warpbreed.symbolic.constraints.search_space import Brief
+from warpbreed.symbolic.constraints.search_space import SearchSpace
 from warpbreed.symbolic.data.dataset import Dataset
 from warpbreed.symbolic.public_options import DEFAULT_OPERATORS
 from warpbreed.symbolic.refine import constants
-from warpbreed.symbolic.refine.pick import Prices, pick
-from warpbreed.symbolic.refine.refiner import Entry, Finisher
+from warpbreed.symbolic.refine.pick import DescriptionLengthCosts, pick
+from warpbreed.symbolic.refine.refiner import RefinedFormula, Refiner
 
 rng = np.random.default_rng(0)
 X = pd.DataFrame(rng.uniform(1, 3, (300, 3)), columns=NAMES)
@@ -30,10 +30,10 @@ def fit(features, values, device="cpu", generations=60, **settings):
 
 
 def finished(tree, values, features=X):
-    return Finisher(
+    return Refiner(
         Dataset(np.asarray(features), np.asarray(values), 0),
-        Brief(choose_operators(DEFAULT_OPERATORS), 40),
-    ).entry(formula_of(tree))
+        SearchSpace(choose_operators(DEFAULT_OPERATORS), 40),
+    ).refine(formula_of(tree))
 
 
 @pytest.mark.parametrize(
@@ -59,7 +59,7 @@ def test_an_exact_law_is_written_as_it_was_and_ends_the_search(device_name, law)
 def test_a_sign_that_few_rows_have_is_not_simplified_away(factor):
     features, tree = np.random.default_rng(0).uniform(1, 3, (20_000, 2)), ("*", factor, 1)
     features[[5, 77], 0] *= -1
-    assert finished(tree, compute(tree, features), features).share < 1e-13
+    assert finished(tree, compute(tree, features), features).normalized_loss < 1e-13
 
 
 @pytest.mark.filterwarnings("error")
@@ -81,7 +81,7 @@ def test_a_target_of_any_span_gives_a_front_in_order_that_starts_with_a_constant
 
 def test_finishing_survives_any_constants_and_keeps_only_finite_ones():
     rng, odd = np.random.default_rng(0), [0.0, -2.0, 1e300, 1e-300, np.inf, np.nan]
-    finisher = Finisher(Dataset(X.to_numpy(), NOISE, 0), Brief(choose_operators(MEANING), 200))
+    finisher = Refiner(Dataset(X.to_numpy(), NOISE, 0), SearchSpace(choose_operators(MEANING), 200))
     formulas = [formula_of(random_tree(rng, 12, list(MEANING), 3)) for _ in range(300)]
     formulas = [
         tuple(float(rng.choice(odd)) if isinstance(node, float) else node for node in formula)
@@ -89,16 +89,18 @@ def test_finishing_survives_any_constants_and_keeps_only_finite_ones():
     ]
     hidden = formula_of(("if", 0, 1, ("sqrt", -2.0)))
     for formula in [*formulas, hidden, ("cos",) * 145 + formula_of(0)]:
-        entry = finisher.entry(formula)
+        entry = finisher.refine(formula)
         numbers = [node for node in entry.formula if isinstance(node, float)]
-        assert np.isfinite(numbers).all() or not entry.share < np.inf
+        assert np.isfinite(numbers).all() or not entry.normalized_loss < np.inf
 
 
 @pytest.mark.parametrize("nodes", [600, 3000])
 def test_a_long_formula_is_polished_in_a_few_passes(nodes, monkeypatch):
     tree = random_tree(np.random.default_rng(0), nodes, ["+", "-", "*", "sin"], 3)
-    passes, linear = [], constants.Polisher._linear
-    monkeypatch.setattr(constants.Polisher, "_linear", lambda *a: passes.append(1) or linear(*a))
+    passes, linear = [], constants.ConstantOptimizer._linearize
+    monkeypatch.setattr(
+        constants.ConstantOptimizer, "_linearize", lambda *a: passes.append(1) or linear(*a)
+    )
     finished(tree, compute(tree, X.to_numpy()) + NOISE)
     assert len(passes) <= 10
 
@@ -150,11 +152,13 @@ def test_a_search_sees_the_one_row_on_which_a_root_would_be_undefined():
 
 def test_a_law_beats_a_constant_however_uneven_its_own_errors_are():
     def entry(formula, share, kurtosis):
-        return Entry(len(formula), 0, 0, formula, share, share, kurtosis)
+        return RefinedFormula(len(formula), 0, 0, formula, share, share, kurtosis)
 
     law = entry(("*", 769500.0, "*", Column(0), "sqrt", "/", Column(0), Column(1)), 4e-5, 17)
     longer = entry(("+", *law.formula, 12.5), 3e-5, 17)
-    assert pick([entry((48000.0,), 1, 1.1), law, longer], 32, Prices(2.6, {})) == law
+    assert (
+        pick([entry((48000.0,), 1, 1.1), law, longer], 32, DescriptionLengthCosts(2.6, {})) == law
+    )
 
 
 def test_two_columns_are_found_among_thousands():
@@ -190,14 +194,17 @@ def test_a_pole_between_the_rows_counts_against_a_formula():
     tree, gap = ("/", 1.0, ("-", 0, 2.0)), features[:, 0] - 2
     wild = finished(tree, 1 / gap + 0.1 * NOISE, features)
     tame = finished(("/", 1.0, 0), 1 / features[:, 0] + 0.01 * NOISE, features)
-    assert (wild.standing > 1.4 * wild.share, tame.standing) == (True, tame.share)
+    assert (wild.penalized_loss > 1.4 * wild.normalized_loss, tame.penalized_loss) == (
+        True,
+        tame.normalized_loss,
+    )
 
 
 def test_a_ratio_of_skewed_columns_has_no_pole():
     homes = np.exp(np.random.default_rng(3).normal(6, 1.2, 300))
     features = np.column_stack([homes * X.a, homes, X.c])
     damped = finished(("log", ("/", 0, 1)), np.log(X.a) + 0.3 * NOISE, features)
-    assert damped.standing == damped.share
+    assert damped.penalized_loss == damped.normalized_loss
 
 
 def test_a_wave_too_quick_for_the_rows_counts_against_a_formula():
@@ -205,8 +212,8 @@ def test_a_wave_too_quick_for_the_rows_counts_against_a_formula():
         finished(("sin", ("*", pace, 0)), np.sin(pace * X.a) + 0.01 * NOISE)
         for pace in (999.0, 9.0)
     )
-    assert quick.share < 1e-3 < 0.1 < quick.standing
-    assert slow.standing == slow.share
+    assert quick.normalized_loss < 1e-3 < 0.1 < quick.penalized_loss
+    assert slow.penalized_loss == slow.normalized_loss
 
 
 @pytest.mark.parametrize(

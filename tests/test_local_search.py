@@ -93,7 +93,7 @@ def test_a_team_makes_the_same_moves_as_one_lane(name, monkeypatch):
 def test_a_descent_in_many_launches_equals_one(device_name, monkeypatch):
     search, starts = SEARCHES["swaps"](30), random_orders(5, 30)
     whole = improved(search, starts, device_name)
-    monkeypatch.setattr(swaps, "_LARGEST_AT_ONCE", 0)
+    monkeypatch.setattr(swaps, "_MAX_SIZE_AT_ONCE", 0)
     monkeypatch.setattr(swaps, "_WORK_AT_ONCE", 7 * 30**2)
     np.testing.assert_array_equal(improved(search, starts, device_name), whole)
 

@@ -5,26 +5,26 @@ import time
 import pytest
 
 from warpbreed.devices.selection import choose_device
-from warpbreed.engine.loop import INTERRUPTED, Step, run
+from warpbreed.engine.loop import INTERRUPTED, GenerationOutcome, run_loop
 from warpbreed.engine.stopping import Limits
 from warpbreed.errors import InputError
 
 
 class Countdown:
-    next_evaluations, ending = 10, None
+    next_evaluations, stop_reason = 10, None
 
     def __init__(self, during=lambda search, in_time: True):
         self.loss, self.during = 100, during
 
     def advance(self, in_time):
         if not self.during(self, in_time):
-            return [Step(3, self.loss, "max_time")]
+            return [GenerationOutcome(3, self.loss, "max_time")]
         self.loss -= 1
-        return [Step(10, self.loss)]
+        return [GenerationOutcome(10, self.loss)]
 
 
 def outcome(search, device=None, watch=None, **limits):
-    return run(search, device or choose_device("cpu"), Limits(**limits).checked(), watch)
+    return run_loop(search, device or choose_device("cpu"), Limits(**limits).checked(), watch)
 
 
 @pytest.mark.parametrize(

@@ -387,7 +387,7 @@ def test_a_result_draws_itself(objectives):
     ],
 )
 def test_a_mistake_gets_a_clear_error(make, message, monkeypatch):
-    monkeypatch.setattr(cuda_driver, "cards", list)
+    monkeypatch.setattr(cuda_driver, "list_gpus", list)
     with pytest.raises(ValueError, match=re.escape(message)):
         make()
 

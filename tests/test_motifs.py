@@ -17,17 +17,17 @@ from other_hardware import (
 )
 from probes import PLANTED, marked, planted_probes, random_sequences
 from warpbreed.errors import InputError
-from warpbreed.formats.fasta import read_fasta, read_scored
+from warpbreed.formats.fasta import read_fasta, read_scored_sequences
 from warpbreed.formats.tables.table import ReadingOptions
 from warpbreed.machine import ptx
-from warpbreed.machine.emitter import Design
+from warpbreed.machine.emitter import InterpreterSpec
 from warpbreed.machine.epilogues import PREDICTIONS
 from warpbreed.spaces.domain import Domain
 from warpbreed.tasks.motifs import search
-from warpbreed.tasks.motifs.bit_packing import windows_of
-from warpbreed.tasks.motifs.grammar import MOST_SPAN, motif_grammar
+from warpbreed.tasks.motifs.bit_packing import pack_windows
+from warpbreed.tasks.motifs.grammar import MAX_SPAN, motif_grammar
 from warpbreed.tasks.motifs.lowering import INSTRUCTIONS
-from warpbreed.tasks.motifs.scoring import Separation
+from warpbreed.tasks.motifs.scoring import MotifScorer
 
 GRAMMAR = motif_grammar("ACGT")
 AWKWARD = [
@@ -42,8 +42,11 @@ AWKWARD = [
 
 def device_matches(device, rows, sequences):
     """A table of motifs by sequences, and each motif's loss."""
-    problem = Separation(sequences, np.arange(len(sequences)) ** 2.0, False)
-    fitness, (_, blocks, order) = problem._fitness(device, Domain(GRAMMAR)), windows_of(sequences)
+    problem = MotifScorer(sequences, np.arange(len(sequences)) ** 2.0, False)
+    fitness, (_, blocks, order) = (
+        problem._make_fitness(device, Domain(GRAMMAR)),
+        pack_windows(sequences),
+    )
     losses = device.download(fitness.evaluate(device.upload(rows), lambda: True).outputs)[:, 0]
     firsts = np.concatenate([first + np.arange(size) for first, _, size, _ in blocks])
     marks = device.download(fitness._evaluator.results)[: len(rows), firsts]
@@ -66,7 +69,7 @@ def test_matching_agrees_with_re(device, longest):
     assert np.isfinite(losses).mean() > 0.7
     for motif, row, loss in zip(motifs, found, losses, strict=True):
         # The parser of `re` knows how many characters a match can span.
-        fits = re._parser.parse(motif).getwidth()[1] <= MOST_SPAN
+        fits = re._parser.parse(motif).getwidth()[1] <= MAX_SPAN
         may_fill_its_tape = len(motif) > 50 and "{" in motif
         assert np.isfinite(loss) == fits or (fits and may_fill_its_tape), motif
         if np.isfinite(loss):
@@ -137,7 +140,7 @@ def test_a_faulty_fasta_file_is_refused(content, message, table):
 
 def test_the_column_of_bases_may_have_marked_ends_and_codes_for_doubt(table):
     path = table("tag,quality,score\n5'-ACGTR-3',bad,1\n5\u2032 ggyca 3\u2032,bad,2\n")
-    found = read_scored(path, ReadingOptions(encoding="utf-8"), None, None)
+    found = read_scored_sequences(path, ReadingOptions(encoding="utf-8"), None, None)
     assert (found.sequences, found.scores.tolist()) == (["ACGTR", "GGYCA"], [1, 2])
 
 
@@ -198,7 +201,7 @@ def test_a_table_gives_the_motif_of_low_scores(command, table):
 
 
 def test_copies_stay_together_and_a_rare_class_is_seen_whole(monkeypatch):
-    monkeypatch.setattr(search, "MOST_WINDOWS", 300)
+    monkeypatch.setattr(search, "MAX_WINDOWS", 300)
     texts = random_sequences(np.random.default_rng(0), 500, 25) * 2
     scores = np.tile(np.arange(500) < 50, 2).astype(float)
     seen, held = search._split(texts, scores, 0.2)
@@ -235,7 +238,9 @@ def test_every_kernel_for_motifs_compiles_for_gpus(monkeypatch):
     for kernel in own:
         assert_kernel_compiles(*kernel)
     for dtype, bank in (np.uint32, 16), (np.uint64, 8):
-        assert_assembles(ptx.generate(Design(INSTRUCTIONS, PREDICTIONS, np.dtype(dtype)), bank))
+        assert_assembles(
+            ptx.generate(InterpreterSpec(INSTRUCTIONS, PREDICTIONS, np.dtype(dtype)), bank)
+        )
 
 
 def test_matches_has_an_answer_for_each_record(tmp_path):

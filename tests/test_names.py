@@ -12,10 +12,10 @@ import sympy
 from test_export import c_functions, estimator_of, model_of, numpy_functions
 from test_report import Page
 from warpbreed.cli.output import print_front
-from warpbreed.expressions.printing import visible
+from warpbreed.expressions.printing import escape_unprintable
 from warpbreed.report.mathml import equation_html
 from warpbreed.report.page import write_report
-from warpbreed.symbolic.model import Fitted
+from warpbreed.symbolic.model import FitResult
 from warpbreed.text import column_names
 
 NAMES = column_names(
@@ -89,7 +89,7 @@ def test_mathml_is_well_formed_and_holds_the_names_as_text():
 def test_names_add_no_element_to_a_page_or_a_notebook(tmp_path):
     def pages(model, words):
         write_report(
-            Fitted([model]), tmp_path / "page.html", notes=words, command=["warpbreed", *words]
+            FitResult([model]), tmp_path / "page.html", notes=words, command=["warpbreed", *words]
         )
         return [(tmp_path / "page.html").read_bytes().decode(), estimator(model)._repr_html_()]
 
@@ -103,7 +103,7 @@ def test_names_add_no_element_to_a_page_or_a_notebook(tmp_path):
 
 
 def test_the_terminal_gets_no_control_codes_and_reads_no_markup(capsys):
-    print_front(Fitted([weighted_sum()]))
+    print_front(FitResult([weighted_sum()]))
     printed = capsys.readouterr().out
     assert not CONTROLS.search(printed + str(estimator(weighted_sum())))
     assert printed.count(weighted_sum().text()) == 2
@@ -115,4 +115,4 @@ def test_plots_draw_them(names):
     figure = estimator(weighted_sum(names, "E")).plot()
     figure.canvas.draw()
     plt.close(figure)
-    assert all(visible(name) in figure.get_suptitle() for name in names[:3])
+    assert all(escape_unprintable(name) in figure.get_suptitle() for name in names[:3])

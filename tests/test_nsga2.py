@@ -7,16 +7,16 @@ import warpbreed as wb
 from other_hardware import assert_kernel_compiles, needs_cuda_compilers
 from warpbreed.algorithms.base import Members
 from warpbreed.algorithms.common import nondominated_sort
-from warpbreed.algorithms.common.array_rng import Lots
+from warpbreed.algorithms.common.array_rng import ArrayRng
 from warpbreed.algorithms.common.nondominated_sort import (
     distinct_points,
     first_front,
     front_numbers,
+    objective_ranks,
     peeled_fronts,
-    places_of,
 )
 from warpbreed.algorithms.common.sweep_sort import swept_fronts
-from warpbreed.algorithms.genetic.nsga2 import Crowded, crowding_distances
+from warpbreed.algorithms.genetic.nsga2 import RankAndCrowding, crowding_distances
 from warpbreed.devices.arguments import flatten
 from warpbreed.devices.cpu import CpuDevice
 from warpbreed.fitness.score import INFEASIBLE
@@ -59,7 +59,7 @@ def prepared(device, cloud):
     """The distinct points on the host and on the device, and their places."""
     xp = device.xp
     values = distinct_points(device, xp.arange(len(cloud)), xp.asarray(cloud)).values
-    return device.download(values).T, values, places_of(device, values)
+    return device.download(values).T, values, objective_ranks(device, values)
 
 
 def survivors(device, losses, objectives, size):
@@ -69,7 +69,7 @@ def survivors(device, losses, objectives, size):
         Members(None, xp.asarray(losses[part]), None if values is None else values[part])
         for part in (slice(size), slice(size, None))
     )
-    return device.download(Crowded(Lots(device, 0), size).survive(1, parents, children))
+    return device.download(RankAndCrowding(ArrayRng(device, 0), size).survive(1, parents, children))
 
 
 @each_count
@@ -137,7 +137,9 @@ def test_copies_come_after_distinct_points_and_before_the_infeasible(device):
 
 def test_tournaments_are_binary(device):
     pairs = device.zeros((20_000, 2), np.int32)
-    Crowded(Lots(device, 0), 4).mate(1, Members(None, device.zeros(4, np.float64)), pairs)
+    RankAndCrowding(ArrayRng(device, 0), 4).mate(
+        1, Members(None, device.zeros(4, np.float64)), pairs
+    )
     shares = np.bincount(device.download(pairs).ravel()) / pairs.size
     np.testing.assert_allclose(shares, np.array([7, 5, 3, 1]) / 16, atol=0.01)
 

@@ -12,7 +12,7 @@ from warpbreed.errors import InputError
 
 def optimizer(algorithm, size, device="cpu"):
     made = wb.Optimizer(wb.Permutations(size), algorithm=algorithm, seed=1, device=device)
-    return made, made._optimization.strategy
+    return made, made._optimization.algorithm
 
 
 def on_host(made, array):
@@ -37,7 +37,7 @@ def test_one_update_of_coin_by_hand(device_name):
     made.ask()
     made.tell([1, 2])
     changes = [[0, 0, 0, 0], [0, 0, 0.1, -0.1], [-0.1, 0, 0, 0.1], [0.1, 0, -0.1, 0]]
-    chances = on_host(made, made._optimization.strategy.generator.chances)
+    chances = on_host(made, made._optimization.algorithm.matrix.probabilities)
     np.testing.assert_allclose(chances, (1 - np.eye(4)) / 3 + changes)
 
 
@@ -68,7 +68,7 @@ def test_coin_follows_equation_3(device_name, model, selection):
         expected += k / n1 * (r - p) + k / n1**2 * (p - r).sum(axis=1, keepdims=True)
         expected = np.maximum(expected, 0.8 / n1) * allowed
         expected /= expected.sum(axis=1, keepdims=True)
-        np.testing.assert_allclose(on_host(made, strategy.generator.chances), expected)
+        np.testing.assert_allclose(on_host(made, strategy.matrix.probabilities), expected)
 
 
 def exact_frequencies(chances, by_position):
@@ -89,7 +89,7 @@ def test_samples_have_the_exact_frequencies(device_name, model):
     made, strategy = optimizer(wb.COIN(100_000, model=model), 5, device_name)
     chances = np.random.default_rng(0).dirichlet(np.ones(5), 5)
     with made._device.active():
-        made._device.write(strategy.generator.chances, chances)
+        made._device.write(strategy.matrix.probabilities, chances)
     orders = made.ask()
     assert (np.sort(orders) == np.arange(5)).all()
     expected = exact_frequencies(chances, model == "positions")
@@ -100,7 +100,7 @@ def test_long_rows_are_sampled_in_proportion(device_name):
     made, strategy = optimizer(wb.COIN(50_000, model="arcs"), 70, device_name)
     shares = np.random.default_rng(0).dirichlet(np.ones(70))
     with made._device.active():
-        made._device.write(strategy.generator.chances, np.tile(shares, (70, 1)))
+        made._device.write(strategy.matrix.probabilities, np.tile(shares, (70, 1)))
     orders = made.ask()
     assert (np.sort(orders) == np.arange(70)).all()
     expected = shares * (np.sum(1 / (1 - shares)) - 1 / (1 - shares)) / 70
@@ -114,11 +114,11 @@ def test_the_best_ant_lays_a_trail_within_limits(device_name):
     best = made.ask()[2:3]
     made.tell([5, 4, 1, 3, 2])
     is_used = coincidences(best, "edges") > 0
-    np.testing.assert_allclose(on_host(made, strategy.trails.strengths), 0.75 + 0.25 * is_used)
+    np.testing.assert_allclose(on_host(made, strategy.pheromones.strengths), 0.75 + 0.25 * is_used)
     least = []
     for _ in range(30):
         made.tell([9] * len(made.ask()))
-        least.append(on_host(made, strategy.trails.strengths).min())
+        least.append(on_host(made, strategy.pheromones.strengths).min())
     keeps = 0.05 ** (1 / 40)
     assert least[-2] == pytest.approx((1 - keeps) / (19 * keeps))
     assert least[-1] == 1  # wiped
@@ -192,13 +192,13 @@ def test_a_function_of_ones_own_improves_samples(device_name):
 def test_teams_of_lanes_work_as_one(monkeypatch):
     names = emulate_teams(monkeypatch)
     made, strategy = optimizer(wb.COIN(9, selection="adaptive"), 7)
-    orders, learnt = made.ask(), strategy.generator.chances
+    orders, learnt = made.ask(), strategy.matrix.probabilities
     made.tell([-9, *[0] * 8])
     assert ((learnt > 1 / 6) == (coincidences(orders[:1], "edges") > 0)).all()
     distances, best = circle(23)
     found = wb.tsp(distances, population=2, max_generations=3, seed=0, device="cpu")
     assert found.cost == pytest.approx(best)
-    assert names > {"sample", "shorten", "_mark_outliers", "_update", "_choose", "_lay"}
+    assert names > {"sample", "shorten", "_mark_outliers", "_update", "_update_best", "_deposit"}
 
 
 @pytest.mark.parametrize(

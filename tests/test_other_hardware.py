@@ -28,18 +28,18 @@ from test_ga import two_opt
 from test_graphs import SPACES, predictions, random_inputs
 from test_programs import steer
 from trees import ALL_OPERATORS
-from warpbreed.algorithms.base import Task
+from warpbreed.algorithms.base import AlgorithmContext
 from warpbreed.algorithms.genetic import custom_variation
 from warpbreed.compiler import fused_kernel
-from warpbreed.compiler.ir_builder import Target
+from warpbreed.compiler.ir_builder import CompileTarget
 from warpbreed.compiler.kernel import translate, translate_for_teams
 from warpbreed.compiler.ufuncs import UFUNCS
 from warpbreed.devices.cpu import CpuDevice, object_code
 from warpbreed.devices.cuda_compiler import kernel_ptx
-from warpbreed.fitness.binding import plain_call
+from warpbreed.fitness.binding import bind_function
 from warpbreed.fitness.compiled import translate_fitness
 from warpbreed.machine import evaluator, llvm, ptx
-from warpbreed.machine.emitter import Design
+from warpbreed.machine.emitter import InterpreterSpec
 from warpbreed.machine.epilogues import (
     MOMENTS,
     PREDICTIONS,
@@ -48,24 +48,32 @@ from warpbreed.machine.epilogues import (
     normal_equations,
 )
 from warpbreed.machine.instructions import InstructionSet
-from warpbreed.machine.launch_plans import CpuSchedule, schedule_for
+from warpbreed.machine.launch_plans import CpuLaunchPlan, plan_launch
 from warpbreed.spaces.box import Box
 from warpbreed.spaces.domain import Domain
 
 
 def design(ending, dtype, nodes=63):
-    return Design(InstructionSet(ALL_OPERATORS, nodes), ending, np.dtype(dtype))
+    return InterpreterSpec(InstructionSet(ALL_OPERATORS, nodes), ending, np.dtype(dtype))
 
 
 @needs_cuda_compilers
 def test_every_kernel_of_a_formula_search_compiles_for_gpus(monkeypatch):
     kernels = record_kernels(monkeypatch)
-    monkeypatch.setattr(CpuSchedule, "stripes", 2)  # as on a GPU, so that they get added up
+    monkeypatch.setattr(CpuLaunchPlan, "stripes", 2)  # as on a GPU, so that they get added up
     wb.SymbolicRegressor(device="cpu", max_generations=2).fit([[1], [2], [4], [5]], [3, 5, 6, 9])
     shape = wb.Shape(template="f(x0) + g(x0)")
     wb.SymbolicClassifier(device="cpu", max_generations=1, shape=shape).fit([[1], [2]], [0, 1])
     names = {kernel.__name__ for kernel, _ in kernels}
-    assert {"breed", "lower", "_step", "_add_stripes", "fill", "_check", "_step_line"} < names
+    assert {
+        "breed",
+        "lower",
+        "_step",
+        "_add_stripes",
+        "expand_template",
+        "_check",
+        "_step_line",
+    } < names
     for kernel in kernels:
         assert_kernel_compiles(*kernel)
 
@@ -90,7 +98,7 @@ def test_every_kernel_for_permutations_and_bits_compiles_for_gpus(monkeypatch):
     wb.qap(table, table, algorithm=wb.COIN(selection="adaptive"), **options)
     wb.minimize(np.sum, wb.Bits(9), algorithm=wb.BOA(), **options)
     names = {kernel.__name__ for kernel, _ in kernels}
-    assert {"sample", "shorten", "_descend", "_lay", "_update", "_score_parent"} < names
+    assert {"sample", "shorten", "_descend", "_deposit", "_update", "_score_parent"} < names
     for kernel in kernels:
         assert_kernel_compiles(*kernel)
 
@@ -99,11 +107,11 @@ def test_every_kernel_for_permutations_and_bits_compiles_for_gpus(monkeypatch):
 def test_every_kernel_for_programs_compiles_for_gpus(monkeypatch):
     def for_both(device, design, *rest):
         designs.append(design)
-        return schedule_for(device, design, *rest)
+        return plan_launch(device, design, *rest)
 
     kernels, options = record_kernels(monkeypatch), {"max_generations": 2, "device": "cpu"}
     designs, table = [], np.random.default_rng(0).random((9, 9))
-    monkeypatch.setattr(evaluator, "schedule_for", for_both)
+    monkeypatch.setattr(evaluator, "plan_launch", for_both)
     wb.SymbolicRegressor(**options).fit(table, table[0])
     of_trees = set(kernels)  # another test compiles those
     designs.clear()
@@ -117,7 +125,11 @@ def test_every_kernel_for_programs_compiles_for_gpus(monkeypatch):
     wb.SymbolicRegressor(representation="linear", **options).fit(table, table[0])
     kernels -= of_trees
     names = {(kernel.__module__.split(".")[-2], kernel.__name__) for kernel, _ in kernels}
-    assert {("graphs", "lower"), ("problems", "_settle"), ("algorithms", "_choose_heir")} < names
+    assert {
+        ("graphs", "lower"),
+        ("problems", "_settle"),
+        ("algorithms", "_choose_survivor"),
+    } < names
     for kernel in kernels:
         assert_kernel_compiles(*kernel)
 
@@ -126,11 +138,11 @@ def test_every_kernel_for_programs_compiles_for_gpus(monkeypatch):
 @pytest.mark.parametrize("name", ["linear outputs", "cartesian gates"])
 def test_straight_line_code_assembles(name, monkeypatch):
     def for_both(schedule, tapes):
-        sources.append(ptx.generate(schedule.design, 4, tapes))
+        sources.append(ptx.generate(schedule.spec, 4, tapes))
         return source(schedule, tapes)
 
-    sources, source, space, rng = [], CpuSchedule.source, SPACES[name], np.random.default_rng(0)
-    monkeypatch.setattr(CpuSchedule, "source", for_both)
+    sources, source, space, rng = [], CpuLaunchPlan.source, SPACES[name], np.random.default_rng(0)
+    monkeypatch.setattr(CpuLaunchPlan, "source", for_both)
     with CpuDevice(1) as device:
         predictions(
             device, space, random_genomes(space, 9, rng), random_inputs(space, 9, rng), True
@@ -148,12 +160,14 @@ def test_compact_algorithms_compile_for_gpus(algorithm, monkeypatch):
         return SimpleNamespace(bind=lambda *_: None)
 
     sources, space = [], Domain(wb.Reals(0, 1, size=200, dtype="float32"))
-    monkeypatch.setattr(fused_kernel, "Program", compiled)
+    monkeypatch.setattr(fused_kernel, "CompiledKernel", compiled)
     monkeypatch.setattr(CpuDevice, "name", "cuda:0")
     monkeypatch.setattr(CpuDevice, "lanes", lambda device, genes: 32)
-    task = Task(CpuDevice(1), space, Box(space), 0, space.starts(None), None, None, 0, (), print)
-    entry = translate_fitness(plain_call(np.sum, space, ()), space).entry
-    assert algorithm._start(task).leaper(entry, 1, 1.0)
+    task = AlgorithmContext(
+        CpuDevice(1), space, Box(space), 0, space.x0_rows(None), None, None, 0, (), print
+    )
+    entry = translate_fitness(bind_function(np.sum, space, ()), space).entry
+    assert algorithm._start(task).fused_stepper(entry, 1, 1.0)
     assert "shfl" in sources[2]  # the function's sum is split, and nothing else
     assert not any("shfl" in source for source in sources[:2])
 
@@ -168,7 +182,7 @@ def test_rows_of_fours_are_read_and_written_wide(monkeypatch, algorithm, dtype):
     kernels = record_kernels(monkeypatch)
     monkeypatch.setattr(CpuDevice, "lanes", lambda device, genes: 4)
     assert course().fun < -15
-    wide = [kernel for kernel in kernels if kernel[0].__name__ in ("vary", "move", "contest")]
+    wide = [kernel for kernel in kernels if kernel[0].__name__ in ("vary", "move", "select")]
     assert len(wide) == 2
     for kernel in wide:
         code = kernel_ptx(*kernel, OLDEST)
@@ -179,7 +193,7 @@ def test_rows_of_fours_are_read_and_written_wide(monkeypatch, algorithm, dtype):
 
 def for_gpus(function, space, *args):
     domain = Domain(space)
-    entry = translate_fitness(plain_call(function, domain, args), domain).entry
+    entry = translate_fitness(bind_function(function, domain, args), domain).entry
     return translate_for_teams(entry, domain.precision)
 
 
@@ -222,7 +236,7 @@ def test_long_sums_are_shared_among_the_lanes_of_a_gpu(size, lanes):
 @needs_cuda_compilers
 def test_own_operators_compile_for_gpus(monkeypatch):
     def for_both(entry, target):
-        modules.append(translate(entry, Target(target.precision, is_gpu=True)))
+        modules.append(translate(entry, CompileTarget(target.precision, is_gpu=True)))
         return translate(entry, target)
 
     modules = []

@@ -8,7 +8,7 @@ import pytest
 
 import warpbreed as wb
 from warpbreed.errors import InputError
-from warpbreed.expressions.custom_operators import chosen_operators
+from warpbreed.expressions.custom_operators import parse_operators
 from warpbreed.expressions.formula import Column, evaluate
 
 X = np.random.default_rng(0).uniform(1, 3, (60, 1))
@@ -16,7 +16,7 @@ QUICK = {"max_generations": 3, "population": 200, "random_state": 0}
 
 
 def computed(function, *columns):
-    (operator,) = chosen_operators([{"mine": function}])
+    (operator,) = parse_operators([{"mine": function}])
     return evaluate((operator.name, *map(Column, range(len(columns)))), np.column_stack(columns))
 
 
@@ -54,7 +54,7 @@ def log_or_0(a):
 )
 def test_a_function_that_does_something_else_with_numbers_is_refused(function):
     with pytest.raises(InputError, match="but its arithmetic gives"):
-        chosen_operators([{"mine": function}])
+        parse_operators([{"mine": function}])
 
 
 @pytest.mark.parametrize(

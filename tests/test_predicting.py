@@ -11,7 +11,7 @@ import pytest
 
 import warpbreed as wb
 from warpbreed.errors import InputError
-from warpbreed.storage.json_document import sealed
+from warpbreed.storage.json_document import with_checksum
 
 SAMPLES = Path(__file__).parent / "samples"
 QUICK = {"max_generations": 2, "population": 500, "random_state": 1, "device": "cpu"}
@@ -243,6 +243,6 @@ def test_an_impossible_convention_is_refused(change, tmp_path):
     document = json.loads((SAMPLES / "model-v2.json").read_text("utf-8"))
     del document["checksum"]
     document["conventions"][0] |= change
-    (tmp_path / "model.json").write_text(json.dumps(sealed("model", 2, document)))
+    (tmp_path / "model.json").write_text(json.dumps(with_checksum("model", 2, document)))
     with pytest.raises(InputError, match="is damaged"):
         wb.load(tmp_path / "model.json")

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import warpbreed as wb
-from warpbreed.algorithms.base import Method
+from warpbreed.algorithms.base import AlgorithmSpec
 
 DOCS = Path(__file__).parent.parent / "docs"
 
@@ -19,6 +19,6 @@ def test_every_public_name_is_in_the_manual_and_has_help():
 def test_an_algorithm_shows_only_its_settings():
     for name in wb.__all__:
         kind = getattr(wb, name)
-        if inspect.isclass(kind) and issubclass(kind, Method):
+        if inspect.isclass(kind) and issubclass(kind, AlgorithmSpec):
             shown = {each for each in dir(kind) if not each.startswith("_")}
             assert shown <= {*inspect.signature(kind).parameters, "init", "ask", "tell"}

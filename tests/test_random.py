@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from warpbreed.algorithms.common.selection import tournament
-from warpbreed.devices.random import CREATION, Stream, below, draw, normal, philox, uniform
+from warpbreed.devices.random import CREATION, Stream, draw, normal, philox, randbelow, uniform
 
 # Random123's known answers for Philox4x32-10: a counter, a key, and the result.
 PUBLISHED = [
@@ -31,7 +31,7 @@ def sample(item, results):
     words = draw(Stream(5, 0, 0, item), CREATION, 0)
     results[item, 0] = uniform(words[0])
     results[item, 1] = normal(words[1], words[2])
-    results[item, 2] = below(words[3], 7)
+    results[item, 2] = randbelow(words[3], 7)
 
 
 def test_draws_follow_their_distributions(device):

@@ -112,7 +112,7 @@ def test_a_circuit_that_was_not_checked_is_no_success(monkeypatch):
     def interrupted(*arguments):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(truth_tables, "wrong_bits", interrupted)
+    monkeypatch.setattr(truth_tables, "count_wrong_bits", interrupted)
     table = wb.TruthTable(INPUTS, rarely_more_than_b0)
     with pytest.warns(UserWarning, match="not checked further"):
         found = wb.circuit(table, x0=first_input(), max_time=0.01)

@@ -99,9 +99,9 @@ def test_the_default_population_ignores_free_memory(device, monkeypatch):
     space, plans = TreeSpace(choose_operators(["+"]), 5, 36), set()
     for free in (3e9, 80e9):
         monkeypatch.setattr(device, "free_memory", lambda free=free: free)
-        plans.add(sizing.choose_sizing(device, space, 1000, None, None, True))
+        plans.add(sizing.choose_sizes(device, space, 1000, None, None, True))
     ((population, _, formulas, factors),) = plans
-    assert formulas.runs * formulas.population + factors.runs * factors.population == population
+    assert formulas.demes * formulas.population + factors.demes * factors.population == population
 
 
 @pytest.mark.parametrize(("rows", "value"), [(1, 2.5), (50, -3.0), (50, 0.0)])
@@ -178,7 +178,7 @@ def test_too_large_a_population_is_refused_with_one_that_fits(device_name, monke
 
 
 def test_cuda_never_falls_back(monkeypatch):
-    monkeypatch.setattr(cuda_driver, "cards", list)
+    monkeypatch.setattr(cuda_driver, "list_gpus", list)
     with pytest.raises(ValueError, match="needs an NVIDIA GPU, but none was found"):
         regressor("cuda").fit(X, ENERGY)
     assert regressor("auto").fit(X, ENERGY).device_ == "cpu"
@@ -186,7 +186,7 @@ def test_cuda_never_falls_back(monkeypatch):
 
 def test_auto_says_why_it_leaves_a_gpu_unused(monkeypatch):
     monkeypatch.setattr(
-        cuda_driver, "cards", lambda: [cuda_driver.Card(0, "Old", 1, 1, (6, 1), 12)]
+        cuda_driver, "list_gpus", lambda: [cuda_driver.GpuInfo(0, "Old", 1, 1, (6, 1), 12)]
     )
     with pytest.warns(UserWarning, match=r"Using the CPU\. Old has compute capability 6\.1"):
         regressor("auto").fit(X, ENERGY)

@@ -21,8 +21,8 @@ from test_export import SAMPLE, estimator_of, model_of
 from warpbreed.cli.main import main
 from warpbreed.engine.stopping import Status
 from warpbreed.errors import InputError
-from warpbreed.report.reproduce import repeating_command
-from warpbreed.symbolic.model import Measured, Observed
+from warpbreed.report.reproduce import reproduce_command
+from warpbreed.symbolic.model import FrontEntry, PlotSample
 
 ORBITS = pd.read_csv(Path(__file__).parent.parent / "examples" / "orbits.csv")
 X, Y = ORBITS.iloc[:, :2], ORBITS.period
@@ -85,7 +85,9 @@ def test_undefined_rows_are_counted_and_many_rows_are_sampled():
 
 def test_an_exact_fit_stays_within_logarithmic_axes():
     model = model_of("1", "#0", "* 2 #0")
-    front = [Measured(e.formula, rms, 1) for e, rms in zip(model.front, [9, 1e-3, 0], strict=True)]
+    front = [
+        FrontEntry(e.formula, rms, 1) for e, rms in zip(model.front, [9, 1e-3, 0], strict=True)
+    ]
     history = [Status(n + 1, 100 * (n + 1), 1.0, entry.error**2) for n, entry in enumerate(front)]
     model = dataclasses.replace(model, front=front, run=model.run._replace(history=history))
     for ax in panels(estimator_of(model).plot()).values():
@@ -97,8 +99,8 @@ def test_an_exact_fit_stays_within_logarithmic_axes():
 @pytest.mark.filterwarnings("error", "ignore::DeprecationWarning")  # from an old Matplotlib
 @pytest.mark.parametrize("values", [[0.0], [-1e308, 1e308], [1e-320, 5e-320], [math.nan]])
 def test_extreme_targets_are_drawn(values):
-    observed = Observed({0: np.array(values)}, np.array(values))
-    model = estimator_of(model_of("#0", observed=observed, rows=len(values)))
+    observed = PlotSample({0: np.array(values)}, np.array(values))
+    model = estimator_of(model_of("#0", plot_sample=observed, rows=len(values)))
     points = panels(model.plot())["Predicted against observed"].lines[0].get_xydata()
     assert len(points) == np.isfinite(values).sum()
 
@@ -147,7 +149,7 @@ def test_the_command_and_the_call_on_the_page_repeat_the_run(tmp_path, monkeypat
 
 def test_the_command_counts_generations_instead_of_time_and_resumes_nothing():
     given = ["warpbreed", "fit", "--time", "9", "--checkpoint=c", "--target", "a\n", "--", "-t"]
-    assert " ".join(repeating_command(model_of("1"), given)) == (
+    assert " ".join(reproduce_command(model_of("1"), given)) == (
         r"warpbreed fit --target $'\x61\x0a' --seed 844317979 --population 8192 "
         "--generations 10 --device cpu -- -t"
     )

@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 import warpbreed as wb
 from warpbreed.devices import time_slicing
 from warpbreed.errors import InputError
-from warpbreed.formats.number_file import read_passage
+from warpbreed.formats.number_file import read_number_text
 from warpbreed.formats.qaplib import read_qaplib
 from warpbreed.formats.tsplib import read_cities, read_tour
 from warpbreed.tasks.qap import assignment_cost
@@ -59,7 +59,7 @@ def matrix_of(path):
 @published
 @pytest.mark.parametrize("name", ["att48", "berlin52", "gr24", "pr76", "ulysses22"])
 def test_an_optimal_tour_has_its_published_length(name):
-    tour = read_tour(read_passage(DATA / f"tsplib/{name}.opt.tour"))
+    tour = read_tour(read_number_text(DATA / f"tsplib/{name}.opt.tour"))
     optimum = pd.read_csv(DATA / "tsplib/optima.csv", index_col="name").optimum[name]
     assert read_cities(DATA / f"tsplib/{name}.tsp").distances.length(tour) == optimum
 
@@ -260,8 +260,8 @@ def test_latitudes_and_longitudes_give_great_circles():
 
 
 def test_the_time_limit_cuts_a_local_search_short(monkeypatch, tmp_path):
-    monkeypatch.setattr(time_slicing, "_QUICK", 0)
-    monkeypatch.setattr("warpbreed.engine.loop.OVERTIME", 0)
+    monkeypatch.setattr(time_slicing, "_MIN_SECONDS", 0)
+    monkeypatch.setattr("warpbreed.engine.loop.GRACE_SECONDS", 0)
     options = {"max_time": 1e-9, "device": "cpu", "checkpoint": tmp_path / "run"}
     tour = wb.tsp(POINTS, population=500, **options)
     assert (tour.result.nit, tour.result.stopped_by) == (0, "max_time")
@@ -286,7 +286,7 @@ def test_the_tsp_command_saves_and_draws(command, table, tmp_path):
     path, saved, drawn = table(SQUARE), tmp_path / "square.tour", tmp_path / "square.png"
     code, output, _ = command("tsp", path, *QUICK, "--save", saved, "--plot", drawn)
     assert (code, output) == (0, "Length: 140\nTour: 1 3 2 4\n")
-    assert read_tour(read_passage(saved)).tolist() == [0, 2, 1, 3]
+    assert read_tour(read_number_text(saved)).tolist() == [0, 2, 1, 3]
     assert drawn.read_bytes().startswith(b"\x89PNG")
     found = json.loads(
         command("tsp", path, *QUICK, "--json", "--algorithm=COIN", "--no-local-search")[1]

@@ -20,7 +20,7 @@ from test_regressor import ENERGY, ROUGH, X, regressor
 from trees import MEANING
 from warpbreed.errors import InputError
 from warpbreed.storage.checkpoint_file import read_state, write_state
-from warpbreed.storage.json_document import sealed
+from warpbreed.storage.json_document import with_checksum
 from warpbreed.symbolic.search import target_search
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -210,7 +210,7 @@ def test_a_bad_model_file_gets_its_cause(content, message, path):
 
 def resealed(path, document):
     document = {key: value for key, value in document.items() if key != "checksum"}
-    path.write_text(json.dumps(sealed("model", 1, document)))
+    path.write_text(json.dumps(with_checksum("model", 1, document)))
     return path
 
 
@@ -221,7 +221,7 @@ def test_the_limits_on_a_model(path, monkeypatch):
     document["front"][3]["nodes"] = "neg " * 10_000 + "#0"
     with pytest.raises(InputError, match="more than 10,000 nodes"):
         wb.load(resealed(path, document))
-    monkeypatch.setattr("warpbreed.storage.json_document.MOST_BYTES", 100)
+    monkeypatch.setattr("warpbreed.storage.json_document.MAX_DOCUMENT_BYTES", 100)
     with pytest.raises(InputError, match="so it is not a model"):
         wb.load(path)
 

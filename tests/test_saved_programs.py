@@ -13,8 +13,8 @@ from graphs import random_genomes
 from warpbreed.errors import InputError
 from warpbreed.machine.gates import GATES
 from warpbreed.machine.operators import OPERATORS
-from warpbreed.programs.spaces import chosen_gates
-from warpbreed.storage.json_document import sealed
+from warpbreed.programs.spaces import choose_gates
+from warpbreed.storage.json_document import with_checksum
 
 SAMPLE = Path(__file__).parent / "samples" / "program-v1.json"
 NAMES, OWN = ["mass (g)", "$1", "2"], ["+", "*", "if", {"cube": lambda x: x**3}]
@@ -22,7 +22,7 @@ SPACES = {
     "linear": wb.Linear(NAMES, OWN, outputs=2, instructions=5, registers=3),
     "cartesian": wb.Cartesian(NAMES, OWN, outputs=["p", "q"], nodes=9, levels_back=2),
     "gates": wb.Cartesian(3, list(GATES), nodes=9),
-    "if": wb.Cartesian(3, chosen_gates(["if"]), nodes=4),
+    "if": wb.Cartesian(3, choose_gates(["if"]), nodes=4),
 }
 INPUTS = np.random.default_rng(0).integers(-1, 2, (3, 20))
 
@@ -81,7 +81,7 @@ def test_a_file_may_be_saved_again_as_utf_16(tmp_path):
 def loaded_with(change, folder):
     document, path = json.loads(SAMPLE.read_text()) | change, folder / "changed.json"
     del document["checksum"]
-    path.write_text(json.dumps(sealed("program", 1, document)))
+    path.write_text(json.dumps(with_checksum("program", 1, document)))
     return wb.load(path)
 
 

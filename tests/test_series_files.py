@@ -9,7 +9,7 @@ import pytest
 
 import warpbreed as wb
 from warpbreed.errors import InputError
-from warpbreed.formats.columns.selection import choose
+from warpbreed.formats.columns.selection import select_columns
 from warpbreed.formats.tables.read import read_table
 from warpbreed.formats.tables.table import ReadingOptions
 
@@ -33,7 +33,7 @@ def dated(times, rows):
 
 
 def series_of(path):
-    return choose(read_table(path, ReadingOptions(is_series=True)), is_series=True)
+    return select_columns(read_table(path, ReadingOptions(is_series=True)), is_series=True)
 
 
 @pytest.mark.parametrize("step", [1, -1], ids=["oldest first", "newest first"])

@@ -14,8 +14,8 @@ from scipy import special
 
 import warpbreed as wb
 from warpbreed.expressions.formula import evaluate
-from warpbreed.expressions.parsing import parsed
-from warpbreed.expressions.tracing import traced
+from warpbreed.expressions.parsing import parse_formula
+from warpbreed.expressions.tracing import trace_function
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.uniform(0.5, 3, (300, 3)), columns=["x", "t", "m"])
@@ -56,7 +56,7 @@ def ramp(a, b):
     ],
 )
 def test_a_traced_function_gives_what_python_gives(function):
-    count, body = traced(function)
+    count, body = trace_function(function)
     expected = [function(*row[:count]) for row in X.to_numpy()]
     np.testing.assert_allclose(evaluate(body, X.to_numpy()), expected, 1e-10, 1e-12)
 
@@ -111,7 +111,7 @@ def test_each_printed_formula_parses_back():
     operators = [*ARITHMETIC, "abs", "min", "greater", "if", "pow"]
     model = fit(X.x * (X.t > X.m) + NOISE / 5, features=features, operators=operators)
     for index, text in enumerate(model.front_.formula):
-        found = evaluate(parsed("It", text, list(features)), X.to_numpy())
+        found = evaluate(parse_formula("It", text, list(features)), X.to_numpy())
         np.testing.assert_allclose(found, model.predict(features, index))
 
 

@@ -14,7 +14,7 @@ import pytest
 from warpbreed.errors import InputError
 from warpbreed.formats import decoding, source
 from warpbreed.formats import source as limits
-from warpbreed.formats.columns.selection import choose
+from warpbreed.formats.columns.selection import select_columns
 from warpbreed.formats.tables.read import read_table
 from warpbreed.formats.tables.table import ReadingOptions
 
@@ -57,7 +57,7 @@ def with_cell(line, column, cell):
 @pytest.fixture
 def chosen(table):
     def read(content, target=None, features=(), ignore=(), **options):
-        return choose(
+        return select_columns(
             read_table(table(content), ReadingOptions(**options)),
             [target] if target else [],
             features,
@@ -200,7 +200,7 @@ def test_a_long_file_is_read_in_blocks_with_the_right_lines(chosen, monkeypatch)
         (written(lambda file: zipped(file, "ab")), "holds 2 files"),
         (bytes(range(256)) * 9, "is not text"),
         (gzip.compress(b"1,2\n" * (20 << 20)), "unpacks to over"),
-        (b"1," * limits.MOST_COLUMNS + b"1\n", "Keep at most"),
+        (b"1," * limits.MAX_COLUMNS + b"1\n", "Keep at most"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

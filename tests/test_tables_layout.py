@@ -48,7 +48,7 @@ def read(request, table):
 
 def assert_holds(table, names=NAMES, rows=ROWS):
     assert table.names == names
-    assert not table.words
+    assert not table.text_cells
     np.testing.assert_allclose(table.numbers, np.array(rows, float))
 
 
@@ -109,7 +109,7 @@ def test_summaries_of_groups_are_skipped(read, statistic, is_labelled):
         rows += [[f"{site} {statistic}", *summary]] if is_labelled else [[None, *summary], []]
     table = read([*rows, ["All", *FRAME.agg(statistic)]], keeps_text=True)
     np.testing.assert_array_equal(table.numbers[:, 1:], ROWS)
-    assert table.labels(0).tolist() == table.written.to_pylist()[::4]
+    assert table.labels(0).tolist() == table.raw_cells.to_pylist()[::4]
 
 
 def test_a_total_may_stand_above_its_rows(read):
@@ -152,7 +152,7 @@ def test_a_centre_point_is_told_from_the_means_of_its_design(read):
 
 def test_a_row_with_a_stray_word_is_no_summary(read):
     table = read([NAMES, *([1, 5, row[2]] for row in ROWS), [1, 5, "oops"]])
-    assert "'oops'" in table.stray(2)
+    assert "'oops'" in table.describe_non_numeric(2)
 
 
 def test_centre_points_may_stand_apart(read):
@@ -236,7 +236,7 @@ def test_rows_above_a_row_of_words_are_no_title(read):
     words = ["no", "sensor", "found"]
     table = read([NAMES, *ROWS[:4], words, words[::-1], *ROWS * 3])
     assert table.names == NAMES
-    assert f"'no' in {table.line_word} 6" in table.stray(0)
+    assert f"'no' in {table.row_noun} 6" in table.describe_non_numeric(0)
     with pytest.raises(InputError, match=r"4 rows of numbers above the words in \w+ 5"):
         read([*ROWS[:4], words, *ROWS * 3])
 
@@ -287,7 +287,7 @@ def test_merged_cells_that_were_saved_as_text(read):
     full = [[s, t, x, t * x + 0.5] for s in ("a", "b") for t in (20, 40) for x in (1, 2, 3)]
     rows = [[s if (t, x) == (20, 1) else None, t if x == 1 else None, x, y] for s, t, x, y in full]
     table = read([["site", "temp", "time", "rate"], *rows], keeps_text=True)
-    assert table.texts_of(1).to_pylist() == [str(row[1]) for row in full]
+    assert table.raw_text(1).to_pylist() == [str(row[1]) for row in full]
     assert table.labels(0).tolist() == [row[0] for row in full]
     np.testing.assert_array_equal(table.numbers[:, 1:], [row[1:] for row in full])
     assert "Filled" in table.notes[0]
@@ -372,7 +372,7 @@ def test_a_row_with_a_bad_number_is_not_the_header(read, cell):
         rows = [[a, b] for a, b in zip(first, [cell, *FRAME.pressure[1:]], strict=True)]
         table = read([["x", "y"], *rows])
         assert table.names == ["x", "y"]
-        assert f"{cell!r} in {table.line_word} 2" in table.stray(1)
+        assert f"{cell!r} in {table.row_noun} 2" in table.describe_non_numeric(1)
         with pytest.raises(InputError, match=r"1 may hold names, or data.*--header 1"):
             read(rows)
 

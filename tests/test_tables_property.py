@@ -100,7 +100,7 @@ def test_a_saved_table_reads_back_the_same(tmp_path, data):
         if "--delimiter space" not in str(error):
             raise
         table = read_table(path, ReadingOptions(delimiter=(delimiter := " ")))
-    if table.doubts:
+    if table.ambiguous:
         table = read_table(path, ReadingOptions(decimal=decimal, delimiter=delimiter))
     first = int(table.has_index)
     assert table.names[first:] == names
@@ -108,7 +108,7 @@ def test_a_saved_table_reads_back_the_same(tmp_path, data):
         if isinstance(column[0], str):
             assert table.labels(at).tolist() == column
         else:
-            assert at not in table.words
+            assert at not in table.text_cells
             np.testing.assert_array_equal(table.numbers[:, at], np.array(column, float))
 
 

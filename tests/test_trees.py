@@ -30,7 +30,7 @@ def vary(item, parents, children, rules, generation, crossing):
 def bred(device, space, parents, generation, crossing=False):
     guarded = device.upload(np.pad(parents, ((0, 0), (0, 1))))
     children = device.upload(np.full(guarded.shape, GUARD, np.int32))
-    arguments = guarded, children, space.rules(device), generation, crossing
+    arguments = guarded, children, space.params(device), generation, crossing
     device.launch(vary, range(len(parents)), *arguments)
     children = device.download(children)
     assert np.all(children[:, -1] == GUARD)

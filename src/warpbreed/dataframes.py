@@ -13,8 +13,8 @@ def as_pandas(given: Any) -> Any:
     kind = type(given)  # a frame may give its columns as attributes
     if hasattr(kind, "collect") and hasattr(kind, "columns"):
         raise InputError(f"A {kind.__name__} has no rows yet. Call its collect() first.")
-    ways = ("to_pandas", "__arrow_c_stream__", "__dataframe__")
-    if not any(hasattr(kind, way) for way in ways):
+    protocols = ("to_pandas", "__arrow_c_stream__", "__dataframe__")
+    if not any(hasattr(kind, protocol) for protocol in protocols):
         return given
     import pandas as pd
     import pyarrow as pa

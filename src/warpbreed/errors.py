@@ -23,7 +23,7 @@ def warn(message: str) -> None:
     warnings.warn(message, stacklevel=1 + len(list(ours)))
 
 
-def whole_number(name: str, value: object, low: int, high: float = math.inf) -> int:
+def check_int(name: str, value: object, low: int, high: float = math.inf) -> int:
     """Return `value` as an int. Whole floats such as 1e6 count."""
     whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
     if whole and not isinstance(value, bool):
@@ -34,26 +34,26 @@ def whole_number(name: str, value: object, low: int, high: float = math.inf) -> 
     raise InputError(f"{name} must be a whole number {allowed}, but it is {value!r}.")
 
 
-def share(name: str, value: object, most: float = 1.0) -> float:
-    """Return a probability, or another number from 0 to `most`."""
-    if isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) <= most:
+def check_fraction(name: str, value: object, high: float = 1.0) -> float:
+    """Return a probability, or another number from 0 to `high`."""
+    if isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) <= high:
         return float(value)
-    raise InputError(f"{name} must be a number from 0 to {most:g}, but it is {value!r}.")
+    raise InputError(f"{name} must be a number from 0 to {high:g}, but it is {value!r}.")
 
 
-def flag(name: str, value: object) -> bool:
+def check_bool(name: str, value: object) -> bool:
     if type(value).__name__ in ("bool", "bool_"):  # NumPy's too, which `--help` must not import
         return bool(value)
     raise InputError(f"{name} must be True or False, but it is {value!r}.")
 
 
-def one_of(name: str, value: object, options: Collection[str]) -> str:
-    if isinstance(value, str) and value in options:
+def check_choice(name: str, value: object, choices: Collection[str]) -> str:
+    if isinstance(value, str) and value in choices:
         return value
-    raise InputError(f"{name} must be one of {', '.join(map(repr, options))}, but it is {value!r}.")
+    raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, but it is {value!r}.")
 
 
-def real_number(name: str, value: object, above: float = -math.inf) -> float:
+def check_float(name: str, value: object, above: float = -math.inf) -> float:
     """Return `value` as a float."""
     if isinstance(value, Real) and not isinstance(value, bool) and float(value) > above:
         return float(value)

@@ -14,7 +14,7 @@ from warpbreed.file_kinds import FileKind
 FilePath = str | os.PathLike[str]
 
 
-def checked_path(name: str, value: object) -> Path:
+def check_path(name: str, value: object) -> Path:
     if (
         isinstance(value, str | os.PathLike)
         and "\0" not in (text := str(os.fspath(value)))
@@ -25,25 +25,25 @@ def checked_path(name: str, value: object) -> Path:
 
 
 @contextlib.contextmanager
-def replacing(path: Path, durably: bool = True) -> Iterator[IO[bytes]]:
+def atomic_write(path: Path, durable: bool = True) -> Iterator[IO[bytes]]:
     """A crash or a full disk leaves the old file as it was."""
     if path.exists() and not path.is_file():  # such as /dev/null, which must not be replaced
         with path.open("wb") as file:
             yield file
         return
     path = path.resolve()
-    draft = _draft(path, uuid.uuid4().hex[:8])
+    temp = _temp_path(path, uuid.uuid4().hex[:8])
     try:
-        with draft.open("xb") as file:
+        with temp.open("xb") as file:
             yield file
-            if durably:
+            if durable:
                 file.flush()
                 os.fsync(file.fileno())
         with contextlib.suppress(OSError):
-            shutil.copymode(path, draft)
-        draft.replace(path)
+            shutil.copymode(path, temp)
+        temp.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        temp.unlink(missing_ok=True)
 
 
 def write_text(path: Path, text: str, kind: FileKind) -> None:
@@ -53,37 +53,37 @@ def write_text(path: Path, text: str, kind: FileKind) -> None:
 def write_bytes(path: Path, content: bytes, kind: FileKind) -> None:
     try:
         kind.require_replaceable(path)
-        with replacing(path) as file:
+        with atomic_write(path) as file:
             file.write(content)
     except OSError as error:
-        raise unwritable(path, error.strerror) from None
+        raise write_error(path, error.strerror) from None
 
 
 def require_writable(path: Path, kind: FileKind | None) -> None:
     """A file that is read first needs no `kind`. This removes the drafts of a killed writer."""
     try:
         if path.is_dir():
-            raise unwritable(path, "it is a folder")
+            raise write_error(path, "it is a folder")
         if path.exists() and not os.access(path, os.W_OK):
-            raise unwritable(path, "it is read-only")
+            raise write_error(path, "it is read-only")
         if kind is not None:
             kind.require_replaceable(path)
         if path.is_file() or not path.exists():
             target = path.resolve()
-            trial = _draft(target, "0" * 8)
-            trial.write_bytes(b"\0")
-            for draft in target.parent.glob(_draft(Path("*"), "?" * 8).name):
-                if draft == _draft(target, draft.name.split(".")[-2]):
-                    draft.unlink(missing_ok=True)
+            probe = _temp_path(target, "0" * 8)
+            probe.write_bytes(b"\0")
+            for temp in target.parent.glob(_temp_path(Path("*"), "?" * 8).name):
+                if temp == _temp_path(target, temp.name.split(".")[-2]):
+                    temp.unlink(missing_ok=True)
     except OSError as error:
-        raise unwritable(path, error.strerror) from None
+        raise write_error(path, error.strerror) from None
 
 
-def _draft(path: Path, mark: str) -> Path:
-    return path.with_name(f".{path.name}.{mark}.part")
+def _temp_path(path: Path, tag: str) -> Path:
+    return path.with_name(f".{path.name}.{tag}.part")
 
 
-def unwritable(path: Path, cause: str | None) -> InputError:
+def write_error(path: Path, cause: str | None) -> InputError:
     return InputError(
         f"Cannot write {path} ({cause}). Name a file in a folder that exists, has room, and may be "
         "written to."

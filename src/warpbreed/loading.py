@@ -6,11 +6,11 @@ from typing import Any
 
 from warpbreed.estimators.classifier import SymbolicClassifier
 from warpbreed.estimators.regressor import SymbolicRegressor
-from warpbreed.files import FilePath, checked_path
+from warpbreed.files import FilePath, check_path
 from warpbreed.programs.file import load_program
-from warpbreed.storage.json_document import saved_bytes
+from warpbreed.storage.json_document import read_saved_file
 from warpbreed.symbolic.model_file import load_model
-from warpbreed.symbolic.options import restored
+from warpbreed.symbolic.options import options_from_json
 from warpbreed.tasks.filters.file import load_filter
 
 _FORMAT = re.compile(r'"format"\s*:\s*"warpbreed (filter|program)"')
@@ -22,12 +22,12 @@ def load(path: FilePath) -> Any:
 
     It needs no GPU, compiles nothing, and runs no code from the file.
     """
-    path = checked_path("path", path)
-    data = saved_bytes(path, "model") if path.is_file() else b""
+    path = check_path("path", path)
+    data = read_saved_file(path, "model") if path.is_file() else b""
     if found := _FORMAT.search(data.decode(json.detect_encoding(data), "replace")):
         return _LOADERS[found[1]](path)
     fitted = load_model(path)
     estimator = SymbolicClassifier() if fitted.classes else SymbolicRegressor()
-    known, settings = estimator.get_params(), restored(fitted.models[0].settings)
+    known, settings = estimator.get_params(), options_from_json(fitted.models[0].settings)
     estimator.set_params(**{name: value for name, value in settings.items() if name in known})
-    return estimator._adopt(fitted)
+    return estimator._store_result(fitted)

@@ -13,18 +13,18 @@ from functools import cached_property
 from warpbreed.errors import InputError
 
 # Control characters, and those that reorder or break a line.
-CONTROLS = "\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069"
+CONTROL_CHARACTERS = "\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069"
 
 
 def printable(text: str) -> str:
-    return re.sub(f"[{CONTROLS}]", lambda match: ascii(match[0])[1:-1], text)
+    return re.sub(f"[{CONTROL_CHARACTERS}]", lambda match: ascii(match[0])[1:-1], text)
 
 
-_SHOWN = 12
-_MOST_COMPARED = 5000
+_MAX_LISTED = 12
+_MAX_COMPARED = 5000
 
 
-def distinct(names: Sequence[str], reserved: Collection[str] = ()) -> list[str]:
+def unique_names(names: Sequence[str], reserved: Collection[str] = ()) -> list[str]:
     """The second `x` becomes `x_2`, or `x_3` if another column is called that."""
     taken, last, result = {*names, *reserved}, dict.fromkeys(reserved, 1), []
     for name in names:
@@ -42,23 +42,23 @@ def column_names(labels: Iterable[object]) -> list[str]:
     """A column with no label is named after its place, from x0."""
     names = [str(label).strip() for label in labels]
     unnamed = [at for at, name in enumerate(names) if not name]
-    named = distinct([name for name in names if name])
-    fillers = iter(distinct([f"x{at}" for at in unnamed], named) if unnamed else ())
+    named = unique_names([name for name in names if name])
+    fillers = iter(unique_names([f"x{at}" for at in unnamed], named) if unnamed else ())
     given = iter(named)
     return [next(given if name else fillers) for name in names]
 
 
-def shown(text: str) -> str:
+def quoted(text: str) -> str:
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
-def listed(names: Sequence[str], most: int = _SHOWN) -> str:
-    return abridged([shown(name) for name in names[:most]], len(names), most)
+def quoted_list(names: Sequence[str], limit: int = _MAX_LISTED) -> str:
+    return abridged([quoted(name) for name in names[:limit]], len(names), limit)
 
 
-def abridged(items: Sequence[str], count: int | None = None, most: int = _SHOWN) -> str:
-    more = (len(items) if count is None else count) - most
-    return ", ".join(items[:most]) + f" and {more:,} more" * (more > 0)
+def abridged(items: Sequence[str], count: int | None = None, limit: int = _MAX_LISTED) -> str:
+    more = (len(items) if count is None else count) - limit
+    return ", ".join(items[:limit]) + f" and {more:,} more" * (more > 0)
 
 
 def counted(count: int, noun: str) -> str:
@@ -69,7 +69,7 @@ def _folded(name: str) -> str:
     return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name).casefold()).strip()
 
 
-class Finder:
+class NameMatcher:
     """Finds a name as it is, or else its only match in another letter case or spacing."""
 
     def __init__(self, names: Sequence[str]) -> None:
@@ -90,15 +90,15 @@ class Finder:
         alike = [at for at in self._alike.get(_folded(name), []) if self._names[at] not in others]
         return alike[0] if len(alike) == 1 else None
 
-    def absence(self, source: str, absent: Sequence[str]) -> InputError:
+    def missing_error(self, source: str, absent: Sequence[str]) -> InputError:
         close = [self._names[at] for at in self._alike.get(_folded(absent[0]), [])]
-        if not close and len(self._names) <= _MOST_COMPARED:
+        if not close and len(self._names) <= _MAX_COMPARED:
             close = difflib.get_close_matches(absent[0][:100], [n[:100] for n in self._names], 1)
-        hint = f"Its columns are {listed(self._names)}."
+        hint = f"Its columns are {quoted_list(self._names)}."
         if close and len(absent) == 1:
-            hint = f"Did you mean {' or '.join(map(shown, close[:_SHOWN]))}?"
+            hint = f"Did you mean {' or '.join(map(quoted, close[:_MAX_LISTED]))}?"
         return InputError(
-            f"{source} has no column{'s' * (len(absent) > 1)} {listed(absent, 100)}. {hint}"
+            f"{source} has no column{'s' * (len(absent) > 1)} {quoted_list(absent, 100)}. {hint}"
         )
 
 

@@ -9,23 +9,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpbreed.algorithms.common.elites import Elites
-from warpbreed.compiler.kernel import Entry
+from warpbreed.compiler.kernel import EntryPoint
 from warpbreed.devices.base import Array, Device
-from warpbreed.devices.memory import require_room
-from warpbreed.devices.time_slicing import Clock
-from warpbreed.errors import InputError, whole_number
+from warpbreed.devices.memory import require_memory
+from warpbreed.devices.time_slicing import Deadline
+from warpbreed.errors import InputError, check_int
 from warpbreed.spaces.box import Box
 from warpbreed.spaces.domain import Domain
 from warpbreed.storage.state import State
 
-MOST_CANDIDATES = 2**31 - 1
+MAX_CANDIDATES = 2**31 - 1
 
 _SCORING_BYTES = 64  # for each candidate's outputs, status and loss
-_FEWEST_GENERATIONS = 15  # that a default population leaves within max_evaluations
+_MIN_GENERATIONS = 15  # that a default population leaves within max_evaluations
 _GENERATIONS_PER_VARIABLE = 100  # that it leaves before it grows to suit the device
 
 
-def require_a_generation(max_evaluations: int | None, population: int) -> None:
+def check_budget(max_evaluations: int | None, population: int) -> None:
     if max_evaluations is not None and max_evaluations < population:
         raise InputError(
             f"max_evaluations is {max_evaluations:,}, less than one generation of {population:,}. "
@@ -49,69 +49,76 @@ class Members(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class Task:
+class AlgorithmContext:
     device: Device
     domain: Domain
     box: Box
     seed: int
-    starts: NDArray[Any]  # the user's starting points, as genomes
+    x0: NDArray[Any]  # the user's starting points, as genomes
     best: Elites  # one run and one niche; up to date in `tell`
     max_evaluations: int | None
-    crowd: int  # a population that keeps the device busy; 0 if each evaluation is dear
+    saturating_population: (
+        int  # a population that keeps the device busy; 0 if each evaluation is dear
+    )
     args: tuple[Any, ...]
-    note: Callable[[str], None]  # tells the user of a slower path
-    first_population: int | None = None  # of the run that this one resumes
-    clock: Clock = dataclasses.field(default_factory=Clock)
-    guests: list[NDArray[Any]] = dataclasses.field(default_factory=list)  # genomes of migrants
+    warn: Callable[[str], None]  # tells the user of a slower path
+    saved_population: int | None = None  # of the run that this one resumes
+    deadline: Deadline = dataclasses.field(default_factory=Deadline)
+    immigrants: list[NDArray[Any]] = dataclasses.field(default_factory=list)  # genomes of migrants
 
-    def with_crowd(self, most: int) -> "Task":
+    def capped(self, limit: int) -> "AlgorithmContext":
         """For an algorithm that gains nothing from a larger default population."""
-        return dataclasses.replace(self, crowd=min(self.crowd, most))
+        return dataclasses.replace(
+            self, saturating_population=min(self.saturating_population, limit)
+        )
 
-    def population(self, given: object, usual: int, least: int, bytes_each: int) -> int:
+    def choose_population(self, given: object, default: int, minimum: int, bytes_each: int) -> int:
         """Check the user's population, or choose one. Neither the clock nor free memory counts.
 
-        `usual` is what the literature would take for this many variables.
+        `default` is what the literature would take for this many variables.
         """
         budget = self.max_evaluations
         if given is not None:
-            size = whole_number("population", given, least, MOST_CANDIDATES)
-        elif self.first_population is not None:
-            size = max(least, self.first_population)
+            size = check_int("population", given, minimum, MAX_CANDIDATES)
+        elif self.saved_population is not None:
+            size = max(minimum, self.saved_population)
         elif budget is None:
-            size = max(least, usual, self.crowd, len(self.starts))
+            size = max(minimum, default, self.saturating_population, len(self.x0))
         else:
-            crowd = min(self.crowd, budget // (_GENERATIONS_PER_VARIABLE * (self.box.size + 2)))
-            size = max(least, min(usual, budget // _FEWEST_GENERATIONS), crowd, len(self.starts))
-        require_a_generation(budget, size)
-        if len(self.starts) > size:
+            saturating = min(
+                self.saturating_population,
+                budget // (_GENERATIONS_PER_VARIABLE * (self.box.size + 2)),
+            )
+            size = max(minimum, min(default, budget // _MIN_GENERATIONS), saturating, len(self.x0))
+        check_budget(budget, size)
+        if len(self.x0) > size:
             raise InputError(
-                f"x0 has {len(self.starts):,} starting points, more than the population of "
+                f"x0 has {len(self.x0):,} starting points, more than the population of "
                 f"{size:,}. Give fewer, or raise the population."
             )
-        self.require_room(size, bytes_each)
+        self.require_memory(size, bytes_each)
         return size
 
-    def require_room(self, candidates: int, bytes_each: int, fixed_bytes: int = 0) -> None:
+    def require_memory(self, candidates: int, bytes_each: int, fixed_bytes: int = 0) -> None:
         """What scoring needs is added to the algorithm's own bytes."""
         decoded = self.domain.genes * self.domain.dtype.itemsize * bool(self.domain.kinds.any())
-        require_room(self.device, candidates, bytes_each + decoded + _SCORING_BYTES, fixed_bytes)
+        require_memory(self.device, candidates, bytes_each + decoded + _SCORING_BYTES, fixed_bytes)
 
-    def place_starts(self, genomes: Array, generation: int = 0) -> NDArray[Any]:
+    def inject(self, genomes: Array, generation: int = 0) -> NDArray[Any]:
         """Put the starting points first in generation 0, and any guests in a later one.
 
         Return those genomes.
         """
-        given = self.starts
+        given = self.x0
         if generation:
-            given = np.array(self.guests[: len(genomes)], given.dtype)
-            self.guests.clear()
+            given = np.array(self.immigrants[: len(genomes)], given.dtype)
+            self.immigrants.clear()
         if len(given):
             self.device.write(genomes[: len(given)], given)
         return given
 
 
-class Strategy(Protocol):
+class RunningAlgorithm(Protocol):
     """An algorithm at work. `ask` and `tell` alternate, though a run may end after either."""
 
     population: int
@@ -128,39 +135,39 @@ class Strategy(Protocol):
     def members(self) -> Members | None:
         """The population after `tell`, or None if that is just the genomes last asked for."""
 
-    def keep(self, state: State) -> None:
+    def serialize(self, state: State) -> None:
         """Save or restore all that later generations depend on, after a `tell`."""
 
 
-class Resident(ABC):
+class AcceptsMigrants(ABC):
     """A strategy whose members can give way to migrants. Others try them as `Task.guests`."""
 
     @abstractmethod
-    def residents(self) -> Members: ...
+    def replaceable_members(self) -> Members: ...
 
-    def replace(self, places: Array, migrants: Members) -> None:
-        """`places` are rows of the residents."""
-        for own, theirs in zip(self.residents(), migrants, strict=True):
-            if own is not None:
-                own[places] = theirs
+    def replace(self, indexes: Array, migrants: Members) -> None:
+        """`indexes` are rows of the residents."""
+        for array, incoming in zip(self.replaceable_members(), migrants, strict=True):
+            if array is not None:
+                array[indexes] = incoming
 
 
-class Leap(NamedTuple):
+class FusedSteps(NamedTuple):
     """Generations that ran in one launch."""
 
     losses: list[float]  # the lowest of each
     nonfinite: int
     failed: int  # with an arithmetic error
-    champion: Array  # one row: the first candidate with the lowest loss
+    best_genome: Array  # one row: the first candidate with the lowest loss
     outputs: Array  # one row: its objective as returned, and its violation
     last: Members
 
 
 # (generations, loss) goes on until either is reached. If the function fails, it changes nothing.
-Leaper = Callable[[int, float], Leap | None]
+FusedStepper = Callable[[int, float], FusedSteps | None]
 
 
-class Converging(ABC):
+class FusableAlgorithm(ABC):
     """A strategy that comes to an end, and whose generations are too small for a launch each."""
 
     @property
@@ -168,21 +175,23 @@ class Converging(ABC):
     def has_converged(self) -> bool: ...
 
     @abstractmethod
-    def leaper(self, fitness: Entry, work: float, sign: float) -> Leaper | None:
+    def fused_stepper(self, fitness: EntryPoint, work: float, sign: float) -> FusedStepper | None:
         """After a first `tell`, it does what `ask`, this compiled function and `tell` would."""
 
 
-class Method(ABC):
+class AlgorithmSpec(ABC):
     """The user's choice of an algorithm and its settings."""
 
-    _in_box: ClassVar[bool] = True  # genomes are points of the box, or else rows of the domain
-    _breeds: ClassVar[bool] = False  # with the space's own crossover and mutation
-    _takes_any_guest: ClassVar[bool] = True  # or only one that beats its best so far
-    _one_objective: ClassVar[bool] = True
-    _many_objectives: ClassVar[bool] = False
+    _searches_box: ClassVar[bool] = (
+        True  # genomes are points of the box, or else rows of the domain
+    )
+    _uses_space_variation: ClassVar[bool] = False  # with the space's own crossover and mutation
+    _accepts_any_immigrant: ClassVar[bool] = True  # or only one that beats its best so far
+    _single_objective: ClassVar[bool] = True
+    _multi_objective: ClassVar[bool] = False
 
     @abstractmethod
-    def _start(self, task: Task) -> Strategy: ...
+    def _start(self, context: AlgorithmContext) -> RunningAlgorithm: ...
 
     def _signature_parts(self, value_of: Callable[[Any], Any]) -> object:
         return [type(self).__name__, *map(value_of, vars(self).values())]
@@ -192,19 +201,19 @@ class Method(ABC):
         fields: Any = dataclasses.fields(self) if dataclasses.is_dataclass(self) else ()
         settings = ((field, getattr(self, field.name)) for field in fields)
         shown = (
-            f"{field.name}={_shown(value)}"
+            f"{field.name}={_setting_text(value)}"
             for field, value in settings
-            if _shown(value) != _shown(field.default)
+            if _setting_text(value) != _setting_text(field.default)
         )
         return f"{type(self).__name__}({', '.join(shown)})"
 
 
-def _shown(value: Any) -> str:
+def _setting_text(value: Any) -> str:
     is_table = isinstance(value, list) or getattr(value, "ndim", 0) > 0
     return "[...]" if is_table else getattr(value, "__name__", None) or repr(value)
 
 
-def with_population(method: Any, population: int) -> Any:
-    if "population" not in getattr(method, "__dataclass_fields__", ()):
-        raise InputError(f"{method!r} takes no population. Leave that out.")
-    return dataclasses.replace(method, population=population)
+def with_population(algorithm: Any, population: int) -> Any:
+    if "population" not in getattr(algorithm, "__dataclass_fields__", ()):
+        raise InputError(f"{algorithm!r} takes no population. Leave that out.")
+    return dataclasses.replace(algorithm, population=population)

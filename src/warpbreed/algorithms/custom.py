@@ -12,30 +12,30 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from warpbreed.algorithms.base import Method, Scores, Task
+from warpbreed.algorithms.base import AlgorithmContext, AlgorithmSpec, Scores
 from warpbreed.devices.base import Array
 from warpbreed.errors import InputError
 from warpbreed.spaces.box import Box
-from warpbreed.storage.state import DamagedState, State
+from warpbreed.storage.state import CorruptCheckpoint, State
 
 _CONTAINERS = {"list": list, "tuple": tuple, "dict": dict, "set": set}
-_DEEPEST = 50
+_MAX_DEPTH = 50
 
 
-def kept(state: State, value: Any) -> Any:
+def _serialize_state(state: State, value: Any) -> Any:
     """Return `value` while saving, and else the saved one."""
     if not state.is_restoring:
-        state.value("own state", _flattened(value, state, []))
+        state.value("own state", _encode(value, state, []))
         return value
     try:
-        return _built(state.value("own state", [], bool), state, _examples(value, {}))
+        return _decode(state.value("own state", [], bool), state, _examples(value, {}))
     except (KeyError, TypeError, ValueError, RecursionError) as error:
-        raise DamagedState(
+        raise CorruptCheckpoint(
             f"the algorithm's state does not fit what init returns ({error!r:.80})"
         ) from None
 
 
-def _members(value: Any) -> dict[str, Any] | None:
+def _attributes(value: Any) -> dict[str, Any] | None:
     if hasattr(value, "_asdict"):
         return value._asdict()
     if isinstance(value, np.random.Generator):
@@ -46,9 +46,9 @@ def _members(value: Any) -> dict[str, Any] | None:
     return vars(value) if is_plain else None
 
 
-def _flattened(value: Any, state: State, arrays: list[str], depth: int = 0) -> list[Any]:
+def _encode(value: Any, state: State, arrays: list[str], depth: int = 0) -> list[Any]:
     def each(values: Any) -> list[Any]:
-        return [_flattened(item, state, arrays, depth + 1) for item in values]
+        return [_encode(item, state, arrays, depth + 1) for item in values]
 
     if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biufc":
         arrays.append(f"own array {len(arrays)}")
@@ -58,9 +58,9 @@ def _flattened(value: Any, state: State, arrays: list[str], depth: int = 0) -> l
         return ["float", repr(value)]
     if isinstance(value, int | str | None):
         return ["plain", value]
-    if depth < _DEEPEST and type(value) in _CONTAINERS.values():
+    if depth < _MAX_DEPTH and type(value) in _CONTAINERS.values():
         return [type(value).__name__, each(value.items() if isinstance(value, dict) else value)]
-    if depth < _DEEPEST and (members := _members(value)) is not None:
+    if depth < _MAX_DEPTH and (members := _attributes(value)) is not None:
         return ["object", [type(value).__name__, each(members.items())]]
     raise InputError(
         f"A checkpoint cannot hold the {type(value).__name__} in the algorithm's state. Make the "
@@ -72,7 +72,7 @@ def _examples(value: Any, found: dict[str, Any]) -> dict[str, Any]:
     """An object of each class in the first state."""
     if isinstance(value, dict):
         parts = list(value.values())
-    elif (members := _members(value)) is not None:
+    elif (members := _attributes(value)) is not None:
         found[type(value).__name__], parts = value, list(members.values())
     else:
         parts = list(value) if isinstance(value, list | tuple) else []
@@ -81,7 +81,7 @@ def _examples(value: Any, found: dict[str, Any]) -> dict[str, Any]:
     return found
 
 
-def _built(saved: list[Any], state: State, examples: dict[str, Any]) -> Any:
+def _decode(saved: list[Any], state: State, examples: dict[str, Any]) -> Any:
     kind, content = saved
     if kind in ("array", "scalar"):
         array = np.array(state.parts[state.prefix + content])
@@ -89,8 +89,8 @@ def _built(saved: list[Any], state: State, examples: dict[str, Any]) -> Any:
     if kind in ("float", "plain"):
         return float(content) if kind == "float" else content
     if kind != "object":
-        return _CONTAINERS[kind](_built(item, state, examples) for item in content)
-    example, members = examples[content[0]], _built(["dict", content[1]], state, examples)
+        return _CONTAINERS[kind](_decode(item, state, examples) for item in content)
+    example, members = examples[content[0]], _decode(["dict", content[1]], state, examples)
     if hasattr(example, "_asdict"):
         return type(example)(**members)
     if isinstance(example, np.random.Generator):
@@ -102,7 +102,7 @@ def _built(saved: list[Any], state: State, examples: dict[str, Any]) -> Any:
     return built
 
 
-class Algorithm(Method):
+class Algorithm(AlgorithmSpec):
     """Subclass this to run your own algorithm under `minimize`, on any space and device.
 
     Candidates are rows of `space.size` real numbers from `space.low` to `space.high`.
@@ -127,18 +127,20 @@ class Algorithm(Method):
         1e300, and that of a failed one is infinite.
         """
 
-    def _start(self, task: Task) -> "_Hosted":
-        return _Hosted(self, task)
+    def _start(self, context: AlgorithmContext) -> "_RunningCustom":
+        return _RunningCustom(self, context)
 
 
-class _Hosted:
-    def __init__(self, algorithm: Algorithm, task: Task) -> None:
-        self._algorithm, self._task, self._generation = algorithm, task, 0
-        self._state = algorithm.init(task.box, np.random.default_rng([task.seed, 0]))
+class _RunningCustom:
+    def __init__(self, algorithm: Algorithm, context: AlgorithmContext) -> None:
+        self._algorithm, self._context, self._generation = algorithm, context, 0
+        self._state = algorithm.init(context.box, np.random.default_rng([context.seed, 0]))
         self._asked: NDArray[Any] | None = None
-        self._genomes = task.device.empty((0, task.box.size), task.box.dtype)
-        self.population = task.population(self.next_evaluations, 0, 1, task.box.low.nbytes)
-        self._candidates()[: len(task.starts)] = task.starts
+        self._genomes = context.device.empty((0, context.box.size), context.box.dtype)
+        self.population = context.choose_population(
+            self.next_evaluations, 0, 1, context.box.low.nbytes
+        )
+        self._candidates()[: len(context.x0)] = context.x0
 
     @property
     def next_evaluations(self) -> int:
@@ -147,8 +149,8 @@ class _Hosted:
     def _candidates(self) -> NDArray[Any]:
         if self._asked is None:
             box, rng = (
-                self._task.box,
-                np.random.default_rng([self._task.seed, self._generation + 1]),
+                self._context.box,
+                np.random.default_rng([self._context.seed, self._generation + 1]),
             )
             asked = np.array(self._algorithm.ask(self._state, rng), float, ndmin=1)
             name = f"{type(self._algorithm).__name__}.ask"
@@ -163,17 +165,17 @@ class _Hosted:
         return self._asked
 
     def ask(self) -> Array:
-        device, asked = self._task.device, self._candidates()
-        if guests := self._task.guests[: len(asked)]:
-            asked[: len(guests)] = guests
-            self._task.guests.clear()
+        device, asked = self._context.device, self._candidates()
+        if immigrants := self._context.immigrants[: len(asked)]:
+            asked[: len(immigrants)] = immigrants
+            self._context.immigrants.clear()
         if self._genomes.shape != asked.shape:
             self._genomes = device.xp.empty(asked.shape, asked.dtype)
         device.write(self._genomes, np.ascontiguousarray(asked))
         return self._genomes
 
     def tell(self, scores: Scores) -> None:
-        losses = self._task.device.download(scores.losses)
+        losses = self._context.device.download(scores.losses)
         state = self._algorithm.tell(self._state, self._candidates(), losses)
         self._state = self._state if state is None else state
         self._asked, self._generation = None, self._generation + 1
@@ -181,8 +183,8 @@ class _Hosted:
     def members(self) -> None:
         return None
 
-    def keep(self, state: State) -> None:
+    def serialize(self, state: State) -> None:
         self._generation = state.count("generation", self._generation)
         # Asking may change the state, so the next candidates are saved along with it.
         self._asked = state.host_array("asked", self._candidates(), any_length=True)
-        self._state = kept(state, self._state)
+        self._state = _serialize_state(state, self._state)

@@ -17,33 +17,48 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from warpbreed.algorithms.base import Members, Method, Resident, Scores, Task
-from warpbreed.algorithms.common.one_to_one_survival import Incumbents, Seats, loser_row, scatter
+from warpbreed.algorithms.base import (
+    AcceptsMigrants,
+    AlgorithmContext,
+    AlgorithmSpec,
+    Members,
+    Scores,
+)
+from warpbreed.algorithms.common.one_to_one_survival import (
+    OneToOneSurvival,
+    SurvivorArrays,
+    archive_row,
+    initialize_uniformly,
+)
 from warpbreed.algorithms.common.selection import tournament
-from warpbreed.devices.base import Array, Kernel, for_arrays
-from warpbreed.devices.lanes import Fours, split, stride
+from warpbreed.devices.base import Array, Kernel, cache_by_arrays
+from warpbreed.devices.lanes import Vector4Access, nonzero_step, row_and_lane
 from warpbreed.devices.random import (
     BREEDING,
     CROSSOVER,
     MUTATION,
     Stream,
-    below,
     draw,
     normal,
+    randbelow,
     uniform,
 )
-from warpbreed.errors import InputError, one_of, share, whole_number
+from warpbreed.errors import InputError, check_choice, check_fraction, check_int
 from warpbreed.fitness.score import INFEASIBLE
 from warpbreed.spaces.box import Bounds
 from warpbreed.storage.state import State
 
 _DEFAULTS = {"adaptive": (0.5, 0.5), "rand/1": (0.5, 0.9), "best/1": ((0.5, 1.0), 0.7)}
-_FEWEST, _MEMORIES, _GUIDE_TOURNAMENT = 4, 6, 16  # the winner of 16 is like one of the best 11%
-_TEACHERS, _GROUPS, _REACH = 4096, 128, 256
+_MIN_POPULATION, _MEMORIES, _GUIDE_TOURNAMENT = (
+    4,
+    6,
+    16,
+)  # the winner of 16 is like one of the best 11%
+_ADAPTING_MEMBERS, _GROUPS, _DONOR_WINDOW = 4096, 128, 256
 
 
 @dataclass(frozen=True, repr=False)
-class DE(Method):
+class DE(AlgorithmSpec):
     """Differential evolution.
 
     Parameters
@@ -68,163 +83,173 @@ class DE(Method):
     recombination: float | None = None
     final_population: int | None = None
 
-    def _start(self, task: Task) -> "_Evolving":
-        return _Evolving(self, task)
+    def _start(self, context: AlgorithmContext) -> "_RunningDE":
+        return _RunningDE(self, context)
 
 
-class _Settings(NamedTuple):
+class _DEParams(NamedTuple):
     seed: int
     lanes: int
-    lowest_weight: float
-    highest_weight: float
+    min_weight: float
+    max_weight: float
     memory: Array  # (memories, 2): F and CR to draw around
     tried: Array  # (teachers, 2): what each drew
 
 
-class _Evolving(Resident):
-    def __init__(self, de: DE, task: Task) -> None:
-        device, genes, self._task = task.device, task.box.size, task
-        strategy = one_of("strategy", de.strategy, _DEFAULTS)
+class _RunningDE(AcceptsMigrants):
+    def __init__(self, de: DE, context: AlgorithmContext) -> None:
+        device, genes, self._context = context.device, context.box.size, context
+        strategy = check_choice("strategy", de.strategy, _DEFAULTS)
         self._is_adaptive = strategy == "adaptive"
-        usual = min(18 * genes, 1000) if task.crowd else min(8 + 2 * genes, 50)
-        row_bytes = genes * task.box.dtype.itemsize
-        size = task.population(de.population, usual, _FEWEST, (2 + self._is_adaptive) * row_bytes)
+        default = min(18 * genes, 1000) if context.saturating_population else min(8 + 2 * genes, 50)
+        row_bytes = genes * context.box.dtype.itemsize
+        size = context.choose_population(
+            de.population, default, _MIN_POPULATION, (2 + self._is_adaptive) * row_bytes
+        )
         self.population, self._final = size, self._final_size(de, size)
         self._generation = self._evaluations = 0
 
-        weights, crossing = _DEFAULTS[strategy]
+        weights, cr = _DEFAULTS[strategy]
         weights = weights if de.mutation is None else de.mutation
         pair = weights if isinstance(weights, tuple | list) and len(weights) == 2 else [weights] * 2
-        low, high = (share("mutation", weight, 2) for weight in pair)
-        crossing = (
-            crossing if de.recombination is None else share("recombination", de.recombination)
-        )
-        self._memory = memory = device.upload(np.tile([(low + high) / 2, crossing], (_MEMORIES, 1)))
-        self._incumbents = members = Incumbents(task, size, self._is_adaptive)
-        tried = device.empty((min(size, _TEACHERS), 2), np.float64)
-        settings = _Settings(task.seed, members.lanes, low, high, memory, tried)
+        low, high = (check_fraction("mutation", weight, 2) for weight in pair)
+        cr = cr if de.recombination is None else check_fraction("recombination", de.recombination)
+        self._memory = memory = device.upload(np.tile([(low + high) / 2, cr], (_MEMORIES, 1)))
+        self._survival = members = OneToOneSurvival(context, size, self._is_adaptive)
+        tried = device.empty((min(size, _ADAPTING_MEMBERS), 2), np.float64)
+        settings = _DEParams(context.seed, members.lanes, low, high, memory, tried)
 
-        self._trials = device.empty((size, genes), task.box.dtype)
-        self._bounds = task.box.bounds(device)
-        arguments = members.seats, task.best.genomes[0], self._trials, self._bounds, settings
-        self._vary = device.bind(_varier(strategy, members.fours), *arguments, work=150 + 5 * genes)
+        self._trials = device.empty((size, genes), context.box.dtype)
+        self._bounds = context.box.bounds(device)
+        arguments = members.arrays, context.best.genomes[0], self._trials, self._bounds, settings
+        self._vary = device.bind(
+            _trial_kernel(strategy, members.vector4), *arguments, work=150 + 5 * genes
+        )
         sums = device.empty((_GROUPS, 4), np.float64)
-        self._learner = for_arrays(
-            lambda losses: device.bind(_learn, members.seats.losses, losses, settings, sums, work=1)
+        self._adapter = cache_by_arrays(
+            lambda losses: device.bind(
+                _adapt, members.arrays.losses, losses, settings, sums, work=1
+            )
         )
 
     def _final_size(self, de: DE, size: int) -> int:
-        has_budget = self._task.max_evaluations is not None
+        has_budget = self._context.max_evaluations is not None
         if de.final_population is None:
-            return _FEWEST if has_budget and self._is_adaptive and de.population is None else size
+            return (
+                _MIN_POPULATION
+                if has_budget and self._is_adaptive and de.population is None
+                else size
+            )
         if not has_budget:
             raise InputError("final_population needs max_evaluations, by when it is reached.")
-        return whole_number("final_population", de.final_population, _FEWEST, size)
+        return check_int("final_population", de.final_population, _MIN_POPULATION, size)
 
     @property
     def next_evaluations(self) -> int:
-        return self._incumbents.size
+        return self._survival.size
 
     def ask(self) -> Array:
-        members = self._incumbents
+        members = self._survival
         if self._generation:
-            self._vary(members.items, members.size, self._leap(), members.turn, self._generation)
+            self._vary(members.items, members.size, self._spacing(), members.side, self._generation)
         else:
-            scatter(self._task, self._trials, self._bounds)
+            initialize_uniformly(self._context, self._trials, self._bounds)
         return self._trials
 
-    def _leap(self) -> int:
+    def _spacing(self) -> int:
         """The distance between neighbours in this generation's order, which visits every member."""
-        size, key = self._incumbents.size, struct.pack("<2q", self._task.seed, self._generation)
+        size, key = self._survival.size, struct.pack("<2q", self._context.seed, self._generation)
         # Philox would take a tenth of a short generation here, on the host.
-        leap = int.from_bytes(hashlib.blake2s(key).digest()) % size
-        while math.gcd(leap, size) != 1:
-            leap = (leap + 1) % size
-        return leap
+        spacing = int.from_bytes(hashlib.blake2s(key).digest()) % size
+        while math.gcd(spacing, size) != 1:
+            spacing = (spacing + 1) % size
+        return spacing
 
     def tell(self, scores: Scores) -> None:
-        members = self._incumbents
+        members = self._survival
         if self._is_adaptive and self._generation:
-            learn = self._learner(scores.losses)
-            learn(range(_GROUPS), members.turn, self._generation, False)
-            learn(range(1), members.turn, self._generation, True)
+            adapt = self._adapter(scores.losses)
+            adapt(range(_GROUPS), members.side, self._generation, False)
+            adapt(range(1), members.side, self._generation, True)
         elif self._is_adaptive:
-            members.meet(self._trials, scores.losses)  # once more, to fill the archive
-        members.meet(self._trials, scores.losses)
+            members.select(self._trials, scores.losses)  # once more, to fill the archive
+        members.select(self._trials, scores.losses)
         self._generation += 1
         self._evaluations += members.size
-        spent = self._evaluations / (self._task.max_evaluations or math.inf)
+        spent = self._evaluations / (self._context.max_evaluations or math.inf)
         size = round(self.population + (self._final - self.population) * spent)
         if self._final <= size < members.size:
             members.shrink(size)
             self._trials = self._trials[:size]
 
     def members(self) -> Members:
-        return self._incumbents.members()
+        return self._survival.members()
 
-    residents = members
+    replaceable_members = members
 
-    def replace(self, places: Array, migrants: Members) -> None:
-        self._incumbents.replace(places, migrants)
+    def replace(self, indexes: Array, migrants: Members) -> None:
+        self._survival.replace(indexes, migrants)
 
-    def keep(self, state: State) -> None:
+    def serialize(self, state: State) -> None:
         self._generation = state.count("generation", self._generation)
         self._evaluations = state.count("evaluations", self._evaluations)
-        state.array("memory", self._task.device, self._memory)
-        self._incumbents.keep(state / "members", _FEWEST)
+        state.array("memory", self._context.device, self._memory)
+        self._survival.serialize(state / "members", _MIN_POPULATION)
         if state.is_restoring:
-            self._trials = self._trials[: self._incumbents.size]
+            self._trials = self._trials[: self._survival.size]
 
 
 @functools.cache
-def _varier(strategy: str, fours: Fours) -> Kernel:
+def _trial_kernel(strategy: str, vector4: Vector4Access) -> Kernel:
     """Every mutant is base + F*(guide - base) + F*(plus - minus). Classic forms have no guide."""
     choose = {"adaptive": _adaptive, "rand/1": _classic, "best/1": _classic}[strategy]
     has_guide, from_best = strategy == "adaptive", strategy == "best/1"
-    spread, get, put = fours
+    spread, get, put = vector4
 
     def value(read: Any, k: int, weight: Any, is_crossed: bool) -> Any:
-        own, other, plus, minus = read[0][k], read[1][k], read[2][k], read[3][k]
-        mutant = (own + weight * (other - own) if has_guide else other) + weight * (plus - minus)
+        target, other, plus, minus = read[0][k], read[1][k], read[2][k], read[3][k]
+        mutant = (target + weight * (other - target) if has_guide else other) + weight * (
+            plus - minus
+        )
         # Past a bound, go halfway to it.
         low, high, half = read[4][k], read[5][k], np.float32(0.5)
-        mutant = (low + own) * half if mutant < low else mutant
-        mutant = (high + own) * half if mutant > high else mutant
-        return mutant if is_crossed else own
+        mutant = (low + target) * half if mutant < low else mutant
+        mutant = (high + target) * half if mutant > high else mutant
+        return mutant if is_crossed else target
 
     def vary(
         item: int,
-        seats: Seats,
+        arrays: SurvivorArrays,
         best: Any,
         trials: Any,
         bounds: Bounds,
-        settings: _Settings,
+        settings: _DEParams,
         size: int,
-        leap: int,
-        turn: int,
+        spacing: int,
+        side: int,
         generation: int,
     ) -> None:
-        lanes, genes, genomes = settings.lanes, trials.shape[1], seats.genomes
-        place, lane = split(item, lanes)
-        member = split(place * leap, size)[1]
+        lanes, genes, genomes = settings.lanes, trials.shape[1], arrays.genomes
+        position, lane = row_and_lane(item, lanes)
+        member = row_and_lane(position * spacing, size)[1]
         stream = Stream(settings.seed, 0, generation, member)
         words = draw(stream, BREEDING, 0)
-        third, plus, minus = _three_others(place, size, leap, words)
-        other, minus, weight, crossing = choose(seats, settings, stream, size, turn, third, minus)
+        third, plus, minus = _three_donors(position, size, spacing, words)
+        other, minus, weight, cr = choose(arrays, settings, stream, size, side, third, minus)
         if lane == 0 and member < len(settings.tried):
-            settings.tried[member, 0], settings.tried[member, 1] = weight, crossing
-        is_best = from_best and seats.losses[turn, member] < math.inf  # so there is a best
-        own, plus, minus = (
-            genomes[seats.rows[turn, member]],
-            genomes[seats.rows[turn, plus]],
+            settings.tried[member, 0], settings.tried[member, 1] = weight, cr
+        is_best = from_best and arrays.losses[side, member] < math.inf  # so there is a best
+        target, plus, minus = (
+            genomes[arrays.rows[side, member]],
+            genomes[arrays.rows[side, plus]],
             genomes[minus],
         )
-        other = best[0] if is_best else genomes[seats.rows[turn, other]]
-        scale, threshold = np.float32(weight), int(crossing * 2.0**32)
-        forced, gap = below(words[3], genes), lanes if spread == 1 else 1
-        for first in range(lane * spread, genes, stride(4 * lanes)):
+        other = best[0] if is_best else genomes[arrays.rows[side, other]]
+        scale, threshold = np.float32(weight), int(cr * 2.0**32)
+        forced, gap = randbelow(words[3], genes), lanes if spread == 1 else 1
+        for first in range(lane * spread, genes, nonzero_step(4 * lanes)):
             read = (
-                get(own, first, lanes),
+                get(target, first, lanes),
                 get(other, first, lanes),
                 get(plus, first, lanes),
                 get(minus, first, lanes),
@@ -243,79 +268,95 @@ def _varier(strategy: str, fours: Fours) -> Kernel:
     return vary
 
 
-def _three_others(place: int, size: int, leap: int, words: Any) -> tuple[Any, Any, Any]:
+def _three_donors(position: int, size: int, spacing: int, words: Any) -> tuple[Any, Any, Any]:
     """All different, drawn as distances from the member."""
-    reach = min(size - 1, _REACH)
-    a, b, c = below(words[0], reach), below(words[1], reach - 1), below(words[2], reach - 2)
+    window = min(size - 1, _DONOR_WINDOW)
+    a, b, c = (
+        randbelow(words[0], window),
+        randbelow(words[1], window - 1),
+        randbelow(words[2], window - 2),
+    )
     b += b >= a
     c += c >= min(a, b)
     c += c >= max(a, b)
     return (
-        split((place + 1 + a) * leap, size)[1],
-        split((place + 1 + b) * leap, size)[1],
-        split((place + 1 + c) * leap, size)[1],
+        row_and_lane((position + 1 + a) * spacing, size)[1],
+        row_and_lane((position + 1 + b) * spacing, size)[1],
+        row_and_lane((position + 1 + c) * spacing, size)[1],
     )
 
 
 def _classic(
-    seats: Seats, settings: _Settings, stream: Stream, size: int, turn: int, base: int, minus: int
+    arrays: SurvivorArrays,
+    settings: _DEParams,
+    stream: Stream,
+    size: int,
+    side: int,
+    base: int,
+    minus: int,
 ) -> tuple[int, int, float, float]:
     """Return the base or guide, the row to subtract, F and CR."""
-    low, high = settings.lowest_weight, settings.highest_weight
+    low, high = settings.min_weight, settings.max_weight
     weight: Any = low + uniform(draw(stream, MUTATION, 0)[0]) * (high - low)
-    return base, seats.rows[turn, minus], weight, settings.memory[0, 1]
+    return base, arrays.rows[side, minus], weight, settings.memory[0, 1]
 
 
 def _adaptive(
-    seats: Seats, settings: _Settings, stream: Stream, size: int, turn: int, base: int, minus: int
+    arrays: SurvivorArrays,
+    settings: _DEParams,
+    stream: Stream,
+    size: int,
+    side: int,
+    base: int,
+    minus: int,
 ) -> tuple[int, int, float, float]:
     words = draw(stream, MUTATION, 0)
-    memory = settings.memory[below(words[0], len(settings.memory))]
+    memory = settings.memory[randbelow(words[0], len(settings.memory))]
     # F is Cauchy around its memory, given that it is above 0.
     lowest = math.atan(np.float32(-10.0 * memory[0]))
     angle = lowest + uniform(words[1]) * (np.float32(1.5707) - lowest)
     weight = min(memory[0] + 0.1 * math.tan(angle), 1.0)
-    crossing = min(max(memory[1] + 0.1 * normal(words[2], words[3]), 0.0), 1.0)
-    guide = tournament(seats.losses[turn, :size], min(_GUIDE_TOURNAMENT, size), stream, 0)
-    row = seats.rows[turn, minus]
-    return guide, loser_row(seats, row) if words[0] & 1 else row, weight, crossing
+    cr = min(max(memory[1] + 0.1 * normal(words[2], words[3]), 0.0), 1.0)
+    guide = tournament(arrays.losses[side, :size], min(_GUIDE_TOURNAMENT, size), stream, 0)
+    row = arrays.rows[side, minus]
+    return guide, archive_row(arrays, row) if words[0] & 1 else row, weight, cr
 
 
-def _learn(
+def _adapt(
     item: int,
     old: Any,
     new: Any,
-    settings: _Settings,
+    settings: _DEParams,
     sums: Any,
-    turn: int,
+    side: int,
     generation: int,
     finishing: int,
 ) -> None:
     """Lehmer means of the F and CR that made gains, weighted by those. Two passes fix the order."""
-    weights = weight_squares = crossings = crossing_squares = 0.0
+    weights = weight_squares = cr_sum = cr_squares = 0.0
     if finishing:
         for group in range(len(sums)):
             weights, weight_squares = weights + sums[group, 0], weight_squares + sums[group, 1]
-            crossings, crossing_squares = (
-                crossings + sums[group, 2],
-                crossing_squares + sums[group, 3],
+            cr_sum, cr_squares = (
+                cr_sum + sums[group, 2],
+                cr_squares + sums[group, 3],
             )
         if weights > 0:
             memory = settings.memory[generation % len(settings.memory)]
             memory[0] = weight_squares / weights
-            memory[1] = crossing_squares / crossings if crossings > 0 else 0.0
+            memory[1] = cr_squares / cr_sum if cr_sum > 0 else 0.0
         return
     for member in range(item, min(len(new), len(settings.tried)), _GROUPS):
-        before, after = old[turn, member], new[member]
+        before, after = old[side, member], new[member]
         # A gain between different kinds of loss has no size.
         is_gain = after < before < math.inf and (before < INFEASIBLE) == (after < INFEASIBLE)
         gain = (before - after) * (1.0 if before < INFEASIBLE else 1 / INFEASIBLE)
         gain = min(gain, 1e300) if is_gain else 0.0
-        weight, crossing = settings.tried[member, 0], settings.tried[member, 1]
+        weight, cr = settings.tried[member, 0], settings.tried[member, 1]
         weights, weight_squares = weights + gain * weight, weight_squares + gain * weight**2
-        crossings, crossing_squares = (
-            crossings + gain * crossing,
-            crossing_squares + gain * crossing**2,
+        cr_sum, cr_squares = (
+            cr_sum + gain * cr,
+            cr_squares + gain * cr**2,
         )
     sums[item, 0], sums[item, 1] = weights, weight_squares
-    sums[item, 2], sums[item, 3] = crossings, crossing_squares
+    sums[item, 2], sums[item, 3] = cr_sum, cr_squares

@@ -5,16 +5,22 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from warpbreed.algorithms.base import MOST_CANDIDATES, Members, Method, Strategy, Task
-from warpbreed.algorithms.genetic.ga import breeding_space
-from warpbreed.algorithms.genetic.generation import Evolution, Model, Rates
+from warpbreed.algorithms.base import (
+    MAX_CANDIDATES,
+    AlgorithmContext,
+    AlgorithmSpec,
+    Members,
+    RunningAlgorithm,
+)
+from warpbreed.algorithms.genetic.ga import variation_space
+from warpbreed.algorithms.genetic.generation import GeneticLoop, Replacement, VariationRates
 from warpbreed.devices.base import Array, Device
-from warpbreed.devices.random import SURVIVAL, Stream, below, draw
-from warpbreed.errors import whole_number
+from warpbreed.devices.random import SURVIVAL, Stream, draw, randbelow
+from warpbreed.errors import check_int
 
 
 @dataclass(frozen=True, repr=False)
-class Lineages(Method):
+class Lineages(AlgorithmSpec):
     """Each lineage is one parent, which gives way to its best mutant unless that is worse.
 
     Parameters
@@ -30,8 +36,8 @@ class Lineages(Method):
         As for the GA.
     """
 
-    _in_box: ClassVar[bool] = False
-    _breeds: ClassVar[bool] = True
+    _searches_box: ClassVar[bool] = False
+    _uses_space_variation: ClassVar[bool] = True
 
     population: int | None = None
     _: KW_ONLY
@@ -39,64 +45,75 @@ class Lineages(Method):
     rivalry: int | None = None
     gene_probability: float | None = None
 
-    def _start(self, task: Task) -> Strategy:
-        children = whole_number("children", self.children, 1, MOST_CANDIDATES // 2)
-        rivalry = 0 if self.rivalry is None else whole_number("rivalry", self.rivalry, 1)
-        row_bytes = task.domain.genes * task.domain.dtype.itemsize
-        count = task.with_crowd(task.crowd // children).population(
+    def _start(self, context: AlgorithmContext) -> RunningAlgorithm:
+        children = check_int("children", self.children, 1, MAX_CANDIDATES // 2)
+        rivalry = 0 if self.rivalry is None else check_int("rivalry", self.rivalry, 1)
+        row_bytes = context.domain.genes * context.domain.dtype.itemsize
+        count = context.capped(context.saturating_population // children).choose_population(
             self.population, 1, 1, (2 + children) * row_bytes
         )
-        offspring = whole_number(
-            "population times children", count * children, 1, MOST_CANDIDATES // 2
-        )
-        task.require_room(offspring, row_bytes, 2 * count * row_bytes)
-        model = _Succession(task.device, task.seed, count, rivalry)
-        space = breeding_space(task, self.gene_probability)
-        rates = Rates(task.seed, MOST_CANDIDATES, 0.0, 1.0)
-        return _Started(task, space, model, rates, count, offspring)
+        offspring = check_int("population times children", count * children, 1, MAX_CANDIDATES // 2)
+        context.require_memory(offspring, row_bytes, 2 * count * row_bytes)
+        replacement = _OnePlusLambda(context.device, context.seed, count, rivalry)
+        space = variation_space(context, self.gene_probability)
+        rates = VariationRates(context.seed, MAX_CANDIDATES, 0.0, 1.0)
+        return _RunningLineages(context, space, replacement, rates, count, offspring)
 
 
-class _Started(Evolution):
-    def __init__(self, task: Task, *rest: Any) -> None:
-        super().__init__(task.device, *rest)
-        self._task = task
+class _RunningLineages(GeneticLoop):
+    def __init__(self, context: AlgorithmContext, *rest: Any) -> None:
+        super().__init__(context.device, *rest)
+        self._context = context
 
     def ask(self) -> Array:
         children = super().ask()
         if not self.generation:
-            self._task.place_starts(children)
+            self._context.inject(children)
         return children
 
 
-class _Succession(Model):
+class _OnePlusLambda(Replacement):
     def __init__(self, device: Device, seed: int, count: int, rivalry: int) -> None:
         self._device, self._rivalry = device, rivalry
-        self._heirs = device.upload(np.arange(count, dtype=np.int64))
+        self._survivors = device.upload(np.arange(count, dtype=np.int64))
         self._has_mated, self._seed = False, seed
 
     def mate(self, generation: int, parents: Members, pairs: Array) -> None:
         if not self._has_mated:  # the pairs never change
-            mothers = np.arange(len(pairs), dtype=np.int32) // (len(pairs) // len(self._heirs))
+            mothers = np.arange(len(pairs), dtype=np.int32) // (len(pairs) // len(self._survivors))
             self._device.write(pairs, np.column_stack([mothers, mothers]))
             self._has_mated = True
 
     def survive(self, generation: int, parents: Members, children: Members) -> Array:
         if generation:
-            meets = bool(self._rivalry) and generation % self._rivalry == 0
-            arguments = parents.losses, children.losses, self._heirs, self._seed, generation, meets
-            self._device.launch(_choose_heir, range(len(self._heirs)), *arguments)
-        return self._heirs
+            competes = bool(self._rivalry) and generation % self._rivalry == 0
+            arguments = (
+                parents.losses,
+                children.losses,
+                self._survivors,
+                self._seed,
+                generation,
+                competes,
+            )
+            self._device.launch(_choose_survivor, range(len(self._survivors)), *arguments)
+        return self._survivors
 
 
-def _choose_heir(
-    item: int, parents: Any, children: Any, heirs: Any, seed: int, generation: int, meets: int
+def _choose_survivor(
+    item: int,
+    parents: Any,
+    children: Any,
+    survivors: Any,
+    seed: int,
+    generation: int,
+    competes: int,
 ) -> None:
-    heir, loss = _best_of_family(item, parents, children)
-    if meets:
-        rival = below(draw(Stream(seed, 0, generation, item), SURVIVAL, 0)[0], len(parents))
+    survivor, loss = _best_of_family(item, parents, children)
+    if competes:
+        rival = randbelow(draw(Stream(seed, 0, generation, item), SURVIVAL, 0)[0], len(parents))
         other, other_loss = _best_of_family(rival, parents, children)
-        heir = other if other_loss < loss else heir
-    heirs[item] = heir
+        survivor = other if other_loss < loss else survivor
+    survivors[item] = survivor
 
 
 def _best_of_family(lineage: int, parents: Any, children: Any) -> tuple[int, float]:

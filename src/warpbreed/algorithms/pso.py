@@ -10,18 +10,28 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from warpbreed.algorithms.base import Members, Method, Resident, Scores, Task
-from warpbreed.algorithms.common.one_to_one_survival import Incumbents, Seats, scatter
+from warpbreed.algorithms.base import (
+    AcceptsMigrants,
+    AlgorithmContext,
+    AlgorithmSpec,
+    Members,
+    Scores,
+)
+from warpbreed.algorithms.common.one_to_one_survival import (
+    OneToOneSurvival,
+    SurvivorArrays,
+    initialize_uniformly,
+)
 from warpbreed.devices.base import Array, Kernel
-from warpbreed.devices.lanes import Fours, split, stride
+from warpbreed.devices.lanes import Vector4Access, nonzero_step, row_and_lane
 from warpbreed.devices.random import MUTATION, Stream, draw
-from warpbreed.errors import one_of, share
+from warpbreed.errors import check_choice, check_fraction
 from warpbreed.spaces.box import Bounds
 from warpbreed.storage.state import State
 
 
 @dataclass(frozen=True, repr=False)
-class PSO(Method):
+class PSO(AlgorithmSpec):
     """Particle swarm optimization.
 
     Parameters
@@ -44,12 +54,12 @@ class PSO(Method):
     cognitive: float = 1.49618
     social: float = 1.49618
 
-    def _start(self, task: Task) -> "_Swarming":
-        return _Swarming(self, task)
+    def _start(self, context: AlgorithmContext) -> "_RunningPSO":
+        return _RunningPSO(self, context)
 
 
 class _Swarm(NamedTuple):
-    places: Array  # (turn, particle, gene)
+    positions: Array  # (turn, particle, gene)
     best: Array
     seed: int
     lanes: int
@@ -59,79 +69,83 @@ class _Swarm(NamedTuple):
     social: float
 
 
-class _Swarming(Resident):
-    def __init__(self, pso: PSO, task: Task) -> None:
-        device, box, self._task, self._generation = task.device, task.box, task, 0
-        size = task.population(pso.population, 40 if task.crowd else 20, 2, 3 * box.low.nbytes)
+class _RunningPSO(AcceptsMigrants):
+    def __init__(self, pso: PSO, context: AlgorithmContext) -> None:
+        device, box, self._context, self._generation = context.device, context.box, context, 0
+        size = context.choose_population(
+            pso.population, 40 if context.saturating_population else 20, 2, 3 * box.low.nbytes
+        )
         self.population = self.next_evaluations = size
-        self._bests, self._bounds = Incumbents(task, size, False), box.bounds(device)
+        self._bests, self._bounds = OneToOneSurvival(context, size, False), box.bounds(device)
         self._swarm = _Swarm(
             device.empty((2, size, box.size), box.dtype),
-            task.best.genomes[0],
-            task.seed,
+            context.best.genomes[0],
+            context.seed,
             self._bests.lanes,
-            one_of("topology", pso.topology, ("global", "ring")) == "ring",
-            share("inertia", pso.inertia, 2),
-            share("cognitive", pso.cognitive, 5),
-            share("social", pso.social, 5),
+            check_choice("topology", pso.topology, ("global", "ring")) == "ring",
+            check_fraction("inertia", pso.inertia, 2),
+            check_fraction("cognitive", pso.cognitive, 5),
+            check_fraction("social", pso.social, 5),
         )
-        arguments = self._swarm, self._bests.seats, self._bounds
-        self._move = device.bind(_mover(self._bests.fours), *arguments, work=10 + 5 * box.size)
-        self._places = list(self._swarm.places)
+        arguments = self._swarm, self._bests.arrays, self._bounds
+        self._move = device.bind(
+            _move_kernel(self._bests.vector4), *arguments, work=10 + 5 * box.size
+        )
+        self._positions = list(self._swarm.positions)
 
     def ask(self) -> Array:
         if self._generation:
-            self._move(self._bests.items, self._bests.turn, self._generation)
+            self._move(self._bests.items, self._bests.side, self._generation)
         else:
-            for places in self._places:  # alike, so that all start at rest
-                scatter(self._task, places, self._bounds)
-        return self._places[self._bests.turn]
+            for indexes in self._positions:  # alike, so that all start at rest
+                initialize_uniformly(self._context, indexes, self._bounds)
+        return self._positions[self._bests.side]
 
     def tell(self, scores: Scores) -> None:
-        self._bests.meet(self._places[self._bests.turn], scores.losses)
+        self._bests.select(self._positions[self._bests.side], scores.losses)
         self._generation += 1
 
     def members(self) -> None:
         return None
 
-    def residents(self) -> Members:
+    def replaceable_members(self) -> Members:
         return self._bests.members()
 
-    def replace(self, places: Array, migrants: Members) -> None:
-        self._bests.replace(places, migrants)
+    def replace(self, indexes: Array, migrants: Members) -> None:
+        self._bests.replace(indexes, migrants)
 
-    def keep(self, state: State) -> None:
+    def serialize(self, state: State) -> None:
         self._generation = state.count("generation", self._generation)
-        state.array("places", self._task.device, self._swarm.places)
-        self._bests.keep(state / "bests", self.population)
+        state.array("places", self._context.device, self._swarm.positions)
+        self._bests.serialize(state / "bests", self.population)
 
 
 @functools.cache
-def _mover(fours: Fours) -> Kernel:
-    spread, get, put = fours
+def _move_kernel(vector4: Vector4Access) -> Kernel:
+    spread, get, put = vector4
 
     def move(
-        item: int, swarm: _Swarm, bests: Seats, bounds: Bounds, turn: int, generation: int
+        item: int, swarm: _Swarm, bests: SurvivorArrays, bounds: Bounds, side: int, generation: int
     ) -> None:
-        lanes, (_, size, genes), losses = swarm.lanes, swarm.places.shape, bests.losses[turn]
-        particle, lane = split(item, lanes)
+        lanes, (_, size, genes), losses = swarm.lanes, swarm.positions.shape, bests.losses[side]
+        particle, lane = row_and_lane(item, lanes)
         leader = swarm.best[0]
         if swarm.is_ring:
             left, right = (particle - 1) % size, (particle + 1) % size
             neighbour = left if losses[left] <= losses[right] else right
             leader = bests.genomes[neighbour if losses[neighbour] <= losses[particle] else particle]
-        place, before = swarm.places[1 - turn, particle], swarm.places[turn, particle]
+        position, previous = swarm.positions[1 - side, particle], swarm.positions[side, particle]
         # Half a word is the size of each pull.
-        pulls = (
+        factors = (
             np.float32(swarm.inertia),
             np.float32(swarm.cognitive / 65535),
             np.float32(swarm.social / 65535),
         )
         stream = Stream(swarm.seed, 0, generation, particle)
-        for first in range(lane * spread, genes, stride(4 * lanes)):
+        for first in range(lane * spread, genes, nonzero_step(4 * lanes)):
             read = (
-                get(place, first, lanes),
-                get(before, first, lanes),
+                get(position, first, lanes),
+                get(previous, first, lanes),
                 get(bests.genomes[particle], first, lanes),
                 get(leader, first, lanes),
                 get(bounds.low, first, lanes),
@@ -139,24 +153,24 @@ def _mover(fours: Fours) -> Kernel:
             )
             words = draw(stream, MUTATION, first)
             values = (
-                _step(read, 0, words[0], pulls),
-                _step(read, 1, words[1], pulls),
-                _step(read, 2, words[2], pulls),
-                _step(read, 3, words[3], pulls),
+                _step(read, 0, words[0], factors),
+                _step(read, 1, words[1], factors),
+                _step(read, 2, words[2], factors),
+                _step(read, 3, words[3], factors),
             )
-            put(before, first, lanes, values)
+            put(previous, first, lanes, values)
 
     return move
 
 
-def _step(read: Any, k: int, word: int, pulls: Any) -> Any:
-    place, low, high, (inertia, cognitive, social) = read[0][k], read[4][k], read[5][k], pulls
-    velocity = place - read[1][k]
-    velocity = np.float32(-0.5) * velocity if (place == low) | (place == high) else velocity
-    free = place + (
+def _step(read: Any, k: int, word: int, factors: Any) -> Any:
+    position, low, high, (inertia, cognitive, social) = read[0][k], read[4][k], read[5][k], factors
+    velocity = position - read[1][k]
+    velocity = np.float32(-0.5) * velocity if (position == low) | (position == high) else velocity
+    moved = position + (
         inertia * velocity
-        + cognitive * np.float32(np.uint16(word)) * (read[2][k] - place)
-        + social * np.float32(np.uint16(word >> 16)) * (read[3][k] - place)
+        + cognitive * np.float32(np.uint16(word)) * (read[2][k] - position)
+        + social * np.float32(np.uint16(word >> 16)) * (read[3][k] - position)
     )
-    held = free if free > low else low
-    return held if held < high else high
+    clipped = moved if moved > low else low
+    return clipped if clipped < high else high

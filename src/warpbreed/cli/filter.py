@@ -45,11 +45,11 @@ def learn(
     given = [p for each in (inputs, targets) for p in (each.iterdir() if each.is_dir() else [each])]
     check_outputs(given, search["checkpoint"], save=(save, FILTER), plot=(plot, IMAGE))
     from warpbreed.formats.images import require_format
-    from warpbreed.tasks.filters.file import require_filter_name
+    from warpbreed.tasks.filters.file import check_filter_path
     from warpbreed.tasks.filters.learning import learn_filter
 
     if save is not None:
-        require_filter_name(save)
+        check_filter_path(save)
     if plot is not None:
         require_format(plot)
     with plain_warnings(quiet):

@@ -19,11 +19,11 @@ from warpbreed.cli.output import check_outputs, plain_warnings, print_notes, say
 from warpbreed.errors import InputError
 from warpbreed.file_kinds import MODEL, REPORT
 from warpbreed.formats.columns.conventions import conventions_of
-from warpbreed.formats.columns.features import Inputs
-from warpbreed.formats.columns.selection import Choice
+from warpbreed.formats.columns.features import ModelInputs
+from warpbreed.formats.columns.selection import ColumnSelection
 from warpbreed.formats.tables.table import Table
-from warpbreed.symbolic.data.preprocessing import class_problem
-from warpbreed.symbolic.model import Problem
+from warpbreed.symbolic.data.preprocessing import classification_data
+from warpbreed.symbolic.model import TrainingData
 from warpbreed.symbolic.public_options import (
     DEFAULT_CLASS_SIZE,
     DEFAULT_MAX_SIZE,
@@ -32,21 +32,25 @@ from warpbreed.symbolic.public_options import (
 )
 
 if TYPE_CHECKING:
-    from warpbreed.symbolic.model import Fitted
+    from warpbreed.symbolic.model import FitResult
 
 
 def table_problem(
-    chosen: Choice, table: Table, missing: Sequence[str], has_sigma: bool, is_balanced: bool
-) -> Problem:
+    chosen: ColumnSelection,
+    table: Table,
+    missing: Sequence[str],
+    has_sigma: bool,
+    is_balanced: bool,
+) -> TrainingData:
     """The extra columns hold error bars, or else weights."""
     conventions, extras = conventions_of(table, chosen.columns), chosen.extra_values
-    inputs = Inputs(chosen.columns, chosen.features, table.has_header, missing, conventions)
+    inputs = ModelInputs(chosen.columns, chosen.features, table.has_header, missing, conventions)
     weights = extras[:, 0] if extras.size and not has_sigma else None
     if chosen.labels is not None:
         if has_sigma:
             raise InputError("Classes have no error bars. Use --weight in place of --sigma.")
         codes, balance = chosen.target_values[:, 0].astype(int), "balanced" if is_balanced else None
-        return class_problem(
+        return classification_data(
             inputs, chosen.values, chosen.targets[0], chosen.labels, codes, weights, balance
         )
     if is_balanced:
@@ -54,7 +58,7 @@ def table_problem(
     if has_sigma and extras.shape[1] != len(chosen.targets):
         raise InputError(f"Give --sigma once for each of the {len(chosen.targets)} targets.")
     sigma = extras if has_sigma else None
-    return Problem(inputs, chosen.values, chosen.targets, chosen.target_values, weights, sigma)
+    return TrainingData(inputs, chosen.values, chosen.targets, chosen.target_values, weights, sigma)
 
 
 @flattened
@@ -110,21 +114,21 @@ def fit(
     if sigma and weight:
         raise InputError("--sigma and --weight both say what a row counts for. Give only one.")
     from warpbreed.cli.fit import table_problem
-    from warpbreed.formats.columns.selection import choose
+    from warpbreed.formats.columns.selection import select_columns
     from warpbreed.formats.tables.read import read_table
     from warpbreed.symbolic.fit import find_formulas
-    from warpbreed.symbolic.options import Settings
+    from warpbreed.symbolic.options import FitOptions
 
     reading = replace(reading, may_be_one_column=lags is not None, is_series=lags is not None)
     data, extras = read_table(table, reading), sigma or ([weight] if weight else [])
-    chosen = choose(
+    chosen = select_columns(
         data, target or (), features or (), ignore or (), extras, classify, lags is not None
     )
     problem = table_problem(chosen, data, reading.missing, bool(sigma), balanced)
     del data
     print_notes(notes := chosen.notes, quiet)
     usual_size = DEFAULT_CLASS_SIZE if problem.classes else DEFAULT_MAX_SIZE
-    settings = Settings(
+    settings = FitOptions(
         operators=[*operators.replace(",", " ").split(), *(define or ())],
         max_size=usual_size if max_size is None else max_size,
         loss=loss,
@@ -145,7 +149,7 @@ def fit(
 
 
 def _deliver(
-    fitted: "Fitted",
+    fitted: "FitResult",
     notes: Sequence[str],
     save: Path | None,
     report: Path | None,

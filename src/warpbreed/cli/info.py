@@ -10,8 +10,8 @@ def info() -> None:
     """Show the devices, operators and versions that a search would use."""
     from warpbreed.devices.cache import cache_folder
     from warpbreed.devices.cpu import host_processor
-    from warpbreed.devices.cuda_driver import cards
-    from warpbreed.devices.gpu_check import obstacle
+    from warpbreed.devices.cuda_driver import list_gpus
+    from warpbreed.devices.gpu_check import why_unusable
     from warpbreed.devices.gpu_packages import installed
     from warpbreed.devices.selection import choose_device, thread_count
     from warpbreed.machine.operators import OPERATORS
@@ -29,10 +29,10 @@ def info() -> None:
         "libraries": ", ".join(f"{name} {version}" for name, version in libraries.items()),
         "cpu": f"{processor.model}, {thread_count()} threads, {vectors}",
     }
-    gpus = cards()
+    gpus = list_gpus()
     for card in gpus:
-        usable = f"{card.name}, {card.memory / 1e9:.0f} GB, driver for CUDA {card.driver}"
-        lines[f"cuda:{card.index}"] = obstacle(card) or usable
+        usable = f"{card.name}, {card.memory / 1e9:.0f} GB, driver for CUDA {card.cuda_version}"
+        lines[f"cuda:{card.index}"] = why_unusable(card) or usable
     if not gpus:
         lines["cuda"] = "no NVIDIA GPU found"
     lines["auto uses"] = choose_device().name

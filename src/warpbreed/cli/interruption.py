@@ -9,7 +9,7 @@ from typing import Self
 _ECHO_SECONDS = 0.1  # `timeout` sends its signal twice, to the process and then to its group
 
 
-class Interruption:
+class SignalHandler:
     name = "Ctrl-C"
 
     def __enter__(self) -> Self:
@@ -37,4 +37,4 @@ class Interruption:
             raise KeyboardInterrupt
 
 
-interruption = Interruption()
+signal_handler = SignalHandler()

@@ -9,7 +9,7 @@ from warpbreed import __version__
 from warpbreed.cli.filter import app as filter_commands
 from warpbreed.cli.fit import fit
 from warpbreed.cli.info import info
-from warpbreed.cli.interruption import interruption
+from warpbreed.cli.interruption import signal_handler
 from warpbreed.cli.models import export, predict, show
 from warpbreed.cli.motif import motif
 from warpbreed.cli.options import with_flags
@@ -55,7 +55,7 @@ def _options(
 def main() -> None:
     with guarded("stderr"):
         try:
-            with checked_output(), interruption:
+            with checked_output(), signal_handler:
                 app(prog_name="warpbreed")
         except InputError as error:
             _fail(with_flags(str(error)))

@@ -39,10 +39,10 @@ def export(
     ] = None,
 ) -> None:
     """Write a formula as LaTeX, or as a NumPy or C function."""
-    from warpbreed.report.export import exported
+    from warpbreed.report.export import export_formula
     from warpbreed.symbolic.model_file import load_model
 
-    print(exported(load_model(model).model_of(target), format, index).rstrip("\n"))
+    print(export_formula(load_model(model).model_of(target), format, index).rstrip("\n"))
 
 
 @flattened
@@ -55,29 +55,29 @@ def predict(
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Show no notes.")] = False,
 ) -> None:
     """Print a table as CSV, with a saved model's prediction last."""
-    from warpbreed.formats.columns.matching import needed_of_table
+    from warpbreed.formats.columns.matching import match_table
     from warpbreed.formats.columns.time_order import time_order
     from warpbreed.formats.tables.read import read_table
     from warpbreed.formats.tables.write import csv_text
     from warpbreed.symbolic.model_file import load_model
-    from warpbreed.text import distinct
+    from warpbreed.text import unique_names
 
     loaded = load_model(model)
     inputs, rows = loaded.models[0].inputs, index[0] if index and len(index) == 1 else index or None
-    wanted = loaded.wanted(rows)
+    wanted = loaded.used_features(rows)
     marks = [*inputs.missing, *reading.missing]
     needs_one = len({inputs.features[number].column for number in wanted}) <= 1
     is_series = any(inputs.features[number].lag for number in wanted)
     reading = replace(reading, may_be_one_column=needs_one, is_series=is_series)
     data = read_table(table, replace(reading, missing=marks, keeps_text=True))
-    needed = needed_of_table(data, inputs._replace(missing=marks), wanted)
+    needed = match_table(data, inputs._replace(missing=marks), wanted)
     order = time_order(data, data.notes) if is_series else slice(None)
     values, warning = loaded.predict(needed.frame.iloc[order], rows)
     print_notes([*data.notes, *needed.notes], quiet)
     if warning:
-        print(printable(" ".join(["Warning:", warning, *needed.strays])), file=sys.stderr)
+        print(printable(" ".join(["Warning:", warning, *needed.non_numeric])), file=sys.stderr)
     if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-    added = loaded.labelled(values[order])
-    names = distinct(list(added), data.names)
+    added = loaded.prediction_columns(values[order])
+    names = unique_names(list(added), data.names)
     sys.stdout.writelines(csv_text(data, dict(zip(names, added.values(), strict=True))))

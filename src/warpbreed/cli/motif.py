@@ -12,7 +12,7 @@ from warpbreed.cli.options import flattened
 from warpbreed.cli.output import check_outputs, delivering, plain_warnings, print_notes, run_figures
 
 if TYPE_CHECKING:
-    from warpbreed.tasks.motifs.search import Figures
+    from warpbreed.tasks.motifs.search import MotifStatistics
 
 
 @flattened
@@ -44,19 +44,21 @@ def motif(
     if negatives is not None:
         reading.require_none_for_tables("two FASTA files", sequence=sequence, target=target)
     from warpbreed.algorithms.base import with_population
-    from warpbreed.formats.fasta import read_fasta, read_scored
+    from warpbreed.formats.fasta import read_fasta, read_scored_sequences
     from warpbreed.tasks.motifs import search as motifs
 
     with plain_warnings(quiet):
         data: dict[str, Any]
         if negatives is None:
-            sequences, scores, notes = read_scored(positives, reading, sequence, target)
+            sequences, scores, notes = read_scored_sequences(positives, reading, sequence, target)
             print_notes(notes, quiet)
             data = {"scores": scores}
         else:
             sequences = read_fasta(positives, reading.encoding)
             data = {"negatives": read_fasta(negatives, reading.encoding)}
-        algorithm = None if population is None else with_population(motifs.SEARCH, population)
+        algorithm = (
+            None if population is None else with_population(motifs.DEFAULT_ALGORITHM, population)
+        )
         found = motifs.motif(
             sequences, **data, validation=validation, algorithm=algorithm, verbose=not quiet,
             **search,
@@ -67,7 +69,7 @@ def motif(
         print(json.dumps(shown | run_figures(found.result)) if as_json else found)
 
 
-def _as_object(figures: "Figures | None") -> dict[str, Any] | None:
+def _as_object(figures: "MotifStatistics | None") -> dict[str, Any] | None:
     if figures is None:
         return None
     return {name: n if math.isfinite(n) else None for name, n in figures._asdict().items()}

@@ -13,15 +13,15 @@ from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 
-from warpbreed.cli.interruption import interruption
+from warpbreed.cli.interruption import signal_handler
 from warpbreed.cli.options import FLAGS
 from warpbreed.errors import InputError
 from warpbreed.expressions.printing import name_text
 from warpbreed.file_kinds import FileKind
-from warpbreed.files import checked_path, require_writable
-from warpbreed.report.front_table import figures, front_rows, front_table, remarks
+from warpbreed.files import check_path, require_writable
+from warpbreed.report.front_table import front_rows, front_table, metrics, pick_notes
 from warpbreed.storage.locks import locked
-from warpbreed.symbolic.model import Fitted, Model
+from warpbreed.symbolic.model import FitResult, TargetModel
 from warpbreed.text import counted, printable
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 _UNWRAPPED = 1_000_000
 
 
-def print_front(fitted: Fitted) -> None:
+def print_front(fitted: FitResult) -> None:
     # In a file, each formula stays on one line.
     console, models = Console(width=None if sys.stdout.isatty() else _UNWRAPPED), fitted.models
     for model in models:
@@ -40,8 +40,8 @@ def print_front(fitted: Fitted) -> None:
             console.print(front_table(model))
         if len(models) > 1:
             print(f"\n{name_text(model.target)}:", end="")
-        print("", *map(str.rstrip, table.get().splitlines()), "", *remarks(model), sep="\n")
-        name, score = list(figures(model, chosen).items())[1]
+        print("", *map(str.rstrip, table.get().splitlines()), "", *pick_notes(model), sep="\n")
+        name, score = list(metrics(model, chosen).items())[1]
         where = f"on the {counted(model.rows, 'row')} that it was fitted to"
         print(f"Picked (>): size {chosen.size}, {name} {score} {where}.")
     if fitted.classes:
@@ -55,7 +55,7 @@ def print_front(fitted: Fitted) -> None:
         print(f"{name_text(model.target)} = {model.text()}")
 
 
-def as_object(fitted: Fitted) -> dict[str, Any]:
+def as_object(fitted: FitResult) -> dict[str, Any]:
     """With several formulas, each key that describes one holds a list."""
     outputs, first = list(map(_output, fitted.models)), fitted.models[0]
     status, result = first.run.status, outputs[0]
@@ -77,7 +77,7 @@ def as_object(fitted: Fitted) -> dict[str, Any]:
     }
 
 
-def _output(model: Model) -> dict[str, Any]:
+def _output(model: TargetModel) -> dict[str, Any]:
     # JSON has no infinity.
     front = json.loads(json.dumps(front_rows(model)), parse_constant=lambda _: None)
     return front[model.pick] | {"loss_name": model.loss, "target": model.target, "front": front}
@@ -96,7 +96,7 @@ def check_outputs(
         if path:
             require_writable(path, kind)
     if checkpoint:
-        with locked(checkpoint := checked_path("--checkpoint", checkpoint), "checkpoint"):
+        with locked(checkpoint := check_path("--checkpoint", checkpoint), "checkpoint"):
             require_writable(checkpoint, None)
 
 
@@ -110,7 +110,7 @@ def run_figures(result: "Result") -> dict[str, Any]:
 def say_ending(reason: str, seconds: float, generation: int, tried: str) -> None:
     from warpbreed.engine.loop import INTERRUPTED
 
-    cause = (FLAGS | {INTERRUPTED: interruption.name}).get(reason, reason)
+    cause = (FLAGS | {INTERRUPTED: signal_handler.name}).get(reason, reason)
     print(
         f"Stopped by {cause} after {seconds:.1f} s, at generation {generation:,}: {tried} tried.",
         file=sys.stderr,

@@ -36,9 +36,9 @@ def run(
     quiet: Annotated[bool, Option("--quiet", "-q", help="Show no statistics or notes.")] = False,
 ) -> None:
     """Run an EASEA program. It is C++ that runs with your rights, so run only what you trust."""
-    from warpbreed.easea.command_line import read_request
-    from warpbreed.easea.process import Exited
-    from warpbreed.easea.run import Choices, Session
+    from warpbreed.easea.command_line import read_command_line
+    from warpbreed.easea.process import ProgramExited
+    from warpbreed.easea.run import EaseaRun, EaseaRunOptions
     from warpbreed.engine.loop import INTERRUPTED
 
     def say(line: str) -> None:
@@ -49,9 +49,9 @@ def run(
         print(line, file=sys.stderr if as_json else sys.stdout)
 
     with plain_warnings(quiet):
-        request = read_request(["--printStats=0"] * quiet + words, warn)
+        request = read_command_line(["--printStats=0"] * quiet + words, warn)
         places = options.islands_of(islands, scheduler, free_running)
-        session = Session(request, Choices(device, places, checkpoint, as_json), say, show)
+        session = EaseaRun(request, EaseaRunOptions(device, places, checkpoint, as_json), say, show)
         try:
             with session.outcome() as (best, individual, seed, used, (status, _, reason)):
                 if not quiet:
@@ -67,7 +67,7 @@ def run(
                 else:
                     print(f"Seed: {seed}\nBest fitness: {best:.8g}\nTime: {status.seconds:.3f} s")
                     print(f"Best individual: {individual.rstrip()}")
-        except Exited:
+        except ProgramExited:
             return say("The program called exit(0) before its first generation ended.")
     if reason == INTERRUPTED:
         raise KeyboardInterrupt

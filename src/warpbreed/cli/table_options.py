@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from warpbreed.cli.options import Group
 from warpbreed.errors import InputError
-from warpbreed.formats.tables.notation import split_marks
+from warpbreed.formats.tables.notation import split_markers
 from warpbreed.formats.tables.table import ReadingOptions
 
 TableFile = Annotated[
@@ -54,7 +54,7 @@ def _reading(
         raise InputError(
             f"--delimiter must be one character, tab or space, but it is {delimiter!r}."
         )
-    return ReadingOptions(split_marks(missing or []), decimal, delimiter, header, encoding, sheet)
+    return ReadingOptions(split_markers(missing or []), decimal, delimiter, header, encoding, sheet)
 
 
 Reading = Annotated[ReadingOptions, Group(_reading)]

@@ -12,27 +12,27 @@ from warpbreed.compiler.arrays import (
     Index,
     allocate,
     broadcast_to,
-    copied,
     every_index,
     fill,
+    lazy_copy,
 )
-from warpbreed.compiler.containers import computed, steps_of
+from warpbreed.compiler.containers import as_sequence, constant_fold
 from warpbreed.compiler.errors import CannotCompile
-from warpbreed.compiler.indexing import is_contiguous, needs_copy, reshaped, transposed, whole
+from warpbreed.compiler.indexing import as_index, is_contiguous, needs_copy, reshaped, transposed
 from warpbreed.compiler.ir_builder import current
-from warpbreed.compiler.loops import Accumulator, Extent, extent_of, length_of, most_of
+from warpbreed.compiler.loops import Accumulator, Extent, extent_of, length_of, max_length
 from warpbreed.compiler.scalars import (
     BOOL,
     INT,
     Scalar,
     Slot,
-    allowed,
     cast,
     check,
-    common,
+    common_dtype,
     is_number,
     offset,
     select,
+    target_dtype,
 )
 from warpbreed.compiler.ufuncs import apply
 from warpbreed.compiler.values import (
@@ -41,20 +41,22 @@ from warpbreed.compiler.values import (
     is_array,
     is_known,
     operands_of,
+    scalar_if_0d,
     size_of,
-    unwrapped,
 )
 
 
 def _dtype(given: Any, otherwise: Any) -> np.dtype[Any]:
-    return allowed(otherwise if given is None else computed(np.dtype, given))
+    return target_dtype(otherwise if given is None else constant_fold(np.dtype, given))
 
 
 def _shape(given: Any) -> tuple[Any, ...]:
-    lengths = [whole(length) for length in (given if isinstance(given, tuple | list) else [given])]
+    lengths = [
+        as_index(length) for length in (given if isinstance(given, tuple | list) else [given])
+    ]
     for length in lengths:
         check(apply(np.less_equal, 0, length), ValueError, "An array's length is negative")
-    if any(isinstance(length, Scalar) and length.span is None for length in lengths):
+    if any(isinstance(length, Scalar) and length.bounds is None for length in lengths):
         raise CannotCompile("The size of an array must not depend on the candidate")
     return tuple(extent_of(n) if isinstance(n, Scalar) else max(n, 0) for n in lengths)
 
@@ -62,7 +64,7 @@ def _shape(given: Any) -> tuple[Any, ...]:
 def array(value: Any, dtype: Any = None, copy: Any = True, ndmin: int = 0) -> Any:
     source = as_array(value)
     source = broadcast_to(source, (1,) * (ndmin - len(source.shape)) + source.shape)
-    return unwrapped(Array(source.shape, _dtype(dtype, source.dtype), source.get, [source]))
+    return scalar_if_0d(Array(source.shape, _dtype(dtype, source.dtype), source.get, [source]))
 
 
 def asarray(value: Any, dtype: Any = None) -> Any:
@@ -80,16 +82,16 @@ def full_like(model: Any, fill_value: Any, dtype: Any = None) -> Any:
 
 
 def arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> Any:
-    steps = steps_of(current().inline(range, *((start,) if stop is None else (start, stop, step))))
-    shape = _shape(length_of(steps.count))
-    return Array(shape, _dtype(dtype, INT), lambda index: steps.item(index[0]))
+    seq = as_sequence(current().inline(range, *((start,) if stop is None else (start, stop, step))))
+    shape = _shape(length_of(seq.count))
+    return Array(shape, _dtype(dtype, INT), lambda index: seq.item(index[0]))
 
 
 def where(condition: Any, *options: Any) -> Any:
     if len(options) != 2:
         return current().inline(np.nonzero, condition)
     test, *values = operands_of([condition, *options])
-    dtype = common(*values)
+    dtype = common_dtype(*values)
 
     def pick(holds: Any, then: Any, otherwise: Any) -> Scalar:
         return select(holds, cast(then, dtype), cast(otherwise, dtype))
@@ -104,13 +106,13 @@ def _axis(axis: Any, rank: int) -> int:
 
 
 def concatenate(pieces: Any, axis: Any = 0) -> Array:
-    arrays = [as_array(piece) for piece in steps_of(pieces).items()]
+    arrays = [as_array(piece) for piece in as_sequence(pieces).items()]
     if len({len(each.shape) for each in arrays}) != 1:
         raise CannotCompile("Arrays that are joined must have the same number of axes")
     model = arrays[0].shape
     axis = _axis(axis, len(model))
-    most = sum(most_of(each.shape[axis]) for each in arrays)
-    result, end = allocate((*model[:axis], most, *model[axis + 1 :]), common(*arrays)), 0
+    limit = sum(max_length(each.shape[axis]) for each in arrays)
+    result, end = allocate((*model[:axis], limit, *model[axis + 1 :]), common_dtype(*arrays)), 0
     for each in arrays:
         shape = (*model[:axis], each.shape[axis], *model[axis + 1 :])
         if any((a == 1) != (b == 1) for a, b in zip(shape, each.shape, strict=True)):
@@ -121,7 +123,7 @@ def concatenate(pieces: Any, axis: Any = 0) -> Array:
 
         fill(result.view(shape, moved), broadcast_to(each, shape))
         end = offset(end, length_of(each.shape[axis]))
-    length = Extent(end, most) if isinstance(end, Scalar) else end
+    length = Extent(end, limit) if isinstance(end, Scalar) else end
     return result.view((*model[:axis], length, *model[axis + 1 :]), lambda index: index)
 
 
@@ -153,9 +155,9 @@ def _reduction(combine: np.ufunc) -> Callable[..., Any]:
             return total.load()
 
         result = Array(outer, kind, get, [source])
-        result.work = (source.work + 2) * math.prod(map(most_of, inner))
+        result.work = (source.work + 2) * math.prod(map(max_length, inner))
         if not keepdims:
-            return unwrapped(result)
+            return scalar_if_0d(result)
         shape = tuple(1 if each in axes else source.shape[each] for each in range(rank))
         return array(result.view(shape, lambda index: tuple(index[each] for each in others)))
 
@@ -189,12 +191,12 @@ def _reshape(value: Any, shape: Any) -> Any:
     lengths = tuple(shape) if isinstance(shape, tuple | list) else (shape,)
     view = reshaped(source := as_array(value), lengths)
     is_view = is_array(value) and not needs_copy(source, view.shape)
-    return unwrapped(view if is_view else copied(view))
+    return scalar_if_0d(view if is_view else lazy_copy(view))
 
 
 def _ravel(value: Any) -> Array:
     view = reshaped(source := as_array(value), (-1,))
-    return view if is_array(value) and is_contiguous(source) else copied(view)
+    return view if is_array(value) and is_contiguous(source) else lazy_copy(view)
 
 
 def _contiguous(value: Any, dtype: Any = None) -> Any:
@@ -219,7 +221,7 @@ def _diagonal(value: Any) -> Array:
 
 
 # These give arrays that are likely to be changed, so computing them beforehand gains nothing.
-MAKERS: dict[Any, Callable[..., Any]] = {
+CONSTRUCTORS: dict[Any, Callable[..., Any]] = {
     np.zeros: _filled(0),
     np.empty: _filled(0),
     np.ones: _filled(1),
@@ -244,7 +246,7 @@ ARRAY_FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.reshape: _reshape,
     np.ravel: _ravel,
     np.squeeze: lambda value: _reshape(value, [n for n in as_array(value).shape if n != 1]),
-    np.transpose: lambda value, axes=None: unwrapped(transposed(as_array(value), axes)),
+    np.transpose: lambda value, axes=None: scalar_if_0d(transposed(as_array(value), axes)),
     np.shape: lambda value: tuple(map(length_of, as_array(value).shape)),
     np.ndim: lambda value: len(as_array(value).shape),
     np.size: lambda value: size_of(as_array(value)),

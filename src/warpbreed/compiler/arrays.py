@@ -12,19 +12,26 @@ from typing import Any, NoReturn
 import numpy as np
 
 from warpbreed.compiler.errors import CannotCompile
-from warpbreed.compiler.ir_builder import Restart, current
-from warpbreed.compiler.loops import Accumulator, Extent, Length, counting, length_of, most_of
+from warpbreed.compiler.ir_builder import RetryCompilation, current
+from warpbreed.compiler.loops import (
+    Accumulator,
+    Extent,
+    Length,
+    counted_loop,
+    length_of,
+    max_length,
+)
 from warpbreed.compiler.scalars import (
     INT,
     Number,
-    Runtime,
+    RuntimeValue,
     Scalar,
-    allowed,
     cast,
     check,
     emit,
     ir_type,
     offset,
+    target_dtype,
 )
 from warpbreed.compiler.ufuncs import apply
 from warpbreed.devices.warps import WARP
@@ -32,23 +39,23 @@ from warpbreed.devices.warps import WARP
 Index = tuple[Number, ...]
 Shape = tuple[Length, ...]
 
-MOST_SCRATCH_BYTES = 1 << 28
+_MAX_SCRATCH_BYTES = 1 << 28
 _CACHE_LINE = 128  # bytes, on a GPU
 _SMALL = 32  # elements, which registers may hold
-_MOST_STACK_BYTES = 2048  # more would need stack probes on Windows
-_CHEAP = 15  # the work of an element that is quicker to compute again than to store
+_MAX_STACK_BYTES = 2048  # more would need stack probes on Windows
+_MAX_RECOMPUTED_WORK = 15  # the work of an element that is quicker to compute again than to store
 
 
 class Memory:
-    def __init__(self, pointer: str, dtype: np.dtype[Any], spacing: int = 1) -> None:
-        self._pointer, self._spacing, self.dtype = pointer, spacing, dtype
+    def __init__(self, pointer: str, dtype: np.dtype[Any], stride: int = 1) -> None:
+        self._pointer, self._stride, self.dtype = pointer, stride, dtype
         self._element = np.dtype(np.uint8) if dtype.kind == "b" else dtype
         self.is_cell = False
-        self.born, self.written = current().tick(), 0
+        self.created_at, self.written_at = current().tick(), 0
 
     def _address(self, at: Number) -> str:
-        kind, place = ir_type(self._element), cast(offset(0, at, self._spacing), INT)
-        element = f"getelementptr inbounds {kind}, {kind}* {self._pointer}, {place}"
+        kind, element_index = ir_type(self._element), cast(offset(0, at, self._stride), INT)
+        element = f"getelementptr inbounds {kind}, {kind}* {self._pointer}, {element_index}"
         return f"{kind}* {current().value(element, 0)}"
 
     def load(self, at: Number) -> Scalar:
@@ -66,17 +73,17 @@ class Memory:
         stored = cast(cast(value, self.dtype), self._element)
         current().line(f"store {stored}, {self._address(at)}")
 
-    def note_change(self) -> None:
+    def mark_written(self) -> None:
         """Call this when the user's code has changed it."""
-        self.written = current().tick()
-        self.refuse_lanes()
+        self.written_at = current().tick()
+        self.forbid_lane_split()
 
-    def refuse_lanes(self) -> None:
+    def forbid_lane_split(self) -> None:
         """Each lane has memory of its own, so it would see only its part of the changes."""
-        code = current()
-        if code.split is not None and self.born < code.split[1]:
-            code.lessons.serial.add(code.split[0])
-            raise Restart
+        ir = current()
+        if ir.split is not None and self.created_at < ir.split[1]:
+            ir.hints.serial.add(ir.split[0])
+            raise RetryCompilation
 
 
 def stored_type(dtype: np.dtype[Any]) -> str:
@@ -84,12 +91,12 @@ def stored_type(dtype: np.dtype[Any]) -> str:
 
 
 def row_major(shape: Shape) -> tuple[int, ...]:
-    sizes = [most_of(extent) or 1 for extent in shape]
+    sizes = [max_length(extent) or 1 for extent in shape]
     return tuple(math.prod(sizes[axis + 1 :]) for axis in range(len(sizes)))
 
 
-class Array(Runtime):
-    what = "an array"
+class Array(RuntimeValue):
+    description = "an array"
 
     def __init__(
         self,
@@ -99,31 +106,31 @@ class Array(Runtime):
         sources: Sequence[Any] = (),
         work: float = 0,
     ) -> None:
-        code, arrays = current(), [source for source in sources if isinstance(source, Array)]
+        ir, arrays = current(), [source for source in sources if isinstance(source, Array)]
         self.shape, self.dtype, self._get = shape, dtype, get
         self.work: float = work + sum(array.work for array in arrays)  # for each element
         self.reads: frozenset[Memory] = frozenset().union(*(array.reads for array in arrays))
         self.root = self  # the array that this is a view of
         self.strides = row_major(shape)  # in elements, as NumPy would lay it out
         self.memory: Memory | None = None  # if it can be changed
-        self.put: Callable[[Index, Number], None] = self._refuse_change
+        self.put: Callable[[Index, Number], None] = self._read_only
         self.origin: Any = None  # the node that made it
         self.cell: Any = None  # where it was loaded from, after paths met
         self.row_labels: Any = None  # if pandas would have made it
         self.gaps: Any = False  # of such a column: a mask of the rows that the data lack
-        self._born, self._depth, self._uses = code.tick(), len(code.loops), 0
+        self._created_at, self._depth, self._uses = ir.tick(), len(ir.loops), 0
 
     @property
-    def most(self) -> int:
-        return math.prod(map(most_of, self.shape))
+    def max_size(self) -> int:
+        return math.prod(map(max_length, self.shape))
 
     def get(self, index: Index) -> Scalar:
         if self.root is self and self.memory is None and self.origin is not None:
             self._uses += 1
             repeats = self._uses > 1 or len(current().loops) > self._depth + len(self.shape)
-            is_stale = any(memory.written > self._born for memory in self.reads)
-            if is_stale or (repeats and self.work > _CHEAP):
-                self.demand_memory()
+            is_stale = any(memory.written_at > self._created_at for memory in self.reads)
+            if is_stale or (repeats and self.work > _MAX_RECOMPUTED_WORK):
+                self.request_memory()
         return cast(self._get(index), self.dtype)
 
     def view(
@@ -136,14 +143,14 @@ class Array(Runtime):
         view.put = lambda index, value: self.put(locate(index), value)
         return view
 
-    def demand_memory(self) -> NoReturn:
-        origin, stored = self.root.origin, current().lessons.stored
+    def request_memory(self) -> NoReturn:
+        origin, stored = self.root.origin, current().hints.materialized
         if origin is None or origin in stored:
-            self._refuse_change()
+            self._read_only()
         stored.add(origin)
-        raise Restart
+        raise RetryCompilation
 
-    def _refuse_change(self, *_: Any) -> NoReturn:
+    def _read_only(self, *_: Any) -> NoReturn:
         raise CannotCompile("It changes an array that all candidates share. Change a .copy() of it")
 
 
@@ -151,10 +158,10 @@ def in_memory(memory: Memory, shape: Shape, is_changeable: bool) -> Array:
     def position(index: Index) -> Number:
         at = 0
         for part, extent in zip(index, shape, strict=True):
-            at = offset(part, at, most_of(extent))
+            at = offset(part, at, max_length(extent))
         return at
 
-    array = Array(shape, allowed(memory.dtype), lambda index: memory.load(position(index)))
+    array = Array(shape, target_dtype(memory.dtype), lambda index: memory.load(position(index)))
     if is_changeable:
         array.memory, array.reads = memory, frozenset([memory])
         array.put = lambda index, value: memory.store(position(index), value)
@@ -163,34 +170,34 @@ def in_memory(memory: Memory, shape: Shape, is_changeable: bool) -> Array:
 
 def allocate(shape: Shape, dtype: np.dtype[Any]) -> Array:
     """Each place in the code has its own memory, so none is ever allocated or freed."""
-    code, kind = current(), stored_type(dtype)
-    if any(most_of(extent) is None for extent in shape):
+    ir, kind = current(), stored_type(dtype)
+    if any(max_length(extent) is None for extent in shape):
         raise CannotCompile("The size of an array must not depend on the candidate")
-    count = max(1, math.prod(map(most_of, shape)))
+    count = max(1, math.prod(map(max_length, shape)))
     size = -(-count * dtype.itemsize // 8) * 8
-    if count <= _SMALL and code.stack_bytes + size <= _MOST_STACK_BYTES:
-        code.stack_bytes += size
-        return in_memory(Memory(code.slot(kind, count), dtype), shape, True)
+    if count <= _SMALL and ir.stack_bytes + size <= _MAX_STACK_BYTES:
+        ir.stack_bytes += size
+        return in_memory(Memory(ir.slot(kind, count), dtype), shape, True)
     # The threads of a warp interleave their elements, so that they read memory together.
-    spacing, name = WARP if code.target.is_gpu else 1, f"%m{code.tick()}"
-    start = int(code.scratch_bytes) * spacing
-    code.preamble += [
+    stride, name = WARP if ir.target.is_gpu else 1, f"%m{ir.tick()}"
+    start = int(ir.scratch_bytes) * stride
+    ir.preamble += [
         f"{name}a = getelementptr inbounds i8, i8* %scratch, i64 {start}",
         f"{name}b = bitcast i8* {name}a to {kind}*",
         f"{name} = getelementptr inbounds {kind}, {kind}* {name}b, i64 %seat",
     ]
-    code.scratch_bytes += size
-    if code.scratch_bytes > MOST_SCRATCH_BYTES:
+    ir.scratch_bytes += size
+    if ir.scratch_bytes > _MAX_SCRATCH_BYTES:
         raise CannotCompile(
-            f"Its arrays need over {MOST_SCRATCH_BYTES >> 20} MB for each candidate"
+            f"Its arrays need over {_MAX_SCRATCH_BYTES >> 20} MB for each candidate"
         )
-    return in_memory(Memory(name, dtype, spacing), shape, True)
+    return in_memory(Memory(name, dtype, stride), shape, True)
 
 
 @contextlib.contextmanager
 def every_index(shape: Shape, accumulators: Sequence[Accumulator] = ()) -> Iterator[Index]:
     with contextlib.ExitStack() as loops:
-        yield tuple(loops.enter_context(counting(extent, accumulators)) for extent in shape)
+        yield tuple(loops.enter_context(counted_loop(extent, accumulators)) for extent in shape)
 
 
 def fill(target: Array, values: Array) -> None:
@@ -198,12 +205,12 @@ def fill(target: Array, values: Array) -> None:
         target.put(index, values.get(index))
 
 
-def copied(array: Array) -> Array:
+def lazy_copy(array: Array) -> Array:
     """A copy that gets memory only if it needs that."""
     return Array(array.shape, array.dtype, array.get, [array])
 
 
-def stored(array: Array) -> Array:
+def materialize(array: Array) -> Array:
     """A copy in memory of its own."""
     copy = allocate(array.shape, array.dtype)
     fill(copy, array)
@@ -211,42 +218,44 @@ def stored(array: Array) -> Array:
     return copy
 
 
-def settled(array: Array) -> Array:
+def snapshot_array(array: Array) -> Array:
     """What to keep in a variable: a rule is kept only while nothing that it reads can change."""
-    if array.memory is not None or (not array.reads and (array.most > _SMALL or not array.work)):
+    if array.memory is not None or (
+        not array.reads and (array.max_size > _SMALL or not array.work)
+    ):
         return array
     if array.root is not array:  # it must stay a view of its root
-        array.demand_memory()
-    return stored(array)
+        array.request_memory()
+    return materialize(array)
 
 
 def assign(target: Array, values: Array, reads: frozenset[Memory] | None = None) -> None:
     """`target[...] = values`. `reads` leaves out memory that is read just where it is written."""
     if target.memory is None:
-        target.demand_memory()
+        target.request_memory()
     if target.memory in (values.reads if reads is None else reads):
-        values = stored(values)
+        values = materialize(values)
     while len(values.shape) > len(target.shape) and values.shape[0] == 1:
         values = values.view(values.shape[1:], lambda index: (0, *index))
     fill(target, broadcast_to(values, target.shape))
-    target.memory.note_change()
+    target.memory.mark_written()
 
 
 def broadcast_to(array: Array, shape: Shape) -> Array:
     added, message = len(shape) - len(array.shape), "The shapes of two arrays do not match"
     if added < 0:
         raise CannotCompile(message)
-    for own, wanted in zip(array.shape, shape[added:], strict=True):
-        if own is wanted or own == 1:
+    for actual, wanted in zip(array.shape, shape[added:], strict=True):
+        if actual is wanted or actual == 1:
             continue
-        if isinstance(own, Extent) or isinstance(wanted, Extent):
-            check(apply(np.equal, length_of(own), length_of(wanted)), ValueError, message)
-        elif own != wanted:
-            raise CannotCompile(f"{message}: {own} against {wanted}")
+        if isinstance(actual, Extent) or isinstance(wanted, Extent):
+            check(apply(np.equal, length_of(actual), length_of(wanted)), ValueError, message)
+        elif actual != wanted:
+            raise CannotCompile(f"{message}: {actual} against {wanted}")
 
     def locate(index: Index) -> Index:
         return tuple(
-            0 if own == 1 else at for own, at in zip(array.shape, index[added:], strict=True)
+            0 if actual == 1 else at for actual, at in zip(array.shape, index[added:], strict=True)
         )
 
     return array.view(shape, locate)

@@ -7,22 +7,22 @@ from typing import Any
 import numpy as np
 
 from warpbreed.compiler import prelude
-from warpbreed.compiler.arrays import Array, stored
-from warpbreed.compiler.containers import as_list, computed, mapped, set_item
+from warpbreed.compiler.arrays import Array, materialize
+from warpbreed.compiler.containers import as_list, constant_fold, map_options, set_item
 from warpbreed.compiler.errors import CannotCompile
 from warpbreed.compiler.indexing import reshaped, transposed
 from warpbreed.compiler.ir_builder import current
 from warpbreed.compiler.loops import length_of
 from warpbreed.compiler.pandas_series import labelled, labels_of, require_only_gaps, unlabelled
-from warpbreed.compiler.scalars import Runtime, Scalar, cast, describe
+from warpbreed.compiler.scalars import RuntimeValue, Scalar, cast, describe
 from warpbreed.compiler.values import (
+    ChoiceValue,
     ItemKinds,
-    Listed,
-    NewList,
-    Picked,
+    LocalList,
+    RuntimeList,
     as_array,
-    demand_list_memory,
-    native,
+    intrinsic,
+    request_list_memory,
     size_of,
 )
 
@@ -35,17 +35,21 @@ _ARRAY_METHODS: dict[str, Any] = {
 } | {
     "astype": lambda array, dtype: np.array(array, dtype),
     "flatten": lambda array: np.array(np.ravel(array)),
-    "item": native(lambda array: _python_items(reshaped(as_array(array), (1,)))[0]),
+    "item": intrinsic(lambda array: _python_items(reshaped(as_array(array), (1,)))[0]),
     "sort": prelude.sort_in_place,
-    "fill": native(lambda array, value: set_item(array, ..., value)),
-    "tolist": native(lambda array: _python_items(as_array(array))),
-    "transpose": native(lambda array, *axes: transposed(as_array(array), _one_tuple(axes) or None)),
-    "reshape": native(lambda array, *shape: current().inline(np.reshape, array, _one_tuple(shape))),
+    "fill": intrinsic(lambda array, value: set_item(array, ..., value)),
+    "tolist": intrinsic(lambda array: _python_items(as_array(array))),
+    "transpose": intrinsic(
+        lambda array, *axes: transposed(as_array(array), _one_tuple(axes) or None)
+    ),
+    "reshape": intrinsic(
+        lambda array, *shape: current().inline(np.reshape, array, _one_tuple(shape))
+    ),
 }
 # These change nothing, so Python can call them now, whatever their object holds.
-_READING = {"items", "keys", "values", "get", "_replace", "_asdict", "to_numpy"}
-_READING |= {"startswith", "endswith", "lower", "upper"}
-_PANDAS_READING = {
+_PURE_METHODS = {"items", "keys", "values", "get", "_replace", "_asdict", "to_numpy"}
+_PURE_METHODS |= {"startswith", "endswith", "lower", "upper"}
+_PANDAS_PURE_METHODS = {
     "sum",
     "prod",
     "mean",
@@ -58,13 +62,13 @@ _PANDAS_READING = {
     "diff",
     "shift",
 }
-_PANDAS_READING |= {"cumsum", "astype", "tolist", "to_list", "itertuples"}
+_PANDAS_PURE_METHODS |= {"cumsum", "astype", "tolist", "to_list", "itertuples"}
 
 
-def _skipping(reduce: Any, **defaults: Any) -> Any:
+def _reduction(reduce: Any, **defaults: Any) -> Any:
     """A column's method that reduces it."""
 
-    @native
+    @intrinsic
     def method(column: Array, *, skipna: bool = True, **named: Any) -> Any:
         values = column if skipna else unlabelled(column)
         if skipna and reduce is np.median:  # for which NumPy does not ask pandas
@@ -75,24 +79,24 @@ def _skipping(reduce: Any, **defaults: Any) -> Any:
     return method
 
 
-_COLUMN_ARITHMETIC = {
+_SERIES_ARITHMETIC = {
     "add": np.add,
     "sub": np.subtract,
     "mul": np.multiply,
     "div": np.divide,
     "pow": np.power,
 }
-_COLUMN_METHODS: dict[str, Any] = {
-    **{name: _skipping(getattr(np, name)) for name in ("sum", "prod", "mean", "min", "max")},
-    **{name: _skipping(getattr(np, name), ddof=1) for name in ("std", "var")},
+_SERIES_METHODS: dict[str, Any] = {
+    **{name: _reduction(getattr(np, name)) for name in ("sum", "prod", "mean", "min", "max")},
+    **{name: _reduction(getattr(np, name), ddof=1) for name in ("std", "var")},
     **{name: getattr(np, name) for name in ("abs", "clip", "round", "any", "all")},
-    **_COLUMN_ARITHMETIC,
-    "median": _skipping(np.median),
+    **_SERIES_ARITHMETIC,
+    "median": _reduction(np.median),
     "to_numpy": np.asarray,
-    "copy": native(lambda column: labelled(current().inline(np.array, column), column)),
+    "copy": intrinsic(lambda column: labelled(current().inline(np.array, column), column)),
 }
 _LIST_METHODS: dict[str, Any] = {
-    "copy": native(lambda items: as_list(items)),
+    "copy": intrinsic(lambda items: as_list(items)),
     "count": prelude.list_count,
     "extend": prelude.list_extend,
     "index": prelude.list_index,
@@ -105,11 +109,11 @@ _UFUNC_METHODS: dict[str, Any] = {
 
 
 def attribute(value: Any, name: str) -> Any:
-    if isinstance(value, Picked):
-        return mapped(value, lambda option: getattr(option, name))
+    if isinstance(value, ChoiceValue):
+        return map_options(value, lambda option: getattr(option, name))
     if isinstance(value, Array) and labels_of(value) is not None:
-        if name in _COLUMN_METHODS:
-            return functools.partial(_COLUMN_METHODS[name], value)
+        if name in _SERIES_METHODS:
+            return functools.partial(_SERIES_METHODS[name], value)
         return unlabelled(value) if name == "values" else _array_attribute(value, value, name)
     if isinstance(value, np.ufunc) and name in _UFUNC_METHODS:
         return functools.partial(_UFUNC_METHODS[name], value)
@@ -117,26 +121,26 @@ def attribute(value: Any, name: str) -> Any:
         return functools.partial(_ARRAY_METHODS[name], value)
     if isinstance(value, Array | Scalar):
         return _array_attribute(as_array(value), value, name)
-    if isinstance(value, NewList | Listed) and name in ("append", *_LIST_METHODS):
+    if isinstance(value, LocalList | RuntimeList) and name in ("append", *_LIST_METHODS):
         return functools.partial(_LIST_METHODS.get(name, _append), value)
-    if isinstance(value, Runtime):
+    if isinstance(value, RuntimeValue):
         if name in value.attributes:
             return value.attributes[name]
         raise CannotCompile(f"`.{name}` is not supported for {describe(value)}")
-    if name in _COLUMN_ARITHMETIC and hasattr(value, "iloc") and value.ndim == 1:
-        return functools.partial(_COLUMN_ARITHMETIC[name], value)
-    found = computed(lambda: (getattr(value, name),))[0]
-    reading = _READING if isinstance(value, dict | tuple | str) else set()
-    reading = _READING | _PANDAS_READING if hasattr(value, "iloc") else reading
+    if name in _SERIES_ARITHMETIC and hasattr(value, "iloc") and value.ndim == 1:
+        return functools.partial(_SERIES_ARITHMETIC[name], value)
+    found = constant_fold(lambda: (getattr(value, name),))[0]
+    reading = _PURE_METHODS if isinstance(value, dict | tuple | str) else set()
+    reading = _PURE_METHODS | _PANDAS_PURE_METHODS if hasattr(value, "iloc") else reading
     if name in reading and callable(found):
-        return native(lambda *arguments, **named: _read(found, arguments, named))
+        return intrinsic(lambda *arguments, **named: _call_pure_method(found, arguments, named))
     return found
 
 
-def _read(method: Any, arguments: Any, named: Any) -> Any:
-    if any(isinstance(argument, Runtime) for argument in arguments[:1]):
+def _call_pure_method(method: Any, arguments: Any, named: Any) -> Any:
+    if any(isinstance(argument, RuntimeValue) for argument in arguments[:1]):
         raise CannotCompile(f"`.{method.__name__}` needs a constant here. For a dict, use [key]")
-    result = computed(lambda: (method(*arguments, **named),))[0]
+    result = constant_fold(lambda: (method(*arguments, **named),))[0]
     return (
         tuple(result)
         if isinstance(result, KeysView | ValuesView | ItemsView | Iterator)
@@ -164,13 +168,13 @@ def _array_attribute(array: Array, value: Any, name: str) -> Any:
 def _python_items(array: Array) -> Any:
     if not array.shape:
         return cast(array.get(()), array.dtype, True)
-    return as_list(Listed.around(stored(array), ItemKinds(0)))
+    return as_list(RuntimeList.wrap(materialize(array), ItemKinds(0)))
 
 
-@native
+@intrinsic
 def _append(items: Any, item: Any) -> None:
-    if isinstance(items, NewList):
-        demand_list_memory(items, item)
+    if isinstance(items, LocalList):
+        request_list_memory(items, item)
     items.append(item)
 
 

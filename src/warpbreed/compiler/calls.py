@@ -15,15 +15,15 @@ from typing import Any
 from warpbreed.compiler.array_functions import ARRAY_FUNCTIONS
 from warpbreed.compiler.arrays import Array
 from warpbreed.compiler.comprehensions import body_of
-from warpbreed.compiler.containers import computed, for_each_option
+from warpbreed.compiler.containers import constant_fold, for_each_option
 from warpbreed.compiler.control_flow import join
 from warpbreed.compiler.errors import CannotCompile
 from warpbreed.compiler.expressions import signature_of
-from warpbreed.compiler.frames import Frame, Home, Nested
-from warpbreed.compiler.intrinsics import NATIVES, can_compute_now
+from warpbreed.compiler.frames import Closure, DefinitionScope, Frame
+from warpbreed.compiler.intrinsics import INTRINSICS, can_fold
 from warpbreed.compiler.ir_builder import Unreachable, current
-from warpbreed.compiler.iterators import OneShot
-from warpbreed.compiler.liveness import Flow, assigned_by
+from warpbreed.compiler.iterators import LazyIterator
+from warpbreed.compiler.liveness import Liveness, assigned_by
 from warpbreed.compiler.pandas_series import (
     WITHOUT_NAN,
     as_numpy_call,
@@ -32,53 +32,53 @@ from warpbreed.compiler.pandas_series import (
     require_only_gaps,
     unlabelled,
 )
-from warpbreed.compiler.prelude import IN_PYTHON
+from warpbreed.compiler.prelude import PRELUDE
 from warpbreed.compiler.python_errors import in_dialect
 from warpbreed.compiler.scalars import is_number
 from warpbreed.compiler.source import source_of
 from warpbreed.compiler.statements import run_block
-from warpbreed.compiler.values import Maybe, Picked, is_known, kept, leaves
+from warpbreed.compiler.values import ChoiceValue, Maybe, is_known, leaves, snapshot
 
-_DEEPEST = 24
-_OUR_FOLDER = str(Path(__file__).parent.parent)
+_MAX_DEPTH = 24
+_PACKAGE_FOLDER = str(Path(__file__).parent.parent)
 # Their Python is no use to inline, and their lines would mean nothing to the user.
 _FOREIGN = {*sys.stdlib_module_names, "numpy", "scipy", "pandas", "sklearn", "torch", "jax", "cupy"}
 _FOREIGN |= {"numba", "sympy", "matplotlib"}
 
 
 def call(function: Any, /, *arguments: Any, **named: Any) -> Any:
-    if isinstance(function, Nested):
-        return _inline(function, function.parent.home, arguments, named)
-    if isinstance(function, Picked):
+    if isinstance(function, Closure):
+        return _inline(function, function.parent.scope, arguments, named)
+    if isinstance(function, ChoiceValue):
         return for_each_option(function, lambda option: call(option, *arguments, **named))
     if isinstance(function, functools.partial):
         return call(function.func, *function.args, *arguments, **function.keywords | named)
     if isinstance(function, type) and issubclass(function, tuple) and hasattr(function, "_fields"):
-        return computed(function, *kept(arguments), **kept(named))
-    function = range if _is_numbas(function, "prange") else function
+        return constant_fold(function, *snapshot(arguments), **snapshot(named))
+    function = range if _is_numba_class(function, "prange") else function
     key = function if isinstance(function, Hashable) else None
-    if can_compute_now(key) and is_known((arguments, named)) and "out" not in named:
+    if can_fold(key) and is_known((arguments, named)) and "out" not in named:
         try:
-            return computed(function, *arguments, **named)
+            return constant_fold(function, *arguments, **named)
         except CannotCompile:
-            if key not in NATIVES:  # which may have NumPy's answer, such as NaN for sqrt(-1)
+            if key not in INTRINSICS:  # which may have NumPy's answer, such as NaN for sqrt(-1)
                 raise
-    is_for_arrays = key in IN_PYTHON or key in ARRAY_FUNCTIONS
+    is_for_arrays = key in PRELUDE or key in ARRAY_FUNCTIONS
     if is_for_arrays and any(labels_of(value) is not None for value in arguments):
-        return _call_with_columns(function, arguments, named)
-    if key in NATIVES or getattr(function, "is_native", None) is True:
-        return _call_native(function, NATIVES.get(key, function), arguments, named)
-    if key in IN_PYTHON:
-        _require_form(function, IN_PYTHON[key], arguments, named)
-    return _call_python(IN_PYTHON.get(key, function), arguments, named)
+        return _call_with_series(function, arguments, named)
+    if key in INTRINSICS or getattr(function, "is_intrinsic", None) is True:
+        return _call_intrinsic(function, INTRINSICS.get(key, function), arguments, named)
+    if key in PRELUDE:
+        _check_arguments(function, PRELUDE[key], arguments, named)
+    return _call_python(PRELUDE.get(key, function), arguments, named)
 
 
-def _is_numbas(kind: Any, name: str) -> bool:
+def _is_numba_class(kind: Any, name: str) -> bool:
     """By name, because a run with a warm cache does not import Numba."""
     return isinstance(kind, type) and kind.__name__ == name and kind.__module__.startswith("numba.")
 
 
-def _call_with_columns(function: Any, arguments: Any, named: Any) -> Any:
+def _call_with_series(function: Any, arguments: Any, named: Any) -> Any:
     keeps_labels = False
     if labels_of(arguments[0]) is not None:
         if function in WITHOUT_NAN and isinstance(column := arguments[0], Array):
@@ -88,17 +88,19 @@ def _call_with_columns(function: Any, arguments: Any, named: Any) -> Any:
     return labelled(result, *arguments) if keeps_labels else result
 
 
-def _require_form(function: Any, ours: Callable[..., Any], arguments: Any, named: Any) -> None:
+def _check_arguments(
+    function: Any, handler: Callable[..., Any], arguments: Any, named: Any
+) -> None:
     try:
-        inspect.signature(ours).bind(*arguments, **named)
+        inspect.signature(handler).bind(*arguments, **named)
     except TypeError as error:
         raise CannotCompile(f"{_name(function)} is not supported in this form: {error}") from None
 
 
-def _call_native(function: Any, ours: Callable[..., Any], arguments: Any, named: Any) -> Any:
-    _require_form(function, ours, arguments, named)
-    return ours(
-        *(each.demand() if isinstance(each, Maybe) else each for each in arguments), **named
+def _call_intrinsic(function: Any, handler: Callable[..., Any], arguments: Any, named: Any) -> Any:
+    _check_arguments(function, handler, arguments, named)
+    return handler(
+        *(each.unwrap() if isinstance(each, Maybe) else each for each in arguments), **named
     )
 
 
@@ -109,7 +111,7 @@ def _call_python(function: Any, arguments: Any, named: Any) -> Any:
             "numpy" if function.targetoptions.get("error_model") == "numpy" else "numba"
         ):
             return call(function.py_func, *arguments, **named)
-    if _is_numbas(type(function), "DUFunc"):  # numba.vectorize
+    if _is_numba_class(type(function), "DUFunc"):  # numba.vectorize
         return _vectorized(function, arguments, named)
     if isinstance(getattr(function, "__wrapped__", None), FunctionType) and hasattr(
         function, "cache_info"
@@ -129,11 +131,13 @@ def _call_python(function: Any, arguments: Any, named: Any) -> Any:
         with contextlib.suppress(ValueError):  # it has no value yet
             closure[name] = cell.cell_contents
     names = ChainMap(closure, function.__globals__, vars(builtins))
-    home = Home(code.co_filename, lines, code.co_filename.startswith(_OUR_FOLDER), names)
-    if not home.is_ours:
-        current().user_files.add(home.file)
+    scope = DefinitionScope(
+        code.co_filename, lines, code.co_filename.startswith(_PACKAGE_FOLDER), names
+    )
+    if not scope.is_internal:
+        current().user_files.add(scope.file)
     signature = signature_of(node.args, function.__defaults__ or (), function.__kwdefaults__ or {})
-    return _inline(Nested(code.co_name, body_of(node), signature, None), home, arguments, named)
+    return _inline(Closure(code.co_name, body_of(node), signature, None), scope, arguments, named)
 
 
 def _vectorized(function: Any, arguments: Any, named: Any) -> Any:
@@ -144,45 +148,47 @@ def _vectorized(function: Any, arguments: Any, named: Any) -> Any:
 
 
 @functools.lru_cache(512)
-def _analysed(*body: ast.stmt) -> tuple[frozenset[str], Flow]:
-    return assigned_by(body), Flow(body)
+def _analysed(*body: ast.stmt) -> tuple[frozenset[str], Liveness]:
+    return assigned_by(body), Liveness(body)
 
 
-def _inline(function: Nested, home: Home, arguments: Any, named: Any) -> Any:
-    code, body = current(), function.body
+def _inline(function: Closure, scope: DefinitionScope, arguments: Any, named: Any) -> Any:
+    ir, body = current(), function.body
     try:
-        given = function.signature.bind(*kept(arguments), **kept(named))
+        given = function.signature.bind(*snapshot(arguments), **snapshot(named))
     except TypeError as error:
         raise CannotCompile(f"{function.name}() cannot be called like this: {error}") from None
     given.apply_defaults()
-    if len(code.frames) > _DEEPEST:
-        raise CannotCompile(f"Calls are nested over {_DEEPEST} deep. Write recursion as a loop")
+    if len(ir.frames) > _MAX_DEPTH:
+        raise CannotCompile(f"Calls are nested over {_MAX_DEPTH} deep. Write recursion as a loop")
     # A comprehension's first iterable may be a name that the comprehension then takes over.
-    assigned, flow = _analysed(*body)
-    own_names = frozenset() if function.is_comprehension else assigned
-    variables, place = dict(given.arguments), code.place
-    frame = Frame(function.name, home, function.parent, variables, own_names, flow, code.held())
+    assigned, liveness = _analysed(*body)
+    local_names = frozenset() if function.is_comprehension else assigned
+    variables, location = dict(given.arguments), ir.location
+    frame = Frame(
+        function.name, scope, function.parent, variables, local_names, liveness, ir.frame_values()
+    )
     frame.is_reduction = function.is_reduction
-    code.frames.append(frame)
+    ir.frames.append(frame)
     run_block(frame, body)
-    frame.leave(frame.returns, {"": None})
-    code.frames.pop()
-    if len(frame.returns) > 1 and any(_reads(frame, path.variables) for path in frame.returns):
+    frame.end_path(frame.returns, {"": None})
+    ir.frames.pop()
+    if len(frame.returns) > 1 and any(_captures(frame, path.variables) for path in frame.returns):
         raise CannotCompile(
             f"{function.name}() returns a function or a generator in several places"
         )
     returned = join(frame.returns, [""], frame.outer)
-    code.place = place
+    ir.location = location
     if not frame.returns:
         raise Unreachable
     return returned[""]
 
 
-def _reads(frame: Frame, value: Any) -> bool:
+def _captures(frame: Frame, value: Any) -> bool:
     """Whether the value will read the variables of this frame later."""
     return any(
-        (isinstance(leaf, Nested) and leaf.parent is frame)
-        or (isinstance(leaf, OneShot) and leaf.frame is frame)
+        (isinstance(leaf, Closure) and leaf.parent is frame)
+        or (isinstance(leaf, LazyIterator) and leaf.frame is frame)
         for leaf in leaves(value)
     )
 

@@ -7,7 +7,7 @@ import math
 from inspect import Signature
 from typing import Any
 
-from warpbreed.compiler.frames import Frame, Nested
+from warpbreed.compiler.frames import Closure, Frame
 
 # What comes before the loop, in it, and after it. The names cannot be the user's.
 _TOTAL = "_wb_total = {}", "_wb_total = _wb_total {} _wb_item", "return _wb_total"
@@ -36,9 +36,9 @@ FIRST_ITERABLE = "_wb_iterable"
 _LIST = "_wb_list = []", "_wb_list.append(_wb_item)", "return _wb_list"
 
 
-def as_loop(frame: Frame, node: Any, fold: Any) -> Nested:
+def as_loop(frame: Frame, node: Any, fold: Any) -> Closure:
     body = _loop(node, FOLDS.get(fold, _LIST))
-    return Nested(frame.name, body, Signature(), frame, True, fold in FOLDS)
+    return Closure(frame.name, body, Signature(), frame, True, fold in FOLDS)
 
 
 @functools.lru_cache(4096)

@@ -11,44 +11,44 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from warpbreed.compiler.arrays import Array, allocate, fill, stored
+from warpbreed.compiler.arrays import Array, allocate, fill, materialize
 from warpbreed.compiler.errors import CannotCompile
-from warpbreed.compiler.ir_builder import Block, current
-from warpbreed.compiler.loops import Extent, length_of, most_of
+from warpbreed.compiler.ir_builder import BasicBlock, current
+from warpbreed.compiler.loops import Extent, length_of, max_length
 from warpbreed.compiler.pandas_series import count_gaps, labelled, labels_of
 from warpbreed.compiler.scalars import (
     BOOL,
     INT,
     KNOWN_NUMBER,
     Slot,
-    allowed,
-    common,
+    common_dtype,
     describe,
     is_number,
     is_python,
     is_weak,
+    target_dtype,
 )
 from warpbreed.compiler.values import (
     UNBOUND,
     ItemKinds,
-    Listed,
+    LocalList,
     Maybe,
-    NewList,
+    RuntimeList,
     as_array,
+    children,
     is_array,
     leaves,
-    note_twins,
     origin_of,
-    parts,
-    rebuilt,
+    record_alias,
+    with_children,
 )
 
 Variables = dict[str, Any]
-_MOST_WIDENINGS = 6
+_MAX_WIDENINGS = 6
 
 
-class Path(NamedTuple):
-    block: Block
+class ControlPath(NamedTuple):
+    block: BasicBlock
     variables: Variables
 
 
@@ -70,14 +70,19 @@ class Cell:
         elif all(map(is_number, values)):
             are_weak = all(map(is_weak, values))
             is_mixed = not are_weak and any(is_python(value) is not False for value in values)
-            self.kind = ("number", common(*values), are_weak, is_mixed and bool(current().raised))
+            self.kind = (
+                "number",
+                common_dtype(*values),
+                are_weak,
+                is_mixed and bool(current().raised),
+            )
         elif all(map(is_array, values)) or _are_lists(values):
             self.kind = _array_kind([as_array(value) for value in values], _are_lists(values))
             self._columns = [value for value in values if labels_of(value) is not None]
             self.kind += (bool(self._columns), count_gaps(self._columns))
             self._items = ItemKinds(*values if _are_lists(values) else ())
         elif _are_alike(values):
-            columns = zip(*(parts(value) or () for value in values), strict=True)
+            columns = zip(*(children(value) or () for value in values), strict=True)
             self.inner = [Cell(column, may_be_fixed) for column in columns]
             self.kind = ("parts",)
         else:
@@ -86,30 +91,30 @@ class Cell:
             raise CannotCompile(f"A value is {kinds[0]} on one path, and {other} on another")
         self.kind += tuple(cell.kind for cell in self.inner)
 
-    def prepare(self) -> None:
+    def reserve(self) -> None:
         """Set its memory aside. This writes no instructions."""
-        code = current()
-        block, code.block = code.block, None
+        ir = current()
+        block, ir.block = ir.block, None
         if self.kind[0] == "maybe":
             self.slot = Slot(BOOL, weak=True)
         elif self.kind[0] == "number":
             self.slot = Slot(self.kind[1], weak=self.kind[2])
             self.is_python = Slot(BOOL, weak=True) if self.kind[3] else None
         elif self.kind[0] == "array":
-            self._array = allocate(tuple(most for most, _ in self.kind[2]), self.kind[1])
+            self._array = allocate(tuple(limit for limit, _ in self.kind[2]), self.kind[1])
             self._array.memory.is_cell = True  # type: ignore[union-attr]
             self._lengths = [Slot(INT, weak=True) for _ in self.kind[2]]
-        code.block = block
+        ir.block = block
         for cell in self.inner:
-            cell.prepare()
+            cell.reserve()
 
-    def storing(self, value: Any, is_shared: Callable[[Any], bool]) -> Iterator[Callable[[], None]]:
+    def stores(self, value: Any, is_shared: Callable[[Any], bool]) -> Iterator[Callable[[], None]]:
         """Yield the stores. All must be fetched before any is done: `a, b = b, a` needs both."""
         if self.kind[0] == "maybe":
-            is_there = value.is_there if isinstance(value, Maybe) else not _may_be_absent(value)
-            yield lambda: self.slot.store(is_there)
-            if is_there is not False:
-                yield from self.inner[0].storing(_present(value), is_shared)
+            is_present = value.is_present if isinstance(value, Maybe) else not _may_be_absent(value)
+            yield lambda: self.slot.store(is_present)
+            if is_present is not False:
+                yield from self.inner[0].stores(_present(value), is_shared)
         elif self.kind[0] == "number":
             yield lambda: self.slot.store(value)
             if self.is_python is not None:
@@ -119,12 +124,12 @@ class Cell:
             if array.cell is self:
                 return
             if is_shared(value):
-                note_twins(self._array, value)
-            copy = stored(array) if any(memory.is_cell for memory in array.reads) else array
+                record_alias(self._array, value)
+            copy = materialize(array) if any(memory.is_cell for memory in array.reads) else array
             yield lambda: self._store_array(copy)
         elif self.kind[0] == "parts":
-            for cell, part in zip(self.inner, parts(value) or (), strict=True):
-                yield from cell.storing(part, is_shared)
+            for cell, part in zip(self.inner, children(value) or (), strict=True):
+                yield from cell.stores(part, is_shared)
 
     def _store_array(self, array: Array) -> None:
         fill(self._array, array)
@@ -145,10 +150,10 @@ class Cell:
             array = self._array.view(shape, lambda index: index)
             array.cell = self
             if self.kind[3]:
-                return Listed.around(array, self._items)
+                return RuntimeList.wrap(array, self._items)
             return labelled(array, *self._columns)
         if self.kind[0] == "parts":
-            return rebuilt(self.first, [cell.load() for cell in self.inner])
+            return with_children(self.first, [cell.load() for cell in self.inner])
         return self.first
 
 
@@ -167,34 +172,40 @@ def _is_same(one: Any, other: Any) -> bool:
 
 def _is_fixed(value: Any) -> bool:
     return not (
-        is_number(value) or is_array(value) or parts(value) or isinstance(value, Maybe | Listed)
+        is_number(value)
+        or is_array(value)
+        or children(value)
+        or isinstance(value, Maybe | RuntimeList)
     )
 
 
 def _are_lists(values: Sequence[Any]) -> bool:
-    is_listed = any(isinstance(value, Listed) for value in values)
-    return is_listed and all(isinstance(value, Listed | list) for value in values)
+    is_listed = any(isinstance(value, RuntimeList) for value in values)
+    return is_listed and all(isinstance(value, RuntimeList | list) for value in values)
 
 
 def _are_alike(values: Sequence[Any]) -> bool:
     def outline(value: Any) -> Any:
-        return type(value), len(parts(value) or ()), isinstance(value, dict) and list(value)
+        return type(value), len(children(value) or ()), isinstance(value, dict) and list(value)
 
-    return parts(values[0]) is not None and all(outline(v) == outline(values[0]) for v in values)
+    return children(values[0]) is not None and all(outline(v) == outline(values[0]) for v in values)
 
 
 def _array_kind(arrays: Sequence[Array], is_list: bool) -> tuple[Any, ...]:
     if len({len(array.shape) for array in arrays}) > 1:
         raise CannotCompile("An array has more axes on one path than on another")
     axes = tuple(
-        (max(map(most_of, extents)), any(isinstance(e, Extent) or e != extents[0] for e in extents))
+        (
+            max(map(max_length, extents)),
+            any(isinstance(e, Extent) or e != extents[0] for e in extents),
+        )
         for extents in zip(*(array.shape for array in arrays), strict=True)
     )
-    return "array", allowed(np.result_type(*(array.dtype for array in arrays))), axes, is_list
+    return "array", target_dtype(np.result_type(*(array.dtype for array in arrays))), axes, is_list
 
 
 def _identity(value: Any) -> int:
-    if isinstance(value, Listed):
+    if isinstance(value, RuntimeList):
         return id(value.memory)
     if isinstance(value, Array):
         return id(value.memory or value.root)
@@ -202,7 +213,7 @@ def _identity(value: Any) -> int:
 
 
 def _cells(paths: Sequence[Variables], names: Iterable[str], may_be_fixed: bool) -> dict[str, Cell]:
-    with _silently():
+    with _without_emitting():
         return {
             name: Cell([path.get(name, UNBOUND) for path in paths], may_be_fixed)
             for name in sorted(names)
@@ -210,10 +221,10 @@ def _cells(paths: Sequence[Variables], names: Iterable[str], may_be_fixed: bool)
 
 
 @contextlib.contextmanager
-def _silently() -> Iterator[None]:
+def _without_emitting() -> Iterator[None]:
     """Only types are wanted, so instructions are dropped."""
-    code = current()
-    undo, code.block = code.checkpoint(), None
+    ir = current()
+    undo, ir.block = ir.checkpoint(), None
     yield
     undo()
 
@@ -223,34 +234,34 @@ def _store(cells: dict[str, Cell], variables: Variables, live: Collection[str], 
     holders = Counter(map(_identity, leaves((*held, *outer))))
 
     def is_shared(value: Any) -> bool:
-        is_global = not isinstance(value, Array | Listed | NewList) and origin_of(value) is None
+        is_global = (
+            not isinstance(value, Array | RuntimeList | LocalList) and origin_of(value) is None
+        )
         return is_global or holders[_identity(value)] > 1
 
-    fetched = (
-        cell.storing(variables.get(name, UNBOUND), is_shared) for name, cell in cells.items()
-    )
+    fetched = (cell.stores(variables.get(name, UNBOUND), is_shared) for name, cell in cells.items())
     for store in [store for stores in fetched for store in stores]:
         store()
 
 
-def join(paths: Sequence[Path], live: Collection[str], outer: Sequence[Any]) -> Variables:
+def join(paths: Sequence[ControlPath], live: Collection[str], outer: Sequence[Any]) -> Variables:
     """Go on after all these paths. `outer` holds the variables of the calling functions."""
-    code = current()
+    ir = current()
     if len(paths) < 2:
-        code.block = paths[0].block if paths else None
+        ir.block = paths[0].block if paths else None
         return paths[0].variables if paths else {}
     names = {name for path in paths for name in path.variables if name in live}
-    cells, after = _cells([path.variables for path in paths], names, True), code.new_block()
+    cells, after = _cells([path.variables for path in paths], names, True), ir.new_block()
     for cell in cells.values():
-        cell.prepare()
-    for code.block, variables in paths:
+        cell.reserve()
+    for ir.block, variables in paths:
         _store(cells, variables, live, outer)
-        code.jump(after.label)
-    code.block = after
+        ir.jump(after.label)
+    ir.block = after
     return {name: cell.load() for name, cell in cells.items()}
 
 
-class Carried:
+class LoopCarried:
     """The variables that a loop changes, and that its next turn or what follows it reads."""
 
     def __init__(
@@ -259,33 +270,33 @@ class Carried:
         self.cells, self._before, self._live, self._outer = cells, before, live, outer
         self.wider: dict[str, Cell] | None = None
         for cell in cells.values():
-            cell.prepare()
+            cell.reserve()
         _store(cells, before, live, outer)
 
     def load(self) -> Variables:
         return self._before | {name: cell.load() for name, cell in self.cells.items()}
 
-    def go_round(self, paths: Sequence[Path], at_head: Variables) -> None:
+    def end_iteration(self, paths: Sequence[ControlPath], at_head: Variables) -> None:
         """End a turn on all these paths. If the cells prove too narrow, set `wider`."""
-        code = current()
+        ir = current()
         every = [self._before, at_head, *(path.variables for path in paths)]
-        needed, end = _cells(every, self.cells, False), code.new_block()
+        needed, end = _cells(every, self.cells, False), ir.new_block()
         if any(needed[name].kind != cell.kind for name, cell in self.cells.items()):
             self.wider = needed
-        for code.block, variables in paths if self.wider is None else ():
+        for ir.block, variables in paths if self.wider is None else ():
             _store(self.cells, variables, self._live, self._outer)
-            code.jump(end.label)
-        code.block = end
+            ir.jump(end.label)
+        ir.block = end
 
 
-def attempts(
+def widening_attempts(
     before: Variables, changed: Collection[str], live: Collection[str], outer: Sequence[Any]
-) -> Iterator[Carried]:
+) -> Iterator[LoopCarried]:
     """Write the loop once for each of these: `total = 0` is a float only after a first look."""
     cells = _cells([before], (name for name in changed if name in live), False)
-    for _ in range(_MOST_WIDENINGS):
+    for _ in range(_MAX_WIDENINGS):
         undo = current().checkpoint()
-        carried = Carried(cells, before, live, outer)
+        carried = LoopCarried(cells, before, live, outer)
         yield carried
         if carried.wider is None:
             return

@@ -5,19 +5,19 @@ The body starts at `%body` and ends by a jump to `%failed`, with a `%status` of 
 
 from typing import NamedTuple
 
-from warpbreed.compiler.simd import LANE, abreast
-from warpbreed.devices.cpu import ABREAST
+from warpbreed.compiler.simd import LANE, vectorize
+from warpbreed.devices.cpu import SIMD_ITEMS
 from warpbreed.devices.warps import WARP
 
-_MOST_LINES_ABREAST = 3500  # more would take seconds to compile
+_MAX_SIMD_LINES = 3500  # more would take seconds to compile
 _FIRST_CREDIT = 6  # a group that stays together earns 1, and one that parts costs 2
-_ENDING = """failed:
+_STORE_STATUS = """failed:
 %outcome = load i32, i32* %status
 %outcome_at = getelementptr inbounds i32, i32* %statuses, i64 %item
 store i32 %outcome, i32* %outcome_at"""
 
 
-class Parts(NamedTuple):
+class ItemIr(NamedTuple):
     parameters: list[str]  # after first and last
     preamble: list[str]
     body: list[str]
@@ -28,42 +28,42 @@ def _text(lines: list[str]) -> str:
     return "\n".join(lines)
 
 
-def _cpu_start(parts: Parts, lane: str) -> str:
+def _cpu_start(item: ItemIr, lane: str) -> str:
     return f"""begin:
 %status = alloca i32
 %seat = add i64 0, 0
 %chunk = sub i64 %first, %start
 %own_chunk = add i64 %chunk, {lane}
-%scratch_at = mul i64 %own_chunk, {parts.scratch_bytes}
+%scratch_at = mul i64 %own_chunk, {item.scratch_bytes}
 %scratch = getelementptr inbounds i8, i8* %all_scratch, i64 %scratch_at
-{_text(parts.preamble)}
+{_text(item.preamble)}
 br label %next"""
 
 
-def cpu_loop(parts: Parts, may_go_abreast: bool) -> str:
-    parameters = ", ".join(parts.parameters)
-    singly = f"""(i64 %first, i64 %last, {parameters}) nounwind noinline {{
-{_cpu_start(parts, "0")}
+def cpu_loop(item: ItemIr, allow_simd: bool) -> str:
+    parameters = ", ".join(item.parameters)
+    scalar = f"""(i64 %first, i64 %last, {parameters}) nounwind noinline {{
+{_cpu_start(item, "0")}
 next:
 %item = phi i64 [%first, %begin], [%following, %failed]
 store i32 0, i32* %status
 br label %body
-{_text(parts.body)}
-{_ENDING}
+{_text(item.body)}
+{_STORE_STATUS}
 %following = add nsw i64 %item, 1
 %more = icmp slt i64 %following, %last
 br i1 %more, label %next, label %end
 end:
 ret void
 }}"""
-    if not may_go_abreast or len(parts.body) > _MOST_LINES_ABREAST:
-        return f"define void @entry{singly}"
+    if not allow_simd or len(item.body) > _MAX_SIMD_LINES:
+        return f"define void @entry{scalar}"
     arguments = parameters.replace(" noalias", "").replace(" readonly", "")
-    together = f"""{_cpu_start(parts, LANE)}
+    simd = f"""{_cpu_start(item, LANE)}
 next:
 %leader = phi i64 [%first, %begin], [%following, %failed], [%following, %apart]
 %credit = phi i64 [{_FIRST_CREDIT}, %begin], [%earned, %failed], [%spent, %apart]
-%following = add nsw i64 %leader, {ABREAST}
+%following = add nsw i64 %leader, {SIMD_ITEMS}
 %earned = add i64 %credit, 1
 %spent = sub i64 %credit, 2
 %fits = icmp sle i64 %following, %last
@@ -72,8 +72,8 @@ next:
 %item = add nsw i64 %leader, {LANE}
 store i32 0, i32* %status
 br i1 %goes_on, label %body, label %rest
-{_text(parts.body)}
-{_ENDING}
+{_text(item.body)}
+{_STORE_STATUS}
 br label %next
 apart:
 call void @singly(i64 %leader, i64 %following, {arguments})
@@ -86,16 +86,16 @@ call void @singly(i64 %leader, i64 %last, {arguments})
 br label %end
 end:
 ret void"""
-    return f"""define internal void @singly{singly}
+    return f"""define internal void @singly{scalar}
 define void @entry(i64 %first, i64 %last, {parameters}) nounwind {{
-{_text(list(abreast(together.splitlines(), ABREAST)))}
+{_text(list(vectorize(simd.splitlines(), SIMD_ITEMS)))}
 }}"""
 
 
-def gpu_kernel(parts: Parts, lanes: int) -> str:
+def gpu_kernel(item: ItemIr, lanes: int) -> str:
     """`first` and `last` count threads, of which each item has `lanes`."""
-    types = ", ".join(parameter.split()[0] for parameter in parts.parameters)
-    return f"""define void @entry(i64 %first, i64 %last, {", ".join(parts.parameters)}) {{
+    types = ", ".join(parameter.split()[0] for parameter in item.parameters)
+    return f"""define void @entry(i64 %first, i64 %last, {", ".join(item.parameters)}) {{
 begin:
 %status = alloca i32
 store i32 0, i32* %status
@@ -112,13 +112,13 @@ store i32 0, i32* %status
 %team = shl i32 {(1 << lanes) - 1 if lanes < WARP else -1}, %team_start
 %seat = urem i64 %thread, {WARP}
 %warp_start = sub i64 %thread, %seat
-%scratch_at = mul i64 %warp_start, {parts.scratch_bytes}
+%scratch_at = mul i64 %warp_start, {item.scratch_bytes}
 %scratch = getelementptr inbounds i8, i8* %all_scratch, i64 %scratch_at
-{_text(parts.preamble)}
+{_text(item.preamble)}
 %has_item = icmp slt i64 %position, %last
 br i1 %has_item, label %body, label %end
-{_text(parts.body)}
-{_ENDING}
+{_text(item.body)}
+{_STORE_STATUS}
 br label %end
 end:
 ret void

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from warpbreed.errors import InputError
 
 
-class Place(NamedTuple):
+class SourceLocation(NamedTuple):
     file: str
     line: int
     function: str
@@ -26,9 +26,9 @@ class IntegerOverflow(NeedsPython, OverflowError):
 class CannotCompile(Exception):
     """The place is that of the innermost line of the user's own code."""
 
-    def __init__(self, reason: str, place: Place | None = None) -> None:
+    def __init__(self, reason: str, location: SourceLocation | None = None) -> None:
         super().__init__(reason)
-        self.reason, self.place = reason, place
+        self.reason, self.location = reason, location
 
     def __str__(self) -> str:
-        return f"{self.reason}." + (f"\n  {self.place}" if self.place else "")
+        return f"{self.reason}." + (f"\n  {self.location}" if self.location else "")

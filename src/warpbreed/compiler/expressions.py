@@ -18,30 +18,38 @@ from warpbreed.compiler.comprehensions import (
 )
 from warpbreed.compiler.containers import (
     as_list,
-    computed,
-    either,
+    as_sequence,
+    constant_fold,
     get_item,
+    if_else,
     set_item,
-    steps_of,
     truth,
 )
 from warpbreed.compiler.errors import CannotCompile
-from warpbreed.compiler.frames import Frame, Nested
+from warpbreed.compiler.frames import Closure, Frame
 from warpbreed.compiler.ir_builder import current
-from warpbreed.compiler.iterators import OneShot, Steps
-from warpbreed.compiler.loops import length_of, most_of
+from warpbreed.compiler.iterators import LazyIterator, LazySequence
+from warpbreed.compiler.loops import length_of, max_length
 from warpbreed.compiler.operators import compare, negated, operate
 from warpbreed.compiler.scalars import Number, Scalar, check, dtype_of, is_number, is_weak
 from warpbreed.compiler.ufuncs import apply
-from warpbreed.compiler.values import Maybe, NewList, Picked, is_array, is_known, kept, made_at
+from warpbreed.compiler.values import (
+    ChoiceValue,
+    LocalList,
+    Maybe,
+    is_array,
+    is_known,
+    snapshot,
+    with_origin,
+)
 
 _ARITHMETIC = ast.Add | ast.Sub | ast.Mult | ast.Div
 
 
 def evaluate(frame: Frame, node: Any, may_be_none: bool = False) -> Any:
-    frame.arrive_at(node)
-    value = made_at(node, _evaluate(frame, node))
-    return value.demand() if isinstance(value, Maybe) and not may_be_none else value
+    frame.set_location(node)
+    value = with_origin(node, _evaluate(frame, node))
+    return value.unwrap() if isinstance(value, Maybe) and not may_be_none else value
 
 
 def _evaluate(frame: Frame, node: Any) -> Any:
@@ -60,15 +68,16 @@ def _evaluate(frame: Frame, node: Any) -> Any:
         case ast.Slice():
             return slice(part(node.lower), part(node.upper), part(node.step))
         case ast.Tuple():
-            return tuple(_spread(frame, node.elts))
+            return tuple(_expand_starred(frame, node.elts))
         case ast.List():
-            return NewList(map(kept, _spread(frame, node.elts)))
+            return LocalList(map(snapshot, _expand_starred(frame, node.elts)))
         case ast.Set() if all(isinstance(item, ast.Constant) for item in node.elts):
-            return frozenset(_spread(frame, node.elts))
+            return frozenset(_expand_starred(frame, node.elts))
         case ast.Dict():
             given = zip(node.keys, node.values, strict=True)
             parts = (
-                [(part(k), part(v))] if k else computed(dict, part(v)).items() for k, v in given
+                [(part(k), part(v))] if k else constant_fold(dict, part(v)).items()
+                for k, v in given
             )
             return _dictionary(pair for pairs in parts for pair in pairs)
         case ast.UnaryOp(op=ast.Not()):
@@ -83,9 +92,9 @@ def _evaluate(frame: Frame, node: Any) -> Any:
             return _chain(frame, part(node.left, True), node.ops, node.comparators)
         case ast.IfExp():
             then, otherwise = (functools.partial(part, v, True) for v in (node.body, node.orelse))
-            return either(condition(frame, node.test), then, otherwise)
+            return if_else(condition(frame, node.test), then, otherwise)
         case ast.Lambda():
-            return nested(frame, node)
+            return make_closure(frame, node)
         case ast.ListComp() | ast.GeneratorExp() | ast.DictComp():
             return _comprehension(frame, node)
         case ast.SetComp():
@@ -108,7 +117,7 @@ def _short_circuit(kind: ast.boolop, operands: list[Any]) -> Any:
     if len(operands) == 1:
         return first
     branches = [lambda: _short_circuit(kind, operands[1:]), lambda: first]
-    return either(truth(first), *(branches if isinstance(kind, ast.And) else branches[::-1]))
+    return if_else(truth(first), *(branches if isinstance(kind, ast.And) else branches[::-1]))
 
 
 def _chain(frame: Frame, left: Any, operators: list[Any], others: list[Any]) -> Any:
@@ -116,7 +125,7 @@ def _chain(frame: Frame, left: Any, operators: list[Any], others: list[Any]) -> 
     holds = compare(type(operators[0]), left, right)
     if len(others) == 1:
         return holds
-    return either(
+    return if_else(
         truth(holds), lambda: _chain(frame, right, operators[1:], others[1:]), lambda: holds
     )
 
@@ -129,7 +138,7 @@ def _binary(frame: Frame, node: ast.BinOp) -> Any:
             base, exponent = evaluate(frame, side.left), evaluate(frame, side.right)
             if _are_python_integers(base, exponent):
                 return base, exponent
-            return (made_at(side, operate(ast.Pow, base, exponent)),)
+            return (with_origin(side, operate(ast.Pow, base, exponent)),)
         return (evaluate(frame, side),)
 
     def is_float(side: tuple[Any, ...]) -> bool:
@@ -141,7 +150,7 @@ def _binary(frame: Frame, node: ast.BinOp) -> Any:
         return operate(ast.Pow, current().inline(float, base) if as_float else base, exponent)
 
     sides = pending(node.left), pending(node.right)
-    frame.arrive_at(node)
+    frame.set_location(node)
     as_float = isinstance(node.op, ast.Div) or any(map(is_float, sides))
     as_float &= isinstance(node.op, _ARITHMETIC)
     left, right = (side[0] if len(side) == 1 else power(*side, as_float) for side in sides)  # type: ignore[call-arg]
@@ -159,28 +168,28 @@ def _is_negation(node: Any) -> bool:
     return isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub)
 
 
-def _spread(frame: Frame, nodes: list[Any]) -> Iterator[Any]:
+def _expand_starred(frame: Frame, nodes: list[Any]) -> Iterator[Any]:
     for node in nodes:
         if isinstance(node, ast.Starred):
-            yield from steps_of(evaluate(frame, node.value)).items()
+            yield from as_sequence(evaluate(frame, node.value)).items()
         else:
             yield evaluate(frame, node, True)
 
 
 def _dictionary(pairs: Iterator[tuple[Any, Any]]) -> dict[Any, Any]:
-    dictionary = {key: kept(value) for key, value in pairs}
+    dictionary = {key: snapshot(value) for key, value in pairs}
     if not is_known(tuple(dictionary)):
         raise CannotCompile("A dict's keys must not depend on the candidate")
     return dictionary
 
 
-def nested(frame: Frame, node: ast.FunctionDef | ast.Lambda) -> Nested:
+def make_closure(frame: Frame, node: ast.FunctionDef | ast.Lambda) -> Closure:
     given = node.args
-    defaults = [kept(evaluate(frame, default)) for default in given.defaults]
+    defaults = [snapshot(evaluate(frame, default)) for default in given.defaults]
     names = zip(given.kwonlyargs, given.kw_defaults, strict=True)
-    named = {name.arg: kept(evaluate(frame, default)) for name, default in names if default}
+    named = {name.arg: snapshot(evaluate(frame, default)) for name, default in names if default}
     signature = signature_of(given, defaults, named)
-    return Nested(getattr(node, "name", "<lambda>"), body_of(node), signature, frame)
+    return Closure(getattr(node, "name", "<lambda>"), body_of(node), signature, frame)
 
 
 def signature_of(given: ast.arguments, defaults: Any, named_defaults: Any) -> Signature:
@@ -206,39 +215,41 @@ def signature_of(given: ast.arguments, defaults: Any, named_defaults: Any) -> Si
 
 
 def _call(frame: Frame, node: ast.Call) -> Any:
-    function, code = evaluate(frame, node.func), current()
+    function, ir = evaluate(frame, node.func), current()
     is_fold = len(node.args) == 1 and not node.keywords and any(function is fold for fold in FOLDS)
     # A list is made whole before `any` or `all` can stop, and a later item may raise.
     kinds = (
         ast.GeneratorExp if function is any or function is all else ast.GeneratorExp | ast.ListComp
     )
     if is_fold and isinstance(node.args[0], kinds):
-        return code.inline(as_loop(frame, node.args[0], function))
-    arguments = list(_spread(frame, node.args))
+        return ir.inline(as_loop(frame, node.args[0], function))
+    arguments = list(_expand_starred(frame, node.args))
     named: dict[str, Any] = {}
     for keyword in node.keywords:
         value = evaluate(frame, keyword.value, True)
         named |= {keyword.arg: value} if keyword.arg else value
-    frame.arrive_at(node)
-    return code.inline(function, *arguments, **named)
+    frame.set_location(node)
+    return ir.inline(function, *arguments, **named)
 
 
 def _comprehension(frame: Frame, node: Any) -> Any:
     """As in Python, it has one scope for all items, and takes its first iterable at once."""
     (generator, *more), is_dict = node.generators, isinstance(node, ast.DictComp)
-    iterable = kept(evaluate(frame, generator.iter))
-    scope = Frame(frame.name, frame.home, frame, {FIRST_ITERABLE: iterable}, flow=frame.flow)
+    iterable = snapshot(evaluate(frame, generator.iter))
+    scope = Frame(
+        frame.name, frame.scope, frame, {FIRST_ITERABLE: iterable}, liveness=frame.liveness
+    )
     is_simple = not (more or generator.ifs)
 
-    def mapped(*parts: Any) -> Steps:
-        steps = steps_of(iterable)
+    def mapped(*parts: Any) -> LazySequence:
+        seq = as_sequence(iterable)
 
         def item(at: Number) -> Any:
-            bind(scope, generator.target, steps.item(at))
-            values = [kept(evaluate(scope, part)) for part in parts]
+            bind(scope, generator.target, seq.item(at))
+            values = [snapshot(evaluate(scope, part)) for part in parts]
             return values if is_dict else values[0]
 
-        return Steps(steps.count, item, steps.unroll)
+        return LazySequence(seq.count, item, seq.unroll)
 
     def listed() -> Any:
         if is_simple:
@@ -249,15 +260,16 @@ def _comprehension(frame: Frame, node: Any) -> Any:
         raise CannotCompile("A dict comprehension must have one `for` and no `if`")
     if is_dict:
         return _dictionary(iter(mapped(node.key, node.value).items()))
-    if isinstance(node, ast.GeneratorExp) and node not in frame.flow.eager:
-        return OneShot(
-            lambda: mapped(node.elt) if is_simple else steps_of(made_at(node, listed())), frame
+    if isinstance(node, ast.GeneratorExp) and node not in frame.liveness.eager:
+        return LazyIterator(
+            lambda: mapped(node.elt) if is_simple else as_sequence(with_origin(node, listed())),
+            frame,
         )
     return listed()
 
 
 def bind(frame: Frame, target: Any, value: Any) -> None:
-    """Assign a value that `kept` has seen."""
+    """Assign a value that `snapshot` has seen."""
     if isinstance(target, ast.Name):
         frame.variables[target.id] = value
     elif isinstance(target, ast.Subscript):
@@ -270,22 +282,22 @@ def bind(frame: Frame, target: Any, value: Any) -> None:
 
 
 def _unpacked(targets: list[Any], value: Any) -> list[Any]:
-    value = value.demand() if isinstance(value, Maybe) else value
-    if isinstance(value, Picked):
+    value = value.unwrap() if isinstance(value, Maybe) else value
+    if isinstance(value, ChoiceValue):
         return [get_item(value, at) for at in range(len(targets))]
-    steps, message = steps_of(value), f"It does not get the {len(targets)} values that it unpacks"
+    seq, message = as_sequence(value), f"It does not get the {len(targets)} values that it unpacks"
     stars = [at for at, target in enumerate(targets) if isinstance(target, ast.Starred)]
     if (
-        not isinstance(steps.count, int)
+        not isinstance(seq.count, int)
         and not stars
-        and (most_of(steps.count) or 0) >= len(targets)
+        and (max_length(seq.count) or 0) >= len(targets)
     ):
-        check(apply(np.equal, length_of(steps.count), len(targets)), ValueError, message)
-        return [steps.item(at) for at in range(len(targets))]
-    items = steps.items()
+        check(apply(np.equal, length_of(seq.count), len(targets)), ValueError, message)
+        return [seq.item(at) for at in range(len(targets))]
+    items = seq.items()
     if stars and len(items) >= len(targets) - 1:
         rest = slice(stars[0], len(items) - len(targets) + stars[0] + 1)
-        items[rest] = [NewList(items[rest])]
+        items[rest] = [LocalList(items[rest])]
     if len(items) != len(targets):
         raise CannotCompile(message)
     return items

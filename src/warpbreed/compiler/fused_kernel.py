@@ -8,44 +8,44 @@ import numpy as np
 
 from warpbreed.compiler.arrays import Array as StandIn
 from warpbreed.compiler.arrays import in_memory
-from warpbreed.compiler.ir_builder import Target, current
-from warpbreed.compiler.kernel import Entry, Program, translate
+from warpbreed.compiler.ir_builder import CompileTarget, current
+from warpbreed.compiler.kernel import CompiledKernel, EntryPoint, translate
 from warpbreed.compiler.scalars import INT, Scalar
-from warpbreed.compiler.values import native
+from warpbreed.compiler.values import intrinsic
 from warpbreed.devices.base import Array, Device
 
 
-@native
-def meet() -> None:
+@intrinsic
+def team_sync() -> None:
     """Wait for the item's other lanes, after which each sees what they have written."""
-    code = current()
-    if code.target.is_gpu:
-        code.declarations.add("declare void @llvm.nvvm.bar.warp.sync(i32)")
-        code.line("call void @llvm.nvvm.bar.warp.sync(i32 %team)")
+    ir = current()
+    if ir.target.is_gpu:
+        ir.declarations.add("declare void @llvm.nvvm.bar.warp.sync(i32)")
+        ir.line("call void @llvm.nvvm.bar.warp.sync(i32 %team)")
 
 
 @contextlib.contextmanager
-def _aiming_at(target: Target) -> Iterator[None]:
-    code = current()
-    outer, code.target = code.target, target
+def _with_target(target: CompileTarget) -> Iterator[None]:
+    ir = current()
+    outer, ir.target = ir.target, target
     try:
         yield
     finally:
-        code.target = outer
+        ir.target = outer
 
 
-def inlined(entry: Entry, target: Target) -> Callable[..., None]:
+def inline_entry(entry: EntryPoint, target: CompileTarget) -> Callable[..., None]:
     """For such steps to call. It keeps its own precision, and the lanes split its sums."""
 
-    @native
+    @intrinsic
     def run(item: Any, *arrays: StandIn) -> None:
-        with _aiming_at(target):
+        with _with_target(target):
             entry.function(item, *(array.memory for array in arrays))
 
     return run
 
 
-def team_launcher(
+def fused_launcher(
     device: Device,
     lanes: int,
     steps: Callable[..., None],
@@ -53,15 +53,17 @@ def team_launcher(
     arrays: Sequence[Array],
     integers: int,
 ) -> Callable[..., None]:
-    """Return `run(items, *integers)`, which calls `steps(item, lane, *arrays, *integers)`."""
-    ours = Target(np.dtype(np.float64), device.name != "cpu")
+    """Return `run(items, *integers)`, which calls `seq(item, lane, *arrays, *integers)`."""
+    target = CompileTarget(np.dtype(np.float64), device.name != "cpu")
 
-    @native
+    @intrinsic
     def write(item: Any, *given: Any) -> None:
-        stand_ins = [in_memory(m, a.shape, True) for m, a in zip(given, arrays, strict=False)]
+        views = [in_memory(m, a.shape, True) for m, a in zip(given, arrays, strict=False)]
         lane = Scalar(INT, "%lane", True) if lanes > 1 else 0
-        with _aiming_at(ours):  # so that none of our loops is split again
-            current().inline(steps, item, lane, *stand_ins, *given[len(arrays) :])
+        with _with_target(target):  # so that none of our loops is split again
+            current().inline(steps, item, lane, *views, *given[len(arrays) :])
 
-    entry = Entry(write, [array.dtype for array in arrays], integers)
-    return Program(device, translate(entry, ours._replace(lanes=lanes))).bind(statuses, *arrays)
+    entry = EntryPoint(write, [array.dtype for array in arrays], integers)
+    return CompiledKernel(device, translate(entry, target._replace(lanes=lanes))).bind(
+        statuses, *arrays
+    )

@@ -11,12 +11,13 @@ from warpbreed.compiler import prelude
 from warpbreed.compiler.arrays import Array, Index, Shape, broadcast, row_major
 from warpbreed.compiler.errors import CannotCompile
 from warpbreed.compiler.ir_builder import current
-from warpbreed.compiler.loops import Extent, Length, length_of, most_of
+from warpbreed.compiler.loops import Extent, Length, length_of, max_length
 from warpbreed.compiler.scalars import (
     BOOL,
     INT,
     Number,
     Scalar,
+    bounds_of,
     cast,
     check,
     dtype_of,
@@ -24,20 +25,19 @@ from warpbreed.compiler.scalars import (
     is_number,
     offset,
     select,
-    span_of,
 )
 from warpbreed.compiler.ufuncs import apply
 from warpbreed.compiler.values import as_array, is_known
 
 
-def whole(value: Number) -> Number:
+def as_index(value: Number) -> Number:
     if not is_number(value) or dtype_of(value).kind == "f":
         raise CannotCompile("An index or a length must be a whole number. Use int()")
     return cast(value, INT, True) if isinstance(value, Scalar) else int(value)
 
 
 def checked_index(index: Number, extent: Length) -> Number:
-    index, length = whole(index), length_of(extent)
+    index, length = as_index(index), length_of(extent)
     if is_known((index, length)):
         check(-length <= index < length, IndexError, "An index is out of bounds")
         return index % max(1, length)
@@ -47,12 +47,12 @@ def checked_index(index: Number, extent: Length) -> Number:
     return index
 
 
-def turns(start: Number, stop: Number, step: Number) -> Number:
+def range_length(start: Number, stop: Number, step: Number) -> Number:
     """len(range(start, stop, step))"""
     behind = offset(start, stop, -1)
     count = apply(np.maximum, 0, apply(np.negative, apply(np.floor_divide, behind, step)))
-    count.span = (
-        None if isinstance(step, Scalar) else span_of(lambda a: max(0, -(a // step)), behind)
+    count.bounds = (
+        None if isinstance(step, Scalar) else bounds_of(lambda a: max(0, -(a // step)), behind)
     )
     return count
 
@@ -61,7 +61,7 @@ def _sliced(part: slice, extent: Length) -> tuple[Number, int, Length]:
     """Return the start, step and length."""
     length = length_of(extent)
     start, stop, step = (
-        None if end is None else whole(end) for end in (part.start, part.stop, part.step)
+        None if end is None else as_index(end) for end in (part.start, part.stop, part.step)
     )
     step = 1 if step is None else step
     if isinstance(step, Scalar) or not step:
@@ -83,7 +83,7 @@ def _sliced(part: slice, extent: Length) -> tuple[Number, int, Length]:
         clipped(start, low if step > 0 else high),
         clipped(stop, high if step > 0 else low),
     )
-    return start, step, Extent(turns(start, stop, step), -(-most_of(extent) // abs(step)))
+    return start, step, Extent(range_length(start, stop, step), -(-max_length(extent) // abs(step)))
 
 
 def subscript(array: Array, key: Any) -> tuple[Array, bool]:
@@ -107,17 +107,17 @@ def subscript(array: Array, key: Any) -> tuple[Array, bool]:
     axes = [(part, None if part is None else next(extents)) for part in keys]
     axes = [(_positions(part, extent) if _is_mask(part) else part, extent) for part, extent in axes]
     lists = [part for part, _ in axes if isinstance(part, Array)]
-    spread = iter(lists := broadcast(lists) if lists else [])
+    index_arrays = iter(lists := broadcast(lists) if lists else [])
     # NumPy puts the axes of index arrays where those stand, or first if slices come between them.
-    places = [n for n, (part, _) in enumerate(axes) if isinstance(part, Array) or is_number(part)]
-    first = places[0] if lists and places[-1] - places[0] < len(places) else 0
+    advanced = [n for n, (part, _) in enumerate(axes) if isinstance(part, Array) or is_number(part)]
+    first = advanced[0] if lists and advanced[-1] - advanced[0] < len(advanced) else 0
     listed = slice(first, first + (len(lists[0].shape) if lists else 0))
 
     shape: list[Length] = []
     finders: list[Callable[[Index], Number]] = []
-    strides, own_strides = [], iter(array.strides)
+    strides, source_strides = [], iter(array.strides)
     for part, extent in axes:
-        stride = 0 if extent is None else next(own_strides)
+        stride = 0 if extent is None else next(source_strides)
         axis = len(shape) + (listed.stop - first) * (len(shape) >= first)
         if extent is None:  # np.newaxis
             shape.append(1)
@@ -128,7 +128,7 @@ def subscript(array: Array, key: Any) -> tuple[Array, bool]:
             strides.append(stride * step)
             finders.append(lambda index, a=axis, b=start, c=step: offset(b, index[a], c))  # type: ignore[misc]
         elif isinstance(part, Array):
-            finders.append(_looking_up(next(spread), listed, extent))
+            finders.append(_gather(next(index_arrays), listed, extent))
         else:
             finders.append(lambda index, found=checked_index(part, extent): found)  # type: ignore[misc]  # noqa: B008
     shape[first:first] = lists[0].shape if lists else ()
@@ -142,7 +142,7 @@ def subscript(array: Array, key: Any) -> tuple[Array, bool]:
     return view, bool(lists)
 
 
-def _looking_up(numbers: Array, axes: slice, extent: Any) -> Callable[[Index], Number]:
+def _gather(numbers: Array, axes: slice, extent: Any) -> Callable[[Index], Number]:
     return lambda index: checked_index(numbers.get(index[axes]), extent)
 
 
@@ -181,7 +181,7 @@ def reshaped(array: Array, wanted: tuple[Any, ...]) -> Array:
 
     axes = list(zip(row_major(old), old, array.strides, strict=True))
     strides = [
-        sum(step // own % max(1, extent) * stride for own, extent, stride in axes)
+        sum(step // source_step % max(1, extent) * stride for source_step, extent, stride in axes)
         for step in row_major(shape)
     ]
     return array.view(shape, locate, strides)
@@ -197,7 +197,7 @@ def needs_copy(array: Array, shape: Shape) -> bool:
     every = zip(array.shape, array.strides, row_major(array.shape), strict=True)
     axes = [axis for axis in every if axis[0] != 1]
     return any(
-        outer != inner * (most_of(extent) or 1) and step not in row_major(shape)
+        outer != inner * (max_length(extent) or 1) and step not in row_major(shape)
         for (_, outer, step), (extent, inner, _) in itertools.pairwise(axes)
     )
 

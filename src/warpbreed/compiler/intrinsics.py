@@ -11,25 +11,25 @@ from typing import Any
 import numpy as np
 
 from warpbreed.compiler import prelude
-from warpbreed.compiler.array_functions import ARRAY_FUNCTIONS, MAKERS, array
+from warpbreed.compiler.array_functions import ARRAY_FUNCTIONS, CONSTRUCTORS, array
 from warpbreed.compiler.arrays import Array
 from warpbreed.compiler.containers import (
     as_list,
-    computed,
+    as_sequence,
+    constant_fold,
     get_item,
     length,
-    mapped,
-    steps_of,
+    map_options,
     truth,
     zipped,
 )
 from warpbreed.compiler.errors import CannotCompile
-from warpbreed.compiler.indexing import turns, whole
+from warpbreed.compiler.indexing import as_index, range_length
 from warpbreed.compiler.ir_builder import current
-from warpbreed.compiler.iterators import NumberSet, OneShot, Steps
+from warpbreed.compiler.iterators import LazyIterator, LazySequence, NumberSet
 from warpbreed.compiler.loops import extent_of, length_of
 from warpbreed.compiler.operators import negated, operate
-from warpbreed.compiler.prelude import IN_PYTHON
+from warpbreed.compiler.prelude import PRELUDE
 from warpbreed.compiler.python_errors import (
     check_conversion,
     check_math,
@@ -40,7 +40,6 @@ from warpbreed.compiler.python_errors import (
 from warpbreed.compiler.scalars import (
     INT,
     Scalar,
-    allowed,
     cast,
     check,
     dtype_of,
@@ -48,22 +47,23 @@ from warpbreed.compiler.scalars import (
     is_python,
     is_weak,
     offset,
+    target_dtype,
 )
 from warpbreed.compiler.ufuncs import UFUNCS, apply, c_function
 from warpbreed.compiler.values import (
     UNBOUND,
-    Listed,
-    NewList,
-    Picked,
+    ChoiceValue,
+    LocalList,
+    RuntimeList,
     apply_ufunc,
     as_array,
+    intrinsic,
     is_known,
     item_kinds,
-    kept,
-    native,
+    snapshot,
 )
 
-_MOST_TUPLES = 1_000_000
+_MAX_TUPLES = 1_000_000
 _PYTHON_TYPES = {"b": bool, "i": int, "f": float}
 _NUMPY_TYPES = [kind for kind in set(np.sctypeDict.values()) if np.dtype(kind).kind in "biuf"]
 # Only for arguments that do not depend on the candidate.
@@ -76,7 +76,7 @@ _CONSTANT_ONLY = {
 
 
 def _float(value: Any = 0.0) -> Scalar:
-    return cast(value, allowed(float), True)
+    return cast(value, target_dtype(float), True)
 
 
 def _math(name: str) -> Callable[..., Scalar]:
@@ -114,90 +114,96 @@ def _round(value: Any, ndigits: Any = None) -> Any:
     return current().inline(prelude.python_round, value, ndigits, is_python(value))
 
 
-def _range(first: Any, stop: Any = None, step: Any = 1) -> Steps:
-    start, stop, step = map(whole, (0, first, step) if stop is None else (first, stop, step))
+def _range(first: Any, stop: Any = None, step: Any = 1) -> LazySequence:
+    start, stop, step = map(as_index, (0, first, step) if stop is None else (first, stop, step))
     check(apply(np.not_equal, step, 0), ValueError, "The step of a range is 0")
-    return Steps(extent_of(turns(start, stop, step)), lambda at: offset(start, at, step))
+    return LazySequence(
+        extent_of(range_length(start, stop, step)), lambda at: offset(start, at, step)
+    )
 
 
-def _enumerate(values: Any, start: Any = 0) -> Steps:
-    steps = steps_of(values)
-    return Steps(steps.count, lambda at: (offset(start, at), steps.item(at)), steps.unroll)
+def _enumerate(values: Any, start: Any = 0) -> LazySequence:
+    seq = as_sequence(values)
+    return LazySequence(seq.count, lambda at: (offset(start, at), seq.item(at)), seq.unroll)
 
 
-def _reversed(values: Any) -> Steps:
-    if isinstance(values, OneShot | NumberSet):
-        raise CannotCompile(f"{values.what.capitalize()} cannot be reversed. Make it a list")
-    steps = steps_of(values)
-    last = offset(-1, length_of(steps.count))
-    return Steps(steps.count, lambda at: steps.item(offset(last, at, -1)), steps.unroll)
+def _reversed(values: Any) -> LazySequence:
+    if isinstance(values, LazyIterator | NumberSet):
+        raise CannotCompile(f"{values.description.capitalize()} cannot be reversed. Make it a list")
+    seq = as_sequence(values)
+    last = offset(-1, length_of(seq.count))
+    return LazySequence(seq.count, lambda at: seq.item(offset(last, at, -1)), seq.unroll)
 
 
-def _map(function: Any, *values: Any) -> Steps:
-    steps = zipped(*values)
-    return Steps(steps.count, lambda at: current().inline(function, *steps.item(at)), steps.unroll)
+def _map(function: Any, *values: Any) -> LazySequence:
+    seq = zipped(*values)
+    return LazySequence(seq.count, lambda at: current().inline(function, *seq.item(at)), seq.unroll)
 
 
-def _pairwise(values: Any) -> Steps:
-    steps = steps_of(values)
-    count = offset(-1, length_of(steps.count))
+def _pairwise(values: Any) -> LazySequence:
+    seq = as_sequence(values)
+    count = offset(-1, length_of(seq.count))
     count = apply(np.maximum, 0, count) if isinstance(count, Scalar) else max(0, count)
-    return Steps(
-        extent_of(count), lambda at: (steps.item(at), steps.item(offset(1, at))), steps.unroll
+    return LazySequence(
+        extent_of(count), lambda at: (seq.item(at), seq.item(offset(1, at))), seq.unroll
     )
 
 
 def _combinatoric(function: Any) -> Callable[..., Any]:
-    def listed(*given: Any, **named: Any) -> Steps:
-        pools = (value if is_number(value) else steps_of(value).items() for value in given)
-        every = NewList(itertools.islice(computed(function, *pools, **named), _MOST_TUPLES + 1))
-        if len(every) > _MOST_TUPLES:
-            raise CannotCompile(f"It lists over {_MOST_TUPLES:,} tuples. Write nested loops")
-        return steps_of(every)
+    def listed(*given: Any, **named: Any) -> LazySequence:
+        pools = (value if is_number(value) else as_sequence(value).items() for value in given)
+        every = LocalList(
+            itertools.islice(constant_fold(function, *pools, **named), _MAX_TUPLES + 1)
+        )
+        if len(every) > _MAX_TUPLES:
+            raise CannotCompile(f"It lists over {_MAX_TUPLES:,} tuples. Write nested loops")
+        return as_sequence(every)
 
     return listed
 
 
-def _one_shot(function: Callable[..., Steps]) -> Callable[..., OneShot]:
+def _as_iterator(function: Callable[..., LazySequence]) -> Callable[..., LazyIterator]:
     @functools.wraps(function)
-    def make(*given: Any, **named: Any) -> OneShot:
-        steps = function(*given, **named)
-        return OneShot(lambda: steps)
+    def make(*given: Any, **named: Any) -> LazyIterator:
+        seq = function(*given, **named)
+        return LazyIterator(lambda: seq)
 
     return make
 
 
 def _set(values: Any) -> NumberSet:
-    items = as_list(steps_of(values, in_any_order=True))
+    items = as_list(as_sequence(values, in_any_order=True))
     numbers = as_array(items)
     if len(numbers.shape) != 1:
         raise CannotCompile("A set can hold only numbers")
-    return NumberSet(Listed.around(current().inline(prelude.distinct, numbers), item_kinds(items)))
+    return NumberSet(
+        RuntimeList.wrap(current().inline(prelude.distinct, numbers), item_kinds(items))
+    )
 
 
-def _split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> NewList:
+def _split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> LocalList:
     source = as_array(ary)
     if not is_known((source.shape, indices_or_sections, axis)):
         raise CannotCompile("Where an array is split must not depend on the candidate")
-    pieces = computed(np.split, np.broadcast_to(0, source.shape), indices_or_sections, axis)  # type: ignore[arg-type]
+    pieces = constant_fold(np.split, np.broadcast_to(0, source.shape), indices_or_sections, axis)  # type: ignore[arg-type]
     if is_number(indices_or_sections):
         cuts = list(itertools.accumulate(piece.shape[axis] for piece in pieces[:-1]))
     else:
         cuts = list(indices_or_sections)
     before = (slice(None),) * (axis % len(source.shape))
     ends = itertools.pairwise([0, *cuts, None])
-    return NewList(get_item(source, (*before, slice(a, b))) for a, b in ends)
+    return LocalList(get_item(source, (*before, slice(a, b))) for a, b in ends)
 
 
 def _isinstance(value: Any, kinds: Any) -> Any:
-    if isinstance(value, Picked):
-        return mapped(value, lambda option: isinstance(option, kinds))
-    if isinstance(value, OneShot | NumberSet | Steps):
-        raise CannotCompile(f"isinstance() is not supported for {value.what}")
+    if isinstance(value, ChoiceValue):
+        return map_options(value, lambda option: isinstance(option, kinds))
+    if isinstance(value, LazyIterator | NumberSet | LazySequence):
+        raise CannotCompile(f"isinstance() is not supported for {value.description}")
     if isinstance(value, Scalar):
         value = _PYTHON_TYPES[value.dtype.kind]() if value.weak else value.dtype.type()
     example = (
-        np.empty(0) if isinstance(value, Array) else [] if isinstance(value, Listed) else value
+        np.empty(0) if isinstance(value, Array) else [] if isinstance(value, RuntimeList) else value
     )
     return isinstance(example, kinds)
 
@@ -208,7 +214,7 @@ def _extreme(lowest: bool) -> Callable[..., Any]:
         if default is not UNBOUND:
             return current().inline(prelude.best_or, values, min if lowest else max, key, default)
         if key is not None:
-            beats = native(lambda a, b: operate(ast.Lt if lowest else ast.Gt, a, b))
+            beats = intrinsic(lambda a, b: operate(ast.Lt if lowest else ast.Gt, a, b))
             return current().inline(prelude.best_by, values, key, beats)
         return current().inline(prelude.lowest if lowest else prelude.highest, values)
 
@@ -227,12 +233,12 @@ def _numpy_number(kind: type, value: Any) -> Any:
     return array(value, kind)
 
 
-def _refuse(reason: str) -> None:
+def _unsupported(reason: str) -> None:
     raise CannotCompile(reason)
 
 
 def _abs(value: Any) -> Any:
-    if isinstance(value, list | tuple | Listed):
+    if isinstance(value, list | tuple | RuntimeList):
         raise CannotCompile("abs() needs a number or an array")
     result = apply_ufunc(np.absolute, value)
     if is_number(value):
@@ -264,22 +270,22 @@ _ITERATORS: dict[Any, Callable[..., Any]] = {
 }
 # With these, the functions of `library` speak to the compiler.
 _DIRECTIVES: dict[Any, Callable[..., Any]] = {
-    prelude.unsupported: _refuse,
+    prelude.unsupported: _unsupported,
     prelude.raises_if: lambda condition: raise_if(lambda: truth(condition)),
     prelude.needs_python_if: lambda test, reason: needs_python_unless(
         lambda: negated(current().inline(test)), reason
     ),
-    prelude.in_any_order: lambda values: steps_of(values, in_any_order=True),
+    prelude.in_any_order: lambda values: as_sequence(values, in_any_order=True),
     prelude.multiply_add: lambda *values: _float(c_function("fma", *map(_float, values))),
 }
 _SAME_AS_NUMPY = (
     "sin cos tan sinh cosh tanh exp exp2 expm1 log2 log10 log1p sqrt cbrt fabs copysign fmod isnan "
     "isinf isfinite asin acos atan asinh acosh atanh atan2 pow"
 )
-NATIVES: dict[Any, Callable[..., Any]] = {
-    **MAKERS,
+INTRINSICS: dict[Any, Callable[..., Any]] = {
+    **CONSTRUCTORS,
     **ARRAY_FUNCTIONS,
-    **{function: _one_shot(ours) for function, ours in _ITERATORS.items()},
+    **{function: _as_iterator(handler) for function, handler in _ITERATORS.items()},
     **{ufunc: _strong(_ufunc(ufunc)) for ufunc in UFUNCS},
     **{kind: functools.partial(_numpy_number, kind) for kind in _NUMPY_TYPES},
     **{getattr(math, name): _math(name) for name in _SAME_AS_NUMPY.split()},
@@ -290,7 +296,7 @@ NATIVES: dict[Any, Callable[..., Any]] = {
     **_DIRECTIVES,
     abs: _abs,
     bool: truth,
-    dict: lambda given=(), /, **named: computed(dict, given, **kept(named)),
+    dict: lambda given=(), /, **named: constant_fold(dict, given, **snapshot(named)),
     divmod: lambda a, b: (operate(ast.FloorDiv, a, b), operate(ast.Mod, a, b)),
     float: _float,
     int: lambda value=0: python_integer(value),
@@ -304,11 +310,11 @@ NATIVES: dict[Any, Callable[..., Any]] = {
     set: _set,
     np.split: _split,
     round: _round,
-    tuple: lambda values: tuple(steps_of(values).items()),
+    tuple: lambda values: tuple(as_sequence(values).items()),
 }
 
 
-def can_compute_now(function: Any) -> bool:
+def can_fold(function: Any) -> bool:
     """Whether it always gives the same for the same arguments, and changes nothing."""
-    is_supported = function in NATIVES or function in IN_PYTHON or function in _CONSTANT_ONLY
-    return is_supported and function not in {*MAKERS, *_ITERATORS, *_DIRECTIVES}
+    is_supported = function in INTRINSICS or function in PRELUDE or function in _CONSTANT_ONLY
+    return is_supported and function not in {*CONSTRUCTORS, *_ITERATORS, *_DIRECTIVES}

@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from warpbreed.compiler.errors import CannotCompile, NeedsPython, Place
+from warpbreed.compiler.errors import CannotCompile, NeedsPython, SourceLocation
 
-UNKNOWN_TURNS = 50  # a guess, for the estimate of the work
+ASSUMED_ITERATIONS = 50  # a guess, for the estimate of the work
 NEEDS_PYTHON = 1 << 20  # added to the status of a fault of that kind
-_MOST_LINES = 100_000
+_MAX_LINES = 100_000
 
 
-class Target(NamedTuple):
+class CompileTarget(NamedTuple):
     precision: np.dtype[Any]  # with float32, no number is wider
     is_gpu: bool = False
     lanes: int = 1  # threads that share a candidate, and split its long sums
@@ -24,17 +24,17 @@ class Target(NamedTuple):
 
 
 @dataclass
-class Lessons:
+class RetryHints:
     """What earlier attempts have shown. The keys are nodes of the syntax tree."""
 
-    stored: set[Any] = field(default_factory=set)  # arrays that need memory of their own
+    materialized: set[Any] = field(default_factory=set)  # arrays that need memory of their own
     lists: dict[Any, Any] = field(default_factory=dict)  # lists that change, and their plans
     serial: set[Any] = field(default_factory=set)  # loops that lanes cannot split
     unrolled: set[Any] = field(default_factory=set)  # loops that compile only turn by turn
     mixed_lists: bool = False  # a list of NumPy's numbers gets one of Python's after it is read
 
 
-class Restart(Exception):
+class RetryCompilation(Exception):
     """A lesson has been learnt, and the translation starts again."""
 
 
@@ -47,29 +47,29 @@ class Fault(NamedTuple):
 
     kind: type[BaseException]
     message: str
-    place: Place | None
+    location: SourceLocation | None
 
     def error(self) -> BaseException:
-        return self.kind(f"{self.message}." + (f"\n  {self.place}" if self.place else ""))
+        return self.kind(f"{self.message}." + (f"\n  {self.location}" if self.location else ""))
 
 
-class OpenLoop(NamedTuple):
+class ActiveLoop(NamedTuple):
     since: int
-    most: int | None  # turns
-    turns: float  # of one lane, roughly
+    max_iterations: int | None  # turns
+    iterations: float  # of one lane, roughly
 
 
-class Block:
+class BasicBlock:
     def __init__(self, label: str) -> None:
         self.label = label
         self.lines: list[str] = []
 
 
-class Code:
+class IrBuilder:
     inline: Callable[..., Any]  # writes a call of any function
 
-    def __init__(self, target: Target, lessons: Lessons) -> None:
-        self.target, self.lessons = target, lessons
+    def __init__(self, target: CompileTarget, hints: RetryHints) -> None:
+        self.target, self.hints = target, hints
         self.clock = self.work = self.lines = self.scratch_bytes = self.stack_bytes = 0.0
         self.preamble: list[str] = []
         self.declarations: set[str] = set()
@@ -80,20 +80,20 @@ class Code:
         self.raised: Any = None  # the Slot that notes an arithmetic error, where those count
         self.raise_sites, self.dialect = 0, "python"  # or "numba", or "numpy"
         self.user_files: set[str] = set()
-        self.has_open_loops = False  # whose turns are not known, so that `work` is a guess
+        self.has_unbounded_loops = False  # whose turns are not known, so that `work` is a guess
         self.skips_gaps = False  # as pandas does
         self.skipped_nans: Any = None  # a Slot, if NaN besides those gaps is counted and no error
         self.iterator_uses: list[Any] = []
         self.frames: list[Any] = []
-        self.twins: list[Any] = []
-        self.loops: list[OpenLoop] = []
+        self.aliases: list[Any] = []
+        self.loops: list[ActiveLoop] = []
         self.split: tuple[Any, int] | None = None  # the loop that lanes share, and when it began
-        self.place: Place | None = None
+        self.location: SourceLocation | None = None
         self.failure_label = "failed"
-        self.blocks = [Block("body")]
-        self.block: Block | None = self.blocks[0]  # None where no run can get to
+        self.blocks = [BasicBlock("body")]
+        self.block: BasicBlock | None = self.blocks[0]  # None where no run can get to
 
-    def held(self) -> tuple[Any, ...]:
+    def frame_values(self) -> tuple[Any, ...]:
         """The values of all variables of the functions that are being inlined."""
         return tuple(value for frame in self.frames for value in frame.variables.values())
 
@@ -103,10 +103,10 @@ class Code:
 
     def line(self, text: str, work: float = 1) -> None:
         self.lines += 1
-        if self.lines > _MOST_LINES:
+        if self.lines > _MAX_LINES:
             raise CannotCompile("It is too long once its calls are inlined")
         for loop in self.loops:
-            work *= loop.turns
+            work *= loop.iterations
         self.work += work
         if self.block is not None:
             self.block.lines.append(text)
@@ -124,37 +124,37 @@ class Code:
         ]
         return name
 
-    def new_block(self) -> Block:
-        self.blocks.append(Block(f"b{self.tick()}"))
+    def new_block(self) -> BasicBlock:
+        self.blocks.append(BasicBlock(f"b{self.tick()}"))
         return self.blocks[-1]
 
     def jump(self, label: str) -> None:
         self.line(f"br label %{label}", 0)
         self.block = None
 
-    def branch(self, condition: str) -> tuple[Block, Block]:
+    def branch(self, condition: str) -> tuple[BasicBlock, BasicBlock]:
         then, otherwise = self.new_block(), self.new_block()
         self.line(f"br i1 {condition}, label %{then.label}, label %{otherwise.label}", 0)
         self.block = None
         return then, otherwise
 
     def fail(self, kind: type[BaseException], message: str) -> None:
-        self.faults.append(Fault(kind, message, self.place))
+        self.faults.append(Fault(kind, message, self.location))
         status = len(self.faults) + NEEDS_PYTHON * issubclass(kind, NeedsPython)
         self.line(f"store i32 {status}, i32* %status", 0)
         self.jump(self.failure_label)
 
     @contextlib.contextmanager
-    def free_of_charge(self) -> Iterator[None]:
+    def uncounted(self) -> Iterator[None]:
         """For checks, which cost too little to count when populations and lanes are chosen."""
         work = self.work
         yield
         self.work = work
 
     @contextlib.contextmanager
-    def within(self, loop: OpenLoop) -> Iterator[None]:
+    def within(self, loop: ActiveLoop) -> Iterator[None]:
         self.loops.append(loop)
-        self.has_open_loops |= loop.most is None
+        self.has_unbounded_loops |= loop.max_iterations is None
         try:
             yield
         finally:
@@ -166,7 +166,7 @@ class Code:
         grown: list[list[Any]] = [
             self.blocks,
             self.faults,
-            self.twins,
+            self.aliases,
             self.iterator_uses,
             block.lines if block else [],
         ]
@@ -181,13 +181,13 @@ class Code:
         return undo
 
 
-_current: ContextVar[Code] = ContextVar("code")
+_current: ContextVar[IrBuilder] = ContextVar("code")
 current = _current.get
 
 
 @contextlib.contextmanager
-def writing(code: Code) -> Iterator[None]:
-    token = _current.set(code)
+def using_builder(ir: IrBuilder) -> Iterator[None]:
+    token = _current.set(ir)
     try:
         yield
     finally:

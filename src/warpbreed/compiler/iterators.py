@@ -7,18 +7,18 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from warpbreed.compiler.errors import CannotCompile, Place
-from warpbreed.compiler.ir_builder import Block, current
+from warpbreed.compiler.errors import CannotCompile, SourceLocation
+from warpbreed.compiler.ir_builder import BasicBlock, current
 from warpbreed.compiler.loops import Length
-from warpbreed.compiler.scalars import Number, Runtime
+from warpbreed.compiler.scalars import Number, RuntimeValue
 
 _LABEL = re.compile(r"label %(\w+)")
 
 
-class Steps(Runtime):
+class LazySequence(RuntimeValue):
     """A sequence whose items are worked out when they are read, such as a range."""
 
-    what = "a sequence"
+    description = "a sequence"
 
     def __init__(self, count: Length, item: Callable[[Number], Any], unroll: bool = False) -> None:
         self.count, self.item, self.unroll = count, item, unroll
@@ -29,47 +29,47 @@ class Steps(Runtime):
         return [self.item(number) for number in range(self.count)]
 
 
-class NumberSet(Runtime):
+class NumberSet(RuntimeValue):
     """A set of numbers. `members` is an array of them in ascending order."""
 
-    what = "a set"
+    description = "a set"
 
     def __init__(self, members: Any) -> None:
         self.members = members
 
 
-class OneShot(Runtime):
+class LazyIterator(RuntimeValue):
     """A generator, or what `zip`, `map` and their like return."""
 
-    what = "an iterator"
+    description = "an iterator"
 
-    def __init__(self, start: Callable[[], Steps], frame: Any = None) -> None:
+    def __init__(self, start: Callable[[], LazySequence], frame: Any = None) -> None:
         """`frame` is that of the function whose variables it reads."""
         self._start, self.frame, self.made_in = start, frame, current().block
 
-    def consume(self) -> Steps:
-        code = current()
-        if code.block is not None:
-            code.iterator_uses.append(_Use(self, code.block, code.place))
+    def consume(self) -> LazySequence:
+        ir = current()
+        if ir.block is not None:
+            ir.iterator_uses.append(_Use(self, ir.block, ir.location))
         return self._start()
 
 
 class _Use(NamedTuple):
-    iterator: OneShot
-    block: Block
-    place: Place | None
+    iterator: LazyIterator
+    block: BasicBlock
+    location: SourceLocation | None
 
 
-def refuse_reused_iterators() -> None:
-    code, used_in = current(), dict[OneShot, list[Block]]()
-    blocks = {block.label: block for block in code.blocks}
-    for use in code.iterator_uses:
+def check_iterator_reuse() -> None:
+    ir, used_in = current(), dict[LazyIterator, list[BasicBlock]]()
+    blocks = {block.label: block for block in ir.blocks}
+    for use in ir.iterator_uses:
         used_in.setdefault(use.iterator, []).append(use.block)
-    for iterator, block, place in reversed(code.iterator_uses):
+    for iterator, block, location in reversed(ir.iterator_uses):
         uses = used_in[iterator]
         if uses == [iterator.made_in]:
             continue
-        later, waiting = set[Block](), [block]
+        later, waiting = set[BasicBlock](), [block]
         while waiting:
             for label in _LABEL.findall("".join(waiting.pop().lines[-1:])):
                 found = blocks.get(label)
@@ -78,4 +78,4 @@ def refuse_reused_iterators() -> None:
                     waiting.append(found)
         if uses.count(block) > 1 or later.intersection(uses):
             reason = "An iterator is used twice, and the second time it is empty. Make it a list"
-            raise CannotCompile(reason, place)
+            raise CannotCompile(reason, location)

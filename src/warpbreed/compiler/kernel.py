@@ -9,33 +9,33 @@ from numpy.typing import NDArray
 
 from warpbreed.compiler.arrays import Memory, stored_type
 from warpbreed.compiler.calls import call
-from warpbreed.compiler.entry_points import Parts, cpu_loop, gpu_kernel
+from warpbreed.compiler.entry_points import ItemIr, cpu_loop, gpu_kernel
 from warpbreed.compiler.errors import CannotCompile
 from warpbreed.compiler.ir_builder import (
     NEEDS_PYTHON,
-    Code,
+    CompileTarget,
     Fault,
-    Lessons,
-    Restart,
-    Target,
+    IrBuilder,
+    RetryCompilation,
+    RetryHints,
     Unreachable,
-    writing,
+    using_builder,
 )
-from warpbreed.compiler.iterators import refuse_reused_iterators
+from warpbreed.compiler.iterators import check_iterator_reuse
 from warpbreed.compiler.scalars import INT, Scalar
-from warpbreed.compiler.values import refuse_changed_twins
+from warpbreed.compiler.values import check_aliases
 from warpbreed.devices.base import Array, Device
 from warpbreed.devices.selection import choose_device
 from warpbreed.devices.warps import WARP
 
-_MOST_ATTEMPTS = 300
-_MOST_SCRATCH = 1 << 31  # for all items of a launch
-_LEAST_WORK_ABREAST = 100
-_TEAMS = (32, 8)
-_MOST_TEAM_WASTE = 1.7  # the work of all lanes together, against that of one thread
+_MAX_ATTEMPTS = 300
+_MAX_SCRATCH = 1 << 31  # for all items of a launch
+_MIN_SIMD_WORK = 100
+_TEAM_SIZES = (32, 8)
+_MAX_TEAM_OVERHEAD = 1.7  # the work of all lanes together, against that of one thread
 
 
-class Module(NamedTuple):
+class IrModule(NamedTuple):
     """Its entry takes statuses, the caller's arrays, constants, scratch, a start and integers."""
 
     source: str
@@ -44,7 +44,7 @@ class Module(NamedTuple):
     scratch_bytes: int  # of each thread
     work: float  # of each thread, roughly, in additions
     lanes: int
-    has_open_loops: bool  # so `work` is only a guess
+    has_unbounded_loops: bool  # so `work` is only a guess
     skips_gaps: bool  # as pandas does, but NaN that a candidate caused counts as an error
     user_files: frozenset[str]
 
@@ -52,7 +52,7 @@ class Module(NamedTuple):
         return self.faults[status % NEEDS_PYTHON - 1]
 
 
-class Entry(NamedTuple):
+class EntryPoint(NamedTuple):
     """`function(item, *memories, *integers)` is inlined, or native."""
 
     function: Callable[..., None]
@@ -61,61 +61,61 @@ class Entry(NamedTuple):
     is_pure: bool = False  # so an item may be abandoned halfway, and run again
 
 
-def translate(entry: Entry, target: Target) -> Module:
-    lessons = Lessons()
-    for _ in range(_MOST_ATTEMPTS):
-        code = Code(target, lessons)
-        code.inline = call
+def translate(entry: EntryPoint, target: CompileTarget) -> IrModule:
+    hints = RetryHints()
+    for _ in range(_MAX_ATTEMPTS):
+        ir = IrBuilder(target, hints)
+        ir.inline = call
         try:
-            with contextlib.suppress(Restart), writing(code):
-                return _write(entry, code)
+            with contextlib.suppress(RetryCompilation), using_builder(ir):
+                return _build_module(entry, ir)
         except CannotCompile as refusal:
-            raise CannotCompile(refusal.reason, refusal.place or code.place) from None
+            raise CannotCompile(refusal.reason, refusal.location or ir.location) from None
         except RecursionError:
-            raise CannotCompile("It is nested too deeply", code.place) from None
+            raise CannotCompile("It is nested too deeply", ir.location) from None
         except (TypeError, ValueError, LookupError, AttributeError, ArithmeticError) as error:
             # Plain Python will run it, or else raise the error that is really the function's.
             reason = f"It is used in a way that is not supported ({error!r:.100})"
-            raise CannotCompile(reason, code.place) from None
-    raise CannotCompile("It has too many arrays and lists that change", code.place)
+            raise CannotCompile(reason, ir.location) from None
+    raise CannotCompile("It has too many arrays and lists that change", ir.location)
 
 
-def translate_for_teams(entry: Entry, precision: np.dtype[Any]) -> Module:
+def translate_for_teams(entry: EntryPoint, precision: np.dtype[Any]) -> IrModule:
     """For a GPU: as many lanes to an item as have enough to do."""
-    alone = translate(entry, Target(precision, True))
-    teams = (translate(entry, Target(precision, True, lanes)) for lanes in _TEAMS)
-    fitting = (team for team in teams if team.work * team.lanes <= _MOST_TEAM_WASTE * alone.work)
+    alone = translate(entry, CompileTarget(precision, True))
+    teams = (translate(entry, CompileTarget(precision, True, lanes)) for lanes in _TEAM_SIZES)
+    fitting = (team for team in teams if team.work * team.lanes <= _MAX_TEAM_OVERHEAD * alone.work)
     return next(fitting, alone)
 
 
-def _write(entry: Entry, code: Code) -> Module:
+def _build_module(entry: EntryPoint, ir: IrBuilder) -> IrModule:
     memories = [Memory(f"%array{number}", dtype) for number, dtype in enumerate(entry.arrays)]
     integers = [Scalar(INT, f"%integer{number}", True) for number in range(entry.integers)]
     with contextlib.suppress(Unreachable):
         call(entry.function, Scalar(INT, "%item", True), *memories, *integers)
-    code.jump("failed")
-    refuse_changed_twins()
-    refuse_reused_iterators()
+    ir.jump("failed")
+    check_aliases()
+    check_iterator_reuse()
     parameters = [
         "i32* noalias %statuses",
         *(f"{stored_type(dtype)}* %array{n}" for n, dtype in enumerate(entry.arrays)),
-        *(f"i8* noalias readonly %constant{n}p" for n in range(len(code.constants))),
+        *(f"i8* noalias readonly %constant{n}p" for n in range(len(ir.constants))),
         "i8* noalias %all_scratch",
         "i64 %start",
         *map(str, integers),
     ]
-    body = [line for block in code.blocks for line in _block_lines(block)]
-    lanes, scratch_bytes = code.target.lanes, int(code.scratch_bytes)
-    parts = Parts(parameters, code.preamble, body, scratch_bytes)
-    if code.target.is_gpu:
+    body = [line for block in ir.blocks for line in _block_lines(block)]
+    lanes, scratch_bytes = ir.target.lanes, int(ir.scratch_bytes)
+    parts = ItemIr(parameters, ir.preamble, body, scratch_bytes)
+    if ir.target.is_gpu:
         source = gpu_kernel(parts, lanes)
     else:
-        source = cpu_loop(parts, entry.is_pure and code.work >= _LEAST_WORK_ABREAST)
-    declarations = "\n".join(sorted(code.declarations))
+        source = cpu_loop(parts, entry.is_pure and ir.work >= _MIN_SIMD_WORK)
+    declarations = "\n".join(sorted(ir.declarations))
     text = f"{source}\n{declarations}\nattributes #0 = {{ nounwind readnone }}\n"
-    return Module(
-        text, code.constants, code.faults, scratch_bytes, max(code.work, 1), lanes,
-        code.has_open_loops, code.skips_gaps, frozenset(code.user_files),
+    return IrModule(
+        text, ir.constants, ir.faults, scratch_bytes, max(ir.work, 1), lanes,
+        ir.has_unbounded_loops, ir.skips_gaps, frozenset(ir.user_files),
     )  # fmt: skip
 
 
@@ -124,23 +124,23 @@ def _block_lines(block: Any) -> list[str]:
     return [f"{block.label}:", *block.lines, *["unreachable"] * (not is_closed)]
 
 
-def run_once(module: Module, rows: NDArray[Any], width: int) -> NDArray[np.float64]:
+def run_once(module: IrModule, rows: NDArray[Any], width: int) -> NDArray[np.float64]:
     """Run it on the CPU for a few rows. The outputs of a row that fails are NaN."""
     outputs, statuses = np.zeros((len(rows), width)), np.zeros(len(rows), np.int32)
     with choose_device("cpu", 1) as device:
-        Program(device, module).bind(statuses, rows, outputs)(range(len(rows)))
+        CompiledKernel(device, module).bind(statuses, rows, outputs)(range(len(rows)))
     outputs[statuses != 0] = np.nan
     return outputs
 
 
-class Program:
+class CompiledKernel:
     """A module on a device."""
 
-    def __init__(self, device: Device, module: Module) -> None:
+    def __init__(self, device: Device, module: IrModule) -> None:
         self._device, self.module = device, module
         self._constants = [device.upload(constant) for constant in module.constants]
         self._scratch = device.empty(0, np.uint8)
-        self._threads = min(1 << 30, _MOST_SCRATCH // max(1, module.scratch_bytes) // WARP * WARP)
+        self._threads = min(1 << 30, _MAX_SCRATCH // max(1, module.scratch_bytes) // WARP * WARP)
         self._threads = max(self._threads, WARP)
 
     def bind(self, statuses: Array, *arrays: Array) -> Callable[..., None]:

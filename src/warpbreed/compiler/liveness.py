@@ -10,12 +10,12 @@ _CONSUMERS = {"all", "any", "dict", "extend", "fsum", "list", "max", "min", "pro
 _CONSUMERS |= {"sorted", "sum", "tuple"}
 
 
-class Flow:
+class Liveness:
     """A variable is live where its value may still be read."""
 
     def __init__(self, body: Sequence[ast.stmt]) -> None:
         inner = (n for n in _walk(body) if isinstance(n, ast.FunctionDef | ast.Lambda))
-        self.eager = frozenset(filter(None, map(_used_up_by, _walk(body))))
+        self.eager = frozenset(filter(None, map(_consumed_generator, _walk(body))))
         lazy = (n for n in _walk(body) if isinstance(n, ast.GeneratorExp) and n not in self.eager)
         self.captured = read_by([*inner, *lazy])  # live everywhere
         self.live_after: dict[ast.stmt, Names] = {}
@@ -72,7 +72,7 @@ class Flow:
         return found or None
 
 
-def _used_up_by(node: Any) -> ast.GeneratorExp | None:
+def _consumed_generator(node: Any) -> ast.GeneratorExp | None:
     """The generator whose items this node takes at once, so that it is as good as a list."""
     taken: Any
     match node:

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from warpbreed.compiler.ir_builder import UNKNOWN_TURNS, Code, OpenLoop, current
+from warpbreed.compiler.ir_builder import ASSUMED_ITERATIONS, ActiveLoop, IrBuilder, current
 from warpbreed.compiler.scalars import BOOL, INT, Number, Scalar, Slot, cast, emit, offset, select
 from warpbreed.compiler.ufuncs import apply
 from warpbreed.devices.warps import WARP
 
-_FEWEST_TURNS_PER_LANE = 3
+_MIN_ITERATIONS_PER_LANE = 3
 _SHUFFLE = "{i32, i1} @llvm.nvvm.shfl.sync.i32"
 _BUTTERFLY = 3
 _WORD, _STATUS = np.dtype(np.uint32), np.dtype(np.int32)
@@ -24,7 +24,7 @@ class Extent(NamedTuple):
     """A length that varies."""
 
     length: Scalar
-    most: Any  # None if there is no telling
+    max_length: Any  # None if there is no telling
 
 
 Length = int | Extent
@@ -34,17 +34,19 @@ def length_of(extent: Length) -> Number:
     if not isinstance(extent, Extent):
         return extent
     length = cast(extent.length, INT, True)
-    length.span = None if extent.most is None else (0, extent.most)
+    length.bounds = None if extent.max_length is None else (0, extent.max_length)
     return length
 
 
 def extent_of(length: Number) -> Length:
     """The length must not be below 0."""
-    return Extent(length, length.span and length.span[1]) if isinstance(length, Scalar) else length
+    return (
+        Extent(length, length.bounds and length.bounds[1]) if isinstance(length, Scalar) else length
+    )
 
 
-def most_of(extent: Length) -> Any:
-    return extent.most if isinstance(extent, Extent) else extent
+def max_length(extent: Length) -> Any:
+    return extent.max_length if isinstance(extent, Extent) else extent
 
 
 class Accumulator(NamedTuple):
@@ -54,83 +56,81 @@ class Accumulator(NamedTuple):
 
 
 @contextlib.contextmanager
-def counting(
+def counted_loop(
     count: Length, accumulators: Sequence[Accumulator] = (), node: Any = None
 ) -> Iterator[Scalar]:
     """The `with` block writes the loop's body. Give accumulators if they are all it changes."""
-    code, most = current(), most_of(count)
-    lanes = code.target.lanes if accumulators and code.split is None else 1
-    if (most or 0) < _FEWEST_TURNS_PER_LANE * lanes or node in code.lessons.serial:
+    ir, limit = current(), max_length(count)
+    lanes = ir.target.lanes if accumulators and ir.split is None else 1
+    if (limit or 0) < _MIN_ITERATIONS_PER_LANE * lanes or node in ir.hints.serial:
         lanes = 1
-    with _splitting(code, accumulators, node) if lanes > 1 else contextlib.nullcontext():
+    with _splitting(ir, accumulators, node) if lanes > 1 else contextlib.nullcontext():
         counter, head = (
             Slot(INT, Scalar(INT, "%lane", True) if lanes > 1 else 0, True),
-            code.new_block(),
+            ir.new_block(),
         )
-        code.jump(head.label)
-        code.block = head
+        ir.jump(head.label)
+        ir.block = head
         index = counter.load()
-        index.span = None if most is None else (0, max(0, most - 1))
-        code.block, end = code.branch(cast(apply(np.less, index, length_of(count)), BOOL).name)
-        turns = UNKNOWN_TURNS if most is None else -(-most // lanes)
-        with code.within(OpenLoop(code.tick(), most, turns)):
+        index.bounds = None if limit is None else (0, max(0, limit - 1))
+        ir.block, end = ir.branch(cast(apply(np.less, index, length_of(count)), BOOL).name)
+        iterations = ASSUMED_ITERATIONS if limit is None else -(-limit // lanes)
+        with ir.within(ActiveLoop(ir.tick(), limit, iterations)):
             yield index
             counter.store(offset(lanes, index))
-        code.jump(head.label)
-        code.block = end
+        ir.jump(head.label)
+        ir.block = end
 
 
 @contextlib.contextmanager
-def _splitting(code: Code, accumulators: Sequence[Accumulator], node: Any) -> Iterator[None]:
+def _splitting(ir: IrBuilder, accumulators: Sequence[Accumulator], node: Any) -> Iterator[None]:
     is_first = emit(BOOL, "icmp eq i64 %lane, 0")
     for slot, _, neutral in accumulators:
         slot.store(select(is_first, slot.load(), neutral))
     # A lane that fails must still meet the others.
-    meeting, outer, faults = code.new_block(), code.failure_label, len(code.faults)
-    code.split, code.failure_label = (node, code.tick()), meeting.label
-    raise_sites = code.raise_sites
+    reconverge, outer, faults = ir.new_block(), ir.failure_label, len(ir.faults)
+    ir.split, ir.failure_label = (node, ir.tick()), reconverge.label
+    raise_sites = ir.raise_sites
     yield
-    code.split, code.failure_label = None, outer
-    code.jump(meeting.label)
-    code.block = meeting
+    ir.split, ir.failure_label = None, outer
+    ir.jump(reconverge.label)
+    ir.block = reconverge
     for slot, combine, _ in accumulators:
         slot.store(_across_lanes(slot.load(), combine))
-    if code.raise_sites > raise_sites:
-        with code.free_of_charge():
-            code.raised.store(_across_lanes(code.raised.load(), np.logical_or))
-    if len(code.faults) > faults:
+    if ir.raise_sites > raise_sites:
+        with ir.uncounted():
+            ir.raised.store(_across_lanes(ir.raised.load(), np.logical_or))
+    if len(ir.faults) > faults:
         status = _across_lanes(emit(_STATUS, "load i32, i32* %status"), np.maximum)
-        code.line(f"store {status}, i32* %status")
-        code.block, rest = code.branch(cast(status, BOOL).name)
-        code.jump(outer)
-        code.block = rest
+        ir.line(f"store {status}, i32* %status")
+        ir.block, rest = ir.branch(cast(status, BOOL).name)
+        ir.jump(outer)
+        ir.block = rest
 
 
 def _across_lanes(value: Scalar, combine: np.ufunc) -> Scalar:
     """Every lane ends with the same result, from a fixed order."""
     value = cast(value, value.dtype)
     for step in range(current().target.lanes.bit_length() - 1):
-        value = cast(apply(combine, value, _from_lane(value, 1 << step)), value.dtype)
+        value = cast(apply(combine, value, _shuffle_xor(value, 1 << step)), value.dtype)
     return value
 
 
-def _from_lane(value: Scalar, distance: int) -> Scalar:
-    code, dtype = current(), value.dtype
-    code.declarations.add(f"declare {_SHUFFLE}(i32, i32, i32, i32, i32)")
+def _shuffle_xor(value: Scalar, distance: int) -> Scalar:
+    ir, dtype = current(), value.dtype
+    ir.declarations.add(f"declare {_SHUFFLE}(i32, i32, i32, i32, i32)")
 
     def swapped(word: Scalar) -> Scalar:
         arguments = f"i32 %team, i32 {_BUTTERFLY}, {word}, i32 {distance}, i32 {WARP - 1}"
-        pair = code.value(f"call {_SHUFFLE}({arguments})")
+        pair = ir.value(f"call {_SHUFFLE}({arguments})")
         return emit(_WORD, f"extractvalue {{i32, i1}} {pair}, 0", work=0)
 
-    whole = np.dtype(f"u{dtype.itemsize}")
-    bits = value if dtype.kind != "f" else emit(whole, f"bitcast {value} to i{8 * whole.itemsize}")
+    uint = np.dtype(f"u{dtype.itemsize}")
+    bits = value if dtype.kind != "f" else emit(uint, f"bitcast {value} to i{8 * uint.itemsize}")
     result = swapped(cast(bits, _WORD))
     if dtype.itemsize == 8:
-        high = swapped(cast(emit(whole, f"lshr {bits}, 32"), _WORD))
-        result = emit(
-            whole, f"or {cast(result, whole)}, {code.value(f'shl {cast(high, whole)}, 32')}"
-        )
+        high = swapped(cast(emit(uint, f"lshr {bits}, 32"), _WORD))
+        result = emit(uint, f"or {cast(result, uint)}, {ir.value(f'shl {cast(high, uint)}, 32')}")
     if dtype.kind != "f":
         return cast(result, dtype)
     return emit(dtype, f"bitcast {result} to {str(value).split()[0]}")

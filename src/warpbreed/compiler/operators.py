@@ -11,24 +11,24 @@ import numpy as np
 from warpbreed.compiler.arrays import assign
 from warpbreed.compiler.containers import (
     as_list,
-    computed,
+    as_sequence,
+    constant_fold,
     for_each_option,
-    mapped,
-    steps_of,
+    map_options,
     truth,
 )
 from warpbreed.compiler.errors import CannotCompile
 from warpbreed.compiler.ir_builder import current
-from warpbreed.compiler.iterators import NumberSet, OneShot
+from warpbreed.compiler.iterators import LazyIterator, NumberSet
 from warpbreed.compiler.pandas_series import labelled, labels_of
 from warpbreed.compiler.python_errors import python_operator
-from warpbreed.compiler.scalars import BOOL, Number, Runtime, Scalar, cast, describe, is_number
+from warpbreed.compiler.scalars import BOOL, Number, RuntimeValue, Scalar, cast, describe, is_number
 from warpbreed.compiler.ufuncs import apply
 from warpbreed.compiler.values import (
+    ChoiceValue,
     ItemKinds,
-    Listed,
     Maybe,
-    Picked,
+    RuntimeList,
     apply_ufunc,
     as_array,
     is_array,
@@ -64,14 +64,14 @@ _OPERATORS: dict[type, tuple[Callable[..., Any], Any]] = {
 def operate(kind: type, *values: Any) -> Any:
     in_python, in_numpy = _OPERATORS[kind]
     for at, value in enumerate(values):
-        if isinstance(value, Picked):
+        if isinstance(value, ChoiceValue):
             others = values[:at], values[at + 1 :]
-            spread = mapped if is_known(others) else for_each_option
-            return spread(value, lambda option: operate(kind, *others[0], option, *others[1]))  # noqa: B023
+            distribute = map_options if is_known(others) else for_each_option
+            return distribute(value, lambda option: operate(kind, *others[0], option, *others[1]))  # noqa: B023
     are_numbers = all(map(is_number, values))
     if is_known(values):
         try:
-            result = computed(in_python, *values)
+            result = constant_fold(in_python, *values)
         except CannotCompile:
             if not are_numbers:
                 raise
@@ -85,11 +85,11 @@ def operate(kind: type, *values: Any) -> Any:
         return python_operator(in_numpy, *values)
     if any(map(is_array, values)):
         return apply_ufunc(in_numpy, *values)
-    if kind in (ast.Add, ast.Mult) and not any(isinstance(value, Runtime) for value in values):
-        return computed(in_python, *values)  # joins or repeats tuples and lists
-    if kind is ast.Add and all(isinstance(value, Listed | list) for value in values):
-        filled = tuple(value for value in values if isinstance(value, Listed) or value)
-        return Listed.around(current().inline(np.concatenate, filled), ItemKinds(*values))
+    if kind in (ast.Add, ast.Mult) and not any(isinstance(value, RuntimeValue) for value in values):
+        return constant_fold(in_python, *values)  # joins or repeats tuples and lists
+    if kind is ast.Add and all(isinstance(value, RuntimeList | list) for value in values):
+        filled = tuple(value for value in values if isinstance(value, RuntimeList) or value)
+        return RuntimeList.wrap(current().inline(np.concatenate, filled), ItemKinds(*values))
     if kind in (ast.Eq, ast.NotEq) and any(v is None or isinstance(v, str) for v in values):
         return kind is ast.NotEq
     kinds = " and ".join(map(describe, values))
@@ -97,13 +97,13 @@ def operate(kind: type, *values: Any) -> Any:
 
 
 def operate_in_place(kind: type, target: Any, value: Any) -> Any:
-    if isinstance(target, list | Listed):
+    if isinstance(target, list | RuntimeList):
         raise CannotCompile("A list cannot be changed by an operator. Use .append() or .extend()")
     if not is_array(target):
         return operate(kind, target, value)
     array = as_array(target)
     if array.memory is None:
-        array.demand_memory()
+        array.request_memory()
     result = as_array(operate(kind, array, value))
     if not np.can_cast(result.dtype, array.dtype, "same_kind"):
         raise CannotCompile(f"An array of {array.dtype} cannot take {result.dtype} in place")
@@ -122,29 +122,33 @@ def compare(kind: type, left: Any, right: Any) -> Any:
     if kind in (ast.IsNot, ast.NotIn):
         return negated(compare(ast.Is if kind is ast.IsNot else ast.In, left, right))
     if kind is ast.Is:
-        return _is(*((right, left) if isinstance(right, Runtime) else (left, right)))
-    left, right = (v.demand() if isinstance(v, Maybe) else v for v in (left, right))
+        return _is(*((right, left) if isinstance(right, RuntimeValue) else (left, right)))
+    left, right = (v.unwrap() if isinstance(v, Maybe) else v for v in (left, right))
     return _contains(right, left) if kind is ast.In else operate(kind, left, right)
 
 
 def _is(left: Any, right: Any) -> Number:
-    if isinstance(left, Picked) and is_known(right):
-        return mapped(left, lambda option: option is right)
-    if isinstance(left, Runtime) and right is not None:
+    if isinstance(left, ChoiceValue) and is_known(right):
+        return map_options(left, lambda option: option is right)
+    if isinstance(left, RuntimeValue) and right is not None:
         raise CannotCompile("`is` can compare only with None here. Use ==")
-    return negated(left.is_there) if isinstance(left, Maybe) else left is right
+    return negated(left.is_present) if isinstance(left, Maybe) else left is right
 
 
 def _contains(container: Any, item: Any) -> Number:
     if is_known(item) and (is_known(container) or isinstance(container, dict)):
-        return computed(operator.contains, container, item)
-    if isinstance(item, Picked) and is_known(container):
-        return mapped(item, lambda option: option in container)
-    if isinstance(container, NumberSet | OneShot):
-        container = as_list(steps_of(container, in_any_order=True))
+        return constant_fold(operator.contains, container, item)
+    if isinstance(item, ChoiceValue) and is_known(container):
+        return map_options(item, lambda option: option in container)
+    if isinstance(container, NumberSet | LazyIterator):
+        container = as_list(as_sequence(container, in_any_order=True))
     if labels_of(container) is not None:
         raise CannotCompile("`in` looks at a pandas column's labels. Use .to_numpy() first")
-    if isinstance(container, Listed) or is_array(container) or not steps_of(container).unroll:
+    if (
+        isinstance(container, RuntimeList)
+        or is_array(container)
+        or not as_sequence(container).unroll
+    ):
         return truth(current().inline(np.any, apply_ufunc(np.equal, container, item)))
-    matches = (truth(operate(ast.Eq, item, each)) for each in steps_of(container).items())
+    matches = (truth(operate(ast.Eq, item, each)) for each in as_sequence(container).items())
     return truth(functools.reduce(functools.partial(operate, ast.BitOr), matches, False))

@@ -9,8 +9,8 @@ import numpy as np
 from warpbreed.compiler import prelude
 from warpbreed.compiler.arrays import Array
 from warpbreed.compiler.errors import CannotCompile
-from warpbreed.compiler.ir_builder import Restart, current
-from warpbreed.compiler.scalars import Runtime, Scalar
+from warpbreed.compiler.ir_builder import RetryCompilation, current
+from warpbreed.compiler.scalars import RuntimeValue, Scalar
 
 _ADVICE = "Use .to_numpy() first"
 WITHOUT_NAN: dict[Any, Any] = {
@@ -47,7 +47,7 @@ def labelled(result: Any, *sources: Any) -> Any:
 
 def gaps_of(value: Any, rows: Any = None) -> Any:
     """A mask of the rows in which a value lacks data, or False. A column has `rows`."""
-    if not isinstance(value, Runtime):
+    if not isinstance(value, RuntimeValue):
         data = np.asarray(value, float) if np.ndim(value) else np.zeros(1)
         missing = np.isnan(data).any(axis=tuple(range(1, data.ndim)))
         return missing if missing.any() else False
@@ -61,18 +61,18 @@ def gaps_of(value: Any, rows: Any = None) -> Any:
 
 def require_only_gaps(column: Array) -> None:
     """pandas leaves NaN out of a reduction. That is meant for the gaps of the data alone."""
-    code = current()
-    code.skips_gaps = True
-    with code.free_of_charge():
-        if code.skipped_nans is None:
-            code.inline(prelude.only_gaps_missing, unlabelled(column), column.gaps)
+    ir = current()
+    ir.skips_gaps = True
+    with ir.uncounted():
+        if ir.skipped_nans is None:
+            ir.inline(prelude.only_gaps_missing, unlabelled(column), column.gaps)
             return
-        if code.split is not None:  # each lane would count only its own share
-            code.lessons.serial.add(code.split[0])
-            raise Restart
-        before = code.skipped_nans.load()
-        code.skipped_nans.store(
-            code.inline(prelude.add_missing, before, unlabelled(column), column.gaps)
+        if ir.split is not None:  # each lane would count only its own share
+            ir.hints.serial.add(ir.split[0])
+            raise RetryCompilation
+        before = ir.skipped_nans.load()
+        ir.skipped_nans.store(
+            ir.inline(prelude.add_missing, before, unlabelled(column), column.gaps)
         )
 
 

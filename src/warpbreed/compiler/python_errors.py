@@ -19,41 +19,41 @@ from warpbreed.compiler.scalars import (
     Number,
     Scalar,
     Slot,
-    all_hold,
-    allowed,
+    all_true,
+    bounds_of,
     cast,
     check,
     dtype_of,
     is_python,
     is_weak,
-    span_of,
+    target_dtype,
 )
 from warpbreed.compiler.ufuncs import OVERFLOW, UFUNCS, apply, checked_integers
 
 _DIVISIONS = (np.divide, np.floor_divide, np.remainder)
-_LARGEST_EXPONENT = math.log(np.finfo(float).max)
+_MAX_EXPONENT = math.log(np.finfo(float).max)
 
 
 @contextlib.contextmanager
 def tracking_errors() -> Iterator[Slot]:
     """Within this, the flag is set where Python would raise an arithmetic or a domain error."""
-    code = current()
-    outer, code.raised = code.raised, Slot(BOOL, False, True)
+    ir = current()
+    outer, ir.raised = ir.raised, Slot(BOOL, False, True)
     try:
-        yield code.raised
+        yield ir.raised
     finally:
-        code.raised = outer
+        ir.raised = outer
 
 
 @contextlib.contextmanager
 def in_dialect(dialect: str) -> Iterator[None]:
     """Numba raises only on a division by zero, but does that for NumPy's numbers too."""
-    code = current()
-    outer, code.dialect = code.dialect, dialect
+    ir = current()
+    outer, ir.dialect = ir.dialect, dialect
     try:
         yield
     finally:
-        code.dialect = outer
+        ir.dialect = outer
 
 
 def _follows_python() -> bool:
@@ -61,26 +61,26 @@ def _follows_python() -> bool:
 
 
 def raise_if(condition: Callable[[], Number]) -> None:
-    code = current()
-    if code.raised is None:
+    ir = current()
+    if ir.raised is None:
         return
-    with code.free_of_charge():
+    with ir.uncounted():
         holds = condition()
         if isinstance(holds, Scalar) or holds:
-            code.raised.store(_either(code.raised.load(), holds))
-            code.raise_sites += 1
+            ir.raised.store(_either(ir.raised.load(), holds))
+            ir.raise_sites += 1
 
 
 def has_not_raised() -> Number:
-    code = current()
-    with code.free_of_charge():
-        return True if code.raised is None else apply(np.logical_not, code.raised.load())
+    ir = current()
+    with ir.uncounted():
+        return True if ir.raised is None else apply(np.logical_not, ir.raised.load())
 
 
 def needs_python_unless(holds: Callable[[], Number], reason: str) -> None:
     """For what Python can do, and compiled code cannot."""
     if current().raised is not None:
-        with current().free_of_charge():
+        with current().uncounted():
             check(holds(), NeedsPython, reason)
 
 
@@ -98,27 +98,27 @@ def _size(value: Number) -> Number:
 
 
 def _is_new_nan(result: Number, *arguments: Number) -> Number:
-    return all_hold(_test(np.isnan, result), *(_test(np.equal, a, a) for a in arguments))
+    return all_true(_test(np.isnan, result), *(_test(np.equal, a, a) for a in arguments))
 
 
 def _is_new_infinity(result: Number, *arguments: Number) -> Number:
     if current().target.precision.itemsize == 4:  # Python's floats have a wider range
         return False
-    return all_hold(_test(np.isinf, result), *(_test(np.isfinite, a) for a in arguments))
+    return all_true(_test(np.isinf, result), *(_test(np.isfinite, a) for a in arguments))
 
 
 def _overflows(exponent: Number, limit: float) -> Number:
-    return all_hold(_test(np.greater, exponent, limit), _test(np.less, exponent, math.inf))
+    return all_true(_test(np.greater, exponent, limit), _test(np.less, exponent, math.inf))
 
 
 def _is_pole_of_gamma(a: Number) -> Number:
-    return all_hold(_test(np.less_equal, a, 0), _test(np.equal, a, apply(np.floor, a)))
+    return all_true(_test(np.less_equal, a, 0), _test(np.equal, a, apply(np.floor, a)))
 
 
 def _power_fails(result: Number, base: Number, exponent: Number) -> Number:
-    is_negative = all_hold(_test(np.less, exponent, 0), _test(np.isfinite, exponent))
+    is_negative = all_true(_test(np.less, exponent, 0), _test(np.isfinite, exponent))
     fails = _either(
-        all_hold(is_negative, _test(np.equal, base, 0)), _is_new_infinity(result, base, exponent)
+        all_true(is_negative, _test(np.equal, base, 0)), _is_new_infinity(result, base, exponent)
     )
     is_whole = not isinstance(exponent, Scalar) and exponent % 1 == 0
     return fails if is_whole else _either(fails, _is_new_nan(result, base, exponent))
@@ -129,11 +129,11 @@ _FAILS: dict[str, Callable[..., Number]] = {
     **dict.fromkeys(("sin", "cos", "tan"), lambda _, a: _test(np.isinf, a)),
     **dict.fromkeys(("asin", "acos"), lambda _, a: _test(np.greater, _size(a), 1)),
     **dict.fromkeys(("log", "log2", "log10"), lambda _, a: _test(np.less_equal, a, 0)),
-    **dict.fromkeys(("exp", "expm1"), lambda _, a: _overflows(a, _LARGEST_EXPONENT)),
+    **dict.fromkeys(("exp", "expm1"), lambda _, a: _overflows(a, _MAX_EXPONENT)),
     **dict.fromkeys(
-        ("sinh", "cosh"), lambda _, a: _overflows(_size(a), _LARGEST_EXPONENT + math.log(2))
+        ("sinh", "cosh"), lambda _, a: _overflows(_size(a), _MAX_EXPONENT + math.log(2))
     ),
-    "exp2": lambda _, a: all_hold(_test(np.greater_equal, a, 1024), _test(np.isfinite, a)),
+    "exp2": lambda _, a: all_true(_test(np.greater_equal, a, 1024), _test(np.isfinite, a)),
     "sqrt": lambda _, a: _test(np.less, a, 0),
     "log1p": lambda _, a: _test(np.less_equal, a, -1),
     "acosh": lambda _, a: _test(np.less, a, 1),
@@ -141,7 +141,7 @@ _FAILS: dict[str, Callable[..., Number]] = {
     "fmod": _is_new_nan,
     "pow": _power_fails,
     "gamma": lambda result, a: _either(_is_pole_of_gamma(a), _is_new_infinity(result, a)),
-    "lgamma": lambda result, a: all_hold(
+    "lgamma": lambda result, a: all_true(
         _either(_is_pole_of_gamma(a), _is_new_infinity(result, a)), _test(np.isfinite, a)
     ),
 }
@@ -156,26 +156,26 @@ def check_math(name: str, result: Scalar, *arguments: Number) -> Scalar:
 
 def python_operator(ufunc: np.ufunc, *values: Number) -> Scalar:
     """An operator on single numbers. It raises if they are all Python's, and not NumPy's."""
-    code = current()
-    if code.raised is not None and code.dialect == "numba" and ufunc in _DIVISIONS:
+    ir = current()
+    if ir.raised is not None and ir.dialect == "numba" and ufunc in _DIVISIONS:
         raise_if(lambda: _test(np.equal, values[1], 0))
     if not _follows_python():
         return apply(ufunc, *values)
-    with code.free_of_charge():
-        are_python = all_hold(*map(is_python, values))
+    with ir.uncounted():
+        are_python = all_true(*map(is_python, values))
     if are_python is False:
         _check_range(ufunc, values)
         return apply(ufunc, *values)
     if ufunc in _DIVISIONS:
-        raise_if(lambda: all_hold(are_python, _test(np.equal, values[1], 0)))
+        raise_if(lambda: all_true(are_python, _test(np.equal, values[1], 0)))
     if ufunc in (np.left_shift, np.right_shift):
-        raise_if(lambda: all_hold(are_python, _test(np.less, values[1], 0)))
+        raise_if(lambda: all_true(are_python, _test(np.less, values[1], 0)))
     are_integers = all(is_weak(value) and dtype_of(value).kind != "f" for value in values)
     if are_integers:
         _check_integers(ufunc, *values)
     result = apply(ufunc, *values)
     if ufunc is np.power and result.dtype.kind == "f":
-        raise_if(lambda: all_hold(are_python, _power_fails(result, *values)))
+        raise_if(lambda: all_true(are_python, _power_fails(result, *values)))
     result.is_python = are_python
     return result
 
@@ -187,9 +187,9 @@ def _check_integers(ufunc: np.ufunc, *values: Number) -> None:
     if ufunc is np.negative:
         ufunc, values = np.subtract, (0, *values)
     if ufunc in (np.add, np.subtract):
-        span = span_of(lambda a, b: abs(a) + abs(b), *values)
-        if span is None or span[1] >= 2**63:
-            with current().free_of_charge():
+        bounds = bounds_of(lambda a, b: abs(a) + abs(b), *values)
+        if bounds is None or bounds[1] >= 2**63:
+            with current().uncounted():
                 checked_integers(ufunc.__name__[:3], *(cast(v, INT, True) for v in values))
 
 
@@ -212,8 +212,8 @@ def check_conversion(value: Number, dtype: np.dtype[Any]) -> None:
     low, high = float(np.iinfo(dtype).min), float(np.iinfo(dtype).max) + 1
 
     def is_outside() -> Number:
-        whole = apply(np.trunc, cast(value, allowed(float)))
-        fits = all_hold(_test(np.greater_equal, whole, low), _test(np.less, whole, high))
+        whole = apply(np.trunc, cast(value, target_dtype(float)))
+        fits = all_true(_test(np.greater_equal, whole, low), _test(np.less, whole, high))
         return _test(np.logical_not, fits)
 
     raise_if(is_outside)
@@ -224,7 +224,7 @@ def python_integer(value: Number) -> Scalar:
     if _follows_python() and dtype_of(value).kind == "f":
         value = cast(value, dtype_of(value))
         raise_if(lambda: UFUNCS[np.logical_not](apply(np.isfinite, value)))
-        with current().free_of_charge():
-            fits = all_hold(_test(np.less, _size(value), 2.0**63), has_not_raised())
+        with current().uncounted():
+            fits = all_true(_test(np.less, _size(value), 2.0**63), has_not_raised())
             check(fits, IntegerOverflow, OVERFLOW)
     return cast(value, INT, True)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from warpbreed.devices.random import Stream, draw, fine_uniform
+from warpbreed.devices.random import Stream, draw, uniform64
 
 
 class Generator(NamedTuple):
@@ -21,14 +21,14 @@ class Generator(NamedTuple):
     def _uniform(self) -> float:
         words = self._words()
         # In float32 it could round up to 1.
-        return float(min(fine_uniform(words[0], words[1]), 1 - 2.0**-24))
+        return float(min(uniform64(words[0], words[1]), 1 - 2.0**-24))
 
     def _normal(self) -> float:
         a, b, c, d = self._words()
-        radius = math.sqrt(-2.0 * math.log(fine_uniform(a, b)))
-        return radius * math.cos(2.0 * math.pi * fine_uniform(c, d))
+        radius = math.sqrt(-2.0 * math.log(uniform64(a, b)))
+        return radius * math.cos(2.0 * math.pi * uniform64(c, d))
 
-    def _whole(self) -> int:
+    def _integer(self) -> int:
         words = self._words()
         return words[0] << 31 | words[1] >> 1
 
@@ -56,7 +56,7 @@ class Generator(NamedTuple):
         count = np.subtract(last, first) + endpoint
         if np.any(count <= 0):
             raise ValueError("low >= high")
-        return first + _many(self._whole, size, count, int) % count
+        return first + _many(self._integer, size, count, int) % count
 
     def shuffle(self, x: Any) -> None:
         for at in range(1, len(x)):

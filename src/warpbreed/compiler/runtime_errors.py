@@ -14,33 +14,33 @@ from warpbreed.compiler.ufuncs import apply
 _STATUS = np.dtype(np.int32)
 
 
-def catching(write: Callable[[], None], catches_all: bool = False) -> Number:
+def catch_errors(write: Callable[[], None], catches_all: bool = False) -> Number:
     """Write code, and return whether it raised an arithmetic error. The item then goes on.
 
     Any other failure ends the item, unless an arithmetic error came before it or `catches_all`.
     """
-    code = current()
-    handler, after, outer = code.new_block(), code.new_block(), code.failure_label
+    ir = current()
+    handler, after, outer = ir.new_block(), ir.new_block(), ir.failure_label
     with tracking_errors() as raised:
-        code.failure_label = handler.label
+        ir.failure_label = handler.label
         try:
             write()
         except Unreachable:
             pass
         finally:
-            code.failure_label = outer
-    code.jump(after.label)
-    code.block = handler
-    with code.free_of_charge():
+            ir.failure_label = outer
+    ir.jump(after.label)
+    ir.block = handler
+    with ir.uncounted():
         if catches_all:
             status = emit(_STATUS, "load i32, i32* %status")
             raised.store(select(apply(np.less, status, NEEDS_PYTHON), True, raised.load()))
-        code.block, uncaught = code.branch(raised.load().name)
-        code.line("store i32 0, i32* %status")
-        code.jump(after.label)
-        code.block = uncaught
-        code.jump(outer)
-    code.block = after
+        ir.block, uncaught = ir.branch(raised.load().name)
+        ir.line("store i32 0, i32* %status")
+        ir.jump(after.label)
+        ir.block = uncaught
+        ir.jump(outer)
+    ir.block = after
     return raised.load()
 
 

@@ -15,24 +15,24 @@ BOOL, INT = np.dtype(bool), np.dtype(np.int64)
 KNOWN_NUMBER = (bool, int, float, np.bool_, np.integer, np.floating)
 
 
-class Runtime:
+class RuntimeValue:
     """Stands in for something that depends on the candidate."""
 
-    what: str
+    description: str
     attributes: Mapping[str, Any] = {}
 
     def __bool__(self) -> bool:
-        raise CannotCompile(f"A constant is needed here, not {self.what} that varies")
+        raise CannotCompile(f"A constant is needed here, not {self.description} that varies")
 
 
-class Scalar(Runtime):
+class Scalar(RuntimeValue):
     """A weak one is a Python number, which takes the type of a NumPy number that it meets."""
 
-    what = "a number"
+    description = "a number"
 
     def __init__(self, dtype: np.dtype[Any], name: str, weak: bool) -> None:
         self.dtype, self.name, self.weak = dtype, name, weak
-        self.span: tuple[int, int] | None = None  # the least and the most, for a counter
+        self.bounds: tuple[int, int] | None = None  # the least and the most, for a counter
         self.is_python: Number = weak  # a Scalar, if it is weak on only some paths
 
     def __str__(self) -> str:
@@ -54,7 +54,7 @@ def is_python(value: Number) -> Number:
     return value.is_python if isinstance(value, Scalar) else is_weak(value)
 
 
-def allowed(dtype: Any) -> np.dtype[Any]:
+def target_dtype(dtype: Any) -> np.dtype[Any]:
     """The type that compiled code uses for this one."""
     dtype, precision = np.dtype(dtype), current().target.precision
     if dtype.kind not in "biuf":
@@ -69,20 +69,24 @@ def dtype_of(value: Any) -> np.dtype[Any]:
         return INT
     if not (hasattr(value, "dtype") or is_number(value)):
         raise CannotCompile(f"A number is needed here, not {describe(value)}")
-    return allowed(getattr(value, "dtype", type(value)))
+    return target_dtype(getattr(value, "dtype", type(value)))
 
 
-def common(*values: Any) -> np.dtype[Any]:
+def common_dtype(*values: Any) -> np.dtype[Any]:
     """The type that holds them all."""
     kinds = [dtype_of(value) for value in values]
     strong = [kind for kind, value in zip(kinds, values, strict=True) if not is_weak(value)]
     if strong and np.result_type(*strong).kind.replace("u", "i") == np.result_type(*kinds).kind:
-        return allowed(np.result_type(*strong))
-    return allowed(np.result_type(*kinds))
+        return target_dtype(np.result_type(*strong))
+    return target_dtype(np.result_type(*kinds))
 
 
 def describe(value: Any) -> str:
-    return value.what if isinstance(value, Runtime) else f"a value of type {type(value).__name__}"
+    return (
+        value.description
+        if isinstance(value, RuntimeValue)
+        else f"a value of type {type(value).__name__}"
+    )
 
 
 def ir_type(dtype: np.dtype[Any]) -> str:
@@ -116,7 +120,7 @@ def cast(value: Number, dtype: np.dtype[Any], weak: bool = False) -> Scalar:
     source, kind = value.dtype, ir_type(dtype)
     if ir_type(source) == kind:
         same = Scalar(dtype, value.name, weak)
-        same.span = value.span if dtype == source else None
+        same.bounds = value.bounds if dtype == source else None
         return same
     if dtype.kind == "b":
         test = "fcmp une" if source.kind == "f" else "icmp ne"
@@ -138,12 +142,12 @@ def cast(value: Number, dtype: np.dtype[Any], weak: bool = False) -> Scalar:
 
 
 def select(condition: Number, then: Number, otherwise: Number) -> Scalar:
-    dtype, weak = common(then, otherwise), is_weak(then) and is_weak(otherwise)
+    dtype, weak = common_dtype(then, otherwise), is_weak(then) and is_weak(otherwise)
     parts = cast(condition, BOOL), cast(then, dtype), cast(otherwise, dtype)
     return emit(dtype, f"select {', '.join(map(str, parts))}", weak)
 
 
-def all_hold(*conditions: Number) -> Number:
+def all_true(*conditions: Number) -> Number:
     varying = [cast(each, BOOL, True) for each in conditions if isinstance(each, Scalar)]
     if not all(each for each in conditions if not isinstance(each, Scalar)):
         return False
@@ -155,10 +159,10 @@ def all_hold(*conditions: Number) -> Number:
 def check(holds: Number, kind: type[BaseException], message: str) -> None:
     """Fail the evaluation unless this holds."""
     if isinstance(holds, Scalar) or not holds:
-        code = current()
-        rest, code.block = code.branch(cast(holds, BOOL).name)
-        code.fail(kind, message)
-        code.block = rest
+        ir = current()
+        rest, ir.block = ir.branch(cast(holds, BOOL).name)
+        ir.fail(kind, message)
+        ir.block = rest
 
 
 def offset(start: Number, index: Number, step: Number = 1) -> Number:
@@ -169,16 +173,16 @@ def offset(start: Number, index: Number, step: Number = 1) -> Number:
     if isinstance(step, Scalar) or step != 1:
         distance = emit(INT, f"mul nsw {cast(index, INT)}, {cast(step, INT).name}", True, 0)
     result = emit(INT, f"add nsw {cast(distance, INT)}, {cast(start, INT).name}", True, 0)
-    result.span = span_of(lambda a, b, c: a + b * c, start, index, step)
+    result.bounds = bounds_of(lambda a, b, c: a + b * c, start, index, step)
     return result
 
 
-def span_of(compute: Callable[..., Any], *values: Number) -> tuple[int, int] | None:
+def bounds_of(compute: Callable[..., Any], *values: Number) -> tuple[int, int] | None:
     """For a function that is least and most at the ends of its arguments' spans."""
-    spans = [value.span if isinstance(value, Scalar) else (int(value),) for value in values]
-    if None in spans:
+    bounds = [value.bounds if isinstance(value, Scalar) else (int(value),) for value in values]
+    if None in bounds:
         return None
-    corners = [compute(*corner) for corner in itertools.product(*filter(None, spans))]
+    corners = [compute(*corner) for corner in itertools.product(*filter(None, bounds))]
     return min(corners), max(corners)
 
 

@@ -15,7 +15,7 @@ _BRANCH = re.compile(r"br i1 (%\w+), (label %\w+), (label %\w+)")
 _POINTER = re.compile(r"\* (%\w+)")
 
 
-def abreast(lines: Sequence[str], lanes: int) -> Iterator[str]:
+def vectorize(lines: Sequence[str], lanes: int) -> Iterator[str]:
     varying = _varying(lines)
 
     def of_lane(line: str, lane: int) -> str:

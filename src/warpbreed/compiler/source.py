@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
-from warpbreed.compiler.errors import CannotCompile, Place
+from warpbreed.compiler.errors import CannotCompile, SourceLocation
 
 Definition = ast.FunctionDef | ast.Lambda
 
@@ -25,7 +25,7 @@ class Source(NamedTuple):
 
 
 # The latest texts that came with functions from another machine. Pickling drops their file names.
-RECEIVED = deque[str](maxlen=200)
+RECEIVED_SOURCES = deque[str](maxlen=200)
 
 
 def text_of(function: FunctionType) -> str | None:
@@ -40,14 +40,16 @@ def text_of(function: FunctionType) -> str | None:
 
 def source_of(function: FunctionType) -> Source:
     code = function.__code__
-    own = text_of(function)
-    for text in filter(None, (own, *reversed(RECEIVED.copy()))):
+    on_disk = text_of(function)
+    for text in filter(None, (on_disk, *reversed(RECEIVED_SOURCES.copy()))):
         if node := _find(code, text):
             return Source(node, text.split("\n"))
     reason = "Python has not kept its source. Define it in a file or in a notebook"
-    if own:
+    if on_disk:
         reason = "Its file has changed since it was defined. Define it again, or restart Python"
-    raise CannotCompile(reason, Place(code.co_filename, code.co_firstlineno, code.co_name, ""))
+    raise CannotCompile(
+        reason, SourceLocation(code.co_filename, code.co_firstlineno, code.co_name, "")
+    )
 
 
 @functools.lru_cache(16)
@@ -76,15 +78,15 @@ def _find(code: CodeType, text: str) -> Definition | None:
     found = [node for node in nodes if _starts(node) == (code.co_name, code.co_firstlineno)]
     if len(found) > 1:  # lambdas on one line: take the innermost that holds all the instructions
         spans = [span for span in code.co_positions() if span[2] or span[3]]
-        found = [node for node in found if all(_holds(node, span) for span in spans)][-1:]
+        found = [node for node in found if all(_contains_span(node, span) for span in spans)][-1:]
     if not found:
         return None
     # Test runners rewrite assertions, and -O drops them.
     asserts = (node for node in ast.walk(found[0]) if isinstance(node, ast.Assert))
     skipped = {line for node in asserts for line in range(node.lineno, (node.end_lineno or 0) + 1)}
     running = _instructions(code, skipped)
-    twins = (other for other in compiled if other.co_firstlineno == code.co_firstlineno)
-    return found[0] if any(_instructions(twin, skipped) == running for twin in twins) else None
+    matches = (other for other in compiled if other.co_firstlineno == code.co_firstlineno)
+    return found[0] if any(_instructions(match, skipped) == running for match in matches) else None
 
 
 def _starts(node: Definition) -> tuple[str, int]:
@@ -93,7 +95,7 @@ def _starts(node: Definition) -> tuple[str, int]:
     return node.name, min([node.lineno, *(decorator.lineno for decorator in node.decorator_list)])
 
 
-def _holds(node: Any, span: Any) -> bool:
+def _contains_span(node: Any, span: Any) -> bool:
     first_line, last_line, first_column, last_column = span
     starts_before = (node.body.lineno, node.body.col_offset) <= (first_line, first_column)
     return starts_before and (last_line, last_column) <= (node.end_lineno, node.end_col_offset)

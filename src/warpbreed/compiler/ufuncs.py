@@ -17,7 +17,7 @@ from warpbreed.compiler.scalars import (
     KNOWN_NUMBER,
     Number,
     Scalar,
-    allowed,
+    bounds_of,
     cast,
     check,
     dtype_of,
@@ -25,10 +25,10 @@ from warpbreed.compiler.scalars import (
     ir_type,
     is_weak,
     select,
-    span_of,
+    target_dtype,
 )
 
-SLOW = 20  # the work of a function such as sin, in additions
+_SLOW_WORK = 20  # the work of a function such as sin, in additions
 _QUICK = {"fabs", "floor", "ceil", "trunc", "rint", "copysign", "sqrt", "fmin", "fmax"}
 _C_NAMES = {
     getattr(np, name): name.replace("arc", "a")
@@ -45,12 +45,12 @@ _SPANS: dict[Any, Any] = {
     np.multiply: operator.mul,
 }
 _SPANS |= {np.minimum: min, np.maximum: max}
-_LARGEST_UNROLLED_POWER = 16
+_MAX_UNROLLED_POWER = 16
 _MIXERS = 0x2545F4914F6CDD1D, 0x5851F42D4C957F2D  # odd, with well-mixed bits
 OVERFLOW = "A Python integer outgrew 64 bits, which compiled code cannot follow. Use a float"
 
 
-def signature(ufunc: np.ufunc, *values: Any) -> tuple[np.dtype[Any], ...]:
+def ufunc_dtypes(ufunc: np.ufunc, *values: Any) -> tuple[np.dtype[Any], ...]:
     """The types in which the arguments are taken, and that of the result."""
     are_weak = all(map(is_weak, values))
 
@@ -63,7 +63,7 @@ def signature(ufunc: np.ufunc, *values: Any) -> tuple[np.dtype[Any], ...]:
         return float if dtype.kind == "f" else int
 
     try:
-        return tuple(map(allowed, ufunc.resolve_dtypes((*map(given, values), None))))
+        return tuple(map(target_dtype, ufunc.resolve_dtypes((*map(given, values), None))))
     except TypeError:
         kinds = " and ".join(dtype_of(value).name for value in values)
         raise CannotCompile(f"NumPy has no {ufunc.__name__} for {kinds}") from None
@@ -71,33 +71,35 @@ def signature(ufunc: np.ufunc, *values: Any) -> tuple[np.dtype[Any], ...]:
 
 def work_of(ufunc: np.ufunc, *values: Any) -> int:
     is_slow = _C_NAMES.get(ufunc, "sqrt") not in _QUICK or ufunc in (np.remainder, np.floor_divide)
-    return SLOW if is_slow or (ufunc is np.power and not _is_small_power(values[1])) else 1
+    return _SLOW_WORK if is_slow or (ufunc is np.power and not _is_small_power(values[1])) else 1
 
 
 def apply(ufunc: np.ufunc, *values: Number) -> Scalar:
-    *kinds, result = signature(ufunc, *values)
+    *kinds, result = ufunc_dtypes(ufunc, *values)
     weak = all(map(is_weak, values))
     if ufunc is np.power:
         return cast(_power(cast(values[0], result, weak), values[1]), result, weak)
     if len(set(kinds)) > 1:  # comparing signed with unsigned
-        kinds = [allowed(float)] * len(kinds)
+        kinds = [target_dtype(float)] * len(kinds)
     elif result == BOOL and kinds[0].kind in "iu" and any(map(is_weak, values)):
-        kinds = [allowed(np.result_type(kinds[0], INT))] * len(kinds)  # 300 is above any uint8
+        kinds = [target_dtype(np.result_type(kinds[0], INT))] * len(kinds)  # 300 is above any uint8
     arguments = [cast(value, kind, weak) for value, kind in zip(values, kinds, strict=True)]
     outcome = cast(UFUNCS[ufunc](*arguments), result, weak)
-    outcome.span = span_of(_SPANS[ufunc], *values) if ufunc in _SPANS and result == INT else None
+    outcome.bounds = (
+        bounds_of(_SPANS[ufunc], *values) if ufunc in _SPANS and result == INT else None
+    )
     return outcome
 
 
 def c_function(name: str, *arguments: Scalar) -> Scalar:
-    code, dtype = current(), arguments[0].dtype
+    ir, dtype = current(), arguments[0].dtype
     if dtype.kind != "f":  # rounding a whole number
         return arguments[0]
     kind = ir_type(dtype)
-    symbol = "__nv_" * code.target.is_gpu + name + "f" * (dtype.itemsize == 4)
-    code.declarations.add(f"declare {kind} @{symbol}({', '.join([kind] * len(arguments))}) #0")
+    symbol = "__nv_" * ir.target.is_gpu + name + "f" * (dtype.itemsize == 4)
+    ir.declarations.add(f"declare {kind} @{symbol}({', '.join([kind] * len(arguments))}) #0")
     call = f"call {kind} @{symbol}({', '.join(map(str, arguments))})"
-    result = emit(dtype, call, work=1 if name in _QUICK else SLOW)
+    result = emit(dtype, call, work=1 if name in _QUICK else _SLOW_WORK)
     return result if name in _QUICK or name == "fmod" else _with_noise(result)
 
 
@@ -157,9 +159,9 @@ def _multiply(a: Scalar, b: Scalar) -> Scalar:
 
 def checked_integers(instruction: str, a: Scalar, b: Scalar) -> Scalar:
     """Python's integers never wrap around."""
-    code, function = current(), f"{{i64, i1}} @llvm.s{instruction}.with.overflow.i64"
-    code.declarations.add(f"declare {function}(i64, i64)")
-    pair = f"{{i64, i1}} {code.value(f'call {function}({a}, {b})')}"
+    ir, function = current(), f"{{i64, i1}} @llvm.s{instruction}.with.overflow.i64"
+    ir.declarations.add(f"declare {function}(i64, i64)")
+    pair = f"{{i64, i1}} {ir.value(f'call {function}({a}, {b})')}"
     check(_not(emit(BOOL, f"extractvalue {pair}, 1")), IntegerOverflow, OVERFLOW)
     return emit(a.dtype, f"extractvalue {pair}, 0", True)
 
@@ -191,7 +193,7 @@ def _divmod(a: Scalar, b: Scalar) -> tuple[Scalar, Scalar]:
         rest = c_function("fmod", a, b)
         quotient = c_function("rint", _divide(_subtract(a, rest), b))
         quotient = select(by_zero, _divide(a, b), quotient)
-        with current().free_of_charge():  # a remainder of 0 has the divisor's sign too
+        with current().uncounted():  # a remainder of 0 has the divisor's sign too
             rest = select(_equal(rest, zero), c_function("copysign", zero, b), rest)
             quotient = c_function("copysign", quotient, _divide(a, b))
     else:
@@ -227,7 +229,7 @@ def _left_shift(a: Scalar, places: Scalar) -> Scalar:
 
 def _is_small_power(exponent: Any) -> bool:
     is_known = isinstance(exponent, KNOWN_NUMBER)
-    is_small = is_known and abs(exponent) <= _LARGEST_UNROLLED_POWER
+    is_small = is_known and abs(exponent) <= _MAX_UNROLLED_POWER
     return is_small and (exponent % 1 == 0 or exponent == 0.5)
 
 
@@ -257,7 +259,7 @@ def _logical(combine: Any) -> Callable[[Scalar, Scalar], Scalar]:
 
 def _size_is(compare: Any) -> Callable[[Scalar], Scalar]:
     def size_is(a: Scalar) -> Scalar:
-        number = cast(a, a.dtype if a.dtype.kind == "f" else allowed(float))
+        number = cast(a, a.dtype if a.dtype.kind == "f" else target_dtype(float))
         return compare(_absolute(number), _like(number, math.inf))
 
     return size_is

@@ -15,77 +15,77 @@ from warpbreed.compiler.arrays import (
     broadcast_to,
     fill,
     in_memory,
-    settled,
-    stored,
+    materialize,
+    snapshot_array,
     stored_type,
 )
 from warpbreed.compiler.errors import CannotCompile
-from warpbreed.compiler.ir_builder import Restart, current
+from warpbreed.compiler.ir_builder import RetryCompilation, current
 from warpbreed.compiler.loops import Extent, Length, length_of
 from warpbreed.compiler.pandas_series import labelled
 from warpbreed.compiler.scalars import (
     INT,
     KNOWN_NUMBER,
-    Runtime,
+    RuntimeValue,
     Scalar,
     Slot,
-    allowed,
     check,
     describe,
     dtype_of,
     is_number,
     is_python,
     offset,
+    target_dtype,
 )
-from warpbreed.compiler.ufuncs import apply, signature, work_of
+from warpbreed.compiler.ufuncs import apply, ufunc_dtypes, work_of
 
-_MOST_CONSTANT_ARRAYS = 200  # each is a parameter of the kernel
+_MAX_CONSTANT_ARRAYS = 200  # each is a parameter of the kernel
 UNBOUND = object()
 
 Function = TypeVar("Function")
 
 
-def native(function: Function) -> Function:
+def intrinsic(function: Function) -> Function:
     """Mark a function that the compiler calls with its own stand-ins, and does not inline."""
-    vars(function)["is_native"] = True
+    vars(function)["is_intrinsic"] = True
     return function
 
 
-class NewList(list[Any]):
+class LocalList(list[Any]):
     """A list that the function made, unlike a global one. It is fixed, or else a Listed."""
 
     origin: Any = None
 
 
-NewList.__name__ = "list"  # in messages
+LocalList.__name__ = "list"  # in messages
 
 
-class Maybe(Runtime):
+class Maybe(RuntimeValue):
     """A value on some paths, and None or no value at all on others."""
 
-    what = "a value or None"
+    description = "a value or None"
 
-    def __init__(self, is_there: Scalar, value: Any, otherwise: Any) -> None:
-        self.is_there, self.value, self.otherwise = is_there, value, otherwise
+    def __init__(self, is_present: Scalar, value: Any, otherwise: Any) -> None:
+        self.is_present, self.value, self.otherwise = is_present, value, otherwise
 
-    def demand(self) -> Any:
+    def unwrap(self) -> Any:
         if self.otherwise is UNBOUND:
-            check(self.is_there, UnboundLocalError, "A variable is read before it has a value")
+            check(self.is_present, UnboundLocalError, "A variable is read before it has a value")
         else:
-            check(self.is_there, TypeError, "A value is None where a number is needed")
+            check(self.is_present, TypeError, "A value is None where a number is needed")
         return self.value
 
 
-class Picked(Runtime):
+class ChoiceValue(RuntimeValue):
     """One of several known objects, such as the option of a Choice."""
 
-    what = "an option"
+    description = "an option"
 
     def __init__(self, number: Scalar, options: Sequence[Any]) -> None:
         self.number, self.options = number, options
 
 
-class Plan(NamedTuple):
+class ListLayout(NamedTuple):
     """The memory of a list that changes."""
 
     dtype: np.dtype[Any]
@@ -104,78 +104,78 @@ class ItemKinds:
             self.add(item)
 
     def add(self, item: Any) -> None:
-        if isinstance(item, tuple | list | Listed):
+        if isinstance(item, tuple | list | RuntimeList):
             inner = item_kinds(item)
             self.has_arrays |= inner.has_arrays
             is_pythons = inner._has_python
         else:
             self.has_arrays |= is_array(item)
             is_pythons = is_python(item) is not False
-        lessons = current().lessons
-        if is_pythons and self._was_asked and not (self._has_python or lessons.mixed_lists):
-            lessons.mixed_lists = True
-            raise Restart
+        hints = current().hints
+        if is_pythons and self._was_asked and not (self._has_python or hints.mixed_lists):
+            hints.mixed_lists = True
+            raise RetryCompilation
         self._has_python |= is_pythons
 
     def are_python(self) -> bool:
         """If some of its numbers are Python's, all count as such: they are the ones that raise."""
         self._was_asked = True
-        return self._has_python or current().lessons.mixed_lists
+        return self._has_python or current().hints.mixed_lists
 
 
 def item_kinds(items: Any) -> ItemKinds:
-    return items.kinds if isinstance(items, Listed) else ItemKinds(*items)
+    return items.kinds if isinstance(items, RuntimeList) else ItemKinds(*items)
 
 
-class Listed(Runtime):
-    what = "a list"
+class RuntimeList(RuntimeValue):
+    description = "a list"
 
     def __init__(self, origin: Any, length: int, like: Array) -> None:
         """`like` is an item. Earlier attempts may know better what the list must hold."""
         if any(isinstance(extent, Extent) for extent in like.shape):
             raise CannotCompile("The items of a list must have one shape, which does not vary")
-        plan = current().lessons.lists.get(origin) or Plan(like.dtype, like.shape, 0, False)
-        plan = plan._replace(dtype=allowed(np.result_type(plan.dtype, like.dtype)))
-        self.origin, self._plan, self.kinds = origin, plan, ItemKinds()
+        layout = current().hints.lists.get(origin) or ListLayout(like.dtype, like.shape, 0, False)
+        layout = layout._replace(dtype=target_dtype(np.result_type(layout.dtype, like.dtype)))
+        self.origin, self._layout, self.kinds = origin, layout, ItemKinds()
         self._first_length: Length = length
         self._needed = length
-        self._array = allocate((max(plan.capacity, length), *plan.row), plan.dtype)
+        self._array = allocate((max(layout.capacity, length), *layout.row), layout.dtype)
         self._length, self._depth = Slot(INT, length, True), len(current().loops)
 
     @classmethod
-    def of(cls, items: NewList) -> "Listed":
+    def from_list(cls, items: LocalList) -> "RuntimeList":
         rows = [item for item in items if not is_number(item)]
         if len(set(map(id, rows))) < len(rows):
             raise CannotCompile("A list that changes holds the same row several times")
         whole = as_array(items) if items else as_array(False)
-        listed = cls(items.origin, len(items), Array(whole.shape[1:], whole.dtype, whole.get))
+        runtime_list = cls(items.origin, len(items), Array(whole.shape[1:], whole.dtype, whole.get))
         if items:
-            fill(listed._array, whole)
-            listed.kinds = item_kinds(items)
+            fill(runtime_list._array, whole)
+            runtime_list.kinds = item_kinds(items)
         for row in rows:
-            listed._note_holders(row)
-        return listed
+            runtime_list._record_aliases(row)
+        return runtime_list
 
-    def _note_holders(self, row: Any) -> None:
-        if any(row is held for held in leaves(current().held())) or is_known(row):
-            note_twins(self._array, row)
+    def _record_aliases(self, row: Any) -> None:
+        if any(row is held for held in leaves(current().frame_values())) or is_known(row):
+            record_alias(self._array, row)
 
     def set(self, at: Any, value: Any) -> None:
         row = as_array(value)
-        if row.shape != self._plan.row:
+        if row.shape != self._layout.row:
             raise CannotCompile("The items of a list must have one shape, which does not vary")
         self.widen_for(value)
         fill(self._array.view(row.shape, lambda index: (at, *index)), row)
-        self._note_holders(value)
+        self._record_aliases(value)
 
     @classmethod
-    def around(cls, array: Array, kinds: ItemKinds) -> "Listed":
+    def wrap(cls, array: Array, kinds: ItemKinds) -> "RuntimeList":
         """A slice or a copy of a list. It can be read, and its items replaced."""
-        listed = cls.__new__(cls)
-        listed._array, listed.origin, listed.kinds = array, None, kinds
-        return listed
+        runtime_list = cls.__new__(cls)
+        runtime_list._array, runtime_list.origin, runtime_list.kinds = array, None, kinds
+        return runtime_list
 
-    def cut_to(self, length: Length) -> "Listed":
+    def truncate(self, length: Length) -> "RuntimeList":
         self._first_length = length
         self._length.store(length_of(length))
         return self
@@ -187,100 +187,100 @@ class Listed(Runtime):
     def array(self) -> Array:
         if self.origin is None:
             return self._array
-        grows, capacity = self._plan.grows, self._array.shape[0]
+        grows, capacity = self._layout.grows, self._array.shape[0]
         length = Extent(self._length.load(), capacity) if grows else self._first_length
-        return self._array.view((length, *self._plan.row), lambda index: index)
+        return self._array.view((length, *self._layout.row), lambda index: index)
 
     def widen_for(self, value: Any) -> None:
         self.kinds.add(value)
-        dtype = allowed(np.result_type(self._array.dtype, as_array(value).dtype))
+        dtype = target_dtype(np.result_type(self._array.dtype, as_array(value).dtype))
         if dtype != self._array.dtype:
-            self._replan(dtype=dtype)
+            self._change_layout(dtype=dtype)
 
     def append(self, value: Any) -> None:
-        self._replan(grows=True)
-        turns = [loop.most for loop in current().loops[self._depth :]]
-        if None in turns:
+        self._change_layout(grows=True)
+        iterations = [loop.max_iterations for loop in current().loops[self._depth :]]
+        if None in iterations:
             raise CannotCompile("A list can grow only in loops whose length is known")
-        self._needed += math.prod(filter(None, turns))
-        self._replan(capacity=max(self._needed, self._plan.capacity))
+        self._needed += math.prod(filter(None, iterations))
+        self._change_layout(capacity=max(self._needed, self._layout.capacity))
         at = self._length.load()
         self.set(at, value)
         self._length.store(offset(1, at))
-        self.memory.refuse_lanes()
+        self.memory.forbid_lane_split()
 
-    def _replan(self, **changes: Any) -> None:
+    def _change_layout(self, **changes: Any) -> None:
         if self.origin is None:
             raise CannotCompile("This list is a copy, which cannot grow or change its type")
-        if self._plan._replace(**changes) != self._plan:
-            current().lessons.lists[self.origin] = self._plan._replace(**changes)
-            raise Restart
+        if self._layout._replace(**changes) != self._layout:
+            current().hints.lists[self.origin] = self._layout._replace(**changes)
+            raise RetryCompilation
 
 
-def demand_list_memory(items: Any, new_item: Any = None) -> None:
+def request_list_memory(items: Any, new_item: Any = None) -> None:
     """Start again, with this list as a Listed."""
     if isinstance(items, dict):
         raise CannotCompile("A dict cannot be changed. Make it whole, or use an array")
-    if not isinstance(items, NewList) or items.origin in current().lessons.lists:
+    if not isinstance(items, LocalList) or items.origin in current().hints.lists:
         raise CannotCompile(f"It changes a {type(items).__name__} that is not its own")
     like = as_array(items[0] if items else new_item)
-    current().lessons.lists[items.origin] = Plan(like.dtype, like.shape, 0, False)
-    raise Restart
+    current().hints.lists[items.origin] = ListLayout(like.dtype, like.shape, 0, False)
+    raise RetryCompilation
 
 
-class Twins(NamedTuple):
+class AliasedArray(NamedTuple):
     """Python would have one array under two names, but here the second is a copy."""
 
     copy: Memory
     original: Memory | None
     since: int
-    place: Any
+    location: Any
 
 
-def note_twins(copy: Array, original: Any) -> None:
-    code = current()
-    if isinstance(original, Listed):
+def record_alias(copy: Array, original: Any) -> None:
+    ir = current()
+    if isinstance(original, RuntimeList):
         original = original.array()
     if copy.memory is None or not isinstance(original, Array | np.ndarray):
         return
     memory = getattr(original, "memory", None)
     # A change that comes earlier in a loop's body also comes later.
-    loops = [loop.since for loop in code.loops if memory and loop.since > memory.born]
-    code.twins.append(Twins(copy.memory, memory, min([code.tick(), *loops]), code.place))
+    loops = [loop.since for loop in ir.loops if memory and loop.since > memory.created_at]
+    ir.aliases.append(AliasedArray(copy.memory, memory, min([ir.tick(), *loops]), ir.location))
 
 
-def refuse_changed_twins() -> None:
-    for copy, original, since, place in current().twins:
-        if copy.written or (original is not None and original.written > since):
+def check_aliases() -> None:
+    for copy, original, since, location in current().aliases:
+        if copy.written_at or (original is not None and original.written_at > since):
             reason = "An array gets a second name here, and is then changed. Use a .copy() of it"
-            raise CannotCompile(reason, place)
+            raise CannotCompile(reason, location)
 
 
-def parts(value: Any) -> Sequence[Any] | None:
+def children(value: Any) -> Sequence[Any] | None:
     """What a container holds, if that may depend on the candidate."""
     if isinstance(value, dict):
         return list(value.values())
     if isinstance(value, slice):
         return [value.start, value.stop, value.step]
-    return value if isinstance(value, tuple | NewList) else None
+    return value if isinstance(value, tuple | LocalList) else None
 
 
-def rebuilt(container: Any, items: Sequence[Any]) -> Any:
-    if all(new is old for new, old in zip(items, parts(container) or (), strict=False)):
+def with_children(container: Any, items: Sequence[Any]) -> Any:
+    if all(new is old for new, old in zip(items, children(container) or (), strict=False)):
         return container
     if isinstance(container, dict):
         return dict(zip(container, items, strict=True))
     if isinstance(container, slice):
         return slice(*items)
-    if isinstance(container, NewList):
-        copy = NewList(items)
+    if isinstance(container, LocalList):
+        copy = LocalList(items)
         copy.origin = container.origin
         return copy
     return container._make(items) if hasattr(container, "_make") else tuple(items)
 
 
 def leaves(value: Any) -> Iterator[Any]:
-    inside = parts(value)
+    inside = children(value)
     if inside is None:
         yield value
     for part in inside or ():
@@ -288,15 +288,15 @@ def leaves(value: Any) -> Iterator[Any]:
 
 
 def is_known(value: Any) -> bool:
-    return not any(isinstance(leaf, Runtime) for leaf in leaves(value))
+    return not any(isinstance(leaf, RuntimeValue) for leaf in leaves(value))
 
 
-def kept(value: Any) -> Any:
+def snapshot(value: Any) -> Any:
     """The value, fit to be kept in a variable."""
     if isinstance(value, Array):
-        return settled(value)
-    inside = parts(value)
-    return value if inside is None else rebuilt(value, list(map(kept, inside)))
+        return snapshot_array(value)
+    inside = children(value)
+    return value if inside is None else with_children(value, list(map(snapshot, inside)))
 
 
 def is_array(value: Any) -> bool:
@@ -307,26 +307,26 @@ def is_array(value: Any) -> bool:
 def as_array(value: Any) -> Array:
     if isinstance(value, Array):
         return value
-    if isinstance(value, Listed):
+    if isinstance(value, RuntimeList):
         return value.array()
     if isinstance(value, Maybe):
-        return as_array(value.demand())
+        return as_array(value.unwrap())
     if is_number(value):
         return Array((), dtype_of(value), lambda index: value)
-    if isinstance(value, Picked):  # one of several rows of numbers
+    if isinstance(value, ChoiceValue):  # one of several rows of numbers
         table, number = as_array(list(value.options)), value.number
         return table.view(table.shape[1:], lambda index: (number, *index))
     if not (is_known(value) or isinstance(value, tuple | list)):
         raise CannotCompile(f"Numbers are needed here, not {describe(value)}")
     array = _constant(value) if is_known(value) else _stacked(value)
-    if isinstance(value, NewList):
+    if isinstance(value, LocalList):
         array.origin = value.origin
     return array
 
 
 def _stacked(items: Sequence[Any]) -> Array:
     rows = [as_array(item) for item in items]
-    shape, dtype = rows[0].shape, allowed(np.result_type(*(row.dtype for row in rows)))
+    shape, dtype = rows[0].shape, target_dtype(np.result_type(*(row.dtype for row in rows)))
     if any(len(row.shape) != len(shape) or 1 in {*row.shape} ^ {*shape} for row in rows):
         raise CannotCompile("The items of an array must have one shape")
     whole = allocate((len(rows), *shape), dtype)
@@ -337,8 +337,8 @@ def _stacked(items: Sequence[Any]) -> Array:
 
 
 def _constant(value: Any) -> Array:
-    code = current()
-    if id(value) not in code.known_arrays:
+    ir = current()
+    if id(value) not in ir.known_arrays:
         # NumPy would read items without end from some other objects, such as np.r_.
         is_data = hasattr(value, "__array__") or isinstance(value, Sequence | Number)
         try:
@@ -350,18 +350,18 @@ def _constant(value: Any) -> Array:
         if isinstance(value, np.matrix):
             raise CannotCompile("np.matrix has operators of its own. Use np.asarray() and @")
         with np.errstate(over="ignore"):
-            data = np.array(data, allowed(data.dtype), order="C")
-        name = f"%constant{len(code.constants)}"
-        code.constants.append(data.reshape(-1))
-        if len(code.constants) > _MOST_CONSTANT_ARRAYS:
+            data = np.array(data, target_dtype(data.dtype), order="C")
+        name = f"%constant{len(ir.constants)}"
+        ir.constants.append(data.reshape(-1))
+        if len(ir.constants) > _MAX_CONSTANT_ARRAYS:
             raise CannotCompile(
-                f"It reads over {_MOST_CONSTANT_ARRAYS} arrays. Stack them into fewer"
+                f"It reads over {_MAX_CONSTANT_ARRAYS} arrays. Stack them into fewer"
             )
-        code.preamble.append(f"{name} = bitcast i8* {name}p to {stored_type(data.dtype)}*")
+        ir.preamble.append(f"{name} = bitcast i8* {name}p to {stored_type(data.dtype)}*")
         array = in_memory(Memory(name, data.dtype), data.shape, False)
         array.origin = origin_of(value)
-        code.known_arrays[id(value)] = value, array
-    return code.known_arrays[id(value)][1]
+        ir.known_arrays[id(value)] = value, array
+    return ir.known_arrays[id(value)][1]
 
 
 def origin_of(array: Any) -> Any:
@@ -371,32 +371,36 @@ def origin_of(array: Any) -> Any:
     return found and found[1]
 
 
-def made_at(origin: Any, value: Any) -> Any:
+def with_origin(origin: Any, value: Any) -> Any:
     """Note which node made an array or a list, and give it memory if it turned out to need that."""
-    lessons = current().lessons
+    hints = current().hints
     if isinstance(value, Array) and value.root is value and not (value.memory or value.origin):
         value.origin = origin
-        return stored(value) if origin in lessons.stored else value
-    if isinstance(value, NewList) and value.origin is None:
+        return materialize(value) if origin in hints.materialized else value
+    if isinstance(value, LocalList) and value.origin is None:
         value.origin = origin
-        return Listed.of(value) if origin in lessons.lists or origin in lessons.stored else value
+        return (
+            RuntimeList.from_list(value)
+            if origin in hints.lists or origin in hints.materialized
+            else value
+        )
     if isinstance(value, np.ndarray) and origin_of(value) is UNBOUND:
         current().origins[id(value)] = value, origin
-        return stored(as_array(value)) if origin in lessons.stored else value
+        return materialize(as_array(value)) if origin in hints.materialized else value
     return value
 
 
-def fresh(value: Any, sources: Sequence[Any]) -> Any:
+def mark_local(value: Any, sources: Sequence[Any]) -> Any:
     """Mark what Python or NumPy has just computed from the sources as the function's own."""
     if type(value) is list and not any(value is source for source in sources):
-        return NewList(value)
+        return LocalList(value)
     arrays = (source for source in sources if hasattr(source, "__array__"))
     if isinstance(value, np.ndarray) and not any(np.may_share_memory(value, a) for a in arrays):
         current().origins[id(value)] = value, UNBOUND
     return value
 
 
-def unwrapped(array: Array) -> Any:
+def scalar_if_0d(array: Array) -> Any:
     """An array without axes is a number."""
     return array if array.shape else array.get(())
 
@@ -404,22 +408,22 @@ def unwrapped(array: Array) -> Any:
 def elementwise(compute: Callable[..., Any], dtype: np.dtype[Any], work: int, *values: Any) -> Any:
     if all(map(is_number, values)):
         return compute(*values)
-    arrays = iter(spread := broadcast([as_array(v) for v in values if not is_number(v)]))
+    arrays = iter(broadcasted := broadcast([as_array(v) for v in values if not is_number(v)]))
     operands = [value if is_number(value) else next(arrays) for value in values]
 
     def get(index: Any) -> Any:
         return compute(*(each if is_number(each) else each.get(index) for each in operands))
 
-    return unwrapped(Array(spread[0].shape, dtype, get, spread, work))
+    return scalar_if_0d(Array(broadcasted[0].shape, dtype, get, broadcasted, work))
 
 
 def operands_of(values: Sequence[Any]) -> list[Any]:
-    return [value if is_number(value) else unwrapped(as_array(value)) for value in values]
+    return [value if is_number(value) else scalar_if_0d(as_array(value)) for value in values]
 
 
 def apply_ufunc(ufunc: np.ufunc, *given: Any) -> Any:
     values = operands_of(given)
-    dtype, work = signature(ufunc, *values)[-1], work_of(ufunc, *values)
+    dtype, work = ufunc_dtypes(ufunc, *values)[-1], work_of(ufunc, *values)
     result = elementwise(lambda *numbers: apply(ufunc, *numbers), dtype, work, *values)
     return labelled(result, *given)
 

@@ -9,41 +9,41 @@ from typing import Any, NamedTuple
 import numpy as np
 
 
-class Field(NamedTuple):
+class LeafArgument(NamedTuple):
     """An array, or a number if it has no dimensions."""
 
     dtype: str
     dimensions: int
 
 
-class Group(NamedTuple):
+class TupleArgument(NamedTuple):
     """A named tuple."""
 
     kind: type
     members: "Layout"
 
 
-Layout = tuple[Field | Group, ...]
+Layout = tuple[LeafArgument | TupleArgument, ...]
 
 
 def flatten(arguments: Sequence[Any]) -> tuple[Layout, list[Any]]:
     """Return the arguments' layout, and their values: each array is followed by its shape."""
-    layout: list[Field | Group] = []
+    layout: list[LeafArgument | TupleArgument] = []
     values: list[Any] = []
     for argument in arguments:
         if isinstance(argument, tuple):
             members, inner = flatten(argument)
-            layout.append(Group(type(argument), members))
+            layout.append(TupleArgument(type(argument), members))
             values += inner
         elif isinstance(argument, int):
-            layout.append(Field(np.dtype(np.int64).str, 0))
+            layout.append(LeafArgument(np.dtype(np.int64).str, 0))
             values.append(np.int64(argument))
         elif isinstance(argument, float):
-            layout.append(Field(np.dtype(np.float64).str, 0))
+            layout.append(LeafArgument(np.dtype(np.float64).str, 0))
             values.append(np.float64(argument))
         else:
             if not (argument.ndim and argument.flags.c_contiguous):
                 raise TypeError("A kernel takes ints, floats, and arrays in C order.")
-            layout.append(Field(argument.dtype.str, argument.ndim))
+            layout.append(LeafArgument(argument.dtype.str, argument.ndim))
             values += [argument, *map(np.int64, argument.shape)]
     return tuple(layout), values

@@ -44,11 +44,11 @@ class Device(ABC):
     xp: ModuleType  # NumPy or CuPy, for sorts, scans and matrix products
     threads: int = 1  # on the host
     team: int = 1  # the items of a team: see teams.py
-    note: str = ""  # why a GPU that is present goes unused
+    fallback_reason: str = ""  # why a GPU that is present goes unused
 
     def __init__(self) -> None:
         self.compile_seconds = 0.0
-        self.helpers: list[Device] = []  # others that share its evaluations, and close with it
+        self.secondaries: list[Device] = []  # others that share its evaluations, and close with it
         self._routines: dict[Hashable, Routine] = {}
 
     def __enter__(self) -> Self:
@@ -58,13 +58,13 @@ class Device(ABC):
 
     def __exit__(self, *error: object) -> None:
         self._activation.close()
-        for device in (*self.helpers, self):
+        for device in (*self.secondaries, self):
             device.close()
 
     @property
     def names(self) -> str:
         """Its own and its helpers', as the user writes them."""
-        return ",".join(device.name for device in (self, *self.helpers))
+        return ",".join(device.name for device in (self, *self.secondaries))
 
     def active(self) -> contextlib.AbstractContextManager[Any]:
         """Direct this thread's work here. For a device that outlives one `with` statement."""
@@ -80,7 +80,7 @@ class Device(ABC):
     @abstractmethod
     def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike) -> Array: ...
 
-    def outlive(self) -> None:  # noqa: B027
+    def keep_arrays_alive(self) -> None:  # noqa: B027
         """Let later arrays live for as long as they are referred to: a user will hold them."""
 
     @abstractmethod
@@ -135,11 +135,11 @@ class Device(ABC):
         layout, values = flatten(arguments)
 
         def routine(integers: tuple[int, ...]) -> Routine:
-            whole = layout + flatten(integers)[0]
+            full_layout = layout + flatten(integers)[0]
             return self._routine(
-                (kernel, whole),
-                lambda: f"{fingerprint(kernel)} {whole}",
-                lambda: self._compile_kernel(kernel, whole),
+                (kernel, full_layout),
+                lambda: f"{fingerprint(kernel)} {full_layout}",
+                lambda: self._compile_kernel(kernel, full_layout),
             )
 
         return Launcher(self, routine, values, work)
@@ -202,7 +202,7 @@ class Launcher:
             self._launch(items, *integers)
 
 
-def for_arrays(prepare: Callable[..., T]) -> Callable[..., T]:
+def cache_by_arrays(prepare: Callable[..., T]) -> Callable[..., T]:
     """Remember what `prepare` gave for the last two sets of arrays, which often alternate."""
     recent: dict[tuple[int, ...], tuple[T, Any]] = {}
 

@@ -18,7 +18,7 @@ from typing import Any
 
 import platformdirs
 
-from warpbreed.files import replacing
+from warpbreed.files import atomic_write
 
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
@@ -42,7 +42,7 @@ def cached(identity: str, build: Callable[[], bytes]) -> bytes:
     return code
 
 
-def forget(identity: str) -> None:
+def evict(identity: str) -> None:
     with contextlib.suppress(OSError):
         _path(identity).unlink()
 
@@ -58,7 +58,7 @@ def _checksum(name: str, code: bytes) -> bytes:
 def _store(path: Path, content: bytes) -> None:
     with contextlib.suppress(OSError):
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with replacing(path, durably=False) as file:
+        with atomic_write(path, durable=False) as file:
             file.write(content)
 
 

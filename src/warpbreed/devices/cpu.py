@@ -19,11 +19,11 @@ from warpbreed.devices.base import Array, Device, Kernel, Launch
 from warpbreed.devices.cache import toolchain
 from warpbreed.devices.cpu_linker import link
 
-ABREAST = 8  # items that compiled functions run together, so chunks are multiples of it
+SIMD_ITEMS = 8  # items that compiled functions run together, so chunks are multiples of it
 _WORK_PER_THREAD = 40_000  # fewer nanoseconds than this are not worth waking a thread for
 _CHUNKS_PER_THREAD = 4  # evens out uneven items
 _CACHE_LINE = 64
-_LONGEST_KEPT = 1 << 17  # bytes of machine code that stay loaded after a run
+_MAX_CACHED = 1 << 17  # bytes of machine code that stay loaded after a run
 _CONTAINER_MEMORY_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
@@ -43,7 +43,7 @@ class Processor(NamedTuple):
         features = self.features.split(",")
         return 64 if "+avx512f" in features else 32 if "+avx" in features else 16
 
-    def machine(self) -> llvm.TargetMachine:
+    def target_machine(self) -> llvm.TargetMachine:
         # The relocation modes are those that Numba's own JIT uses on each architecture.
         return llvm.Target.from_triple(self.triple).create_target_machine(
             cpu=self.model,
@@ -79,10 +79,10 @@ class CpuDevice(Device):
         self.processor = host_processor()
         self.description = f"CPU ({threads} thread{'s' * (threads > 1)})"
         self.target = f"{self.processor} {toolchain('numba', 'llvmlite')}"
-        self._helpers = ThreadPoolExecutor(max(1, threads - 1), "warpbreed")
+        self._pool = ThreadPoolExecutor(max(1, threads - 1), "warpbreed")
 
     def close(self) -> None:
-        self._helpers.shutdown()
+        self._pool.shutdown()
 
     def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
         size = int(np.prod(shape)) * np.dtype(dtype).itemsize
@@ -110,15 +110,17 @@ class CpuDevice(Device):
 
     def run(self, routine: _Loaded, items: range, values: Sequence[Any], grain: int) -> None:
         """Call `entry(first, last, *values)` on chunks of at least `grain` items."""
-        self._share(routine, items, [self._native(value) for value in values], grain)
+        self._run_chunks(routine, items, [self._native(value) for value in values], grain)
 
-    def _share(self, routine: _Loaded, items: range, arguments: Sequence[Any], grain: int) -> None:
+    def _run_chunks(
+        self, routine: _Loaded, items: range, arguments: Sequence[Any], grain: int
+    ) -> None:
         if len(items) < 2 * grain:
             routine.function(ctypes.c_int64(items.start), ctypes.c_int64(items.stop), *arguments)
             return
         step = max(grain, -(-len(items) // (_CHUNKS_PER_THREAD * self.threads)))
-        if len(items) >= ABREAST * self.threads:
-            step += -step % ABREAST
+        if len(items) >= SIMD_ITEMS * self.threads:
+            step += -step % SIMD_ITEMS
         firsts = deque(items[::step])
 
         def work() -> None:
@@ -128,15 +130,15 @@ class CpuDevice(Device):
                     last = min(first + step, items.stop)
                     routine.function(ctypes.c_int64(first), ctypes.c_int64(last), *arguments)
 
-        helpers = []
+        futures = []
         try:
             for _ in range(min(self.threads, len(firsts)) - 1):
-                helpers.append(self._helpers.submit(work))
+                futures.append(self._pool.submit(work))
             work()
         finally:
             # After Ctrl-C too: the arrays must outlive the code that is running on them.
             firsts.clear()
-            wait(helpers)
+            wait(futures)
 
     def _native(self, value: Any) -> Any:
         if isinstance(value, np.ndarray):
@@ -145,14 +147,14 @@ class CpuDevice(Device):
 
     def _prepare(self, routine: _Loaded, values: Sequence[Any], integers: int, work: int) -> Launch:
         natives, grain = list(map(self._native, values)), -(-_WORK_PER_THREAD // max(1, work))
-        return lambda items, *integers: self._share(
+        return lambda items, *integers: self._run_chunks(
             routine, items, [*natives, *map(ctypes.c_int64, integers)], grain
         )
 
     def _compile_kernel(self, kernel: Kernel, layout: Layout) -> bytes:
         from warpbreed.devices.cpu_compiler import kernel_module
 
-        return self.processor.machine().emit_object(kernel_module(kernel, layout))
+        return self.processor.target_machine().emit_object(kernel_module(kernel, layout))
 
     def _compile_source(self, source: str) -> bytes:
         return object_code(source, self.processor)
@@ -161,17 +163,17 @@ class CpuDevice(Device):
         return object_code(source, self.processor, optimize=True)
 
     def _load(self, code: bytes) -> _Loaded:
-        return (_loaded if len(code) < _LONGEST_KEPT else _loaded.__wrapped__)(code, self.processor)
+        return (_loaded if len(code) < _MAX_CACHED else _loaded.__wrapped__)(code, self.processor)
 
 
 @functools.lru_cache(256)  # each run opens a device of its own
 def _loaded(code: bytes, processor: Processor) -> _Loaded:
-    engine = link(code, processor.machine())
+    engine = link(code, processor.target_machine())
     return _Loaded(engine, ctypes.CFUNCTYPE(None)(engine.get_function_address("entry")))
 
 
 def object_code(source: str, processor: Processor, optimize: bool = False) -> bytes:
-    machine = processor.machine()
+    machine = processor.target_machine()
     module = llvm.parse_assembly(source)
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     module.verify()

@@ -11,7 +11,7 @@ from numba.np.arrayobj import get_cfarray_intrinsic
 
 from warpbreed.devices.arguments import Layout
 from warpbreed.devices.base import Kernel
-from warpbreed.devices.numba_bridge import Binder, entry_point
+from warpbreed.devices.numba_bridge import JitBinder, entry_point
 from warpbreed.devices.warps import atomic_add, atomic_min
 
 # Without its runtime (NRT), Numba counts no references to arrays.
@@ -60,7 +60,7 @@ class _Compiler(Compiler):
         return [pipeline]
 
 
-_bind = Binder(
+_bind = JitBinder(
     numba.njit(
         no_cpython_wrapper=True, no_cfunc_wrapper=True, pipeline_class=_Compiler, **_OPTIONS
     ),

@@ -84,12 +84,12 @@ def _definition(name: str) -> tuple[str, str]:
             "your own function that needs it."
         )
     called, kinds = _IN_DOUBLE_PRECISION[name]
-    parameters = [f"{kind} %given{place}" for place, kind in enumerate(kinds)]
+    parameters = [f"{kind} %given{index}" for index, kind in enumerate(kinds)]
     lines, arguments = [f"define float @{name}({', '.join(parameters)}) {{"], parameters.copy()
-    for place, kind in enumerate(kinds):
+    for index, kind in enumerate(kinds):
         if kind == "float":
-            lines.append(f"%wide{place} = fpext {parameters[place]} to double")
-            arguments[place] = f"double %wide{place}"
+            lines.append(f"%wide{index} = fpext {parameters[index]} to double")
+            arguments[index] = f"double %wide{index}"
     lines += [
         f"%wide = call double @{called}({', '.join(arguments)}) nobuiltin",
         "%narrow = fptrunc double %wide to float",

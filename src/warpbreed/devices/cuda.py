@@ -16,9 +16,9 @@ from warpbreed.devices import nvrtc
 from warpbreed.devices.arguments import Layout
 from warpbreed.devices.base import Array, Device, Kernel, Launch, Routine
 from warpbreed.devices.cache import toolchain
-from warpbreed.devices.cuda_driver import Card
+from warpbreed.devices.cuda_driver import GpuInfo
 from warpbreed.devices.cuda_linker import cubin
-from warpbreed.devices.gpu_check import obstacle_after_failure
+from warpbreed.devices.gpu_check import recheck_gpu
 from warpbreed.devices.warps import WARP
 from warpbreed.errors import InputError
 
@@ -28,15 +28,15 @@ _KERNEL_BLOCK, _GENES_PER_LANE = 128, 4
 class CudaDevice(Device):
     xp, team = cupy, WARP
 
-    def __init__(self, card: Card) -> None:
+    def __init__(self, gpu: GpuInfo) -> None:
         super().__init__()
-        self.card = card
-        self.name = f"cuda:{card.index}"
-        self.description = f"{card.name} ({self.name})"
-        self.target = f"{card.capability} {card.driver} {toolchain('numba', 'numba-cuda')}"
+        self.gpu = gpu
+        self.name = f"cuda:{gpu.index}"
+        self.description = f"{gpu.name} ({self.name})"
+        self.target = f"{gpu.capability} {gpu.cuda_version} {toolchain('numba', 'numba-cuda')}"
         self._cleanup = contextlib.ExitStack()
         self._pool = cupy.cuda.MemoryPool()  # for what CuPy's own functions allocate
-        self._outliving = False
+        self._keeps_arrays_alive = False
 
     @functools.cached_property
     def _stream(self) -> Any:
@@ -45,7 +45,7 @@ class CudaDevice(Device):
     @contextlib.contextmanager
     def active(self) -> Iterator[None]:
         with (
-            cupy.cuda.Device(self.card.index),
+            cupy.cuda.Device(self.gpu.index),
             self._stream,
             cupy.cuda.using_allocator(self._pool.malloc),
         ):
@@ -61,15 +61,15 @@ class CudaDevice(Device):
     def lanes(self, genes: int) -> int:
         return min(WARP, 1 << max(0, (genes // _GENES_PER_LANE).bit_length() - 1))
 
-    def outlive(self) -> None:
-        self._outliving = True
+    def keep_arrays_alive(self) -> None:
+        self._keeps_arrays_alive = True
 
     def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
         # Not from CuPy's pool, and freed on exit: a traceback that a notebook keeps would
         # otherwise hold the whole population.
         size = max(1, int(np.prod(shape)) * np.dtype(dtype).itemsize)
         try:
-            if self._outliving:
+            if self._keeps_arrays_alive:
                 return cupy.ndarray(
                     shape, dtype, cupy.cuda.MemoryPointer(cupy.cuda.Memory(size), 0)
                 )
@@ -79,7 +79,7 @@ class CudaDevice(Device):
                 raise
             raise MemoryError(f"{self.description} has no room for {size:,} bytes.") from None
         self._cleanup.callback(cupy.cuda.runtime.free, address)
-        memory = cupy.cuda.UnownedMemory(address, size, None, self.card.index)
+        memory = cupy.cuda.UnownedMemory(address, size, None, self.gpu.index)
         return cupy.ndarray(shape, dtype, cupy.cuda.MemoryPointer(memory, 0))
 
     def clear(self, array: Array) -> None:
@@ -118,7 +118,7 @@ class CudaDevice(Device):
         return self._routine(
             source,
             lambda: f"{nvrtc.version()} {source}",
-            lambda: nvrtc.cubin_of_cpp(source, self.card.capability),
+            lambda: nvrtc.cubin_of_cpp(source, self.gpu.capability),
         )
 
     def _routine(
@@ -133,8 +133,8 @@ class CudaDevice(Device):
         except nvrtc.CudaCompileError:  # a mistake in the user's C++
             raise
         except Exception as error:
-            if problem := obstacle_after_failure(self.card):
-                raise InputError(f"{problem} Or use device cpu.") from error
+            if reason := recheck_gpu(self.gpu):
+                raise InputError(f"{reason} Or use device cpu.") from error
             raise
 
     def _native(self, value: Any) -> Any:
@@ -152,8 +152,8 @@ class CudaDevice(Device):
 
         def launch(items: range, *integers: int) -> None:
             words[0], words[1] = items.start, items.stop
-            for place, integer in enumerate(integers, count - len(integers)):
-                words[place] = integer
+            for index, integer in enumerate(integers, count - len(integers)):
+                words[index] = integer
             shape = -(-len(items) // _KERNEL_BLOCK), 1, 1, _KERNEL_BLOCK, 1, 1
             table = addresses.buffer_info()[0]
             cupy.cuda.driver.launchKernel(routine.ptr, *shape, 0, self._stream.ptr, table, 0)
@@ -163,15 +163,15 @@ class CudaDevice(Device):
     def _compile_kernel(self, kernel: Kernel, layout: Layout) -> bytes:
         from warpbreed.devices.cuda_compiler import kernel_ptx
 
-        return self._compile_source(kernel_ptx(kernel, layout, self.card.capability))
+        return self._compile_source(kernel_ptx(kernel, layout, self.gpu.capability))
 
     def _compile_source(self, source: str) -> bytes:
-        return cubin(source, self.card.capability)
+        return cubin(source, self.gpu.capability)
 
     def _compile_module(self, source: str) -> bytes:
         from warpbreed.devices.cuda_compiler import module_ptx
 
-        return self._compile_source(module_ptx(source, self.card.capability))
+        return self._compile_source(module_ptx(source, self.gpu.capability))
 
     def _load(self, code: bytes) -> Routine:
         module = cupy.cuda.Module()

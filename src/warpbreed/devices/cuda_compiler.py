@@ -12,8 +12,8 @@ from llvmlite import ir
 from warpbreed.devices.arguments import Layout
 from warpbreed.devices.base import Kernel
 from warpbreed.devices.lanes import get_adjacent, put_adjacent
-from warpbreed.devices.numba_bridge import Binder, entry_point
-from warpbreed.devices.warps import WARP, atomic_add, atomic_min, from_lane, meet, team_size
+from warpbreed.devices.numba_bridge import JitBinder, entry_point
+from warpbreed.devices.warps import WARP, atomic_add, atomic_min, read_lane, team_size, team_sync
 
 _ALL_LANES = 0xFFFFFFFF
 _ENTRY = """
@@ -38,15 +38,15 @@ def kernel_ptx(kernel: Kernel, layout: Layout, capability: tuple[int, int]) -> s
             cuda=cuda,
         )
         # It compiles helper functions for the current GPU, which may be another one, or none.
-        card = SimpleNamespace(compute_capability=capability)
-        with mock.patch("numba.cuda.dispatcher.get_current_device", return_value=card):
+        gpu = SimpleNamespace(compute_capability=capability)
+        with mock.patch("numba.cuda.dispatcher.get_current_device", return_value=gpu):
             ptx, _ = cuda.compile_ptx(entry, parameters, cc=capability)
     (mangled,) = re.findall(r"\.entry (\w+)", ptx)
     return ptx.replace(mangled, "entry")
 
 
 @functools.cache
-def _binder(capability: tuple[int, int]) -> Binder:
+def _binder(capability: tuple[int, int]) -> JitBinder:
     """One for each kind of GPU, as a helper is compiled for the first kind that calls it."""
     from numba import cuda
 
@@ -61,10 +61,10 @@ def _binder(capability: tuple[int, int]) -> Binder:
         atomic_min: jit(cuda_atomic_min),
         atomic_add: jit(cuda_atomic_add),
         team_size: jit(lambda: WARP),
-        meet: jit(lambda: cuda.syncwarp(_ALL_LANES)),
-        from_lane: jit(lambda value, lane: cuda.shfl_sync(_ALL_LANES, value, lane)),
+        team_sync: jit(lambda: cuda.syncwarp(_ALL_LANES)),
+        read_lane: jit(lambda value, lane: cuda.shfl_sync(_ALL_LANES, value, lane)),
     }
-    return Binder(jit, replaced | _wide_accesses())
+    return JitBinder(jit, replaced | _wide_accesses())
 
 
 def _wide_accesses() -> dict[Any, Any]:

@@ -9,12 +9,12 @@ from warpbreed.devices.base import Array, Device
 T = TypeVar("T")
 
 
-class Crew:
+class DeviceGroup:
     def __init__(self, device: Device) -> None:
-        self.devices = [device, *device.helpers]
+        self.devices = [device, *device.secondaries]
         self._copies: dict[tuple[int, str], Array] = {}
 
-    def each(self, make: Callable[[Device], T]) -> list[T]:
+    def create_on_each(self, make: Callable[[Device], T]) -> list[T]:
         def made(device: Device) -> T:
             with device.active():
                 return make(device)
@@ -22,26 +22,26 @@ class Crew:
         results = []
         for device in self.devices:
             results.append(made(device))
-            self._note_compiling()
+            self._sync_compile_seconds()
         return results
 
-    def share(self, work: Callable[[int, slice], T], rows: int) -> list[tuple[slice, T]]:
+    def map_rows(self, work: Callable[[int, slice], T], rows: int) -> list[tuple[slice, T]]:
         """Call `work(member, its rows)` for all members at once."""
         first, count = self.devices[0], min(len(self.devices), rows)
         parts = [slice(rows * k // count, rows * (k + 1) // count) for k in range(count)]
 
-        def help_with(member: int) -> T:
+        def run_on(member: int) -> T:
             with self.devices[member].active():
                 return work(member, parts[member])
 
         first.synchronize()
         with ThreadPoolExecutor(max(1, count - 1)) as pool:
-            helping = [pool.submit(help_with, member) for member in range(1, count)]
-            results = [work(0, parts[0]), *(each.result() for each in helping)]
-        self._note_compiling()
+            futures = [pool.submit(run_on, member) for member in range(1, count)]
+            results = [work(0, parts[0]), *(each.result() for each in futures)]
+        self._sync_compile_seconds()
         return list(zip(parts, results, strict=True))
 
-    def borrowed(self, member: int, name: str, values: Array) -> Array:
+    def local_copy(self, member: int, name: str, values: Array) -> Array:
         """The member's copy of the first device's array. It lasts until the next of that name."""
         if not member:
             return values
@@ -52,7 +52,7 @@ class Crew:
         device.fetch(copy, self.devices[0], values)
         return copy
 
-    def _note_compiling(self) -> None:
+    def _sync_compile_seconds(self) -> None:
         """All have waited for the one that took longest."""
         longest = max(device.compile_seconds for device in self.devices)
         for device in self.devices:

@@ -17,15 +17,15 @@ import numpy as np
 from warpbreed.devices import gpu_packages, nvrtc
 from warpbreed.devices.arguments import flatten
 from warpbreed.devices.base import compiling
-from warpbreed.devices.cache import cached, forget, toolchain
-from warpbreed.devices.cuda_driver import Card
+from warpbreed.devices.cache import cached, evict, toolchain
+from warpbreed.devices.cuda_driver import GpuInfo
 from warpbreed.devices.cuda_linker import cubin, linker_major
 from warpbreed.devices.lanes import get_adjacent, put_adjacent
-from warpbreed.devices.warps import WARP, atomic_add, meet, team_sum
+from warpbreed.devices.warps import WARP, atomic_add, team_sum, team_sync
 
-_OLDEST_CAPABILITY = (7, 5)
-_OLDEST_CUDA = 12
-_LONGEST_CAUSE = 300  # characters of a library's own message
+_MIN_CAPABILITY = (7, 5)
+_MIN_CUDA = 12
+_MAX_CAUSE = 300  # characters of a library's own message
 _TRIAL_MODULE = """define void @entry(double* %value) {
 %angle = load double, double* %value
 %sine = call double @__nv_sin(double %angle)
@@ -38,35 +38,35 @@ declare double @__nv_sin(double)
 _TRIAL_CPP = 'extern "C" __global__ void entry(double* value) { *value = sin(*value); }'
 
 
-def obstacle(card: Card) -> str | None:
+def why_unusable(gpu: GpuInfo) -> str | None:
     """Say what keeps this GPU from being used, and what to do about it."""
-    if card.capability < _OLDEST_CAPABILITY:
+    if gpu.capability < _MIN_CAPABILITY:
         return "{} has compute capability {}.{}; ".format(
-            card.name, *card.capability
-        ) + "a GPU of {}.{} or later is needed.".format(*_OLDEST_CAPABILITY)
-    if card.driver < _OLDEST_CUDA:
-        return f"The driver of {card.name} is too old: update it to one for CUDA {_OLDEST_CUDA}."
+            gpu.name, *gpu.capability
+        ) + "a GPU of {}.{} or later is needed.".format(*_MIN_CAPABILITY)
+    if gpu.cuda_version < _MIN_CUDA:
+        return f"The driver of {gpu.name} is too old: update it to one for CUDA {_MIN_CUDA}."
     packages = gpu_packages.installed()
-    cure = functools.partial(gpu_packages.cure, packages, card.driver)
-    if doubled := gpu_packages.doubled_cupy(packages):
-        both = " and ".join(doubled)
-        return f"{card.name} cannot be used, as {both} overwrite each other. {cure(False)}"
+    advice = functools.partial(gpu_packages.repair_advice, packages, gpu.cuda_version)
+    if conflicting := gpu_packages.conflicting_cupy(packages):
+        both = " and ".join(conflicting)
+        return f"{gpu.name} cannot be used, as {both} overwrite each other. {advice(False)}"
     if not (find_spec("cupy") and find_spec("numba_cuda")):
-        return f"{card.name} cannot be used without the CUDA extra. {cure(False)}"
+        return f"{gpu.name} cannot be used without the CUDA extra. {advice(False)}"
     try:
         _import_cupy().cuda.runtime.getDeviceCount()
     except Exception as error:  # a broken install can raise anything
-        return f"CuPy cannot reach {card.name} ({_cause(error)}). {cure()}"
-    if failure := _failure(card, _identity(card)):
-        return f"The libraries for {card.name} fail on a trial kernel ({failure}). {cure()}"
+        return f"CuPy cannot reach {gpu.name} ({_cause(error)}). {advice()}"
+    if failure := _failure(gpu, _identity(gpu)):
+        return f"The libraries for {gpu.name} fail on a trial kernel ({failure}). {advice()}"
     return None
 
 
-def obstacle_after_failure(card: Card) -> str | None:
+def recheck_gpu(gpu: GpuInfo) -> str | None:
     """Try again, as the libraries may have been damaged since the trial that they passed."""
-    forget(_identity(card))
+    evict(_identity(gpu))
     _failure.cache_clear()
-    return obstacle(card)
+    return why_unusable(gpu)
 
 
 def _import_cupy() -> ModuleType:
@@ -76,21 +76,21 @@ def _import_cupy() -> ModuleType:
     return import_module("cupy")
 
 
-def _identity(card: Card) -> str:
+def _identity(gpu: GpuInfo) -> str:
     libraries = gpu_packages.description(gpu_packages.installed())
-    return f"trial {card.capability} {card.driver} {toolchain()} {libraries}"
+    return f"trial {gpu.capability} {gpu.cuda_version} {toolchain()} {libraries}"
 
 
 @functools.cache
-def _failure(card: Card, identity: str) -> str | None:
+def _failure(gpu: GpuInfo, identity: str) -> str | None:
     """Only success is stored, so a warm run needs no compiler, and a repair counts at once."""
     runtime = _import_cupy().cuda.runtime
     try:
         with compiling():
-            code = cached(identity, lambda: _compile(card))
+            code = cached(identity, lambda: _compile(gpu))
         # A GPU that is busy or full says nothing of the libraries. The run itself reports that.
         with contextlib.suppress(runtime.CUDARuntimeError, MemoryError):
-            cached(f"{identity} runs", lambda: _run(card, code))
+            cached(f"{identity} runs", lambda: _run(gpu, code))
     except Exception as error:
         return _cause(error)
     return None
@@ -100,27 +100,29 @@ def _trial_kernel(item: int, values: Any, count: Any) -> None:
     """It uses each kind of function that the GPU's compiler has to supply."""
     row = values[item]
     put_adjacent(row, 0, 1, get_adjacent(row, 4, 1))
-    meet()
+    team_sync()
     atomic_add(count, 0, team_sum(int(math.exp(row[0])), item % WARP))
 
 
-def _compile(card: Card) -> bytes:
+def _compile(gpu: GpuInfo) -> bytes:
     """Use each compiler once, and return the machine code of the trial kernel."""
     from warpbreed.devices.cuda_compiler import kernel_ptx, module_ptx
 
-    if (major := linker_major()) > card.driver:
-        raise RuntimeError(f"they are for CUDA {major}, but the driver is for CUDA {card.driver}")
-    nvrtc.cubin_of_cpp(_TRIAL_CPP, card.capability)
-    cubin(module_ptx(_TRIAL_MODULE, card.capability), card.capability)
+    if (major := linker_major()) > gpu.cuda_version:
+        raise RuntimeError(
+            f"they are for CUDA {major}, but the driver is for CUDA {gpu.cuda_version}"
+        )
+    nvrtc.cubin_of_cpp(_TRIAL_CPP, gpu.capability)
+    cubin(module_ptx(_TRIAL_MODULE, gpu.capability), gpu.capability)
     layout, _ = flatten([np.zeros((WARP, 8)), np.zeros(1, np.int64)])
-    return cubin(kernel_ptx(_trial_kernel, layout, card.capability), card.capability)
+    return cubin(kernel_ptx(_trial_kernel, layout, gpu.capability), gpu.capability)
 
 
-def _run(card: Card, code: bytes) -> bytes:
+def _run(gpu: GpuInfo, code: bytes) -> bytes:
     """Launch the trial kernel, and a function of CuPy's, for which that compiles its own."""
     from warpbreed.devices.cuda import CudaDevice
 
-    with CudaDevice(card) as device:
+    with CudaDevice(gpu) as device:
         arrays = device.zeros((WARP, 8), np.float64), device.zeros(1, np.int64)
         device.run(device._load(code), (1,), WARP, [0, WARP, *flatten(arrays)[1]])
         (count,) = device.download(arrays[1] + 1)
@@ -133,4 +135,4 @@ def _cause(error: BaseException) -> str:
     """One line, of the error that started it: CuPy wraps that in a page of advice."""
     while error.__cause__:
         error = error.__cause__
-    return textwrap.shorten(f"{type(error).__name__}: {error}", _LONGEST_CAUSE, placeholder="...")
+    return textwrap.shorten(f"{type(error).__name__}: {error}", _MAX_CAUSE, placeholder="...")

@@ -47,14 +47,14 @@ def description(packages: list[Package]) -> str:
     return f"{packages} {settings}"
 
 
-def doubled_cupy(packages: list[Package]) -> list[str]:
+def conflicting_cupy(packages: list[Package]) -> list[str]:
     """CuPy's builds have the same files, so two in one folder overwrite each other."""
     builds = {(each.folder, each.name) for each in packages if _CUPY.fullmatch(each.name)}
     counts = Counter(folder for folder, _ in builds)
     return sorted({name for folder, name in builds if counts[folder] > 1})
 
 
-def cure(packages: list[Package], driver: int, is_broken: bool = True) -> str:
+def repair_advice(packages: list[Package], cuda_version: int, is_broken: bool = True) -> str:
     """Say how to get working packages, for a driver that runs CUDA up to this major version.
 
     `is_broken` is false if a package is missing or doubled, which explains the failure.
@@ -63,17 +63,17 @@ def cure(packages: list[Package], driver: int, is_broken: bool = True) -> str:
     # Keep to the CUDA that is there already, as other packages such as PyTorch may need it.
     present = [_EXTRAS[name] for name in cupies if name in _EXTRAS]
     present = present or [each.major for each in packages if each.name == "cuda-bindings"]
-    major = max(12, min(driver, 13, min(present, default=driver)))
+    major = max(12, min(cuda_version, 13, min(present, default=cuda_version)))
     libraries = [each for each in packages if _NVIDIA_LIBRARY.fullmatch(each.name)]
-    unfit = {each.name for each in libraries if each.major > driver}
+    incompatible = {each.name for each in libraries if each.major > cuda_version}
     if cupies - {f"cupy-cuda{major}x"}:
-        unfit |= cupies  # all, as removing one takes the other's files too
+        incompatible |= cupies  # all, as removing one takes the other's files too
     install = f'pip install ".[cuda{major}]"'
-    first = f"{_uninstall(unfit)}, then " if unfit else ""
+    first = f"{_uninstall(incompatible)}, then " if incompatible else ""
     text = f"Run {first}{install} in warpbreed's source folder, and restart Python."
     suspects = {each.name for each in libraries if each.major == major} | cupies
     suspects |= {each.name for each in packages if _PYTHON_SIDE.fullmatch(each.name)}
-    if is_broken and not unfit:
+    if is_broken and not incompatible:
         text += f" If pip has nothing to install, first run {_uninstall(suspects)}."
     return text
 

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 
-def split(item: int, lanes: int) -> tuple[int, int]:
+def row_and_lane(item: int, lanes: int) -> tuple[int, int]:
     """The item's row and lane. Unsigned division is several times quicker than Python's."""
     row: Any = np.int64(np.uint64(item) // np.uint64(max(lanes, 1)))
     return row, item - row * lanes
 
 
-def stride(step: int) -> int:
+def nonzero_step(step: int) -> int:
     """A step that the compiler can see is not 0, for which `range` would raise."""
     return max(step, 1)
 
@@ -51,16 +51,16 @@ def put_adjacent(genome: Any, first: int, lanes: int, values: Any) -> None:
     put_four(genome[first : first + 4], 0, 1, values)
 
 
-class Fours(NamedTuple):
+class Vector4Access(NamedTuple):
     """A lane's genes start at `range(lane * spread, genes, stride(4 * lanes))`, four at a time."""
 
-    spread: int
+    lane_offset: int
     get: Callable[..., Any]
     put: Callable[..., None]
 
 
-def fours_for(lanes: int, genes: int) -> Fours:
+def vector4_access(lanes: int, genes: int) -> Vector4Access:
     """For rows of floats. With a spread of 4 the genes are adjacent, or else `lanes` apart."""
     if lanes > 1 and genes % 4 == 0:
-        return Fours(4, get_adjacent, put_adjacent)
-    return Fours(1, _get_four, put_four)
+        return Vector4Access(4, get_adjacent, put_adjacent)
+    return Vector4Access(1, _get_four, put_four)

@@ -6,7 +6,7 @@ from warpbreed.errors import InputError
 _USABLE_MEMORY = 0.9
 
 
-def require_room(
+def require_memory(
     device: Device, population: int, each: int, fixed: int = 0, batch: tuple[int, int] = (0, 0)
 ) -> None:
     """Sizes are in bytes. `batch` is how many candidates need more at a time, and how much more."""
@@ -14,8 +14,8 @@ def require_room(
     needed = fixed + batched * extra + population * each
     if needed <= _USABLE_MEMORY * free:
         return
-    room = _USABLE_MEMORY * free - fixed
-    fits = int(max((room - batched * extra) // each, room // (each + extra)))
+    available = _USABLE_MEMORY * free - fixed
+    fits = int(max((available - batched * extra) // each, available // (each + extra)))
     shortage = (
         f"needs {needed / 1e9:,.1f} GB, but {device.description} has {free / 1e9:,.1f} GB free"
     )

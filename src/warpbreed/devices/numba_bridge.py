@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from warpbreed.devices.arguments import Group, Layout
+from warpbreed.devices.arguments import Layout, TupleArgument
 from warpbreed.devices.cache import captured
 
 
-class Binder:
+class JitBinder:
     """Applies `jit` to functions, once for all the kernels that share them."""
 
     def __init__(self, jit: Callable[[FunctionType], Any], replaced: dict[Any, Any]) -> None:
@@ -27,7 +27,7 @@ class Binder:
         }
         code, defaults = function.__code__, function.__defaults__
         # Not the function itself: closures are made anew, and globals can change.
-        key = code, repr(defaults), *((name, _exactly(value)) for name, value in reads.items())
+        key = code, repr(defaults), *((name, _typed_key(value)) for name, value in reads.items())
         if key not in self._bound:
             cells = tuple(CellType(reads.pop(name)) for name in code.co_freevars)
             scope = function.__globals__ | reads
@@ -36,7 +36,7 @@ class Binder:
         return self._bound[key]
 
 
-def _exactly(value: Any) -> Any:
+def _typed_key(value: Any) -> Any:
     """1 equals 1.0 and True, but they compile differently."""
     return (type(value), repr(value)) if isinstance(value, int | float | tuple) else value
 
@@ -67,7 +67,7 @@ def entry_point(
     def rebuild(members: Layout) -> str:
         parts = []
         for member in members:
-            if isinstance(member, Group):
+            if isinstance(member, TupleArgument):
                 name = f"group{len(scope)}"
                 scope[name] = member.kind
                 parts.append(f"{name}({rebuild(member.members)})")

@@ -9,8 +9,8 @@ _MACH_O_UNDEFINED = 1  # N_UNDF | N_EXT
 
 def undefined_symbols(code: bytes) -> set[str]:
     """Their names in C. The code is 64-bit Mach-O on macOS, or else ELF, on Windows too."""
-    places = _in_elf(code) if code.startswith(b"\x7fELF") else _in_mach_o(code)
-    return {code[place : code.index(0, place)].decode() for place in places}
+    positions = _in_elf(code) if code.startswith(b"\x7fELF") else _in_mach_o(code)
+    return {code[position : code.index(0, position)].decode() for position in positions}
 
 
 def _in_elf(code: bytes) -> Iterator[int]:
@@ -24,13 +24,13 @@ def _in_elf(code: bytes) -> Iterator[int]:
 
 
 def _in_mach_o(code: bytes) -> Iterator[int]:
-    (commands,), place = struct.unpack_from("<16xI", code), 32
+    (commands,), position = struct.unpack_from("<16xI", code), 32
     for _ in range(commands):
-        kind, size = struct.unpack_from("<II", code, place)
+        kind, size = struct.unpack_from("<II", code, position)
         if kind == _MACH_O_SYMBOL_TABLE:
-            offset, count, names = struct.unpack_from("<8xIII", code, place)
+            offset, count, names = struct.unpack_from("<8xIII", code, position)
             symbols = struct.iter_unpack("<IB3xQ", code[offset : offset + 16 * count])
             for name, flags, value in symbols:
                 if flags == _MACH_O_UNDEFINED and not value:  # with one, the loader allocates it
                     yield names + name + 1  # after the underscore that macOS puts first
-        place += size
+        position += size

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from warpbreed.errors import whole_number
+from warpbreed.errors import check_int
 
 Words = tuple[int, int, int, int]  # each uniform on 0 <= word < 2**32
 
@@ -25,7 +25,7 @@ class Stream(NamedTuple):
 
 
 def choose_seed(seed: object) -> int:
-    return secrets.randbits(31) if seed is None else whole_number("The seed", seed, 0, 2**63 - 1)
+    return secrets.randbits(31) if seed is None else check_int("The seed", seed, 0, 2**63 - 1)
 
 
 def philox(counter: tuple[Any, Any, Any, Any], key: tuple[Any, Any]) -> Words:
@@ -46,7 +46,7 @@ def philox(counter: tuple[Any, Any, Any, Any], key: tuple[Any, Any]) -> Words:
 # What a draw is for. No two uses may share a purpose and a number.
 SELECTION, CREATION, CROSSOVER, MUTATION, BREEDING, SURVIVAL, SAMPLING, REARRANGING = range(8)
 FITTING = 8
-OWN_OPERATORS = 16  # and the next few
+CUSTOM_OPERATORS = 16  # and the next few
 
 
 def draw(stream: Stream, purpose: int, number: int) -> Words:
@@ -55,12 +55,12 @@ def draw(stream: Stream, purpose: int, number: int) -> Words:
     return philox(counter, (stream.seed & 0xFFFFFFFF, stream.seed >> 32))
 
 
-def below(word: int, limit: int) -> int:
+def randbelow(word: int, limit: int) -> int:
     """Map a word to 0 <= integer < limit, for a limit up to 2**31."""
     return (word * limit) >> 32
 
 
-def chance(word: int, probability: float) -> bool:
+def bernoulli(word: int, probability: float) -> bool:
     return word < int(probability * 4294967296.0)
 
 
@@ -69,7 +69,7 @@ def uniform(word: int) -> np.float32:
     return (np.float32(word >> 9) + np.float32(0.5)) * np.float32(2.0**-23)
 
 
-def fine_uniform(first_word: int, second_word: int) -> float:
+def uniform64(first_word: int, second_word: int) -> float:
     """Map two words to 0 < number < 1, with 52 bits."""
     return ((first_word << 20 | second_word >> 12) + 0.5) * 2.0**-52
 

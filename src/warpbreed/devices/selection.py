@@ -7,8 +7,8 @@ import joblib
 
 from warpbreed.devices import cuda_driver
 from warpbreed.devices.base import Device
-from warpbreed.devices.gpu_check import obstacle
-from warpbreed.errors import InputError, whole_number
+from warpbreed.devices.gpu_check import why_unusable
+from warpbreed.errors import InputError, check_int
 
 
 def device_names(given: object) -> list[Any]:
@@ -19,14 +19,14 @@ def device_names(given: object) -> list[Any]:
 
 
 def usable_gpus() -> list[str]:
-    return [f"cuda:{card.index}" for card in cuda_driver.cards() if obstacle(card) is None]
+    return [f"cuda:{gpu.index}" for gpu in cuda_driver.list_gpus() if why_unusable(gpu) is None]
 
 
 def choose_device(name: object = "auto", n_jobs: object = None) -> Device:
     """Return a device to use in a `with` statement. Of several, the others become its helpers."""
-    first, *helpers = (_one_device(each, n_jobs) for each in device_names(name))
-    first.helpers = helpers
-    first.description = " and ".join(each.description for each in (first, *helpers))
+    first, *secondaries = (_one_device(each, n_jobs) for each in device_names(name))
+    first.secondaries = secondaries
+    first.description = " and ".join(each.description for each in (first, *secondaries))
     return first
 
 
@@ -38,28 +38,28 @@ def _one_device(name: Any, n_jobs: object) -> Device:
     threads = thread_count(n_jobs)
     if name == "cpu":
         return _cpu(threads)
-    cards = cuda_driver.cards()
+    gpus = cuda_driver.list_gpus()
     if name == "auto":
-        if not cards:
+        if not gpus:
             return _cpu(threads)
-        if usable := next((card for card in cards if obstacle(card) is None), None):
+        if usable := next((gpu for gpu in gpus if why_unusable(gpu) is None), None):
             return _cuda(usable)
         device = _cpu(threads)
         # The newest GPU's obstacle is the likeliest to have a cure.
-        device.note = f"{obstacle(max(cards, key=lambda card: card.capability))}"
+        device.fallback_reason = f"{why_unusable(max(gpus, key=lambda gpu: gpu.capability))}"
         return device
-    if not cards:
+    if not gpus:
         raise InputError(
             f"Device {name} needs an NVIDIA GPU, but none was found. Check that nvidia-smi lists "
             "one and that CUDA_VISIBLE_DEVICES does not hide it, or use device cpu."
         )
     index = int(parsed[1] or 0)
-    if index >= len(cards):
-        present = ", ".join(f"cuda:{card.index} ({card.name})" for card in cards)
+    if index >= len(gpus):
+        present = ", ".join(f"cuda:{gpu.index} ({gpu.name})" for gpu in gpus)
         raise InputError(f"There is no device {name}. Use one of: {present}, cpu.")
-    if problem := obstacle(cards[index]):
-        raise InputError(f"{problem} Or use device cpu.")
-    return _cuda(cards[index])
+    if reason := why_unusable(gpus[index]):
+        raise InputError(f"{reason} Or use device cpu.")
+    return _cuda(gpus[index])
 
 
 def thread_count(n_jobs: object = None) -> int:
@@ -67,7 +67,7 @@ def thread_count(n_jobs: object = None) -> int:
     available = joblib.cpu_count()  # heeds CPU affinity and containers' quotas
     if n_jobs is None:
         return available
-    wanted = whole_number("n_jobs", n_jobs, -4096, 4096)
+    wanted = check_int("n_jobs", n_jobs, -4096, 4096)
     if wanted == 0:
         raise InputError("n_jobs cannot be 0. Give a number of threads, or -1 for all cores.")
     return wanted if wanted > 0 else max(1, available + 1 + wanted)
@@ -79,7 +79,7 @@ def _cpu(threads: int) -> Device:
     return CpuDevice(threads)
 
 
-def _cuda(card: cuda_driver.Card) -> Device:
+def _cuda(gpu: cuda_driver.GpuInfo) -> Device:
     from warpbreed.devices.cuda import CudaDevice
 
-    return CudaDevice(card)
+    return CudaDevice(gpu)

@@ -5,16 +5,16 @@ from collections.abc import Callable
 
 from warpbreed.devices.base import Device
 
-_QUICK, _SLOW = 0.05, 0.3  # the seconds between which a launch is kept
+_MIN_SECONDS, _MAX_SECONDS = 0.05, 0.3  # the seconds between which a launch is kept
 _FIRST_GPU_THREADS = 1 << 15  # fewer take just as long
 
 
-class Slices:
+class TimeSlicer:
     """Goes in slices until it is known that the whole is quick. A row has `lanes` GPU threads."""
 
     def __init__(self, device: Device, lanes: int) -> None:
-        self._least = device.threads if device.name == "cpu" else _FIRST_GPU_THREADS // lanes
-        self._device, self._size, self._is_quick, self.done = device, self._least, False, 0
+        self._min_size = device.threads if device.name == "cpu" else _FIRST_GPU_THREADS // lanes
+        self._device, self._size, self._is_quick, self.done = device, self._min_size, False, 0
 
     def run(self, launch: Callable[[range], None], rows: int, in_time: Callable[[], bool]) -> None:
         """`done` counts the rows that were launched, also after an exception."""
@@ -31,32 +31,32 @@ class Slices:
             self._device.synchronize()
             seconds = (time.perf_counter() - started) * self._size / len(batch)
             self.done = batch.stop
-            if seconds < _QUICK:
+            if seconds < _MIN_SECONDS:
                 self._size, self._is_quick = 4 * self._size, True
-            elif seconds > _SLOW:
-                self._size = max(self._least, self._size // 2)
+            elif seconds > _MAX_SECONDS:
+                self._size = max(self._min_size, self._size // 2)
 
 
-class Clock:
+class Deadline:
     """Lets an algorithm cut its own long work short. The run then ends with that generation."""
 
     def __init__(self) -> None:
         self.source: Callable[[], bool] = lambda: True
-        self.has_run_out = False
+        self.expired = False
 
     def in_time(self) -> bool:
-        self.has_run_out = self.has_run_out or not self.source()
-        return not self.has_run_out
+        self.expired = self.expired or not self.source()
+        return not self.expired
 
 
-def sliced(device: Device, clock: Clock, lanes: int) -> Callable[..., None]:
+def time_sliced(device: Device, deadline: Deadline, lanes: int) -> Callable[..., None]:
     """Return `run(launch, rows, *integers)`, for a kernel with `lanes` items to a row."""
-    slices = Slices(device, lanes)
+    slicer = TimeSlicer(device, lanes)
 
     def run(launch: Callable[..., None], rows: int, *integers: int) -> None:
         def launch_rows(batch: range) -> None:
             launch(range(batch.start * lanes, batch.stop * lanes), *integers)
 
-        slices.run(launch_rows, rows, clock.in_time)
+        slicer.run(launch_rows, rows, deadline.in_time)
 
     return run

@@ -26,16 +26,16 @@ def team_size() -> int:
     return 1
 
 
-def meet() -> None:
+def team_sync() -> None:
     """Wait for the other lanes, after which each sees what they have written."""
 
 
-def from_lane(value: Any, lane: int) -> Any:
+def read_lane(value: Any, lane: int) -> Any:
     """The value that this lane gives."""
     return value
 
 
-def seat(item: int) -> tuple[int, int]:
+def team_and_lane(item: int) -> tuple[int, int]:
     """The item's team and lane."""
     return item // team_size(), item % team_size()
 
@@ -44,7 +44,7 @@ def team_sum(value: Any, lane: int) -> Any:
     """In a fixed order, so that every lane gets the same."""
     step = 1
     while step < team_size():
-        value += from_lane(value, lane ^ step)
+        value += read_lane(value, lane ^ step)
         step *= 2
     return value
 
@@ -52,22 +52,22 @@ def team_sum(value: Any, lane: int) -> Any:
 def team_min(value: Any, lane: int) -> Any:
     step = 1
     while step < team_size():
-        value = min(value, from_lane(value, lane ^ step))
+        value = min(value, read_lane(value, lane ^ step))
         step *= 2
     return value
 
 
-def team_best(value: float, number: int, lane: int) -> tuple[float, int]:
+def team_argmin(value: float, number: int, lane: int) -> tuple[float, int]:
     """The lowest value, and the lowest number that goes with it."""
-    least = team_min(value, lane)
-    return least, team_min(number if value == least else 1 << 62, lane)
+    minimum = team_min(value, lane)
+    return minimum, team_min(number if value == minimum else 1 << 62, lane)
 
 
-def team_prefix(count: int, lane: int) -> tuple[int, int]:
+def team_prefix_sum(count: int, lane: int) -> tuple[int, int]:
     """The sum over the lanes before this one, and over all."""
     upto, step = count, 1
     while step < team_size():
-        earlier = from_lane(upto, max(lane - step, 0))
-        upto += earlier if lane >= step else 0
+        neighbour = read_lane(upto, max(lane - step, 0))
+        upto += neighbour if lane >= step else 0
         step *= 2
-    return upto - count, from_lane(upto, team_size() - 1)
+    return upto - count, read_lane(upto, team_size() - 1)

@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from warpbreed.easea.parsing.ez_file import Program, read_program
+from warpbreed.easea.parsing.ez_file import EzFile, read_ez_file
 from warpbreed.easea.parsing.parameters import SELECTORS, read_flags, read_prm
-from warpbreed.easea.parsing.sections import Text
-from warpbreed.easea.settings import Reader, Settings, settings_of
-from warpbreed.engine.checkpoint import Identity, mark, setting
+from warpbreed.easea.parsing.sections import SourceText
+from warpbreed.easea.settings import EaseaSettings, ParameterReader, resolve_settings
+from warpbreed.engine.checkpoint import RunSignature, data_digest, signature_value
 from warpbreed.engine.islands.settings import Islands
 from warpbreed.errors import InputError
 
@@ -23,11 +23,11 @@ _SHAPING = (
 )
 
 
-class Request(NamedTuple):
-    program: Program
-    read: Reader
-    settings: Settings
-    words: list[str]  # the program's own
+class CommandLine(NamedTuple):
+    program: EzFile
+    read: ParameterReader
+    settings: EaseaSettings
+    argv: list[str]  # the program's own
 
     @property
     def name(self) -> str:
@@ -37,15 +37,15 @@ class Request(NamedTuple):
     def flags(self) -> dict[str, str]:
         return {name: given.text for name, given in self.read.given.items() if name[0] != "("}
 
-    def identity(self) -> Identity:
+    def signature(self) -> RunSignature:
         sections = self.program.sections.items()
-        code = {name: " ".join(text.bare(True).split()) for name, text in sections}
+        code = {name: " ".join(text.blanked(True).split()) for name, text in sections}
         del code["parameters"]
         return {
             "the kind of run": "an EASEA program",
-            "the program": mark(repr(sorted(code.items()))),
-            "the program's arguments": self.words,
-            **{name.strip("()"): setting(self.read(name, None)) for name in _SHAPING},
+            "the program": data_digest(repr(sorted(code.items()))),
+            "the program's arguments": self.argv,
+            **{name.strip("()"): signature_value(self.read(name, None)) for name in _SHAPING},
         }
 
     def device(self, given: str | None) -> str:
@@ -62,7 +62,7 @@ class Request(NamedTuple):
         given = given or Islands()
         if self.read("remoteIslandModel") and given.client is None:
             note(
-                f"{self.read.where('remoteIslandModel')}: the islands run on this machine, and the "
+                f"{self.read.location('remoteIslandModel')}: the islands run on this machine, and the "
                 "IP file is not read. --islands N sets their number, and --scheduler ADDRESS puts "
                 "them on the workers of a Dask cluster."
             )
@@ -73,12 +73,12 @@ class Request(NamedTuple):
         )  # fmt: skip
 
 
-def read_request(words: Sequence[str], note: Callable[[str], None]) -> Request:
+def read_command_line(words: Sequence[str], note: Callable[[str], None]) -> CommandLine:
     flags, others = read_flags(words)
     if not others:
         raise InputError("No program is named. Write such as `warpbreed run weierstrass.ez`.")
     path, *others = others
-    program = read_program(Text.of_file(Path(path)), note)
+    program = read_ez_file(SourceText.read(Path(path)), note)
     named = [Path(word) for word in others if word.lower().endswith(".prm")]
     others = [word for word in others if not word.lower().endswith(".prm")]
     if others and not program.mentions("argv"):
@@ -89,6 +89,6 @@ def read_request(words: Sequence[str], note: Callable[[str], None]) -> Request:
         named = [beside]
     given = program.parameters
     for each in named:
-        given = given | read_prm(Text.of_file(each))
-    read = Reader(given | flags, program.section("parameters").at())
-    return Request(program, read, settings_of(program, read, note), others)
+        given = given | read_prm(SourceText.read(each))
+    read = ParameterReader(given | flags, program.section("parameters").location())
+    return CommandLine(program, read, resolve_settings(program, read, note), others)

@@ -6,38 +6,40 @@ from collections.abc import Callable
 
 from warpbreed.devices.base import Device
 from warpbreed.devices.selection import choose_device
-from warpbreed.easea.codegen.build import build
-from warpbreed.easea.codegen.gpu_source import NotForGpu
-from warpbreed.easea.process import Process
-from warpbreed.easea.scoring import GpuScoring, HostScoring, Scoring
-from warpbreed.easea.search import Plan, ProgramSearch
+from warpbreed.easea.codegen.build import build_program
+from warpbreed.easea.codegen.gpu_source import GpuUnsupported
+from warpbreed.easea.process import ProgramProcess
+from warpbreed.easea.scoring import EaseaScorer, GpuScorer, HostScorer
+from warpbreed.easea.search import EaseaRunSpec, EaseaSearch
 
-UNSEEN = subprocess.DEVNULL
+DISCARD_OUTPUT = subprocess.DEVNULL
 
 
-class Workshop:
+class ProgramLauncher:
     def __init__(
-        self, plan: Plan, device: Device, n_jobs: int | None, note: Callable[[str], None]
+        self, plan: EaseaRunSpec, device: Device, n_jobs: int | None, note: Callable[[str], None]
     ) -> None:
         self._plan, self._stack, is_gpu = plan, contextlib.ExitStack(), device.name != "cpu"
         self.cpu = self._stack.enter_context(choose_device("cpu", n_jobs)) if is_gpu else device
-        self.device, self._build = self.cpu, build(plan.program, self.cpu.target)
-        self._scoring: Scoring = HostScoring(self._build, note)
+        self.device, self._build = self.cpu, build_program(plan.program, self.cpu.target)
+        self._scoring: EaseaScorer = HostScorer(self._build, note)
         if is_gpu:
             try:
-                self.device, self._scoring = device, GpuScoring(device, plan.program, self._build)
-            except NotForGpu as refusal:
+                self.device, self._scoring = device, GpuScorer(device, plan.program, self._build)
+            except GpuUnsupported as refusal:
                 if not plan.may_use_cpu:
                     raise
                 note(f"Using the CPU, as the evaluator {refusal.reason}.")
 
-    def population(self, seed: int, output: int, is_echo: bool = False) -> ProgramSearch:
-        """With `is_echo`, another process has already shown what the Before section prints."""
+    def launch(self, seed: int, output: int, mutes_setup: bool = False) -> EaseaSearch:
+        """With `mutes_setup`, another process has already shown what the Before section prints."""
         plan = self._plan
-        process = Process(plan.program, self._build.executable, plan.words, output, plan.folder)
+        process = ProgramProcess(
+            plan.program, self._build.executable, plan.argv, output, plan.folder
+        )
         self._stack.callback(process.close)
-        return ProgramSearch(
-            self._plan, self._build, process, self.cpu, self._scoring, seed, is_echo
+        return EaseaSearch(
+            self._plan, self._build, process, self.cpu, self._scoring, seed, mutes_setup
         )
 
     def close(self) -> None:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from warpbreed.easea.settings import Reader, Settings
-from warpbreed.easea.statistics import Row, Statistics
+from warpbreed.easea.settings import EaseaSettings, ParameterReader
+from warpbreed.easea.statistics import Row, StatisticsTable
 from warpbreed.errors import InputError, warn
 from warpbreed.file_kinds import IMAGE, FileKind
 from warpbreed.files import require_writable, write_bytes, write_text
@@ -37,8 +37,8 @@ dev.off()
 """
 
 
-class Outputs:
-    def __init__(self, name: str, read: Reader, settings: Settings) -> None:
+class StatisticsFiles:
+    def __init__(self, name: str, read: ParameterReader, settings: EaseaSettings) -> None:
         scripts = {".plot": ("generatePlotScript", _GNUPLOT), ".r": ("generateRScript", _R)}
         self._scripts = {
             Path(name + suffix): f"{_SIGNATURE}\n{text.format(name=f'./{name}')}"
@@ -63,7 +63,7 @@ class Outputs:
     def paths(self) -> list[Path]:
         return [*filter(None, (self._csv, self._plot)), *self._scripts]
 
-    def update(self, statistics: Statistics) -> None:
+    def update(self, statistics: StatisticsTable) -> None:
         """After each new row, so that the file can be followed."""
         if self._csv is None:
             return
@@ -79,7 +79,7 @@ class Outputs:
             self._csv = None
         self._has_begun = True
 
-    def finish(self, statistics: Statistics) -> None:
+    def finish(self, statistics: StatisticsTable) -> None:
         if not self._has_begun:
             self.update(statistics)
         for path, text in self._scripts.items():
@@ -95,7 +95,7 @@ def _line(row: Row) -> str:
     )
 
 
-def _picture(statistics: Statistics, title: str) -> bytes:
+def _picture(statistics: StatisticsTable, title: str) -> bytes:
     from matplotlib.figure import Figure
 
     table = statistics.table

@@ -4,35 +4,37 @@ from pathlib import Path
 
 import numpy as np
 
-from warpbreed.easea.parsing.ez_file import Program
+from warpbreed.easea.parsing.ez_file import EzFile
 from warpbreed.easea.search import Bytes
 from warpbreed.errors import InputError
-from warpbreed.files import unwritable
+from warpbreed.files import write_error
 from warpbreed.storage.checkpoint_file import read_state, write_state
-from warpbreed.storage.json_document import damaged
-from warpbreed.storage.state import DamagedState, State
+from warpbreed.storage.json_document import corrupt_file_error
+from warpbreed.storage.state import CorruptCheckpoint, State
 
 KIND = "population"
 
 
-def _identity(program: Program) -> dict[str, object]:
-    fields = [f"{each.name}.{field.name}" for each in program.classes for field in each.own_fields]
+def _identity(program: EzFile) -> dict[str, object]:
+    fields = [
+        f"{each.name}.{field.name}" for each in program.classes for field in each.instance_fields
+    ]
     opcodes = [each.name for each in program.opcodes]
     return {"the kind of run": "a population", "fields": fields, "opcodes": opcodes}
 
 
-def save_population(path: Path, program: Program, individuals: Bytes) -> None:
+def save_population(path: Path, program: EzFile, individuals: Bytes) -> None:
     try:
         write_state(path, _identity(program), {"individuals": individuals}, KIND)
     except OSError as error:
-        raise unwritable(path, error.strerror) from None
+        raise write_error(path, error.strerror) from None
 
 
-def load_population(path: Path, program: Program) -> Bytes:
+def load_population(path: Path, program: EzFile) -> Bytes:
     identity, parts = read_state(path, KIND)
     if identity != _identity(program):
         raise InputError(f"{path} holds another genome than {program.file}. Name another file.")
     try:
         return State(parts, True).host_array("individuals", np.empty(0, np.uint8), any_length=True)
-    except DamagedState as error:
-        raise damaged(path, KIND, str(error)) from None
+    except CorruptCheckpoint as error:
+        raise corrupt_file_error(path, KIND, str(error)) from None

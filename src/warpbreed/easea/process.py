@@ -18,8 +18,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from warpbreed.easea.parsing.ez_file import Program
-from warpbreed.easea.parsing.sections import title_of
+from warpbreed.easea.parsing.ez_file import EzFile
+from warpbreed.easea.parsing.sections import section_title
 from warpbreed.errors import InputError, warn
 
 SECTIONS = (
@@ -27,8 +27,8 @@ SECTIONS = (
     *("display", "before", "cuda", "beginning", "before reduce", "end", "after"),
     "instead evaluation",
 )
-Order = enum.IntEnum(
-    "Order",
+Command = enum.IntEnum(
+    "Command",
     "QUIT FLAGS HOOK BREED OPTIMISE ADOPT SURVIVE FITNESS EVALUATE PACK UNPACK TABLES SAVE LOAD "
     "DIGESTS GLOBAL SHOW ROWS",
     start=0,
@@ -62,18 +62,18 @@ class Control(ctypes.Structure):
     )
 
 
-class Exited(Exception):
+class ProgramExited(Exception):
     """The program has called exit(0), or did not heed Ctrl-C."""
 
 
-class Reply(NamedTuple):
+class CommandReply(NamedTuple):
     value: int
     data: NDArray[np.uint8]  # it lasts until the next order
 
 
-class Process:
+class ProgramProcess:
     def __init__(
-        self, program: Program, executable: bytes, words: list[str], output: int, folder: str
+        self, program: EzFile, executable: bytes, words: list[str], output: int, folder: str
     ) -> None:
         """`words` are its arguments, and `output` is the descriptor of its standard output.
 
@@ -110,13 +110,13 @@ class Process:
             try:
                 with contextlib.suppress(OSError, subprocess.TimeoutExpired):
                     self.control.is_stopped = True
-                    self._socket.sendall(_REQUEST.pack(Order.QUIT, 0, 0, 0))
+                    self._socket.sendall(_REQUEST.pack(Command.QUIT, 0, 0, 0))
                     self._child.wait(4 * _MOMENT)  # for it to close its own files
             finally:
                 self._child.kill()
                 self._child.wait()
 
-    def cargo(self, size: int) -> NDArray[np.uint8]:
+    def shared_buffer(self, size: int) -> NDArray[np.uint8]:
         """The memory that both sides see."""
         if size > len(self._mapped):
             room = os.fstat(self._file.fileno()).st_size - _CARGO_OFFSET
@@ -126,8 +126,10 @@ class Process:
             self._mapped = np.frombuffer(mapped, np.uint8)
         return self._mapped[:size]
 
-    def ask(self, order: Order, first: int = 0, second: int = 0, *data: NDArray[Any]) -> Reply:
-        cargo, at = self.cargo(sum(each.nbytes for each in data)), 0
+    def call(
+        self, order: Command, first: int = 0, second: int = 0, *data: NDArray[Any]
+    ) -> CommandReply:
+        cargo, at = self.shared_buffer(sum(each.nbytes for each in data)), 0
         for each in data:
             cargo[at : (at := at + each.nbytes)] = (
                 np.ascontiguousarray(each).reshape(-1).view(np.uint8)
@@ -144,14 +146,14 @@ class Process:
         if not reply:
             raise self._ending()
         value, size = _REPLY.unpack(reply)
-        return Reply(value, self.cargo(size))
+        return CommandReply(value, self.shared_buffer(size))
 
     def hook(self, section: str, is_silent: bool = False) -> None:
         if section in self._written:
-            self.ask(Order.HOOK, SECTIONS.index(section), is_silent)
+            self.call(Command.HOOK, SECTIONS.index(section), is_silent)
 
     def fitness(self, group: int) -> NDArray[np.float64]:
-        return self.ask(Order.FITNESS, group).data.view(np.float32).astype(np.float64)
+        return self.call(Command.FITNESS, group).data.view(np.float32).astype(np.float64)
 
     def _abandon(self) -> None:
         """Drop the order under way. The parents stay whole."""
@@ -176,12 +178,12 @@ class Process:
     def _ending(self) -> Exception:
         code, control, program = self._child.wait(), self.control, self._program
         if code == 0 or control.is_stopped:
-            return Exited()
+            return ProgramExited()
         name = SECTIONS[control.section]
         name = program.evaluator if name == "evaluator" else name
         where = f"{program.file}: the program"
         if name in program.sections:
-            where = f"{program.section(name).at()}: the section {title_of(name)}"
+            where = f"{program.section(name).location()}: the section {section_title(name)}"
         if control.failure:
             return InputError(f"{where} failed. {control.failure.decode()}")
         if code > 0:

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from warpbreed.devices.base import Array, Device
 from warpbreed.devices.nvrtc import CudaCompileError
-from warpbreed.easea.codegen.build import Build
-from warpbreed.easea.codegen.gpu_source import BLOCK, gpu_source, refusal, team_of
-from warpbreed.easea.parsing.ez_file import Program
-from warpbreed.easea.parsing.sections import title_of
-from warpbreed.easea.process import SECTIONS, Order, Process
+from warpbreed.easea.codegen.build import BuiltProgram
+from warpbreed.easea.codegen.gpu_source import BLOCK, choose_team_size, gpu_source, nvrtc_error
+from warpbreed.easea.parsing.ez_file import EzFile
+from warpbreed.easea.parsing.sections import section_title
+from warpbreed.easea.process import SECTIONS, Command, ProgramProcess
 from warpbreed.errors import InputError
 
 _LOADING_BLOCKS = 256
@@ -27,21 +27,21 @@ _OBSTACLES = (
 )
 
 
-class HostScoring:
+class HostScorer:
     """Scores in the program's process, and says once if that cannot safely use threads."""
 
-    def __init__(self, build: Build, note: Callable[[str], None]) -> None:
+    def __init__(self, build: BuiltProgram, note: Callable[[str], None]) -> None:
         self._globals, self._note, self._has_noted = build.globals, note, False
 
-    def score(self, process: Process, group: int, also_known: bool = False) -> int:
+    def score(self, process: ProgramProcess, group: int, reevaluate: bool = False) -> int:
         """Return how many were evaluated."""
-        count, control = process.ask(Order.EVALUATE, group, also_known).value, process.control
+        count, control = process.call(Command.EVALUATE, group, reevaluate).value, process.control
         if control.obstacle and control.threads > 1 and not self._has_noted:
             reason, self._has_noted = _OBSTACLES[control.obstacle - 1], True
             if control.written < len(self._globals):
                 reason = f"changes the global `{self._globals[control.written]}`"
             how = "may be unsafe on threads" if control.forces_threads else "runs on one thread"
-            self._note(f"{title_of('evaluator')} {how}, as it {reason}.")
+            self._note(f"{section_title('evaluator')} {how}, as it {reason}.")
         return count
 
 
@@ -54,7 +54,7 @@ class _Share:
             try:
                 self._routine = device.assemble_cpp(source)
             except CudaCompileError as error:
-                raise refusal(str(error)) from None
+                raise nvrtc_error(str(error)) from None
 
     def launch(self, blocks: int, *values: Any) -> None:
         self.device.run(self._routine, (blocks,), BLOCK, values)
@@ -63,33 +63,33 @@ class _Share:
         return self.device.xp.asarray(data)
 
 
-class GpuScoring:
+class GpuScorer:
     """Scores on one or more GPUs. Islands on one device share it."""
 
-    def __init__(self, device: Device, program: Program, build: Build) -> None:
+    def __init__(self, device: Device, program: EzFile, build: BuiltProgram) -> None:
         source, self._program = gpu_source(program, build), program
-        self._team = team_of(program, build)
-        self._shares = [_Share(each, source) for each in (device, *device.helpers)]
-        self._loaded: Process | None = None
+        self._team = choose_team_size(program, build)
+        self._shares = [_Share(each, source) for each in (device, *device.secondaries)]
+        self._loaded: ProgramProcess | None = None
 
-    def score(self, process: Process, group: int, also_known: bool = False) -> int:
+    def score(self, process: ProgramProcess, group: int, reevaluate: bool = False) -> int:
         try:
             self._load(process)
-            count, data = process.ask(Order.PACK, group, also_known)
+            count, data = process.call(Command.PACK, group, reevaluate)
             if len(data):
-                process.ask(Order.UNPACK, 0, 0, *self._evaluate(data, count, group))
+                process.call(Command.UNPACK, 0, 0, *self._evaluate(data, count, group))
         except RuntimeError as error:
             section = self._program.section(self._program.evaluator)
             raise InputError(
-                f"{section.at()}: the evaluator crashed on the GPU "
+                f"{section.location()}: the evaluator crashed on the GPU "
                 f"({error}). Look for an index out of range, or arrays too large for a GPU's "
                 "thread, or use --device cpu."
             ) from None
         return count
 
-    def _load(self, process: Process) -> None:
+    def _load(self, process: ProgramProcess) -> None:
         is_new, self._loaded = process is not self._loaded, process
-        case_bytes, tables = process.ask(Order.TABLES, is_new)
+        case_bytes, tables = process.call(Command.TABLES, is_new)
         control = np.frombuffer(bytes(process.control), np.uint8)
         for share in self._shares:
             with share.device.active():
@@ -125,4 +125,4 @@ class GpuScoring:
         return [np.concatenate(fitnesses), *([data.copy()] if has_changed else [])]
 
 
-Scoring = HostScoring | GpuScoring
+EaseaScorer = HostScorer | GpuScorer

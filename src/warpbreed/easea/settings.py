@@ -4,15 +4,20 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from warpbreed.algorithms.common.selection import Rank, Roulette, Selection, Tournament, Truncation
-from warpbreed.easea.parsing.ez_file import Program
-from warpbreed.easea.parsing.parameters import SELECTORS, Given, Parameters, Size
+from warpbreed.easea.parsing.ez_file import EzFile
+from warpbreed.easea.parsing.parameters import (
+    SELECTORS,
+    CountOrFraction,
+    Parameters,
+    ParameterValue,
+)
 from warpbreed.errors import InputError
 
 _MOST_INDIVIDUALS, _MOST_GENERATIONS, _DEEPEST = 100_000_000, 2**31 - 1, 30
-_ALL = Size(1.0, True)
+_ALL = CountOrFraction(1.0, True)
 
 
-class Survival(NamedTuple):
+class SurvivalSettings(NamedTuple):
     """The arguments of our model of a generation."""
 
     selection: Selection
@@ -25,18 +30,18 @@ class Survival(NamedTuple):
     final_reduce: Selection
 
 
-class Depths(NamedTuple):
+class TreeDepths(NamedTuple):
     """A lone leaf has a depth of 1."""
 
-    least_first: int
-    most_first: int
-    most: int
+    min_initial: int
+    max_initial: int
+    limit: int
 
 
-class Settings(NamedTuple):
+class EaseaSettings(NamedTuple):
     population: int
     offspring: int
-    survival: Survival
+    survival: SurvivalSettings
     maximises: bool
     mutation: float
     crossover: float
@@ -45,7 +50,7 @@ class Settings(NamedTuple):
     is_baldwinian: bool
     always_evaluates: bool
     reevaluates_immigrants: bool
-    depths: Depths
+    depths: TreeDepths
     generations: int
 
     @property
@@ -54,43 +59,49 @@ class Settings(NamedTuple):
         return -1.0 if self.maximises else 1.0
 
 
-class Reader:
+class ParameterReader:
     def __init__(self, given: Parameters, where: str) -> None:
-        """`where` stands for parameters that are absent."""
+        """`location` stands for parameters that are absent."""
         self.given, self._where = given, where
 
     def __call__(self, name: str, default: Any = False) -> Any:
         return self.given[name].value if name in self.given else default
 
-    def where(self, *names: str) -> str:
-        return next((self.given[name].where for name in names if name in self.given), self._where)
+    def location(self, *names: str) -> str:
+        return next(
+            (self.given[name].location for name in names if name in self.given), self._where
+        )
 
-    def within(self, name: str, what: str, value: int, least: int, most: int) -> int:
+    def check_range(self, name: str, what: str, value: int, least: int, most: int) -> int:
         if not least <= value <= most:
             raise InputError(
-                f"{self.where(name)}: {what} must be from {least:,} to {most:,}, not {value:,}."
+                f"{self.location(name)}: {what} must be from {least:,} to {most:,}, not {value:,}."
             )
         return value
 
     def required(self, name: str, key: str, most: int) -> int:
         if name not in self.given:
             raise InputError(f"{self._where}: the parameters lack `{key}`. Add it.")
-        return self.within(name, f"`{key}`", self(name), 1, most)
+        return self.check_range(name, f"`{key}`", self(name), 1, most)
 
 
-def settings_of(program: Program, read: Reader, note: Callable[[str], None]) -> Settings:
+def resolve_settings(
+    program: EzFile, read: ParameterReader, note: Callable[[str], None]
+) -> EaseaSettings:
     generations = read.required("nbGen", "Number of generations", _MOST_GENERATIONS)
     size = read.required("popSize", "Population size", _MOST_INDIVIDUALS)
     is_cmaes = _is_cmaes(program, read, note)
-    offspring = read("nbOffspring", _ALL).of(size)
-    read.within("nbOffspring", "the offspring", offspring, 4 if is_cmaes else 1, _MOST_INDIVIDUALS)
+    offspring = read("nbOffspring", _ALL).resolve(size)
+    read.check_range(
+        "nbOffspring", "the offspring", offspring, 4 if is_cmaes else 1, _MOST_INDIVIDUALS
+    )
     iterations = read("optimiseIterations", 100) if read("memetic", True) else 0
     if is_cmaes:  # the population is only for show, so it holds the best so far
         best = Truncation(0.0)
-        survival = Survival(best, 1, False, size, best, offspring, best, best)
+        survival = SurvivalSettings(best, 1, False, size, best, offspring, best, best)
     else:
         survival = _survival(read, size, offspring, note)
-    return Settings(
+    return EaseaSettings(
         size, offspring, survival, read("(maximises)"), read("(mutation)", 0.5),
         read("(crossover)", 0.5), is_cmaes, iterations * program.has("optimiser"),
         read("baldwinism"), read("alwaysEvaluate"), read("reevaluateImmigrants"), _depths(read),
@@ -98,33 +109,35 @@ def settings_of(program: Program, read: Reader, note: Callable[[str], None]) -> 
     )  # fmt: skip
 
 
-def _is_cmaes(program: Program, read: Reader, note: Callable[[str], None]) -> bool:
+def _is_cmaes(program: EzFile, read: ParameterReader, note: Callable[[str], None]) -> bool:
     if read("cmaes") and program.vector is None:
         raise program.section("classes").error(
             "CMA-ES searches the genome's first array. Make that one of float or double."
         )
-    if program.seems_cmaes and "cmaes" not in read.given:
+    if program.looks_like_cmaes and "cmaes" not in read.given:
         note("No operator changes the genome, so this runs as CMA-ES. --cmaes=0 says otherwise.")
-    return read("cmaes", program.seems_cmaes)
+    return read("cmaes", program.looks_like_cmaes)
 
 
-def _survival(read: Reader, size: int, offspring: int, note: Callable[[str], None]) -> Survival:
-    elite = read("elite", Size(1, False))
-    elite = max(elite.of(size), elite.number > 0)
-    parents = min(size, read("survivingParents", _ALL).of(size))
-    children = min(offspring, read("survivingOffspring", _ALL).of(offspring))
+def _survival(
+    read: ParameterReader, size: int, offspring: int, note: Callable[[str], None]
+) -> SurvivalSettings:
+    elite = read("elite", CountOrFraction(1, False))
+    elite = max(elite.resolve(size), elite.number > 0)
+    parents = min(size, read("survivingParents", _ALL).resolve(size))
+    children = min(offspring, read("survivingOffspring", _ALL).resolve(offspring))
     if parents + children < size:
         raise InputError(
-            f"{read.where('survivingParents', 'survivingOffspring')}: {parents:,} surviving "
+            f"{read.location('survivingParents', 'survivingOffspring')}: {parents:,} surviving "
             f"parents and {children:,} surviving offspring cannot fill a population of {size:,}. "
             "Raise either."
         )
     if elite > parents:
         raise InputError(
-            f"{read.where('elite', 'survivingParents')}: the elite of {elite:,} exceeds the "
+            f"{read.location('elite', 'survivingParents')}: the elite of {elite:,} exceeds the "
             f"{parents:,} surviving parents. Lower it."
         )
-    usual = read.given.get("selectionOperator", Given("Tournament", ""))
+    usual = read.given.get("selectionOperator", ParameterValue("Tournament", ""))
     said = set[str]()
 
     def selector(name: str) -> Selection:
@@ -135,11 +148,13 @@ def _survival(read: Reader, size: int, offspring: int, note: Callable[[str], Non
             surprise = "as in EASEA, `Deterministic` selection makes one individual every parent."
         if surprise and surprise not in said:
             said.add(surprise)
-            note(f"{operator.where or read.where(pressure)}: {surprise}")
+            note(f"{operator.location or read.location(pressure)}: {surprise}")
         return selection
 
     mate, old, young, final = map(selector, SELECTORS.values())
-    return Survival(mate, int(elite), read("eliteType"), parents, old, children, young, final)
+    return SurvivalSettings(
+        mate, int(elite), read("eliteType"), parents, old, children, young, final
+    )
 
 
 def _selection(operator: str, pressure: float, maximises: bool) -> tuple[Selection, str]:
@@ -158,10 +173,10 @@ def _selection(operator: str, pressure: float, maximises: bool) -> tuple[Selecti
     return Tournament(min(int(pressure or 2), 100_000)), surprise
 
 
-def _depths(read: Reader) -> Depths:
+def _depths(read: ParameterReader) -> TreeDepths:
     def depth(name: str, default: int, most: int) -> int:
-        return read.within(name, "this depth", read(name) or min(default, most), 1, most)
+        return read.check_range(name, "this depth", read(name) or min(default, most), 1, most)
 
     most = depth("(most depth)", 12, _DEEPEST)
     first = min(most, depth("(most first depth)", 4, _DEEPEST))
-    return Depths(min(first, depth("(least first depth)", 2, _DEEPEST)), first, most)
+    return TreeDepths(min(first, depth("(least first depth)", 2, _DEEPEST)), first, most)

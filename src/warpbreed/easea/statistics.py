@@ -16,7 +16,7 @@ HEADING = (
 Row = tuple[float, ...]  # the generation, the seconds and a census
 
 
-class Census(NamedTuple):
+class PopulationStatistics(NamedTuple):
     planned: int
     evaluated: int
     best: float
@@ -25,26 +25,30 @@ class Census(NamedTuple):
     worst: float
 
 
-def census_of(planned: int, evaluated: int, fitness: NDArray[np.float64], sign: float) -> Census:
+def summarize(
+    planned: int, evaluated: int, fitness: NDArray[np.float64], sign: float
+) -> PopulationStatistics:
     """A fitness that is NaN is left out."""
     known = fitness[~np.isnan(fitness)]
     if not len(known):
-        return Census(planned, evaluated, *[math.nan] * 4)
+        return PopulationStatistics(planned, evaluated, *[math.nan] * 4)
     best, worst = (known.min(), known.max())[:: int(sign)]
     with np.errstate(invalid="ignore"):
-        return Census(planned, evaluated, *map(float, (best, known.mean(), known.std(), worst)))
+        return PopulationStatistics(
+            planned, evaluated, *map(float, (best, known.mean(), known.std(), worst))
+        )
 
 
-def pooled(islands: Sequence[Census], sign: float) -> Census:
+def pool_statistics(islands: Sequence[PopulationStatistics], sign: float) -> PopulationStatistics:
     """They are all of one size."""
     planned, evaluated, best, mean, deviation, worst = np.array(islands).T
-    ends = census_of(int(planned.sum()), int(evaluated.sum()), np.concatenate([best, worst]), sign)
+    ends = summarize(int(planned.sum()), int(evaluated.sum()), np.concatenate([best, worst]), sign)
     with np.errstate(invalid="ignore"):
         spread = math.sqrt(np.mean(deviation**2) + mean.var())
         return ends._replace(mean=float(mean.mean()), deviation=spread)
 
 
-class Statistics:
+class StatisticsTable:
     def __init__(self) -> None:
         self.rows: list[Row] = []
 
@@ -52,10 +56,10 @@ class Statistics:
     def generations(self) -> int:
         return int(self.rows[-1][0]) + 1 if self.rows else 0
 
-    def add(self, generation: int, seconds: float, census: Census) -> str:
+    def add(self, generation: int, seconds: float, stats: PopulationStatistics) -> str:
         """Return its line under HEADING."""
-        self.rows.append((generation, seconds, *census))
-        planned, evaluated, best, mean, deviation, worst = census
+        self.rows.append((generation, seconds, *stats))
+        planned, evaluated, best, mean, deviation, worst = stats
         return (
             f"{generation:10d} {seconds:9.3f} {planned:13d} {evaluated:13d} "
             f"{best:15.8g} {mean:12.5g} {deviation:12.5g} {worst:12.5g}"
@@ -63,9 +67,9 @@ class Statistics:
 
     @property
     def table(self) -> NDArray[np.float64]:
-        return np.array(self.rows, np.float64).reshape(-1, 2 + len(Census._fields))
+        return np.array(self.rows, np.float64).reshape(-1, 2 + len(PopulationStatistics._fields))
 
-    def keep(self, state: State) -> None:
+    def serialize(self, state: State) -> None:
         table = state.host_array("statistics", self.table, any_length=True)
         if state.is_restoring:
             self.rows = list(map(tuple, table.tolist()))

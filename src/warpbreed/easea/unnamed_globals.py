@@ -8,8 +8,13 @@ import contextlib
 import re
 from collections import defaultdict
 
-from warpbreed.easea.codegen.declarations import BASIC_TYPES, Declaration, Variable, is_name
-from warpbreed.easea.codegen.dependencies import Dependencies, Mention, end_of_scope, is_in_class
+from warpbreed.easea.codegen.declarations import BASIC_TYPES, CppVariable, Declaration, is_name
+from warpbreed.easea.codegen.dependencies import (
+    DependencyGraph,
+    GlobalUse,
+    end_of_scope,
+    is_in_class,
+)
 
 _FUNCTIONS = (
     *("wb_initialiser", "wb_crossover", "wb_mutator", "wb_bound_checking", "wb_optimiser"),
@@ -30,20 +35,20 @@ _LOOKING = "size", "empty", "length", "getFitness"
 _WRITING = {"=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>=", "++", "--", "("}
 
 
-def unnamed_globals(dependencies: Dependencies) -> list[str]:
+def unnamed_globals(dependencies: DependencyGraph) -> list[str]:
     """In the array's order."""
     rules, mentions = _Rules(dependencies), []
     for function in _FUNCTIONS:
-        mentions += dependencies.of(function).globals
+        mentions += dependencies.reachable_from(function).globals
     return sorted({each.variable.name for each in mentions if rules.is_write(each)})
 
 
 class _Rules:
     """They take any use of a global that is not plainly a read for a write."""
 
-    def __init__(self, dependencies: Dependencies) -> None:
-        self._named, self._plain = dependencies.named, dependencies.plain
-        self._members = defaultdict[str, list[tuple[Declaration, Variable]]](list)
+    def __init__(self, dependencies: DependencyGraph) -> None:
+        self._named, self._plain = dependencies.named, dependencies.resolve_typedefs
+        self._members = defaultdict[str, list[tuple[Declaration, CppVariable]]](list)
         for each in dependencies.all:
             for member in each.members:
                 self._members[member.name].append((each, member))
@@ -52,7 +57,7 @@ class _Rules:
             it for it in dependencies.all if any(self._plain(m).is_pointer for m in it.members)
         }
 
-    def is_write(self, mention: Mention) -> bool:
+    def is_write(self, mention: GlobalUse) -> bool:
         variable, it, at = mention
         if variable.is_opaque or (variable.is_constant and not variable.is_pointer):
             return False
@@ -170,7 +175,7 @@ class _Rules:
             for at in range(parameter.stop, len(function.words))
             if function.words[at] == names[-1]
         )
-        kind = self._plain(Variable("", 0, False, False, False, range(0), frozenset(names))).type
+        kind = self._plain(CppVariable("", 0, False, False, False, range(0), frozenset(names))).type
         return any(self._writes(function, at, rank, kind) for at in uses)
 
 

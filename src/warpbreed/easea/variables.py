@@ -3,20 +3,20 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from warpbreed.easea.codegen.build import Build
-from warpbreed.easea.process import Order, Process
+from warpbreed.easea.codegen.build import BuiltProgram
+from warpbreed.easea.process import Command, ProgramProcess
 from warpbreed.easea.unnamed_globals import unnamed_globals
-from warpbreed.storage.state import DamagedState, State
+from warpbreed.storage.state import CorruptCheckpoint, State
 
 
-class Variables:
+class GlobalVariables:
     """Keeps the numbers and arrays of numbers that differ from what they were when it was made."""
 
-    def __init__(self, process: Process, build: Build) -> None:
+    def __init__(self, process: ProgramProcess, build: BuiltProgram) -> None:
         self._process, self._build = process, build
         self._first = self._digests()
 
-    def keep(self, state: State) -> None:
+    def serialize(self, state: State) -> None:
         if state.is_restoring and f"{state.prefix}globals" in state.parts:
             return self._restore_unnamed(state)
         known = self._build.globals
@@ -33,17 +33,17 @@ class Variables:
     def _restore_unnamed(self, state: State) -> None:
         names = unnamed_globals(self._build.dependencies)
         if not set(names) <= set(self._build.globals):
-            raise DamagedState("its globals do not fit the program")
+            raise CorruptCheckpoint("its globals do not fit the program")
         ends = np.cumsum([0, *(len(self._read(name)) for name in names)])
         joined = state.host_array("globals", np.empty(ends[-1], np.uint8))
         for name, start, end in zip(names, ends, ends[1:], strict=False):
             self._write(name, joined[start:end])
 
     def _digests(self) -> NDArray[np.uint64]:
-        return self._process.ask(Order.DIGESTS).data.view(np.uint64).copy()
+        return self._process.call(Command.DIGESTS).data.view(np.uint64).copy()
 
     def _read(self, name: str) -> NDArray[np.uint8]:
-        return self._process.ask(Order.GLOBAL, self._build.globals.index(name)).data
+        return self._process.call(Command.GLOBAL, self._build.globals.index(name)).data
 
     def _write(self, name: str, value: NDArray[np.uint8]) -> None:
-        self._process.ask(Order.GLOBAL, self._build.globals.index(name), True, value)
+        self._process.call(Command.GLOBAL, self._build.globals.index(name), True, value)

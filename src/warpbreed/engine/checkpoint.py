@@ -9,41 +9,41 @@ from typing import Any
 
 from warpbreed.devices.random import choose_seed
 from warpbreed.errors import InputError, warn
-from warpbreed.files import FilePath, checked_path, require_writable
+from warpbreed.files import FilePath, check_path, require_writable
 from warpbreed.fitness.signature.function_signature import (
     ARGS,
     CONSTRAINTS,
     FUNCTION,
-    REUSE,
-    Signature,
-    changed,
+    REUSE_ADVICE,
+    FunctionSignature,
+    describe_changes,
     is_digests,
 )
 from warpbreed.fitness.signature.unsigned_files import checkpoint_changes
 from warpbreed.storage.checkpoint_file import KIND, read_state, write_state
 from warpbreed.storage.digest import digest
-from warpbreed.storage.json_document import damaged
+from warpbreed.storage.json_document import corrupt_file_error
 from warpbreed.storage.locks import locked
-from warpbreed.storage.state import DamagedState, State
+from warpbreed.storage.state import CorruptCheckpoint, State
 
 # What makes a run the one it is. Each key completes "... differs"; defaults are left out, so that
 # a later release may add settings.
-Identity = dict[str, Any]
+RunSignature = dict[str, Any]
 
 _INTERVALS = 1.0, 60.0  # seconds: the shortest and the longest
-_SHARE_AT_RISK, _SHARE_SPENT_WRITING = 0.1, 0.05  # of the time
+_MAX_UNSAVED_FRACTION, _MAX_WRITING_FRACTION = 0.1, 0.05  # of the time
 _DIGEST, _CODE = "digest ", f"code for {sys.implementation.cache_tag} "
-_LONGEST_SHOWN = 200
+_MAX_SHOWN_CHARACTERS = 200
 _SIGNATURE = "signature"  # its key in a saved identity
-_OF_FUNCTION = _SIGNATURE, FUNCTION, ARGS, CONSTRAINTS
+_FUNCTION_KEYS = _SIGNATURE, FUNCTION, ARGS, CONSTRAINTS
 
 
-def mark(value: object) -> str:
+def data_digest(value: object) -> str:
     """Stands for data in an identity."""
     return _DIGEST + digest(value)
 
 
-def code_mark(function: object) -> str:
+def code_digest(function: object) -> str:
     """Bytecode differs between versions of Python, so only those of one version are compared."""
     return _CODE + digest(function)
 
@@ -51,11 +51,11 @@ def code_mark(function: object) -> str:
 def save_is_due(unsaved: float, running: float, cost: float, is_at_risk: bool = False) -> bool:
     """The first three are seconds: since the last save, since the start, and of a save."""
     shortest, longest = _INTERVALS
-    interval = 0 if is_at_risk else min(max(shortest, _SHARE_AT_RISK * running), longest)
-    return unsaved >= max(interval, cost / _SHARE_SPENT_WRITING)
+    interval = 0 if is_at_risk else min(max(shortest, _MAX_UNSAVED_FRACTION * running), longest)
+    return unsaved >= max(interval, cost / _MAX_WRITING_FRACTION)
 
 
-class AnotherRun(InputError):
+class CheckpointMismatch(InputError):
     """`differences` has a phrase for each key of the identity that differs."""
 
     def __init__(self, path: FilePath | None, differences: dict[str, str], hint: str = "") -> None:
@@ -76,13 +76,13 @@ class Checkpoint:
     def __init__(
         self,
         path: FilePath | None,
-        identity: Identity,
+        signature: RunSignature,
         parts: dict[str, Any] | None = None,
-        signature: Signature | None = None,
+        function_signature: FunctionSignature | None = None,
     ) -> None:
-        """A run with a fitness function has a `signature`."""
-        self.path = None if path is None else checked_path("checkpoint", path)
-        self.identity, self.parts, self._signature = identity, parts, signature
+        """A run with a fitness function has a `function_signature`."""
+        self.path = None if path is None else check_path("checkpoint", path)
+        self.signature, self.parts, self._function_signature = signature, parts, function_signature
         self._write_seconds, self._has_failed = 0.0, False
 
     @contextlib.contextmanager
@@ -90,83 +90,87 @@ class Checkpoint:
         """Read the file, and keep other runs from it meanwhile."""
         with locked(self.path, KIND) if self.path else contextlib.nullcontext():
             self.read()
-            with self.reading():
+            with self.reporting_corruption():
                 yield
 
     def read(self) -> None:
         """The caller must hold the file's lock."""
-        self._opened = self._saved_at = time.perf_counter()
+        self._opened_at = self._saved_at = time.perf_counter()
         if self.path is not None:
             require_writable(self.path, None)
             if self.path.exists() and self.path.stat().st_size:
-                theirs, self.parts = read_state(self.path)
-                self._require_same(theirs)
+                stored, self.parts = read_state(self.path)
+                self._require_same(stored)
         self._is_new = self.parts is None
 
     @property
-    def earlier(self) -> State | None:
+    def saved_state(self) -> State | None:
         return None if self.parts is None else State(self.parts, is_restoring=True)
 
     @contextlib.contextmanager
-    def reading(self) -> Iterator[None]:
+    def reporting_corruption(self) -> Iterator[None]:
         try:
             yield
-        except DamagedState as error:
+        except CorruptCheckpoint as error:
             assert self.path is not None
-            raise damaged(self.path, KIND, str(error)) from None
+            raise corrupt_file_error(self.path, KIND, str(error)) from None
 
-    def seed(self, given: object) -> int:
+    def resolve_seed(self, given: object) -> int:
         """A seed that was drawn at the first start goes on."""
         seed = choose_seed(given)
-        if self.earlier is not None:
-            with self.reading():
-                first = self.earlier.count("seed", 0)
+        if self.saved_state is not None:
+            with self.reporting_corruption():
+                first = self.saved_state.count("seed", 0)
             if given is not None and seed != first:
-                raise AnotherRun(self.path, {"seed": _difference("the seed", first, seed)})
+                raise CheckpointMismatch(self.path, {"seed": _difference("the seed", first, seed)})
             seed = first
         self._seed = seed
         return seed
 
-    def _require_same(self, theirs: Identity) -> None:
-        ours, kind = self.identity, "the kind of run"
-        is_same_kind = theirs.get(kind) == ours[kind]
-        names = [name for name in ours | theirs if name not in _OF_FUNCTION]
+    def _require_same(self, stored: RunSignature) -> None:
+        ours, kind = self.signature, "the kind of run"
+        is_same_kind = stored.get(kind) == ours[kind]
+        names = [name for name in ours | stored if name not in _FUNCTION_KEYS]
         names = names if is_same_kind else [kind]
-        phrases = {name: _difference(name, theirs.get(name), ours.get(name)) for name in names}
+        phrases = {name: _difference(name, stored.get(name), ours.get(name)) for name in names}
         differences, hint = {name: phrase for name, phrase in phrases.items() if phrase}, ""
-        if is_same_kind and (changes := self._changes(theirs)):
-            hint = "" if differences else REUSE
-            differences[changes[0]] = changed(changes)
+        if is_same_kind and (changes := self._function_changes(stored)):
+            hint = "" if differences else REUSE_ADVICE
+            differences[changes[0]] = describe_changes(changes)
         if differences:
-            raise AnotherRun(self.path, differences, hint)
+            raise CheckpointMismatch(self.path, differences, hint)
 
-    def _changes(self, theirs: Identity) -> list[str]:
+    def _function_changes(self, stored: RunSignature) -> list[str]:
         """Those of the function and its data that refuse the checkpoint."""
-        signature, saved = self._signature, theirs.get(_SIGNATURE)
-        if signature is None or self.path is None:
+        function_signature, saved = self._function_signature, stored.get(_SIGNATURE)
+        if function_signature is None or self.path is None:
             return []
         if is_digests(saved):
-            changes = signature.changes(self.path, saved)
+            changes = function_signature.changes(self.path, saved)
         else:
-            changes = checkpoint_changes(signature, theirs)
-        return [] if signature.may_differ else changes
+            changes = checkpoint_changes(function_signature, stored)
+        return [] if function_signature.allow_changes else changes
 
     def is_due(self, is_at_risk: bool) -> bool:
         """`is_at_risk` if generations take too long to finish one when the run must stop."""
         now = time.perf_counter()
-        timing = now - self._saved_at, now - self._opened, self._write_seconds, is_at_risk
+        timing = now - self._saved_at, now - self._opened_at, self._write_seconds, is_at_risk
         return self.path is not None and (self._is_new or save_is_due(*timing))
 
-    def save(self, keep: Callable[[State], None]) -> None:
+    def save(self, serialize: Callable[[State], None]) -> None:
         started, state = time.perf_counter(), State()
         state.count("seed", self._seed)
-        keep(state)
+        serialize(state)
         if self.path is None:
             self.parts = state.parts
             return
-        digests = {_SIGNATURE: self._signature.to_save(self.path)} if self._signature else {}
+        digests = (
+            {_SIGNATURE: self._function_signature.to_save(self.path)}
+            if self._function_signature
+            else {}
+        )
         try:
-            write_state(self.path, self.identity | digests, state.parts)
+            write_state(self.path, self.signature | digests, state.parts)
         except OSError as error:
             if not self._has_failed:
                 warn(
@@ -185,27 +189,27 @@ def _difference(name: str, then: Any, now: Any) -> str:
     is_code = all(text.startswith("'code for ") for text in texts)
     if then == now or (is_code and not then.startswith(_CODE)):
         return ""
-    if is_code or any(_DIGEST in text[:8] or len(text) > _LONGEST_SHOWN for text in texts):
+    if is_code or any(_DIGEST in text[:8] or len(text) > _MAX_SHOWN_CHARACTERS for text in texts):
         return f"{name} changed"
     return f"{name} was {texts[0]}, and is now {texts[1]}"
 
 
-def setting(value: Any) -> Any:
+def signature_value(value: Any) -> Any:
     """As an identity holds it."""
     value = value.item() if hasattr(value, "item") and getattr(value, "ndim", 1) == 0 else value
     if isinstance(value, list | tuple):
-        return list(map(setting, value))
+        return list(map(signature_value, value))
     if isinstance(value, int | str | None) or (isinstance(value, float) and math.isfinite(value)):
         return value
     if type(value).__module__.startswith("warpbreed."):
         return repr(value)
-    return code_mark(value) if callable(value) else mark(value)
+    return code_digest(value) if callable(value) else data_digest(value)
 
 
-def held(value: Any) -> Any:
-    """As `setting`, but an object that has `_signature_parts` gives the digest of those."""
+def nested_signature_value(value: Any) -> Any:
+    """As `signature_value`, but an object that has `_signature_parts` gives the digest of those."""
     if isinstance(value, list | tuple):
-        return list(map(held, value))
+        return list(map(nested_signature_value, value))
     if hasattr(value, "_signature_parts"):
-        return mark(value._signature_parts(held))
-    return setting(value)
+        return data_digest(value._signature_parts(nested_signature_value))
+    return signature_value(value)

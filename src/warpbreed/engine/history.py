@@ -5,9 +5,12 @@ import math
 import numpy as np
 
 from warpbreed.engine.stopping import Status
-from warpbreed.storage.state import DamagedState, State
+from warpbreed.storage.state import CorruptCheckpoint, State
 
-_ALL_KEPT, _BITS_KEPT = 10_000, 11  # after that, 1,024 rows each time the generations double
+_MAX_UNTHINNED, _THINNING_BITS = (
+    10_000,
+    11,
+)  # after that, 1,024 rows each time the generations double
 
 
 class History:
@@ -17,16 +20,16 @@ class History:
 
     def add(self, status: Status) -> None:
         last = self.rows[-1].generation if self.rows else 0
-        if last > _ALL_KEPT and last % (1 << last.bit_length() - _BITS_KEPT):
+        if last > _MAX_UNTHINNED and last % (1 << last.bit_length() - _THINNING_BITS):
             self.rows.pop()
         self.rows.append(status)
         self.status = status
 
-    def keep(self, state: State) -> None:
+    def serialize(self, state: State) -> None:
         table = np.array(self.rows, np.float64).reshape(-1, len(Status._fields))
         table = state.host_array("history", table, any_length=True)
         if state.is_restoring:
             if not (len(table) and np.all(np.isfinite(table[:, :3]) & (table[:, :3] >= 0))):
-                raise DamagedState("its history is impossible")
+                raise CorruptCheckpoint("its history is impossible")
             self.rows = [Status(int(a), int(b), c, d) for a, b, c, d in table.tolist()]
             self.status = self.rows[-1]

@@ -12,11 +12,13 @@ from warpbreed.engine.stopping import Limits, Status
 from warpbreed.storage.state import State
 
 INTERRUPTED, CALLBACK, CONVERGED = "interrupt", "callback", "convergence"
-OVERTIME = 0.5  # seconds past the time limit in which a generation may end, to be saved
-_AT_RISK = 0.2  # seconds; a longer generation may be cut short, and then cannot be saved
+GRACE_SECONDS = 0.5  # seconds past the time limit in which a generation may end, to be saved
+_LONG_GENERATION_SECONDS = (
+    0.2  # seconds; a longer generation may be cut short, and then cannot be saved
+)
 
 
-class Step(NamedTuple):
+class GenerationOutcome(NamedTuple):
     """A generation, or the part of one that was done before something cut it short."""
 
     evaluations: int
@@ -29,10 +31,10 @@ class Search(Protocol):
     def next_evaluations(self) -> int: ...
 
     @property
-    def ending(self) -> str | None:
+    def stop_reason(self) -> str | None:
         """Why it need not go on."""
 
-    def advance(self, in_time: Callable[[], bool]) -> Sequence[Step]:
+    def advance(self, in_time: Callable[[], bool]) -> Sequence[GenerationOutcome]:
         """Do a generation, or several short ones within the limits.
 
         One that takes long must ask `in_time` about five times a second. A search that
@@ -42,7 +44,7 @@ class Search(Protocol):
     def can_resume(self, after_signal: bool) -> bool:
         """Whether the state after the last whole generation is worth saving."""
 
-    def keep(self, state: State) -> None: ...
+    def serialize(self, state: State) -> None: ...
 
 
 class Timer(Protocol):
@@ -51,50 +53,50 @@ class Timer(Protocol):
         """So far. They do not count."""
 
 
-class Run(NamedTuple):
+class RunOutcome(NamedTuple):
     status: Status
     history: list[Status]  # of finished generations
     stopped_by: str  # the name of a limit, INTERRUPTED, CALLBACK, or what cut a step short
 
 
-def run(
+def run_loop(
     search: Search,
     timer: Timer,
     limits: Limits,
-    watch: Callable[[Status], object] | None = None,
+    on_generation: Callable[[Status], object] | None = None,
     history: History | None = None,
     checkpoint: Checkpoint | None = None,
-    say: Callable[[str], None] = lambda line: None,
-) -> Run:
-    """Advance the search until a limit, Ctrl-C, or a true answer from `watch`.
+    log: Callable[[str], None] = lambda line: None,
+) -> RunOutcome:
+    """Advance the search until a limit, Ctrl-C, or a true answer from `on_generation`.
 
     The clock decides only where it stops. A `history` that is passed in outlasts an exception.
     Limits count from the first start, also when a checkpoint is resumed.
     """
     history, signals = history or History(), HeldSignals()
 
-    def keep(state: State) -> None:
-        history.keep(state)
-        search.keep(state)
+    def serialize(state: State) -> None:
+        history.serialize(state)
+        search.serialize(state)
 
-    def ending() -> str | None:
-        return search.ending or limits.reason(history.status, search.next_evaluations)
+    def stop_reason() -> str | None:
+        return search.stop_reason or limits.reason(history.status, search.next_evaluations)
 
     def seconds() -> float:
         return time.perf_counter() - timer.compile_seconds - origin
 
     def in_time() -> bool:
-        return limits.in_time(seconds() - (OVERTIME if checkpoint else 0.0))
+        return limits.in_time(seconds() - (GRACE_SECONDS if checkpoint else 0.0))
 
     reason = None
-    if checkpoint is not None and checkpoint.earlier is not None:
-        keep(checkpoint.earlier)
-        checkpoint.parts, reason = None, ending()
-        say(
+    if checkpoint is not None and checkpoint.saved_state is not None:
+        serialize(checkpoint.saved_state)
+        checkpoint.parts, reason = None, stop_reason()
+        log(
             f"Resuming after generation {history.status.generation:,}."
             + (
                 " It has reached its limit: raise that to go on."
-                if reason and not search.ending
+                if reason and not search.stop_reason
                 else ""
             )
         )
@@ -103,23 +105,25 @@ def run(
         with signals if checkpoint and checkpoint.path else contextlib.nullcontext():
             while reason is None:
                 before, steps = history.status.seconds, search.advance(in_time)
-                if reason := _note(history, steps, seconds()):
+                if reason := _record(history, steps, seconds()):
                     break
-                is_wanted = watch is not None and watch(history.status)
-                reason = INTERRUPTED if signals.pending else CALLBACK if is_wanted else ending()
-                is_at_risk = history.status.seconds - before > _AT_RISK
+                is_wanted = on_generation is not None and on_generation(history.status)
+                reason = (
+                    INTERRUPTED if signals.pending else CALLBACK if is_wanted else stop_reason()
+                )
+                is_at_risk = history.status.seconds - before > _LONG_GENERATION_SECONDS
                 if checkpoint and (reason or checkpoint.is_due(is_at_risk)):
-                    signals.wait_no_more()
+                    signals.cancel_timer()
                     if search.can_resume(signals.pending is not None):
-                        checkpoint.save(keep)
+                        checkpoint.save(serialize)
     except KeyboardInterrupt:
         if not history.rows:
             raise
         reason = INTERRUPTED
-    return Run(history.status, history.rows, reason)
+    return RunOutcome(history.status, history.rows, reason)
 
 
-def _note(history: History, steps: Sequence[Step], seconds: float) -> str | None:
+def _record(history: History, steps: Sequence[GenerationOutcome], seconds: float) -> str | None:
     """Return what cut the last step short."""
     if not steps:
         history.status = history.status._replace(seconds=seconds)

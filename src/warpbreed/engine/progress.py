@@ -40,7 +40,7 @@ class Progress:
     def __exit__(self, *error: object) -> None:
         self._live.stop()
 
-    def say(self, line: str) -> None:
+    def log(self, line: str) -> None:
         self._console.print(Text(line), soft_wrap=True)
 
     def show(self, status: Status, describe_best: Callable[[], str]) -> None:
@@ -53,9 +53,11 @@ class Progress:
         if not self._is_live:
             # Ever rarer, so that the log of a day's run stays short.
             self._due = status.seconds + max(_LOG_SECONDS, status.seconds / 10)
-            self.say(f"{counts}: {describe_best()}")
+            self.log(f"{counts}: {describe_best()}")
             return
         self._due = status.seconds + _LIVE_SECONDS
         heading = Table.grid(padding=(0, 1))
-        heading.add_row(ProgressBar(1.0, self._limits.share_used(status), width=20), Text(counts))
+        heading.add_row(
+            ProgressBar(1.0, self._limits.fraction_used(status), width=20), Text(counts)
+        )
         self._live.update(Group(heading, Text(describe_best())), refresh=True)

@@ -27,7 +27,7 @@ class HeldSignals:
     def __exit__(self, *error: object) -> None:
         self._release()
 
-    def wait_no_more(self) -> None:
+    def cancel_timer(self) -> None:
         """The generation has ended, and saving it may take as long as it needs."""
         if self._timer is not None:
             self._timer.cancel()
@@ -42,7 +42,7 @@ class HeldSignals:
             self._release()
 
     def _release(self) -> None:
-        self.wait_no_more()
+        self.cancel_timer()
         handlers, self._handlers = self._handlers, {}
         for number, handler in handlers.items():
             signal.signal(number, handler)

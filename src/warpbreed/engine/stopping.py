@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from warpbreed.errors import real_number, whole_number
+from warpbreed.errors import check_float, check_int
 
 DEFAULT_SECONDS = 10.0
 
@@ -30,10 +30,10 @@ class Limits:
         if time is None and generations is None and evaluations is None:
             time = DEFAULT_SECONDS
         return Limits(
-            None if time is None else real_number("max_time", time, above=0),
-            None if generations is None else whole_number("max_generations", generations, 1),
-            None if evaluations is None else whole_number("max_evaluations", evaluations, 1),
-            None if self.stop_at is None else real_number("stop_at", self.stop_at),
+            None if time is None else check_float("max_time", time, above=0),
+            None if generations is None else check_int("max_generations", generations, 1),
+            None if evaluations is None else check_int("max_evaluations", evaluations, 1),
+            None if self.stop_at is None else check_float("stop_at", self.stop_at),
         )
 
     def after(self, status: Status) -> "Limits":
@@ -59,7 +59,7 @@ class Limits:
     def in_time(self, seconds: float) -> bool:
         return self.max_time is None or seconds < self.max_time
 
-    def share_used(self, status: Status) -> float:
+    def fraction_used(self, status: Status) -> float:
         used = (status.seconds, status.generation, status.evaluations)
         limits = (self.max_time, self.max_generations, self.max_evaluations)
         return min(1.0, max(now / limit for now, limit in zip(used, limits, strict=True) if limit))

@@ -12,36 +12,40 @@ from warpbreed.engine.loop import INTERRUPTED
 from warpbreed.engine.stopping import Status
 from warpbreed.errors import warn
 from warpbreed.estimators.data import needed_columns
-from warpbreed.estimators.display import Showing, one_or_all
-from warpbreed.files import FilePath, checked_path
+from warpbreed.estimators.display import DisplayMixin, one_or_all
+from warpbreed.files import FilePath, check_path
 from warpbreed.report.front_table import front_rows
 from warpbreed.symbolic.fit import find_formulas
-from warpbreed.symbolic.model import Fitted, Index, Model, Problem
+from warpbreed.symbolic.model import FitResult, FrontIndex, TargetModel, TrainingData
 from warpbreed.symbolic.model_file import save_model
-from warpbreed.symbolic.options import Settings
+from warpbreed.symbolic.options import FitOptions
 
 
-class SymbolicEstimator(Showing, BaseEstimator):
+class SymbolicEstimator(DisplayMixin, BaseEstimator):
     def save(self, path: FilePath) -> None:
         """Write the whole front to a JSON file, for `wb.load` and `warpbreed predict`."""
-        save_model(self._fitted(), checked_path("path", path))
+        save_model(self._fitted(), check_path("path", path))
 
-    def _search(self, problem: Problem) -> Self:
+    def _search(self, problem: TrainingData) -> Self:
         given = self.get_params(deep=False)
         if isinstance(given["random_state"], np.random.RandomState):
             given["random_state"] = given["random_state"].randint(2**31 - 1)
         if isinstance(given.get("class_weight"), dict):
             given["class_weight"] = list(given["class_weight"].items())
-        self._adopt(find_formulas(problem, Settings(**given), getattr(self, "_result", None)))
+        self._store_result(
+            find_formulas(problem, FitOptions(**given), getattr(self, "_result", None))
+        )
         if self.stopped_by_ == INTERRUPTED:
             warn("The search was interrupted; the best so far is kept.")
         return self
 
-    def _outputs(self, X: ArrayLike, index: Index, instead: str = "NaN") -> NDArray[np.float64]:
+    def _outputs(
+        self, X: ArrayLike, index: FrontIndex, instead: str = "NaN"
+    ) -> NDArray[np.float64]:
         """A column for each formula."""
         fitted = self._fitted()
         values, warning = fitted.predict(
-            needed_columns(self, fitted.models[0].inputs, X, fitted.wanted(index)), index
+            needed_columns(self, fitted.models[0].inputs, X, fitted.used_features(index)), index
         )
         if warning:
             warn(warning.replace("are NaN", "are " + instead))
@@ -52,7 +56,7 @@ class SymbolicEstimator(Showing, BaseEstimator):
         first = max(feature.lag for feature in self._fitted().models[0].inputs.features)
         return [each if each is None else np.asarray(as_pandas(each))[first:] for each in arrays]
 
-    def _adopt(self, fitted: Fitted) -> Self:
+    def _store_result(self, fitted: FitResult) -> Self:
         self._result, models, first = fitted, fitted.models, fitted.models[0]
         self.n_features_in_ = len(first.inputs.columns)
         self.__dict__.pop("feature_names_in_", None)
@@ -70,6 +74,6 @@ class SymbolicEstimator(Showing, BaseEstimator):
         return self
 
 
-def _front(model: Model) -> pd.DataFrame:
+def _front(model: TargetModel) -> pd.DataFrame:
     rows = pd.DataFrame(front_rows(model))
     return rows.drop(columns=["r2", "constants"], errors="ignore")

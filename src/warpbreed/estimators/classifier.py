@@ -12,7 +12,7 @@ from warpbreed.engine.islands.settings import Islands
 from warpbreed.estimators.base import SymbolicEstimator
 from warpbreed.estimators.data import classification_problem
 from warpbreed.files import FilePath
-from warpbreed.symbolic.model import Fitted, Index, probabilities
+from warpbreed.symbolic.model import FitResult, FrontIndex, probabilities
 from warpbreed.symbolic.public_options import (
     DEFAULT_CLASS_SIZE,
     DEFAULT_OPERATORS,
@@ -97,7 +97,7 @@ class SymbolicClassifier(ClassifierMixin, SymbolicEstimator):
         """Search for formulas of the columns of X that give y. Ctrl-C keeps the best so far."""
         return self._search(classification_problem(self, X, y, sample_weight))
 
-    def decision_function(self, X: ArrayLike, index: Index = None) -> NDArray[np.float64]:
+    def decision_function(self, X: ArrayLike, index: FrontIndex = None) -> NDArray[np.float64]:
         """The values of the formulas. Where one is undefined, its class's odds in training."""
         logits, classes = (
             self._outputs(X, index, "given the odds in training"),
@@ -108,12 +108,12 @@ class SymbolicClassifier(ClassifierMixin, SymbolicEstimator):
         logits = np.where(np.isnan(logits), np.log(shares / (1 - shares)), logits)
         return logits[:, 0] if logits.shape[1] == 1 else logits
 
-    def predict_proba(self, X: ArrayLike, index: Index = None) -> NDArray[np.float64]:
+    def predict_proba(self, X: ArrayLike, index: FrontIndex = None) -> NDArray[np.float64]:
         """A column for each of `classes_`."""
         logits = self.decision_function(X, index)
         return probabilities(logits.reshape(len(logits), -1))
 
-    def predict(self, X: ArrayLike, index: Index = None) -> NDArray[Any]:
+    def predict(self, X: ArrayLike, index: FrontIndex = None) -> NDArray[Any]:
         """The likeliest class."""
         logits = self.decision_function(X, index)
         return self.classes_[
@@ -125,7 +125,7 @@ class SymbolicClassifier(ClassifierMixin, SymbolicEstimator):
         predicted, observed, weights = self._scored(self.predict(X), y, sample_weight)
         return float(accuracy_score(observed, predicted, sample_weight=weights))
 
-    def _adopt(self, fitted: Fitted) -> Self:
+    def _store_result(self, fitted: FitResult) -> Self:
         assert fitted.classes is not None
         self.classes_ = np.array(fitted.classes.labels)
-        return super()._adopt(fitted)
+        return super()._store_result(fitted)

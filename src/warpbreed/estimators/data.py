@@ -12,15 +12,15 @@ from sklearn.utils.validation import check_array, validate_data
 from warpbreed.dataframes import as_pandas
 from warpbreed.errors import InputError, warn
 from warpbreed.formats.columns.checks import notation_notes, require_finite
-from warpbreed.formats.columns.column_types import column_roles, error_bars
+from warpbreed.formats.columns.column_types import column_types, error_bars
 from warpbreed.formats.columns.conventions import conventions_of
-from warpbreed.formats.columns.features import Inputs, make_features
-from warpbreed.formats.columns.matching import needed_of_frame
-from warpbreed.formats.columns.selection import categorical_columns, left_out_text, unusable
-from warpbreed.formats.tables.dataframes import frame_table
-from warpbreed.symbolic.data.preprocessing import class_problem
-from warpbreed.symbolic.model import Problem, numeric_inputs
-from warpbreed.text import column_names, listed
+from warpbreed.formats.columns.features import ModelInputs, make_features
+from warpbreed.formats.columns.matching import match_frame
+from warpbreed.formats.columns.selection import categorical_columns, left_out_text, unusable_columns
+from warpbreed.formats.tables.dataframes import table_from_frame
+from warpbreed.symbolic.data.preprocessing import classification_data
+from warpbreed.symbolic.model import TrainingData, numeric_inputs
+from warpbreed.text import column_names, quoted_list
 
 _FLOATS = [np.float64, np.float32]
 _STRAY_CURE = "Put a number there. If the column holds categories, give it a categorical type."
@@ -28,7 +28,7 @@ _STRAY_CURE = "Put a number there. If the column holds categories, give it a cat
 
 def regression_problem(
     estimator: Any, X: ArrayLike, y: ArrayLike, weights: ArrayLike | None, sigma: ArrayLike | None
-) -> Problem:
+) -> TrainingData:
     targets = _target_names(y := as_pandas(y))
     if (read := target_values(y, targets)) is not y:
         require_finite(read.reshape(len(read), -1), targets or _numbered(read[0].size))
@@ -40,18 +40,18 @@ def regression_problem(
     require_finite(values, targets)  # scikit-learn lets None and "nan" through
     if inputs.is_named and (bars := error_bars(inputs.columns, targets)):
         warn(
-            f"X has {listed(list(bars))}, named like error bars, and formulas may use any column "
+            f"X has {quoted_list(list(bars))}, named like error bars, and formulas may use any column "
             "of X. If they are error bars, drop them, and give the target's as sigma=."
         )
     row_weights = _of_each_row("sample_weight", weights, values.shape[:1])
-    return Problem(
+    return TrainingData(
         inputs, features, targets, values, row_weights, _of_each_row("sigma", sigma, values.shape)
     )
 
 
 def classification_problem(
     estimator: Any, X: ArrayLike, y: ArrayLike, weights: ArrayLike | None
-) -> Problem:
+) -> TrainingData:
     name = (_target_names(y := as_pandas(y)) or ["y"])[0]
     inputs, features, labels = _training_data(estimator, X, y)
     if pd.isna(labels).any():
@@ -64,7 +64,7 @@ def classification_problem(
     ):
         raise InputError(f"Classes must be texts or numbers, not {classes[0]!r}. Convert them.")
     row_weights = _of_each_row("sample_weight", weights, codes.shape)
-    return class_problem(
+    return classification_data(
         inputs, features, name, classes.tolist(), codes, row_weights, estimator.class_weight
     )
 
@@ -86,9 +86,9 @@ def target_values(y: Any, targets: Sequence[str]) -> Any:
     if cells.ndim not in (1, 2) or not cells.size or kinds.isdisjoint("OUT"):
         return y
     frame = pd.DataFrame(cells)
-    table = frame_table(frame.set_axis(_target_names(y) or _numbered(frame.shape[1]), axis=1))
-    for at in filter(table.has_words, table.words):
-        raise InputError(f"{table.stray(at)} Put a number there, or remove the row.")
+    table = table_from_frame(frame.set_axis(_target_names(y) or _numbered(frame.shape[1]), axis=1))
+    for at in filter(table.has_text, table.text_cells):
+        raise InputError(f"{table.describe_non_numeric(at)} Put a number there, or remove the row.")
     if notes := notation_notes(table, range(len(table.names))):
         warn(" ".join(notes))
     return table.numbers.reshape(cells.shape)
@@ -117,7 +117,7 @@ def _of_each_row(name: str, given: ArrayLike | None, shape: tuple[int, ...]) -> 
 
 def _training_data(
     estimator: Any, X: ArrayLike, y: ArrayLike, **checks: Any
-) -> tuple[Inputs, NDArray[Any], NDArray[Any]]:
+) -> tuple[ModelInputs, NDArray[Any], NDArray[Any]]:
     X = _as_table(as_pandas(X)) if estimator.lags is not None else as_pandas(X)
     is_named, names, made = _is_named(X), None, None
     if isinstance(X, pd.DataFrame):
@@ -155,16 +155,16 @@ def _as_table(X: Any) -> Any:
 
 
 def needed_columns(
-    estimator: Any, inputs: Inputs, X: ArrayLike, wanted: Sequence[int]
+    estimator: Any, inputs: ModelInputs, X: ArrayLike, wanted: Sequence[int]
 ) -> pd.DataFrame:
     """What the wanted features come from, read as in training."""
-    needed = needed_of_frame(_named_columns(estimator, inputs, as_pandas(X)), inputs, wanted)
+    needed = match_frame(_named_columns(estimator, inputs, as_pandas(X)), inputs, wanted)
     if needed.notes:
         warn(" ".join(needed.notes))
     return needed.frame
 
 
-def _named_columns(estimator: Any, inputs: Inputs, X: ArrayLike) -> pd.DataFrame:
+def _named_columns(estimator: Any, inputs: ModelInputs, X: ArrayLike) -> pd.DataFrame:
     """A data frame keeps its own names, and an array's columns get the model's."""
     is_series = any(feature.lag for feature in inputs.features)
     X = _as_table(X) if is_series else X
@@ -199,11 +199,11 @@ def _place_names(count: int) -> list[str]:
     return [f"x{at}" for at in range(count)]
 
 
-def _frame_features(frame: pd.DataFrame, is_named: bool) -> tuple[Inputs, NDArray[np.float64]]:
+def _frame_features(frame: pd.DataFrame, is_named: bool) -> tuple[ModelInputs, NDArray[np.float64]]:
     """Unlike in a file, every column of numbers is used: the caller chose them."""
-    table = frame_table(frame)
-    roles = column_roles(table, {*table.words, *table.categorical})
-    left_out = unusable(table, range(len(table.names)), roles)
+    table = table_from_frame(frame)
+    roles = column_types(table, {*table.text_cells, *table.categorical})
+    left_out = unusable_columns(table, range(len(table.names)), roles)
     columns = [at for at in range(len(table.names)) if at not in left_out]
     if not columns:
         raise InputError(
@@ -217,4 +217,4 @@ def _frame_features(frame: pd.DataFrame, is_named: bool) -> tuple[Inputs, NDArra
         warn(" ".join(notes))
     features, values = make_features(table, columns, categorical)
     conventions = conventions_of(table, table.names)
-    return Inputs(table.names, features, is_named, (), conventions), values
+    return ModelInputs(table.names, features, is_named, (), conventions), values

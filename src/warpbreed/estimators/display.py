@@ -14,12 +14,12 @@ from warpbreed.dataframes import as_pandas
 from warpbreed.estimators.data import needed_columns, target_values
 from warpbreed.expressions.formula import columns_of
 from warpbreed.expressions.printing import name_text
-from warpbreed.files import FilePath, checked_path
+from warpbreed.files import FilePath, check_path
 from warpbreed.report.comparison import Comparison, compare
-from warpbreed.report.export import exported
-from warpbreed.report.front_table import front_table, remarks
+from warpbreed.report.export import export_formula
+from warpbreed.report.front_table import front_table, pick_notes
 from warpbreed.report.html_fragments import notebook_html
-from warpbreed.symbolic.model import Fitted, Index, Model
+from warpbreed.symbolic.model import FitResult, FrontIndex, TargetModel
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -29,19 +29,19 @@ def one_or_all(values: list[Any]) -> Any:
     return values[0] if len(values) == 1 else values
 
 
-class Showing:
+class DisplayMixin:
     """It goes before BaseEstimator among a class's bases."""
 
-    _result: Fitted
+    _result: FitResult
 
-    def _fitted(self) -> Fitted:
+    def _fitted(self) -> FitResult:
         check_is_fitted(self)
         return self._result
 
-    def _each(self, index: Index, make: Callable[[Model, int | None], Any]) -> Any:
-        return one_or_all([make(*pair) for pair in self._fitted().paired(index)])
+    def _each(self, index: FrontIndex, make: Callable[[TargetModel, int | None], Any]) -> Any:
+        return one_or_all([make(*pair) for pair in self._fitted().with_indexes(index)])
 
-    def sympy(self, index: Index = None) -> Any:
+    def sympy(self, index: FrontIndex = None) -> Any:
         """The picked formula, or row `index` of `front_`, as a SymPy expression.
 
         This and `latex` refuse a formula that is nested more than 50 levels deep.
@@ -50,17 +50,17 @@ class Showing:
 
         return self._each(index, lambda model, row: to_sympy(model.formula(row), model.names))
 
-    def latex(self, index: Index = None) -> Any:
+    def latex(self, index: FrontIndex = None) -> Any:
         """The picked formula, or row `index` of `front_`, as LaTeX."""
         return self.export("latex", index)
 
-    def export(self, format: str, index: Index = None) -> Any:
+    def export(self, format: str, index: FrontIndex = None) -> Any:
         """The picked formula, or row `index` of `front_`, in the format "latex", "numpy" or "c".
 
         The last two are the source of a standalone function `predict`, with an argument for each
         column that the formula uses.
         """
-        return self._each(index, lambda model, row: exported(model, format, row))
+        return self._each(index, lambda model, row: export_formula(model, format, row))
 
     def plot(
         self,
@@ -87,10 +87,10 @@ class Showing:
         from warpbreed.report.page import write_report
 
         comparisons = [self._comparison(model, X, y, None) for model in self._fitted().models]
-        write_report(self._result, checked_path("path", path), comparisons=comparisons)
+        write_report(self._result, check_path("path", path), comparisons=comparisons)
 
     def _comparison(
-        self, model: Model, X: ArrayLike | None, y: ArrayLike | None, index: int | None
+        self, model: TargetModel, X: ArrayLike | None, y: ArrayLike | None, index: int | None
     ) -> Comparison | None:
         models, classes, _ = self._result
         place = [each.target for each in models].index(model.target)
@@ -112,7 +112,7 @@ class Showing:
         for model in models:
             if len(models) > 1:
                 console.print(Text(f"\n{name_text(model.target)}:"))
-            console.print(front_table(model), *map(Text, remarks(model)), sep="\n")
+            console.print(front_table(model), *map(Text, pick_notes(model)), sep="\n")
         return "\n".join(line.rstrip() for line in text.getvalue().strip("\n").splitlines())
 
     @property

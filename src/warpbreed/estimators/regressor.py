@@ -15,8 +15,8 @@ from warpbreed.estimators.base import SymbolicEstimator
 from warpbreed.estimators.data import regression_problem, target_values
 from warpbreed.estimators.display import one_or_all
 from warpbreed.files import FilePath
-from warpbreed.report.front_table import constants
-from warpbreed.symbolic.model import Fitted, Index
+from warpbreed.report.front_table import constants_with_errors
+from warpbreed.symbolic.model import FitResult, FrontIndex
 from warpbreed.symbolic.public_options import (
     DEFAULT_MAX_SIZE,
     DEFAULT_OPERATORS,
@@ -166,7 +166,7 @@ class SymbolicRegressor(RegressorMixin, SymbolicEstimator):
         """
         return self._search(regression_problem(self, X, y, sample_weight, sigma))
 
-    def predict(self, X: ArrayLike, index: Index = None) -> NDArray[np.float64]:
+    def predict(self, X: ArrayLike, index: FrontIndex = None) -> NDArray[np.float64]:
         """Compute the picked formula, or row `index` of `front_`. It is NaN where undefined.
 
         A data frame's columns are matched by name.
@@ -180,16 +180,17 @@ class SymbolicRegressor(RegressorMixin, SymbolicEstimator):
         predicted, observed, weights = self._scored(self.predict(X), y, sample_weight)
         return float(r2_score(observed, predicted, sample_weight=weights))
 
-    def _adopt(self, fitted: Fitted) -> Self:
+    def _store_result(self, fitted: FitResult) -> Self:
         picks = [model.front[model.pick] for model in fitted.models]
         for name in ("reduced_chi2_", "constants_"):
             self.__dict__.pop(name, None)
         if found := [pick.uncertainty.reduced_chi2 for pick in picks if pick.uncertainty]:
             tables = [
-                pd.DataFrame(constants(p), columns=["value", "standard_error"]) for p in picks
+                pd.DataFrame(constants_with_errors(p), columns=["value", "standard_error"])
+                for p in picks
             ]
             self.reduced_chi2_, self.constants_ = one_or_all(found), one_or_all(tables)
-        return super()._adopt(fitted)
+        return super()._store_result(fitted)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

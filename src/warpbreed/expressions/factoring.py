@@ -12,16 +12,16 @@ from warpbreed.expressions.normal_form import (
     Product,
     Sum,
     add,
+    denoise,
     is_constant,
     merge,
     raised,
     scaled,
-    tidy,
 )
 
-_MOST_REARRANGED = 12  # the terms of a sum; longer ones are written as they are
+_MAX_FACTORED_TERMS = 12  # the terms of a sum; longer ones are written as they are
 _THOROUGH_TERMS = 40  # for which many ways to set their brackets are tried
-_MOST_REPEATS = 16  # of a factor, where there is no operator for powers
+_MAX_REPEATS = 16  # of a factor, where there is no operator for powers
 _DENOMINATORS = (3, 6, 7, 9, 11, 12)  # whose decimals never end
 
 
@@ -30,11 +30,11 @@ class _Signed(NamedTuple):
     formula: Formula  # without the sign
 
 
-class CannotWrite(Exception):
+class InexpressiblePower(Exception):
     """The operators cannot express a power."""
 
 
-class Writer:
+class Factorizer:
     """Besides the algebra's operators it uses `*`, `+` and `-`, and with `square` any power."""
 
     def __init__(self, algebra: Algebra, is_thorough: bool) -> None:
@@ -44,20 +44,20 @@ class Writer:
         self._atoms: dict[int, Formula] = {}
         self._terms: dict[tuple[Product, float], _Signed] = {}
 
-    def write(self, total: Sum) -> Formula:
-        return self._joined(self._arranged(total))
+    def to_formula(self, total: Sum) -> Formula:
+        return self._joined(self._factored(total))
 
-    def _arranged(self, total: Sum) -> list[_Signed]:
+    def _factored(self, total: Sum) -> list[_Signed]:
         """Take out the common factor that saves the most, for as long as one does."""
         best = [self._term(*term) for term in sorted(total.items(), key=_reading_order)]
-        if len(total) > _MOST_REARRANGED:
+        if len(total) > _MAX_FACTORED_TERMS:
             return best
         groups = [self._grouped(total, *group) for group in self._groups(total)]
-        changes = [self._change(total, *group) for group in groups]
+        changes = [self._size_change(total, *group) for group in groups]
         if min(changes, default=0) >= 0:
             return best
         rest, term = groups[changes.index(min(changes))]
-        return [self._plain(*term), *self._arranged(rest)]
+        return [self._plain(*term), *self._factored(rest)]
 
     def _groups(self, total: Sum) -> Iterator[tuple[list[Product], Product]]:
         """Terms that share an atom or a coefficient, and their common factor."""
@@ -67,7 +67,7 @@ class Writer:
             for atom in sorted({a for p in total for a, _ in p})
         ]
         alike = [
-            [p for p in total if abs(tidy(total[p] / c)) == 1]
+            [p for p in total if abs(denoise(total[p] / c)) == 1]
             for c in total.values()
             if abs(c) != 1
         ]
@@ -86,7 +86,7 @@ class Writer:
         rest = {p: c for p, c in total.items() if p not in members}
         return rest, (merge(factor, product), coefficient)
 
-    def _change(self, total: Sum, rest: Sum, term: tuple[Product, float]) -> float:
+    def _size_change(self, total: Sum, rest: Sum, term: tuple[Product, float]) -> float:
         """The change in size, which is below 0 if grouping pays."""
         if len(term[0]) == 1 and abs(term[1]) == 1 == term[0][0][1]:  # just brackets
             return 0
@@ -107,7 +107,7 @@ class Writer:
         algebra = self._algebra
         for atom, power in product:
             head, arguments = algebra.atoms[atom][:2]
-            if head != SUM or not 1 < len(arguments[0]) <= _MOST_REARRANGED:
+            if head != SUM or not 1 < len(arguments[0]) <= _MAX_FACTORED_TERMS:
                 continue
             inside, rest = arguments[0], tuple(pair for pair in product if pair[0] != atom)
             outside = (((a, e / power),) for a, e in rest if not (e / power) % 1)
@@ -137,10 +137,10 @@ class Writer:
                 yield merge(rest, raised(moved, power)), coefficient / abs(coefficient)
 
     def _plain(self, product: Product, coefficient: float) -> _Signed:
-        formulas = (self._quotient(abs(coefficient), *way) for way in self._sharings(product))
+        formulas = (self._quotient(abs(coefficient), *way) for way in self._shared_powers(product))
         return _Signed(coefficient < 0, min(formulas, key=size))
 
-    def _sharings(self, product: Product) -> Iterator[tuple[Product, Product, float]]:
+    def _shared_powers(self, product: Product) -> Iterator[tuple[Product, Product, float]]:
         """Ways to let several factors share a power: the others, those factors, and the power."""
         halves = tuple((a, e) for a, e in product if e % 1 == 0.5)
         if len(halves) > 1:
@@ -180,7 +180,7 @@ class Writer:
     def _atom(self, number: int) -> Formula:
         if number not in self._atoms:
             head, arguments = self._algebra.atoms[number][:2]
-            written = itertools.chain.from_iterable(map(self.write, arguments))
+            written = itertools.chain.from_iterable(map(self.to_formula, arguments))
             self._atoms[number] = tuple(written) if head == SUM else (head, *written)
         return self._atoms[number]
 
@@ -198,9 +198,9 @@ class Writer:
         return (*signs, *start, *(node for term in rest for node in term.formula))
 
     def _negated(self, formula: Formula) -> Formula:
-        at = next(at for at, node in enumerate(formula) if node not in ("*", "/"))
-        if isinstance(number := formula[at], float):
-            return (*formula[:at], -number, *formula[at + 1 :])
+        i = next(i for i, node in enumerate(formula) if node not in ("*", "/"))
+        if isinstance(number := formula[i], float):
+            return (*formula[:i], -number, *formula[i + 1 :])
         return ("neg", *formula)
 
 
@@ -233,7 +233,7 @@ def _fraction(number: float) -> tuple[float, float]:
     """A numerator and a denominator, which is 1 unless the decimals would never end."""
     if float(f"{number:.6g}") != number:
         for denominator in _DENOMINATORS:
-            numerator = tidy(number * denominator)
+            numerator = denoise(number * denominator)
             if numerator.is_integer() and numerator < 1000:
                 return numerator, float(denominator)
     return number, 1.0
@@ -247,10 +247,10 @@ def power_of(base: Formula, exponent: float, operators: Collection[str]) -> Form
         return ("sqrt", *base)
     if "pow" in operators:
         return ("pow", *base, exponent)
-    if exponent > _MOST_REPEATS or exponent % 0.25 or (exponent % 1 and "sqrt" not in operators):
+    if exponent > _MAX_REPEATS or exponent % 0.25 or (exponent % 1 and "sqrt" not in operators):
         if "exp" in operators and "log" in operators:
             return ("exp", "*", exponent, "log", *base)
-        raise CannotWrite
+        raise InexpressiblePower
     if exponent % 1:
         return ("sqrt", *power_of(base, 2 * exponent, operators))
     if "square" in operators and not exponent % 2:

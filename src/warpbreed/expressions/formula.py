@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from warpbreed.expressions.library_calls import library_call
 from warpbreed.machine.operators import OPERATORS, Operator
 from warpbreed.machine.reference import NUMPY
-from warpbreed.spaces.dag import Argument, Builder, Steps
+from warpbreed.spaces.dag import Argument, Dag, DagBuilder
 from warpbreed.spaces.dag import Column as Column
 from warpbreed.spaces.trees import nodes
-from warpbreed.spaces.trees.dag import written
+from warpbreed.spaces.trees.dag import dag_to_tree
 
 _CHUNK_ROWS = 16_384  # keeps a formula's intermediate values in the cache
 
@@ -23,22 +23,22 @@ Node = str | Column | float  # an operator's name, a column or a constant
 Formula = tuple[Node, ...]
 
 
-class Own(str):
+class CustomOperator(str):
     """The name of an operator of the user's. It carries its definition into each formula."""
 
     arity: int
     body: Formula  # column k stands for argument k
     operator: Operator
 
-    def __new__(cls, name: str, arity: int, body: Formula, size: int = 1) -> "Own":
-        own = super().__new__(cls, name)
-        own.arity, own.body = arity, body
+    def __new__(cls, name: str, arity: int, body: Formula, size: int = 1) -> "CustomOperator":
+        custom = super().__new__(cls, name)
+        custom.arity, custom.body = arity, body
         text = f"{name}({', '.join(['{}'] * arity)})"
-        own.operator = Operator(own, own._define, text, size=size)
-        return own
+        custom.operator = Operator(custom, custom._define, text, size=size)
+        return custom
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Own, (str(self), self.arity, self.body, self.operator.size)
+        return CustomOperator, (str(self), self.arity, self.body, self.operator.size)
 
     def _define(self, m: Any, *arguments: Any) -> Any:
         known: dict[Any, Any] = {}  # a part that the body repeats is computed once
@@ -66,10 +66,10 @@ class Own(str):
 
 
 def operator_named(name: str) -> Operator:
-    return name.operator if isinstance(name, Own) else OPERATORS[name]
+    return name.operator if isinstance(name, CustomOperator) else OPERATORS[name]
 
 
-def substituted(formula: Formula, columns: Sequence[Formula]) -> Formula:
+def substitute_columns(formula: Formula, columns: Sequence[Formula]) -> Formula:
     parts = (columns[node.number] if isinstance(node, Column) else (node,) for node in formula)
     return tuple(node for part in parts for node in part)
 
@@ -79,9 +79,9 @@ def arguments_of(formula: Formula, count: int | None = None) -> list[Formula]:
     parts: list[Formula] = []
     start = int(count is None)
     for _ in range(arity(formula[0]) if count is None else count):
-        end, wanted = start, 1
-        while wanted:
-            wanted, end = wanted + arity(formula[end]) - 1, end + 1
+        end, pending = start, 1
+        while pending:
+            pending, end = pending + arity(formula[end]) - 1, end + 1
         parts, start = [*parts, formula[start:end]], end
     return parts
 
@@ -116,8 +116,8 @@ def decode(tree: NDArray[np.int32], operators: Sequence[Operator]) -> Formula:
     return tuple(map(decoded, tree[: nodes.length_of(int(tree[0]))].tolist()))
 
 
-def as_steps(formula: Formula) -> Steps:
-    builder = Builder()
+def to_dag(formula: Formula) -> Dag:
+    builder = DagBuilder()
 
     def leaf(node: Column | float) -> Argument:
         return node if isinstance(node, Column) else float(node)
@@ -127,19 +127,19 @@ def as_steps(formula: Formula) -> Steps:
 
 def encode(formula: Formula, operators: Sequence[Operator], genes: int) -> NDArray[np.int32] | None:
     """None if a tree has no room for it, or lacks one of its operators or constants."""
-    return written(as_steps(formula), operators, genes) if len(formula) <= genes else None
+    return dag_to_tree(to_dag(formula), operators, genes) if len(formula) <= genes else None
 
 
-def exponent_places(formula: Formula) -> list[int]:
+def exponent_indexes(formula: Formula) -> list[int]:
     """Where the second argument of each `pow` starts."""
-    places: list[int] = []
+    indexes: list[int] = []
     ends: list[int] = []  # the ends of the subtrees that wait for their operator
-    for at in reversed(range(len(formula))):
-        node = formula[at]
+    for i in reversed(range(len(formula))):
+        node = formula[i]
         arguments = [ends.pop() for _ in range(arity(node))]
-        places += arguments[:1] if node == "pow" else []
-        ends.append(arguments[-1] if arguments else at + 1)
-    return places
+        indexes += arguments[:1] if node == "pow" else []
+        ends.append(arguments[-1] if arguments else i + 1)
+    return indexes
 
 
 def size(formula: Formula) -> int:
@@ -149,7 +149,7 @@ def size(formula: Formula) -> int:
 
 def complexity(formula: Formula, costs: Mapping[str, int]) -> int:
     """The size, with more for unusual operators. A constant exponent is part of its operator."""
-    exponents = sum(isinstance(formula[at], float) for at in exponent_places(formula))
+    exponents = sum(isinstance(formula[i], float) for i in exponent_indexes(formula))
     each = (costs.get(n, operator_named(n).cost) if isinstance(n, str) else 1 for n in formula)
     return sum(each) - exponents
 
@@ -158,15 +158,15 @@ def columns_of(formula: Formula) -> list[int]:
     return sorted({node.number for node in formula if isinstance(node, Column)})
 
 
-def renumbered(formula: Formula, numbers: Sequence[int] | Mapping[int, int]) -> Formula:
+def renumber_columns(formula: Formula, numbers: Sequence[int] | Mapping[int, int]) -> Formula:
     return tuple(Column(numbers[n.number]) if isinstance(n, Column) else n for n in formula)
 
 
-def rounded(formula: Formula, digits: int) -> Formula:
+def round_constants(formula: Formula, digits: int) -> Formula:
     return tuple(float(f"{n:.{digits}g}") if isinstance(n, float) else n for n in formula)
 
 
-def computed(formula: Formula, column: Callable[[int], Any]) -> Any:
+def evaluate_columns(formula: Formula, column: Callable[[int], Any]) -> Any:
     return fold(
         formula,
         lambda leaf: np.float64(column(leaf.number) if isinstance(leaf, Column) else leaf),
@@ -180,5 +180,5 @@ def evaluate(formula: Formula, features: NDArray[Any]) -> NDArray[np.float64]:
     with np.errstate(all="ignore"):
         for first in range(0, len(features), _CHUNK_ROWS):
             rows = slice(first, first + _CHUNK_ROWS)
-            values[rows] = computed(formula, features[rows].T.__getitem__)
+            values[rows] = evaluate_columns(formula, features[rows].T.__getitem__)
     return values

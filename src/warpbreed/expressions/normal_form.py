@@ -21,7 +21,7 @@ Product = tuple[tuple[int, float], ...]  # atoms and their exponents, in the ato
 Sum = dict[Product, float]  # with coefficients; that of the empty product is the constant
 
 SUM = "+"
-_MOST_EXPANDED = 40  # terms
+_MAX_EXPANDED_TERMS = 40  # terms
 
 
 class Atom(NamedTuple):
@@ -42,14 +42,14 @@ def is_constant(total: Sum) -> bool:
 
 
 def scaled(total: Sum, factor: float) -> Sum:
-    return {product: tidy(c * factor) for product, c in total.items() if c * factor}
+    return {product: denoise(c * factor) for product, c in total.items() if c * factor}
 
 
 def add(*totals: Sum) -> Sum:
     result = dict(totals[0]) if totals else {}
     for total in totals[1:]:
         for product, coefficient in total.items():
-            result[product] = tidy(result.get(product, 0.0) + coefficient)
+            result[product] = denoise(result.get(product, 0.0) + coefficient)
             if abs(result[product]) <= 1e-13 * abs(coefficient):
                 del result[product]
     return result
@@ -59,7 +59,7 @@ def merge(*products: Iterable[tuple[int, float]]) -> Product:
     exponents: dict[int, float] = {}
     for product in products:
         for atom, exponent in product:
-            exponents[atom] = tidy(exponents.get(atom, 0.0) + exponent)
+            exponents[atom] = denoise(exponents.get(atom, 0.0) + exponent)
     return tuple(sorted(pair for pair in exponents.items() if abs(pair[1]) > 1e-13))
 
 
@@ -68,7 +68,7 @@ def raised(product: Product, power: float) -> Product:
 
 
 @functools.lru_cache(4096)
-def tidy(number: float) -> float:
+def denoise(number: float) -> float:
     """Undo the rounding errors in, say, 0.1*3 or 3*(1/3)."""
     short = float(f"{number:.6g}")
     return short if abs(short - number) <= 1e-15 * abs(number) else number
@@ -84,9 +84,9 @@ class Algebra:
     def __init__(self, rows: NDArray[Any], operators: Collection[str]) -> None:
         self._rows, self.operators = rows, operators
         self.atoms: list[Atom] = []
-        self._numbers: dict[Any, int] = {}
+        self._atom_indexes: dict[Any, int] = {}
 
-    def read(self, formula: Formula, scales: NDArray[Any] | None = None) -> Sum:
+    def from_formula(self, formula: Formula, scales: NDArray[Any] | None = None) -> Sum:
         """`formula` sees each column divided by its scale; the result sees the columns."""
 
         def leaf(node: Column | float) -> Sum:
@@ -121,7 +121,7 @@ class Algebra:
             case "log":
                 return self._log(first)
             case "sin" | "cos":
-                return self._wave(name, first)
+                return self._sin_or_cos(name, first)
             case "if" if is_constant(first) and not math.isnan(test := first.get((), 0.0)):
                 return arguments[1] if test > 0 else last
             case "abs" if np.all(self.values(first) >= 0):
@@ -130,15 +130,15 @@ class Algebra:
 
     def atom(self, head: Column | str, *arguments: Sum) -> Sum:
         key = head, *(tuple(sorted((p, f"{c:.13g}") for p, c in a.items())) for a in arguments)
-        if key not in self._numbers:
+        if key not in self._atom_indexes:
             given = [self.values(argument) for argument in arguments]
             if isinstance(head, Column):
                 values = self._rows[:, head.number].astype(np.float64)
             else:
                 values = given[0] if head == SUM else _compute(head, *given)
-            self._numbers[key] = len(self.atoms)
+            self._atom_indexes[key] = len(self.atoms)
             self.atoms.append(Atom(head, arguments, values, bool(np.all(values >= 0))))
-        return {((self._numbers[key], 1.0),): 1.0}
+        return {((self._atom_indexes[key], 1.0),): 1.0}
 
     def values(self, total: Sum) -> NDArray[np.float64]:
         terms: Any = (
@@ -177,7 +177,7 @@ class Algebra:
         common = max(sizes, key=lambda size: (sizes[size], size == 1))
         factor = next((abs(total[p]) for p in counted if math.isclose(abs(total[p]), common)), 1.0)
         factor = -factor if np.sum(np.sign(self.values(total))) < 0 else factor
-        (product,) = self.atom(SUM, {p: tidy(c / factor) for p, c in total.items()})
+        (product,) = self.atom(SUM, {p: denoise(c / factor) for p, c in total.items()})
         return product, factor
 
     def term(self, product: Product, coefficient: float = 1.0) -> Sum:
@@ -232,7 +232,7 @@ class Algebra:
         inside = self._argument(product, "exp") or self.atom("log", self.term(product))
         return add(scaled(inside, power), constant(math.log(coefficient)))
 
-    def _wave(self, name: str, total: Sum) -> Sum:
+    def _sin_or_cos(self, name: str, total: Sum) -> Sum:
         """With the smallest phase, and a positive first term."""
         sign, first = 1.0, min(product for product in total if product)
         if total[first] < 0:
@@ -254,7 +254,7 @@ class Algebra:
                 head, arguments = self.atoms[atom][:2]
                 opens = head == SUM and power in (1, 2, 3)
                 factor = self.expanded(arguments[0]) if opens else {}
-                if not opens or len(parts) * len(factor) ** power > _MOST_EXPANDED:
+                if not opens or len(parts) * len(factor) ** power > _MAX_EXPANDED_TERMS:
                     factor, power = {((atom, power),): 1.0}, 1
                 for _ in range(int(power)):
                     pairs = ((a, b) for a in parts.items() for b in factor.items())

@@ -10,19 +10,19 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from warpbreed.errors import InputError
-from warpbreed.expressions.formula import Column, Formula, Own
+from warpbreed.expressions.formula import Column, CustomOperator, Formula
 from warpbreed.expressions.tracing import (
     FUNCTIONS,
-    Term,
-    Unwritable,
-    as_term,
+    NotAFormula,
+    TracedValue,
+    as_traced,
     call,
     function_named,
     where,
 )
-from warpbreed.text import Finder, counted, shown
+from warpbreed.text import NameMatcher, counted, quoted
 
-MOST_CHARACTERS = 20_000
+MAX_CHARACTERS = 20_000
 _OPERATIONS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -39,58 +39,68 @@ _OPERATIONS: dict[type, Callable[..., Any]] = {
 _NUMBERS = {"pi": math.pi, "E": math.e}
 _QUOTED_OR_CARET = re.compile(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")|\^""")
 
-Hole = Callable[[str, list[Term]], Term]
+Hole = Callable[[str, list[TracedValue]], TracedValue]
 
 
-def parsed(
-    what: str, text: object, names: Sequence[str], own: Sequence[Own] = (), hole: Hole | None = None
+def parse_formula(
+    what: str,
+    text: object,
+    names: Sequence[str],
+    custom: Sequence[CustomOperator] = (),
+    hole: Hole | None = None,
 ) -> Formula:
     """`what` starts a message. `hole` stands in for a function that is unknown."""
     if not isinstance(text, str):
         raise InputError(f"{what} must be text such as '2*x + 1', not {text!r:.60}.")
     try:
-        if len(text) > MOST_CHARACTERS:
-            raise Unwritable(f"it has over {MOST_CHARACTERS:,} characters")
+        if len(text) > MAX_CHARACTERS:
+            raise NotAFormula(f"it has over {MAX_CHARACTERS:,} characters")
         source = _QUOTED_OR_CARET.sub(lambda match: match[1] or "**", " ".join(text.splitlines()))
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(source.strip(), mode="eval")
-        return _Reader(names, own, hole).term(tree.body).formula
+        return _Parser(names, custom, hole).visit(tree.body).formula
     except SyntaxError as error:
         cause = f"{error.msg}. Write products with *, and an odd name as Symbol('Mass (g)')"
     except (RecursionError, MemoryError):
         cause = "it is nested too deeply"
-    except (Unwritable, ValueError) as error:
+    except (NotAFormula, ValueError) as error:
         cause = str(error).rstrip(".")
-    raise InputError(f"{what} {shown(text)} cannot be read: {cause}{'.' * (cause[-1] != '?')}")
+    raise InputError(f"{what} {quoted(text)} cannot be read: {cause}{'.' * (cause[-1] != '?')}")
 
 
-class _Reader:
-    def __init__(self, names: Sequence[str], own: Sequence[Own], hole: Hole | None) -> None:
-        self._finder, self._own, self._hole = Finder(names), {str(o): o for o in own}, hole
+class _Parser:
+    def __init__(
+        self, names: Sequence[str], custom: Sequence[CustomOperator], hole: Hole | None
+    ) -> None:
+        self._matcher, self._custom, self._hole = (
+            NameMatcher(names),
+            {str(o): o for o in custom},
+            hole,
+        )
         # Python reads identifiers in this normal form.
-        self._places = {unicodedata.normalize("NFKC", n): at for at, n in enumerate(names)}
-        self._places |= {name: at for at, name in enumerate(names)}
+        self._indexes = {unicodedata.normalize("NFKC", n): i for i, n in enumerate(names)}
+        self._indexes |= {name: i for i, name in enumerate(names)}
 
-    def term(self, node: ast.expr) -> Term:
+    def visit(self, node: ast.expr) -> TracedValue:
         match node:
             case ast.Constant(value=int() | float() as number):
-                return as_term(number)
-            case ast.Name(id=name) if name in _NUMBERS and name not in self._places:
-                return as_term(_NUMBERS[name])
+                return as_traced(number)
+            case ast.Name(id=name) if name in _NUMBERS and name not in self._indexes:
+                return as_traced(_NUMBERS[name])
             case (
                 ast.Name(id=name)
                 | ast.Call(func=ast.Name(id="Symbol"), args=[ast.Constant(value=str() as name)])
             ):
-                if name not in self._places:
-                    raise self._finder.absence("what it may use", [name])
-                return Term((Column(self._places[name]),))
+                if name not in self._indexes:
+                    raise self._matcher.missing_error("what it may use", [name])
+                return TracedValue((Column(self._indexes[name]),))
             case (
                 ast.BinOp(left=a, op=sign, right=b)
                 | ast.Compare(left=a, ops=[sign], comparators=[b])
             ) if type(sign) in _OPERATIONS:
-                return _OPERATIONS[type(sign)](self.term(a), self.term(b))
+                return _OPERATIONS[type(sign)](self.visit(a), self.visit(b))
             case ast.UnaryOp(op=unary, operand=a) if type(unary) in _OPERATIONS:
-                return _OPERATIONS[type(unary)](self.term(a))
+                return _OPERATIONS[type(unary)](self.visit(a))
             case (
                 ast.IfExp(test=test, body=a, orelse=b)
                 | ast.Call(
@@ -98,26 +108,26 @@ class _Reader:
                     args=[ast.Tuple(elts=[a, test]), ast.Tuple(elts=[b, ast.Constant(value=True)])],
                 )
             ):
-                condition, then, otherwise = self.term(test), self.term(a), self.term(b)
+                condition, then, otherwise = self.visit(test), self.visit(a), self.visit(b)
                 is_step = (then.formula, otherwise.formula) == ((1.0,), (0.0,))
                 if is_step and condition.formula[0] == "greater":
                     return condition
                 return where(condition, then, otherwise)
             case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]):
-                return self._call(name, list(map(self.term, arguments)))
-        raise Unwritable(f"{shown(ast.unparse(node))} is not arithmetic")
+                return self._call(name, list(map(self.visit, arguments)))
+        raise NotAFormula(f"{quoted(ast.unparse(node))} is not arithmetic")
 
-    def _call(self, name: str, arguments: list[Term]) -> Term:
-        miscounted = Unwritable(f"{name} does not take {counted(len(arguments), 'argument')}")
-        if own := self._own.get(name):
-            if own.arity != len(arguments):
-                raise miscounted
-            return call(own, *arguments)
+    def _call(self, name: str, arguments: list[TracedValue]) -> TracedValue:
+        arity_error = NotAFormula(f"{name} does not take {counted(len(arguments), 'argument')}")
+        if custom := self._custom.get(name):
+            if custom.arity != len(arguments):
+                raise arity_error
+            return call(custom, *arguments)
         if function := function_named(name):
             try:
                 return function(*arguments)
             except TypeError:
-                raise miscounted from None
+                raise arity_error from None
         if self._hole is None:
-            raise Unwritable(f"{name} is not among {' '.join([*self._own, *FUNCTIONS])}")
+            raise NotAFormula(f"{name} is not among {' '.join([*self._custom, *FUNCTIONS])}")
         return self._hole(name, arguments)

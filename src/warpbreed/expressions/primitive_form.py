@@ -26,35 +26,35 @@ _ARITHMETIC = {
 }
 
 
-class Call(NamedTuple):
+class PrimitiveCall(NamedTuple):
     primitive: str  # a method of Primitives, or one of + - * / neg square
     arguments: tuple[int, ...]  # places of earlier steps
 
 
-Step = Column | float | Call
+PrimitiveStep = Column | float | PrimitiveCall
 
 
 @dataclass(frozen=True)
 class _Value:
     tracer: "_Tracer"
-    place: int
+    index: int
 
     def __neg__(self) -> "_Value":
         return self.tracer.call("neg", self)
 
     @staticmethod
-    def _both_ways(sign: str) -> tuple[Callable[..., "_Value"], Callable[..., "_Value"]]:
+    def _binary_methods(sign: str) -> tuple[Callable[..., "_Value"], Callable[..., "_Value"]]:
         return lambda a, b: a.tracer.call(sign, a, b), lambda a, b: a.tracer.call(sign, b, a)
 
-    __add__, __radd__ = _both_ways("+")
-    __sub__, __rsub__ = _both_ways("-")
-    __mul__, __rmul__ = _both_ways("*")
-    __truediv__, __rtruediv__ = _both_ways("/")
+    __add__, __radd__ = _binary_methods("+")
+    __sub__, __rsub__ = _binary_methods("-")
+    __mul__, __rmul__ = _binary_methods("*")
+    __truediv__, __rtruediv__ = _binary_methods("/")
 
 
 class _Tracer:
     def __init__(self) -> None:
-        self.steps: list[Step] = []
+        self.steps: list[PrimitiveStep] = []
 
     def __getattr__(self, primitive: str) -> Callable[..., _Value]:
         return partial(self.call, primitive)
@@ -63,14 +63,16 @@ class _Tracer:
         return self.value(number)
 
     def call(self, primitive: str, *arguments: _Value | float) -> _Value:
-        places = tuple(self.value(argument).place for argument in arguments)
-        is_square = primitive == "*" and places[0] == places[1]
-        return self.value(Call("square", places[:1]) if is_square else Call(primitive, places))
+        indexes = tuple(self.value(argument).index for argument in arguments)
+        is_square = primitive == "*" and indexes[0] == indexes[1]
+        return self.value(
+            PrimitiveCall("square", indexes[:1]) if is_square else PrimitiveCall(primitive, indexes)
+        )
 
-    def value(self, given: _Value | Step) -> _Value:
+    def value(self, given: _Value | PrimitiveStep) -> _Value:
         if isinstance(given, _Value):
             return given
-        self.steps.append(given if isinstance(given, Column | Call) else float(given))
+        self.steps.append(given if isinstance(given, Column | PrimitiveCall) else float(given))
         return _Value(self, len(self.steps) - 1)
 
 
@@ -80,23 +82,23 @@ class _LibraryTracer(_Tracer):
     has_library = True
 
 
-def trace(formula: Formula, has_library: bool = False) -> tuple[list[Step], int]:
+def to_primitives(formula: Formula, has_library: bool = False) -> tuple[list[PrimitiveStep], int]:
     """Return the steps, each after its arguments, and the place of the result."""
     tracer = _LibraryTracer() if has_library else _Tracer()
     result = fold(formula, tracer.value, lambda op, values: op.define(tracer, *values))
-    return tracer.steps, tracer.value(result).place
+    return tracer.steps, tracer.value(result).index
 
 
-def of_numbers(primitive: str, numbers: list[float]) -> float:
+def evaluate_primitive(primitive: str, numbers: list[float]) -> float:
     """What `predict` makes of a primitive whose arguments are all constants."""
     with np.errstate(all="ignore"):
         return float((_ARITHMETIC.get(primitive) or getattr(NUMPY, primitive))(*numbers))
 
 
 # SymPy recurses, TeX allows 255 open groups, and browsers flatten elements past 512 levels.
-MOST_DEPTH = 50
+MAX_DEPTH = 50
 # An operator that uses an argument twice doubles it in print. No built-in one gets this far.
-MOST_PARTS = 50_000
+MAX_PARTS = 50_000
 _CHAINS = {"+": "sum", "-": "sum", "*": "product", "/": "product"}
 
 
@@ -104,52 +106,54 @@ class TooComplex(InputError):
     pass
 
 
-class Nest(NamedTuple):
+class NaryNode(NamedTuple):
     kind: str  # "sum", "product", or another primitive of a Call
-    parts: tuple["Tree", ...]
+    parts: tuple["NaryTree", ...]
     inverted: tuple[bool, ...]  # for each part, whether it is subtracted or divides
     depth: int
     size: int  # of the whole tree, written out
 
 
-Tree = Column | float | Nest
+NaryTree = Column | float | NaryNode
 
 
-def nested(formula: Formula) -> Tree:
-    steps, result = trace(formula)
-    trees: list[Tree] = []
-    last_use = {p: step for step in steps if isinstance(step, Call) for p in step.arguments}
+def to_nary_tree(formula: Formula) -> NaryTree:
+    steps, result = to_primitives(formula)
+    trees: list[NaryTree] = []
+    last_use = {
+        p: step for step in steps if isinstance(step, PrimitiveCall) for p in step.arguments
+    }
     for step in steps:
-        trees.append(_nest(step, trees) if isinstance(step, Call) else step)
-        for place in step.arguments if isinstance(step, Call) else ():
-            if last_use[place] is step and place != result:
-                trees[place] = 0.0  # or each beginning of a long sum would stay in memory
-    for count, most, what in (
-        (_depth(trees[result]), MOST_DEPTH, "levels of nesting"),
-        (_size(trees[result]), MOST_PARTS, "parts when written out"),
+        trees.append(_nary_node(step, trees) if isinstance(step, PrimitiveCall) else step)
+        for index in step.arguments if isinstance(step, PrimitiveCall) else ():
+            if last_use[index] is step and index != result:
+                trees[index] = 0.0  # or each beginning of a long sum would stay in memory
+    for count, limit, what in (
+        (_depth(trees[result]), MAX_DEPTH, "levels of nesting"),
+        (_size(trees[result]), MAX_PARTS, "parts when written out"),
     ):
-        if count > most:
+        if count > limit:
             raise TooComplex(
-                f"The formula has {count:,} {what}, and SymPy and LaTeX get at most {most:,}. "
+                f"The formula has {count:,} {what}, and SymPy and LaTeX get at most {limit:,}. "
                 "Choose a shorter one from the front, or export it as numpy or c."
             )
     return trees[result]
 
 
-def _nest(call: Call, trees: list[Tree]) -> Nest:
-    first, *others = (trees[place] for place in call.arguments)
+def _nary_node(call: PrimitiveCall, trees: list[NaryTree]) -> NaryNode:
+    first, *others = (trees[index] for index in call.arguments)
     kind = _CHAINS.get(call.primitive, call.primitive)
-    if not (call.primitive in _CHAINS and isinstance(first, Nest) and first.kind == kind):
-        first = Nest(kind, (first,), (False,), 1 + _depth(first), 1 + _size(first))
+    if not (call.primitive in _CHAINS and isinstance(first, NaryNode) and first.kind == kind):
+        first = NaryNode(kind, (first,), (False,), 1 + _depth(first), 1 + _size(first))
     inverted = (call.primitive in ("-", "/"),) * len(others)
     depth = max([first.depth, *(1 + _depth(other) for other in others)])
     size = first.size + sum(map(_size, others))
-    return Nest(kind, (*first.parts, *others), first.inverted + inverted, depth, size)
+    return NaryNode(kind, (*first.parts, *others), first.inverted + inverted, depth, size)
 
 
-def _depth(tree: Tree) -> int:
-    return tree.depth if isinstance(tree, Nest) else 0
+def _depth(tree: NaryTree) -> int:
+    return tree.depth if isinstance(tree, NaryNode) else 0
 
 
-def _size(tree: Tree) -> int:
-    return tree.size if isinstance(tree, Nest) else 1
+def _size(tree: NaryTree) -> int:
+    return tree.size if isinstance(tree, NaryNode) else 1

@@ -12,9 +12,9 @@ from itertools import zip_longest
 import numpy as np
 
 from warpbreed.expressions.formula import Column, Formula, fold
-from warpbreed.machine.operators import OPERATORS, Binding, Operator
+from warpbreed.machine.operators import OPERATORS, Operator, Precedence
 
-Text = tuple[str, Binding]
+PrintedText = tuple[str, Precedence]
 RESERVED = {"Symbol", "Integer", "Float", "__debug__", *keyword.kwlist}.union(
     *(re.findall(r"[A-Za-z]+", operator.text) for operator in OPERATORS.values())
 )
@@ -23,23 +23,23 @@ RESERVED = {"Symbol", "Integer", "Float", "__debug__", *keyword.kwlist}.union(
 def formula_text(
     formula: Formula, names: Sequence[str], quoted: Callable[[str], str] | None = None
 ) -> str:
-    return fold(formula, lambda node: leaf_text(node, names, quoted), applied_text)[0]
+    return fold(formula, lambda node: leaf_text(node, names, quoted), operator_text)[0]
 
 
 def leaf_text(
     node: Column | float, names: Sequence[str], quoted: Callable[[str], str] | None = None
-) -> Text:
+) -> PrintedText:
     if isinstance(node, Column):
-        return (quoted or name_text)(names[node.number]), Binding.ATOM
-    return number_text(node), Binding.PRODUCT if node < 0 else Binding.ATOM
+        return (quoted or name_text)(names[node.number]), Precedence.ATOM
+    return number_text(node), Precedence.PRODUCT if node < 0 else Precedence.ATOM
 
 
-def applied_text(operator: Operator, arguments: list[Text]) -> Text:
+def operator_text(operator: Operator, arguments: list[PrintedText]) -> PrintedText:
     parts = (
-        text if binding >= (bare or Binding.SUM) else f"({text})"
-        for (text, binding), bare in zip_longest(arguments, operator.bare)
+        text if binding >= (bare or Precedence.SUM) else f"({text})"
+        for (text, binding), bare in zip_longest(arguments, operator.operand_precedence)
     )
-    return operator.text.format(*parts), operator.binding
+    return operator.text.format(*parts), operator.precedence
 
 
 def name_text(name: str) -> str:
@@ -51,13 +51,13 @@ def name_text(name: str) -> str:
     return f"Symbol({name!r})"
 
 
-def visible(text: str) -> str:
+def escape_unprintable(text: str) -> str:
     """Spell out line breaks, terminal codes and marks that would reorder the text around them."""
     return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
 
 
-def shortened(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[: most - 4]} ..."
+def truncate(text: str, max_length: int) -> str:
+    return text if len(text) <= max_length else f"{text[: max_length - 4]} ..."
 
 
 def number_text(number: float) -> str:

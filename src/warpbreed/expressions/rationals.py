@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 from warpbreed.expressions.formula import Formula
 
-_LARGEST_NUMERATORS = {1: 20, 2: 20, 3: 20, 4: 5, 5: 5, 6: 5, 8: 5, 10: 5}  # by denominator
+_MAX_NUMERATORS = {1: 20, 2: 20, 3: 20, 4: 5, 5: 5, 6: 5, 8: 5, 10: 5}  # by denominator
 
 
 def simple_values(number: float) -> Iterator[tuple[float, float]]:
     """The nearest with each denominator, and the nats that it takes to name it. Never 0."""
-    for denominator, largest in _LARGEST_NUMERATORS.items() if abs(number) < 100 else ():
+    for denominator, largest in _MAX_NUMERATORS.items() if abs(number) < 100 else ():
         numerator = round(number * denominator)
         if 0 < abs(numerator) <= largest and math.gcd(numerator, denominator) == 1:
             yield numerator / denominator, 2 * math.log(abs(numerator) * denominator)

@@ -6,12 +6,18 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from warpbreed.expressions.factoring import CannotWrite, power_of, quotient
+from warpbreed.expressions.factoring import InexpressiblePower, power_of, quotient
 from warpbreed.expressions.formula import Column, Formula, arity, fold
 from warpbreed.machine.operators import Operator
 
-FROM_SIMPLIFYING = ("+", "-", "*", "neg", "pow")  # a formula may have these, whatever the operators
-_LONGEST_BASE = 1000  # that is repeated for a power; nested powers would grow without end
+IMPLICIT_OPERATORS = (
+    "+",
+    "-",
+    "*",
+    "neg",
+    "pow",
+)  # a formula may have these, whatever the operators
+_MAX_BASE_NODES = 1000  # that is repeated for a power; nested powers would grow without end
 
 
 def in_search_units(formula: Formula, scales: NDArray[Any], inverse: bool = False) -> Formula:
@@ -24,7 +30,7 @@ def in_search_units(formula: Formula, scales: NDArray[Any], inverse: bool = Fals
     return tuple(part for node in formula for part in seen(node))
 
 
-def in_operators(formula: Formula, operators: Collection[str]) -> Formula:
+def rewrite_with_operators(formula: Formula, operators: Collection[str]) -> Formula:
     """Write powers and negation in the given operators, as far as they allow."""
 
     def apply(operator: Operator, arguments: list[Formula]) -> Formula:
@@ -32,8 +38,8 @@ def in_operators(formula: Formula, operators: Collection[str]) -> Formula:
         if operator.name == "neg" and "neg" not in operators:
             return ("*", -1.0, *first)
         is_power = operator.name in ("square", "pow") and operator.name not in operators
-        if is_power and isinstance(exponent, float) and exponent and len(first) < _LONGEST_BASE:
-            with contextlib.suppress(CannotWrite):
+        if is_power and isinstance(exponent, float) and exponent and len(first) < _MAX_BASE_NODES:
+            with contextlib.suppress(InexpressiblePower):
                 power = power_of(first, abs(exponent), operators)
                 return power if exponent > 0 else quotient([], [power])
         return (operator.name, *(node for argument in arguments for node in argument))
@@ -43,13 +49,13 @@ def in_operators(formula: Formula, operators: Collection[str]) -> Formula:
 
 def without_scaling(formula: Formula) -> Formula:
     """Without the slope and the intercept that the search adds by itself."""
-    if formula[0] in ("+", "-") and isinstance(formula[-1], float) and _is_whole(formula[1:-1]):
+    if formula[0] in ("+", "-") and isinstance(formula[-1], float) and _is_complete(formula[1:-1]):
         formula = formula[1:-1]
-    products = next(at for at, node in enumerate(formula) if node not in ("*", "/"))
+    products = next(i for i, node in enumerate(formula) if node not in ("*", "/"))
     if products and formula[products - 1] == "*" and isinstance(formula[products], float):
         return formula[: products - 1] + formula[products + 1 :]
     return formula
 
 
-def _is_whole(formula: Formula) -> bool:
+def _is_complete(formula: Formula) -> bool:
     return sum(map(arity, formula)) == len(formula) - 1

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Sequence
 
-from warpbreed.expressions.formula import Column, Formula, Node, Own, arity
+from warpbreed.expressions.formula import Column, CustomOperator, Formula, Node, arity
 from warpbreed.machine.operators import OPERATORS
-from warpbreed.spaces.trees.nodes import MOST_NODES
-from warpbreed.storage.state import DamagedState, State
+from warpbreed.spaces.trees.nodes import MAX_TREE_NODES
+from warpbreed.storage.state import CorruptCheckpoint, State
 
 
-def to_notation(formula: Formula) -> str:
+def to_prefix(formula: Formula) -> str:
     def word(node: Node) -> str:
         if isinstance(node, Column):
             return f"#{node.number}"
@@ -18,13 +18,13 @@ def to_notation(formula: Formula) -> str:
     return " ".join(map(word, formula))
 
 
-def from_notation(text: object, columns: int, own: Sequence[Own] = ()) -> Formula:
+def from_prefix(text: object, columns: int, custom: Sequence[CustomOperator] = ()) -> Formula:
     """Raise ValueError unless it is one whole formula."""
-    words = text.split(maxsplit=MOST_NODES) if isinstance(text, str) else []
-    if len(words) > MOST_NODES:
-        raise ValueError(f"a formula has more than {MOST_NODES:,} nodes")
+    words = text.split(maxsplit=MAX_TREE_NODES) if isinstance(text, str) else []
+    if len(words) > MAX_TREE_NODES:
+        raise ValueError(f"a formula has more than {MAX_TREE_NODES:,} nodes")
     nodes: list[Node] = []
-    wanted, known = 1, {str(name): name for name in (*OPERATORS, *own)}
+    pending, known = 1, {str(name): name for name in (*OPERATORS, *custom)}
     for word in words:
         if word in known:
             nodes.append(known[word])
@@ -34,23 +34,23 @@ def from_notation(text: object, columns: int, own: Sequence[Own] = ()) -> Formul
             nodes.append(float(word))
         else:
             raise ValueError(f"{word!r:.40} is no operator, column or number")
-        if not wanted:
+        if not pending:
             raise ValueError("a formula goes on past its end")
-        wanted += arity(nodes[-1]) - 1
-    if wanted:
+        pending += arity(nodes[-1]) - 1
+    if pending:
         raise ValueError("a formula is cut short")
     return tuple(nodes)
 
 
-def kept_formulas(
-    state: State, name: str, formulas: list[Formula], columns: int, own: Sequence[Own]
+def serialize_formulas(
+    state: State, name: str, formulas: list[Formula], columns: int, custom: Sequence[CustomOperator]
 ) -> list[Formula]:
-    texts = state.value(name, list(map(to_notation, formulas)))
+    texts = state.value(name, list(map(to_prefix, formulas)))
     try:
         return (
-            [from_notation(text, columns, own) for text in texts]
+            [from_prefix(text, columns, custom) for text in texts]
             if state.is_restoring
             else formulas
         )
     except ValueError as error:
-        raise DamagedState(str(error)) from None
+        raise CorruptCheckpoint(str(error)) from None

@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from warpbreed.expressions.factoring import CannotWrite, Writer
+from warpbreed.expressions.factoring import Factorizer, InexpressiblePower
 from warpbreed.expressions.formula import Formula, evaluate, size
 from warpbreed.expressions.normal_form import Algebra
 from warpbreed.expressions.rewriting import in_search_units
 
-LONGEST = 150  # nodes; the search for a short form recurses, and its time grows quickly
-_MOST_LESSONS, _ROWS_OF_A_LESSON = 3, 4
+MAX_SIMPLIFIED_NODES = (
+    150  # nodes; the search for a short form recurses, and its time grows quickly
+)
+_MAX_SIGN_ROUNDS, _ROWS_PER_ROUND = 3, 4
 
 
 class Effort(Enum):
@@ -26,45 +28,49 @@ class Effort(Enum):
 class Simplifier:
     """Signs are taken from `rows`, and every result is checked on them."""
 
-    def __init__(self, rows: NDArray[Any], operators: Collection[str], most: int) -> None:
-        self._rows, self._operators, self._most = rows, operators, most
-        self._first_rows = len(rows)
+    def __init__(self, rows: NDArray[Any], operators: Collection[str], max_size: int) -> None:
+        self._rows, self._operators, self._max_size = rows, operators, max_size
+        self._base_rows = len(rows)
 
     def learn_signs(self, formula: Formula, rows: NDArray[Any], scales: NDArray[Any]) -> None:
         """Take in those of `rows` that have a rare sign, where abs(x) is not x, say."""
-        self._rows = self._rows[: self._first_rows]  # so that no formula depends on earlier ones
-        if len(rows) <= self._first_rows:
+        self._rows = self._rows[: self._base_rows]  # so that no formula depends on earlier ones
+        if len(rows) <= self._base_rows:
             return
         before = evaluate(in_search_units(formula, scales, inverse=True), rows)
-        for _ in range(_MOST_LESSONS if np.isfinite(before).all() else 0):
+        for _ in range(_MAX_SIGN_ROUNDS if np.isfinite(before).all() else 0):
             after = evaluate(self(formula, scales=scales), rows)
             wrong = np.flatnonzero(~_agreement(before, after))
             if not wrong.size:
                 break
-            self._rows = np.concatenate([self._rows, rows[wrong[:_ROWS_OF_A_LESSON]]])
+            self._rows = np.concatenate([self._rows, rows[wrong[:_ROWS_PER_ROUND]]])
 
     def __call__(
         self, formula: Formula, effort: Effort = Effort.QUICK, scales: NDArray[Any] | None = None
     ) -> Formula:
         """`formula` sees each column divided by its scale; the result sees the columns."""
         plain = formula if scales is None else in_search_units(formula, scales, inverse=True)
-        if len(formula) > LONGEST:
+        if len(formula) > MAX_SIMPLIFIED_NODES:
             return plain
         algebra = Algebra(self._rows, self._operators)
         with (
             np.errstate(all="ignore"),
-            contextlib.suppress(CannotWrite, OverflowError, RecursionError, ZeroDivisionError),
+            contextlib.suppress(
+                InexpressiblePower, OverflowError, RecursionError, ZeroDivisionError
+            ),
         ):
-            total = algebra.read(formula, scales)
+            total = algebra.from_formula(formula, scales)
             opened = total if effort is Effort.QUICK else algebra.expanded(total)
             totals = [opened] if effort is Effort.EXPAND or opened == total else [opened, total]
-            simple = min(map(Writer(algebra, effort is Effort.THOROUGH).write, totals), key=size)
+            simple = min(
+                map(Factorizer(algebra, effort is Effort.THOROUGH).to_formula, totals), key=size
+            )
             before, after = evaluate(plain, self._rows), evaluate(simple, self._rows)
             is_same = _agreement(before, after).all()
             # The usual way to write it, as in exp(-x) or x/3, is worth a node or two.
             if is_same and (
                 effort is Effort.EXPAND
-                or size(simple) <= max(size(plain), min(size(plain) + 2, self._most))
+                or size(simple) <= max(size(plain), min(size(plain) + 2, self._max_size))
             ):
                 return simple
         return plain

@@ -7,35 +7,40 @@ import sympy
 from sympy.functions.elementary.piecewise import ExprCondPair
 
 from warpbreed.expressions.formula import Column, Formula
-from warpbreed.expressions.primitive_form import Nest, Tree, nested, of_numbers
+from warpbreed.expressions.primitive_form import (
+    NaryNode,
+    NaryTree,
+    evaluate_primitive,
+    to_nary_tree,
+)
 
 # SymPy's automatic simplification takes time exponential in the depth, so it gets shallow parts.
 # It gets none with cases, on which it may raise errors.
-_DEEPEST_EVALUATED = 6
-_LARGEST_INTEGER = 1e6
+_MAX_EVALUATED_DEPTH = 6
+_MAX_INTEGER = 1e6
 _FUNCTIONS = {"abs": sympy.Abs, "min": sympy.Min, "max": sympy.Max}  # others have their own names
 
 
 def to_sympy(formula: Formula, names: Sequence[str]) -> Any:
-    def built(tree: Tree) -> Any:
+    def built(tree: NaryTree) -> Any:
         if isinstance(tree, Column):
             return sympy.Symbol(names[tree.number])
-        if not isinstance(tree, Nest):
+        if not isinstance(tree, NaryNode):
             return _number(tree)
-        joined = _joined(tree, list(map(built, tree.parts)))
+        joined = _apply(tree, list(map(built, tree.parts)))
         return sympy.zoo if joined is sympy.nan else joined  # SymPy cannot print around its NaN
 
-    return built(nested(formula))
+    return built(to_nary_tree(formula))
 
 
 def _number(number: float) -> Any:
-    is_whole = number.is_integer() and abs(number) < _LARGEST_INTEGER
+    is_whole = number.is_integer() and abs(number) < _MAX_INTEGER
     return sympy.Integer(number) if is_whole else sympy.Float(number)
 
 
-def _joined(nest: Nest, parts: list[Any]) -> Any:
-    kind = nest.kind
-    evaluate = nest.depth <= _DEEPEST_EVALUATED and not any(p.has(sympy.Piecewise) for p in parts)
+def _apply(node: NaryNode, parts: list[Any]) -> Any:
+    kind = node.kind
+    evaluate = node.depth <= _MAX_EVALUATED_DEPTH and not any(p.has(sympy.Piecewise) for p in parts)
 
     def negated(part: Any) -> Any:
         return -part if evaluate or part.is_Atom else sympy.Mul(-1, part, evaluate=False)
@@ -45,10 +50,10 @@ def _joined(nest: Nest, parts: list[Any]) -> Any:
 
     if kind in ("sum", "product"):
         join, invert = (sympy.Add, negated) if kind == "sum" else (sympy.Mul, reciprocal)
-        parts = [invert(p) if i else p for p, i in zip(parts, nest.inverted, strict=True)]
+        parts = [invert(p) if i else p for p, i in zip(parts, node.inverted, strict=True)]
         return join(*parts, evaluate=evaluate)
     if all(part.is_Number for part in parts):  # SymPy would work out every digit of 9**9**9
-        return _number(of_numbers(kind, list(map(float, parts))))
+        return _number(evaluate_primitive(kind, list(map(float, parts))))
     if kind == "neg":
         return negated(*parts)
     if kind in ("square", "sqrt", "pow"):

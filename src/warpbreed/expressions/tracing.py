@@ -18,135 +18,139 @@ import numpy as np
 from warpbreed.expressions.factoring import power_of
 from warpbreed.expressions.formula import Column, Formula, arguments_of, evaluate, fold
 from warpbreed.machine.operators import OPERATORS, Operator
-from warpbreed.spaces.trees.nodes import MOST_NODES
+from warpbreed.spaces.trees.nodes import MAX_TREE_NODES
 
-_MOST_MULTIPLIED = 8  # a higher power uses pow
+_MAX_MULTIPLIED_POWER = 8  # a higher power uses pow
 
 
-class Unwritable(Exception):
+class NotAFormula(Exception):
     """It says why something is no formula."""
 
 
-class Undecided(BaseException):
-    """An `if` has met a term, and `choices` does not say which way to go."""
+class TraceBranch(BaseException):
+    """An `if` has met a term, and `_branch_choices` does not say which way to go."""
 
 
-choices: ContextVar[Iterator[bool]] = ContextVar("choices")
+_branch_choices: ContextVar[Iterator[bool]] = ContextVar("choices")
 
 
-def _both_ways(name: str) -> tuple[Callable[..., "Term"], Callable[..., "Term"]]:
+def _binary_methods(name: str) -> tuple[Callable[..., "TracedValue"], Callable[..., "TracedValue"]]:
     return lambda a, b: call(name, a, b), lambda a, b: call(name, b, a)
 
 
-class Term:
+class TracedValue:
     def __init__(self, formula: Formula) -> None:
-        if len(formula) > MOST_NODES:
-            raise Unwritable(f"it has over {MOST_NODES:,} nodes")
+        if len(formula) > MAX_TREE_NODES:
+            raise NotAFormula(f"it has over {MAX_TREE_NODES:,} nodes")
         self.formula = formula
 
-    __add__, __radd__ = _both_ways("+")
-    __sub__, __rsub__ = _both_ways("-")
-    __mul__, __rmul__ = _both_ways("*")
-    __truediv__, __rtruediv__ = _both_ways("/")
-    __pow__, __rpow__ = _both_ways("pow")
-    __and__, __rand__ = _both_ways("*")
-    __or__, __ror__ = _both_ways("max")
+    __add__, __radd__ = _binary_methods("+")
+    __sub__, __rsub__ = _binary_methods("-")
+    __mul__, __rmul__ = _binary_methods("*")
+    __truediv__, __rtruediv__ = _binary_methods("/")
+    __pow__, __rpow__ = _binary_methods("pow")
+    __and__, __rand__ = _binary_methods("*")
+    __or__, __ror__ = _binary_methods("max")
 
-    def __neg__(self) -> "Term":
+    def __neg__(self) -> "TracedValue":
         number = self.formula[0]
-        return Term((-number,)) if isinstance(number, float) else call("neg", self)
+        return TracedValue((-number,)) if isinstance(number, float) else call("neg", self)
 
-    def __pos__(self) -> "Term":
+    def __pos__(self) -> "TracedValue":
         return self
 
-    def __abs__(self) -> "Term":
+    def __abs__(self) -> "TracedValue":
         return call("abs", self)
 
-    def __invert__(self) -> "Term":
+    def __invert__(self) -> "TracedValue":
         return 1 - self
 
-    def __gt__(self, other: Any) -> "Term":
+    def __gt__(self, other: Any) -> "TracedValue":
         return call("greater", self, other)
 
-    def __lt__(self, other: Any) -> "Term":
+    def __lt__(self, other: Any) -> "TracedValue":
         return call("greater", other, self)
 
-    def __ge__(self, other: Any) -> "Term":
+    def __ge__(self, other: Any) -> "TracedValue":
         return ~(self < other)
 
-    def __le__(self, other: Any) -> "Term":
+    def __le__(self, other: Any) -> "TracedValue":
         return ~(self > other)
 
-    def __eq__(self, other: Any) -> "Term":  # type: ignore[override]
+    def __eq__(self, other: Any) -> "TracedValue":  # type: ignore[override]
         return ~(self != other)
 
-    def __ne__(self, other: Any) -> "Term":  # type: ignore[override]
+    def __ne__(self, other: Any) -> "TracedValue":  # type: ignore[override]
         return abs(self - other) > 0
 
     def __float__(self) -> float:
-        raise Unwritable(f"it calls a function that is not among {' '.join(FUNCTIONS)}")
+        raise NotAFormula(f"it calls a function that is not among {' '.join(FUNCTIONS)}")
 
     def __bool__(self) -> bool:
-        for choice in choices.get(iter(())):
+        for choice in _branch_choices.get(iter(())):
             return choice
-        raise Undecided(self)
+        raise TraceBranch(self)
 
-    def __array_ufunc__(self, ufunc: Any, method: str, *arguments: Any, **options: Any) -> "Term":
+    def __array_ufunc__(
+        self, ufunc: Any, method: str, *arguments: Any, **options: Any
+    ) -> "TracedValue":
         return self.__array_function__(ufunc, (), arguments, options)
 
-    def __array_function__(self, function: Any, _: Any, arguments: Any, options: Any) -> "Term":
+    def __array_function__(
+        self, function: Any, _: Any, arguments: Any, options: Any
+    ) -> "TracedValue":
         name = _SYNONYMS.get(function.__name__, function.__name__)
         if options or name not in FUNCTIONS | _OPERATIONS:
-            raise Unwritable(
+            raise NotAFormula(
                 f"it calls {function.__name__}, which is not among {' '.join(FUNCTIONS)}"
             )
-        return (FUNCTIONS | _OPERATIONS)[name](*map(as_term, arguments))
+        return (FUNCTIONS | _OPERATIONS)[name](*map(as_traced, arguments))
 
 
-def as_term(value: object) -> Term:
-    if isinstance(value, Term):
+def as_traced(value: object) -> TracedValue:
+    if isinstance(value, TracedValue):
         return value
     with contextlib.suppress(OverflowError):
         if isinstance(value, Real) and math.isfinite(value):
-            return Term((float(value),))
-    raise Unwritable(f"{value!r:.40} is not a finite number")
+            return TracedValue((float(value),))
+    raise NotAFormula(f"{value!r:.40} is not a finite number")
 
 
-def call(name: str, *arguments: object) -> Term:
-    return Term((name, *(node for each in arguments for node in as_term(each).formula)))
+def call(name: str, *arguments: object) -> TracedValue:
+    return TracedValue((name, *(node for each in arguments for node in as_traced(each).formula)))
 
 
-def where(condition: object, then: object, otherwise: object) -> Term:
-    test = as_term(condition).formula
+def where(condition: object, then: object, otherwise: object) -> TracedValue:
+    test = as_traced(condition).formula
     if test[:3] == ("-", 1.0, "greater"):
-        return where(Term(test[2:]), otherwise, then)
+        return where(TracedValue(test[2:]), otherwise, then)
     if test[0] != "greater":
-        return call("if", abs(Term(test)), then, otherwise)
-    first, second = map(Term, arguments_of(test))
+        return call("if", abs(TracedValue(test)), then, otherwise)
+    first, second = map(TracedValue, arguments_of(test))
     return call("if", first if second.formula == (0.0,) else first - second, then, otherwise)
 
 
-def with_quick_powers(formula: Formula) -> Formula:
+def expand_small_powers(formula: Formula) -> Formula:
     """Multiplying is much quicker than pow."""
 
     def apply(operator: Operator, parts: list[Formula]) -> Formula:
         last, is_power = parts[-1][0], operator.name == "pow" and len(parts[0]) < 100
         power = last if is_power and isinstance(last, float) else 0.0
-        if 0 < abs(power) <= _MOST_MULTIPLIED and not power % 0.5:
+        if 0 < abs(power) <= _MAX_MULTIPLIED_POWER and not power % 0.5:
             raised = power_of(parts[0], abs(power), ("square", "sqrt"))
             return raised if power > 0 else ("/", 1.0, *raised)
         return (operator.name, *(node for part in parts for node in part))
 
-    return Term(fold(formula, lambda leaf: (leaf,), apply)).formula
+    return TracedValue(fold(formula, lambda leaf: (leaf,), apply)).formula
 
 
-def _built_in(name: str) -> Callable[..., Term]:
+def _built_in(name: str) -> Callable[..., TracedValue]:
     if OPERATORS[name].arity == 1:
         return lambda a: call(name, a)
     return lambda a, b: call(name, a, b)
 
 
-FUNCTIONS: dict[str, Callable[..., Term]] = {
+FUNCTIONS: dict[str, Callable[..., TracedValue]] = {
     name: _built_in(name)
     for name in OPERATORS
     if name.isidentifier() and name not in ("neg", "greater", "if")  # those have Python's syntax
@@ -168,62 +172,62 @@ FUNCTIONS: dict[str, Callable[..., Term]] = {
     "where": where,
 }
 # What NumPy calls when one of its numbers stands left of a term.
-_OPERATIONS: dict[str, Callable[..., Term]] = {
-    "add": Term.__add__,
-    "subtract": Term.__sub__,
-    "multiply": Term.__mul__,
-    "divide": Term.__truediv__,
-    "negative": Term.__neg__,
-    "greater": Term.__gt__,
-    "less": Term.__lt__,
-    "greater_equal": Term.__ge__,
-    "less_equal": Term.__le__,
+_OPERATIONS: dict[str, Callable[..., TracedValue]] = {
+    "add": TracedValue.__add__,
+    "subtract": TracedValue.__sub__,
+    "multiply": TracedValue.__mul__,
+    "divide": TracedValue.__truediv__,
+    "negative": TracedValue.__neg__,
+    "greater": TracedValue.__gt__,
+    "less": TracedValue.__lt__,
+    "greater_equal": TracedValue.__ge__,
+    "less_equal": TracedValue.__le__,
 }
 _SYNONYMS = {"absolute": "abs", "fabs": "abs", "Abs": "abs", "ln": "log", "power": "pow"}
 _SYNONYMS |= {"minimum": "min", "maximum": "max", "Min": "min", "Max": "max"}
 _SYNONYMS |= {"arcsin": "asin", "arccos": "acos", "arctan": "atan"}
 
 
-def function_named(name: str) -> Callable[..., Term] | None:
+def function_named(name: str) -> Callable[..., TracedValue] | None:
     return FUNCTIONS.get(_SYNONYMS.get(name, name))
 
 
-_MOST_BRANCHES, _DEEPEST_HELPER = 8, 4
-_PROBES, _MOST_PROBED = (0.0, 1.0, -1.0, 0.37, -0.61, 2.9, -3.3), 3
+_MAX_BRANCHES, _MAX_HELPER_DEPTH = 8, 4
+_TEST_VALUES, _MAX_TESTED_ARITY = (0.0, 1.0, -1.0, 0.37, -0.61, 2.9, -3.3), 3
 
 
-def traced(function: Callable[..., Any]) -> tuple[int, Formula]:
+def trace_function(function: Callable[..., Any]) -> tuple[int, Formula]:
     """The number of its arguments, and its body. It is called once for each way through it."""
 
-    def explore(taken: list[bool]) -> Term:
-        if len(taken) > _MOST_BRANCHES:
-            raise Unwritable(f"it makes over {_MOST_BRANCHES} choices in a row")
-        choices.set(iter(taken))
+    def explore(taken: list[bool]) -> TracedValue:
+        if len(taken) > _MAX_BRANCHES:
+            raise NotAFormula(f"it makes over {_MAX_BRANCHES} choices in a row")
+        _branch_choices.set(iter(taken))
         try:
-            return as_term(runnable(*(Term((Column(at),)) for at in range(count))))
-        except Undecided as fork:
+            return as_traced(runnable(*(TracedValue((Column(i),)) for i in range(count))))
+        except TraceBranch as fork:
             return where(fork.args[0], explore([*taken, True]), explore([*taken, False]))
 
     try:
-        count, runnable = _argument_count(function), _with_our_math(function, 0)
+        count, runnable = _argument_count(function), _with_traced_math(function, 0)
         body = explore([]).formula
-    except Unwritable:
+    except NotAFormula:
         raise
     except Exception as error:
-        raise Unwritable(f"it raises {type(error).__name__}: {error}") from error
-    if count <= _MOST_PROBED:  # callers refuse more
-        _require_same(function, count, body)
+        raise NotAFormula(f"it raises {type(error).__name__}: {error}") from error
+    if count <= _MAX_TESTED_ARITY:  # callers refuse more
+        _check_trace(function, count, body)
     return count, body
 
 
-def _require_same(function: Callable[..., Any], count: int, body: Formula) -> None:
+def _check_trace(function: Callable[..., Any], count: int, body: Formula) -> None:
     """Terms never raise, and are no floats, so some code takes another way with them."""
-    points = list(product(_PROBES, repeat=count))
+    points = list(product(_TEST_VALUES, repeat=count))
     for point, found in zip(points, evaluate(body, np.array(points)).tolist(), strict=True):
-        wanted = _value_at(function, point)
-        if wanted is not None and not math.isclose(found, wanted, rel_tol=1e-6, abs_tol=1e-9):
-            raise Unwritable(
-                f"at {', '.join(f'{each:g}' for each in point)} it gives {wanted:g}, but its "
+        expected = _value_at(function, point)
+        if expected is not None and not math.isclose(found, expected, rel_tol=1e-6, abs_tol=1e-9):
+            raise NotAFormula(
+                f"at {', '.join(f'{each:g}' for each in point)} it gives {expected:g}, but its "
                 f"arithmetic gives {found:g}. In place of `try`, test the argument, as in "
                 "`a / b if b != 0 else 1`. Use no random numbers, and no checks of types"
             )
@@ -249,21 +253,25 @@ def _argument_count(function: Callable[..., Any]) -> int:
     )
 
 
-def _with_our_math(value: Any, depth: int) -> Any:
+def _with_traced_math(value: Any, depth: int) -> Any:
     """NumPy's functions let a term take over, but those of `math` have to be swapped."""
     if value is math:
-        return SimpleNamespace(**{name: _with_our_math(v, 0) for name, v in vars(math).items()})
-    if getattr(value, "__module__", None) == "math" and (ours := function_named(value.__name__)):
+        return SimpleNamespace(**{name: _with_traced_math(v, 0) for name, v in vars(math).items()})
+    if getattr(value, "__module__", None) == "math" and (traced := function_named(value.__name__)):
         return lambda *given: (
-            ours(*map(as_term, given)) if any(isinstance(v, Term) for v in given) else value(*given)
+            traced(*map(as_traced, given))
+            if any(isinstance(v, TracedValue) for v in given)
+            else value(*given)
         )
-    if not isinstance(value, FunctionType) or depth > _DEEPEST_HELPER:
+    if not isinstance(value, FunctionType) or depth > _MAX_HELPER_DEPTH:
         return value
     scope, code = value.__globals__, value.__code__
     swapped = {
-        name: _with_our_math(scope[name], depth + 1) for name in code.co_names if name in scope
+        name: _with_traced_math(scope[name], depth + 1) for name in code.co_names if name in scope
     }
-    cells = (CellType(_with_our_math(c.cell_contents, depth + 1)) for c in value.__closure__ or ())
+    cells = (
+        CellType(_with_traced_math(c.cell_contents, depth + 1)) for c in value.__closure__ or ()
+    )
     copy = FunctionType(code, scope | swapped, None, value.__defaults__, tuple(cells))
     copy.__kwdefaults__ = value.__kwdefaults__
     return copy

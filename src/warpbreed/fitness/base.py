@@ -13,7 +13,7 @@ SKIPPED, OK = -1, 0
 RAISED_VIOLATION = -1.0
 
 
-class Evaluated(NamedTuple):
+class EvaluatedBatch(NamedTuple):
     """Device arrays with a row for each candidate. They last until the next evaluation."""
 
     outputs: Array  # float64: the objectives as returned, then the sum of the violations
@@ -28,7 +28,7 @@ class Fitness(Protocol):
     objectives: int | None  # None until it is known
     work: float | None  # roughly the operations of one evaluation; None if it may be slow
 
-    def evaluate(self, rows: Array, in_time: Callable[[], bool]) -> Evaluated:
+    def evaluate(self, rows: Array, in_time: Callable[[], bool]) -> EvaluatedBatch:
         """Score a domain's rows. Those that time or Ctrl-C leaves undone are SKIPPED."""
 
     def explain(self, status: int, candidate: Any) -> tuple[BaseException, Any]:
@@ -44,7 +44,7 @@ class Correction(NamedTuple):
     remark: str  # a sentence for the result's message
 
 
-class DeviceFunction(ABC):
+class BuiltinFitness(ABC):
     """A fitness function of ours, which brings its own way to score a whole population."""
 
     @abstractmethod
@@ -52,15 +52,15 @@ class DeviceFunction(ABC):
         """One candidate's score, on the host."""
 
     @abstractmethod
-    def _check(self, domain: Domain) -> None:
+    def _check_domain(self, domain: Domain) -> None:
         """Refuse a space that it cannot score."""
 
     @abstractmethod
-    def _identity(self) -> tuple[Any, ...]:
+    def _signature_data(self) -> tuple[Any, ...]:
         """The plain data by which a checkpoint knows it. Later releases must give the same."""
 
     @abstractmethod
-    def _fitness(self, device: Device, domain: Domain) -> Fitness: ...
+    def _make_fitness(self, device: Device, domain: Domain) -> Fitness: ...
 
     def _correction(
         self, candidate: Any, score: float, device: str, n_jobs: int | None

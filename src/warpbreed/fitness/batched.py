@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from warpbreed.devices.base import Array, Device, for_arrays
+from warpbreed.devices.base import Array, Device, cache_by_arrays
 from warpbreed.errors import InputError
-from warpbreed.fitness.base import OK, SKIPPED, Evaluated
-from warpbreed.fitness.binding import Call
+from warpbreed.fitness.base import OK, SKIPPED, EvaluatedBatch
+from warpbreed.fitness.binding import BoundFunction
 from warpbreed.fitness.random_streams import RandomStreams
 from warpbreed.fitness.score import Score
 from warpbreed.spaces.domain import Domain
@@ -21,7 +21,7 @@ _WORK_PER_GENE = 20
 class BatchedFitness:
     kind = "batched"
 
-    def __init__(self, device: Device, domain: Domain, call: Call, library: str) -> None:
+    def __init__(self, device: Device, domain: Domain, call: BoundFunction, library: str) -> None:
         self._device, self._domain = device, domain
         self._streams = RandomStreams(call)
         self._xp = np if library == "numpy" else device.xp
@@ -35,11 +35,11 @@ class BatchedFitness:
         self._has_violations = False
         self._is_plain = not (domain.is_named or domain.kinds.any())
         # Wrapping an array takes longer than a quick function does.
-        self._tensors = for_arrays(self._as_tensors)
+        self._tensors = cache_by_arrays(self._as_tensors)
         self._stream: Any = None  # ours, as PyTorch knows it
-        device.outlive()
+        device.keep_arrays_alive()
 
-    def evaluate(self, rows: Array, in_time: Callable[[], bool]) -> Evaluated:
+    def evaluate(self, rows: Array, in_time: Callable[[], bool]) -> EvaluatedBatch:
         count, xp = len(rows), self._device.xp
         try:
             # Held to the end, or CuPy would reuse it while PyTorch's stream still reads it.
@@ -49,7 +49,7 @@ class BatchedFitness:
             self._error = error, self._domain.batch(self._device.download(rows), np)
             statuses = xp.full(count, SKIPPED, np.int32)
             statuses[0] = OK + 1
-            return Evaluated(xp.zeros((count, self._outputs.shape[1])), statuses, 0)
+            return EvaluatedBatch(xp.zeros((count, self._outputs.shape[1])), statuses, 0)
         objectives, constraints = returned if isinstance(returned, Score) else (returned, ())
         columns = self._columns(objectives, count)
         width = sum(column.shape[1] for column in columns)
@@ -73,7 +73,7 @@ class BatchedFitness:
             self._has_violations = True
         if self._stream is not None:
             self._stream.wait_stream(self._torch.cuda.current_stream(self._stream.device))
-        return Evaluated(self._outputs, self._statuses, count)
+        return EvaluatedBatch(self._outputs, self._statuses, count)
 
     def _batch(self, rows: Array) -> Any:
         if self._torch:

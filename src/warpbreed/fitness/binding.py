@@ -12,18 +12,18 @@ from typing import Any
 import numpy as np
 
 from warpbreed.errors import InputError
-from warpbreed.fitness.base import DeviceFunction
-from warpbreed.fitness.equalities import probed, tolerance
-from warpbreed.fitness.score import Raised, Score
+from warpbreed.fitness.base import BuiltinFitness
+from warpbreed.fitness.equalities import equality_tolerance, probe_constraint
+from warpbreed.fitness.score import FailedScore, Score
 from warpbreed.spaces.domain import Domain
 
-Call = Callable[[Any], Any]
+BoundFunction = Callable[[Any], Any]
 
 
-def plain_call(function: Any, domain: Domain, args: Sequence[Any]) -> Call:
+def bind_function(function: Any, domain: Domain, args: Sequence[Any]) -> BoundFunction:
     """A dict's values go to the parameters of their names, if it has those; else it goes whole."""
-    if isinstance(function, DeviceFunction) and not args:
-        function._check(domain)
+    if isinstance(function, BuiltinFitness) and not args:
+        function._check_domain(domain)
         return function
     if not callable(function):
         raise InputError(f"The first argument must be a function, but it is {function!r:.60}.")
@@ -69,10 +69,10 @@ def _args_by_name(
     return by_name
 
 
-def past_arithmetic_errors(call: Call) -> Call:
+def catch_arithmetic_errors(call: BoundFunction) -> BoundFunction:
     """As in compiled code, an error of arithmetic or `math` ranks worst, unlike a `raise`."""
 
-    def forgiving(candidate: Any) -> Any:
+    def catching(candidate: Any) -> Any:
         try:
             return call(candidate)
         except (ArithmeticError, ValueError) as error:
@@ -82,24 +82,26 @@ def past_arithmetic_errors(call: Call) -> Call:
             code = innermost and innermost.tb_frame.f_code.co_code[innermost.tb_lasti]
             if code == dis.opmap["RAISE_VARARGS"]:
                 raise
-            return Raised()
+            return FailedScore()
 
-    return forgiving
+    return catching
 
 
-def constrained(
-    call: Call, domain: Domain, constraints: Any, is_batched: bool, may_probe: bool
-) -> Call:
+def add_constraints(
+    call: BoundFunction, domain: Domain, constraints: Any, is_batched: bool, may_probe: bool
+) -> BoundFunction:
     """Add SciPy's constraint objects, or its dicts, to what the function returns.
 
     Without `may_probe`, their functions are not called here, as they may hang or crash.
     """
     given = constraints if isinstance(constraints, list | tuple) else [constraints]
     for constraint in given if constraints is not None else ():
-        measure, low, high = _parts(constraint, domain, is_batched)
+        constraint_function, low, high = _unpack_constraint(constraint, domain, is_batched)
         if (is_equality := np.equal(low, high)).any():
-            values = probed(measure, domain, is_batched) if may_probe else []
-            slack = is_equality * tolerance(np.where(is_equality, low, 0), values, domain.precision)
+            values = probe_constraint(constraint_function, domain, is_batched) if may_probe else []
+            slack = is_equality * equality_tolerance(
+                np.where(is_equality, low, 0), values, domain.precision
+            )
             low, high = low - slack, high + slack
         # Finite, or an infinite value on the open side would give NaN.
         largest = float(np.finfo(domain.precision).max)
@@ -107,14 +109,16 @@ def constrained(
             np.nan_to_num(bound, nan=np.nan, posinf=largest, neginf=-largest)
             for bound in (low, high)
         )
-        call = _with_constraint(call, measure, low, high, is_batched)
+        call = _with_constraint(call, constraint_function, low, high, is_batched)
     return call
 
 
-def _parts(constraint: Any, domain: Domain, is_batched: bool) -> tuple[Call, Any, Any]:
+def _unpack_constraint(
+    constraint: Any, domain: Domain, is_batched: bool
+) -> tuple[BoundFunction, Any, Any]:
     """Return a function, and the bounds on its values."""
     if isinstance(constraint, Mapping) and constraint.get("type") in ("eq", "ineq"):
-        call = plain_call(constraint.get("fun"), domain, tuple(constraint.get("args", ())))
+        call = bind_function(constraint.get("fun"), domain, tuple(constraint.get("args", ())))
         return call, 0.0, 0.0 if constraint["type"] == "eq" else np.inf
     if not (hasattr(constraint, "lb") and hasattr(constraint, "ub")):
         raise InputError(
@@ -122,7 +126,7 @@ def _parts(constraint: Any, domain: Domain, is_batched: bool) -> tuple[Call, Any
             "LinearConstraint or Bounds, or return wb.Score(objectives, constraints)."
         )
     if hasattr(constraint, "fun"):
-        return plain_call(constraint.fun, domain, ()), constraint.lb, constraint.ub
+        return bind_function(constraint.fun, domain, ()), constraint.lb, constraint.ub
     if domain.is_named or domain.fields[0].variables.size is None:
         raise InputError("A linear constraint needs an array space. Use a NonlinearConstraint.")
     if not hasattr(constraint, "A"):
@@ -136,33 +140,39 @@ def _parts(constraint: Any, domain: Domain, is_batched: bool) -> tuple[Call, Any
         )
     if is_batched:  # not a matrix product, for which CuPy would need cuBLAS
         columns = weights.T
-        return lambda x: [(x * _like(w, x)).sum(1) for w in columns], constraint.lb, constraint.ub
+        return (
+            lambda x: [(x * _asarray_like(w, x)).sum(1) for w in columns],
+            constraint.lb,
+            constraint.ub,
+        )
     return lambda x: x @ weights, constraint.lb, constraint.ub
 
 
-def _library(batch: Any) -> Any:
+def _array_module(batch: Any) -> Any:
     """NumPy, CuPy or PyTorch."""
     return sys.modules[type(batch).__module__.partition(".")[0]]
 
 
-def _like(values: Any, batch: Any) -> Any:
-    library = _library(batch)
+def _asarray_like(values: Any, batch: Any) -> Any:
+    library = _array_module(batch)
     placing = {"device": batch.device} if library.__name__ == "torch" else {}
     return library.asarray(values, **placing)
 
 
-def _with_constraint(call: Call, measure: Call, low: Any, high: Any, is_batched: bool) -> Call:
+def _with_constraint(
+    call: BoundFunction, constraint_function: BoundFunction, low: Any, high: Any, is_batched: bool
+) -> BoundFunction:
     def with_constraint(candidate: Any) -> Score:
-        values = measure(candidate)
+        values = constraint_function(candidate)
         if is_batched:
             if isinstance(values, tuple | list):
                 values = (
                     np.array(values)
                     if np.isscalar(values[0])
-                    else _library(values[0]).stack(values, -1)
+                    else _array_module(values[0]).stack(values, -1)
                 )
-            excess = _library(values).maximum(
-                _like(low, values) - values, values - _like(high, values)
+            excess = _array_module(values).maximum(
+                _asarray_like(low, values) - values, values - _asarray_like(high, values)
             )
         else:
             excess = np.maximum(low - np.asarray(values), np.asarray(values) - high)

@@ -9,24 +9,24 @@ import numpy as np
 from warpbreed.compiler.arrays import every_index
 from warpbreed.compiler.errors import CannotCompile
 from warpbreed.compiler.indexing import reshaped
-from warpbreed.compiler.ir_builder import Target, current
+from warpbreed.compiler.ir_builder import CompileTarget, current
 from warpbreed.compiler.kernel import (
-    Entry,
-    Module,
-    Program,
+    CompiledKernel,
+    EntryPoint,
+    IrModule,
     run_once,
     translate,
     translate_for_teams,
 )
 from warpbreed.compiler.python_errors import raise_if
-from warpbreed.compiler.runtime_errors import catching, exception_for
+from warpbreed.compiler.runtime_errors import catch_errors, exception_for
 from warpbreed.compiler.scalars import INT, Slot, describe, offset, select
 from warpbreed.compiler.ufuncs import apply
-from warpbreed.compiler.values import Maybe, as_array, native
-from warpbreed.devices.base import Array, Device, for_arrays
-from warpbreed.devices.time_slicing import Slices
-from warpbreed.fitness.base import RAISED_VIOLATION, SKIPPED, Evaluated
-from warpbreed.fitness.binding import Call
+from warpbreed.compiler.values import Maybe, as_array, intrinsic
+from warpbreed.devices.base import Array, Device, cache_by_arrays
+from warpbreed.devices.time_slicing import TimeSlicer
+from warpbreed.fitness.base import RAISED_VIOLATION, SKIPPED, EvaluatedBatch
+from warpbreed.fitness.binding import BoundFunction
 from warpbreed.fitness.score import Score
 from warpbreed.spaces.box import random_rows
 from warpbreed.spaces.compiled_views import candidate_at
@@ -34,38 +34,40 @@ from warpbreed.spaces.domain import Domain
 from warpbreed.spaces.variables import PERMUTATION
 
 _FIRST_PROBES, _PROBES = 8, 256
-_USUAL_SHARE = 0.05  # if fewer probes reach the least count of NaN, a search may well get below it
+_MIN_PROBE_FRACTION = (
+    0.05  # if fewer probes reach the least count of NaN, a search may well get below it
+)
 
 
 class Translation(NamedTuple):
-    entry: Entry
-    for_cpu: Module
+    entry: EntryPoint
+    for_cpu: IrModule
     objectives: int
 
 
-def translate_fitness(call: Call, domain: Domain, tolerant: bool = False) -> Translation:
+def translate_fitness(call: BoundFunction, domain: Domain, tolerant: bool = False) -> Translation:
     """Raises CannotCompile. What compiles for the CPU does for a GPU too.
 
     If it is `tolerant`, every error of the function ranks worst, and not only arithmetic ones.
     """
-    strict = _translated(call, domain, tolerant, 0)
+    strict = _translate(call, domain, tolerant, 0)
     if not strict.for_cpu.skips_gaps or domain.has_structures:
         return strict
     # A row of a pandas column that is NaN for every candidate, such as 0 / 0, is a gap too.
-    rows, width = _probes(domain), strict.objectives + 1
+    rows, width = _probe_rows(domain), strict.objectives + 1
     for tried in rows[:_FIRST_PROBES], rows:
         if np.any(run_once(strict.for_cpu, tried, width)[:, -1] >= 0):
             return strict
     try:
-        counts = run_once(_translated(call, domain, tolerant, None).for_cpu, rows, width)[:, -1]
-        least = counts[counts >= 0].min(initial=np.inf)
-        is_usual = np.mean(counts == least) >= _USUAL_SHARE
-        return _translated(call, domain, tolerant, int(least)) if is_usual else strict
+        counts = run_once(_translate(call, domain, tolerant, None).for_cpu, rows, width)[:, -1]
+        min_count = counts[counts >= 0].min(initial=np.inf)
+        is_usual = np.mean(counts == min_count) >= _MIN_PROBE_FRACTION
+        return _translate(call, domain, tolerant, int(min_count)) if is_usual else strict
     except CannotCompile:  # it has become too long
         return strict
 
 
-def _probes(domain: Domain) -> Array:
+def _probe_rows(domain: Domain) -> Array:
     """Every third is a corner of the space: most often, the rows that can be valid are so there."""
     rows = random_rows(domain, _PROBES)
     is_high = np.random.default_rng(0).random(rows[::3].shape) < 0.5
@@ -75,50 +77,52 @@ def _probes(domain: Domain) -> Array:
     return rows
 
 
-def _translated(call: Call, domain: Domain, tolerant: bool, most_nans: int | None) -> Translation:
-    """Reductions of pandas columns may skip `most_nans` in all, besides the gaps of the data.
+def _translate(
+    call: BoundFunction, domain: Domain, tolerant: bool, max_nans: int | None
+) -> Translation:
+    """Reductions of pandas columns may skip `max_nans` in all, besides the gaps of the data.
 
     With None they skip any number, and that number takes the place of the violation.
     """
     objectives = 1  # stays so if the function always raises
 
-    @native
+    @intrinsic
     def score(item: Any, rows: Any, outputs: Any) -> None:
         rows.prefetch(offset(0, item, domain.genes), domain.genes)
-        has_raised = catching(lambda: write(item, rows, outputs), tolerant)
-        with current().free_of_charge():
+        has_raised = catch_errors(lambda: write(item, rows, outputs), tolerant)
+        with current().uncounted():
             at = offset(objectives, item, objectives + 1)
             outputs.store(at, select(has_raised, RAISED_VIOLATION, outputs.load(at)))
 
     def write(item: Any, rows: Any, outputs: Any) -> None:
         nonlocal objectives
         code = current()
-        code.skipped_nans = nans = None if most_nans == 0 else Slot(INT)
+        code.skipped_nans = nans = None if max_nans == 0 else Slot(INT)
         returned = code.inline(call, candidate_at(domain, rows, item))
-        returned = returned.demand() if isinstance(returned, Maybe) else returned
+        returned = returned.unwrap() if isinstance(returned, Maybe) else returned
         values, limits = returned if isinstance(returned, Score) else (returned, ())
-        columns = _flat(values)
+        columns = _flatten(values)
         if not columns or not all(isinstance(column.shape[0], int) for column in columns):
             raise CannotCompile("It must return a fixed number of objectives")
-        objectives = sum(column.most for column in columns)
+        objectives = sum(column.max_size for column in columns)
         at = offset(0, item, objectives + 1)
         for column in columns:
             with every_index(column.shape) as index:
                 outputs.store(offset(at, index[0]), column.get(index))
-            at = offset(at, column.most)
-        outputs.store(at, code.inline(_violation, tuple(_flat(limits))))
-        if nans is not None and most_nans is None:
+            at = offset(at, column.max_size)
+        outputs.store(at, code.inline(_violation, tuple(_flatten(limits))))
+        if nans is not None and max_nans is None:
             outputs.store(at, nans.load())
         elif nans is not None:
-            raise_if(lambda: apply(np.greater, nans.load(), most_nans))
+            raise_if(lambda: apply(np.greater, nans.load(), max_nans))
 
-    entry = Entry(score, (domain.dtype, np.dtype(np.float64)), is_pure=True)
-    return Translation(entry, translate(entry, Target(domain.precision)), objectives)
+    entry = EntryPoint(score, (domain.dtype, np.dtype(np.float64)), is_pure=True)
+    return Translation(entry, translate(entry, CompileTarget(domain.precision)), objectives)
 
 
-def _flat(value: Any) -> list[Any]:
+def _flatten(value: Any) -> list[Any]:
     if isinstance(value, tuple | list):
-        return [column for part in value for column in _flat(part)]
+        return [column for part in value for column in _flatten(part)]
     if value is None or isinstance(value, str | dict):
         raise CannotCompile(f"It returns {describe(value)}, not a number")
     return [reshaped(as_array(value), (-1,))]
@@ -132,7 +136,7 @@ class CompiledFitness:
     kind, description = "compiled", "compiled"
 
     def __init__(
-        self, device: Device, domain: Domain, call: Call, translation: Translation
+        self, device: Device, domain: Domain, call: BoundFunction, translation: Translation
     ) -> None:
         self._device, self._call = device, call
         self.objectives: int | None = translation.objectives
@@ -140,20 +144,23 @@ class CompiledFitness:
         self.entry, module = translation.entry, translation.for_cpu
         if device.name != "cpu":
             module = translate_for_teams(translation.entry, domain.precision)
-        self._program, self._slices = Program(device, module), Slices(device, module.lanes)
+        self._program, self._slices = (
+            CompiledKernel(device, module),
+            TimeSlicer(device, module.lanes),
+        )
         self._outputs = device.empty((0, translation.objectives + 1), np.float64)
         self._statuses = device.empty(0, np.int32)
-        self._prepared = for_arrays(self._prepare)
+        self._prepared = cache_by_arrays(self._prepare)
 
-    def _prepare(self, rows: Array) -> tuple[Callable[[range], None], Evaluated]:
+    def _prepare(self, rows: Array) -> tuple[Callable[[range], None], EvaluatedBatch]:
         count = len(rows)
         if len(self._statuses) < count:
             self._outputs = self._device.zeros((count, self._outputs.shape[1]), np.float64)
             self._statuses = self._device.empty(count, np.int32)
-        whole = Evaluated(self._outputs[:count], self._statuses[:count], count)
+        whole = EvaluatedBatch(self._outputs[:count], self._statuses[:count], count)
         return self._program.bind(whole.statuses, rows, whole.outputs), whole
 
-    def evaluate(self, rows: Array, in_time: Callable[[], bool]) -> Evaluated:
+    def evaluate(self, rows: Array, in_time: Callable[[], bool]) -> EvaluatedBatch:
         (run, whole), interrupted = self._prepared(rows), False
         try:
             self._slices.run(run, whole.count, in_time)

@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 from warpbreed.compiler.errors import CannotCompile
 from warpbreed.devices.base import Device
 from warpbreed.devices.selection import thread_count
-from warpbreed.errors import InputError, one_of, real_number
-from warpbreed.fitness.base import DeviceFunction, Fitness
+from warpbreed.errors import InputError, check_choice, check_float
+from warpbreed.fitness.base import BuiltinFitness, Fitness
 from warpbreed.fitness.batched import BATCHED_KINDS, BatchedFitness
-from warpbreed.fitness.binding import Call, past_arithmetic_errors
+from warpbreed.fitness.binding import BoundFunction, catch_arithmetic_errors
 from warpbreed.fitness.compiled import CompiledFitness, Translation, translate_fitness
 from warpbreed.fitness.cross_check import CrossCheck
 from warpbreed.fitness.evaluation_log import EvaluationLog
-from warpbreed.fitness.grammar_cache import SentenceFitness
-from warpbreed.fitness.multi_device import SharedFitness
+from warpbreed.fitness.grammar_cache import CachedGrammarFitness
+from warpbreed.fitness.multi_device import MultiDeviceFitness
 from warpbreed.fitness.python import PythonFitness
 from warpbreed.spaces.domain import Domain
 from warpbreed.storage.state import State
@@ -22,7 +22,7 @@ from warpbreed.storage.state import State
 _MISMATCH = "why plain Python"
 
 
-class Evaluation(NamedTuple):
+class EvaluationOptions(NamedTuple):
     """The user's choices. `minimize` describes them."""
 
     kind: str
@@ -32,14 +32,14 @@ class Evaluation(NamedTuple):
     tolerant: bool
     mismatch: str = ""  # why a run that began compiled went over to plain Python
 
-    def in_python(self, mismatch: str) -> "Evaluation":
+    def in_python(self, mismatch: str) -> "EvaluationOptions":
         return self._replace(kind="python", mismatch=mismatch)
 
-    def resumed(self, earlier: State | None) -> "Evaluation":
-        mismatch = earlier and earlier.parts.get(_MISMATCH)
+    def resumed(self, saved_state: State | None) -> "EvaluationOptions":
+        mismatch = saved_state and saved_state.parts.get(_MISMATCH)
         return self.in_python(str(mismatch)) if mismatch and self.kind == "auto" else self
 
-    def keep(self, state: State) -> None:
+    def serialize(self, state: State) -> None:
         if self.mismatch and not state.is_restoring:
             state.value(_MISMATCH, self.mismatch)
 
@@ -48,12 +48,12 @@ class Evaluation(NamedTuple):
         return self.kind in BATCHED_KINDS
 
 
-def checked_evaluation(
+def check_evaluation_options(
     kind: object, device: Any, n_jobs: Any, timeout: object, on_error: object, log: object
-) -> Evaluation:
-    kind = one_of("evaluation", kind, ("auto", "compiled", "python", *BATCHED_KINDS))
-    tolerant = one_of("on_error", on_error, ("raise", "worst")) == "worst"
-    seconds = None if timeout is None else real_number("timeout", timeout, above=0)
+) -> EvaluationOptions:
+    kind = check_choice("evaluation", kind, ("auto", "compiled", "python", *BATCHED_KINDS))
+    tolerant = check_choice("on_error", on_error, ("raise", "worst")) == "worst"
+    seconds = None if timeout is None else check_float("timeout", timeout, above=0)
     needs = {"timeout": timeout is not None, "log": log is not None}
     needs["on_error='worst'"] = tolerant and kind in BATCHED_KINDS
     for name in (name for name, is_given in needs.items() if is_given):
@@ -62,37 +62,41 @@ def checked_evaluation(
         kind = "python"
     if kind == "cupy" and device == "cpu":
         raise InputError("evaluation='cupy' needs a GPU. Use device='cuda', or 'batched'.")
-    return Evaluation(kind, device, n_jobs, seconds, tolerant)
+    return EvaluationOptions(kind, device, n_jobs, seconds, tolerant)
 
 
-class Scoring:
+class FitnessFactory:
     """How the user's function will be run."""
 
     def __init__(
-        self, call: Call, domain: Domain, choices: Evaluation, note: Callable[[str], None]
+        self,
+        call: BoundFunction,
+        domain: Domain,
+        options: EvaluationOptions,
+        warn: Callable[[str], None],
     ) -> None:
-        self._call, self._domain, self._choices, self._note = call, domain, choices, note
-        self.kind, self._reason = choices.kind, choices.mismatch
+        self._call, self._domain, self._options, self._warn = call, domain, options, warn
+        self.kind, self._reason = options.kind, options.mismatch
         self._translation: Translation | None = None
-        if choices.mismatch:
-            self._call = past_arithmetic_errors(call)
-        elif isinstance(call, DeviceFunction) and self.kind != "python":
+        if options.mismatch:
+            self._call = catch_arithmetic_errors(call)
+        elif isinstance(call, BuiltinFitness) and self.kind != "python":
             self.kind = "compiled"
         elif domain.grammar is not None:
-            self.kind = _kind_for_text(self.kind)
+            self.kind = _kind_for_grammar(self.kind)
         elif self.kind in ("auto", "compiled"):
             try:
-                self._translation = translate_fitness(call, domain, choices.tolerant)
+                self._translation = translate_fitness(call, domain, options.tolerant)
                 self.kind = "compiled"
-            except CannotCompile as refusal:
+            except CannotCompile as error:
                 if self.kind == "compiled":
-                    raise InputError(f"The function cannot be compiled. {refusal}") from None
-                self.kind, self._reason = "python", str(refusal)
-                note(
-                    f"The function runs as plain Python, because it cannot be compiled. {refusal}\n"
+                    raise InputError(f"The function cannot be compiled. {error}") from None
+                self.kind, self._reason = "python", str(error)
+                warn(
+                    f"The function runs as plain Python, because it cannot be compiled. {error}\n"
                     "Pass evaluation='python' if that is fine."
                 )
-        self.device = choices.device
+        self.device = options.device
         if self.device == "auto":  # a GPU is of no use to a function that runs on the host
             self.device = {"python": "cpu", "numpy": "cpu", "cupy": "cuda"}.get(self.kind, "auto")
 
@@ -107,25 +111,25 @@ class Scoring:
         fitness: Fitness
         has_text = self._domain.grammar is not None and self.kind != "compiled"
         if self.kind == "python":
-            options = thread_count(n_jobs), self._choices.timeout, self._choices.tolerant, log
+            options = thread_count(n_jobs), self._options.timeout, self._options.tolerant, log
             fitness = PythonFitness(
-                device, self._domain, self._call, *options, self._reason, self._note
+                device, self._domain, self._call, *options, self._reason, self._warn
             )
-        elif device.helpers and not has_text:
-            fitness = SharedFitness(device, self._on)
+        elif device.secondaries and not has_text:
+            fitness = MultiDeviceFitness(device, self._on_device)
         else:
-            fitness = self._on(device)
-        return SentenceFitness(device, self._domain, fitness) if has_text else fitness
+            fitness = self._on_device(device)
+        return CachedGrammarFitness(device, self._domain, fitness) if has_text else fitness
 
-    def _on(self, device: Device) -> Fitness:
-        if isinstance(self._call, DeviceFunction):
-            return self._call._fitness(device, self._domain)
+    def _on_device(self, device: Device) -> Fitness:
+        if isinstance(self._call, BuiltinFitness):
+            return self._call._make_fitness(device, self._domain)
         if self._translation is not None:
             return CompiledFitness(device, self._domain, self._call, self._translation)
         return BatchedFitness(device, self._domain, self._call, self.kind)
 
 
-def _kind_for_text(kind: str) -> str:
+def _kind_for_grammar(kind: str) -> str:
     if kind not in (
         kinds := {"auto": "python", "python": "python", "batched": "numpy", "numpy": "numpy"}
     ):

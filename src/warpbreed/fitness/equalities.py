@@ -11,27 +11,27 @@ from warpbreed.spaces.box import random_rows
 from warpbreed.spaces.domain import Domain
 
 _TOLERANCE = 1e-4
-_SHARE = 1e-3  # of the constraint's scale, where that is less
+_RELATIVE_TOLERANCE = 1e-3  # of the constraint's scale, where that is less
 _ZERO = 1e-12  # a target below this share of the residuals is rounding, as sin(pi) is
 _ROUNDINGS, _PROBES = 100, 5
 
 
-def tolerance(
+def equality_tolerance(
     target: NDArray[np.float64], values: list[NDArray[np.float64]], precision: np.dtype[Any]
 ) -> NDArray[np.float64]:
     """`values` are the constraint's on a few candidates. Their residuals show its scale."""
     size, residual = np.abs(target), np.ones(())
     if values:
-        gaps = [np.abs(each - target) for each in values]
+        residuals = [np.abs(each - target) for each in values]
         # A constraint that a random candidate meets exactly has whole numbers, or only rounding.
-        residual = np.where(np.fmin.reduce(gaps) > 0, np.fmax.reduce(gaps), 1)
+        residual = np.where(np.fmin.reduce(residuals) > 0, np.fmax.reduce(residuals), 1)
     scale = np.where(size > _ZERO * residual, np.minimum(size, residual), residual)
     rounding = _ROUNDINGS * np.finfo(precision).eps * size
-    return np.minimum(_TOLERANCE, np.maximum(_SHARE * scale, rounding))
+    return np.minimum(_TOLERANCE, np.maximum(_RELATIVE_TOLERANCE * scale, rounding))
 
 
-def probed(
-    measure: Callable[[Any], Any], domain: Domain, is_batched: bool
+def probe_constraint(
+    constraint: Callable[[Any], Any], domain: Domain, is_batched: bool
 ) -> list[NDArray[np.float64]]:
     """A constraint's values on a few candidates, which are the same in every run."""
     if domain.has_structures:
@@ -40,7 +40,7 @@ def probed(
     for given in [domain.batch(rows, np)] if is_batched else map(domain.candidate, rows):
         # The search reports an error of the function, with the candidate and the best so far.
         with contextlib.suppress(Exception), np.errstate(all="ignore"):
-            values = np.array(returned := measure(given), np.float64)
+            values = np.array(returned := constraint(given), np.float64)
             if is_batched:
                 found += list(values.T if isinstance(returned, tuple | list) else values)
             else:

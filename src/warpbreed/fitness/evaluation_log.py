@@ -11,16 +11,28 @@ from numpy.typing import NDArray
 
 from warpbreed.devices.random import choose_seed
 from warpbreed.errors import InputError
-from warpbreed.files import FilePath, checked_path
-from warpbreed.fitness.signature.function_signature import REUSE, Signature, changed, is_digests
+from warpbreed.files import FilePath, check_path
+from warpbreed.fitness.signature.function_signature import (
+    REUSE_ADVICE,
+    FunctionSignature,
+    describe_changes,
+    is_digests,
+)
 from warpbreed.fitness.signature.unsigned_files import log_changes
-from warpbreed.fitness.workers.failures import CURE, TIMED_OUT, Failure, Outcome, summary, timed_out
-from warpbreed.spaces.description import described, labels_of
+from warpbreed.fitness.workers.failures import (
+    ON_ERROR_ADVICE,
+    TIMED_OUT,
+    Failure,
+    Outcome,
+    error_summary,
+    timed_out,
+)
+from warpbreed.spaces.description import describe_domain, option_labels
 from warpbreed.spaces.domain import Domain
 from warpbreed.storage.locks import locked
 
 FORMAT, VERSION = "warpbreed evaluation log", 1
-_OPENING = json.dumps({"format": FORMAT}).encode()[:-1]
+_HEADER_PREFIX = json.dumps({"format": FORMAT}).encode()[:-1]
 
 
 class EvaluationLog:
@@ -30,13 +42,13 @@ class EvaluationLog:
         self,
         path: FilePath,
         domain: Domain,
-        signature: Signature,
+        signature: FunctionSignature,
         seed: object,
-        note: Callable[[str], None],
+        warn: Callable[[str], None],
     ) -> None:
-        self._path, self._domain, self._note = checked_path("log", path), domain, note
-        self._labels = [labels_of(field.variables) for field in domain.fields]
-        self._space = described(domain)
+        self._path, self._domain, self._warn = check_path("log", path), domain, warn
+        self._labels = [option_labels(field.variables) for field in domain.fields]
+        self._space = describe_domain(domain)
         self._signature = signature
         self._saved: Any = None  # the last signature in the file, or an old header's digest
         self.seed, self._has_seed, self.reused = choose_seed(seed), seed is not None, 0
@@ -48,7 +60,7 @@ class EvaluationLog:
         with contextlib.ExitStack() as stack:
             stack.enter_context(locked(self._path, "log"))
             self._open(stack)
-            self._closing = stack.pop_all()
+            self._exit_stack = stack.pop_all()
         return self
 
     def _open(self, stack: contextlib.ExitStack) -> None:
@@ -71,14 +83,14 @@ class EvaluationLog:
             self._file.write(b"\n")
 
     def __exit__(self, *error: object) -> None:
-        self._closing.close()
+        self._exit_stack.close()
 
     def recall(
         self, rows: NDArray[Any], timeout: float | None, tolerant: bool
     ) -> Iterator[tuple[int, Outcome]]:
         """Of the failures, only a timeout is reused, and only if it would happen again."""
         for index, row in enumerate(rows if self._scores or self._timeouts else ()):
-            key = _key(self._readable(row))
+            key = _key(self._to_json(row))
             if scores := self._scores.get(key):
                 self.reused += 1
                 yield index, scores.popleft()
@@ -87,9 +99,9 @@ class EvaluationLog:
                 yield index, timed_out(timeout)
 
     def append(self, row: NDArray[Any], outcome: Outcome, timeout: float | None) -> None:
-        entry = {"x": self._readable(row)}
+        entry = {"x": self._to_json(row)}
         if isinstance(outcome, Failure):
-            entry["error"] = summary(outcome.error).removesuffix(f" {CURE}")
+            entry["error"] = error_summary(outcome.error).removesuffix(f" {ON_ERROR_ADVICE}")
             if outcome.status == TIMED_OUT:
                 entry["timeout"] = timeout
         else:
@@ -103,7 +115,7 @@ class EvaluationLog:
         self._file.write(json.dumps(entry, allow_nan=False).encode() + b"\n")
         self._file.flush()
 
-    def _readable(self, row: NDArray[Any]) -> Any:
+    def _to_json(self, row: NDArray[Any]) -> Any:
         if self._domain.grammar is not None:
             return self._domain.candidate(row)
         values = []
@@ -118,22 +130,22 @@ class EvaluationLog:
         """Return how many bytes to keep: not a line torn by a kill, nor a header alone."""
         lines = [(n, line) for n, line in enumerate(content.splitlines(), 1) if line.strip()]
         kept = len(content)
-        if lines and _parsed(last := lines[-1][1]) is None and content.endswith(last):
-            is_ours = len(lines) > 1 or _OPENING.startswith(last[: len(_OPENING)])
+        if lines and _parse_line(last := lines[-1][1]) is None and content.endswith(last):
+            is_ours = len(lines) > 1 or _HEADER_PREFIX.startswith(last[: len(_HEADER_PREFIX)])
             lines, kept = (lines[:-1], kept - len(last)) if is_ours else (lines, kept)
         if not lines:
             return 0
-        self._read_header(_parsed(lines[0][1]))
+        self._read_header(_parse_line(lines[0][1]))
         damaged = []
         for number, line in lines[1:]:
             try:
-                self._read_entry(_parsed(line))
+                self._read_entry(_parse_line(line))
             except (KeyError, TypeError, ValueError, OverflowError):
                 damaged.append(number)
         self._require_same_function()
         if damaged:
             more = f" and {len(damaged) - 1:,} more" * (len(damaged) > 1)
-            self._note(f"Skipped line {damaged[0]}{more} of {self._path}: not an evaluation.")
+            self._warn(f"Skipped line {damaged[0]}{more} of {self._path}: not an evaluation.")
         return kept if len(lines) > 1 else 0
 
     def _require_same_function(self) -> None:
@@ -144,26 +156,26 @@ class EvaluationLog:
             changes = log_changes(signature, self._saved, self._scores)
         if changes:
             self._timeouts.clear()
-        if changes and self._scores and not signature.may_differ:
+        if changes and self._scores and not signature.allow_changes:
             raise InputError(
                 f"The log {self._path} is of another run, and was left as it is: "
-                f"{changed(changes)}. {REUSE} To start again, name another file."
+                f"{describe_changes(changes)}. {REUSE_ADVICE} To start again, name another file."
             )
 
     def _read_header(self, header: Any) -> None:
-        def refusal(problem: str, cure: str = "Name another file.") -> InputError:
-            return InputError(f"{self._path} {problem}, and was left as it is. {cure}")
+        def error(problem: str, advice: str = "Name another file.") -> InputError:
+            return InputError(f"{self._path} {problem}, and was left as it is. {advice}")
 
         if not isinstance(header, dict) or header.get("format") != FORMAT:
-            raise refusal("is not an evaluation log in UTF-8")
+            raise error("is not an evaluation log in UTF-8")
         version, seed = header.get("version"), header.get("seed")
         if isinstance(version, int) and version > VERSION:
-            raise refusal(f"is a log of version {version}", "Upgrade warpbreed to read it.")
+            raise error(f"is a log of version {version}", "Upgrade warpbreed to read it.")
         if version != VERSION or type(seed) is not int or not 0 <= seed < 2**63:
-            raise refusal("has a damaged first line")
+            raise error("has a damaged first line")
         if header.get("space") != self._space:
             theirs = f"{json.dumps(header.get('space')):.300}"
-            raise refusal(f"is the log of another space, {theirs}")
+            raise error(f"is the log of another space, {theirs}")
         self.seed = self.seed if self._has_seed else seed
         self._saved = header.get("signature", header.get("function"))
 
@@ -183,7 +195,7 @@ class EvaluationLog:
             self._timeouts[key] = max(float(entry["timeout"]), self._timeouts.get(key, 0))
 
 
-def _parsed(line: bytes) -> Any:
+def _parse_line(line: bytes) -> Any:
     try:
         return json.loads(line.decode("utf-8-sig"))
     except (ValueError, RecursionError):

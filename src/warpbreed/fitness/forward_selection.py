@@ -6,21 +6,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 
-def most_telling(
-    columns: NDArray[Any], first: NDArray[Any], target: NDArray[Any], most: int
+def forward_select(
+    columns: NDArray[Any], first: NDArray[Any], target: NDArray[Any], max_columns: int
 ) -> list[int]:
     """The fit starts with `first`. A column that earlier ones explain is left out."""
     chosen: list[int] = []
     basis = (first / np.linalg.norm(first))[None]
-    left = np.einsum("ij,ij->j", columns, columns)
-    negligible = 1e-10 * (left + 1e-10)
-    while len(chosen) < most:
-        left = left - np.square(basis[-1] @ columns)
-        if not np.any(left > negligible):
+    residual_norms = np.einsum("ij,ij->j", columns, columns)
+    negligible = 1e-10 * (residual_norms + 1e-10)
+    while len(chosen) < max_columns:
+        residual_norms = residual_norms - np.square(basis[-1] @ columns)
+        if not np.any(residual_norms > negligible):
             break
-        pulls = (target - basis @ target @ basis) @ columns
-        gains = np.square(pulls) / np.maximum(left, negligible)
-        chosen.append(int(np.where(left > negligible, gains, -1).argmax()))
+        correlations = (target - basis @ target @ basis) @ columns
+        gains = np.square(correlations) / np.maximum(residual_norms, negligible)
+        chosen.append(int(np.where(residual_norms > negligible, gains, -1).argmax()))
         newest = columns[:, chosen[-1]] - basis @ columns[:, chosen[-1]] @ basis
         basis = np.vstack([basis, newest / np.linalg.norm(newest)])
     return chosen

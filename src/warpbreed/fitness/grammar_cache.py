@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from warpbreed.devices.base import Array, Device
-from warpbreed.fitness.base import OK, SKIPPED, Evaluated, Fitness
+from warpbreed.fitness.base import OK, SKIPPED, EvaluatedBatch, Fitness
 from warpbreed.spaces.domain import Domain
-from warpbreed.storage.state import DamagedState, State
+from warpbreed.storage.state import CorruptCheckpoint, State
 
-MOST_REMEMBERED = 4_000_000
+MAX_CACHED = 4_000_000
 _KEY_BYTES = 16
 
 
-class SentenceFitness:
+class CachedGrammarFitness:
     """It knows a sentence by its hash, so that long ones cost no more memory."""
 
     work: float | None = None
@@ -25,13 +25,13 @@ class SentenceFitness:
         self._device, self._domain, self._fitness = device, domain, fitness
         self.kind, self.objectives = fitness.kind, fitness.objectives
         self._describe()
-        self._known: OrderedDict[bytes, tuple[float, ...]] = OrderedDict()  # status, and outputs
+        self._cache: OrderedDict[bytes, tuple[float, ...]] = OrderedDict()  # status, and outputs
 
     def _describe(self) -> None:
         self.description = f"{self._fitness.description}, once for each sentence"
 
-    def evaluate(self, rows: Array, in_time: Callable[[], bool]) -> Evaluated:
-        device, known, host = self._device, self._known, self._device.download(rows)
+    def evaluate(self, rows: Array, in_time: Callable[[], bool]) -> EvaluatedBatch:
+        device, known, host = self._device, self._cache, self._device.download(rows)
         keys = [_key(sentence) for sentence in self._domain.candidates(host)]
         new = {key: at for at, key in enumerate(keys) if key not in known}
         interrupted = False
@@ -44,11 +44,11 @@ class SentenceFitness:
             self.objectives, interrupted = self._fitness.objectives, found.interrupted
             self._describe()
         table = self._table([known.get(key, (SKIPPED,)) for key in keys])
-        while len(known) > MOST_REMEMBERED:
+        while len(known) > MAX_CACHED:
             known.popitem(last=False)
         outputs, statuses = table[:, 1:].copy(), table[:, 0].astype(np.int32)
         count = int(np.count_nonzero(statuses != SKIPPED))
-        return Evaluated(
+        return EvaluatedBatch(
             device.xp.asarray(outputs), device.xp.asarray(statuses), count, interrupted
         )
 
@@ -59,17 +59,17 @@ class SentenceFitness:
         rows = [entry if len(entry) == width else (entry[0], *blank) for entry in entries]
         return np.array(rows).reshape(-1, width)
 
-    def keep(self, state: State) -> None:
+    def serialize(self, state: State) -> None:
         """Failures are left out, so that a resumed run tries them again."""
-        scored = {key: entry for key, entry in self._known.items() if entry[0] == OK}
+        scored = {key: entry for key, entry in self._cache.items() if entry[0] == OK}
         keys = np.frombuffer(b"".join(scored), np.uint8).reshape(-1, _KEY_BYTES)
         keys = state.host_array("hashes", keys, any_length=True)
         outputs = state.host_array("outputs", self._table([*scored.values()])[:, 1:], True)
         if len(keys) != len(outputs):
-            raise DamagedState("its sentences and their scores do not pair up")
+            raise CorruptCheckpoint("its sentences and their scores do not pair up")
         if state.is_restoring:
             entries = ((OK, *row) for row in outputs.tolist())
-            self._known.update(zip(map(bytes, keys), entries, strict=True))
+            self._cache.update(zip(map(bytes, keys), entries, strict=True))
 
     def explain(self, status: int, candidate: Any) -> tuple[BaseException, Any]:
         return self._fitness.explain(status, candidate)

@@ -12,76 +12,86 @@ from numpy.typing import NDArray
 
 # A form says which of the two constants a formula has. Each costs an operator and a number.
 SLOPE, INTERCEPT = 1, 2
-FORMS, WHOLE_LINE = 4, SLOPE | INTERCEPT
+FORMS, SLOPE_AND_INTERCEPT = 4, SLOPE | INTERCEPT
 SCALING_SIZE = 4
 
 # An output that varies less than this is rounding noise, or too small to square in float32.
-_LEAST_RELATIVE_VARIANCE, _LEAST_VARIANCE = 1e-12, 1e-30
+_MIN_RELATIVE_VARIANCE, _MIN_VARIANCE = 1e-12, 1e-30
 
 
-class Target(NamedTuple):
+class TargetStatistics(NamedTuple):
     """Programs are scored against (target - mean)/spread."""
 
     weight: float  # of all rows
     mean: float
-    spread: float
+    std: float
     variance: float  # after that: 1, or 0 for a constant target
 
 
-class Moments(NamedTuple):
+class OutputMoments(NamedTuple):
     mean: float
     variance: float
     covariance: float
 
 
 def standardize(
-    values: NDArray[np.float64], emphasis: NDArray[np.float64]
-) -> tuple[Target, NDArray[np.float64]]:
+    values: NDArray[np.float64], relative_weights: NDArray[np.float64]
+) -> tuple[TargetStatistics, NDArray[np.float64]]:
     """A row's weight is the square of its emphasis."""
-    weights = np.square(emphasis)
+    weights = np.square(relative_weights)
     if values.min() == values.max():
-        return Target(float(weights.sum()), float(values[0]), 1.0, 0.0), np.zeros_like(values)
-    largest = float(np.abs(values * emphasis).max())
+        return TargetStatistics(float(weights.sum()), float(values[0]), 1.0, 0.0), np.zeros_like(
+            values
+        )
+    largest = float(np.abs(values * relative_weights).max())
     small = values / largest  # so that no square overflows
     mean = float(np.average(small, weights=weights))
-    spread = math.sqrt(np.square((small - mean) * emphasis).sum() / weights.sum())
-    target = Target(float(weights.sum()), mean * largest, spread * largest, 1.0)
-    return target, (small - mean) / spread
+    std = math.sqrt(np.square((small - mean) * relative_weights).sum() / weights.sum())
+    target = TargetStatistics(float(weights.sum()), mean * largest, std * largest, 1.0)
+    return target, (small - mean) / std
 
 
-def moments_of(sums: Any, pivot: float, target: Target) -> Moments:
+def moments_of(sums: Any, pivot: float, target: TargetStatistics) -> OutputMoments:
     """From the sums of the MOMENTS ending."""
-    share = 1.0 / target.weight
-    shifted = sums[0] * share
-    return Moments(pivot + shifted, sums[1] * share - shifted * shifted, sums[2] * share)
+    inverse_weight = 1.0 / target.weight
+    shifted = sums[0] * inverse_weight
+    return OutputMoments(
+        pivot + shifted, sums[1] * inverse_weight - shifted * shifted, sums[2] * inverse_weight
+    )
 
 
 def form_size(form: int) -> int:
     return 2 * (form & SLOPE) + (form & INTERCEPT)
 
 
-def best_form(output: Moments, target: Target, room: int, free: int) -> tuple[float, int]:
-    """Return the lowest loss that `room` more nodes allow, and its form, a part of `free`."""
+def best_form(
+    output: OutputMoments, target: TargetStatistics, spare_nodes: int, allowed_form: int
+) -> tuple[float, int]:
+    """Return the lowest loss that `spare_nodes` more nodes allow, and its form, a part of `allowed_form`."""
     best, chosen = math.inf, 0
     # No form beats the one with all that is free, if there is room for it.
-    for form in range(free if room >= form_size(free) else 0, free + 1):
-        if form_size(form) <= room and form & free == form:
-            loss = scaled(form, output, target)[0]
+    for form in range(
+        allowed_form if spare_nodes >= form_size(allowed_form) else 0, allowed_form + 1
+    ):
+        if form_size(form) <= spare_nodes and form & allowed_form == form:
+            loss = fit_scaling(form, output, target)[0]
             if loss < best:
                 best, chosen = loss, form
     return best, chosen
 
 
-def scaled(form: int, output: Moments, target: Target) -> tuple[float, float, float]:
+def fit_scaling(
+    form: int, output: OutputMoments, target: TargetStatistics
+) -> tuple[float, float, float]:
     """Return the loss, slope and intercept, the last two in units of the target's spread."""
     mean, variance, covariance = output
     if not math.isfinite(mean + variance + covariance):
         return math.inf, 0.0, 0.0
-    if variance <= _LEAST_RELATIVE_VARIANCE * mean * mean + _LEAST_VARIANCE:
+    if variance <= _MIN_RELATIVE_VARIANCE * mean * mean + _MIN_VARIANCE:
         variance = covariance = 0.0
-    level = target.mean / target.spread
+    level = target.mean / target.std
     if not form & SLOPE:
-        slope = 1.0 / target.spread
+        slope = 1.0 / target.std
     elif form & INTERCEPT:
         slope = covariance / variance if variance else 0.0
     else:

@@ -12,54 +12,58 @@ from numpy.typing import NDArray
 
 from warpbreed.errors import InputError
 from warpbreed.expressions.custom_operators import checked_body
-from warpbreed.expressions.formula import Column, Formula, Own
-from warpbreed.expressions.parsing import parsed
+from warpbreed.expressions.formula import Column, CustomOperator, Formula
+from warpbreed.expressions.parsing import parse_formula
 from warpbreed.expressions.printing import formula_text, number_text
-from warpbreed.expressions.tracing import Unwritable, traced
+from warpbreed.expressions.tracing import NotAFormula, trace_function
 from warpbreed.machine.autodiff import Dual, DualPrimitives
-from warpbreed.machine.epilogues import Ending
+from warpbreed.machine.epilogues import Epilogue
 from warpbreed.machine.operators import Operator
 from warpbreed.machine.reference import NUMPY
 
 LOG_LOSS = "log"
-_LEAST_DEVICE_ERROR = 1e-4  # in units of the target's spread
+_MIN_DEVICE_ERROR = 1e-4  # in units of the target's spread
 
 
 class Loss(NamedTuple):
     name: str
-    of_row: Operator  # of a prediction and a target
-    is_of_logits: bool  # then targets are 0 or 1
+    row_loss: Operator  # of a prediction and a target
+    takes_logits: bool  # then targets are 0 or 1
     has_floor: bool = False  # a perfect prediction may cost something, as in a log-likelihood
 
     def floors(self, values: NDArray[np.float64]) -> Any:
         if not self.has_floor:
             return 0.0
         with np.errstate(all="ignore"):
-            return np.nan_to_num(self.of_row.define(NUMPY, values, values), posinf=0, neginf=0)
+            return np.nan_to_num(self.row_loss.define(NUMPY, values, values), posinf=0, neginf=0)
 
-    def parabola(
-        self, m: Any, prediction: Any, target: Any, unit: Any, least_error: float
+    def quadratic_model(
+        self, m: Any, prediction: Any, target: Any, unit: Any, min_error: float
     ) -> tuple[Any, Any, Any]:
         """A row's loss, and half its downhill slope and its curvature. Arguments are in `unit`s."""
-        found = self.of_row.define(
+        found = self.row_loss.define(
             DualPrimitives(m), Dual(prediction * unit, (unit,)), Dual(target * unit)
         )
-        loss, pull = found.value, found.tangents[0] * -0.5
-        if not self.is_of_logits:
+        loss, descent = found.value, found.tangents[0] * -0.5
+        if not self.takes_logits:
             # Its vertex is at the target, as in iteratively reweighted least squares.
             return (
                 loss,
-                pull,
-                m.abs(pull) / m.max(m.abs(target - prediction), m.constant(least_error)),
+                descent,
+                m.abs(descent) / m.max(m.abs(target - prediction), m.constant(min_error)),
             )
         if self.name != LOG_LOSS:
-            return loss, pull, pull * pull * 2.0 / (m.abs(loss) + 1e-3)
+            return loss, descent, descent * descent * 2.0 / (m.abs(loss) + 1e-3)
         # Newton's, with more for a row far on the wrong side, whose step would have no bound.
         size = m.abs(prediction)
         odds = m.exp(-size)
-        return loss, pull, odds * 0.5 / ((odds + 1.0) * (odds + 1.0)) + m.abs(pull) / (size + 8.0)
+        return (
+            loss,
+            descent,
+            odds * 0.5 / ((odds + 1.0) * (odds + 1.0)) + m.abs(descent) / (size + 8.0),
+        )
 
-    def ending(self, tangents: int) -> Ending:
+    def epilogue(self, tangents: int) -> Epilogue:
         """As `normal_equations`, with each row weighted by its curvature and the loss last.
 
         Each program is also given the target's unit, and a factor for the loss.
@@ -68,18 +72,20 @@ class Loss(NamedTuple):
         def terms(m: Any, output: Any, target: Any, *given: Any) -> tuple[Any, ...]:
             mean, slope, intercept, unit, norm = given
             centred = (output.value if tangents else output) - mean
-            found = self.parabola(m, slope * centred + intercept, target, unit, _LEAST_DEVICE_ERROR)
-            loss, pull, curvature = (each * norm for each in found)
+            found = self.quadratic_model(
+                m, slope * centred + intercept, target, unit, _MIN_DEVICE_ERROR
+            )
+            loss, descent, curvature = (each * norm for each in found)
             parts = 1.0, centred, *(output.tangents if tangents else ())
-            bent = [curvature * part for part in parts]
-            products = (a * b for row, a in enumerate(bent) for b in parts[: row + 1])
-            return *products, *(pull * part for part in parts), loss
+            weighted = [curvature * part for part in parts]
+            products = (a * b for row, a in enumerate(weighted) for b in parts[: row + 1])
+            return *products, *(descent * part for part in parts), loss
 
         count = (tangents + 3) * (tangents + 4) // 2
-        return Ending(count, terms, given=5, calls_functions=True, tangents=tangents)
+        return Epilogue(count, terms, parameters=5, calls_functions=True, tangents=tangents)
 
 
-AUTO, SQUARED, RELATIVE = LEAST_SQUARES = "auto", "squared", "relative"
+AUTO, SQUARED, RELATIVE = MIN_SQUARES = "auto", "squared", "relative"
 _NAMES = ("prediction", "target")
 _ERROR = "(prediction - target)"
 # The last term costs about a nat each time the log-odds grow e times. Otherwise a formula that
@@ -89,15 +95,15 @@ _LOG = (
     "max(0, prediction) + log(1 + exp(-abs(prediction))) - prediction*target"
     " + {}*log(1 + prediction**2)"
 )
-_FORMS = {
+_BUILTIN_LOSSES = {
     "absolute": f"abs{_ERROR}",
     "huber": f"min(abs{_ERROR}, {{0}})*(abs{_ERROR} - 0.5*min(abs{_ERROR}, {{0}}))",
     "quantile": f"max({_ERROR}*(1 - {{0}}), -{_ERROR}*{{0}})",
 }
 _CALL = re.compile(r"\s*(huber|quantile)\s*(?:\(\s*([-+]?[0-9.]+(?:e[-+]?[0-9]+)?)\s*\))?\s*")
-_HUBER_SHARE = 0.1  # of the target's spread
-_NEAR = 1e-3  # a loss may be lowest this share of that spread away from the target
-_JUDGED_TARGETS = 100
+_HUBER_FRACTION = 0.1  # of the target's spread
+_MINIMUM_TOLERANCE = 1e-3  # a loss may be lowest this share of that spread away from the target
+_SAMPLE_TARGETS = 100
 
 
 def loss_text(given: object) -> str:
@@ -107,50 +113,56 @@ def loss_text(given: object) -> str:
     if not callable(given):
         raise InputError(f"loss must be a name, an expression or a function, not {given!r:.60}.")
     try:
-        count, body = traced(given)
+        count, body = trace_function(given)
         if count != 2:
-            raise Unwritable("it must take a prediction and a target")
-    except Unwritable as error:
+            raise NotAFormula("it must take a prediction and a target")
+    except NotAFormula as error:
         raise InputError(f"loss cannot be compiled: {error}.") from error.__cause__
     return formula_text(body, _NAMES)
 
 
-def choose_loss(text: str, values: NDArray[np.float64], is_of_classes: bool) -> Loss | str:
+def choose_loss(text: str, values: NDArray[np.float64], is_classification: bool) -> Loss | str:
     """One of LEAST_SQUARES stays a name."""
-    if is_of_classes and text in (AUTO, LOG_LOSS):
+    if is_classification and text in (AUTO, LOG_LOSS):
         # In steps, since each needs its own interpreter.
         return _loss(LOG_LOSS, _LOG.format(4.0 ** -round(math.log(2 * len(values), 4))), True)
     call = _CALL.fullmatch(text)
-    if is_of_classes and (call or text in (*LEAST_SQUARES, *_FORMS)):
+    if is_classification and (call or text in (*MIN_SQUARES, *_BUILTIN_LOSSES)):
         raise InputError(f"loss {text!r} is for numbers. For classes use 'log', or an expression.")
     if text == LOG_LOSS:
         raise InputError(
             "loss 'log' is for classes: use SymbolicClassifier, or --classify. For errors in the "
             "logarithm, give 'log(prediction/target)**2'."
         )
-    if text in LEAST_SQUARES:
+    if text in MIN_SQUARES:
         return text
     if call:
         number = _parameter(call[1], call[2], values)
-        return _loss(f"{call[1]}({number_text(number)})", _FORMS[call[1]].format(number), False)
-    if text.isidentifier() and text not in _FORMS:
+        return _loss(
+            f"{call[1]}({number_text(number)})", _BUILTIN_LOSSES[call[1]].format(number), False
+        )
+    if text.isidentifier() and text not in _BUILTIN_LOSSES:
         raise InputError(
-            f"loss {text!r} is unknown. Choose from {', '.join([*LEAST_SQUARES, *_FORMS])}, or "
+            f"loss {text!r} is unknown. Choose from {', '.join([*MIN_SQUARES, *_BUILTIN_LOSSES])}, or "
             "give an expression of prediction and target."
         )
-    loss = _loss(text, _FORMS.get(text, text), is_of_classes)._replace(has_floor=not is_of_classes)
-    if not is_of_classes and _is_squared_error(loss):
+    loss = _loss(text, _BUILTIN_LOSSES.get(text, text), is_classification)._replace(
+        has_floor=not is_classification
+    )
+    if not is_classification and _is_squared_error(loss):
         return SQUARED
     return loss._replace(has_floor=bool(np.any(loss.floors(values))))
 
 
-def require_lowest_at_target(loss: Loss, values: NDArray[np.float64]) -> None:
+def require_minimum_at_target(loss: Loss, values: NDArray[np.float64]) -> None:
     """A formula search takes the target's own loss for the least, and ends once it gets there."""
     distinct = np.unique(values)
-    targets = distinct[:: max(1, len(distinct) // _JUDGED_TARGETS)]
-    step = _NEAR * robust_spread(values)
+    targets = distinct[:: max(1, len(distinct) // _SAMPLE_TARGETS)]
+    step = _MINIMUM_TOLERANCE * robust_std(values)
     with np.errstate(all="ignore"):
-        at, *beside = (loss.of_row.define(NUMPY, targets + by, targets) for by in (0, -step, step))
+        at, *beside = (
+            loss.row_loss.define(NUMPY, targets + by, targets) for by in (0, -step, step)
+        )
         is_lower = np.fmin(*beside) < at - 1e-12 * np.abs(at)
     if is_lower.mean() > 0.5:  # not at an end of the range alone, as with a count of 0
         raise InputError(
@@ -164,13 +176,13 @@ def _is_squared_error(loss: Loss) -> bool:
     """That has a quicker way to its slope and intercept, however the user wrote it."""
     errors: list[Formula] = [("-", Column(0), Column(1)), ("-", Column(1), Column(0))]
     errors += [("abs", *error) for error in errors]
-    body = cast(Own, loss.of_row.name).body
+    body = cast(CustomOperator, loss.row_loss.name).body
     return any(body in (("square", *error), ("*", *error, *error)) for error in errors)
 
 
 def _parameter(name: str, given: str | None, values: NDArray[np.float64]) -> float:
     if given is None:
-        return 0.5 if name == "quantile" else float(f"{_HUBER_SHARE * robust_spread(values):.1g}")
+        return 0.5 if name == "quantile" else float(f"{_HUBER_FRACTION * robust_std(values):.1g}")
     number = float(given) if given.count(".") < 2 and given.strip("+-.") else 0.0
     if not 0 < number < (1 if name == "quantile" else 1e30):
         allowed = "between 0 and 1" if name == "quantile" else "above 0"
@@ -178,15 +190,15 @@ def _parameter(name: str, given: str | None, values: NDArray[np.float64]) -> flo
     return number
 
 
-def robust_spread(values: NDArray[Any]) -> float:
+def robust_std(values: NDArray[Any]) -> float:
     """The standard deviation, if they are normal."""
     deviations = np.abs(values - np.median(values))
     return float(1.4826 * np.median(deviations) or deviations.mean() or 1.0)
 
 
-def _loss(name: str, text: str, is_of_logits: bool) -> Loss:
-    body: Formula = checked_body("loss", parsed("loss", text, _NAMES))
-    loss = Loss(name, Own("loss", 2, body).operator, is_of_logits)
+def _loss(name: str, text: str, takes_logits: bool) -> Loss:
+    body: Formula = checked_body("loss", parse_formula("loss", text, _NAMES))
+    loss = Loss(name, CustomOperator("loss", 2, body).operator, takes_logits)
     if Column(0) not in body or Column(1) not in body:
         raise InputError("loss must depend on both prediction and target.")
     return loss

@@ -6,32 +6,34 @@ from typing import Any
 import numpy as np
 
 from warpbreed.devices.base import Array, Device
-from warpbreed.devices.device_group import Crew
-from warpbreed.fitness.base import OK, Evaluated, Fitness
+from warpbreed.devices.device_group import DeviceGroup
+from warpbreed.fitness.base import OK, EvaluatedBatch, Fitness
 from warpbreed.fitness.random_streams import GENERATION
 
 
-class SharedFitness:
+class MultiDeviceFitness:
     def __init__(self, device: Device, start: Callable[[Device], Fitness]) -> None:
-        self._device, self._crew = device, Crew(device)
-        self._parts = self._crew.each(start)
+        self._device, self._group = device, DeviceGroup(device)
+        self._parts = self._group.create_on_each(start)
         self._failing = first = self._parts[0]
         self.kind, self.work, self.objectives = first.kind, first.work, first.objectives
         self.description = f"{first.description}, on {len(self._parts)} devices"
         self._outputs, self._statuses = device.empty((0, 2), np.float64), device.empty(0, np.int32)
 
-    def evaluate(self, rows: Array, in_time: Callable[[], bool]) -> Evaluated:
-        def work(member: int, part: slice) -> Evaluated:
-            own = self._crew.borrowed(member, "rows", rows[part])
+    def evaluate(self, rows: Array, in_time: Callable[[], bool]) -> EvaluatedBatch:
+        def work(member: int, part: slice) -> EvaluatedBatch:
+            own = self._group.local_copy(member, "rows", rows[part])
             return self._parts[member].evaluate(own, in_time)
 
         GENERATION.set(None)  # its threads draw from the same generators, so none may seed them
-        device, found = self._device, self._crew.share(work, len(rows))
+        device, found = self._device, self._group.map_rows(work, len(rows))
         self.objectives = next((each.objectives for each in self._parts if each.objectives), None)
         shape = len(rows), 1 + (self.objectives or 1)
         if self._outputs.shape != shape:
             self._outputs, self._statuses = device.xp.zeros(shape), device.xp.empty(shape[0], "i4")
-        for (part, (outputs, statuses, *_)), source in zip(found, self._crew.devices, strict=False):
+        for (part, (outputs, statuses, *_)), source in zip(
+            found, self._group.devices, strict=False
+        ):
             device.fetch(self._statuses[part], source, statuses)
             if outputs.shape[1] == shape[1]:  # or else its function has failed
                 device.fetch(self._outputs[part], source, outputs)
@@ -39,7 +41,7 @@ class SharedFitness:
             failed = (k for k, (part, _) in enumerate(found) if (self._statuses[part] > OK).any())
             self._failing = self._parts[next(failed, 0)]
         count = sum(each.count for _, each in found)
-        return Evaluated(self._outputs, self._statuses, count, found[0][1].interrupted)
+        return EvaluatedBatch(self._outputs, self._statuses, count, found[0][1].interrupted)
 
     def explain(self, status: int, candidate: Any) -> tuple[BaseException, Any]:
         return self._failing.explain(status, candidate)

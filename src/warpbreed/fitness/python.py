@@ -11,21 +11,21 @@ from numpy.typing import NDArray
 
 from warpbreed.devices.base import Array, Device
 from warpbreed.errors import InputError
-from warpbreed.fitness.base import OK, SKIPPED, Evaluated
-from warpbreed.fitness.binding import Call
+from warpbreed.fitness.base import OK, SKIPPED, EvaluatedBatch
+from warpbreed.fitness.binding import BoundFunction
 from warpbreed.fitness.evaluation_log import EvaluationLog
 from warpbreed.fitness.random_streams import GENERATION, RandomStreams
 from warpbreed.fitness.score import require_objectives
 from warpbreed.fitness.workers.failures import (
     BAD_RETURN,
-    CURE,
     INTERRUPTED,
+    ON_ERROR_ADVICE,
     Failure,
     Outcome,
-    attempt,
-    summary,
+    error_summary,
+    try_call,
 )
-from warpbreed.fitness.workers.pool import CannotSend, Pool
+from warpbreed.fitness.workers.pool import CannotSend, WorkerPool
 from warpbreed.spaces.domain import Domain
 
 
@@ -37,64 +37,64 @@ class PythonFitness:
         self,
         device: Device,
         domain: Domain,
-        call: Call,
+        call: BoundFunction,
         workers: int,
         timeout: float | None,
         tolerant: bool,
         log: EvaluationLog | None,
         reason: str,
-        note: Callable[[str], None],
+        warn: Callable[[str], None],
     ) -> None:
         self._device, self._domain, self._call, self._workers = device, domain, call, workers
         self._timeout, self._tolerant, self._log = timeout, tolerant, log
-        self._reason, self._note = _in_brief(reason), note
+        self._reason, self._warn = _short_reason(reason), warn
         self._needs_isolation = tolerant or timeout is not None
         self.objectives: int | None = None
         self._first_error: BaseException | None = None
         self._has_outcomes = False
         self._outputs = device.empty((0, 2), np.float64)
         self._statuses = device.empty(0, np.int32)
-        self._pool: Pool | None = None
+        self._pool: WorkerPool | None = None
         try:
             if workers > 1 or self._needs_isolation:
-                self._pool = Pool(call, domain, timeout)
-        except CannotSend as obstacle:
-            self._do_without_workers(obstacle)
+                self._pool = WorkerPool(call, domain, timeout)
+        except CannotSend as error:
+            self._fall_back_to_this_process(error)
         self._describe(workers)
 
     def _describe(self, workers: int) -> None:
         place = f"{workers} worker process{'es' * (workers > 1)}" if self._pool else "this process"
         self.description = f"plain Python, in {place}{self._reason}"
 
-    def _do_without_workers(self, obstacle: CannotSend) -> None:
+    def _fall_back_to_this_process(self, error: CannotSend) -> None:
         self.close()
         self._pool = None
-        cause = f"The function cannot be sent to a worker process ({obstacle})"
-        cure = "Open files, locks and connections inside the function, not in its globals or args"
+        cause = f"The function cannot be sent to a worker process ({error})"
+        advice = "Open files, locks and connections inside the function, not in its globals or args"
         if self._needs_isolation:
             raise InputError(
-                f'{cause}, which timeout and on_error="worst" need. {cure}, or leave those out.'
-            ) from obstacle.__cause__
-        self._note(f"{cause}, so it runs in this one, on one core. {cure}, or pass n_jobs=1.")
+                f'{cause}, which timeout and on_error="worst" need. {advice}, or leave those out.'
+            ) from error.__cause__
+        self._warn(f"{cause}, so it runs in this one, on one core. {advice}, or pass n_jobs=1.")
 
-    def evaluate(self, rows: Array, in_time: Callable[[], bool]) -> Evaluated:
+    def evaluate(self, rows: Array, in_time: Callable[[], bool]) -> EvaluatedBatch:
         host, is_first, interrupted = self._device.download(rows), not self._has_outcomes, False
         outcomes: dict[int, Outcome] = {}
 
-        def goes_on() -> bool:
+        def should_continue() -> bool:
             has_failed = self._first_error is not None and not self._tolerant
             return not has_failed and (not self._has_outcomes or in_time())
 
         try:
             if self._log:
                 for index, outcome in self._log.recall(host, self._timeout, self._tolerant):
-                    outcomes[index] = self._checked(outcome, host[index])
+                    outcomes[index] = self._check_outcome(outcome, host[index])
             left = [index for index in range(len(host)) if index not in outcomes]
-            for index, outcome in self._run(host, left, goes_on):
+            for index, outcome in self._run(host, left, should_continue):
                 is_extra = self._first_error is not None and not self._tolerant
                 if is_extra and isinstance(outcome, Failure):
                     continue  # `explain` knows one failure, so the record must see no other
-                outcomes[index] = self._checked(outcome, host[index])
+                outcomes[index] = self._check_outcome(outcome, host[index])
                 if self._log:
                     self._log.append(host[index], outcome, self._timeout)
         except KeyboardInterrupt:
@@ -103,36 +103,36 @@ class PythonFitness:
             self.close()  # the run is over, and some workers are still busy
         has_no_score = all(isinstance(outcome, Failure) for outcome in outcomes.values())
         if is_first and has_no_score and self._tolerant and self._first_error is not None:
-            self._note(
+            self._warn(
                 "Every evaluation of the first generation failed. Leave on_error out to see the "
-                f"traceback. The first error was {summary(self._first_error).split(CURE)[0]}"
+                f"traceback. The first error was {error_summary(self._first_error).split(ON_ERROR_ADVICE)[0]}"
             )
-        return self._evaluated(outcomes, len(host), interrupted)
+        return self._to_batch(outcomes, len(host), interrupted)
 
     def _run(
-        self, rows: NDArray[Any], indices: list[int], goes_on: Callable[[], bool]
+        self, rows: NDArray[Any], indices: list[int], should_continue: Callable[[], bool]
     ) -> Iterator[tuple[int, Outcome]]:
         try:
             if self._pool and indices:
                 self._start(self._pool, min(self._workers, len(rows)))
-                yield from self._pool.run(rows, indices, goes_on)
+                yield from self._pool.run(rows, indices, should_continue)
                 return
-        except CannotSend as obstacle:
-            self._do_without_workers(obstacle)
+        except CannotSend as error:
+            self._fall_back_to_this_process(error)
             self._describe(0)
         generation = GENERATION.get()  # now, since the function may run a search of its own
         with self._streams.restoring():
             for index in indices:
-                if not goes_on():
+                if not should_continue():
                     return
                 self._streams.start(generation, index)
-                yield index, attempt(self._call, self._domain.candidate(rows[index]))
+                yield index, try_call(self._call, self._domain.candidate(rows[index]))
 
     @cached_property
     def _streams(self) -> RandomStreams:
         return RandomStreams(self._call)
 
-    def _start(self, pool: Pool, workers: int) -> None:
+    def _start(self, pool: WorkerPool, workers: int) -> None:
         """Only now is the population known. More workers than that would take memory in vain."""
         if workers > pool.size:
             started = time.perf_counter()
@@ -142,7 +142,7 @@ class PythonFitness:
                 self._device.compile_seconds += time.perf_counter() - started  # off the clock
             self._describe(workers)
 
-    def _checked(self, outcome: Outcome, row: NDArray[Any]) -> Outcome:
+    def _check_outcome(self, outcome: Outcome, row: NDArray[Any]) -> Outcome:
         try:
             if isinstance(outcome, Failure):
                 if outcome.status in (BAD_RETURN, INTERRUPTED):
@@ -159,7 +159,9 @@ class PythonFitness:
         self._has_outcomes = True
         return outcome
 
-    def _evaluated(self, outcomes: dict[int, Outcome], size: int, interrupted: bool) -> Evaluated:
+    def _to_batch(
+        self, outcomes: dict[int, Outcome], size: int, interrupted: bool
+    ) -> EvaluatedBatch:
         device, objectives = self._device, self.objectives or 1
         outputs, statuses = np.full((size, objectives + 1), np.nan), np.full(size, SKIPPED, "i4")
         for index, outcome in outcomes.items():
@@ -172,7 +174,7 @@ class PythonFitness:
             self._statuses = device.xp.empty(size, np.int32)
         device.write(self._outputs, outputs)
         device.write(self._statuses, statuses)
-        return Evaluated(self._outputs, self._statuses, len(outcomes), interrupted)
+        return EvaluatedBatch(self._outputs, self._statuses, len(outcomes), interrupted)
 
     def explain(self, status: int, candidate: Any) -> tuple[BaseException, Any]:
         assert self._first_error is not None
@@ -183,7 +185,7 @@ class PythonFitness:
             self._pool.close()
 
 
-def _in_brief(reason: str) -> str:
+def _short_reason(reason: str) -> str:
     if not reason:
         return ""
     place = re.search(r'File "(?:.*[/\\])?(.*)", line (\d+)', reason)

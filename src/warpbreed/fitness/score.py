@@ -32,7 +32,7 @@ class Score(NamedTuple):
     constraints: Any = ()
 
 
-class Raised:
+class FailedScore:
     """Stands for the score of a candidate on which the function met an arithmetic error."""
 
 
@@ -40,11 +40,11 @@ def output_row(returned: Any) -> list[float]:
     """The objectives, then the sum of the violations."""
     if isinstance(returned, float):
         return [returned, 0.0]
-    if isinstance(returned, Raised):
+    if isinstance(returned, FailedScore):
         return [math.nan, RAISED_VIOLATION]
     objectives, constraints = returned if isinstance(returned, Score) else (returned, ())
     try:
-        numbers, violations = _flat(objectives), np.maximum(_flat(constraints), 0)
+        numbers, violations = _flatten(objectives), np.maximum(_flatten(constraints), 0)
     except (TypeError, ValueError):
         numbers = []
     if not numbers:
@@ -67,9 +67,9 @@ def require_objectives(row: list[float], count: int) -> list[float]:
     return row
 
 
-def _flat(value: Any) -> list[float]:
+def _flatten(value: Any) -> list[float]:
     if isinstance(value, tuple | list):
-        return [number for part in value for number in _flat(part)]
+        return [number for part in value for number in _flatten(part)]
     if isinstance(value, str) or np.iscomplexobj(value):
         raise TypeError
     if isinstance(value, Number) or np.ndim(value) == 0:

@@ -8,52 +8,54 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from warpbreed.devices.base import Array, Device, for_arrays
-from warpbreed.fitness.base import OK, SKIPPED, Evaluated
+from warpbreed.devices.base import Array, Device, cache_by_arrays
+from warpbreed.fitness.base import OK, SKIPPED, EvaluatedBatch
 from warpbreed.machine.cases import Cases
-from warpbreed.machine.emitter import Design
+from warpbreed.machine.emitter import InterpreterSpec
 from warpbreed.machine.epilogues import total_loss
 from warpbreed.machine.evaluator import Evaluator
 from warpbreed.machine.tapes import tape_bytes
-from warpbreed.spaces.programs import Genomes
+from warpbreed.spaces.programs import TreeOrGraphSpace
 
-_USUAL_OPERATIONS = 30
+_TYPICAL_OPERATIONS = 30
 _ROWS_IN_AN_ADDITION = 20  # roughly, on the vector path
 
 
-class _Budget(NamedTuple):
+class _BatchLimits(NamedTuple):
     """Of a batch."""
 
     programs: int
     tape_bytes: int
     rows: float  # of all its programs together
-    straight_from: float  # the rows from which compiling a program is quicker than interpreting it
+    min_straight_line_rows: (
+        float  # the rows from which compiling a program is quicker than interpreting it
+    )
 
 
 # On a CPU, compiling gains little on long programs and loses on short ones.
-_CPU, _GPU = _Budget(2048, 8 << 20, 5e8, math.inf), _Budget(1 << 16, 512 << 20, 5e10, 4e9)
+_CPU, _GPU = _BatchLimits(2048, 8 << 20, 5e8, math.inf), _BatchLimits(1 << 16, 512 << 20, 5e10, 4e9)
 _STRAIGHT_BATCH = 32
 
 
-class Sizing(NamedTuple):
+class ProgramSizes(NamedTuple):
     """How the number of operations counts."""
 
     penalty: float = 0.0
     is_objective: int = False
 
 
-class Tier(NamedTuple):
+class CaseSubset(NamedTuple):
     """Further targets are the last columns of the features."""
 
     cases: Cases
     scale: float  # from the sum of the losses to the score
 
 
-def batch_for(device: Device, space: Genomes, rows: int) -> int:
+def batch_size_for(device: Device, space: TreeOrGraphSpace, rows: int) -> int:
     """It is the same for every population, so that sums are added in one order."""
-    budget = _CPU if device.name == "cpu" else _GPU
-    most = min(budget.tape_bytes // tape_bytes(space.most_instructions), budget.rows // rows)
-    return int(min(max(most, 2 * device.threads), budget.programs))
+    limits = _CPU if device.name == "cpu" else _GPU
+    limit = min(limits.tape_bytes // tape_bytes(space.max_instructions), limits.rows // rows)
+    return int(min(max(limit, 2 * device.threads), limits.programs))
 
 
 class _OutOfTime(Exception):
@@ -67,31 +69,31 @@ class TapeFitness(ABC):
     description: str
     work: float | None
 
-    def __init__(self, device: Device, batch: int, sizing: Sizing) -> None:
-        self._device, self._batch, self._sizing = device, batch, sizing
-        self.objectives: int | None = 1 + sizing.is_objective
+    def __init__(self, device: Device, batch: int, program_sizes: ProgramSizes) -> None:
+        self._device, self._batch, self._program_sizes = device, batch, program_sizes
+        self.objectives: int | None = 1 + program_sizes.is_objective
         self._outputs, self._statuses = device.empty(0, np.float64), device.empty(0, np.int32)
-        self._prepared = for_arrays(self._prepare)
+        self._prepared = cache_by_arrays(self._prepare)
 
     @abstractmethod
     def _bind(self, genomes: Array) -> tuple[Callable[[], None], Array, Array]:
         """Return what scores this batch, and where that puts errors and counts of operations."""
 
-    def _prepare(self, rows: Array) -> tuple[list[tuple[Any, ...]], Evaluated]:
+    def _prepare(self, rows: Array) -> tuple[list[tuple[Any, ...]], EvaluatedBatch]:
         device, count = self._device, len(rows)
         if len(self._statuses) < count:
-            self._outputs = device.zeros((count, 2 + self._sizing.is_objective), np.float64)
+            self._outputs = device.zeros((count, 2 + self._program_sizes.is_objective), np.float64)
             self._statuses = device.zeros(count, np.int32)
-        batches, whole = [], Evaluated(self._outputs[:count], self._statuses[:count], count)
+        batches, whole = [], EvaluatedBatch(self._outputs[:count], self._statuses[:count], count)
         for first in range(0, count, self._batch):
             genomes, *into = (each[first : first + self._batch] for each in (rows, *whole[:2]))
             run, *found = self._bind(genomes)
             batches.append(
-                (run, device.bind(_score, *found, *into, self._sizing, work=2), len(genomes))
+                (run, device.bind(_score, *found, *into, self._program_sizes, work=2), len(genomes))
             )
         return batches, whole
 
-    def evaluate(self, rows: Array, in_time: Callable[[], bool]) -> Evaluated:
+    def evaluate(self, rows: Array, in_time: Callable[[], bool]) -> EvaluatedBatch:
         (batches, whole), done, self._in_time = self._prepared(rows), 0, in_time
         try:
             for run, score, count in batches:
@@ -119,11 +121,16 @@ class TapeFitness(ABC):
 
 
 def _score(
-    item: int, errors: Any, operations: Any, outputs: Any, statuses: Any, sizing: Sizing
+    item: int,
+    errors: Any,
+    operations: Any,
+    outputs: Any,
+    statuses: Any,
+    program_sizes: ProgramSizes,
 ) -> None:
     count, statuses[item] = operations[item], OK
-    outputs[item, 0] = errors[item] + sizing.penalty * count if count >= 0 else math.inf
-    if sizing.is_objective:
+    outputs[item, 0] = errors[item] + program_sizes.penalty * count if count >= 0 else math.inf
+    if program_sizes.is_objective:
         outputs[item, 1] = count
 
 
@@ -133,58 +140,63 @@ class CaseFitness(TapeFitness):
     def __init__(
         self,
         device: Device,
-        space: Genomes,
-        tiers: Sequence[Tier],
-        of_output: Callable[..., Any],
-        sizing: Sizing = Sizing(),  # noqa: B008
+        space: TreeOrGraphSpace,
+        subsets: Sequence[CaseSubset],
+        output_loss: Callable[..., Any],
+        program_sizes: ProgramSizes = ProgramSizes(),  # noqa: B008
         is_straight: bool | None = None,
         precision: DTypeLike = np.float32,
     ) -> None:
-        first, outputs = tiers[0].cases, space.instructions.outputs
+        first, outputs = subsets[0].cases, space.instructions.outputs
         rows, has_words = len(first.target), first.target.dtype == np.uint32
         if is_straight is None:
-            is_straight = rows >= (_CPU if device.name == "cpu" else _GPU).straight_from
+            is_straight = rows >= (_CPU if device.name == "cpu" else _GPU).min_straight_line_rows
             is_straight &= all(operator.cheap for operator in space.operators)
-        batches = [batch_for(device, space, len(tier.cases.target)) for tier in tiers]
-        batches = [_STRAIGHT_BATCH] * len(tiers) if is_straight else batches
-        super().__init__(device, batches[0], sizing)
-        ending = total_loss(of_output, first.features.shape[1] - outputs + 1, outputs, has_words)
+        batches = [batch_size_for(device, space, len(subset.cases.target)) for subset in subsets]
+        batches = [_STRAIGHT_BATCH] * len(subsets) if is_straight else batches
+        super().__init__(device, batches[0], program_sizes)
+        epilogue = total_loss(
+            output_loss, first.features.shape[1] - outputs + 1, outputs, has_words
+        )
         dtype = np.dtype(np.uint32 if has_words else precision)
-        design = Design(space.instructions, ending, dtype, is_straight=is_straight)
-        self._tiers = [
+        spec = InterpreterSpec(space.instructions, epilogue, dtype, straight_line=is_straight)
+        self._subsets = [
             (
                 space.lowerer(device, batch, has_words),
-                Evaluator(device, design, cases, batch),
+                Evaluator(device, spec, cases, batch),
                 scale,
             )
-            for (cases, scale), batch in zip(tiers, batches, strict=True)
+            for (cases, scale), batch in zip(subsets, batches, strict=True)
         ]
         self._totals = device.zeros(self._batch, np.float64)
-        self._places = device.upload(np.arange(self._batch))
+        self._indices = device.upload(np.arange(self._batch))
         self.description = f"{'compiled' if is_straight else 'interpreted'} on its cases"
-        self.work = rows * _USUAL_OPERATIONS / _ROWS_IN_AN_ADDITION
+        self.work = rows * _TYPICAL_OPERATIONS / _ROWS_IN_AN_ADDITION
 
     def _bind(self, genomes: Array) -> tuple[Callable[[], None], Array, Array]:
-        totals, run_first = self._totals[: len(genomes)], self._tier(0, genomes, self._places)
+        totals, run_first = (
+            self._totals[: len(genomes)],
+            self._bind_subset(0, genomes, self._indices),
+        )
 
         def run() -> None:
             run_first()
-            for tier in range(1, len(self._tiers)):
-                flawless = self._device.xp.flatnonzero(totals == 0)
-                batch = len(self._tiers[tier][1].results)
-                for first in range(0, len(flawless), batch):
-                    places = flawless[first : first + batch]
-                    self._tier(tier, genomes[places], places)()
-                if not len(flawless):
+            for subset in range(1, len(self._subsets)):
+                perfect = self._device.xp.flatnonzero(totals == 0)
+                batch = len(self._subsets[subset][1].results)
+                for first in range(0, len(perfect), batch):
+                    indices = perfect[first : first + batch]
+                    self._bind_subset(subset, genomes[indices], indices)()
+                if not len(perfect):
                     break
 
-        return run, totals, self._tiers[0][0].counts
+        return run, totals, self._subsets[0][0].counts
 
-    def _tier(self, number: int, genomes: Array, places: Array) -> Callable[[], None]:
-        lowerer, evaluator, scale = self._tiers[number]
+    def _bind_subset(self, number: int, genomes: Array, indices: Array) -> Callable[[], None]:
+        lowerer, evaluator, scale = self._subsets[number]
         lower = lowerer.bind(genomes)
         note = self._device.bind(
-            _note_total, evaluator.results, scale, places, self._totals, work=2
+            _store_total, evaluator.results, scale, indices, self._totals, work=2
         )
 
         def run() -> None:
@@ -195,5 +207,5 @@ class CaseFitness(TapeFitness):
         return run
 
 
-def _note_total(item: int, sums: Any, scale: float, places: Any, totals: Any) -> None:
-    totals[places[item]] = sums[item, 0] * scale
+def _store_total(item: int, sums: Any, scale: float, indices: Any, totals: Any) -> None:
+    totals[indices[item]] = sums[item, 0] * scale

@@ -12,13 +12,13 @@ from warpbreed.algorithms.local_search.distances import (
     from_matrix,
     from_points,
     great_circle,
-    on_a_sphere,
+    sphere_points,
 )
 from warpbreed.errors import InputError
 from warpbreed.formats.columns.checks import notation_notes
-from warpbreed.formats.columns.column_types import Role, column_roles
+from warpbreed.formats.columns.column_types import ColumnType, column_types
 from warpbreed.formats.tables.table import Table
-from warpbreed.text import Finder, listed, shown
+from warpbreed.text import NameMatcher, quoted, quoted_list
 
 _UNIT = r"(?:[\W_].*)?"
 _LONGITUDE, _LATITUDE = (
@@ -31,24 +31,32 @@ _AXES = [re.compile(rf"(?i:{names}){_UNIT}") for names in ("x|easting", "y|north
 class Cities(NamedTuple):
     name: str
     distances: Distances
-    places: NDArray[np.float64] | None = None  # x and y, for a picture
+    coordinates: NDArray[np.float64] | None = None  # x and y, for a picture
     is_map: bool = False  # those are longitudes and latitudes
     labels: list[str] | None = None
     notes: Sequence[str] = ()  # how the table was read; the last says what the distances are
 
 
-def cities_in(table: Table, name: str, columns: list[str] | None = None) -> Cities:
+def cities_from_table(table: Table, name: str, columns: list[str] | None = None) -> Cities:
     """`columns` are x and y, with or without z; or a longitude and a latitude in any order."""
-    roles, (rows, width) = column_roles(table), table.numbers.shape
+    types, (rows, width) = column_types(table), table.numbers.shape
     if not rows:
         raise InputError(f"{table.source} has no cities. Give a row for each.")
-    named = [at for at, role in roles.items() if at in table.words and role is not Role.STRAY_WORDS]
+    named = [
+        at
+        for at, column_type in types.items()
+        if at in table.text_cells and column_type is not ColumnType.NUMBERS_WITH_TEXT
+    ]
     labels = [label or "" for label in table.labels(named[0])] if named else None
-    numeric = [at for at in range(width) if roles.get(at, Role.STRAY_WORDS) is Role.STRAY_WORDS]
+    numeric = [
+        at
+        for at in range(width)
+        if types.get(at, ColumnType.NUMBERS_WITH_TEXT) is ColumnType.NUMBERS_WITH_TEXT
+    ]
     if columns:
-        finder = Finder(table.names)
+        finder = NameMatcher(table.names)
         if absent := [column for column in columns if finder.find(column) is None]:
-            raise finder.absence(table.source, absent)
+            raise finder.missing_error(table.source, absent)
         numeric = [finder.find(column) or 0 for column in columns]
 
     def like(pattern: re.Pattern[str]) -> list[int]:
@@ -65,48 +73,52 @@ def cities_in(table: Table, name: str, columns: list[str] | None = None) -> Citi
             numeric = [by_name[label] for label in labels]
         np.fill_diagonal(matrix := table.numbers[:, numeric], 0)
         return Cities(
-            name, from_matrix(_complete(table, numeric, matrix)), None, False, labels, notes
+            name, from_matrix(_check_complete(table, numeric, matrix)), None, False, labels, notes
         )
     elif not columns and len(numeric) == 3 and (np.diff(table.numbers[:, numeric[0]]) == 1).all():
         numeric = numeric[1:]
     elif len(numeric) not in ((2, 3) if columns else (2,)):
         raise InputError(
             f"It is not clear which columns of {table.source} are coordinates. It has "
-            f"{listed(table.names)}. Name two or three with --columns, or call them x and y, or "
+            f"{quoted_list(table.names)}. Name two or three with --columns, or call them x and y, or "
             "latitude and longitude."
         )
     notes = [*table.notes, *notation_notes(table, numeric)]
-    places = _complete(table, numeric, table.numbers[:, numeric])
-    names = listed([table.names[at] for at in numeric])
+    coordinates = _check_complete(table, numeric, table.numbers[:, numeric])
+    names = quoted_list([table.names[at] for at in numeric])
     if not is_map:
         note = f"Distances are straight lines in {names}."
-        return Cities(name, from_points(places), places[:, :2], False, labels, [*notes, note])
-    if (is_off := np.abs(places) > [360, 90]).any():
+        return Cities(
+            name, from_points(coordinates), coordinates[:, :2], False, labels, [*notes, note]
+        )
+    if (is_off := np.abs(coordinates) > [360, 90]).any():
         row, axis = np.argwhere(is_off)[0]
         raise InputError(
-            f"Column {shown(table.names[numeric[axis]])} has {places[row, axis]:g} in "
-            f"{table.place(row)}, which is not on the globe. Give degrees, or call the columns x "
+            f"Column {quoted(table.names[numeric[axis]])} has {coordinates[row, axis]:g} in "
+            f"{table.location(row)}, which is not on the globe. Give degrees, or call the columns x "
             "and y."
         )
-    points = on_a_sphere(*np.radians(places.T[::-1]))
+    points = sphere_points(*np.radians(coordinates.T[::-1]))
     note = f"Distances are great circles in km, from {names}."
-    return Cities(name, from_points(points, great_circle), places, True, labels, [*notes, note])
+    return Cities(
+        name, from_points(points, great_circle), coordinates, True, labels, [*notes, note]
+    )
 
 
 def _is_matrix(square: NDArray[np.float64]) -> bool:
     return len(square) > 3 or not np.nan_to_num(square.diagonal()).any()
 
 
-def _complete(
+def _check_complete(
     table: Table, columns: list[int], numbers: NDArray[np.float64]
 ) -> NDArray[np.float64]:
     for column in columns:
-        if column in table.words:
-            raise InputError(f"{table.stray(column)} Correct it.")
+        if column in table.text_cells:
+            raise InputError(f"{table.describe_non_numeric(column)} Correct it.")
     if not np.isfinite(numbers).all():
         row, column = np.argwhere(~np.isfinite(numbers))[0]
         raise InputError(
-            f"Column {shown(table.names[columns[column]])} has no number in {table.place(row)}. "
+            f"Column {quoted(table.names[columns[column]])} has no number in {table.location(row)}. "
             "Fill it in, or remove the row."
         )
     return numbers

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 import chardet
 
 from warpbreed.errors import InputError
-from warpbreed.formats.source import MOST_LINE_BYTES
+from warpbreed.formats.source import MAX_LINE_BYTES
 
 # A few accents among digits cannot tell one code page from another: each that is added here makes
 # Western European names come out wrong.
@@ -19,23 +19,23 @@ _PADDING = b"\0\x1a"  # loggers and DOS end files so
 _FIRST_BYTES = 1 << 18
 _FIRST_LINES = 12
 _LAST_BYTES = 1 << 16
-_MOST_QUOTED_LINES = 1000
+_MAX_QUOTED_LINES = 1000
 
 
-def decoded(
+def decode_chunks(
     source: str, chunks: Iterable[bytes], encoding: str | None, notes: list[str]
 ) -> Iterator[bytes]:
     decoder, carried = None, b""
     try:
         for chunk in chunks:
             if decoder is None and (encoding or not chunk.isascii() or 0 in chunk):
-                encoding = encoding or _detected(source, chunk, notes)
+                encoding = encoding or _detect_encoding(source, chunk, notes)
                 b" ".decode(encoding, "ignore")  # unlike the decoder, it refuses codecs such as hex
                 decoder = codecs.getincrementaldecoder(encoding)()
             if decoder is not None:
                 chunk = decoder.decode(chunk).replace("\ufeff", "").encode()
                 if 0 in (chunk := chunk.rstrip(b"\0")):
-                    raise _not_text(source)
+                    raise _not_text_error(source)
             if carried or b"\r" in chunk:
                 chunk, carried = carried + chunk, b"\r" * chunk.endswith(b"\r")
                 chunk = chunk.removesuffix(carried).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
@@ -50,7 +50,7 @@ def decoded(
         ) from None
 
 
-def _detected(source: str, chunk: bytes, notes: list[str]) -> str:
+def _detect_encoding(source: str, chunk: bytes, notes: list[str]) -> str:
     unpadded = chunk.rstrip(_PADDING)
     encoding = chardet.detect(
         chunk if 0 in unpadded else unpadded,  # in UTF-16 and UTF-32, zeros belong to the text
@@ -59,7 +59,7 @@ def _detected(source: str, chunk: bytes, notes: list[str]) -> str:
         compat_names=False,
     )["encoding"]
     if encoding is None:
-        raise _not_text(source)
+        raise _not_text_error(source)
     if encoding == _WESTERN:
         notes.append(
             "The file is not UTF-8, so it was read as Western European text. If names look wrong, "
@@ -68,7 +68,7 @@ def _detected(source: str, chunk: bytes, notes: list[str]) -> str:
     return encoding
 
 
-def _not_text(source: str) -> InputError:
+def _not_text_error(source: str) -> InputError:
     return InputError(
         f"{source} is not text, Parquet or a workbook. Save it as CSV, or give --encoding."
     )
@@ -87,9 +87,9 @@ def line_blocks(source: str, chunks: Iterable[bytes]) -> Iterator[bytes]:
             end = end if end < len(pending) - _LAST_BYTES else 0
         else:
             end = pending.rfind(b"\n", 0, max(0, len(pending) - _LAST_BYTES)) + 1
-        if len(pending) > MOST_LINE_BYTES and b"\n" not in pending[-MOST_LINE_BYTES:]:
+        if len(pending) > MAX_LINE_BYTES and b"\n" not in pending[-MAX_LINE_BYTES:]:
             raise InputError(
-                f"{source} has a line of over {MOST_LINE_BYTES >> 20} MB. Keep fewer columns."
+                f"{source} has a line of over {MAX_LINE_BYTES >> 20} MB. Keep fewer columns."
             )
         if end:
             end = _outside_quotes(pending, end)
@@ -101,7 +101,7 @@ def line_blocks(source: str, chunks: Iterable[bytes]) -> Iterator[bytes]:
 def _outside_quotes(text: bytes, end: int) -> int:
     """The last line end, up to `end`, that is not inside a quoted cell."""
     quotes, at = text.count(b'"', 0, end) if b'"' in text else 0, end
-    for _ in range(_MOST_QUOTED_LINES):
+    for _ in range(_MAX_QUOTED_LINES):
         if quotes % 2 == 0:
             return at or end
         previous = text.rfind(b"\n", 0, at - 1) + 1

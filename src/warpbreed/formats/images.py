@@ -14,19 +14,19 @@ from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from warpbreed.errors import InputError
 from warpbreed.file_kinds import IMAGE
-from warpbreed.files import checked_path, write_bytes
+from warpbreed.files import check_path, write_bytes
 
 # Pillow's others are not pictures of pixels, or start another program.
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "WEBP", "PPM")
-_OF_16_BITS = ("PNG", "TIFF")
+_FORMATS_16_BIT = ("PNG", "TIFF")
 _ANIMATED = ("GIF", "PNG", "WEBP")
 _SETTINGS: dict[str, dict[str, Any]] = {"JPEG": {"quality": 95}, "WEBP": {"lossless": True}}
 _FRAME_MILLISECONDS, _LAST_FRAME_MILLISECONDS = 80, 2000
-_LONGEST_SIDES = {"WEBP": 16_383, "JPEG": 65_500, "GIF": 65_535}
-_PLANE_BY_PLANE, _PER_INCH, _WHITE_IS_ZERO = 2, 2, 0  # in a TIFF
-_PNG_HEADER_BYTES, _GIF_COLOURS, _DEEP_WHITE = 33, 256, 65_535
+_MAX_SIDES = {"WEBP": 16_383, "JPEG": 65_500, "GIF": 65_535}
+_PLANAR, _PER_INCH, _WHITE_IS_ZERO = 2, 2, 0  # in a TIFF
+_PNG_HEADER_BYTES, _GIF_COLOURS, _WHITE_16_BIT = 33, 256, 65_535
 # For each of EXIF's orientations: whether to mirror, and then the quarter turns to the left.
-_TURNS = {2: (1, 0), 3: (0, 2), 4: (1, 2), 5: (1, 1), 6: (0, 3), 7: (1, 3), 8: (0, 1)}
+_ORIENTATIONS = {2: (1, 0), 3: (0, 2), 4: (1, 2), 5: (1, 1), 6: (0, 3), 7: (1, 3), 8: (0, 1)}
 
 
 class Rendering(NamedTuple):
@@ -41,28 +41,28 @@ def format_of(path: Path) -> str | None:
     return kind if kind in _FORMATS else None
 
 
-def is_picture(given: object) -> bool:
+def is_image_source(given: object) -> bool:
     return isinstance(given, str | os.PathLike | Image.Image)
 
 
-def read_picture(name: str, given: Any) -> NDArray[Any]:
+def load_image(name: str, given: Any) -> NDArray[Any]:
     """From a path, or alike from one of Pillow's images. Of an animation, its current frame."""
     if not isinstance(given, Image.Image):
-        return read_image(checked_path(name, given))
-    with _reading(name):
+        return read_image(check_path(name, given))
+    with _translate_errors(name):
         return _pixels(name, given)
 
 
 def read_image(path: Path) -> NDArray[Any]:
     """It is upright, as a viewer shows it."""
-    with _reading(path), Image.open(path, formats=_FORMATS) as image:
+    with _translate_errors(path), Image.open(path, formats=_FORMATS) as image:
         if getattr(image, "n_frames", 1) > 1 and image.format != "MPO":
             raise InputError(f"{path} holds several images. Save each as a file of its own.")
         return _pixels(path, image)
 
 
 def read_rendering(path: Path) -> Rendering:
-    with _reading(path), Image.open(path, formats=_FORMATS) as image:
+    with _translate_errors(path), Image.open(path, formats=_FORMATS) as image:
         profile, (across, down) = image.info.get("icc_profile"), image.info.get("dpi", (0, 0))
         if across != down and _orientation(image)[1] % 2:
             across, down = down, across
@@ -71,7 +71,7 @@ def read_rendering(path: Path) -> Rendering:
 
 
 @contextlib.contextmanager
-def _reading(path: Path | str) -> Iterator[None]:
+def _translate_errors(path: Path | str) -> Iterator[None]:
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
@@ -80,8 +80,8 @@ def _reading(path: Path | str) -> Iterator[None]:
     except FileNotFoundError:
         raise InputError(f"There is no file {path}. Check its name and folder.") from None
     except Image.DecompressionBombError:
-        most = 2 * (Image.MAX_IMAGE_PIXELS or 0)
-        raise InputError(f"{path} has over {most:,} pixels. Cut it into parts.") from None
+        limit = 2 * (Image.MAX_IMAGE_PIXELS or 0)
+        raise InputError(f"{path} has over {limit:,} pixels. Cut it into parts.") from None
     except (
         OSError,
         ValueError,
@@ -102,17 +102,17 @@ def _pixels(name: Path | str, image: Any) -> NDArray[Any]:
     is_unread = bool(getattr(image, "tile", None))  # later, Pillow has only its own 8 bits
     if is_unread and image.fp is None:
         raise InputError(f"{name} cannot be read, since its file was closed. Give its path.")
-    is_deep = is_unread and not image.tell() and _is_deep(image)
-    return _deep(name, image) if is_deep else _plain(name, image)
+    is_16_bit = is_unread and not image.tell() and _is_16_bit_colour(image)
+    return _read_16_bit_colour(name, image) if is_16_bit else _read_with_pillow(name, image)
 
 
 def _orientation(image: Any) -> tuple[int, int]:
-    return _TURNS.get(image.getexif().get(ExifTags.Base.Orientation), (0, 0))
+    return _ORIENTATIONS.get(image.getexif().get(ExifTags.Base.Orientation), (0, 0))
 
 
-def _is_deep(image: Any) -> bool:
+def _is_16_bit_colour(image: Any) -> bool:
     """Pillow would drop the low 8 bits of an image with several channels."""
-    if len(image.getbands()) == 1 or image.format not in (*_OF_16_BITS, "PPM"):
+    if len(image.getbands()) == 1 or image.format not in (*_FORMATS_16_BIT, "PPM"):
         return False
     if image.format == "TIFF":
         return 16 in image.tag_v2[ExifTags.Base.BitsPerSample]
@@ -120,26 +120,26 @@ def _is_deep(image: Any) -> bool:
     return ";16" in layout if isinstance(layout, str) else layout[-1] > 255
 
 
-def _deep(path: Path | str, image: Any) -> NDArray[Any]:
+def _read_16_bit_colour(path: Path | str, image: Any) -> NDArray[Any]:
     import imagecodecs
 
     if image.format == "PPM" or image.mode == "CMYK":
         raise InputError(f"{path} has 16-bit colours. Save those as RGB, in a PNG or TIFF file.")
     image.fp.seek(0)
     data = image.fp.read()
-    with Image.open(io.BytesIO(data), formats=_FORMATS) as twin:  # reading tags may load an image
-        layout = twin.getexif().get(ExifTags.Base.PlanarConfiguration)
-        mirrored, turns = _orientation(twin)
+    with Image.open(io.BytesIO(data), formats=_FORMATS) as copy:  # reading tags may load an image
+        layout = copy.getexif().get(ExifTags.Base.PlanarConfiguration)
+        mirrored, turns = _orientation(copy)
     pixels = (imagecodecs.png_decode if image.format == "PNG" else imagecodecs.tiff_decode)(data)
-    if image.format == "TIFF" and layout == _PLANE_BY_PLANE:
+    if image.format == "TIFF" and layout == _PLANAR:
         pixels = np.moveaxis(pixels, 0, 2)
     return np.rot90(pixels[:, :: -1 if mirrored else 1], turns)
 
 
-def _plain(path: Path | str, image: Any) -> NDArray[Any]:
+def _read_with_pillow(path: Path | str, image: Any) -> NDArray[Any]:
     tags, image = getattr(image, "tag_v2", {}), ImageOps.exif_transpose(image)
     if image.mode[0] in "IF":
-        return _deep_grey(path, image, tags)
+        return _read_16_bit_grey(path, image, tags)
     if image.mode == "CMYK" and (profile := image.info.get("icc_profile")):
         with contextlib.suppress(ImageCms.PyCMSError):  # a viewer ignores a damaged profile too
             screen = ImageCms.createProfile("sRGB")
@@ -148,18 +148,18 @@ def _plain(path: Path | str, image: Any) -> NDArray[Any]:
     return np.asarray(image.convert(base + "A" * image.has_transparency_data))
 
 
-def _deep_grey(path: Path | str, image: Any, tags: Mapping[int, Any]) -> NDArray[np.uint16]:
+def _read_16_bit_grey(path: Path | str, image: Any, tags: Mapping[int, Any]) -> NDArray[np.uint16]:
     """Beyond 8 bits, Pillow gives the levels as they are stored. `tags` are those of a TIFF."""
     stored = np.asarray(image)
-    if image.mode == "F" or stored.min() < 0 or stored.max() > _DEEP_WHITE:
+    if image.mode == "F" or stored.min() < 0 or stored.max() > _WHITE_16_BIT:
         raise InputError(f"{path} has signed or 32-bit pixels. Save it with 8 or 16 bits.")
     pixels = stored.astype(np.uint16)
     if (bits := tags.get(ExifTags.Base.BitsPerSample, [16])[0]) < 16:
-        pixels = np.rint(pixels * (_DEEP_WHITE / (2**bits - 1))).astype(np.uint16)
+        pixels = np.rint(pixels * (_WHITE_16_BIT / (2**bits - 1))).astype(np.uint16)
     if tags.get(ExifTags.Base.PhotometricInterpretation) == _WHITE_IS_ZERO:
-        pixels = _DEEP_WHITE - pixels
+        pixels = _WHITE_16_BIT - pixels
     if (clear := image.info.get("transparency")) is not None:
-        pixels = np.dstack([pixels, np.where(stored == clear, 0, _DEEP_WHITE).astype(np.uint16)])
+        pixels = np.dstack([pixels, np.where(stored == clear, 0, _WHITE_16_BIT).astype(np.uint16)])
     return pixels
 
 
@@ -182,42 +182,42 @@ def require_format(path: Path, image: NDArray[Any] | None = None) -> str:
     kind = format_of(path)
     if kind is None:
         raise InputError(f"{path} is not the name of an image. End it in .png, .tif or .jpg.")
-    if image is not None and kind not in _OF_16_BITS and image.itemsize > 1:
+    if image is not None and kind not in _FORMATS_16_BIT and image.itemsize > 1:
         raise InputError(f"{path} cannot hold 16 bits. End the name in .png or .tif.")
     has_alpha = image is not None and np.atleast_3d(image).shape[2] % 2 == 0
-    if has_alpha and kind not in (*_OF_16_BITS, "WEBP"):
+    if has_alpha and kind not in (*_FORMATS_16_BIT, "WEBP"):
         raise InputError(f"{path} cannot hold transparency. End the name in .png or .tif.")
-    if image is not None and max(image.shape[:2]) > (most := _LONGEST_SIDES.get(kind, np.inf)):
+    if image is not None and max(image.shape[:2]) > (limit := _MAX_SIDES.get(kind, np.inf)):
         raise InputError(
             f"{path} cannot hold {image.shape[1]:,} by {image.shape[0]:,} pixels, but only "
-            f"{most:,} each way. End the name in .png or .tif."
+            f"{limit:,} each way. End the name in .png or .tif."
         )
     return kind
 
 
 def write_image(path: Path, image: NDArray[Any], rendering: Rendering = Rendering()) -> None:  # noqa: B008
     """Of the rendering, it keeps what the format can hold."""
-    kind, is_deep = require_format(path, image), image.itemsize > 1 and image.ndim > 2
+    kind, is_16_bit = require_format(path, image), image.itemsize > 1 and image.ndim > 2
     if kind == "GIF" and Image.fromarray(image).getcolors(_GIF_COLOURS) is None:
         raise InputError(
             f"{path} cannot hold over {_GIF_COLOURS} colours. End the name in .png or .tif."
         )
-    if is_deep and kind == "TIFF" and image.shape[2] == 2:
+    if is_16_bit and kind == "TIFF" and image.shape[2] == 2:
         image = image[..., [0, 0, 0, 1]]  # few programs open grey with transparency
     # Bytes 16 to 19 of a profile name its colours, which may not be those that are written.
     colours = b"GRAY" if len(colour_planes(image)) == 1 and kind != "WEBP" else b"RGB "
     if (rendering.icc_profile or b"")[16:20] != colours:
         rendering = rendering._replace(icc_profile=None)
-    write_bytes(path, (_encoded_deep if is_deep else _encoded)(kind, image, rendering), IMAGE)
+    write_bytes(path, (_encode_16_bit if is_16_bit else _encode)(kind, image, rendering), IMAGE)
 
 
-def _encoded(kind: str, image: NDArray[Any], rendering: Rendering) -> bytes:
+def _encode(kind: str, image: NDArray[Any], rendering: Rendering) -> bytes:
     given = {name: value for name, value in rendering._asdict().items() if value}
     Image.fromarray(image).save(file := io.BytesIO(), kind, **given, **_SETTINGS.get(kind, {}))
     return file.getvalue()
 
 
-def _encoded_deep(kind: str, image: NDArray[Any], rendering: Rendering) -> bytes:
+def _encode_16_bit(kind: str, image: NDArray[Any], rendering: Rendering) -> bytes:
     import imagecodecs
 
     image, (profile, dpi) = np.ascontiguousarray(image), rendering
@@ -226,7 +226,7 @@ def _encoded_deep(kind: str, image: NDArray[Any], rendering: Rendering) -> bytes
         return bytes(imagecodecs.tiff_encode(image, photometric="rgb", iccprofile=profile, **scale))
     # This encoder takes no rendering, so those chunks come from a PNG of Pillow's.
     whole = bytes(imagecodecs.png_encode(image))
-    dot = _encoded(kind, np.zeros((1, 1), np.uint8), rendering)
+    dot = _encode(kind, np.zeros((1, 1), np.uint8), rendering)
     chunks = dot[_PNG_HEADER_BYTES : dot.rindex(b"IDAT") - 4]
     return whole[:_PNG_HEADER_BYTES] + chunks + whole[_PNG_HEADER_BYTES:]
 

@@ -8,15 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpbreed.errors import InputError
-from warpbreed.formats.decoding import decoded
-from warpbreed.formats.source import chunks, opened, source_name
-from warpbreed.text import shown
+from warpbreed.formats.decoding import decode_chunks
+from warpbreed.formats.source import open_source, read_chunks, source_name
+from warpbreed.text import quoted
 
-_WORD = re.compile(r"\S+")
-_PIECE = 1 << 22  # characters that are split at a time
+_TOKEN = re.compile(r"\S+")
+_SPLIT_CHARACTERS = 1 << 22  # characters that are split at a time
 
 
-class Passage(NamedTuple):
+class NumberText(NamedTuple):
     """A part of a file."""
 
     source: str
@@ -26,41 +26,41 @@ class Passage(NamedTuple):
     def numbers(self) -> NDArray[np.float64]:
         parts, start = [np.empty(0)], 0
         while start < len(self.text):
-            end = self.text.find("\n", start + _PIECE) + 1 or len(self.text)
-            words, start = self.text[start:end].split(), end
+            end = self.text.find("\n", start + _SPLIT_CHARACTERS) + 1 or len(self.text)
+            tokens, start = self.text[start:end].split(), end
             try:
-                parts.append(np.array(words, np.float64))
+                parts.append(np.array(tokens, np.float64))
             except ValueError:
-                parts.append(np.array([_number_or_nan(word) for word in words]))
+                parts.append(np.array([_number_or_nan(token) for token in tokens]))
         numbers = np.concatenate(parts)
         if not (is_finite := np.isfinite(numbers)).all():
-            line, word = self.word(int(is_finite.argmin()))
+            line, token = self.token(int(is_finite.argmin()))
             raise InputError(
-                f"{self.source} has {shown(word)} in line {line}, where a number must be."
+                f"{self.source} has {quoted(token)} in line {line}, where a number must be."
             )
         return numbers
 
-    def word(self, number: int) -> tuple[int, str]:
+    def token(self, number: int) -> tuple[int, str]:
         """Its line and text; past the end, those of the last."""
-        at, word = 0, ""
-        for _, match in zip(range(number + 1), _WORD.finditer(self.text), strict=False):
-            at, word = match.start(), match[0]
-        return self.first_line + self.text.count("\n", 0, at), word
+        at, token = 0, ""
+        for _, match in zip(range(number + 1), _TOKEN.finditer(self.text), strict=False):
+            at, token = match.start(), match[0]
+        return self.first_line + self.text.count("\n", 0, at), token
 
 
-def _number_or_nan(word: str) -> float:
+def _number_or_nan(token: str) -> float:
     try:
-        return float(word)
+        return float(token)
     except ValueError:
         return np.nan
 
 
-def passage_in(source: str, file: IO[bytes], encoding: str | None = None) -> Passage:
+def decode_number_text(source: str, file: IO[bytes], encoding: str | None = None) -> NumberText:
     """The whole file, which may be compressed."""
-    content = b"".join(decoded(source, chunks(source, file), encoding, []))
-    return Passage(source, content.decode().rstrip("\x1a"), 1)
+    content = b"".join(decode_chunks(source, read_chunks(source, file), encoding, []))
+    return NumberText(source, content.decode().rstrip("\x1a"), 1)
 
 
-def read_passage(path: Path) -> Passage:
-    with opened(path) as file:
-        return passage_in(source_name(path), file)
+def read_number_text(path: Path) -> NumberText:
+    with open_source(path) as file:
+        return decode_number_text(source_name(path), file)

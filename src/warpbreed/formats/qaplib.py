@@ -6,26 +6,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpbreed.errors import InputError
-from warpbreed.formats.number_file import read_passage
+from warpbreed.formats.number_file import read_number_text
 
 
-def read_qaplib(path: Path, most: int) -> NDArray[np.float64]:
+def read_qaplib(path: Path, max_size: int) -> NDArray[np.float64]:
     """Return the flows and the distances."""
-    passage = read_passage(path)
-    source, (line, word) = passage.source, passage.word(0)
-    if not (word.isdecimal() and len(word) < 10 and 1 <= int(word) <= most):
+    content = read_number_text(path)
+    source, (line, token) = content.source, content.token(0)
+    if not (token.isdecimal() and len(token) < 10 and 1 <= int(token) <= max_size):
         raise InputError(
-            f"{source} must start with its size, from 1 to {most}, but line {line} has "
-            f"{word!r:.40}."
+            f"{source} must start with its size, from 1 to {max_size}, but line {line} has "
+            f"{token!r:.40}."
         )
-    size, numbers = int(word), passage.numbers()
+    size, numbers = int(token), content.numbers()
     needed = 2 * size * size
     # Some collections put the best known cost beside the size.
-    has_cost = len(numbers) == needed + 2 and passage.word(1)[0] == line < passage.word(2)[0]
+    has_cost = len(numbers) == needed + 2 and content.token(1)[0] == line < content.token(2)[0]
     if len(numbers) != needed + 1 and not has_cost:
         how = "ends in" if len(numbers) <= needed else "goes on in"
         raise InputError(
-            f"{source} {how} line {passage.word(needed + 1)[0]}: it has {len(numbers) - 1:,} "
+            f"{source} {how} line {content.token(needed + 1)[0]}: it has {len(numbers) - 1:,} "
             f"numbers after its size, but two matrices of {size} rows have {needed:,}. Check the "
             f"size in line {line}, and that the file is whole."
         )

@@ -19,43 +19,50 @@ import pyarrow as pa
 
 from warpbreed.errors import InputError
 
-MOST_COLUMNS = 1 << 21
-MOST_CELLS = 1 << 31
-MOST_BYTES = 64 << 30
-MOST_WORKBOOK_BYTES = 2 << 30
-MOST_WORKBOOK_CELLS = 1 << 27
-MOST_LINE_BYTES = 128 << 20
+MAX_COLUMNS = 1 << 21
+MAX_CELLS = 1 << 31
+MAX_BYTES = 64 << 30
+MAX_WORKBOOK_BYTES = 2 << 30
+MAX_WORKBOOK_CELLS = 1 << 27
+MAX_LINE_BYTES = 128 << 20
 # Measurements seldom compress even 20 times. Small files may compress as they like.
-MOST_COMPRESSION = 250
-FREELY_COMPRESSED_BYTES = 64 << 20
+MAX_COMPRESSION_RATIO = 250
+RATIO_EXEMPT_BYTES = 64 << 20
 
 
-def require_shape(source: str, rows: int, columns: int, most_cells: int = MOST_CELLS) -> None:
-    if columns > MOST_COLUMNS:
-        raise InputError(f"{source} has {columns:,} columns. Keep at most {MOST_COLUMNS:,}.")
-    if rows * columns > most_cells:
-        raise InputError(f"{source} has over {most_cells:,} cells. Keep fewer rows or columns.")
+def require_shape(source: str, rows: int, columns: int, max_cells: int = MAX_CELLS) -> None:
+    if columns > MAX_COLUMNS:
+        raise InputError(f"{source} has {columns:,} columns. Keep at most {MAX_COLUMNS:,}.")
+    if rows * columns > max_cells:
+        raise InputError(f"{source} has over {max_cells:,} cells. Keep fewer rows or columns.")
 
 
-def require_size(source: str, size: int, packed: int, most: int = MOST_BYTES) -> None:
-    """`size` is that of the content, and `packed` the bytes that it came from."""
-    if size > most:
-        raise InputError(f"{source} holds over {most >> 30} GB. Keep fewer rows or columns.")
-    if size >= FREELY_COMPRESSED_BYTES and size > MOST_COMPRESSION * packed:
+def require_size(source: str, size: int, compressed: int, max_bytes: int = MAX_BYTES) -> None:
+    """`size` is that of the content, and `compressed` the bytes that it came from."""
+    if size > max_bytes:
+        raise InputError(f"{source} holds over {max_bytes >> 30} GB. Keep fewer rows or columns.")
+    if size >= RATIO_EXEMPT_BYTES and size > MAX_COMPRESSION_RATIO * compressed:
         raise InputError(
-            f"{source} unpacks to over {MOST_COMPRESSION} times its size, which is the limit. "
+            f"{source} unpacks to over {MAX_COMPRESSION_RATIO} times its size, which is the limit. "
             "If you trust it, unpack it first."
         )
 
 
 CHUNK_BYTES = 4 << 20
-_UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+_DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": gzip.open,
     **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)},
     b"\xfd7zXZ": lzma.open,
     b"\x28\xb5\x2f\xfd": lambda file: pa.CompressedInputStream(file, "zstd"),
 }
-_DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, NotImplementedError)
+_READ_ERRORS = (
+    OSError,
+    EOFError,
+    zlib.error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    NotImplementedError,
+)
 
 
 def source_name(path: Path) -> str:
@@ -63,7 +70,7 @@ def source_name(path: Path) -> str:
 
 
 @contextlib.contextmanager
-def opened(path: Path) -> Iterator[IO[bytes]]:
+def open_source(path: Path) -> Iterator[IO[bytes]]:
     """A file that can seek. Faults in reading it become the user's errors."""
     source = source_name(path)
     if str(path) == "-" and (sys.stdin is None or sys.stdin.isatty()):
@@ -74,17 +81,17 @@ def opened(path: Path) -> Iterator[IO[bytes]]:
                 require_size(source, path.stat().st_size, path.stat().st_size)
                 yield f
             else:
-                yield _drained(source, f)
+                yield _buffer_pipe(source, f)
     except FileNotFoundError:
         raise InputError(f"There is no file {path}. Check its name and folder.") from None
     except IsADirectoryError:
         raise InputError(f"{path} is a folder. Name a table in it.") from None
-    except _DAMAGE as error:
+    except _READ_ERRORS as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"{source} cannot be read ({cause}). Check or copy it again.") from None
 
 
-def _drained(source: str, pipe: IO[bytes]) -> IO[bytes]:
+def _buffer_pipe(source: str, pipe: IO[bytes]) -> IO[bytes]:
     copy = io.BytesIO()
     while chunk := pipe.read(CHUNK_BYTES):
         if chunk.count(0) == CHUNK_BYTES:
@@ -99,22 +106,22 @@ def is_spreadsheet(archive: zipfile.ZipFile) -> bool:
     return bool({"[Content_Types].xml", "content.xml"} & set(archive.namelist()))
 
 
-def chunks(source: str, file: IO[bytes]) -> Iterator[bytes]:
+def read_chunks(source: str, file: IO[bytes]) -> Iterator[bytes]:
     """The content, unpacked."""
     start = file.read(8)
-    packed = file.seek(0, io.SEEK_END)
+    compressed = file.seek(0, io.SEEK_END)
     file.seek(0)
-    stream = next((u(file) for magic, u in _UNPACKERS.items() if start.startswith(magic)), file)
+    stream = next((u(file) for magic, u in _DECOMPRESSORS.items() if start.startswith(magic)), file)
     if start.startswith(b"PK\3\4"):
         if is_spreadsheet(archive := zipfile.ZipFile(file)):
             file.seek(0)
         else:
             stream = _only_member(source, archive)
     # Unpacking well ahead refuses a bomb before any of it is parsed.
-    step, size = CHUNK_BYTES if stream is file else FREELY_COMPRESSED_BYTES, 0
+    step, size = CHUNK_BYTES if stream is file else RATIO_EXEMPT_BYTES, 0
     while data := stream.read(step):
         size += len(data)
-        require_size(source, size, packed)
+        require_size(source, size, compressed)
         yield from (data[at : at + CHUNK_BYTES] for at in range(0, len(data), CHUNK_BYTES))
 
 

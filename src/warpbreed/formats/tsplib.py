@@ -12,20 +12,20 @@ from numpy.typing import NDArray
 
 from warpbreed.algorithms.local_search import distances
 from warpbreed.algorithms.local_search.distances import (
-    MOST_CITIES,
+    MAX_CITIES,
     from_matrix,
     from_points,
-    on_a_sphere,
+    sphere_points,
 )
 from warpbreed.errors import InputError
-from warpbreed.formats.cities import Cities, cities_in
-from warpbreed.formats.number_file import Passage, passage_in
-from warpbreed.formats.source import chunks, opened, source_name
-from warpbreed.formats.tables.read import table_in
+from warpbreed.formats.cities import Cities, cities_from_table
+from warpbreed.formats.number_file import NumberText, decode_number_text
+from warpbreed.formats.source import open_source, read_chunks, source_name
+from warpbreed.formats.tables.read import parse_table
 from warpbreed.formats.tables.table import ReadingOptions
-from warpbreed.text import counted, shown
+from warpbreed.text import counted, quoted
 
-_RULES = {
+_METRICS = {
     "EUC_2D": distances.rounded,
     "EUC_3D": distances.rounded,
     "CEIL_2D": distances.rounded_up,
@@ -47,7 +47,7 @@ _KEYWORD = re.compile(
     r"[^\S\n]*:?(.*))",
     re.MULTILINE | re.IGNORECASE,
 )
-_SIGN = re.compile(
+_MAGIC = re.compile(
     rb"(?:^|[\r\n])[ \t]*(?:DIMENSION[ \t]*[:\d]|(?:NODE_COORD|EDGE_WEIGHT|TOUR)_SECTION)",
     re.IGNORECASE,
 )
@@ -56,13 +56,13 @@ _START_BYTES = 1 << 16
 
 def is_tsplib(content: bytes) -> bool:
     """In any encoding: UTF-16 only puts zeros between the letters."""
-    return bool(_SIGN.search(content[:_START_BYTES].replace(b"\0", b"")))
+    return bool(_MAGIC.search(content[:_START_BYTES].replace(b"\0", b"")))
 
 
-class _File:
-    def __init__(self, passage: Passage) -> None:
-        self.source, text, _ = passage
-        self.parts: dict[str, Passage] = {}
+class _TsplibFile:
+    def __init__(self, content: NumberText) -> None:
+        self.source, text, _ = content
+        self.parts: dict[str, NumberText] = {}
         matches, line, seen = list(_KEYWORD.finditer(text)), 1, 0
         for match, following in zip(matches, [*matches[1:], None], strict=False):
             line, seen = line + text.count("\n", seen, match.start()), match.start()
@@ -72,9 +72,9 @@ class _File:
             if keyword in self.parts and keyword != "COMMENT":
                 raise InputError(f"{self.source} has a second {keyword} in line {line}. Keep one.")
             body = text[match.end() : following and following.start()] if match[1] else match[3]
-            self.parts[keyword] = Passage(self.source, body, line)
+            self.parts[keyword] = NumberText(self.source, body, line)
 
-    def part(self, keyword: str) -> Passage:
+    def part(self, keyword: str) -> NumberText:
         if keyword not in self.parts:
             raise InputError(f"{self.source} has no {keyword}. Add it, or copy the file again.")
         return self.parts[keyword]
@@ -82,26 +82,26 @@ class _File:
     def choice(self, keyword: str, options: Sequence[str], default: str | None = None) -> str:
         if default and keyword not in self.parts:
             return default
-        line, word = self.part(keyword).word(0)
-        if word.upper() not in options:
+        line, token = self.part(keyword).token(0)
+        if token.upper() not in options:
             raise InputError(
-                f"{self.source} has the {keyword} {shown(word)} in line {line}, which is not "
+                f"{self.source} has the {keyword} {quoted(token)} in line {line}, which is not "
                 f"supported. It must be one of {', '.join(options)}."
             )
-        return word.upper()
+        return token.upper()
 
     @property
     def size(self) -> int:
-        line, word = self.part("DIMENSION").word(0)
-        if not (word.isdecimal() and len(word) < 10 and 1 <= int(word) <= MOST_CITIES):
+        line, token = self.part("DIMENSION").token(0)
+        if not (token.isdecimal() and len(token) < 10 and 1 <= int(token) <= MAX_CITIES):
             raise InputError(
-                f"{self.source} has the DIMENSION {shown(word)} in line {line}. It must be from 1 "
-                f"to {MOST_CITIES:,}."
+                f"{self.source} has the DIMENSION {quoted(token)} in line {line}. It must be from 1 "
+                f"to {MAX_CITIES:,}."
             )
-        return int(word)
+        return int(token)
 
-    def _miscount(self, section: str, found: int, needed: int, fact: str) -> InputError:
-        how, (line, _) = "ends" if found < needed else "goes on", self.part(section).word(needed)
+    def _count_error(self, section: str, found: int, needed: int, fact: str) -> InputError:
+        how, (line, _) = "ends" if found < needed else "goes on", self.part(section).token(needed)
         return InputError(
             f"The {section} of {self.source} {how} in line {line}: it has {fact}. Check the "
             "DIMENSION, and that the file is whole."
@@ -111,20 +111,20 @@ class _File:
         if len(numbers := self.part("EDGE_WEIGHT_SECTION").numbers()) != needed:
             kind = f"{layout} of DIMENSION {self.size}"
             fact = f"{len(numbers):,} numbers, but the {kind} has {needed:,}"
-            raise self._miscount("EDGE_WEIGHT_SECTION", len(numbers), needed, fact)
+            raise self._count_error("EDGE_WEIGHT_SECTION", len(numbers), needed, fact)
         return numbers
 
     def coordinates(self, section: str, axes: int) -> NDArray[np.float64]:
-        passage, size = self.part(section), self.size
-        for line, text in enumerate(passage.text.split("\n"), passage.first_line):
+        content, size = self.part(section), self.size
+        for line, text in enumerate(content.text.split("\n"), content.first_line):
             if len(text.split()) not in (0, 1 + axes):
                 raise InputError(
                     f"Line {line} of {self.source} must have a city's number and {axes} "
-                    f"coordinates, but it is {shown(text.strip())}."
+                    f"coordinates, but it is {quoted(text.strip())}."
                 )
-        if len(rows := passage.numbers().reshape(-1, 1 + axes)) != size:
+        if len(rows := content.numbers().reshape(-1, 1 + axes)) != size:
             fact = f"{counted(len(rows), 'line')} of coordinates, but the DIMENSION is {size}"
-            raise self._miscount(section, rows.size, size * (1 + axes), fact)
+            raise self._count_error(section, rows.size, size * (1 + axes), fact)
         return rows[np.argsort(self.permutation(section, rows[:, 0], 1 + axes)), 1:]
 
     def permutation(
@@ -135,9 +135,9 @@ class _File:
         is_right = np.zeros(size, bool)
         is_right[np.unique(cities, return_index=True)[1]] = True
         if not (is_right := is_right & np.isin(cities, np.arange(size))).all():
-            line, word = self.part(section).word(spacing * int(is_right.argmin()))
+            line, token = self.part(section).token(spacing * int(is_right.argmin()))
             raise InputError(
-                f"{self.source} has the city {word} in line {line}. Each number from 1 to {size} "
+                f"{self.source} has the city {token} in line {line}. Each number from 1 to {size} "
                 "must appear once."
             )
         return cities.astype(np.int64)
@@ -154,8 +154,8 @@ class _File:
         return matrix + matrix.T
 
 
-def read_problem(passage: Passage, name: str) -> Cities:
-    file = _File(passage)
+def read_problem(content: NumberText, name: str) -> Cities:
+    file = _TsplibFile(content)
     file.choice("TYPE", ["TSP", "ATSP"], "TSP")
     for keyword, part in file.parts.items():
         if keyword.endswith("_SECTION") and keyword[:-8] not in _HARMLESS_SECTIONS:
@@ -164,24 +164,26 @@ def read_problem(passage: Passage, name: str) -> Cities:
                 "Remove it to solve the plain problem."
             )
     name = file.parts["NAME"].text.strip() or name if "NAME" in file.parts else name
-    kind = file.choice("EDGE_WEIGHT_TYPE", [*_RULES, "EXPLICIT"])
+    kind = file.choice("EDGE_WEIGHT_TYPE", [*_METRICS, "EXPLICIT"])
     if kind == "EXPLICIT":
         drawn = [
             each for each in ("DISPLAY_DATA_SECTION", "NODE_COORD_SECTION") if each in file.parts
         ]
         matrix = from_matrix(file.matrix())
         return Cities(name, matrix, file.coordinates(drawn[0], 2) if drawn else None)
-    places = file.coordinates("NODE_COORD_SECTION", 3 if kind == "EUC_3D" else 2)
+    coordinates = file.coordinates("NODE_COORD_SECTION", 3 if kind == "EUC_3D" else 2)
     if kind != "GEO":
-        return Cities(name, from_points(places, _RULES[kind]), places[:, :2])
-    degrees = np.trunc(places) + 5 * (places - np.trunc(places)) / 3  # the decimals are minutes
-    points = on_a_sphere(*(_TSPLIB_PI * degrees / 180).T)
-    return Cities(name, from_points(points, _RULES[kind]), degrees[:, ::-1], is_map=True)
+        return Cities(name, from_points(coordinates, _METRICS[kind]), coordinates[:, :2])
+    degrees = (
+        np.trunc(coordinates) + 5 * (coordinates - np.trunc(coordinates)) / 3
+    )  # the decimals are minutes
+    points = sphere_points(*(_TSPLIB_PI * degrees / 180).T)
+    return Cities(name, from_points(points, _METRICS[kind]), degrees[:, ::-1], is_map=True)
 
 
-def read_tour(passage: Passage) -> NDArray[np.int64]:
+def read_tour(content: NumberText) -> NDArray[np.int64]:
     """The first tour, counting from 0."""
-    file = _File(passage)
+    file = _TsplibFile(content)
     numbers = file.part("TOUR_SECTION").numbers()
     return file.permutation("TOUR_SECTION", numbers[: np.append(numbers, -1).tolist().index(-1)], 1)
 
@@ -197,10 +199,10 @@ def read_cities(
 ) -> Cities:
     source, options = source_name(path), options or ReadingOptions()
     name = "cities" if str(path) == "-" else path.name.partition(".")[0]
-    with opened(path) as file:
-        if is_tsplib(next(chunks(source, file), b"")):
+    with open_source(path) as file:
+        if is_tsplib(next(read_chunks(source, file), b"")):
             options.require_none_for_tables("a TSPLIB file", columns=columns)
             file.seek(0)
-            return read_problem(passage_in(source, file, options.encoding), name)
+            return read_problem(decode_number_text(source, file, options.encoding), name)
         file.seek(0)
-        return cities_in(table_in(source, file, options), name, columns)
+        return cities_from_table(parse_table(source, file, options), name, columns)

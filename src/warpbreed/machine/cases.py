@@ -30,23 +30,25 @@ def tiled(cases: Cases, tile_rows: int, dtype: DTypeLike) -> NDArray[Any]:
     """
     rows, columns = cases.features.shape
     tiles = np.empty((-(-rows // tile_rows), FIRST_FEATURE + columns, tile_rows), dtype)
-    whole, rest = divmod(rows, tile_rows)
+    full, rest = divmod(rows, tile_rows)
     by_row = tiles.transpose(0, 2, 1)
 
     divide = np.floor_divide if tiles.dtype.kind == "u" else np.divide
 
-    def place(values: NDArray[Any], into: NDArray[Any], scales: Any = 1) -> None:
+    def copy_rows(values: NDArray[Any], into: NDArray[Any], scales: Any = 1) -> None:
         head, tail = np.split(values, [rows - rest])
-        divide(head.reshape(whole, tile_rows, *values.shape[1:]), scales, out=into[:whole])
+        divide(head.reshape(full, tile_rows, *values.shape[1:]), scales, out=into[:full])
         if rest:
             divide(tail, scales, out=into[-1, :rest])
             into[-1, rest:] = into[-1, rest - 1]
 
-    whole_weight = np.iinfo(tiles.dtype).max if tiles.dtype.kind == "u" else 1
-    weights = np.full(rows, whole_weight, dtype) if cases.weights is None else cases.weights
-    place(weights, by_row[..., WEIGHT])
-    place(cases.target, by_row[..., TARGET])
-    place(cases.features, by_row[..., FIRST_FEATURE:], 1 if cases.scales is None else cases.scales)
+    unit_weight = np.iinfo(tiles.dtype).max if tiles.dtype.kind == "u" else 1
+    weights = np.full(rows, unit_weight, dtype) if cases.weights is None else cases.weights
+    copy_rows(weights, by_row[..., WEIGHT])
+    copy_rows(cases.target, by_row[..., TARGET])
+    copy_rows(
+        cases.features, by_row[..., FIRST_FEATURE:], 1 if cases.scales is None else cases.scales
+    )
     if rest:
         tiles[-1, WEIGHT, rest:] = 0
     return tiles

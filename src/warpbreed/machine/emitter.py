@@ -7,20 +7,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from warpbreed.machine.autodiff import grouped
+from warpbreed.machine.autodiff import as_duals
 from warpbreed.machine.cases import FIRST_FEATURE, TARGET, WEIGHT
-from warpbreed.machine.epilogues import Ending
+from warpbreed.machine.epilogues import Epilogue
 from warpbreed.machine.instructions import InstructionSet
 
 
-class Design(NamedTuple):
+class InterpreterSpec(NamedTuple):
     """The parameters from which an interpreter is generated."""
 
     instructions: InstructionSet
-    ending: Ending
+    epilogue: Epilogue
     dtype: np.dtype[Any]  # float32 or float64, or words: uint32, and uint64 for predictions
-    own_rows: bool = False  # each program has a table of its own. Only for predictions
-    is_straight: bool = False  # each batch is compiled, not interpreted. Only with 32 bits
+    per_program_table: bool = False  # each program has a table of its own. Only for predictions
+    straight_line: bool = False  # each batch is compiled, not interpreted. Only with 32 bits
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Value:
         return self.emitter.apply("xor", self, other)
 
     def __invert__(self) -> "Value":
-        return self ^ self.emitter.pattern((1 << self.emitter.width) - 1)
+        return self ^ self.emitter.literal((1 << self.emitter.width) - 1)
 
     __radd__ = __add__
     __rmul__ = __mul__
@@ -84,11 +84,11 @@ class Emitter(ABC):
         self.temporaries = 0
 
     @abstractmethod
-    def pattern(self, bits: int) -> Value:
+    def literal(self, bits: int) -> Value:
         """The literal with these bits."""
 
     @abstractmethod
-    def pick(self, a: Operand, relation: str, b: Operand, then: Operand, other: Operand) -> Value:
+    def select(self, a: Operand, relation: str, b: Operand, then: Operand, other: Operand) -> Value:
         """`then` where the relation holds: "<", "<=", "==", or "nan" for either being NaN."""
 
     @abstractmethod
@@ -111,43 +111,43 @@ class Emitter(ABC):
         return int(np.array(number, self.dtype).view(f"u{self.dtype.itemsize}"))
 
     def value(self, operand: Operand) -> Value:
-        return operand if isinstance(operand, Value) else self.pattern(self.bits_of(operand))
+        return operand if isinstance(operand, Value) else self.literal(self.bits_of(operand))
 
     def fresh(self, prefix: str = "%t") -> Value:
         self.temporaries += 1
         return Value(self, f"{prefix}{self.temporaries}")
 
-    def take(self) -> str:
+    def flush(self) -> str:
         """Return the lines written since the last call."""
         text, self.lines = "\n".join(self.lines), []
         return text
 
-    def outputs(self, ending: Ending, banks: Sequence[Sequence[Value]]) -> Sequence[Any]:
+    def outputs(self, epilogue: Epilogue, banks: Sequence[Sequence[Value]]) -> Sequence[Any]:
         """What the ending sees of each row, given a bank for each output."""
         if len(banks) > 1:
             return list(zip(*banks, strict=True))
-        if ending.tangents:
-            return grouped(banks[0], ending.tangents)
-        if ending.logarithmic:
+        if epilogue.tangents:
+            return as_duals(banks[0], epilogue.tangents)
+        if epilogue.logarithmic:
             return [self.log(self.apply("abs", value)) for value in banks[0]]
         return banks[0]
 
     def add_terms(
         self,
-        ending: Ending,
+        epilogue: Epilogue,
         sums: Sequence[Value],
         outputs: Sequence[Any],
-        given: Sequence[Value],
+        params: Sequence[Value],
         column: Callable[[int], Sequence[Value]],
         is_weighted: bool,
     ) -> Sequence[Value]:
         """Return `sums` plus the ending's terms for a bank of rows. A pivot is the one given."""
-        read = [column(TARGET), *(column(FIRST_FEATURE + number) for number in ending.columns)]
+        read = [column(TARGET), *(column(FIRST_FEATURE + number) for number in epilogue.columns)]
         weights = column(WEIGHT) if is_weighted else None
         for row, (output, *values) in enumerate(zip(outputs, *read, strict=True)):
-            output = output - given[0] if ending.pivoted else output
-            terms = ending.terms(
-                *[self] * ending.calls_functions, output, *values, *given[: ending.given]
+            output = output - params[0] if epilogue.pivoted else output
+            terms = epilogue.terms(
+                *[self] * epilogue.calls_functions, output, *values, *params[: epilogue.parameters]
             )
             if weights is not None:
                 weight = weights[row]

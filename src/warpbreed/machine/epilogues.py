@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 
-class Ending(NamedTuple):
+class Epilogue(NamedTuple):
     """`terms(output, target, *columns, *given)` gives the values to sum over the rows.
 
     Each is multiplied by its row's weight. With no terms, the outputs themselves are stored.
@@ -19,17 +19,21 @@ class Ending(NamedTuple):
     pivoted: bool = False
     logarithmic: bool = False  # take log|output| first
     columns: range = range(0)  # of the features
-    given: int = 0  # numbers for each program, in place of its pivot
+    parameters: int = 0  # numbers for each program, in place of its pivot
     calls_functions: bool = False  # then `terms` gets the primitives first
     tangents: int = 0  # with any, the output is a Dual. Only in float32
 
 
-PREDICTIONS = Ending(0, lambda output, target: ())
-SQUARED_ERROR = Ending(1, lambda output, target: ((output - target) * (output - target),))
-MOMENTS = Ending(3, lambda output, target: (output, output * output, output * target), pivoted=True)
+PREDICTIONS = Epilogue(0, lambda output, target: ())
+SQUARED_ERROR = Epilogue(1, lambda output, target: ((output - target) * (output - target),))
+MOMENTS = Epilogue(
+    3, lambda output, target: (output, output * output, output * target), pivoted=True
+)
 
 
-def total_loss(of_output: Callable[..., Any], inputs: int, outputs: int, has_words: bool) -> Ending:
+def total_loss(
+    of_output: Callable[..., Any], inputs: int, outputs: int, has_words: bool
+) -> Epilogue:
     """Sums `of_output(primitives, output, target)`. Other targets follow the inputs."""
 
     def terms(m: Any, found: Any, *targets: Any) -> tuple[Any, ...]:
@@ -37,10 +41,10 @@ def total_loss(of_output: Callable[..., Any], inputs: int, outputs: int, has_wor
         first, *rest = (of_output(m, *pair) for pair in pairs)
         return (first, *rest) if has_words else (sum(rest, first),)
 
-    return Ending(1, terms, columns=range(inputs, inputs + outputs - 1), calls_functions=True)
+    return Epilogue(1, terms, columns=range(inputs, inputs + outputs - 1), calls_functions=True)
 
 
-def normal_equations(tangents: int) -> Ending:
+def normal_equations(tangents: int) -> Epilogue:
     """The products of each pair among: 1, the centred output, its tangents and the residual.
 
     They are the lower triangle of a matrix, row by row. Each program is given the mean of its
@@ -52,10 +56,10 @@ def normal_equations(tangents: int) -> Ending:
         parts = 1.0, centred, *output.tangents, target - intercept - slope * centred
         return tuple(a * b for row, a in enumerate(parts) for b in parts[: row + 1])
 
-    return Ending((tangents + 3) * (tangents + 4) // 2, terms, given=3, tangents=tangents)
+    return Epilogue((tangents + 3) * (tangents + 4) // 2, terms, parameters=3, tangents=tangents)
 
 
-def log_projections(columns: range) -> Ending:
+def log_projections(columns: range) -> Epilogue:
     """The products of v with itself, the target and all columns but the first.
 
     v is log|output| times the first column.
@@ -65,4 +69,4 @@ def log_projections(columns: range) -> Ending:
         scaled = output * scale
         return tuple(scaled * other for other in (scaled, target, *basis))
 
-    return Ending(len(columns) + 1, terms, pivoted=True, logarithmic=True, columns=columns)
+    return Epilogue(len(columns) + 1, terms, pivoted=True, logarithmic=True, columns=columns)

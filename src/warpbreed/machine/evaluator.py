@@ -7,47 +7,47 @@ import numpy as np
 
 from warpbreed.devices.base import Array, Device, Routine
 from warpbreed.machine.cases import Cases, tiled
-from warpbreed.machine.emitter import Design
-from warpbreed.machine.launch_plans import schedule_for
-from warpbreed.machine.tapes import Launch, Tapes
+from warpbreed.machine.emitter import InterpreterSpec
+from warpbreed.machine.launch_plans import plan_launch
+from warpbreed.machine.tapes import LaunchArguments, Tapes
 
 
 class Evaluator:
     """After `run`, `results[program]` holds the ending's sums, or else the predictions.
 
     Predictions go on to the end of the last tile, and then come those of the next output. What an
-    ending is given goes in `pivots`. With `own_rows`, each program starts with a copy of the cases
+    ending is given goes in `pivots`. With `per_program_table`, each program starts with a copy of the cases
     in `table`, whose axes are programs, tiles, columns and rows.
     """
 
     def __init__(
-        self, device: Device, design: Design, cases: Cases, batch: int, pivots: Array = None
+        self, device: Device, spec: InterpreterSpec, cases: Cases, batch: int, pivots: Array = None
     ) -> None:
-        self._device, self._passes = device, 1 + 2 * design.ending.tangents
-        self._schedule = schedule = schedule_for(device, design, cases.features.shape, batch)
-        self._routine = None if design.is_straight else device.assemble(schedule.source())
-        tiles = tiled(cases, schedule.tile_rows, design.dtype)
+        self._device, self._passes = device, 1 + 2 * spec.epilogue.tangents
+        self._plan = plan = plan_launch(device, spec, cases.features.shape, batch)
+        self._routine = None if spec.straight_line else device.assemble(plan.source())
+        tiles = tiled(cases, plan.tile_rows, spec.dtype)
         self._tiles, self._tile_bytes = len(tiles), tiles[0].nbytes
-        self.table = device.upload(np.stack([tiles] * batch) if design.own_rows else tiles)
-        whole_tiles = len(cases.target) // schedule.tile_rows
+        self.table = device.upload(np.stack([tiles] * batch) if spec.per_program_table else tiles)
+        whole_tiles = len(cases.target) // plan.tile_rows
         self._first_weighted = whole_tiles if cases.weights is None else 0
-        given = design.ending.given
+        params = spec.epilogue.parameters
         if pivots is None:
-            pivots = device.zeros((batch, given) if given else batch, design.dtype)
+            pivots = device.zeros((batch, params) if params else batch, spec.dtype)
         self.pivots: Array = pivots
         self._stripes: Array = None
-        if design.ending.sums:
-            self._stripes = device.empty((schedule.stripes, batch, design.ending.sums), np.float64)
+        if spec.epilogue.sums:
+            self._stripes = device.empty((plan.stripes, batch, spec.epilogue.sums), np.float64)
             self.results: Array = self._stripes[0]
         else:
-            width = design.instructions.outputs * self._tiles * schedule.tile_rows
-            self.results = device.empty((batch, width), design.dtype)
+            width = spec.instructions.outputs * self._tiles * plan.tile_rows
+            self.results = device.empty((batch, width), spec.dtype)
 
     def run(self, tapes: Tapes, programs: int, in_time: Callable[[], bool] = lambda: True) -> bool:
         """Run the first tapes. Long work is sliced; stop and return False once not `in_time`."""
-        schedule, tiles, summing = self._schedule, self._tiles, self._stripes is not None
+        plan, tiles, summing = self._plan, self._tiles, self._stripes is not None
         routine = self._routine or self._compiled(tapes, programs)
-        launch = Launch(
+        launch = LaunchArguments(
             *tapes,
             self.table,
             self.results,
@@ -58,21 +58,21 @@ class Evaluator:
             first_tile=0,
             last_tile=tiles,
             first_weighted=self._first_weighted,
-            span=schedule.span,
+            span=plan.span,
         )
         if summing:
             self._device.clear(self._stripes)
-        work_per_tile = programs * tapes.words.shape[1] * schedule.tile_rows * self._passes
-        step = max(1, int(schedule.work_limit // work_per_tile))
+        work_per_tile = programs * tapes.words.shape[1] * plan.tile_rows * self._passes
+        step = max(1, int(plan.work_limit // work_per_tile))
         for first in range(0, tiles, step):
             if first:
                 self._device.synchronize()
                 if not in_time():
                     return False
             part = launch._replace(first_tile=first, last_tile=min(first + step, tiles))
-            schedule.run(routine, programs, part)
-        if summing and schedule.stripes > 1:
-            sums = self._stripes.reshape(schedule.stripes, -1)
+            plan.run(routine, programs, part)
+        if summing and plan.stripes > 1:
+            sums = self._stripes.reshape(plan.stripes, -1)
             self._device.launch(_add_stripes, range(programs * self.results.shape[1]), sums)
         return True
 
@@ -80,7 +80,7 @@ class Evaluator:
         # Downloading waits for the last batch, whose code may then be dropped.
         words, starts = (self._device.download(array[:programs]) for array in tapes)
         lines = [row[start:] for row, start in zip(words, starts, strict=True)]
-        self._last_routine = self._device.assemble_once(self._schedule.source(lines))
+        self._last_routine = self._device.assemble_once(self._plan.source(lines))
         return self._last_routine
 
 

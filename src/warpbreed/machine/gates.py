@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from warpbreed.machine.operators import Binding, Operator
+from warpbreed.machine.operators import Operator, Precedence
 
 WORD_BITS = 32
 
@@ -20,9 +20,9 @@ def _named(name: str) -> Gate:
 
 
 def _gate(name: str, define: Callable[..., Any], text: str) -> Gate:
-    binding = Binding.PRODUCT if text.startswith("~") else Binding.SUM
-    bare = (Binding.PRODUCT, Binding.PRODUCT)  # few readers know how &, | and ^ rank
-    return Gate(name, define, text, binding, bare, commutative=True, cheap=True)
+    precedence = Precedence.PRODUCT if text.startswith("~") else Precedence.SUM
+    operands = (Precedence.PRODUCT, Precedence.PRODUCT)  # few readers know how &, | and ^ rank
+    return Gate(name, define, text, precedence, operands, commutative=True, cheap=True)
 
 
 _TABLE = (
@@ -31,7 +31,7 @@ _TABLE = (
     _gate("xor", lambda m, a, b: a ^ b, "{} ^ {}"),
     _gate("nand", lambda m, a, b: ~(a & b), "~({} & {})"),
     _gate("nor", lambda m, a, b: ~(a | b), "~({} | {})"),
-    Gate("not", lambda m, a: ~a, "~{}", Binding.PRODUCT, (Binding.ATOM,)),
+    Gate("not", lambda m, a: ~a, "~{}", Precedence.PRODUCT, (Precedence.ATOM,)),
     Gate("if", lambda m, test, a, b: (test & a) | (~test & b), "ITE({}, {}, {})"),
 )
 GATES = {gate.name: gate for gate in _TABLE}

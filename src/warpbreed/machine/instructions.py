@@ -20,7 +20,7 @@ from warpbreed.machine.operators import Operator
 from warpbreed.machine.primitives import Primitives
 
 OPCODE_BITS, INDEX_BITS = 9, 23
-MOST_COLUMNS = 1 << INDEX_BITS
+MAX_COLUMNS = 1 << INDEX_BITS
 END = 0  # the opcode that closes every tape
 ABSENT = -1
 
@@ -37,8 +37,8 @@ ABSENT = -1
     FIRST_NAMED_SLOT,
 ) = range(8)
 NAMED_SLOTS = 2
-MOST_REGISTERS, MOST_OUTPUTS = 62, 32  # the free registers are the bits of one integer
-_PLACES = FIRST_NAMED_SLOT + NAMED_SLOTS
+MAX_REGISTERS, MAX_OUTPUTS = 62, 32  # the free registers are the bits of one integer
+_LOCATIONS = FIRST_NAMED_SLOT + NAMED_SLOTS
 
 
 class Instruction(NamedTuple):
@@ -47,19 +47,19 @@ class Instruction(NamedTuple):
     save: int = ACCUMULATOR  # where the old accumulator goes
 
 
-class Machine(Protocol):
+class Backend(Protocol):
     """A back end while it runs or generates one instruction. A place holds a bank of values."""
 
-    def read(self, place: int) -> Sequence[Any]: ...
+    def read(self, location: int) -> Sequence[Any]: ...
 
-    def write(self, place: int, bank: Sequence[Any]) -> None: ...
+    def write(self, location: int, bank: Sequence[Any]) -> None: ...
 
 
-def execute(instruction: Instruction, machine: Machine, primitives: Primitives) -> Sequence[Any]:
+def execute(instruction: Instruction, backend: Backend, primitives: Primitives) -> Sequence[Any]:
     """What an instruction means, on every back end. Returns the new accumulator."""
     if instruction.save != ACCUMULATOR:
-        machine.write(instruction.save, machine.read(ACCUMULATOR))
-    banks = [machine.read(source) for source in instruction.sources]
+        backend.write(instruction.save, backend.read(ACCUMULATOR))
+    banks = [backend.read(source) for source in instruction.sources]
     if instruction.operator is None:
         return banks[0]
     return [instruction.operator.define(primitives, *row) for row in zip(*banks, strict=True)]
@@ -69,17 +69,17 @@ def encode(opcode: int, index: int, operand: int) -> int:
     return operand << 32 | index << OPCODE_BITS | opcode
 
 
-def slot_place(slot: int) -> int:
+def slot_location(slot: int) -> int:
     return FIRST_NAMED_SLOT + slot if slot < NAMED_SLOTS else INDEXED_SLOT
 
 
-def next_slot_place(slot: int) -> int:
+def next_slot_location(slot: int) -> int:
     """The place of `slot + 1`, in an instruction whose index is `slot`."""
     return FIRST_NAMED_SLOT + slot + 1 if slot + 1 < NAMED_SLOTS else SLOT_AFTER_INDEXED
 
 
 class InstructionSet:
-    """The instructions for programs of up to `most_nodes` nodes that run larger arguments first.
+    """The instructions for programs of up to `max_nodes` nodes that run larger arguments first.
 
     `opcodes[operator, save, source, source, source]` is an opcode or ABSENT. Its last operator
     is the load, and unused sources are ACCUMULATOR.
@@ -87,12 +87,12 @@ class InstructionSet:
 
     output_slots = range(0)  # hold all outputs but the last, which is left in the accumulator
 
-    def __init__(self, operators: Sequence[Operator], most_nodes: int) -> None:
+    def __init__(self, operators: Sequence[Operator], max_nodes: int) -> None:
         # A second argument has under half of the nodes and needs one slot more than its parent.
         # A third has under a third of them and needs two more.
         has_ternary = any(operator.arity == 3 for operator in operators)
         slots_per_halving = 2 / math.log2(3) if has_ternary else 1
-        self.slots = max(NAMED_SLOTS + 1, int(slots_per_halving * math.log2(most_nodes)))
+        self.slots = max(NAMED_SLOTS + 1, int(slots_per_halving * math.log2(max_nodes)))
         self._number(operators, _instructions_of)
 
     @property
@@ -104,7 +104,7 @@ class InstructionSet:
     ) -> None:
         self.operators = tuple(operators)
         self.by_opcode: dict[int, Instruction] = {}
-        self.opcodes = np.full((len(operators) + 1, *[_PLACES] * 4), ABSENT, np.int16)
+        self.opcodes = np.full((len(operators) + 1, *[_LOCATIONS] * 4), ABSENT, np.int16)
         for number, operator in enumerate([*operators, None]):
             for instruction in instructions_of(operator):
                 self._add(number, instruction)
@@ -123,7 +123,7 @@ class InstructionSet:
 
 def _instructions_of(operator: Operator | None) -> Iterator[Instruction]:
     leaves = (COLUMN, CONSTANT)
-    named = range(FIRST_NAMED_SLOT, _PLACES)
+    named = range(FIRST_NAMED_SLOT, _LOCATIONS)
     if operator is None:
         for save, leaf in itertools.product((ACCUMULATOR, *named, INDEXED_SLOT), leaves):
             yield Instruction(None, (leaf,), save)
@@ -140,26 +140,26 @@ def _instructions_of(operator: Operator | None) -> Iterator[Instruction]:
                 yield Instruction(operator, (CONSTANT, INDEXED_COLUMN), save)
     else:
         for slot in range(NAMED_SLOTS + 1):
-            places = (slot_place(slot), next_slot_place(slot), ACCUMULATOR)
-            for sources in itertools.permutations(places):
+            locations = (slot_location(slot), next_slot_location(slot), ACCUMULATOR)
+            for sources in itertools.permutations(locations):
                 yield Instruction(operator, sources)
 
 
 class RegisterInstructions(InstructionSet):
-    """For programs of up to `most_operations` operations, whose values may be used many times.
+    """For programs of up to `max_operations` operations, whose values may be used many times.
 
     After the registers come two spare slots, for the first arguments of an operator of three.
     """
 
-    def __init__(self, operators: Sequence[Operator], most_operations: int, outputs: int) -> None:
-        self.registers = min(NAMED_SLOTS + most_operations, MOST_REGISTERS)
+    def __init__(self, operators: Sequence[Operator], max_operations: int, outputs: int) -> None:
+        self.registers = min(NAMED_SLOTS + max_operations, MAX_REGISTERS)
         self.slots = self.registers + 2 + outputs - 1
         self.output_slots = range(self.registers + 2, self.slots)
         self._number(operators, _register_instructions_of)
 
 
 def _register_instructions_of(operator: Operator | None) -> Iterator[Instruction]:
-    named = range(FIRST_NAMED_SLOT, _PLACES)
+    named = range(FIRST_NAMED_SLOT, _LOCATIONS)
     others = (ACCUMULATOR, COLUMN, CONSTANT, OPERAND_SLOT, *named)
     if operator is None:
         for save, source in itertools.product((ACCUMULATOR, *named, INDEXED_SLOT), others):

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpbreed.machine import instructions as codes
-from warpbreed.machine.autodiff import execute
+from warpbreed.machine.autodiff import execute_dual
 from warpbreed.machine.cases import FIRST_FEATURE
-from warpbreed.machine.emitter import Design, Operand, Value
-from warpbreed.machine.math_functions import FunctionEmitter
+from warpbreed.machine.emitter import InterpreterSpec, Operand, Value
+from warpbreed.machine.math_functions import MathEmitter
 from warpbreed.machine.straight_line import unrolled
-from warpbreed.machine.tapes import Launch
+from warpbreed.machine.tapes import LaunchArguments
 
 _FLOAT_INSTRUCTIONS = {name: f"f{name} contract" for name in ("add", "sub", "mul", "div", "neg")}
 _BIT_INSTRUCTIONS = {"iadd": "add", "shr": "lshr"} | {n: n for n in ("and", "or", "xor", "shl")}
@@ -23,7 +23,7 @@ _POINTERS = ("words", "starts", "table", "results", "pivots")
 _FLUSH_DENORMALS = 0x8040  # two bits of x86's MXCSR register
 
 
-class _LlvmEmitter(FunctionEmitter):
+class _LlvmEmitter(MathEmitter):
     def __init__(self, dtype: np.dtype[Any], lanes: int) -> None:
         super().__init__(dtype)
         self.lanes = lanes
@@ -38,7 +38,7 @@ class _LlvmEmitter(FunctionEmitter):
         self.lines.append(f"{result} = {expression}")
         return result
 
-    def pattern(self, bits: int) -> Value:
+    def literal(self, bits: int) -> Value:
         return self.assign(f"bitcast {self.integers} splat (i{self.width} {bits}) to {self.vector}")
 
     def broadcast(self, scalar: Value) -> Value:
@@ -48,15 +48,15 @@ class _LlvmEmitter(FunctionEmitter):
             f"<{self.lanes} x i32> zeroinitializer"
         )
 
-    def pick(self, a: Operand, relation: str, b: Operand, then: Operand, other: Operand) -> Value:
+    def select(self, a: Operand, relation: str, b: Operand, then: Operand, other: Operand) -> Value:
         a, b, then, other = map(self.value, (a, b, then, other))
         holds = self.assign(f"fcmp {_RELATIONS[relation]} {self.vector} {a}, {b}")
         return self.assign(
             f"select <{self.lanes} x i1> {holds}, {self.vector} {then}, {self.vector} {other}"
         )
 
-    def shift(self, direction: str, value: Value, places: int) -> Value:
-        return self.apply(direction, value, self.pattern(places))
+    def shift(self, direction: str, value: Value, addresses: int) -> Value:
+        return self.apply(direction, value, self.literal(addresses))
 
     def _emit(self, operation: str, operands: Sequence[Value]) -> Value:
         if operation in _FLOAT_INSTRUCTIONS:
@@ -83,13 +83,13 @@ class _LlvmEmitter(FunctionEmitter):
         return "\n".join(f"declare {f}" for f in [*functions, f"{self._popc}({self.integers})"])
 
 
-class _Generator:
-    def __init__(self, design: Design, lanes: int, bank: int) -> None:
-        self.design, self.bank = design, bank
-        self.held = bank * (1 + design.ending.tangents)  # by the accumulator, or a slot
-        self.emitter = _LlvmEmitter(design.dtype, lanes)
+class _LlvmGenerator:
+    def __init__(self, spec: InterpreterSpec, lanes: int, bank: int) -> None:
+        self.spec, self.bank = spec, bank
+        self.bank_values = bank * (1 + spec.epilogue.tangents)  # by the accumulator, or a slot
+        self.emitter = _LlvmEmitter(spec.dtype, lanes)
         self.assign, self.vector = self.emitter.assign, self.emitter.vector
-        self.align = f"align {min(64, lanes * design.dtype.itemsize)}"
+        self.align = f"align {min(64, lanes * spec.dtype.itemsize)}"
 
     def line(self, text: str) -> None:
         self.emitter.lines.append(text)
@@ -110,45 +110,47 @@ class _Generator:
         at = self.assign(f"getelementptr i32, ptr %pc, i64 {offset}")
         return self.assign(f"load {kind}, ptr {at}")
 
-    def locate(self, place: int) -> list[Value]:
-        if place >= codes.FIRST_NAMED_SLOT:
-            return self.addresses("%slots", place - codes.FIRST_NAMED_SLOT, self.held)
-        if place in (codes.COLUMN, codes.OPERAND_SLOT):
+    def locate(self, location: int) -> list[Value]:
+        if location >= codes.FIRST_NAMED_SLOT:
+            return self.addresses("%slots", location - codes.FIRST_NAMED_SLOT, self.bank_values)
+        if location in (codes.COLUMN, codes.OPERAND_SLOT):
             number = self.assign(f"zext i32 {self.field(1)} to i64")
         else:
             word = self.assign("zext i32 %word to i64")
             number = self.assign(f"lshr i64 {word}, {codes.OPCODE_BITS}")
-        if place in (codes.COLUMN, codes.INDEXED_COLUMN):
+        if location in (codes.COLUMN, codes.INDEXED_COLUMN):
             return self.addresses("%features", number, self.bank)
-        number = self.assign(f"add i64 {number}, {int(place == codes.SLOT_AFTER_INDEXED)}")
-        return self.addresses("%slots", number, self.held)
+        number = self.assign(f"add i64 {number}, {int(location == codes.SLOT_AFTER_INDEXED)}")
+        return self.addresses("%slots", number, self.bank_values)
 
-    def read(self, place: int) -> Sequence[Value]:
-        if place == codes.ACCUMULATOR:
-            return [Value(self.emitter, f"%accumulator{k}") for k in range(self.held)]
-        if place != codes.CONSTANT:
-            return self.load(self.locate(place))
+    def read(self, location: int) -> Sequence[Value]:
+        if location == codes.ACCUMULATOR:
+            return [Value(self.emitter, f"%accumulator{k}") for k in range(self.bank_values)]
+        if location != codes.CONSTANT:
+            return self.load(self.locate(location))
         constant = self.field(1, "float")
         if self.emitter.width == 64:
             constant = self.assign(f"fpext float {constant} to double")
         return [self.emitter.broadcast(constant)] * self.bank
 
-    def write(self, place: int, bank: Sequence[Value]) -> None:
-        self.store(self.locate(place), bank)
+    def write(self, location: int, bank: Sequence[Value]) -> None:
+        self.store(self.locate(location), bank)
 
     def interpreter_loop(self) -> str:
         results = {}
-        for opcode, instruction in self.design.instructions.by_opcode.items():
+        for opcode, instruction in self.spec.instructions.by_opcode.items():
             self.line(f"opcode{opcode}:")
-            results[opcode] = execute(instruction, self, self.emitter, self.design.ending.tangents)
+            results[opcode] = execute_dual(
+                instruction, self, self.emitter, self.spec.epilogue.tangents
+            )
             self.line("br label %next")
-        handlers = self.emitter.take()
+        handlers = self.emitter.flush()
         self.line("next:")
         for k, register in enumerate(self.read(codes.ACCUMULATOR)):
-            ways_in = "".join(f", [{bank[k]}, %opcode{n}]" for n, bank in results.items())
-            self.line(f"{register} = phi {self.vector} [poison, %tile_loop]{ways_in}")
+            incoming = "".join(f", [{bank[k]}, %opcode{n}]" for n, bank in results.items())
+            self.line(f"{register} = phi {self.vector} [poison, %tile_loop]{incoming}")
         cases = " ".join(f"i32 {n}, label %opcode{n}" for n in (codes.END, *results))
-        return f"""{self.emitter.take()}
+        return f"""{self.emitter.flush()}
 %pc = phi ptr [%tape, %tile_loop]{"".join(f", [%next_pc, %opcode{n}]" for n in results)}
 %next_pc = getelementptr i64, ptr %pc, i64 1
 %word = load i32, ptr %pc
@@ -166,9 +168,9 @@ unreachable
             return self.column(FIRST_FEATURE + number)
 
         def constant(bits: int) -> list[Value]:
-            return [self.emitter.pattern(bits)] * self.bank
+            return [self.emitter.literal(bits)] * self.bank
 
-        instructions, results = self.design.instructions, []
+        instructions, results = self.spec.instructions, []
         cases = " ".join(f"i64 {n}, label %line{n}" for n in range(len(tapes)))
         self.line(f"next:\nswitch i64 %program, label %never [{cases}]\nnever:\nunreachable")
         for number, tape in enumerate(tapes):
@@ -176,34 +178,34 @@ unreachable
             self.line(f"line{number}:")
             *earlier, last = unrolled(instructions, tape, self.emitter, column, constant)
             for slot, bank in zip(instructions.output_slots, earlier, strict=True):
-                self.store(self.addresses("%slots", slot, self.held), bank)
+                self.store(self.addresses("%slots", slot, self.bank_values), bank)
             results.append(last)
             self.line("br label %lines_done")
         self.line("lines_done:")
         for k, register in enumerate(self.read(codes.ACCUMULATOR)):
-            ways_in = ", ".join(f"[{bank[k]}, %line{n}]" for n, bank in enumerate(results))
-            self.line(f"{register} = phi {self.vector} {ways_in}")
+            incoming = ", ".join(f"[{bank[k]}, %line{n}]" for n, bank in enumerate(results))
+            self.line(f"{register} = phi {self.vector} {incoming}")
         self.line(f"br label %opcode{codes.END}")
-        return self.emitter.take()
+        return self.emitter.flush()
 
     def outputs(self) -> list[Sequence[Value]]:
-        slots = self.design.instructions.output_slots
-        earlier = (self.load(self.addresses("%slots", slot, self.held)) for slot in slots)
+        slots = self.spec.instructions.output_slots
+        earlier = (self.load(self.addresses("%slots", slot, self.bank_values)) for slot in slots)
         return [*earlier, self.read(codes.ACCUMULATOR)]
 
     def sums(self) -> list[Value]:
-        return self.addresses("%sums", 0, self.design.ending.sums)
+        return self.addresses("%sums", 0, self.spec.epilogue.sums)
 
     def before_span(self) -> str:
-        self.store(self.sums(), [self.emitter.value(0.0)] * self.design.ending.sums)
-        return self.emitter.take()
+        self.store(self.sums(), [self.emitter.value(0.0)] * self.spec.epilogue.sums)
+        return self.emitter.flush()
 
     def column(self, number: int) -> list[Value]:
         return self.load(self.addresses("%tile_at", number, self.bank))
 
     def after_tile(self) -> str:
-        ending, banks = self.design.ending, self.outputs()
-        if not ending.sums:
+        epilogue, banks = self.spec.epilogue, self.outputs()
+        if not epilogue.sums:
             first_row = self.assign(f"mul i64 %program, {len(banks)}")
             for output, bank in enumerate(banks):
                 row = self.assign(f"add i64 {first_row}, {output}")
@@ -212,29 +214,33 @@ unreachable
                 )
                 self.store(self.addresses("%results", number, self.bank), bank)
             self.line("br label %tile_done")
-            return self.emitter.take()
-        scalar, outputs = self.emitter.scalar, self.emitter.outputs(ending, banks)
-        count = ending.given or int(ending.pivoted)
+            return self.emitter.flush()
+        scalar, outputs = self.emitter.scalar, self.emitter.outputs(epilogue, banks)
+        count = epilogue.parameters or int(epilogue.pivoted)
         program_at = f"getelementptr [{count} x {scalar}], ptr %pivots, i64 %program"
-        places = [self.assign(f"{program_at}, i64 {k}") for k in range(count)]
-        if ending.pivoted:
+        addresses = [self.assign(f"{program_at}, i64 {k}") for k in range(count)]
+        if epilogue.pivoted:
             first = self.assign(f"extractelement {self.vector} {outputs[0]}, i32 0")
             self.line(f"br i1 {self.assign('icmp eq i64 %tile, 0')}, label %pivot, label %pivoted")
-            self.line(f"pivot:\nstore {scalar} {first}, ptr {places[0]}\nbr label %pivoted")
+            self.line(f"pivot:\nstore {scalar} {first}, ptr {addresses[0]}\nbr label %pivoted")
             self.line("pivoted:")
-        given = [self.emitter.broadcast(self.assign(f"load {scalar}, ptr {at}")) for at in places]
+        params = [
+            self.emitter.broadcast(self.assign(f"load {scalar}, ptr {at}")) for at in addresses
+        ]
         plain = self.assign("icmp ult i64 %tile, %first_weighted")
         self.line(f"br i1 {plain}, label %plain, label %weighted")
         for label in ("plain", "weighted"):
             self.line(f"{label}:")
             sums, is_weighted = self.load(self.sums()), label == "weighted"
-            added = self.emitter.add_terms(ending, sums, outputs, given, self.column, is_weighted)
+            added = self.emitter.add_terms(
+                epilogue, sums, outputs, params, self.column, is_weighted
+            )
             self.store(self.sums(), added)
             self.line("br label %tile_done")
-        return self.emitter.take()
+        return self.emitter.flush()
 
     def after_span(self) -> str:
-        count, emitter = self.design.ending.sums, self.emitter
+        count, emitter = self.spec.epilogue.sums, self.emitter
         for number, vector in enumerate(map(emitter.as_number, self.load(self.sums()))):
             total = self.assign(
                 f"call reassoc {emitter.scalar} @llvm.vector.reduce.fadd.{emitter.suffix}"
@@ -247,7 +253,7 @@ unreachable
             )
             total = self.assign(f"fadd double {self.assign(f'load double, ptr {at}')}, {total}")
             self.line(f"store double {total}, ptr {at}")
-        return emitter.take()
+        return emitter.flush()
 
 
 # Denormal numbers are very slow on some x86 processors. Treat them as zero, as the GPU does.
@@ -263,15 +269,17 @@ _DECLARE_X86 = "declare void @llvm.x86.sse.stmxcsr(ptr)\ndeclare void @llvm.x86.
 
 
 def generate(
-    design: Design, lanes: int, bank: int, x86: bool, tapes: Sequence[NDArray[np.int64]] = ()
+    spec: InterpreterSpec, lanes: int, bank: int, x86: bool, tapes: Sequence[NDArray[np.int64]] = ()
 ) -> str:
     """Return a function of a range of programs, not empty, and a Launch.
 
     With `tapes`, it has their straight-line code in place of the interpreter.
     """
-    code = _Generator(design, lanes, bank)
-    emitter, vector = code.emitter, code.vector
-    parameters = (f"{'ptr' if name in _POINTERS else 'i64'} %{name}" for name in Launch._fields)
+    writer = _LlvmGenerator(spec, lanes, bank)
+    emitter, vector = writer.emitter, writer.vector
+    parameters = (
+        f"{'ptr' if name in _POINTERS else 'i64'} %{name}" for name in LaunchArguments._fields
+    )
     return f"""
 {emitter.declarations()}
 declare {emitter.scalar} @llvm.vector.reduce.fadd.{emitter.suffix}({emitter.scalar}, {vector})
@@ -279,8 +287,8 @@ declare i64 @llvm.umin.i64(i64, i64)
 {_DECLARE_X86 if x86 else ""}
 define void @entry(i64 %first_program, i64 %last_program, {", ".join(parameters)}) nounwind {{
 start:
-%slots = alloca [{design.instructions.slots * code.held} x {vector}], align 64
-%sums = alloca [{design.ending.sums} x {vector}], align 64
+%slots = alloca [{spec.instructions.slots * writer.bank_values} x {vector}], align 64
+%sums = alloca [{spec.epilogue.sums} x {vector}], align 64
 {_ENTER_X86 if x86 else ""}
 br label %span_loop
 span_loop:
@@ -295,27 +303,27 @@ program_loop:
 %tape_offset = mul i64 %program, %tape_bytes
 %tape_row = getelementptr i8, ptr %words, i64 %tape_offset
 %tape = getelementptr i64, ptr %tape_row, i32 %first_word
-{code.before_span()}
+{writer.before_span()}
 %opening = load i32, ptr %tape
 %is_empty = icmp eq i32 %opening, {codes.END}
 br i1 %is_empty, label %skip, label %tile_loop
 tile_loop:
 %tile = phi i64 [%span_start, %program_loop], [%next_tile, %tile_done]
-%first_own_tile = mul i64 %program, {"%result_width" if design.own_rows else 0}
+%first_own_tile = mul i64 %program, {"%result_width" if spec.per_program_table else 0}
 %own_tile = add i64 %first_own_tile, %tile
 %tile_offset = mul i64 %own_tile, %tile_bytes
 %tile_at = getelementptr i8, ptr %table, i64 %tile_offset
 %features = getelementptr {vector}, ptr %tile_at, i64 {FIRST_FEATURE * bank}
 br label %next
-{code.straight_lines(tapes) if tapes else code.interpreter_loop()}
+{writer.straight_lines(tapes) if tapes else writer.interpreter_loop()}
 opcode{codes.END}:
-{code.after_tile()}
+{writer.after_tile()}
 tile_done:
 %next_tile = add i64 %tile, 1
 %more_tiles = icmp ult i64 %next_tile, %span_end
 br i1 %more_tiles, label %tile_loop, label %program_done
 program_done:
-{code.after_span()}
+{writer.after_span()}
 br label %skip
 skip:
 %next_program = add i64 %program, 1

@@ -13,14 +13,14 @@ import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
 from warpbreed.machine.emitter import Emitter, Operand, Value
-from warpbreed.machine.primitives import LARGEST_ANGLE
+from warpbreed.machine.primitives import MAX_ANGLE
 
 _PI = Fraction("3.14159265358979323846264338327950288")
 _LN2 = Fraction("0.69314718055994530941723212145817657")
 _TAYLOR_TERMS = 30
 
 
-class FunctionEmitter(Emitter):
+class MathEmitter(Emitter):
     def constant(self, number: float) -> Value:
         return self.value(number)
 
@@ -31,13 +31,13 @@ class FunctionEmitter(Emitter):
         return self.apply("sqrt", x)
 
     def min(self, a: Value, b: Value) -> Value:
-        return self.pick(a, "nan", a, a, self.pick(a, "<", b, a, b))
+        return self.select(a, "nan", a, a, self.select(a, "<", b, a, b))
 
     def max(self, a: Value, b: Value) -> Value:
-        return self.pick(a, "nan", a, a, self.pick(b, "<", a, a, b))
+        return self.select(a, "nan", a, a, self.select(b, "<", a, a, b))
 
     def if_greater(self, a: Operand, b: Operand, then: Operand, otherwise: Operand) -> Value:
-        return self.pick(a, "nan", b, self._nan, self.pick(b, "<", a, then, otherwise))
+        return self.select(a, "nan", b, self._nan, self.select(b, "<", a, then, otherwise))
 
     def exp(self, x: Value) -> Value:
         """exp(x) = 2**n * exp(r), where x = n*ln(2) + r."""
@@ -45,7 +45,7 @@ class FunctionEmitter(Emitter):
         bias = info.maxexp - 1
         # At these ends 2**n has the bits of zero and of infinity.
         low, high = -bias * math.log(2), (bias + 1) * math.log(2)
-        x = self.pick(high, "<", x, high, self.pick(x, "<", low, low, x))
+        x = self.select(high, "<", x, high, self.select(x, "<", low, low, x))
         rounded = self.apply("fma", x, 1 / math.log(2), self._rounder + bias)
         r = self._reduce(x, rounded - (self._rounder + bias), _LN2)
         series = self._series(_exp_term, -0.35, 0.35, r, 4)
@@ -55,15 +55,15 @@ class FunctionEmitter(Emitter):
         """log(x) = n*ln(2) + 2*atanh(s), where x = 2**n * m and s = (m - 1)/(m + 1)."""
         info = np.finfo(self.dtype)
         lowest = self.bits_of(math.sqrt(0.5))
-        moved = self.apply("iadd", x, self.pattern(self.bits_of(1.0) - lowest))
+        moved = self.apply("iadd", x, self.literal(self.bits_of(1.0) - lowest))
         exponent = self.apply("xor", self.shift("shr", moved, info.nmant), self._rounder)
         n = exponent - (self._rounder + info.maxexp - 1)
-        fraction = self.apply("and", moved, self.pattern((1 << info.nmant) - 1))
-        m = self.apply("iadd", fraction, self.pattern(lowest))
+        fraction = self.apply("and", moved, self.literal((1 << info.nmant) - 1))
+        m = self.apply("iadd", fraction, self.literal(lowest))
         s = (m - 1.0) / self.apply("fma", m, 0.5, 0.5)
         result = self.apply("fma", n, math.log(2), self._odd(_log_term, 0.344, s))
-        result = self.pick(x, "==", 0.0, -math.inf, self.pick(x, "==", math.inf, x, result))
-        return self.pick(0.0, "<=", x, result, self._nan)
+        result = self.select(x, "==", 0.0, -math.inf, self.select(x, "==", math.inf, x, result))
+        return self.select(0.0, "<=", x, result, self._nan)
 
     def sin(self, x: Value) -> Value:
         """sin(x) = (-1)**n * sin(x - n*pi)."""
@@ -77,31 +77,31 @@ class FunctionEmitter(Emitter):
 
     def tanh(self, x: Value) -> Value:
         far = 1.0 - 2.0 / (self.exp(x + x) + 1.0)
-        return self.pick(self.abs(x), "<", 0.3, self._odd(_tanh_term, 0.3, x), far)
+        return self.select(self.abs(x), "<", 0.3, self._odd(_tanh_term, 0.3, x), far)
 
     def asin(self, x: Value) -> Value:
         """Above 1/2, asin(x) = pi/2 - 2*asin(sqrt((1 - x)/2))."""
         size = self.abs(x)
         folded = self.sqrt(self.apply("fma", size, -0.5, 0.5))
-        near = self._odd(_asin_term, 0.5, self.pick(size, "<", 0.5, size, folded))
-        result = self.pick(size, "<", 0.5, near, self.apply("fma", near, -2.0, math.pi / 2))
+        near = self._odd(_asin_term, 0.5, self.select(size, "<", 0.5, size, folded))
+        result = self.select(size, "<", 0.5, near, self.apply("fma", near, -2.0, math.pi / 2))
         return self.apply("xor", result, self.apply("and", x, -0.0))
 
     def pow(self, base: Value, exponent: Value) -> Value:
         size = self.abs(base)
         result = self.exp(exponent * self.log(size))
-        result = self.pick(size, "==", 1.0, 1.0, self.pick(exponent, "==", 0.0, 1.0, result))
+        result = self.select(size, "==", 1.0, 1.0, self.select(exponent, "==", 0.0, 1.0, result))
         half = exponent * 0.5
         odd = self.apply("xor", result, self.apply("and", base, -0.0))
-        whole = self.pick(self.apply("round", half), "==", half, result, odd)
-        broken = self.pick(base, "<", 0.0, self._nan, result)
-        broken = self.pick(size, "==", math.inf, result, broken)
-        return self.pick(self.apply("round", exponent), "==", exponent, whole, broken)
+        integral = self.select(self.apply("round", half), "==", half, result, odd)
+        fractional = self.select(base, "<", 0.0, self._nan, result)
+        fractional = self.select(size, "==", math.inf, result, fractional)
+        return self.select(self.apply("round", exponent), "==", exponent, integral, fractional)
 
     @property
     def _nan(self) -> Value:
         """With every bit set, choosing it is an `or` with the comparison's mask."""
-        return self.pattern((1 << self.width) - 1)
+        return self.literal((1 << self.width) - 1)
 
     @property
     def _rounder(self) -> float:
@@ -111,7 +111,7 @@ class FunctionEmitter(Emitter):
     def _sine(self, x: Value, half_turns: Value, rounded: Value) -> Value:
         sine = self._odd(_sin_term, 1.58, self._reduce(x, half_turns, _PI))
         signed = self.apply("xor", sine, self.shift("shl", rounded, self.width - 1))
-        return self.pick(self.abs(x), "<", LARGEST_ANGLE, signed, self._nan)
+        return self.select(self.abs(x), "<", MAX_ANGLE, signed, self._nan)
 
     def _reduce(self, x: Value, count: Value, step: Fraction) -> Value:
         """x - count*step. The first part of the step is short, so that its product is exact."""
@@ -121,10 +121,10 @@ class FunctionEmitter(Emitter):
             "fma", count, float(head - step), self.apply("fma", count, -float(head), x)
         )
 
-    def _odd(self, term: Callable[[int], float], reach: float, x: Value) -> Value:
-        """x + x**3 * (term(0) + term(1)*x**2 + ...), for |x| up to `reach`."""
+    def _odd(self, term: Callable[[int], float], radius: float, x: Value) -> Value:
+        """x + x**3 * (term(0) + term(1)*x**2 + ...), for |x| up to `radius`."""
         square = x * x
-        series = self._series(term, 0.0, reach**2, square, 2 / reach**2)
+        series = self._series(term, 0.0, radius**2, square, 2 / radius**2)
         return self.apply("fma", series, square * x, x)
 
     def _series(

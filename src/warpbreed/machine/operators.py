@@ -10,10 +10,10 @@ from enum import IntEnum
 from typing import Any
 
 from warpbreed.errors import InputError
-from warpbreed.machine.primitives import LARGEST_ANGLE
+from warpbreed.machine.primitives import MAX_ANGLE
 
 
-class Binding(IntEnum):
+class Precedence(IntEnum):
     """How tightly printed text holds together, as in Python."""
 
     SUM = 1
@@ -27,8 +27,10 @@ class Operator:
     name: str
     define: Callable[..., Any]  # (Primitives, *arguments) -> value
     text: str  # the printed form, with a {} for each argument
-    binding: Binding = Binding.ATOM
-    bare: tuple[Binding, ...] = ()  # for each argument, the loosest text that needs no brackets
+    precedence: Precedence = Precedence.ATOM
+    operand_precedence: tuple[
+        Precedence, ...
+    ] = ()  # for each argument, the loosest text that needs no brackets
     size: int = 1  # the operators and numbers in `text`
     cost: int = 2  # how much it complicates a formula, against 1 for a column
     commutative: bool = False
@@ -50,32 +52,36 @@ def _built_in(name: str, cost: int) -> Operator:
     return replace(OPERATORS[name], cost=cost)
 
 
-def _infix(name: str, define: Callable[..., Any], text: str, binding: Binding) -> Operator:
-    bare = (binding, Binding(binding + 1))
-    return Operator(name, define, text, binding, bare, cost=1, commutative=name in "+*", cheap=True)
+def _infix(name: str, define: Callable[..., Any], text: str, precedence: Precedence) -> Operator:
+    operands = (precedence, Precedence(precedence + 1))
+    return Operator(
+        name, define, text, precedence, operands, cost=1, commutative=name in "+*", cheap=True
+    )
 
 
 _TABLE = (
-    _infix("+", lambda m, a, b: a + b, "{} + {}", Binding.SUM),
-    _infix("-", lambda m, a, b: a - b, "{} - {}", Binding.SUM),
-    _infix("*", lambda m, a, b: a * b, "{}*{}", Binding.PRODUCT),
-    _infix("/", lambda m, a, b: a / b, "{}/{}", Binding.PRODUCT),
-    Operator("neg", lambda m, a: -a, "-{}", Binding.PRODUCT, (Binding.PRODUCT,), cost=1),
-    Operator("square", lambda m, a: a * a, "{}**2", Binding.POWER, (Binding.ATOM,), size=2, cost=1),
+    _infix("+", lambda m, a, b: a + b, "{} + {}", Precedence.SUM),
+    _infix("-", lambda m, a, b: a - b, "{} - {}", Precedence.SUM),
+    _infix("*", lambda m, a, b: a * b, "{}*{}", Precedence.PRODUCT),
+    _infix("/", lambda m, a, b: a / b, "{}/{}", Precedence.PRODUCT),
+    Operator("neg", lambda m, a: -a, "-{}", Precedence.PRODUCT, (Precedence.PRODUCT,), cost=1),
+    Operator(
+        "square", lambda m, a: a * a, "{}**2", Precedence.POWER, (Precedence.ATOM,), size=2, cost=1
+    ),
     Operator("sqrt", lambda m, a: m.sqrt(a), "sqrt({})"),
     Operator("abs", lambda m, a: m.abs(a), "Abs({})"),
     Operator("exp", lambda m, a: m.exp(a), "exp({})", accurate_to=87.0),
     Operator("log", lambda m, a: m.log(a), "log({})"),
-    Operator("sin", lambda m, a: m.sin(a), "sin({})", accurate_to=math.floor(LARGEST_ANGLE - 1)),
-    Operator("cos", lambda m, a: m.cos(a), "cos({})", accurate_to=math.floor(LARGEST_ANGLE - 1)),
+    Operator("sin", lambda m, a: m.sin(a), "sin({})", accurate_to=math.floor(MAX_ANGLE - 1)),
+    Operator("cos", lambda m, a: m.cos(a), "cos({})", accurate_to=math.floor(MAX_ANGLE - 1)),
     Operator("tanh", lambda m, a: m.tanh(a), "tanh({})"),
     Operator("asin", lambda m, a: m.asin(a), "asin({})"),
     Operator(
         "pow",
         lambda m, a, b: m.pow(a, b),
         "{}**{}",
-        Binding.POWER,
-        (Binding.ATOM, Binding.ATOM),
+        Precedence.POWER,
+        (Precedence.ATOM, Precedence.ATOM),
         cost=1,
     ),
     Operator("min", lambda m, a, b: m.min(a, b), "Min({}, {})", commutative=True),

@@ -8,7 +8,7 @@ Unless a method says otherwise, results for NaN, infinity and zero are NumPy's.
 from typing import Any, Protocol
 
 # Past this the float32 argument is too coarse for its sine to mean much, and the GPU's is wrong.
-LARGEST_ANGLE = 65536.0
+MAX_ANGLE = 65536.0
 
 
 class Primitives(Protocol):

@@ -13,17 +13,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpbreed.machine import instructions as codes
-from warpbreed.machine.autodiff import execute
+from warpbreed.machine.autodiff import execute_dual
 from warpbreed.machine.cases import FIRST_FEATURE
-from warpbreed.machine.emitter import Design, Operand, Value
-from warpbreed.machine.math_functions import FunctionEmitter
-from warpbreed.machine.primitives import LARGEST_ANGLE
+from warpbreed.machine.emitter import InterpreterSpec, Operand, Value
+from warpbreed.machine.math_functions import MathEmitter
+from warpbreed.machine.primitives import MAX_ANGLE
 from warpbreed.machine.straight_line import unrolled
-from warpbreed.machine.tapes import Launch
+from warpbreed.machine.tapes import LaunchArguments
 
 LANES, WARPS = 32, 8
 # Three blocks then fit on a multiprocessor. Small banks need fewer, and run faster unlimited.
-_MOST_REGISTERS, _LIMITED_FROM_BANK = 80, 12
+_MAX_REGISTERS, _LIMITED_FROM_BANK = 80, 12
 
 _EXACT = {
     # Without a rounding mode, the assembler may fuse a mul with an add.
@@ -38,15 +38,15 @@ _FAST = {name: f"{name}.approx.ftz.f32" for name in ("rcp", "sqrt", "ex2", "lg2"
 _RELATIONS = {"<": "lt", "<=": "le", "==": "eq", "nan": "nan"}
 
 
-class _PtxEmitter(FunctionEmitter):
+class _PtxEmitter(MathEmitter):
     operations = _EXACT
 
-    def pattern(self, bits: int) -> Value:
+    def literal(self, bits: int) -> Value:
         register = self.fresh()
         self.lines.append(f"mov.b{self.width} {register}, {bits:#x};")
         return register
 
-    def pick(self, a: Operand, relation: str, b: Operand, then: Operand, other: Operand) -> Value:
+    def select(self, a: Operand, relation: str, b: Operand, then: Operand, other: Operand) -> Value:
         a, b, then, other = map(self.value, (a, b, then, other))
         result = self.fresh()
         self.lines += [
@@ -55,9 +55,9 @@ class _PtxEmitter(FunctionEmitter):
         ]
         return result
 
-    def shift(self, direction: str, value: Value, places: int) -> Value:
+    def shift(self, direction: str, value: Value, locations: int) -> Value:
         result = self.fresh()
-        self.lines.append(f"{direction}.b{self.width} {result}, {value}, {places};")
+        self.lines.append(f"{direction}.b{self.width} {result}, {value}, {locations};")
         return result
 
     def _emit(self, operation: str, operands: Sequence[Value]) -> Value:
@@ -88,15 +88,15 @@ class _FastEmitter(_PtxEmitter):
         return self.apply("cos", self._nan_if_too_large(x))
 
     def _nan_if_too_large(self, angle: Value) -> Value:
-        return self.pick(self.abs(angle), "<", LARGEST_ANGLE, angle, self._nan)
+        return self.select(self.abs(angle), "<", MAX_ANGLE, angle, self._nan)
 
 
-class _Generator:
-    def __init__(self, design: Design, bank: int) -> None:
-        self.design, self.bank = design, bank
-        self.held = bank * (1 + design.ending.tangents)  # by the accumulator, or a slot
-        self.size = design.dtype.itemsize
-        self.emitter = (_FastEmitter if self.size == 4 else _PtxEmitter)(design.dtype)
+class _PtxGenerator:
+    def __init__(self, spec: InterpreterSpec, bank: int) -> None:
+        self.spec, self.bank = spec, bank
+        self.bank_values = bank * (1 + spec.epilogue.tangents)  # by the accumulator, or a slot
+        self.size = spec.dtype.itemsize
+        self.emitter = (_FastEmitter if self.size == 4 else _PtxEmitter)(spec.dtype)
         self.bits = f"b{self.emitter.width}"
         self.vector = math.gcd(bank, 16 // self.size)  # values in one load
         self.column_bytes = LANES * bank * self.size
@@ -124,32 +124,32 @@ class _Generator:
         self.transfer(form, bank, number * self.column_bytes, LANES)
         return bank
 
-    def indexed_slot(self, form: str, bank: Sequence[Value], place: int) -> None:
-        slot_bytes = self.held * self.size
-        number = "operand" if place == codes.OPERAND_SLOT else "index"
+    def indexed_slot(self, form: str, bank: Sequence[Value], location: int) -> None:
+        slot_bytes = self.bank_values * self.size
+        number = "operand" if location == codes.OPERAND_SLOT else "index"
         self.line(f"mad.lo.u32 u, {number}, {slot_bytes}, slots;")
-        self.transfer(form, bank, slot_bytes * (place == codes.SLOT_AFTER_INDEXED), 1)
+        self.transfer(form, bank, slot_bytes * (location == codes.SLOT_AFTER_INDEXED), 1)
 
-    def read(self, place: int) -> Sequence[Value]:
-        if place == codes.ACCUMULATOR or place >= codes.FIRST_NAMED_SLOT:
-            return self.registers(f"place{place}_", self.held)
-        if place == codes.CONSTANT:
+    def read(self, location: int) -> Sequence[Value]:
+        if location == codes.ACCUMULATOR or location >= codes.FIRST_NAMED_SLOT:
+            return self.registers(f"place{location}_", self.bank_values)
+        if location == codes.CONSTANT:
             constant = self.emitter.fresh()
             self.line(f"{'mov.b32' if self.size == 4 else 'cvt.f64.f32'} {constant}, operand;")
             return [constant] * self.bank
-        if place in (codes.COLUMN, codes.INDEXED_COLUMN):
-            number = "operand" if place == codes.COLUMN else "index"
+        if location in (codes.COLUMN, codes.INDEXED_COLUMN):
+            number = "operand" if location == codes.COLUMN else "index"
             self.line(f"mad.wide.u32 at, {number}, {self.column_bytes}, tile_at;")
             return self.column("at", FIRST_FEATURE)
-        bank = [self.emitter.fresh() for _ in range(self.held)]
-        self.indexed_slot("ld.local.{0} {1}, [u+{2}];", bank, place)
+        bank = [self.emitter.fresh() for _ in range(self.bank_values)]
+        self.indexed_slot("ld.local.{0} {1}, [u+{2}];", bank, location)
         return bank
 
-    def write(self, place: int, bank: Sequence[Value]) -> None:
-        if place == codes.INDEXED_SLOT:
-            self.indexed_slot("st.local.{0} [u+{2}], {1};", bank, place)
+    def write(self, location: int, bank: Sequence[Value]) -> None:
+        if location == codes.INDEXED_SLOT:
+            self.indexed_slot("st.local.{0} [u+{2}], {1};", bank, location)
         else:
-            self.move(self.read(place), bank)
+            self.move(self.read(location), bank)
 
     def handlers(self) -> str:
         """Return the dispatch and the code of every instruction.
@@ -157,7 +157,7 @@ class _Generator:
         The instruction cache limits speed, so instructions that save the accumulator share the
         code for that, and then jump a second time.
         """
-        by_opcode = self.design.instructions.by_opcode
+        by_opcode = self.spec.instructions.by_opcode
         labels = {instruction: f"OPCODE{opcode}" for opcode, instruction in by_opcode.items()}
         plain = {i: labels[i._replace(save=codes.ACCUMULATOR)] for i in labels}
         first = (plain[i] if i.save == codes.ACCUMULATOR else f"SAVE{i.save}" for i in labels)
@@ -176,10 +176,10 @@ class _Generator:
         for instruction, label in labels.items():
             if instruction.save == codes.ACCUMULATOR:
                 self.line(f"{label}:")
-                result = execute(instruction, self, self.emitter, self.design.ending.tangents)
+                result = execute_dual(instruction, self, self.emitter, self.spec.epilogue.tangents)
                 self.write(codes.ACCUMULATOR, result)
                 self.line("bra.uni NEXT;")
-        return self.emitter.take()
+        return self.emitter.flush()
 
     def straight_lines(self, tapes: Sequence[NDArray[np.int64]]) -> str:
         """Return a jump to each program's own code, in place of the handlers."""
@@ -189,9 +189,9 @@ class _Generator:
             return self.column("tile_at", FIRST_FEATURE + number)
 
         def constant(bits: int) -> list[Value]:
-            return [self.emitter.pattern(bits)] * self.bank
+            return [self.emitter.literal(bits)] * self.bank
 
-        instructions = self.design.instructions
+        instructions = self.spec.instructions
         self.line(f"LINES: .branchtargets {', '.join(f'LINE{n}' for n in range(len(tapes)))};")
         self.line("brx.idx.uni program, LINES;")
         for number, tape in enumerate(tapes):
@@ -203,11 +203,11 @@ class _Generator:
                 self.write(codes.INDEXED_SLOT, bank)
             self.write(codes.ACCUMULATOR, last)
             self.line(f"bra.uni OPCODE{codes.END};")
-        return self.emitter.take()
+        return self.emitter.flush()
 
     def outputs(self) -> list[Sequence[Value]]:
         banks = []
-        for slot in self.design.instructions.output_slots:
+        for slot in self.spec.instructions.output_slots:
             self.line(f"mov.u32 index, {slot};")
             banks.append(self.read(codes.INDEXED_SLOT))
         return [*banks, self.read(codes.ACCUMULATOR)]
@@ -224,23 +224,25 @@ class _Generator:
         return result
 
     def pivot_address(self) -> str:
-        return f"mad.wide.u32 at, program, {self.size * (self.design.ending.given or 1)}, pivots;"
+        return (
+            f"mad.wide.u32 at, program, {self.size * (self.spec.epilogue.parameters or 1)}, pivots;"
+        )
 
     def before_span(self) -> str:
-        ending = self.design.ending
-        self.move(self.registers("sum", ending.sums), [self.emitter.value(0.0)] * ending.sums)
-        if ending.pivoted:
+        epilogue = self.spec.epilogue
+        self.move(self.registers("sum", epilogue.sums), [self.emitter.value(0.0)] * epilogue.sums)
+        if epilogue.pivoted:
             self.line(f"{self.pivot_address()} setp.ne.u32 p, tile, 0;")
             self.line(f"@p ld.global.{self.bits} given0, [at];")
-        for k in range(ending.given):
+        for k in range(epilogue.parameters):
             self.line(
                 f"{self.pivot_address()} ld.global.{self.bits} given{k}, [at+{k * self.size}];"
             )
-        return self.emitter.take()
+        return self.emitter.flush()
 
     def after_tile(self) -> str:
-        ending, banks = self.design.ending, self.outputs()
-        for number, bank in enumerate(() if ending.sums else banks):
+        epilogue, banks = self.spec.epilogue, self.outputs()
+        for number, bank in enumerate(() if epilogue.sums else banks):
             self.line("cvt.u64.u32 at, tile; cvt.u64.u32 far, program;")
             if len(banks) > 1:
                 self.line(f"mad.lo.u64 far, far, {len(banks)}, {number};")
@@ -248,27 +250,30 @@ class _Generator:
             self.line(f"mad.lo.u64 at, at, {self.column_bytes}, results;")
             self.line(f"mad.wide.u32 at, lane, {self.vector * self.size}, at;")
             self.transfer("st.global.{0} [at+{2}], {1};", bank, 0, LANES)
-        if not ending.sums:
-            return self.emitter.take()
-        given, sums = self.registers("given", ending.given or 1), self.registers("sum", ending.sums)
+        if not epilogue.sums:
+            return self.emitter.flush()
+        params, sums = (
+            self.registers("given", epilogue.parameters or 1),
+            self.registers("sum", epilogue.sums),
+        )
         outputs, column = (
-            self.emitter.outputs(ending, banks),
+            self.emitter.outputs(epilogue, banks),
             functools.partial(self.column, "tile_at"),
         )
-        if ending.pivoted:
+        if epilogue.pivoted:
             self.line("setp.ne.u32 p, tile, 0; @p bra.uni PIVOTED;")
-            self.move(given, [self.shuffled(outputs[0], "idx", 0)])
+            self.move(params, [self.shuffled(outputs[0], "idx", 0)])
             self.line(f"{self.pivot_address()} @leader st.global.{self.bits} [at], given0;")
             self.line("PIVOTED:")
         self.line("setp.ge.u32 p, tile, first_weighted; @p bra.uni WEIGHTED;")
-        self.move(sums, self.emitter.add_terms(ending, sums, outputs, given, column, False))
+        self.move(sums, self.emitter.add_terms(epilogue, sums, outputs, params, column, False))
         self.line("bra.uni SUMMED;\nWEIGHTED:")
-        self.move(sums, self.emitter.add_terms(ending, sums, outputs, given, column, True))
+        self.move(sums, self.emitter.add_terms(epilogue, sums, outputs, params, column, True))
         self.line("SUMMED:")
-        return self.emitter.take()
+        return self.emitter.flush()
 
     def after_span(self) -> str:
-        count = self.design.ending.sums
+        count = self.spec.epilogue.sums
         self.line(f"mad.wide.u32 at, program, {8 * count}, results;")
         for number, total in enumerate(map(self.emitter.as_number, self.registers("sum", count))):
             for distance in (16, 8, 4, 2, 1):
@@ -276,38 +281,40 @@ class _Generator:
             self.line(f"{'cvt.f64.f32' if self.size == 4 else 'mov.b64'} far, {total};")
             # Only this thread ever adds to this address, so the order of the sum is fixed.
             self.line(f"@leader red.global.add.f64 [at+{8 * number}], far;")
-        return self.emitter.take()
+        return self.emitter.flush()
 
 
-def generate(design: Design, bank: int, tapes: Sequence[NDArray[np.int64]] = ()) -> str:
+def generate(spec: InterpreterSpec, bank: int, tapes: Sequence[NDArray[np.int64]] = ()) -> str:
     """Return a kernel that takes `programs` and a Launch. Its blocks have WARPS warps.
 
     Blocks stride over the programs along x. Along y they stride over the spans, and each of these
     stripes has its own `result_width` programs' sums. With `tapes`, it has their straight-line code
     in place of the interpreter.
     """
-    code = _Generator(design, bank)
-    before_span = code.before_span()
-    handlers = code.straight_lines(tapes) if tapes else code.handlers()
-    after_tile, after_span = code.after_tile(), code.after_span()
+    writer = _PtxGenerator(spec, bank)
+    before_span = writer.before_span()
+    handlers = writer.straight_lines(tapes) if tapes else writer.handlers()
+    after_tile, after_span = writer.after_tile(), writer.after_span()
     # Only fitting passes empty tapes, and the test would slow the others down.
-    skip = f"setp.eq.u32 p, next_word, {codes.END}; @p bra.uni SKIP;" * bool(design.ending.tangents)
-    own_rows = "cvt.u64.u32 far, program; mad.lo.u64 at, far, result_width, at;" * design.own_rows
-    names = ("programs", *Launch._fields)
+    skip = f"setp.eq.u32 p, next_word, {codes.END}; @p bra.uni SKIP;" * bool(spec.epilogue.tangents)
+    table_offset = (
+        "cvt.u64.u32 far, program; mad.lo.u64 at, far, result_width, at;" * spec.per_program_table
+    )
+    names = ("programs", *LaunchArguments._fields)
     narrow = ("programs", "first_tile", "last_tile", "first_weighted", "span")
     loads = (f"ld.param.u{32 if name in narrow else 64} {name}, [{name}_];" for name in names)
-    places = (codes.ACCUMULATOR, *map(codes.slot_place, range(codes.NAMED_SLOTS)))
+    locations = (codes.ACCUMULATOR, *map(codes.slot_location, range(codes.NAMED_SLOTS)))
     return f"""
 .version 7.0
 .target sm_75
 .address_size 64
 .visible .entry entry({", ".join(f".param .u64 {name}_" for name in names)})
-{f".maxnreg {_MOST_REGISTERS}" if bank >= _LIMITED_FROM_BANK else ""}
+{f".maxnreg {_MAX_REGISTERS}" if bank >= _LIMITED_FROM_BANK else ""}
 {{
-.local .align 16 .b8 frame[{design.instructions.slots * code.held * code.size}];
-.reg .{code.bits} {", ".join(f"place{place}_<{code.held}>" for place in places)};
-.reg .{code.bits} %t<{code.emitter.temporaries + 1}>, sum<{design.ending.sums + 1}>;
-.reg .{code.bits} given<{design.ending.given + 1}>;
+.local .align 16 .b8 frame[{spec.instructions.slots * writer.bank_values * writer.size}];
+.reg .{writer.bits} {", ".join(f"place{location}_<{writer.bank_values}>" for location in locations)};
+.reg .{writer.bits} %t<{writer.emitter.temporaries + 1}>, sum<{spec.epilogue.sums + 1}>;
+.reg .{writer.bits} given<{spec.epilogue.parameters + 1}>;
 .reg .b32 {", ".join(narrow)}, opcode, index, operand, next_word, next_operand, next_start;
 .reg .b32 slots, lines, lane, first_program, program, stride, span_start, span_end, tile, u, v;
 .reg .b64 {", ".join(name for name in names if name not in narrow)};
@@ -320,12 +327,12 @@ mov.u32 u, %tid.x; and.b32 lane, u, 31; setp.eq.u32 leader, lane, 0;
 shr.u32 v, u, 5; shfl.sync.idx.b32 v, v, 0, 31, -1;
 mov.u32 u, %ctaid.x; mad.lo.u32 first_program, u, {WARPS}, v;
 mov.u32 u, %nctaid.x; mul.lo.u32 stride, u, {WARPS};
-mad.wide.u32 table, lane, {code.vector * code.size}, table;
+mad.wide.u32 table, lane, {writer.vector * writer.size}, table;
 cvt.u32.u64 lines, tape_bytes; shr.u32 lines, lines, 5; min.u32 lines, lines, 8;
 add.u64 last_words, words, tape_bytes; sub.u64 last_words, last_words, 8;
 mad.wide.s32 last_words, lane, -32, last_words;
 mov.u32 u, %ctaid.y; mad.lo.u32 span_start, u, span, first_tile;
-mul.wide.u32 at, u, {8 * design.ending.sums}; mad.lo.u64 results, at, result_width, results;
+mul.wide.u32 at, u, {8 * spec.epilogue.sums}; mad.lo.u64 results, at, result_width, results;
 SPAN:
 add.u32 span_end, span_start, span; min.u32 span_end, span_end, last_tile;
 mov.u32 program, first_program;
@@ -341,7 +348,7 @@ add.u32 u, program, stride; setp.lt.u32 p, u, programs;
 cvt.u64.u32 at, u; mad.lo.u64 at, at, tape_bytes, last_words;
 setp.lt.and.u32 p, lane, lines, p; @p prefetch.global.L1 [at];
 mov.u32 tile, span_start;
-cvt.u64.u32 at, tile; {own_rows} mad.lo.u64 tile_at, at, tile_bytes, table;
+cvt.u64.u32 at, tile; {table_offset} mad.lo.u64 tile_at, at, tile_bytes, table;
 {before_span}
 TILE:
 mov.u64 pc, tape_at; ld.global.nc.v2.b32 {{next_word, next_operand}}, [pc];

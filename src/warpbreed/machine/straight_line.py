@@ -19,24 +19,24 @@ class _Walker:
         self.slots: dict[int, Bank] = {}
         self.index = self.operand = 0
 
-    def read(self, place: int) -> Bank:
-        if place == codes.ACCUMULATOR:
+    def read(self, location: int) -> Bank:
+        if location == codes.ACCUMULATOR:
             return self.accumulator
-        if place == codes.CONSTANT:
+        if location == codes.CONSTANT:
             return self._constant(self.operand % (1 << 32))
-        if place in (codes.COLUMN, codes.INDEXED_COLUMN):
-            return self._column(self.operand if place == codes.COLUMN else self.index)
-        return self.slots[self._slot(place)]
+        if location in (codes.COLUMN, codes.INDEXED_COLUMN):
+            return self._column(self.operand if location == codes.COLUMN else self.index)
+        return self.slots[self._slot(location)]
 
-    def write(self, place: int, bank: Bank) -> None:
-        self.slots[self._slot(place)] = bank
+    def write(self, location: int, bank: Bank) -> None:
+        self.slots[self._slot(location)] = bank
 
-    def _slot(self, place: int) -> int:
-        if place >= codes.FIRST_NAMED_SLOT:
-            return place - codes.FIRST_NAMED_SLOT
-        if place == codes.OPERAND_SLOT:
+    def _slot(self, location: int) -> int:
+        if location >= codes.FIRST_NAMED_SLOT:
+            return location - codes.FIRST_NAMED_SLOT
+        if location == codes.OPERAND_SLOT:
             return self.operand
-        return self.index + (place == codes.SLOT_AFTER_INDEXED)
+        return self.index + (location == codes.SLOT_AFTER_INDEXED)
 
 
 def unrolled(

@@ -10,7 +10,7 @@ import numpy as np
 from warpbreed.devices.base import Array, Device
 
 
-class Launch(NamedTuple):
+class LaunchArguments(NamedTuple):
     """Each program runs on a whole span of tiles before the next program starts on it."""
 
     words: Array

@@ -8,20 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from warpbreed.algorithms.base import Method
+from warpbreed.algorithms.base import AlgorithmSpec
 from warpbreed.devices.random import choose_seed
 from warpbreed.devices.selection import choose_device
 from warpbreed.engine.checkpoint import Checkpoint
 from warpbreed.engine.history import History
-from warpbreed.engine.loop import Run
+from warpbreed.engine.loop import RunOutcome
 from warpbreed.engine.stopping import Limits, Status
 from warpbreed.errors import InputError, warn
-from warpbreed.files import FilePath, checked_path
-from warpbreed.fitness.base import Evaluated
+from warpbreed.files import FilePath, check_path
+from warpbreed.fitness.base import EvaluatedBatch
 from warpbreed.fitness.score import output_row, require_objectives
 from warpbreed.optimize.result import PAUSED, Result
-from warpbreed.optimize.run_signature import identity_of
-from warpbreed.optimize.state import Goal, Optimization, checked_method
+from warpbreed.optimize.run_signature import run_signature
+from warpbreed.optimize.state import OptimizationSpec, OptimizationState, check_algorithm
 from warpbreed.spaces.domain import Domain
 from warpbreed.storage.locks import shared_lock
 from warpbreed.storage.state import State
@@ -38,7 +38,7 @@ class Optimizer:
         self,
         space: Any,
         *,
-        algorithm: Method | None = None,
+        algorithm: AlgorithmSpec | None = None,
         maximize: bool = False,
         x0: Any = None,
         seed: int | None = None,
@@ -46,37 +46,42 @@ class Optimizer:
         checkpoint: FilePath | None = None,
     ) -> None:
         domain, sign = Domain(space), -1.0 if maximize else 1.0
-        method, starts = checked_method(algorithm), domain.starts(x0)
+        method, starts = check_algorithm(algorithm), domain.x0_rows(x0)
         self._checkpoint = saved = None
         with contextlib.ExitStack() as stack:
             if checkpoint is not None:
-                identity = identity_of(domain, method, sign, starts) | {"the scorer": "the caller"}
-                self._checkpoint = saved = Checkpoint(checkpoint, identity)
-                path = checked_path("checkpoint", checkpoint)
+                signature = run_signature(domain, method, sign, starts) | {
+                    "the scorer": "the caller"
+                }
+                self._checkpoint = saved = Checkpoint(checkpoint, signature)
+                path = check_path("checkpoint", checkpoint)
                 self._lock = stack.enter_context(shared_lock(path, "checkpoint"))
                 self._writes = self._lock.writes
                 saved.read()
-            seed = choose_seed(seed) if saved is None else saved.seed(seed)
-            self._start(Goal(domain, method, sign, starts, seed, Limits()), device)
+            seed = choose_seed(seed) if saved is None else saved.resolve_seed(seed)
+            self._start(OptimizationSpec(domain, method, sign, starts, seed, Limits()), device)
             weakref.finalize(self, stack.pop_all().close)
 
-    def _start(self, goal: Goal, device: str) -> None:
+    def _start(self, spec: OptimizationSpec, device: str) -> None:
         saved = self._checkpoint
-        earlier = saved.earlier if saved else None
+        saved_state = saved.saved_state if saved else None
         self._device, self._history = choose_device(device), History()
         weakref.finalize(self, self._device.close)
-        if self._device.note:
-            warn(f"Using the CPU. {self._device.note}")
-        with self._device.active(), saved.reading() if saved else contextlib.nullcontext():
-            self._optimization = Optimization(self._device, goal, None, 0, warn, earlier)
-            if earlier is not None:
-                self._keep(earlier)
+        if self._device.fallback_reason:
+            warn(f"Using the CPU. {self._device.fallback_reason}")
+        with (
+            self._device.active(),
+            saved.reporting_corruption() if saved else contextlib.nullcontext(),
+        ):
+            self._optimization = OptimizationState(self._device, spec, None, 0, warn, saved_state)
+            if saved_state is not None:
+                self._keep(saved_state)
         self._rows: Any = None
         self._started = time.perf_counter() - self._history.status.seconds
 
     def _keep(self, state: State) -> None:
-        self._history.keep(state)
-        self._optimization.keep(state)
+        self._history.serialize(state)
+        self._optimization.serialize(state)
 
     def ask(self) -> Any:
         """Return an array with a row for each candidate, or a list of dicts.
@@ -86,7 +91,7 @@ class Optimizer:
         if self._rows is None:
             with self._device.active():
                 self._rows = self._device.download(self._optimization.ask())
-        return self._optimization.goal.domain.candidates(self._rows)
+        return self._optimization.spec.domain.candidates(self._rows)
 
     def tell(self, scores: Iterable[Any]) -> None:
         """Give each candidate's number, tuple of objectives or wb.Score, in order. NaN is worst."""
@@ -108,8 +113,8 @@ class Optimizer:
         table = np.array([require_objectives(output, width - 1) for output in outputs])
         with device.active():
             statuses = device.xp.zeros(len(table), np.int32)
-            optimization.tell(Evaluated(device.xp.asarray(table), statuses, len(table)))
-            _, (loss,) = optimization.record.read()
+            optimization.tell(EvaluatedBatch(device.xp.asarray(table), statuses, len(table)))
+            _, (loss,) = optimization.tracker.read()
             generation, done, *_ = self._history.status
             seconds, self._rows = time.perf_counter() - self._started, None
             self._history.add(Status(generation + 1, done + len(table), seconds, loss))
@@ -122,7 +127,7 @@ class Optimizer:
         """The best so far, as `minimize` would return it."""
         if not self._history.rows:
             raise InputError("There is no result yet. Call ask() and tell() first.")
-        run = Run(self._history.status, list(self._history.rows), PAUSED)
+        run = RunOutcome(self._history.status, list(self._history.rows), PAUSED)
         with self._device.active():
-            goal, findings = self._optimization.goal, self._optimization.findings()
-        return Result(goal, findings, run, "python", "scored by the caller")
+            spec, summary = self._optimization.spec, self._optimization.summary()
+        return Result(spec, summary, run, "python", "scored by the caller")

@@ -10,79 +10,85 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from warpbreed.algorithms.base import Leap, Members, Scores
+from warpbreed.algorithms.base import FusedSteps, Members, Scores
 from warpbreed.algorithms.common.elites import (
-    NOBODY,
+    NO_WINNER,
     Elites,
-    Population,
-    admission,
+    ScoredPopulation,
+    elite_updater,
     empty_elites,
-    keep_elites,
+    serialize_elites,
 )
-from warpbreed.devices.base import Array, Device, for_arrays
+from warpbreed.devices.base import Array, Device, cache_by_arrays
 from warpbreed.devices.warps import atomic_add, atomic_min
-from warpbreed.fitness.base import OK, RAISED_VIOLATION, Evaluated
+from warpbreed.fitness.base import OK, RAISED_VIOLATION, EvaluatedBatch
 from warpbreed.fitness.score import INFEASIBLE, loss_of
 from warpbreed.storage.state import State
 
-MOST_UNREAD = 256
+MAX_UNREAD = 256
 _NONFINITE, _FAILED, _FIRST_FAILED = range(3)
 
 
-class Books(NamedTuple):
-    tallies: Array
-    diary: Array  # the status of the first failure, then the best loss of each unread generation
-    culprit: Array  # the genome that failed first
+class DeviceCounters(NamedTuple):
+    counts: Array
+    loss_buffer: (
+        Array  # the status of the first failure, then the best loss of each unread generation
+    )
+    failed_genome: Array  # the genome that failed first
 
 
-class Record:
+class BestTracker:
     def __init__(self, device: Device, genes: int, dtype: DTypeLike, sign: float) -> None:
         self._device, self._sign, self.unread = device, sign, 0
         self.best = empty_elites(device, genes, dtype, 1, 1)
         self.best_outputs: Array = device.empty(0, np.float64)
-        self.books = Books(
-            device.upload(np.array([0, 0, NOBODY], np.int64)),
-            device.zeros(1 + MOST_UNREAD, np.float64),
+        self.counters = DeviceCounters(
+            device.upload(np.array([0, 0, NO_WINNER], np.int64)),
+            device.zeros(1 + MAX_UNREAD, np.float64),
             device.zeros((1, genes), dtype),
         )
-        self._room = self._losses = device.empty(0, np.float64)
+        self._storage = self._losses = device.empty(0, np.float64)
         self._no_failure = device.zeros(1, np.int32)
-        self._judge = for_arrays(self._prepare)
+        self._update = cache_by_arrays(self._prepare)
 
-    def judge(self, genomes: Array, evaluated: Evaluated) -> Scores:
-        assert self.unread < MOST_UNREAD, "the kernel would write past the diary"
-        if len(self._room) < len(genomes):
-            self._room = self._device.empty(len(genomes), np.float64)
+    def update(self, genomes: Array, evaluated: EvaluatedBatch) -> Scores:
+        assert self.unread < MAX_UNREAD, "the kernel would write past the diary"
+        if len(self._storage) < len(genomes):
+            self._storage = self._device.empty(len(genomes), np.float64)
         if len(self._losses) != len(genomes):
-            self._losses = self._room[: len(genomes)]
+            self._losses = self._storage[: len(genomes)]
         if len(self.best_outputs) != evaluated.outputs.shape[1]:
             self.best_outputs = self._device.zeros(evaluated.outputs.shape[1], np.float64)
-        self._judge(genomes, evaluated.outputs, evaluated.statuses, self._losses)(self.unread)
+        self._update(genomes, evaluated.outputs, evaluated.statuses, self._losses)(self.unread)
         self.unread += 1
         return Scores(self._losses, evaluated.outputs)
 
     def _prepare(
         self, genomes: Array, outputs: Array, statuses: Array, losses: Array
     ) -> Callable[[int], None]:
-        device, books = self._device, self.books
-        rank = device.bind(_rank, outputs, statuses, losses, books.tallies, self._sign, work=3)
-        admit = admission(device, self.best, Population(genomes, losses, statuses))
-        note = device.bind(_note, genomes, outputs, statuses, self.best, self.best_outputs, books)
+        device, counters = self._device, self.counters
+        compute_losses = device.bind(
+            _compute_loss, outputs, statuses, losses, counters.counts, self._sign, work=3
+        )
+        admit = elite_updater(device, self.best, ScoredPopulation(genomes, losses, statuses))
+        record = device.bind(
+            _record_generation, genomes, outputs, statuses, self.best, self.best_outputs, counters
+        )
 
-        def judge(line: int) -> None:
-            rank(range(len(genomes)))
+        def update(slot: int) -> None:
+            compute_losses(range(len(genomes)))
             admit(len(genomes))
-            note(range(1), line)
+            record(range(1), slot)
 
-        return judge
+        return update
 
-    def absorb(self, leap: Leap) -> None:
-        if leap.nonfinite:
-            self.books.tallies[_NONFINITE] += leap.nonfinite
-        if leap.failed:
-            self.books.tallies[_FAILED] += leap.failed
-        if min(leap.losses) < math.inf:
-            self.judge(leap.champion, Evaluated(leap.outputs, self._no_failure, 1))
+    def record_fused(self, fused: FusedSteps) -> None:
+        if fused.nonfinite:
+            self.counters.counts[_NONFINITE] += fused.nonfinite
+        if fused.failed:
+            self.counters.counts[_FAILED] += fused.failed
+        if min(fused.losses) < math.inf:
+            self.update(fused.best_genome, EvaluatedBatch(fused.outputs, self._no_failure, 1))
             self.unread = 0
 
     def admit(self, migrants: Members) -> None:
@@ -93,8 +99,8 @@ class Record:
             INFEASIBLE, self._device.download(self.best.losses).item()
         ):
             best = slice(first := int(lowest.argmin()), first + 1)
-            challenger = Population(genomes[best], losses[best], self._no_failure)
-            admission(self._device, self.best, challenger)(1)
+            challenger = ScoredPopulation(genomes[best], losses[best], self._no_failure)
+            elite_updater(self._device, self.best, challenger)(1)
             self.best_outputs[:-1] = (
                 xp.asarray([least]) if objectives is None else objectives[first]
             )
@@ -102,33 +108,39 @@ class Record:
 
     def read(self) -> tuple[int, list[float]]:
         """Wait for the device. Return the first failure's status, and the new best losses."""
-        diary, count, self.unread = self._device.download(self.books.diary), self.unread, 0
-        return int(diary[0]), diary[1 : 1 + count].tolist()
+        loss_buffer, count, self.unread = (
+            self._device.download(self.counters.loss_buffer),
+            self.unread,
+            0,
+        )
+        return int(loss_buffer[0]), loss_buffer[1 : 1 + count].tolist()
 
-    def keep(self, state: State) -> None:
+    def serialize(self, state: State) -> None:
         device = self._device
-        keep_elites(state / "best", device, self.best, None)
+        serialize_elites(state / "best", device, self.best, None)
         outputs = state.host_array("outputs", device.download(self.best_outputs), any_length=True)
-        state.array("counts", device, self.books.tallies[:_FIRST_FAILED])
+        state.array("counts", device, self.counters.counts[:_FIRST_FAILED])
         if state.is_restoring:
             self.best_outputs = device.upload(outputs)
 
     def counts(self) -> tuple[int, int]:
         """How many scores were not finite, and how many evaluations failed."""
-        tallies = self._device.download(self.books.tallies).tolist()
-        return tallies[_NONFINITE], tallies[_FAILED]
+        counts = self._device.download(self.counters.counts).tolist()
+        return counts[_NONFINITE], counts[_FAILED]
 
 
-def _rank(item: int, outputs: Any, statuses: Any, losses: Any, tallies: Any, sign: float) -> None:
+def _compute_loss(
+    item: int, outputs: Any, statuses: Any, losses: Any, counts: Any, sign: float
+) -> None:
     losses[item] = math.inf
     if statuses[item] > OK:
-        atomic_add(tallies, _FAILED, 1)
-        atomic_min(tallies, _FIRST_FAILED, item)
+        atomic_add(counts, _FAILED, 1)
+        atomic_min(counts, _FIRST_FAILED, item)
     if statuses[item] != OK:
         return
     last = outputs.shape[1] - 1
     if outputs[item, last] == RAISED_VIOLATION:
-        atomic_add(tallies, _FAILED, 1)
+        atomic_add(counts, _FAILED, 1)
         return
     is_finite = True
     for objective in range(last):
@@ -137,25 +149,25 @@ def _rank(item: int, outputs: Any, statuses: Any, losses: Any, tallies: Any, sig
     if is_finite:
         losses[item] = loss_of(outputs[item, 0], outputs[item, last])
     if losses[item] == math.inf:
-        atomic_add(tallies, _NONFINITE, 1)
+        atomic_add(counts, _NONFINITE, 1)
 
 
-def _note(
+def _record_generation(
     item: int,
     genomes: Any,
     outputs: Any,
     statuses: Any,
     best: Elites,
     best_outputs: Any,
-    books: Books,
-    line: int,
+    counters: DeviceCounters,
+    slot: int,
 ) -> None:
-    winner, failed = best.winners[0, 0], books.tallies[_FIRST_FAILED]
-    books.diary[1 + line] = best.losses[0, 0]
-    if winner != NOBODY:
+    winner, failed = best.winners[0, 0], counters.counts[_FIRST_FAILED]
+    counters.loss_buffer[1 + slot] = best.losses[0, 0]
+    if winner != NO_WINNER:
         for column in range(len(best_outputs)):
             best_outputs[column] = outputs[winner, column]
-    if failed != NOBODY and books.diary[0] == OK:
-        books.diary[0] = statuses[failed]
+    if failed != NO_WINNER and counters.loss_buffer[0] == OK:
+        counters.loss_buffer[0] = statuses[failed]
         for gene in range(genomes.shape[1]):
-            books.culprit[0, gene] = genomes[failed, gene]
+            counters.failed_genome[0, gene] = genomes[failed, gene]

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from warpbreed.engine.stopping import Status
 from warpbreed.optimize.result import solution
-from warpbreed.optimize.state import Best, Goal
+from warpbreed.optimize.state import Best, OptimizationSpec
 
 
-class Watched(Protocol):
-    goal: Goal
+class SnapshotSource(Protocol):
+    spec: OptimizationSpec
 
     def best(self) -> Best: ...
 
@@ -38,13 +38,13 @@ class Snapshot:
         Their objectives. NaN for a member that is infeasible or has no finite score.
     """
 
-    def __init__(self, optimization: Watched, status: Status) -> None:
+    def __init__(self, source: SnapshotSource, status: Status) -> None:
         self.generation, self.evaluations, self.seconds = status[:3]
-        self._optimization, self._domain = optimization, optimization.goal.domain
+        self._source, self._domain = source, source.spec.domain
 
     @functools.cached_property
     def _best(self) -> Best:
-        return self._optimization.best()
+        return self._source.best()
 
     @property
     def x(self) -> Any:
@@ -56,20 +56,22 @@ class Snapshot:
 
     @functools.cached_property
     def population(self) -> Any:
-        return self._domain.batch(self._optimization.member_rows(), np)
+        return self._domain.batch(self._source.member_rows(), np)
 
     @functools.cached_property
     def scores(self) -> NDArray[np.float64]:
-        return self._optimization.member_scores()
+        return self._source.member_scores()
 
     def _detach(self) -> None:
         _ = self._best, self.population, self.scores
-        del self._optimization
+        del self._source
 
 
-def show(callback: Callable[[Snapshot], object], optimization: Watched, status: Status) -> bool:
+def run_callback(
+    callback: Callable[[Snapshot], object], source: SnapshotSource, status: Status
+) -> bool:
     """Return whether the callback wants the run to stop."""
-    snapshot = Snapshot(optimization, status)
+    snapshot = Snapshot(source, status)
     kept = weakref.ref(snapshot)
     try:
         answer = callback(snapshot)

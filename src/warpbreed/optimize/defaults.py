@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from warpbreed.algorithms.base import Method
+from warpbreed.algorithms.base import AlgorithmSpec
 from warpbreed.algorithms.de import DE
 from warpbreed.algorithms.gaussian.cmaes import CMAES
 from warpbreed.algorithms.genetic.ga import GA
@@ -12,32 +12,32 @@ from warpbreed.devices.base import Device
 from warpbreed.spaces.domain import Domain
 from warpbreed.spaces.variables import CATEGORY, LOG
 
-DEFAULT_METHODS: dict[str, type[Method]] = {
+DEFAULT_ALGORITHMS: dict[str, type[AlgorithmSpec]] = {
     method.__name__: method for method in (CMAES, DE, GA, Lineages, NSGA2)
 }
 # At most: candidates, their genes, and the operations that score them.
-_CPU_CROWD, _GPU_CROWD = (1 << 10, 1 << 17, 2e7), (1 << 16, 1 << 24, 1e11)
-_SMALLEST_CPU_CROWD, _SMALLEST_GPU_CROWD = 64, 256
+_CPU_CAPACITY, _GPU_CAPACITY = (1 << 10, 1 << 17, 2e7), (1 << 16, 1 << 24, 1e11)
+_MIN_CPU_POPULATION, _MIN_GPU_POPULATION = 64, 256
 _EVALUATIONS_PER_VARIABLE = 2000  # below this, CMA-ES is ahead of DE
 
 
-def crowd_for(device: Device, genes: int, work: float | None) -> int:
+def saturating_population(device: Device, genes: int, work: float | None) -> int:
     """A population that keeps the device busy, or 0 if each evaluation is dear."""
     if work is None:
         return 0
-    candidates, all_genes, all_work = _CPU_CROWD if device.name == "cpu" else _GPU_CROWD
-    if device.name == "cpu" and all_work / work < _SMALLEST_CPU_CROWD:
+    candidates, all_genes, all_work = _CPU_CAPACITY if device.name == "cpu" else _GPU_CAPACITY
+    if device.name == "cpu" and all_work / work < _MIN_CPU_POPULATION:
         return 0
-    busy = min(candidates, max(all_work / work, _SMALLEST_GPU_CROWD * (device.name != "cpu")))
+    busy = min(candidates, max(all_work / work, _MIN_GPU_POPULATION * (device.name != "cpu")))
     return 1 << (max(1, int(min(busy, all_genes / genes))).bit_length() - 1)
 
 
-def default_method(domain: Domain, objectives: int, crowd: int, budget: int | None) -> str:
+def default_algorithm(domain: Domain, objectives: int, saturating: int, budget: int | None) -> str:
     if objectives > 1:
         return "NSGA2"
     if domain.programs is not None and domain.is_vector:
         return "Lineages"
     if domain.has_structures or domain.permutations or np.mean(domain.kinds == CATEGORY) > 0.5:
         return "GA"
-    is_scarce = not crowd or (budget or np.inf) < _EVALUATIONS_PER_VARIABLE * domain.genes
+    is_scarce = not saturating or (budget or np.inf) < _EVALUATIONS_PER_VARIABLE * domain.genes
     return "CMAES" if is_scarce and np.all(domain.kinds <= LOG) else "DE"

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec
 
-from warpbreed.algorithms.base import Method
+from warpbreed.algorithms.base import AlgorithmSpec
 from warpbreed.compiler.errors import NeedsPython
 from warpbreed.devices.random import choose_seed
 from warpbreed.engine.checkpoint import Checkpoint
@@ -17,18 +17,18 @@ from warpbreed.engine.islands.settings import Islands, checked_islands
 from warpbreed.engine.loop import INTERRUPTED
 from warpbreed.engine.progress import Progress
 from warpbreed.engine.stopping import Limits
-from warpbreed.errors import InputError, one_of, warn
-from warpbreed.files import FilePath, checked_path
-from warpbreed.fitness.binding import constrained, plain_call
-from warpbreed.fitness.dispatch import Evaluation, Scoring, checked_evaluation
+from warpbreed.errors import InputError, check_choice, warn
+from warpbreed.files import FilePath, check_path
+from warpbreed.fitness.binding import add_constraints, bind_function
+from warpbreed.fitness.dispatch import EvaluationOptions, FitnessFactory, check_evaluation_options
 from warpbreed.fitness.evaluation_log import EvaluationLog
-from warpbreed.fitness.signature.function_signature import Signature
+from warpbreed.fitness.signature.function_signature import FunctionSignature
 from warpbreed.optimize.callback import Snapshot
 from warpbreed.optimize.result import Result
 from warpbreed.optimize.run import Job, run_alone, run_on_islands
-from warpbreed.optimize.run_signature import identity_of
-from warpbreed.optimize.state import Goal, checked_method
-from warpbreed.optimize.verification import recheck
+from warpbreed.optimize.run_signature import run_signature
+from warpbreed.optimize.state import OptimizationSpec, check_algorithm
+from warpbreed.optimize.verification import verify_result
 from warpbreed.spaces.domain import Domain
 
 _Parameters = ParamSpec("_Parameters")
@@ -41,7 +41,7 @@ def _optimize(
     space: Any,
     *,
     args: Any = (),
-    algorithm: Method | None = None,
+    algorithm: AlgorithmSpec | None = None,
     constraints: Any = None,
     x0: Any = None,
     max_time: float | None = None,
@@ -122,11 +122,17 @@ def _optimize(
         Show progress on standard error.
     """
     domain, args = Domain(space), args if isinstance(args, tuple) else (args,)
-    method, starts = checked_method(algorithm), domain.starts(x0)
-    choices = checked_evaluation(evaluation, device, n_jobs, timeout, on_error, log)
-    may_probe = timeout is None and log is None and not choices.tolerant
-    call = constrained(
-        plain_call(function, domain, args), domain, constraints, choices.is_batched, may_probe
+    method, starts = check_algorithm(algorithm), domain.x0_rows(x0)
+    evaluation_options = check_evaluation_options(
+        evaluation, device, n_jobs, timeout, on_error, log
+    )
+    may_probe = timeout is None and log is None and not evaluation_options.tolerant
+    call = add_constraints(
+        bind_function(function, domain, args),
+        domain,
+        constraints,
+        evaluation_options.is_batched,
+        may_probe,
     )
     limits = Limits(max_time, max_generations, max_evaluations, stop_at).checked()
     if limits.stop_at is not None:
@@ -138,53 +144,55 @@ def _optimize(
             "log and islands cannot be combined. Use a checkpoint in place of the log."
         )
 
-    may_differ = one_of("on_change", on_change, ("raise", "reuse")) == "reuse"
+    may_differ = check_choice("on_change", on_change, ("raise", "reuse")) == "reuse"
     paths = _saved_files(checkpoint=checkpoint, log=log)
 
     with contextlib.ExitStack() as stack:
         saved = journal = None
         if paths:
-            signature = Signature(function, args, constraints, domain, paths, may_differ)
+            signature = FunctionSignature(function, args, constraints, domain, paths, may_differ)
         if checkpoint is not None:
-            identity = identity_of(domain, method, sign, starts)
-            identity |= islands._identity() if islands else {}
-            saved = Checkpoint(checkpoint, identity, signature=signature)
+            identity = run_signature(domain, method, sign, starts)
+            identity |= islands._signature() if islands else {}
+            saved = Checkpoint(checkpoint, identity, function_signature=signature)
             stack.enter_context(saved.opened())
-            seed = seed if saved.earlier is None else saved.seed(seed)
+            seed = seed if saved.saved_state is None else saved.resolve_seed(seed)
         if log is not None:
             journal = stack.enter_context(EvaluationLog(log, domain, signature, seed, warn))
         if paths:
             stack.callback(signature.remember)
         seed = choose_seed(seed) if journal is None else journal.seed
         if saved is not None:
-            saved.seed(seed)
-        goal = Goal(domain, method, sign, starts, seed, limits, args)
+            saved.resolve_seed(seed)
+        spec = OptimizationSpec(domain, method, sign, starts, seed, limits, args)
 
-        def search(goal: Goal, choices: Evaluation) -> Result:
-            scoring = Scoring(call, domain, choices, warn)
+        def search(spec: OptimizationSpec, evaluation_options: EvaluationOptions) -> Result:
+            scoring = FitnessFactory(call, domain, evaluation_options, warn)
             with Progress(limits, verbose) as progress:
                 check = scoring.cross_check(sign)
-                job = Job(goal, scoring, choices, saved, callback, progress, History(), check)
+                job = Job(
+                    spec, scoring, evaluation_options, saved, callback, progress, History(), check
+                )
                 result = run_on_islands(job, call, islands) if islands else run_alone(job, journal)
-            is_doubtful = recheck(result, function, job, islands)
+            is_doubtful = verify_result(result, function, job, islands)
             if result.violation != 0 or result.stopped_by == INTERRUPTED or is_doubtful:
                 warn(result.message)
             return result
 
-        return _falling_back(search, goal, choices, saved)
+        return _falling_back(search, spec, evaluation_options, saved)
 
 
 def _falling_back(
-    search: Callable[[Goal, Evaluation], Result],
-    goal: Goal,
-    choices: Evaluation,
+    search: Callable[[OptimizationSpec, EvaluationOptions], Result],
+    spec: OptimizationSpec,
+    evaluation_options: EvaluationOptions,
     saved: Checkpoint | None,
 ) -> Result:
     """If compiled code proves not to follow Python, the search starts again without it."""
     try:
-        return search(goal, choices.resumed(saved.earlier if saved else None))
+        return search(spec, evaluation_options.resumed(saved.saved_state if saved else None))
     except NeedsPython as mismatch:
-        if choices.kind != "auto":
+        if evaluation_options.kind != "auto":
             mismatch.add_note("The function cannot be compiled. Use evaluation='python'.")
             raise
         reason, found = str(mismatch), vars(mismatch)
@@ -193,15 +201,15 @@ def _falling_back(
         "The search starts again. Pass evaluation='python' if that is fine."
     )
     # A late candidate is near the best so far and, unlike that, depends on no clock.
-    if found.get("result") and found["result"].nit > 1 and not len(goal.starts):
-        goal = goal._replace(starts=goal.domain.starts([found["candidate"]]))
+    if found.get("result") and found["result"].nit > 1 and not len(spec.x0):
+        spec = spec._replace(x0=spec.domain.x0_rows([found["candidate"]]))
     if saved is not None:
         saved.parts = None
-    return search(goal, choices.in_python(reason))
+    return search(spec, evaluation_options.in_python(reason))
 
 
 def _saved_files(**given: FilePath | None) -> list[Path]:
-    paths = [checked_path(name, path) for name, path in given.items() if path is not None]
+    paths = [check_path(name, path) for name, path in given.items() if path is not None]
     if len({path.resolve() for path in paths}) < len(paths):
         raise InputError(f"checkpoint and log both name {paths[0]}. Give each a file of its own.")
     return paths

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-_MOST_LINES = 2000
+_MAX_LINES = 2000
 
 
 def new_axes() -> Any:
@@ -35,13 +35,13 @@ def plot_convergence(history: Any, ax: Any) -> Any:
     ):
         ax.set_xscale("log")
     if not len(scores):
-        _say_empty(ax)
+        _label_empty(ax)
     ax.set(xlabel="evaluations", ylabel="best score")
     ax.grid(alpha=0.3)
     return ax
 
 
-def _say_empty(ax: Any) -> None:
+def _label_empty(ax: Any) -> None:
     text = "No candidate was feasible with a finite score"
     ax.text(0.5, 0.5, text, ha="center", transform=ax.transAxes)
 
@@ -51,16 +51,16 @@ def plot_front(objectives: NDArray[np.float64], ax: Any) -> Any:
     ax = ax or new_axes()
     count, width = objectives.shape
     if not count:
-        _say_empty(ax)
+        _label_empty(ax)
     elif width <= 3:
         colours = objectives[:, 2] if width == 3 else None
-        points = ax.scatter(*objectives.T[:2], s=14 if count < _MOST_LINES else 2, c=colours)
+        points = ax.scatter(*objectives.T[:2], s=14 if count < _MAX_LINES else 2, c=colours)
         if width == 3:
             ax.figure.colorbar(points, ax=ax, label="f2")
         ax.set(xlabel="f0", ylabel="f1")
     else:
-        shares = (objectives - objectives.min(axis=0)) / np.ptp(objectives, axis=0).clip(1e-300)
-        ax.plot(shares[:: -(-count // _MOST_LINES)].T, color="C0", alpha=0.3, linewidth=0.8)
+        fractions = (objectives - objectives.min(axis=0)) / np.ptp(objectives, axis=0).clip(1e-300)
+        ax.plot(fractions[:: -(-count // _MAX_LINES)].T, color="C0", alpha=0.3, linewidth=0.8)
         ax.set_xticks(range(width), [f"f{k}" for k in range(width)])
         ax.set(ylabel="from the lowest to the highest on the front")
     ax.grid(alpha=0.3)

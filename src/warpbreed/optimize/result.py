@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from warpbreed.engine.loop import CALLBACK, INTERRUPTED, Run
+from warpbreed.engine.loop import CALLBACK, INTERRUPTED, RunOutcome
 from warpbreed.fitness.score import INFEASIBLE
-from warpbreed.optimize.state import Best, Findings, Goal
+from warpbreed.optimize.state import Best, OptimizationSpec, SearchSummary
 from warpbreed.spaces.domain import Domain
 from warpbreed.text import counted
 
 FAILED, PAUSED = "error", "ask/tell"
-_MOST_OBJECTIVES_SHOWN = 8
-_ENDINGS = {
+_MAX_OBJECTIVES_SHOWN = 8
+_STOP_PHRASES = {
     INTERRUPTED: "Interrupted",
     CALLBACK: "Stopped by the callback",
     FAILED: "Stopped by an error",
@@ -59,24 +59,30 @@ class Result:
     """
 
     def __init__(
-        self, goal: Goal, findings: Findings, run: Run, evaluation: str, how: str, reused: int = 0
+        self,
+        spec: OptimizationSpec,
+        summary: SearchSummary,
+        run: RunOutcome,
+        evaluation: str,
+        fitness_description: str,
+        reused: int = 0,
     ) -> None:
-        self._best, self.nonfinite, self.failed, self.algorithm, self.population, _ = findings
-        self._domain, self._sign, self._history, self._how = (
-            goal.domain,
-            goal.sign,
+        self._best, self.nonfinite, self.failed, self.algorithm, self.population, _ = summary
+        self._domain, self._sign, self._history, self._fitness_description = (
+            spec.domain,
+            spec.sign,
             run.history,
-            how,
+            fitness_description,
         )
-        self.x, self.fun = solution(goal.domain, self._best)
+        self.x, self.fun = solution(spec.domain, self._best)
         self.nit, self.nfev, self.seconds, _ = run.status
         self.violation, self.stopped_by = self._best.violation, run.stopped_by
         self.reused, self.evaluation = reused, evaluation
-        self.device, self.seed = findings.device, goal.seed
+        self.device, self.seed = summary.device, spec.seed
 
-        is_short = goal.limits.stop_at is not None and run.status.loss > goal.limits.stop_at
+        is_short = spec.limits.stop_at is not None and run.status.loss > spec.limits.stop_at
         self.success = self.violation == 0 and not is_short and self.stopped_by != FAILED
-        ending = _ENDINGS.get(self.stopped_by, f"Stopped by {self.stopped_by}")
+        ending = _STOP_PHRASES.get(self.stopped_by, f"Stopped by {self.stopped_by}")
         generations = counted(self.nit, "generation")
         self.message = f"{ending}: {generations}, {self.nfev:,} evaluations, {self.seconds:.1f} s."
         if math.isnan(self.violation):
@@ -130,15 +136,15 @@ class Result:
                 count, ranges = len(self.fun), zip(self.fun.min(0), self.fun.max(0), strict=True)
                 lines = {"front": f"{counted(count, 'point')}; see .front and .plot()"}
                 lines |= {f"f{k}": f"{a:.6g} to {b:.6g}" for k, (a, b) in enumerate(ranges)}
-                if (width := self.fun.shape[1]) > _MOST_OBJECTIVES_SHOWN:
-                    lines = dict(list(lines.items())[: 1 + _MOST_OBJECTIVES_SHOWN])
+                if (width := self.fun.shape[1]) > _MAX_OBJECTIVES_SHOWN:
+                    lines = dict(list(lines.items())[: 1 + _MAX_OBJECTIVES_SHOWN])
                     lines["..."] = (
                         f"{width:,} objectives. If they are residuals, return their sum of squares"
                     )
             else:
                 lines = {"fun": f"{self.fun:.10g}", "x": _candidate_text(self.x)}
         lines["algorithm"] = f"{self.algorithm} on {self.device}, population {self.population:,}"
-        lines["function"], lines["seed"] = self._how, str(self.seed)
+        lines["function"], lines["seed"] = self._fitness_description, str(self.seed)
         counts = {"not finite": self.nonfinite, "failed": self.failed, "from the log": self.reused}
         if any(counts.values()):
             lines["scores"] = ", ".join(f"{n:,} {label}" for label, n in counts.items() if n)

@@ -7,28 +7,28 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from warpbreed.algorithms.base import Leap, Members, Method, Task
+from warpbreed.algorithms.base import AlgorithmContext, AlgorithmSpec, FusedSteps, Members
 from warpbreed.algorithms.common.nondominated_sort import first_front
 from warpbreed.devices.base import Array, Device
-from warpbreed.devices.time_slicing import Clock
+from warpbreed.devices.time_slicing import Deadline
 from warpbreed.engine.stopping import Limits
 from warpbreed.errors import InputError
-from warpbreed.fitness.base import Evaluated
+from warpbreed.fitness.base import EvaluatedBatch
 from warpbreed.fitness.score import INFEASIBLE
-from warpbreed.optimize.best_tracker import Record
-from warpbreed.optimize.defaults import DEFAULT_METHODS, default_method
+from warpbreed.optimize.best_tracker import BestTracker
+from warpbreed.optimize.defaults import DEFAULT_ALGORITHMS, default_algorithm
 from warpbreed.spaces.box import Box, Decoder
 from warpbreed.spaces.domain import Domain
 from warpbreed.storage.state import State
 
-_MOST_USUAL_OBJECTIVES = 5
+_MAX_USUAL_OBJECTIVES = 5
 
 
-class Goal(NamedTuple):
+class OptimizationSpec(NamedTuple):
     domain: Domain
-    method: Method | None
+    algorithm: AlgorithmSpec | None
     sign: float  # -1 to maximize
-    starts: NDArray[Any]  # rows of the domain
+    x0: NDArray[Any]  # rows of the domain
     seed: int
     limits: Limits
     args: tuple[Any, ...] = ()
@@ -43,7 +43,7 @@ class Best(NamedTuple):
     violation: float  # NaN if no score was finite
 
 
-class Findings(NamedTuple):
+class SearchSummary(NamedTuple):
     """What a result needs from a search."""
 
     best: Best
@@ -54,94 +54,102 @@ class Findings(NamedTuple):
     device: str
 
 
-def checked_method(algorithm: Any) -> Method | None:
-    if algorithm is None or isinstance(algorithm, Method):
+def check_algorithm(algorithm: Any) -> AlgorithmSpec | None:
+    if algorithm is None or isinstance(algorithm, AlgorithmSpec):
         return algorithm
-    is_class = isinstance(algorithm, type) and issubclass(algorithm, Method)
+    is_class = isinstance(algorithm, type) and issubclass(algorithm, AlgorithmSpec)
     example = f"{algorithm.__name__}(), with brackets" if is_class else "wb.DE() or wb.GA()"
     raise InputError(f"algorithm must be an object such as {example}, but it is {algorithm!r}.")
 
 
-class _Resolved(NamedTuple):
+class _ResolvedDefaults(NamedTuple):
     """What the first start settled. It holds on resuming, whatever the limits or the device."""
 
-    crowd: int
+    saturating_population: int
     objectives: int | None
     budget: int | None  # the length of schedules
-    default_method: str | None = None
+    default_algorithm: str | None = None
     population: int | None = None
 
-    def kept(self, state: State) -> "_Resolved":
+    def serialize(self, state: State) -> "_ResolvedDefaults":
         def is_count(value: object) -> bool:
             return value is None or (type(value) is int and value > 0)
 
-        return _Resolved(
-            state.count("crowd", self.crowd),
+        return _ResolvedDefaults(
+            state.count("crowd", self.saturating_population),
             state.value("objectives", self.objectives, is_count),
             state.value("budget", self.budget, is_count),
-            state.value("default", self.default_method, [None, *DEFAULT_METHODS].__contains__),
+            state.value(
+                "default", self.default_algorithm, [None, *DEFAULT_ALGORITHMS].__contains__
+            ),
             state.value("population", self.population, is_count),
         )
 
 
-class Optimization:
+class OptimizationState:
     def __init__(
         self,
         device: Device,
-        goal: Goal,
+        spec: OptimizationSpec,
         objectives: int | None,
-        crowd: int,
-        note: Callable[[str], None],
-        earlier: State | None = None,
+        saturating: int,
+        warn: Callable[[str], None],
+        saved_state: State | None = None,
     ) -> None:
-        """With an `earlier` state, it is made ready for `keep` to restore that."""
-        self.device, self.goal, self._note, self._spent = device, goal, note, 0
-        self._decoder, self._earlier_counts = Decoder(device, goal.domain), (0, 0)
-        self.clock = Clock()
-        resolved = _Resolved(crowd, objectives, goal.limits.max_evaluations, None, goal.population)
-        self._start(resolved if earlier is None else resolved.kept(earlier / "resolved"))
-
-    def _start(self, resolved: _Resolved) -> None:
-        device, goal = self.device, self.goal
-        crowd, self.objectives, budget, default, population = resolved
-        default = default or default_method(goal.domain, self.objectives or 1, crowd, budget)
-        self.method = method = goal.method or DEFAULT_METHODS[default]()
-        self._check_objectives()
-        if not (goal.domain.is_vector or method._breeds):
-            raise InputError(
-                f"{type(method).__name__} cannot search wb.{type(goal.domain.structure).__name__}. "
-                "Use wb.GA(), wb.NSGA2() or wb.Lineages()"
-                f"{', or else wb.Cartesian or wb.Linear' * bool(goal.domain.programs)}."
-            )
-        box = Box(goal.domain)
-        starts = box.encode(goal.starts).clip(box.low, box.high) if method._in_box else goal.starts
-        self.record = Record(device, box.size, starts.dtype, goal.sign)
-        self.task = task = Task(
-            device, goal.domain, box, goal.seed, starts, self.record.best, budget, crowd,
-            goal.args, self._note, population, self.clock,
-        )  # fmt: skip
-        self.strategy = method._start(task)
-        self._resolved = resolved._replace(
-            default_method=default, population=self.strategy.population
+        """With an `saved_state` state, it is made ready for `serialize` to restore that."""
+        self.device, self.spec, self._warn, self._evaluations = device, spec, warn, 0
+        self._decoder, self._probe_counts = Decoder(device, spec.domain), (0, 0)
+        self.clock = Deadline()
+        resolved = _ResolvedDefaults(
+            saturating, objectives, spec.limits.max_evaluations, None, spec.population
         )
-        self._has_told = self._is_trial = False
-        self._genomes = self.record.best.genomes[0]
+        self._start(
+            resolved if saved_state is None else resolved.serialize(saved_state / "resolved")
+        )
+
+    def _start(self, resolved: _ResolvedDefaults) -> None:
+        device, spec = self.device, self.spec
+        saturating, self.objectives, budget, default, population = resolved
+        default = default or default_algorithm(
+            spec.domain, self.objectives or 1, saturating, budget
+        )
+        self.algorithm_spec = method = spec.algorithm or DEFAULT_ALGORITHMS[default]()
+        self._check_objectives()
+        if not (spec.domain.is_vector or method._uses_space_variation):
+            raise InputError(
+                f"{type(method).__name__} cannot search wb.{type(spec.domain.structure).__name__}. "
+                "Use wb.GA(), wb.NSGA2() or wb.Lineages()"
+                f"{', or else wb.Cartesian or wb.Linear' * bool(spec.domain.programs)}."
+            )
+        box = Box(spec.domain)
+        starts = box.encode(spec.x0).clip(box.low, box.high) if method._searches_box else spec.x0
+        self.tracker = BestTracker(device, box.size, starts.dtype, spec.sign)
+        self.context = context = AlgorithmContext(
+            device, spec.domain, box, spec.seed, starts, self.tracker.best, budget, saturating,
+            spec.args, self._warn, population, self.clock,
+        )  # fmt: skip
+        self.algorithm = method._start(context)
+        self._resolved = resolved._replace(
+            default_algorithm=default, population=self.algorithm.population
+        )
+        self._has_told = self._is_probe = False
+        self._genomes = self.tracker.best.genomes[0]
 
     def _check_objectives(self) -> None:
-        count, name = self.objectives, type(self.method).__name__
-        if count is not None and count > 1 and self.goal.limits.stop_at is not None:
+        count, name = self.objectives, type(self.algorithm_spec).__name__
+        if count is not None and count > 1 and self.spec.limits.stop_at is not None:
             raise InputError(f"stop_at needs one objective, but there are {count}. Leave it out.")
-        if count is not None and count > 1 and not self.method._many_objectives:
+        if count is not None and count > 1 and not self.algorithm_spec._multi_objective:
             raise InputError(
                 f"The function returned {count} values for one candidate, but {name} needs a "
                 "single number. Combine them into one, or use algorithm=wb.NSGA2() to optimize all."
             )
-        if count is not None and count > _MOST_USUAL_OBJECTIVES and self.goal.method is None:
-            self._note(
+        if count is not None and count > _MAX_USUAL_OBJECTIVES and self.spec.algorithm is None:
+            self._warn(
                 f"The function returns {count:,} values, and each is taken as an objective. If "
                 "they are residuals, return np.sum(residuals**2). Or pass algorithm=wb.NSGA2()."
             )
-        if count == 1 and not self.method._one_objective:
+        if count == 1 and not self.algorithm_spec._single_objective:
             raise InputError(
                 f"{name} needs a tuple of objectives, but the function returned one number. "
                 "Return a tuple, or leave the algorithm out."
@@ -149,69 +157,69 @@ class Optimization:
 
     @property
     def next_evaluations(self) -> int:
-        return self.strategy.next_evaluations
+        return self.algorithm.next_evaluations
 
     def ask(self) -> Array:
         """Return rows of the domain."""
-        if self._is_trial:
-            self._earlier_counts = self.counts()
-            crowd, _, budget, *_ = self._resolved
+        if self._is_probe:
+            self._probe_counts = self.counts()
+            saturating, _, budget, *_ = self._resolved
             self._start(
-                _Resolved(
-                    crowd,
+                _ResolvedDefaults(
+                    saturating,
                     self.objectives,
-                    budget and budget - self._spent,
+                    budget and budget - self._evaluations,
                     None,
-                    self.goal.population,
+                    self.spec.population,
                 )
             )
-        self._genomes = self.strategy.ask()
+        self._genomes = self.algorithm.ask()
         return self.decoded(self._genomes)
 
-    def tell(self, evaluated: Evaluated) -> None:
+    def tell(self, evaluated: EvaluatedBatch) -> None:
         """Only a whole generation reaches the algorithm, but any part can hold the best."""
-        scores = self.record.judge(self._genomes, evaluated)
-        self._spent += evaluated.count
+        scores = self.tracker.update(self._genomes, evaluated)
+        self._evaluations += evaluated.count
         many = scores.outputs.shape[1] > 2
         self._last = Members(self._genomes, scores.losses, scores.outputs[:, :-1] if many else None)
         if self.objectives is None and (scores.losses < math.inf).any():
             # Only now is it known how many objectives plain Python returns.
             self.objectives = scores.outputs.shape[1] - 1
-            self._is_trial = many and self.goal.method is None
-            if not self._is_trial:
+            self._is_probe = many and self.spec.algorithm is None
+            if not self._is_probe:
                 self._check_objectives()
-        if evaluated.count == len(self._genomes) and not self._is_trial:
-            self.strategy.tell(scores)
+        if evaluated.count == len(self._genomes) and not self._is_probe:
+            self.algorithm.tell(scores)
             self._has_told = True
 
-    def absorb(self, leap: Leap) -> None:
-        self.record.absorb(leap)
-        self._spent += len(leap.losses) * len(leap.last.losses)
-        self._last = leap.last
+    def record_fused(self, fused: FusedSteps) -> None:
+        self.tracker.record_fused(fused)
+        self._evaluations += len(fused.losses) * len(fused.last.losses)
+        self._last = fused.last
 
     @property
     def can_resume(self) -> bool:
-        return self._has_told and not self._is_trial
+        return self._has_told and not self._is_probe
 
-    def keep(self, state: State) -> None:
-        self._resolved._replace(objectives=self.objectives).kept(state / "resolved")
-        self._spent = state.count("evaluations", self._spent)
-        counts = state.host_array("trial's counts", np.array(self._earlier_counts, np.int64))
-        self._earlier_counts, self._has_told = tuple(counts.tolist()), True
+    def serialize(self, state: State) -> None:
+        self._resolved._replace(objectives=self.objectives).serialize(state / "resolved")
+        self._evaluations = state.count("evaluations", self._evaluations)
+        counts = state.host_array("trial's counts", np.array(self._probe_counts, np.int64))
+        self._probe_counts, self._has_told = tuple(counts.tolist()), True
         if state.is_restoring:
             self._genomes = self.device.xp.empty_like(self._genomes)
         state.array("any genome", self.device, self._genomes[:1])  # in case none has a score
-        self.record.keep(state / "record")
-        self.strategy.keep(state / "algorithm")
+        self.tracker.serialize(state / "record")
+        self.algorithm.serialize(state / "algorithm")
 
     def decoded(self, genomes: Array) -> Array:
-        return self._decoder(genomes) if self.method._in_box else genomes
+        return self._decoder(genomes) if self.algorithm_spec._searches_box else genomes
 
     def rows(self, genomes: Array) -> NDArray[Any]:
         return self.device.download(self.decoded(self.device.xp.ascontiguousarray(genomes)))
 
     def members(self) -> Members:
-        return (self._has_told and self.strategy.members()) or self._last
+        return (self._has_told and self.algorithm.members()) or self._last
 
     def member_rows(self) -> NDArray[Any]:
         return self.rows(self.members().genomes)
@@ -219,22 +227,22 @@ class Optimization:
     def member_scores(self) -> NDArray[np.float64]:
         """NaN for a member that is infeasible or has no finite score."""
         download, (_, losses, objectives) = self.device.download, self.members()
-        scores = self.goal.sign * download(losses if objectives is None else objectives)
+        scores = self.spec.sign * download(losses if objectives is None else objectives)
         scores[download(losses) >= INFEASIBLE] = np.nan
         return scores
 
-    def findings(self) -> Findings:
-        used = repr(self.method), self.strategy.population, self.device.names
+    def summary(self) -> SearchSummary:
+        used = repr(self.algorithm_spec), self.algorithm.population, self.device.names
         nonfinite, failed = self.counts()
-        return Findings(self.best(), nonfinite, failed, *used)
+        return SearchSummary(self.best(), nonfinite, failed, *used)
 
     def counts(self) -> tuple[int, int]:
-        (nonfinite, failed), earlier = self.record.counts(), self._earlier_counts
-        return nonfinite + earlier[0], failed + earlier[1]
+        (nonfinite, failed), saved_state = self.tracker.counts(), self._probe_counts
+        return nonfinite + saved_state[0], failed + saved_state[1]
 
     def best(self) -> Best:
-        device, record, sign = self.device, self.record, self.goal.sign
-        loss = device.download(record.best.losses).item()
+        device, tracker, sign = self.device, self.tracker, self.spec.sign
+        loss = device.download(tracker.best.losses).item()
         if loss == math.inf:
             worst = np.full((1, self.objectives or 1), sign * math.inf)
             return Best(self.rows(self._genomes[:1]), worst, math.nan)
@@ -243,9 +251,9 @@ class Optimization:
             front = first_front(device, losses, objectives)
             if objectives is not None and len(front):
                 return front_of(self.rows(genomes[front]), device.download(objectives[front]), sign)
-        outputs = device.download(record.best_outputs)
+        outputs = device.download(tracker.best_outputs)
         return Best(
-            self.rows(record.best.genomes[0]), sign * outputs[None, :-1], float(outputs[-1])
+            self.rows(tracker.best.genomes[0]), sign * outputs[None, :-1], float(outputs[-1])
         )
 
 

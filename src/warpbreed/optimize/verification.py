@@ -9,30 +9,30 @@ from numpy.typing import NDArray
 from warpbreed.compiler.errors import NeedsPython
 from warpbreed.engine.islands.settings import Islands
 from warpbreed.engine.loop import INTERRUPTED
-from warpbreed.fitness.base import Correction, DeviceFunction
-from warpbreed.fitness.cross_check import CrossCheck, Scored
+from warpbreed.fitness.base import BuiltinFitness, Correction
+from warpbreed.fitness.cross_check import CrossCheck, ScoredRows
 from warpbreed.optimize.result import Result, solution
 from warpbreed.optimize.run import Job
 from warpbreed.optimize.state import Best
 
-_NOTABLE = 0.01  # a score that changes by a smaller share is corrected without a remark
+_NOTABLE_CHANGE = 0.01  # a score that changes by a smaller share is corrected without a remark
 
 
-def device_after(result: Result, islands: Islands | None) -> str:
+def device_after_search(result: Result, islands: Islands | None) -> str:
     """One for the work after a search. This machine need not have the device of a cluster."""
     return "auto" if islands and islands.client else result.device.partition(",")[0]
 
 
-def recheck(result: Result, function: object, job: Job, islands: Islands | None) -> bool:
+def verify_result(result: Result, function: object, job: Job, islands: Islands | None) -> bool:
     """Correct the result in place. Return whether its message has gained a remark."""
     best, remarks = result._best, list[str]()
-    if isinstance(function, DeviceFunction):
+    if isinstance(function, BuiltinFitness):
         best, remarks = _by_builtin(result, function, job, islands)
     elif job.cross_check is not None:
         best, remarks = _by_python(result, job.cross_check, job)
     if not all(map(functools.partial(np.array_equal, equal_nan=True), best, result._best)):
         losses = job.goal.sign * best.objectives
-        kept = [at for at in np.argsort(losses[:, 0], kind="stable") if _is_kept(losses, at)]
+        kept = [at for at in np.argsort(losses[:, 0], kind="stable") if _is_on_front(losses, at)]
         result._best = best._replace(rows=best.rows[kept], objectives=best.objectives[kept])
         result.x, result.fun = solution(job.goal.domain, result._best)
         result.violation, stop_at = best.violation, job.goal.limits.stop_at
@@ -45,13 +45,13 @@ def recheck(result: Result, function: object, job: Job, islands: Islands | None)
 
 
 def _by_builtin(
-    result: Result, function: DeviceFunction, job: Job, islands: Islands | None
+    result: Result, function: BuiltinFitness, job: Job, islands: Islands | None
 ) -> tuple[Best, list[str]]:
     """A fitness function of ours may only estimate the score during the search."""
     domain, best = job.goal.domain, result._best
     if best.violation != 0:
         return best, []
-    where = device_after(result, islands), job.choices.n_jobs
+    where = device_after_search(result, islands), job.choices.n_jobs
     objectives = best.objectives.copy()
     remarks: list[str] = []
     for row, scores in zip(best.rows, objectives, strict=True):
@@ -61,7 +61,7 @@ def _by_builtin(
             found = Correction(math.nan, "But Ctrl-C cut the check of its score short.")
         if found is None:
             continue
-        if not math.isclose(found.score, scores[0], rel_tol=_NOTABLE):
+        if not math.isclose(found.score, scores[0], rel_tol=_NOTABLE_CHANGE):
             remarks = remarks or [found.remark]
         if math.isnan(found.score):
             result.success = False
@@ -75,7 +75,7 @@ def _by_python(result: Result, check: CrossCheck, job: Job) -> tuple[Best, list[
     rows, objectives, violation = best = result._best
     if math.isnan(violation):
         return best, list(filter(None, [check.why_worst(rows[0])]))
-    ours = Scored(rows, np.column_stack([objectives, np.full(len(rows), violation)]))
+    ours = ScoredRows(rows, np.column_stack([objectives, np.full(len(rows), violation)]))
     is_interrupted = result.stopped_by == INTERRUPTED
     is_final = job.choices.kind == "compiled" or is_interrupted
     try:
@@ -94,7 +94,7 @@ def _by_python(result: Result, check: CrossCheck, job: Job) -> tuple[Best, list[
     return checked, []
 
 
-def _is_kept(losses: NDArray[np.float64], at: int) -> bool:
+def _is_on_front(losses: NDArray[np.float64], at: int) -> bool:
     """Whether a point still belongs to the front."""
     is_finite = np.asarray(np.isfinite(losses).all(axis=1))
     beats = (losses <= losses[at]).all(axis=1) & (losses < losses[at]).any(axis=1)

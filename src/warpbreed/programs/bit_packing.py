@@ -11,23 +11,23 @@ ALL_ONES = np.uint32(2**WORD_BITS - 1)
 _WITHIN_A_WORD = 0xAAAAAAAA, 0xCCCCCCCC, 0xF0F0F0F0, 0xFF00FF00, 0xFFFF0000
 
 
-def packed(rows: NDArray[np.bool_]) -> NDArray[np.uint32]:
+def pack_bits(rows: NDArray[np.bool_]) -> NDArray[np.uint32]:
     """Each 32 rows become one. Zeros fill the last."""
     filled = np.pad(rows, ((0, -len(rows) % WORD_BITS), (0, 0)))
     octets = np.packbits(filled.T, axis=1, bitorder="little")
     return np.ascontiguousarray(octets).view("<u4").T
 
 
-def counting_words(inputs: int) -> NDArray[np.uint32]:
+def all_cases(inputs: int) -> NDArray[np.uint32]:
     """Every case in order: input k is bit k of its number."""
     numbers = np.arange(max(1, (1 << inputs) // WORD_BITS), dtype=np.uint32)
     within = [np.full_like(numbers, word) for word in _WITHIN_A_WORD[:inputs]]
     return np.column_stack([*within, *((numbers >> k & 1) * ALL_ONES for k in range(inputs - 5))])
 
 
-def bits_in(words: NDArray[np.uint32]) -> int:
+def popcount(words: NDArray[np.uint32]) -> int:
     return int.from_bytes(words.tobytes()).bit_count()
 
 
-def differing(m: Any, output: Any, target: Any) -> Any:
+def xor_loss(m: Any, output: Any, target: Any) -> Any:
     return output ^ target

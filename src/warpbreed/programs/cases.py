@@ -12,14 +12,14 @@ from warpbreed.devices.base import Device
 from warpbreed.errors import InputError
 from warpbreed.fitness.base import Correction, Fitness
 from warpbreed.fitness.losses import RELATIVE, choose_loss, loss_text
-from warpbreed.fitness.tapes import CaseFitness, Tier
+from warpbreed.fitness.tapes import CaseFitness, CaseSubset
 from warpbreed.machine.cases import Cases
 from warpbreed.machine.reference import NUMPY
-from warpbreed.programs.names import columns_of
-from warpbreed.programs.program import Program, outputs_of
-from warpbreed.programs.scoring import Scorer, table_of
+from warpbreed.programs.names import column_names
+from warpbreed.programs.program import Program, evaluate_dag
+from warpbreed.programs.scoring import ProgramScorer, check_table
 from warpbreed.spaces.domain import Domain
-from warpbreed.spaces.programs import Programs
+from warpbreed.spaces.programs import ProgramVariables
 
 # Within these, float32 holds the squares of a column's values and of their rounding errors.
 _FLOAT32_SIZES = 1e-12, 1e15
@@ -28,7 +28,7 @@ _ROUNDING = 1e-6  # the share of an output that float32 arithmetic may get wrong
 _SAME_SCORE = 1e-5
 
 
-class FitnessCases(Scorer):
+class FitnessCases(ProgramScorer):
     """A fitness function for `minimize`: a program's mean loss over some cases and its outputs.
 
     Parameters
@@ -58,13 +58,13 @@ class FitnessCases(Scorer):
         size_objective: bool = False,
     ) -> None:
         inputs, targets = as_pandas(inputs), as_pandas(targets)
-        self._inputs = table_of("inputs", inputs)
-        self._targets = table_of("targets", targets, rows := len(self._inputs))
+        self._inputs = check_table("inputs", inputs)
+        self._targets = check_table("targets", targets, rows := len(self._inputs))
         super().__init__(
             self._inputs.shape[1], self._targets.shape[1], size_penalty, size_objective
         )
-        self._names = columns_of(inputs), columns_of(targets)
-        self._weights = None if weights is None else table_of("weights", weights, rows).ravel()
+        self._names = column_names(inputs), column_names(targets)
+        self._weights = None if weights is None else check_table("weights", weights, rows).ravel()
         if self._weights is not None:
             if len(self._weights) != rows or self._weights.min() < 0 or not self._weights.any():
                 raise InputError("weights needs one number for each case: none below 0, not all 0.")
@@ -78,19 +78,21 @@ class FitnessCases(Scorer):
         loss = choose_loss(self._loss, self._targets.ravel(), False)
         if loss == RELATIVE:
             raise InputError("For a relative loss, give '(prediction/target - 1)**2'.")
-        return _squared_error if isinstance(loss, str) else loss.of_row.define
+        return _squared_error if isinstance(loss, str) else loss.row_loss.define
 
-    def _identity(self) -> tuple[Any, ...]:
+    def _signature_data(self) -> tuple[Any, ...]:
         names = self._names if any(self._names) else ()
         return self._inputs, self._targets, self._weights, self._loss, *self._sizing, *names
 
-    def _tables_for(self, space: Programs) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    def _tables_for(
+        self, space: ProgramVariables
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         inputs, outputs = self._order(space)
         return _in_order(self._inputs, inputs), _in_order(self._targets, outputs)
 
     def _error(self, program: Program) -> float:
         inputs, targets = self._tables_for(program._space)
-        return self._mean_loss(np.column_stack(outputs_of(program._steps, list(inputs.T))), targets)
+        return self._mean_loss(np.column_stack(evaluate_dag(program._dag, list(inputs.T))), targets)
 
     def _mean_loss(self, outputs: NDArray[np.float64], targets: NDArray[np.float64]) -> float:
         with np.errstate(all="ignore"):
@@ -115,12 +117,12 @@ class FitnessCases(Scorer):
     def _precision(self) -> type[np.floating[Any]]:
         return np.float32 if all(map(_suits_float32, (self._inputs, self._targets))) else np.float64
 
-    def _fitness(self, device: Device, domain: Domain) -> Fitness:
+    def _make_fitness(self, device: Device, domain: Domain) -> Fitness:
         assert domain.programs is not None
         (inputs, targets), weights = self._tables_for(domain.programs), self._weights
         features = np.hstack([inputs, targets[:, 1:]], dtype=(precision := self._precision()))
         total = targets.shape[1] * (len(targets) if weights is None else float(weights.sum()))
-        tier = Tier(Cases(features, targets[:, 0], weights), 1 / total)
+        tier = CaseSubset(Cases(features, targets[:, 0], weights), 1 / total)
         space = domain.programs._genomes
         return CaseFitness(
             device, space, [tier], self._of_output(), self._sizing, precision=precision

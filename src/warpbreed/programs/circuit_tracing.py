@@ -5,13 +5,13 @@ from typing import Any, NoReturn
 
 from warpbreed.errors import InputError
 from warpbreed.machine.gates import GATES
-from warpbreed.spaces.dag import Argument, Builder, Column, Steps
+from warpbreed.spaces.dag import Argument, Column, Dag, DagBuilder
 
 MOST_GATES = 5000
 
 
 class _Wire:
-    def __init__(self, builder: Builder, source: Argument) -> None:
+    def __init__(self, builder: DagBuilder, source: Argument) -> None:
         self._builder, self.source = builder, source
 
     def _through(self, gate: str, *others: Any) -> "_Wire":
@@ -47,8 +47,8 @@ class _Wire:
     __rand__, __ror__, __rxor__, __eq__ = __and__, __or__, __xor__, __bool__
 
 
-def traced_circuit(function: Callable[[list[Any]], Any], inputs: int) -> Steps:
-    builder = Builder()
+def trace_circuit(function: Callable[[list[Any]], Any], inputs: int) -> Dag:
+    builder = DagBuilder()
     wires = [_Wire(builder, Column(number)) for number in range(inputs)]
     try:
         returned = function(list(wires))

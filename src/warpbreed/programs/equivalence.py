@@ -10,22 +10,22 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from warpbreed.devices.base import Device
-from warpbreed.fitness.tapes import CaseFitness, Tier, batch_for
+from warpbreed.fitness.tapes import CaseFitness, CaseSubset, batch_size_for
 from warpbreed.machine.cases import Cases
 from warpbreed.machine.gates import GATES
-from warpbreed.programs.bit_packing import counting_words, differing
+from warpbreed.programs.bit_packing import all_cases, xor_loss
 from warpbreed.spaces.constants import Constants
-from warpbreed.spaces.dag import Argument, Builder, Column, Steps
+from warpbreed.spaces.dag import Argument, Column, Dag, DagBuilder
 from warpbreed.spaces.graphs.space import GraphSpace
 
-_INPUTS_IN_THE_TABLE = 22
+_TABLE_INPUTS = 22
 _TIMED_SECONDS, _LONG_SECONDS = 0.5, 2.0
 
 
-def wrong_bits(
+def count_wrong_bits(
     device: Device,
-    one: Steps,
-    other: Steps,
+    one: Dag,
+    other: Dag,
     inputs: int,
     announce: Callable[[float], None] = lambda seconds: None,
 ) -> int | None:
@@ -45,25 +45,23 @@ def wrong_bits(
     return int(total)
 
 
-def _batches(
-    device: Device, one: Steps, other: Steps, inputs: int
-) -> Iterator[tuple[float, float]]:
+def _batches(device: Device, one: Dag, other: Dag, inputs: int) -> Iterator[tuple[float, float]]:
     """For each, its wrong bits and the share of the check that is then done."""
-    varied = min(inputs, _INPUTS_IN_THE_TABLE)
-    words, count = counting_words(varied), 1 << inputs - varied
+    varied = min(inputs, _TABLE_INPUTS)
+    words, count = all_cases(varied), 1 << inputs - varied
     masks = np.array([(1 << (1 << varied)) - 1], np.uint32) if varied < 5 else None
-    tier = Tier(Cases(words, np.zeros(len(words), np.uint32), masks), 1.0)
+    tier = CaseSubset(Cases(words, np.zeros(len(words), np.uint32), masks), 1.0)
     for output in range(len(one.outputs)):
         miter = _miter(one, other, output, varied)
-        space = GraphSpace([*GATES.values()], varied, 1, len(miter.steps), Constants())
+        space = GraphSpace([*GATES.values()], varied, 1, len(miter.nodes), Constants())
         genome = space.genome_of(miter)
         assert genome is not None
         # Until now, the constant for input `varied + k` is the number k.
         places = np.flatnonzero(space.is_real & (np.roll(genome, 1) == varied))
         shifts = genome[places].clip(0, inputs).astype(np.int64)
         fitness, batch = (
-            CaseFitness(device, space, [tier], differing),
-            batch_for(device, space, len(words)),
+            CaseFitness(device, space, [tier], xor_loss),
+            batch_size_for(device, space, len(words)),
         )
         rows = device.empty((batch, space.genes), space.dtype)
         for first in range(0, count, batch):
@@ -76,8 +74,8 @@ def _batches(
             yield float(device.download(found.outputs)[:, 0].sum()), share_done
 
 
-def _miter(one: Steps, other: Steps, output: int, varied: int) -> Steps:
-    builder = Builder()
+def _miter(one: Dag, other: Dag, output: int, varied: int) -> Dag:
+    builder = DagBuilder()
 
     def leaf(column: Column) -> Argument:
         return column if column.number < varied else float(column.number - varied)

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from warpbreed.dataframes import as_pandas
-from warpbreed.errors import InputError, whole_number
-from warpbreed.machine.instructions import MOST_OUTPUTS
-from warpbreed.text import Finder
+from warpbreed.errors import InputError, check_int
+from warpbreed.machine.instructions import MAX_OUTPUTS
+from warpbreed.text import NameMatcher
 
 Names = int | Sequence[str]
 
@@ -17,9 +17,9 @@ def is_count(given: object) -> bool:
     return isinstance(given, str) or not isinstance(given, Iterable)
 
 
-def names_of(inputs: Any, outputs: Any, most_inputs: int) -> tuple[list[str], list[str]]:
+def resolve_names(inputs: Any, outputs: Any, most_inputs: int) -> tuple[list[str], list[str]]:
     """Each is a count or names. All must differ, or a printed program would overwrite an input."""
-    given = _given("inputs", inputs, most_inputs), _given("outputs", outputs, MOST_OUTPUTS)
+    given = _given("inputs", inputs, most_inputs), _given("outputs", outputs, MAX_OUTPUTS)
     taken = {name for each in given if isinstance(each, list) for name in each}
 
     def named(names: int | list[str], stem: str) -> list[str]:
@@ -40,7 +40,7 @@ def names_of(inputs: Any, outputs: Any, most_inputs: int) -> tuple[list[str], li
 
 def _given(what: str, given: Any, most: int) -> int | list[str]:
     if is_count(given):
-        return whole_number(f"{what}, unless it is a list of names,", given, 1, most)
+        return check_int(f"{what}, unless it is a list of names,", given, 1, most)
     items = list(given)
     if any(isinstance(each, list | np.ndarray) for each in items):
         raise InputError(f"{what} must be a number or a list of names, but it is a table.")
@@ -54,17 +54,17 @@ def _numbered(stem: str, count: int) -> list[str]:
     return [stem] if count == 1 else [f"{stem}{number}" for number in range(count)]
 
 
-def columns_of(table: Any) -> list[str]:
+def column_names(table: Any) -> list[str]:
     """None but a data frame has any."""
     return list(map(str, getattr(as_pandas(table), "columns", ())))
 
 
-def places_among(
+def match_names(
     theirs: Sequence[str], ours: Sequence[str], used: Iterable[int] | None = None
 ) -> Mapping[int, int]:
     """Where each of ours is among theirs: by name if they have all, or else by position."""
     numbers = list(range(len(ours)) if used is None else used)
-    finder, taken = Finder(theirs), set(ours)
+    finder, taken = NameMatcher(theirs), set(ours)
     found = {name: finder.find(name, taken) for name in ours if theirs}
     known = {name: place for name, place in found.items() if place is not None}
     places = {number: known[ours[number]] for number in numbers if ours[number] in known}

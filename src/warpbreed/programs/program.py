@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 
 from warpbreed.errors import InputError
 from warpbreed.expressions.formula import Formula
-from warpbreed.expressions.printing import Text, applied_text, leaf_text, name_text
-from warpbreed.files import FilePath, checked_path
-from warpbreed.machine.operators import Binding, Operator
+from warpbreed.expressions.printing import PrintedText, leaf_text, name_text, operator_text
+from warpbreed.files import FilePath, check_path
+from warpbreed.machine.operators import Operator, Precedence
 from warpbreed.machine.reference import NUMPY
-from warpbreed.spaces.dag import RESULT, Column, Listing, Steps, steps_of
-from warpbreed.spaces.programs import Programs
-from warpbreed.spaces.trees.nodes import MOST_NODES
+from warpbreed.spaces.dag import RESULT, Column, Dag, DagArrays, dag_from_arrays
+from warpbreed.spaces.programs import ProgramVariables
+from warpbreed.spaces.trees.nodes import MAX_TREE_NODES
 from warpbreed.text import counted
 
 _MOST_NODES_IN_A_LINE = 40  # a longer program names the values that it uses twice
@@ -30,24 +30,24 @@ class Program:
         How many it does. Dead code does not count, and a value that is used twice counts once.
     """
 
-    def __init__(self, space: Programs, genome: NDArray[Any]) -> None:
+    def __init__(self, space: ProgramVariables, genome: NDArray[Any]) -> None:
         self._space, self._genome = space, genome
 
     @functools.cached_property
-    def _steps(self) -> Steps:
+    def _dag(self) -> Dag:
         space, genome = self._space._genomes, self._genome
-        listing = Listing(
-            np.zeros((space.most_operations, 1 + RESULT), np.int64),
-            np.zeros(space.most_values),
+        listing = DagArrays(
+            np.zeros((space.max_operations, 1 + RESULT), np.int64),
+            np.zeros(space.max_values),
             np.zeros(len(self._space.outputs), np.int64),
-            np.zeros(space.most_operations, np.int64),
+            np.zeros(space.max_operations, np.int64),
         )
-        count = space.list_steps(genome, genome.view(np.float32), listing)
-        return steps_of(listing, count, space.operators, len(self._space.inputs))
+        count = space.write_dag(genome, genome.view(np.float32), listing)
+        return dag_from_arrays(listing, count, space.operators, len(self._space.inputs))
 
     @property
     def operations(self) -> int:
-        return len(self._steps.steps)
+        return len(self._dag.nodes)
 
     def __call__(self, *inputs: Any) -> Any:
         names, dtype = self._space.inputs, bool if self._space._is_boolean else np.float64
@@ -57,7 +57,7 @@ class Program:
                 f"{len(inputs)}. Give one argument for each, as in program(*X.T)."
             )
         arrays = np.broadcast_arrays(*(np.asarray(each, dtype) for each in inputs))
-        outputs = [np.array(each)[()] for each in outputs_of(self._steps, arrays)]
+        outputs = [np.array(each)[()] for each in evaluate_dag(self._dag, arrays)]
         return tuple(outputs) if len(outputs) > 1 else outputs[0]
 
     def sympy(self) -> Any:
@@ -66,10 +66,10 @@ class Program:
 
         from warpbreed.expressions.to_sympy import to_sympy
 
-        steps, names = self._steps, self._space.inputs
-        if (nodes := max(_sizes(steps))) > MOST_NODES:
+        steps, names = self._dag, self._space.inputs
+        if (nodes := max(_sizes(steps))) > MAX_TREE_NODES:
             raise InputError(
-                f"As one formula the program has {nodes:,} nodes, and the limit is {MOST_NODES:,}. "
+                f"As one formula the program has {nodes:,} nodes, and the limit is {MAX_TREE_NODES:,}. "
                 "Print it instead, which names the values that it uses twice."
             )
         if self._space._is_boolean:
@@ -85,22 +85,22 @@ class Program:
         """Write it to a JSON file, for `wb.load`."""
         from warpbreed.programs.file import save_program
 
-        save_program(self, checked_path("path", path))
+        save_program(self, check_path("path", path))
 
     def __repr__(self) -> str:
         space = self._space  # a circuit shows each of its gates once
-        return steps_text(self._steps, space.inputs, space.outputs, not space._is_boolean)
+        return format_dag(self._dag, space.inputs, space.outputs, not space._is_boolean)
 
 
 def _joined(operator: Operator, parts: list[Formula]) -> Formula:
     return (operator.name, *(node for part in parts for node in part))
 
 
-def _sizes(steps: Steps) -> list[int]:
+def _sizes(steps: Dag) -> list[int]:
     return steps.fold(lambda leaf: 1, lambda operator, sizes: 1 + sum(sizes))
 
 
-def outputs_of(steps: Steps, inputs: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
+def evaluate_dag(steps: Dag, inputs: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
     """The inputs have one shape and type, which the outputs get too. They may be views."""
     first = inputs[0]
     with np.errstate(all="ignore"):
@@ -113,27 +113,25 @@ def outputs_of(steps: Steps, inputs: Sequence[NDArray[Any]]) -> list[NDArray[Any
     return [np.broadcast_to(each, first.shape) for each in outputs]
 
 
-def steps_text(
-    steps: Steps, inputs: Sequence[str], outputs: Sequence[str], may_repeat: bool
-) -> str:
+def format_dag(steps: Dag, inputs: Sequence[str], outputs: Sequence[str], may_repeat: bool) -> str:
     """In SymPy's syntax: one formula, or a line for each output and each value used twice."""
     lines: list[str] = []
     is_short = may_repeat and sum(_sizes(steps)) <= _MOST_NODES_IN_A_LINE
-    uses, prefix = iter(steps.uses()), "t"
-    taken = {*inputs, *outputs, *(step.operator.name for step in steps.steps)}
+    uses, prefix = iter(steps.use_counts()), "t"
+    taken = {*inputs, *outputs, *(step.operator.name for step in steps.nodes)}
     while any(name.startswith(prefix) and name[len(prefix) :].isdecimal() for name in taken):
         prefix += "t"
 
-    def leaf(node: Column | float) -> Text:
+    def leaf(node: Column | float) -> PrintedText:
         # The fewest digits that give the same float32.
         return leaf_text(node if isinstance(node, Column) else float(str(np.float32(node))), inputs)
 
-    def apply(operator: Operator, arguments: list[Text]) -> Text:
-        text = applied_text(operator, arguments)
+    def apply(operator: Operator, arguments: list[PrintedText]) -> PrintedText:
+        text = operator_text(operator, arguments)
         if next(uses) == 1 or is_short:
             return text
         lines.append(f"{prefix}{len(lines) + 1} = {text[0]}")
-        return f"{prefix}{len(lines)}", Binding.ATOM
+        return f"{prefix}{len(lines)}", Precedence.ATOM
 
     texts = [text for text, _ in steps.fold(leaf, apply)]
     if len(texts) == 1 and not lines:

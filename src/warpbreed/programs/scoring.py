@@ -9,16 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpbreed.devices.selection import choose_device
-from warpbreed.errors import InputError, flag, share, warn
-from warpbreed.fitness.base import DeviceFunction
-from warpbreed.fitness.tapes import Sizing
-from warpbreed.programs.names import places_among
+from warpbreed.errors import InputError, check_bool, check_fraction, warn
+from warpbreed.fitness.base import BuiltinFitness
+from warpbreed.fitness.tapes import ProgramSizes
+from warpbreed.programs.names import match_names
 from warpbreed.programs.program import Program
 from warpbreed.spaces.domain import Domain
-from warpbreed.spaces.programs import Programs
+from warpbreed.spaces.programs import ProgramVariables
 
 
-class Scorer(DeviceFunction):
+class ProgramScorer(BuiltinFitness):
     _is_boolean = False
     _names: tuple[Sequence[str], Sequence[str]] = (), ()  # of the inputs and outputs, if any
 
@@ -26,8 +26,8 @@ class Scorer(DeviceFunction):
         self, inputs: int, outputs: int, size_penalty: object, size_objective: object
     ) -> None:
         self._shape = inputs, outputs
-        penalty = share("size_penalty", size_penalty, 1e30)
-        self._sizing = Sizing(penalty, flag("size_objective", size_objective))
+        penalty = check_fraction("size_penalty", size_penalty, 1e30)
+        self._sizing = ProgramSizes(penalty, check_bool("size_objective", size_objective))
 
     @abstractmethod
     def _error(self, program: Program) -> float: ...
@@ -46,22 +46,24 @@ class Scorer(DeviceFunction):
         """The scores of many programs of one space, as `minimize` computes them."""
         if not (programs := list(programs)):
             return np.empty((0, 2) if self._sizing.is_objective else 0)
-        self._check(domain := Domain(self._space_of(programs[0])))
+        self._check_domain(domain := Domain(self._space_of(programs[0])))
         rows = np.array([domain.row(each, "programs") for each in programs]).astype(domain.dtype)
         with choose_device(device) as opened:
-            if opened.note:
-                warn(f"Using the CPU. {opened.note}")
-            evaluated = self._fitness(opened, domain).evaluate(opened.upload(rows), lambda: True)
+            if opened.fallback_reason:
+                warn(f"Using the CPU. {opened.fallback_reason}")
+            evaluated = self._make_fitness(opened, domain).evaluate(
+                opened.upload(rows), lambda: True
+            )
             outputs = opened.download(evaluated.outputs)
         outputs[np.isnan(outputs)] = np.inf
         return outputs[:, :-1] if self._sizing.is_objective else outputs[:, 0]
 
-    def _space_of(self, program: object) -> Programs:
+    def _space_of(self, program: object) -> ProgramVariables:
         if not isinstance(program, Program):
             raise InputError(f"{type(self).__name__} scores programs, not {program!r:.60}.")
         return program._space
 
-    def _check(self, domain: Domain) -> None:
+    def _check_domain(self, domain: Domain) -> None:
         if domain.programs is None:
             raise InputError(
                 f"{type(self).__name__} scores programs, so the space must be wb.Trees, wb.Linear "
@@ -69,7 +71,7 @@ class Scorer(DeviceFunction):
             )
         self._require(domain.programs)
 
-    def _require(self, space: Programs) -> None:
+    def _require(self, space: ProgramVariables) -> None:
         if space._is_boolean != self._is_boolean:
             raise InputError(
                 "A TruthTable needs gates as operators, such as ['and', 'or', 'not']. Without "
@@ -86,13 +88,13 @@ class Scorer(DeviceFunction):
             )
         self._order(space)
 
-    def _order(self, space: Programs) -> tuple[list[int], list[int]]:
+    def _order(self, space: ProgramVariables) -> tuple[list[int], list[int]]:
         """The columns that hold the space's inputs, and its outputs."""
-        inputs, outputs = map(places_among, self._names, (space.inputs, space.outputs))
+        inputs, outputs = map(match_names, self._names, (space.inputs, space.outputs))
         return list(inputs.values()), list(outputs.values())
 
 
-def table_of(name: str, values: Any, rows: int | None = None) -> NDArray[np.float64]:
+def check_table(name: str, values: Any, rows: int | None = None) -> NDArray[np.float64]:
     """With a row for each case. A flat list is one column."""
     try:
         table = np.array(values, np.float64)

@@ -6,30 +6,34 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from warpbreed.errors import InputError, real_number, whole_number
-from warpbreed.expressions.custom_operators import chosen_operators, definition, own_of
-from warpbreed.expressions.formula import as_steps
-from warpbreed.expressions.parsing import parsed
-from warpbreed.expressions.rewriting import in_operators
+from warpbreed.errors import InputError, check_float, check_int
+from warpbreed.expressions.custom_operators import (
+    custom_operators_of,
+    definition_text,
+    parse_operators,
+)
+from warpbreed.expressions.formula import to_dag
+from warpbreed.expressions.parsing import parse_formula
+from warpbreed.expressions.rewriting import rewrite_with_operators
 from warpbreed.machine.gates import GATES, Gate
 from warpbreed.machine.operators import OPERATORS, Operator
-from warpbreed.programs.conversion import genome_in, in_order_of, obstacle
-from warpbreed.programs.names import Names, is_count, names_of
+from warpbreed.programs.conversion import explain_misfit, reorder_by_name, to_genome
+from warpbreed.programs.names import Names, is_count, resolve_names
 from warpbreed.programs.program import Program
 from warpbreed.spaces.constants import Constants
 from warpbreed.spaces.graphs.space import GraphSpace
-from warpbreed.spaces.programs import Genomes, Programs
-from warpbreed.spaces.trees.nodes import MOST_NODES
+from warpbreed.spaces.programs import ProgramVariables, TreeOrGraphSpace
+from warpbreed.spaces.trees.nodes import MAX_TREE_NODES
 from warpbreed.spaces.trees.space import TreeSpace
 
 ARITHMETIC = ("+", "-", "*", "/")
-MOST_INPUTS, MOST_GRAPH_NODES, _MOST_REGISTERS = 2_000_000, 5000, 48
+MAX_INPUTS, MAX_GRAPH_NODES, _MOST_REGISTERS = 2_000_000, 5000, 48
 _LARGEST_CONSTANT = 1e30
 
 Range = tuple[float, float] | None
 
 
-def chosen_gates(given: Any) -> tuple[Gate, ...]:
+def choose_gates(given: Any) -> tuple[Gate, ...]:
     """A space takes these as gates, even `if` alone."""
     known = f"Choose from: {' '.join(GATES)}"
     if is_count(given) or not (names := list(given)):
@@ -45,8 +49,8 @@ def _chosen(given: Any) -> tuple[tuple[Operator, ...], bool]:
     if items and all(isinstance(each, Gate) for each in items):
         return tuple(items), True
     if any(isinstance(each, str) and each.lower() in GATES.keys() - OPERATORS for each in items):
-        return chosen_gates(items), True
-    return chosen_operators(given), False
+        return choose_gates(items), True
+    return parse_operators(given), False
 
 
 def _constants(given: Any) -> Constants:
@@ -54,22 +58,22 @@ def _constants(given: Any) -> Constants:
         return Constants(0.0, 0.0, 0.0)
     if not (isinstance(given, tuple | list) and len(given) == 2):
         raise InputError(f"constants must be (low, high) or None, but it is {given!r:.60}.")
-    low, high = (real_number("Each end of constants", end) for end in given)
+    low, high = (check_float("Each end of constants", end) for end in given)
     if not -_LARGEST_CONSTANT <= low <= high <= _LARGEST_CONSTANT:
         raise InputError(f"constants needs low <= high, within ±1e30, but it is {given!r}.")
     return Constants(low=float(np.float32(low)), high=float(np.float32(high)))
 
 
-class _Space(Programs):
+class _Space(ProgramVariables):
     def _prepare(
         self, operators: Any, inputs: Names, outputs: Names, constants: Range
     ) -> tuple[tuple[Operator, ...], Constants]:
         chosen, self._is_boolean = _chosen(operators)
-        self.inputs, self.outputs = names_of(inputs, outputs, MOST_INPUTS)
+        self.inputs, self.outputs = resolve_names(inputs, outputs, MAX_INPUTS)
         numbers = _constants(None if self._is_boolean else constants)
         self._settings: dict[str, Any] = {
             "inputs": len(self.inputs) if is_count(inputs) else self.inputs,
-            "operators": [definition(operator.name) for operator in chosen],
+            "operators": [definition_text(operator.name) for operator in chosen],
         }
         if (shown := len(self.outputs) if is_count(outputs) else self.outputs) not in (1, ["y"]):
             self._settings["outputs"] = shown
@@ -77,7 +81,7 @@ class _Space(Programs):
             self._settings["constants"] = constants and tuple(map(float, constants))
         return chosen, numbers
 
-    def _finish(self, genomes: Genomes, **settings: Any) -> None:
+    def _finish(self, genomes: TreeOrGraphSpace, **settings: Any) -> None:
         super().__init__(genomes, self.inputs, self.outputs, self._is_boolean)
         self._settings |= {name: value for name, value in settings.items() if value is not None}
 
@@ -87,18 +91,20 @@ class _Space(Programs):
     def _genome(self, candidate: object, what: str) -> NDArray[Any]:
         program, operators = candidate, self._genomes.operators
         if isinstance(program, str) and not self._is_boolean:
-            formula = parsed(what, program, self.inputs, own_of(operators))
-            steps = as_steps(in_operators(formula, [operator.name for operator in operators]))
+            formula = parse_formula(what, program, self.inputs, custom_operators_of(operators))
+            steps = to_dag(
+                rewrite_with_operators(formula, [operator.name for operator in operators])
+            )
         elif not isinstance(program, Program) or program._space._is_boolean != self._is_boolean:
             raise InputError(f"{what} has {program!r:.80}, which is not a program of {self!r}.")
         elif repr(program._space) == repr(self):
             return program._genome
         else:
-            steps = in_order_of(self, program._steps, program._space)
-        if (genome := genome_in(self, steps)) is None:
+            steps = reorder_by_name(self, program._dag, program._space)
+        if (genome := to_genome(self, steps)) is None:
             raise InputError(
                 f"{what} has {str(program)!r:.80}, which does not fit {self!r}. "
-                + obstacle(self, steps)
+                + explain_misfit(self, steps)
             )
         return genome
 
@@ -131,7 +137,7 @@ class Trees(_Space):
         constants: Range = (-2, 2),
     ) -> None:
         chosen, numbers = self._prepare(operators, inputs, 1, constants)
-        size = whole_number("max_size", max_size, 1, MOST_NODES)
+        size = check_int("max_size", max_size, 1, MAX_TREE_NODES)
         self._finish(TreeSpace(chosen, len(self.inputs), size, constants=numbers), max_size=size)
 
 
@@ -162,10 +168,10 @@ class Linear(_Space):
     ) -> None:
         chosen, numbers = self._prepare(operators, inputs, outputs, constants)
         count, least = (
-            whole_number("instructions", instructions, 1, MOST_GRAPH_NODES),
+            check_int("instructions", instructions, 1, MAX_GRAPH_NODES),
             len(self.outputs),
         )
-        registers = whole_number(
+        registers = check_int(
             "registers", least + 3 if registers is None else registers, least, _MOST_REGISTERS
         )
         genomes = GraphSpace(chosen, len(self.inputs), least, count, numbers, registers)
@@ -198,19 +204,19 @@ class Cartesian(_Space):
         constants: Range = (-2, 2),
     ) -> None:
         chosen, numbers = self._prepare(operators, inputs, outputs, constants)
-        count = whole_number("nodes", nodes, 1, MOST_GRAPH_NODES)
-        back = None if levels_back is None else whole_number("levels_back", levels_back, 1)
+        count = check_int("nodes", nodes, 1, MAX_GRAPH_NODES)
+        back = None if levels_back is None else check_int("levels_back", levels_back, 1)
         genomes = GraphSpace(chosen, len(self.inputs), len(self.outputs), count, numbers, 0, back)
         self._finish(genomes, nodes=count, levels_back=back)
 
 
-class Loaded(_Space):
+class LoadedSpace(_Space):
     """Holds one program from a file. A tree may be longer than wb.Cartesian allows."""
 
     def __init__(self, inputs: Names, operators: Sequence[Any], outputs: Names, steps: int) -> None:
         chosen, numbers = self._prepare(operators, inputs, outputs, (0, 0))
         self._settings.pop("constants", None)
         numbers = numbers if self._is_boolean else Constants()
-        count = max(1, whole_number("the number of steps", steps, 0, MOST_NODES))
+        count = max(1, check_int("the number of steps", steps, 0, MAX_TREE_NODES))
         genomes = GraphSpace(chosen, len(self.inputs), len(self.outputs), count, numbers)
         self._finish(genomes, nodes=count)

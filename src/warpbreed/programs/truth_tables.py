@@ -13,20 +13,20 @@ from numpy.typing import ArrayLike, NDArray
 from warpbreed.dataframes import as_pandas
 from warpbreed.devices.base import Device
 from warpbreed.devices.selection import choose_device
-from warpbreed.errors import InputError, warn, whole_number
+from warpbreed.errors import InputError, check_int, warn
 from warpbreed.fitness.base import Correction, Fitness
-from warpbreed.fitness.tapes import CaseFitness, Sizing, Tier
+from warpbreed.fitness.tapes import CaseFitness, CaseSubset, ProgramSizes
 from warpbreed.machine.cases import Cases
 from warpbreed.machine.gates import WORD_BITS
-from warpbreed.programs.bit_packing import ALL_ONES, bits_in, counting_words, differing, packed
-from warpbreed.programs.circuit_tracing import traced_circuit
-from warpbreed.programs.equivalence import wrong_bits
-from warpbreed.programs.names import Names, columns_of, is_count, names_of
-from warpbreed.programs.program import Program, outputs_of
-from warpbreed.programs.scoring import Scorer, table_of
-from warpbreed.spaces.dag import Argument, Builder, Column, Steps
+from warpbreed.programs.bit_packing import ALL_ONES, all_cases, pack_bits, popcount, xor_loss
+from warpbreed.programs.circuit_tracing import trace_circuit
+from warpbreed.programs.equivalence import count_wrong_bits
+from warpbreed.programs.names import Names, column_names, is_count, resolve_names
+from warpbreed.programs.program import Program, evaluate_dag
+from warpbreed.programs.scoring import ProgramScorer, check_table
+from warpbreed.spaces.dag import Argument, Column, Dag, DagBuilder
 from warpbreed.spaces.domain import Domain
-from warpbreed.spaces.programs import Programs
+from warpbreed.spaces.programs import ProgramVariables
 from warpbreed.text import abridged, counted
 
 MOST_TABLE_INPUTS = 40  # of a table given as a function, since every case is checked in the end
@@ -34,7 +34,7 @@ _SAMPLES = 1 << 13, 1 << 17  # cases
 _INPUTS_IN_MEMORY = 22
 
 
-class TruthTable(Scorer):
+class TruthTable(ProgramScorer):
     """A fitness function for `minimize`: how many output bits a Boolean program gets wrong.
 
     A large table is scored on a fixed sample. A program that is right there goes on to larger
@@ -70,22 +70,22 @@ class TruthTable(Scorer):
         size_penalty: float = 0.0,
         size_objective: bool = False,
     ) -> None:
-        self._reference: Steps | None = None
+        self._reference: Dag | None = None
         inputs, outputs = as_pandas(inputs), as_pandas(outputs)
         if callable(outputs):
             if not is_count(inputs):
                 inputs = _only_names(inputs)
-            count = len(names_of(inputs, 1, MOST_TABLE_INPUTS)[0])
-            self._reference = traced_circuit(outputs, count)
-            self.inputs, self.outputs = names_of(inputs, len(self._reference.outputs), count)
+            count = len(resolve_names(inputs, 1, MOST_TABLE_INPUTS)[0])
+            self._reference = trace_circuit(outputs, count)
+            self.inputs, self.outputs = resolve_names(inputs, len(self._reference.outputs), count)
             self.cases = 1 << count
         else:
             given = _bits("inputs", inputs)
             self._rows = np.hstack([given, _bits("outputs", outputs, len(given))])
             self.cases, count = given.shape
-            self.inputs, self.outputs = names_of(
-                columns_of(inputs) or count,
-                columns_of(outputs) or self._rows.shape[1] - count,
+            self.inputs, self.outputs = resolve_names(
+                column_names(inputs) or count,
+                column_names(outputs) or self._rows.shape[1] - count,
                 count,
             )
         self._names = self.inputs, self.outputs
@@ -95,7 +95,7 @@ class TruthTable(Scorer):
     def multiplexer(cls, inputs: int) -> "TruthTable":
         """With 3, 6, 11, 20 or 37 inputs: the address, lowest bit first, and then the data."""
         sizes = {lines + 2**lines: lines for lines in range(1, 6)}
-        if (lines := sizes.get(whole_number("inputs", inputs, 0))) is None:
+        if (lines := sizes.get(check_int("inputs", inputs, 0))) is None:
             raise InputError(f"A multiplexer has 3, 6, 11, 20 or 37 inputs, not {inputs}.")
 
         def addressed(bits: list[Any]) -> Any:
@@ -124,7 +124,11 @@ class TruthTable(Scorer):
     def _with_penalty(self, penalty: float) -> "TruthTable":
         """For the searches of `circuit`, which checks every case once, after the last of them."""
         table = copy.copy(self)
-        table._sizing, table._samples, table._checks_results = Sizing(penalty), self._samples, False
+        table._sizing, table._samples, table._checks_results = (
+            ProgramSizes(penalty),
+            self._samples,
+            False,
+        )
         return table
 
     @property
@@ -139,41 +143,45 @@ class TruthTable(Scorer):
         sizes = [size for size in _SAMPLES if 4 * size <= self.cases]
         if self._reference is None:
             drawn = (self._rows[rng.choice(self.cases, size, replace=False)] for size in sizes)
-            return [(packed(rows), len(rows)) for rows in (*drawn, self._rows)]
+            return [(pack_bits(rows), len(rows)) for rows in (*drawn, self._rows)]
         sizes += [min(self.cases, 1 << _INPUTS_IN_MEMORY)]
         samples = []
         for size in sizes:
             if size == self.cases:
-                words = counting_words(count)
+                words = all_cases(count)
             else:
                 words = rng.integers(0, ALL_ONES, (size // WORD_BITS, count), np.uint32, True)
             samples.append(
-                (np.column_stack([words, *outputs_of(self._reference, [*words.T])]), size)
+                (np.column_stack([words, *evaluate_dag(self._reference, [*words.T])]), size)
             )
         return samples
 
-    def _tiers(self, space: Programs | None = None) -> list[Tier]:
+    def _subsets(self, space: ProgramVariables | None = None) -> list[CaseSubset]:
         """In the order of the space's inputs and outputs, or else in the table's own."""
-        tiers: list[Tier] = []
+        tiers: list[CaseSubset] = []
         count, scale = len(self.inputs), 1.0
         inputs, outputs = self._order(space) if space else map(range, self._shape)
         target, *further = (count + output for output in outputs)
         for words, size in self._samples:
             scale /= size * len(self.outputs) + 1 if tiers else 1
-            masks = packed(np.ones((size, 1), bool))[:, 0] if size % WORD_BITS else None
-            tiers.append(Tier(Cases(words[:, [*inputs, *further]], words[:, target], masks), scale))
+            masks = pack_bits(np.ones((size, 1), bool))[:, 0] if size % WORD_BITS else None
+            tiers.append(
+                CaseSubset(Cases(words[:, [*inputs, *further]], words[:, target], masks), scale)
+            )
         return tiers
 
-    def _identity(self) -> tuple[Any, ...]:
+    def _signature_data(self) -> tuple[Any, ...]:
         return *self._samples[-1], self._names, *self._sizing
 
     def _error(self, program: Program) -> float:
-        errors = (_wrong_on(cases, program) * scale for cases, scale in self._tiers(program._space))
+        errors = (
+            _wrong_on(cases, program) * scale for cases, scale in self._subsets(program._space)
+        )
         return next(filter(None, errors), 0.0)
 
     def _wrong(self, program: Program) -> int:
         """On the last sample."""
-        return _wrong_on(self._tiers(program._space)[-1].cases, program)
+        return _wrong_on(self._subsets(program._space)[-1].cases, program)
 
     def _wrong_in_all(self, program: Program, device: str, n_jobs: int | None) -> int | None:
         """On every case of a table that is a function. None if the program is too large."""
@@ -186,12 +194,12 @@ class TruthTable(Scorer):
 
         assert self._reference is not None
         inputs, outputs = self._order(program._space)
-        builder = Builder()
+        builder = DagBuilder()
         columns: list[Argument] = [*map(Column, inputs)]
-        found = program._steps.fold(lambda leaf: columns[leaf.number], builder.apply)
+        found = program._dag.fold(lambda leaf: columns[leaf.number], builder.apply)
         steps = builder.finish([found[at] for at in np.argsort(outputs)])  # in the table's order
         with choose_device(device, n_jobs) as opened:
-            return wrong_bits(opened, steps, self._reference, len(self.inputs), announce)
+            return count_wrong_bits(opened, steps, self._reference, len(self.inputs), announce)
 
     def _correction(
         self, candidate: Any, score: float, device: str, n_jobs: int | None
@@ -200,15 +208,15 @@ class TruthTable(Scorer):
             return None
         if (wrong := self._wrong_in_all(candidate, device, n_jobs)) is None:
             return Correction(math.nan, "But the circuit is too large to check on every case.")
-        return Correction(score + wrong, rare_errors(wrong)) if wrong else None
+        return Correction(score + wrong, rare_errors_message(wrong)) if wrong else None
 
-    def _fitness(self, device: Device, domain: Domain) -> Fitness:
+    def _make_fitness(self, device: Device, domain: Domain) -> Fitness:
         assert domain.programs is not None
-        tiers = self._tiers(domain.programs)
-        return CaseFitness(device, domain.programs._genomes, tiers, differing, self._sizing)
+        tiers = self._subsets(domain.programs)
+        return CaseFitness(device, domain.programs._genomes, tiers, xor_loss, self._sizing)
 
 
-def rare_errors(wrong: int) -> str:
+def rare_errors_message(wrong: int) -> str:
     return (
         f"But the circuit gets {counted(wrong, 'bit')} wrong, in cases too rare for the samples. "
         "Give a table of rows that has such cases."
@@ -219,14 +227,14 @@ def _wrong_on(cases: Cases, program: Program) -> int:
     columns: Sequence[Any] = list(cases.features.T)
     count, masks = len(program._space.inputs), ALL_ONES if cases.weights is None else cases.weights
     pairs = zip(
-        outputs_of(program._steps, columns[:count]), (cases.target, *columns[count:]), strict=True
+        evaluate_dag(program._dag, columns[:count]), (cases.target, *columns[count:]), strict=True
     )
-    return sum(bits_in((found ^ wanted) & masks) for found, wanted in pairs)
+    return sum(popcount((found ^ wanted) & masks) for found, wanted in pairs)
 
 
 def _only_names(inputs: Any) -> list[str]:
     names = list(inputs)
-    if columns_of(inputs) or not all(isinstance(each, str) for each in names):
+    if column_names(inputs) or not all(isinstance(each, str) for each in names):
         raise InputError(
             "With a function, a TruthTable has every case, so inputs must be their number or their "
             "names. For some rows only, give the outputs as a table too."
@@ -237,7 +245,7 @@ def _only_names(inputs: Any) -> list[str]:
 def _bits(name: str, values: Any, rows: int | None = None) -> NDArray[np.bool_]:
     if is_count(values):
         raise InputError("A TruthTable needs two tables, or a number of inputs and a function.")
-    table = table_of(name, values, rows)
+    table = check_table(name, values, rows)
     if not (is_bit := (table == 0) | (table == 1)).all():
         row, column = np.argwhere(~is_bit)[0]
         raise InputError(f"{name} has {table[row, column]:g} in row {row}. Give only 0 and 1.")

@@ -3,8 +3,8 @@
 import re
 
 from warpbreed.expressions.library_calls import LIBRARY_FUNCTIONS
-from warpbreed.report.source_code import Argument, Language, function_of
-from warpbreed.symbolic.model import Model
+from warpbreed.report.source_code import ExportedArgument, Language, build_function
+from warpbreed.symbolic.model import TargetModel
 
 # C's fmin and fmax ignore a NaN, and its ?: takes NaN for "not greater".
 _HELPERS = {
@@ -39,8 +39,8 @@ _C = Language(
 )
 
 
-def to_c(model: Model, index: int | None = None) -> str:
-    function = function_of(model, index, _C)
+def to_c(model: TargetModel, index: int | None = None) -> str:
+    function = build_function(model, index, _C)
     parameters = ", ".join(
         f"{'const char *' if each.levels else 'double '}{each.identifier}"
         for each in function.arguments
@@ -52,7 +52,7 @@ def to_c(model: Model, index: int | None = None) -> str:
         if primitive in function.primitives
     ]
     body = [
-        *(line for argument in function.arguments for line in _reading(argument)),
+        *(line for argument in function.arguments for line in _input_lines(argument)),
         *(f"const double {variable} = {value};" for variable, value in function.statements),
         "return isfinite(result) ? result : NAN;",
     ]
@@ -71,10 +71,10 @@ def to_c(model: Model, index: int | None = None) -> str:
     return "\n\n".join("\n".join(lines) for lines in parts if lines) + "\n"
 
 
-def _reading(argument: Argument) -> list[str]:
+def _input_lines(argument: ExportedArgument) -> list[str]:
     name = argument.identifier
     if not argument.levels:
-        marked = "".join(f" || {name} == {mark!r}" for mark in argument.marks)
+        marked = "".join(f" || {name} == {marker!r}" for marker in argument.missing_markers)
         return [f"if (!isfinite({name}){marked}) return NAN;"]
     unknown = " && ".join(f"strcmp({name}, {_string(level)})" for level in argument.levels)
     return [f"if (!{name} || ({unknown})) return NAN;"] + [

@@ -7,11 +7,11 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from warpbreed.errors import InputError
-from warpbreed.expressions.formula import computed
-from warpbreed.symbolic.model import Model
+from warpbreed.expressions.formula import evaluate_columns
+from warpbreed.symbolic.model import TargetModel
 from warpbreed.text import counted
 
-_MOST_POINTS = 2000
+_MAX_POINTS = 2000
 
 
 class Comparison(NamedTuple):
@@ -21,7 +21,10 @@ class Comparison(NamedTuple):
 
 
 def compare(
-    model: Model, index: int | None, frame: pd.DataFrame | None = None, y: ArrayLike | None = None
+    model: TargetModel,
+    index: int | None,
+    frame: pd.DataFrame | None = None,
+    y: ArrayLike | None = None,
 ) -> Comparison | None:
     """On the given rows, or else the training rows. A model from a file has none."""
     if (frame is None) != (y is None):
@@ -29,11 +32,11 @@ def compare(
     if frame is not None:
         observed = _target(y, len(frame))
         return _drawable(observed, model.predict(frame, index).values, len(frame), "given")
-    if model.observed is None:
+    if model.plot_sample is None:
         return None
-    columns, observed = model.observed
+    columns, observed = model.plot_sample
     with np.errstate(all="ignore"):
-        predicted = computed(model.formula(index), columns.__getitem__)
+        predicted = evaluate_columns(model.formula(index), columns.__getitem__)
     return _drawable(observed, np.broadcast_to(predicted, observed.shape), model.rows, "training")
 
 
@@ -54,8 +57,8 @@ def _drawable(
 ) -> Comparison:
     kept = np.flatnonzero(np.isfinite(observed) & np.isfinite(predicted))
     lost = len(observed) - len(kept)
-    if len(kept) > _MOST_POINTS:
-        kept = np.random.default_rng(0).choice(kept, _MOST_POINTS, replace=False)
+    if len(kept) > _MAX_POINTS:
+        kept = np.random.default_rng(0).choice(kept, _MAX_POINTS, replace=False)
     source = counted(rows, f"{kind} row")
     source = source if len(kept) == rows else f"{len(kept):,} of {source}"
     source += f"; {lost:,} undefined" * bool(lost)

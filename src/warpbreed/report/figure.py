@@ -15,20 +15,20 @@ from matplotlib.figure import Figure
 from matplotlib.mathtext import MathTextParser
 
 from warpbreed.expressions.formula import Formula
-from warpbreed.expressions.printing import formula_text, shortened
+from warpbreed.expressions.printing import formula_text, truncate
 from warpbreed.report.comparison import Comparison
 from warpbreed.report.latex import Latex
 from warpbreed.report.panels import panels_of
 from warpbreed.report.typesetting import label, typeset
-from warpbreed.symbolic.model import Model
+from warpbreed.symbolic.model import TargetModel
 
 _FONT = "DejaVu Sans"  # it comes with Matplotlib
 _SIZES = (17, 14, 12, 10)
-_MOST_NODES, _MOST_LINES = 150, 4
+_MAX_TYPESET_NODES, _MAX_LINES = 150, 4
 _PLAIN_SIZE = 11
 
 
-class Headline(NamedTuple):
+class _Title(NamedTuple):
     text: str
     style: dict[str, Any]
     height: float  # in points
@@ -40,7 +40,7 @@ class _Mathtext(Latex):
     breaks_lines = True
 
     def words(self, text: str) -> str:
-        if set(text) & set("$\\{}") or not set(map(ord, text)) <= _glyphs(_files()[_FONT]):
+        if set(text) & set("$\\{}") or not set(map(ord, text)) <= _glyphs(_font_files()[_FONT]):
             raise ValueError(text)
         return rf"\text{{{text}}}"
 
@@ -51,56 +51,56 @@ class _Mathtext(Latex):
         return super().power(base, exponent.replace(r"\dfrac", r"\frac"))
 
 
-def headline(formula: Formula, names: Sequence[str], target: str, width: float) -> Headline:
+def _title(formula: Formula, names: Sequence[str], target: str, width: float) -> _Title:
     """`width` is in points."""
     try:
-        if len(formula) <= _MOST_NODES:
+        if len(formula) <= _MAX_TYPESET_NODES:
             return _typeset(typeset(formula, names, _Mathtext(), target), width)
     except (ValueError, RecursionError):
         pass
     return _plain(f"{label(target)} = {formula_text(formula, names, label)}", width)
 
 
-def _typeset(pieces: list[str], width: float) -> Headline:
+def _typeset(pieces: list[str], width: float) -> _Title:
     font = font_manager.FontProperties(family=[_FONT], size=_SIZES[0], math_fontfamily="dejavusans")
     boxes = [MathTextParser("path").parse(f"${piece}$", 72, font) for piece in pieces]
-    for most_lines, size in [(n, size) for n in range(1, _MOST_LINES + 1) for size in _SIZES]:
-        if size < 12 and most_lines < _MOST_LINES:
+    for max_lines, size in [(n, size) for n in range(1, _MAX_LINES + 1) for size in _SIZES]:
+        if size < 12 and max_lines < _MAX_LINES:
             continue
-        scale, lines, room = size / _SIZES[0], [""], width
+        scale, lines, remaining = size / _SIZES[0], [""], width
         for piece, box in zip(pieces, boxes, strict=True):
             needed = scale * box.width + size / 4
-            if needed > room:
-                lines, room = [*lines, ""], width
-            lines[-1], room = f"{lines[-1]} {piece}", room - needed
-        if len(lines) <= most_lines and scale * max(box.width for box in boxes) < width - size:
+            if needed > remaining:
+                lines, remaining = [*lines, ""], width
+            lines[-1], remaining = f"{lines[-1]} {piece}", remaining - needed
+        if len(lines) <= max_lines and scale * max(box.width for box in boxes) < width - size:
             height = len(lines) * (scale * max(box.height for box in boxes) + size / 2)
             style = {"size": size, "family": _FONT, "math_fontfamily": "dejavusans"}
-            return Headline("\n".join(f"${line}$" for line in lines), style, height)
+            return _Title("\n".join(f"${line}$" for line in lines), style, height)
     raise ValueError("too wide")
 
 
-def _plain(text: str, width: float) -> Headline:
-    text, families = _drawable(shortened(text, 2000))
+def _plain(text: str, width: float) -> _Title:
+    text, families = _drawable(truncate(text, 2000))
     widest = 0.6 if text.isascii() else 0.8
     lines = textwrap.wrap(
-        text, int(width / _PLAIN_SIZE / widest), max_lines=_MOST_LINES, placeholder=" ..."
+        text, int(width / _PLAIN_SIZE / widest), max_lines=_MAX_LINES, placeholder=" ..."
     )
     style = {"size": _PLAIN_SIZE, "family": families, "parse_math": False}
-    return Headline("\n".join(lines), style, 1.5 * _PLAIN_SIZE * len(lines))
+    return _Title("\n".join(lines), style, 1.5 * _PLAIN_SIZE * len(lines))
 
 
 def _drawable(text: str) -> tuple[str, list[str]]:
     """Find fonts for the characters, and spell out those that no installed font has."""
-    families, lacking = [_FONT], set(map(ord, text)) - _glyphs(_files()[_FONT])
-    for family in sorted(_files(), key=lambda name: ("Sans" not in name, name)):
-        if lacking and (found := lacking & _glyphs(_files()[family])):
+    families, lacking = [_FONT], set(map(ord, text)) - _glyphs(_font_files()[_FONT])
+    for family in sorted(_font_files(), key=lambda name: ("Sans" not in name, name)):
+        if lacking and (found := lacking & _glyphs(_font_files()[family])):
             families, lacking = [*families, family], lacking - found
     return text.translate({code: ascii(chr(code))[1:-1] for code in lacking}), families
 
 
 @cache
-def _files() -> dict[str, str]:
+def _font_files() -> dict[str, str]:
     """The regular font of each family, but for one that draws every character as a box."""
     return {
         font.name: font.fname
@@ -121,9 +121,9 @@ def _glyphs(file: str) -> frozenset[int]:
 _WIDTH, _ROW_HEIGHT = 10.0, 3.6  # inches
 
 
-def draw_figure(model: Model, index: int | None, comparison: Comparison | None) -> Figure:
+def draw_figure(model: TargetModel, index: int | None, comparison: Comparison | None) -> Figure:
     panels = panels_of(model, index, comparison)
-    top = headline(model.formula(index), model.names, model.target, 72 * (_WIDTH - 0.6))
+    top = _title(model.formula(index), model.names, model.target, 72 * (_WIDTH - 0.6))
     rows = len(panels) // 2
     size = (_WIDTH, rows * _ROW_HEIGHT + top.height / 72)
     figure, axes = plt.subplots(rows, 2, figsize=size, layout="constrained")

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from html import escape
 
-from warpbreed.expressions.printing import formula_text, shortened, visible
-from warpbreed.report.front_table import figures, remarks
+from warpbreed.expressions.printing import escape_unprintable, formula_text, truncate
+from warpbreed.report.front_table import metrics, pick_notes
 from warpbreed.report.mathml import equation_html
-from warpbreed.symbolic.model import Model
+from warpbreed.symbolic.model import TargetModel
 
-_LONGEST_FORMULA = 2000  # characters in a row of the table
+_MAX_FORMULA_LENGTH = 2000  # characters in a row of the table
 
 # Colours are inherited or translucent, to suit a notebook's theme.
 FRONT_STYLE = """
@@ -31,36 +31,36 @@ FRONT_STYLE = """
 
 
 def text_html(text: str) -> str:
-    return escape(visible(text))
+    return escape(escape_unprintable(text))
 
 
-def pick_html(model: Model) -> str:
+def pick_html(model: TargetModel) -> str:
     equation = equation_html(model.formula(), model.names, model.target)
-    lines = "".join(f"<p>{text_html(line)}</p>" for line in remarks(model))
+    lines = "".join(f"<p>{text_html(line)}</p>" for line in pick_notes(model))
     return f'<div class="wb-equation">{equation}</div>{lines}'
 
 
-def front_html(model: Model) -> str:
+def front_html(model: TargetModel) -> str:
     names, rows = model.names, []
     for index, entry in enumerate(model.front):
         is_pick = index == model.pick
-        formula = text_html(shortened(formula_text(entry.formula, names), _LONGEST_FORMULA))
+        formula = text_html(truncate(formula_text(entry.formula, names), _MAX_FORMULA_LENGTH))
         cells = (
             f"<b>pick</b> {index}" if is_pick else index,
             entry.size,
-            *figures(model, entry).values(),
+            *metrics(model, entry).values(),
             f"<code>{formula}</code>",
         )
         start = '<tr class="wb-pick">' if is_pick else "<tr>"
         rows.append(f"{start}{''.join(f'<td>{cell}</td>' for cell in cells)}</tr>\n")
     headings = "".join(
-        f"<th>{each}</th>" for each in ("index", "size", *figures(model, model.front[0]), "formula")
+        f"<th>{each}</th>" for each in ("index", "size", *metrics(model, model.front[0]), "formula")
     )
     table = f"<table><thead><tr>{headings}</tr></thead><tbody>\n{''.join(rows)}</tbody></table>"
     return f'<div class="wb-front">{table}</div>'
 
 
-def notebook_html(models: Sequence[Model]) -> str:
+def notebook_html(models: Sequence[TargetModel]) -> str:
     # The classes keep MathJax from reading dollar signs in names.
     start = f'<div class="tex2jax_ignore mathjax_ignore"><style>{FRONT_STYLE}</style>'
     return start + "".join(pick_html(model) + front_html(model) for model in models) + "</div>"

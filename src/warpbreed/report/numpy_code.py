@@ -5,8 +5,8 @@ import keyword
 import numpy as np
 
 from warpbreed.machine.reference import NumpyPrimitives
-from warpbreed.report.source_code import Argument, Language, function_of
-from warpbreed.symbolic.model import Model
+from warpbreed.report.source_code import ExportedArgument, Language, build_function
+from warpbreed.symbolic.model import TargetModel
 
 _CALLS = {"square": "np.square", "if_greater": "if_greater"} | {
     primitive: f"np.{function.__name__}"
@@ -19,14 +19,14 @@ _IF_GREATER = """def if_greater(a, b, then, otherwise):
     return np.where(a > b, then, np.where(a <= b, otherwise, np.nan))"""
 
 
-def to_numpy(model: Model, index: int | None = None) -> str:
-    function = function_of(model, index, _PYTHON)
+def to_numpy(model: TargetModel, index: int | None = None) -> str:
+    function = build_function(model, index, _PYTHON)
     identifiers = [argument.identifier for argument in function.arguments]
     numbers = [name for each in function.arguments for name in _numbers_of(each)[:1]]
     body = [
         '"""Takes numbers or arrays. Gives NaN where the formula or an argument is undefined."""',
         *(f"# {line}" for line in function.comment),
-        *(line for argument in function.arguments for line in _reading(argument)),
+        *(line for argument in function.arguments for line in _input_lines(argument)),
         'with np.errstate(all="ignore"):',
         *(f"    {variable} = {value}" for variable, value in function.statements),
         *(f"result = np.where(np.isfinite({name}), result, np.nan)" for name in numbers),
@@ -40,15 +40,18 @@ def to_numpy(model: Model, index: int | None = None) -> str:
     return "\n\n\n".join(parts) + "\n"
 
 
-def _numbers_of(argument: Argument) -> list[str]:
+def _numbers_of(argument: ExportedArgument) -> list[str]:
     return list(argument.indicators) or [argument.identifier]
 
 
-def _reading(argument: Argument) -> list[str]:
+def _input_lines(argument: ExportedArgument) -> list[str]:
     name = argument.identifier
     if not argument.levels:
-        unmarked = f"{name} = np.where(np.isin({name}, {argument.marks}), np.nan, {name})"
-        return [f"{name} = np.asarray({name}, dtype=float)", *[unmarked] * bool(argument.marks)]
+        unmarked = f"{name} = np.where(np.isin({name}, {argument.missing_markers}), np.nan, {name})"
+        return [
+            f"{name} = np.asarray({name}, dtype=float)",
+            *[unmarked] * bool(argument.missing_markers),
+        ]
     return [f"{name} = np.asarray({name}, dtype=str)"] + [
         f"{variable} = np.where(np.isin({name}, {argument.levels!a}), {name} == {level!a}, np.nan)"
         for variable, level in argument.indicators.items()

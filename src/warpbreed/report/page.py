@@ -13,16 +13,16 @@ from matplotlib.figure import Figure
 
 from warpbreed.engine.loop import INTERRUPTED
 from warpbreed.expressions.primitive_form import TooComplex
-from warpbreed.expressions.printing import shortened
+from warpbreed.expressions.printing import truncate
 from warpbreed.file_kinds import REPORT
 from warpbreed.files import write_text
 from warpbreed.report.comparison import Comparison, compare
-from warpbreed.report.export import exported
-from warpbreed.report.front_table import figures
+from warpbreed.report.export import export_formula
+from warpbreed.report.front_table import metrics
 from warpbreed.report.html_fragments import FRONT_STYLE, front_html, pick_html, text_html
 from warpbreed.report.panels import Panel, panels_of
-from warpbreed.report.reproduce import repeating_call, repeating_command
-from warpbreed.symbolic.model import Fitted, Model
+from warpbreed.report.reproduce import reproduce_call, reproduce_command
+from warpbreed.symbolic.model import FitResult, TargetModel
 from warpbreed.text import counted
 from warpbreed.version import VERSION
 
@@ -38,23 +38,23 @@ _CAUSES = {
 
 
 def write_report(
-    fitted: Fitted,
+    result: FitResult,
     path: Path,
     notes: Sequence[str] = (),
     command: Sequence[str] = (),
     comparisons: Sequence[Comparison | None] = (),
 ) -> None:
     """`notes` say what was done to the table. By default the training rows are drawn."""
-    models, model = fitted.models, fitted.models[0]
+    models, model = result.models, result.models[0]
     comparisons = comparisons or [compare(each, None) for each in models]
-    subject = fitted.classes.name if fitted.classes else ", ".join(m.target for m in models)
+    subject = result.classes.name if result.classes else ", ".join(m.target for m in models)
     title = "Formulas" if len(models) > 1 else "A formula"
-    title += f" for {text_html(shortened(subject, 200))}"
+    title += f" for {text_html(truncate(subject, 200))}"
     columns = len(model.inputs.columns)
     lead = f"Fitted to {counted(model.rows, 'row')} of {counted(columns, 'column')}."
     if model.held_back_rows:
         lead += f" The {counted(model.held_back_rows, 'row')} after those were held back."
-    if fitted.classes:
+    if result.classes:
         lead += " A formula gives the log-odds of its class against the rest."
     if comparisons[0] is None:
         lead += " A saved model holds no rows: give X and y to <code>report</code> to draw its fit."
@@ -68,7 +68,7 @@ def write_report(
         f"<header><h1>{title}</h1><p>{lead}</p></header>",
         *results,
         _notes(notes),
-        _repeating(fitted, command),
+        _reproduction(result, command),
         f"<footer>Written by warpbreed {VERSION}</footer>",
     ]
     write_text(path, _document(title, "\n".join(parts)), REPORT)
@@ -101,14 +101,14 @@ def _facts(facts: Mapping[str, str]) -> str:
     return f"<dl>{''.join(pairs)}</dl>"
 
 
-def _formula(model: Model) -> str:
+def _formula(model: TargetModel) -> str:
     pick = model.front[model.pick]
-    facts = {name[0].upper() + name[1:]: text for name, text in figures(model, pick).items()}
+    facts = {name[0].upper() + name[1:]: text for name, text in metrics(model, pick).items()}
     facts["Size"] = f"{pick.size:,}"
     forms = {"text": model.text()}
     for language in ("LaTeX", "NumPy", "C"):
         with contextlib.suppress(TooComplex):
-            forms[language] = exported(model, language)
+            forms[language] = export_formula(model, language)
     copies = "".join(
         f"<details><summary>As {name}</summary><pre>{escape(text)}</pre></details>"
         for name, text in forms.items()
@@ -140,8 +140,8 @@ def _notes(notes: Sequence[str]) -> str:
     return items and f"<section><h2>What was done to the table</h2><ul>{items}</ul></section>"
 
 
-def _repeating(fitted: Fitted, command: Sequence[str]) -> str:
-    model = fitted.models[0]
+def _reproduction(result: FitResult, command: Sequence[str]) -> str:
+    model = result.models[0]
     status, history, reason = model.run
     facts = {
         "Generations": f"{status.generation:,}",
@@ -159,7 +159,7 @@ def _repeating(fitted: Fitted, command: Sequence[str]) -> str:
         lead += " They leave out its last, unfinished generation, so the front may differ a little."
     content = _facts(facts)
     if command:
-        words = (f"<span>{escape(word)}</span>" for word in repeating_command(model, command))
+        words = (f"<span>{escape(word)}</span>" for word in reproduce_command(model, command))
         content += f"<h3>In a shell</h3><pre>{' '.join(words)}</pre>"
-    content += f"<h3>In Python</h3><pre>{escape(repeating_call(fitted))}</pre>"
+    content += f"<h3>In Python</h3><pre>{escape(reproduce_call(result))}</pre>"
     return _section("Repeat this run", lead, content)

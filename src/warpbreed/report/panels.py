@@ -14,10 +14,10 @@ from warpbreed.engine.stopping import Status
 from warpbreed.optimize.plots import plot_convergence, spans_decades
 from warpbreed.report.comparison import Comparison
 from warpbreed.report.front_table import error_name
-from warpbreed.symbolic.model import Measured, Model
+from warpbreed.symbolic.model import FrontEntry, TargetModel
 
 _DATA, _PICK, _GUIDE = "#2563a8", "#d9620f", "#6b7280"
-_SURE = 10
+_MAX_LOG_ODDS = 10
 _DRAWABLE = (1e-200, 1e200)  # Matplotlib's axes collapse or overflow near the ends of float64
 
 
@@ -27,7 +27,7 @@ class Panel(NamedTuple):
     draw: Callable[[Any], None]
 
 
-def panels_of(model: Model, index: int | None, comparison: Comparison | None) -> list[Panel]:
+def panels_of(model: TargetModel, index: int | None, comparison: Comparison | None) -> list[Panel]:
     model.formula(index)  # checks the index
     shown = model.pick if index is None else int(index) % len(model.front)
     error, is_relative = error_name(model), model.loss == "relative"
@@ -45,10 +45,12 @@ def panels_of(model: Model, index: int | None, comparison: Comparison | None) ->
     )
     if comparison is None:
         return [front, search]
-    if model.is_of_class:
+    if model.is_classifier:
         caption = "What each threshold on the formula catches, and at what cost."
-        sides = Panel("Log-odds by class", f"{comparison.source}.", partial(draw_sides, comparison))
-        return [sides, Panel("ROC curve", caption, partial(draw_roc, comparison)), front, search]
+        log_odds = Panel(
+            "Log-odds by class", f"{comparison.source}.", partial(draw_log_odds, comparison)
+        )
+        return [log_odds, Panel("ROC curve", caption, partial(draw_roc, comparison)), front, search]
     fit = Panel(
         "Predicted against observed",
         f"{comparison.source}.",
@@ -62,7 +64,7 @@ def panels_of(model: Model, index: int | None, comparison: Comparison | None) ->
     return [fit, residuals, front, search]
 
 
-def draw_front(front: Sequence[Measured], pick: int, shown: int, error: str, ax: Any) -> None:
+def draw_front(front: Sequence[FrontEntry], pick: int, shown: int, error: str, ax: Any) -> None:
     sizes = np.array([entry.size for entry in front])
     errors, unit = _in_drawable_units(np.array([entry.error for entry in front]))
     is_exact = errors == 0
@@ -80,7 +82,7 @@ def draw_front(front: Sequence[Measured], pick: int, shown: int, error: str, ax:
     ax.set_xlim(0, 1.05 * sizes.max() + 1)
     ax.margins(y=0.08)
     ax.legend(loc="best", borderpad=0.7, labelspacing=0.8)
-    _finish(ax, "size", error + unit)
+    _style_axes(ax, "size", error + unit)
 
 
 def draw_convergence(history: Sequence[Status], error: str, is_squared: bool, ax: Any) -> None:
@@ -97,7 +99,7 @@ def draw_convergence(history: Sequence[Status], error: str, is_squared: bool, ax
         plot_convergence(table, ax).lines[0].set_color(_DATA)
         if len(exact):
             _mark_exact(ax, table.evaluations.iloc[-1], table.fun[exact[-1]])
-    _finish(ax, "formulas tried", error)
+    _style_axes(ax, "formulas tried", error)
 
 
 def _mark_exact(ax: Any, x: float, y: float) -> None:
@@ -115,7 +117,7 @@ def draw_fit(comparison: Comparison, is_relative: bool, ax: Any) -> None:
         limits = min(left, bottom), max(right, top)
         ax.plot(limits, limits, color=_GUIDE, linewidth=1, zorder=0.9)
         ax.set(xlim=limits, ylim=limits)
-    _finish(ax, f"observed{unit}", f"predicted{unit}")
+    _style_axes(ax, f"observed{unit}", f"predicted{unit}")
 
 
 def draw_residuals(comparison: Comparison, is_relative: bool, ax: Any) -> None:
@@ -132,24 +134,27 @@ def draw_residuals(comparison: Comparison, is_relative: bool, ax: Any) -> None:
     ax.axhline(0, color=_GUIDE, linewidth=1, zorder=0.9)
     reach = max(map(abs, ax.get_ylim()))
     ax.set_ylim(-reach, reach)
-    _finish(ax, f"predicted{unit}", label if is_relative else label + unit)
+    _style_axes(ax, f"predicted{unit}", label if is_relative else label + unit)
 
 
-def draw_sides(comparison: Comparison, ax: Any) -> None:
-    is_in, logits = comparison.observed == 1, comparison.predicted.clip(-_SURE, _SURE)
-    edges = np.linspace(-_SURE, _SURE, 41)
+def draw_log_odds(comparison: Comparison, ax: Any) -> None:
+    is_in, logits = (
+        comparison.observed == 1,
+        comparison.predicted.clip(-_MAX_LOG_ODDS, _MAX_LOG_ODDS),
+    )
+    edges = np.linspace(-_MAX_LOG_ODDS, _MAX_LOG_ODDS, 41)
     for rows, name, color in ((~is_in, "other rows", _DATA), (is_in, "this class", _PICK)):
         ax.hist(logits[rows], edges, color=color, alpha=0.65, label=name)
     ax.axvline(0, color=_GUIDE, linewidth=1)
     ax.legend(loc="best")
-    _finish(ax, f"log-odds, cut off at ±{_SURE}", "rows")
+    _style_axes(ax, f"log-odds, cut off at ±{_MAX_LOG_ODDS}", "rows")
 
 
 def draw_roc(comparison: Comparison, ax: Any) -> None:
     ax.plot([0, 1], [0, 1], color=_GUIDE, linewidth=1)
     if len(np.unique(comparison.observed)) == 2:
         ax.plot(*roc_curve(comparison.observed, comparison.predicted)[:2], color=_DATA)
-    _finish(ax, "share of other rows above it", "share of this class above it")
+    _style_axes(ax, "share of other rows above it", "share of this class above it")
 
 
 def _in_drawable_units(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], str]:
@@ -180,8 +185,8 @@ def _choose_scale(ax: Any, axis: str, values: NDArray[np.float64], is_relative: 
         getattr(ax, f"{axis}axis").get_major_locator().set_params(numticks=7)
 
 
-def _finish(ax: Any, across: str, up: str) -> None:
-    ax.set(xlabel=across, ylabel=up)
+def _style_axes(ax: Any, x_label: str, y_label: str) -> None:
+    ax.set(xlabel=x_label, ylabel=y_label)
     ax.grid(True, alpha=0.25, linewidth=0.6)
     ax.spines[["top", "right"]].set_visible(False)
     for axis in (ax.xaxis, ax.yaxis):

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import is_dataclass
 from typing import Any
 
-from warpbreed.symbolic.model import Fitted, Model
-from warpbreed.symbolic.options import restored
+from warpbreed.symbolic.model import FitResult, TargetModel
+from warpbreed.symbolic.options import options_from_json
 from warpbreed.symbolic.public_options import TREES
 from warpbreed.text import abridged
 
@@ -22,7 +22,7 @@ _DROPPED_SETTINGS = {"max_time", "max_evaluations", "stop_at"}
 _MOST_NAMED_COLUMNS = 50
 
 
-def _as_used(model: Model) -> dict[str, Any]:
+def _as_used(model: TargetModel) -> dict[str, Any]:
     return {
         "random_state": model.seed,
         "population": model.population,
@@ -31,7 +31,7 @@ def _as_used(model: Model) -> dict[str, Any]:
     }
 
 
-def repeating_command(model: Model, command: Sequence[str]) -> list[str]:
+def reproduce_command(model: TargetModel, command: Sequence[str]) -> list[str]:
     """Its words, quoted for a POSIX shell."""
     end = command.index("--") if "--" in command else len(command)
     kept, words = [], iter(command[:end])
@@ -53,7 +53,7 @@ def _quoted(word: str) -> str:
     return "$'" + "".join(f"\\x{byte:02x}" for byte in os.fsencode(word)) + "'"
 
 
-def repeating_call(fitted: Fitted) -> str:
+def reproduce_call(fitted: FitResult) -> str:
     model, kind = fitted.models[0], "Classifier" if fitted.classes else "Regressor"
     targets = [fitted.classes.name] if fitted.classes else [m.target for m in fitted.models]
     target, sigma = (
@@ -62,7 +62,7 @@ def repeating_call(fitted: Fitted) -> str:
     )
     settings = {
         name: value
-        for name, value in restored(model.settings).items()
+        for name, value in options_from_json(model.settings).items()
         if name.isidentifier()
         and name not in _DROPPED_SETTINGS
         and value not in (None, "auto", TREES)
@@ -72,7 +72,7 @@ def repeating_call(fitted: Fitted) -> str:
         for name, value in (settings | _as_used(model)).items()
     ]
     names = model.inputs.columns if "lags" in settings else model.names
-    columns = abridged(list(map(repr, names)), most=_MOST_NAMED_COLUMNS)
+    columns = abridged(list(map(repr, names)), limit=_MOST_NAMED_COLUMNS)
     start = ["import warpbreed as wb", "", f"# X: {columns}", f"# y: {target}"]
     if any(feature.level is not None for feature in model.inputs.features):
         start.append("# A text column stands in X as a column of 0 and 1 for each of its values.")

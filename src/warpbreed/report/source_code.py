@@ -9,19 +9,26 @@ from itertools import count
 from typing import NamedTuple
 
 from warpbreed.expressions.formula import Column, Formula, columns_of
-from warpbreed.expressions.primitive_form import Call, of_numbers, trace
-from warpbreed.expressions.printing import formula_text, name_text, shortened
-from warpbreed.formats.tables.notation import marked_numbers
-from warpbreed.machine.operators import Binding
+from warpbreed.expressions.primitive_form import PrimitiveCall, evaluate_primitive, to_primitives
+from warpbreed.expressions.printing import formula_text, name_text, truncate
+from warpbreed.formats.tables.notation import numeric_markers
+from warpbreed.machine.operators import Precedence
 from warpbreed.report.typesetting import GREEK
-from warpbreed.symbolic.model import Model
+from warpbreed.symbolic.model import TargetModel
 
-_LONGEST_EXPRESSION = 80  # longer ones get a variable, so no formula nests too deep for a compiler
-_LONGEST_IDENTIFIER = 30
-_LONGEST_COMMENT = 400
-_OUR_VARIABLES = re.compile(r"predict|result|[tf][0-9]+")
+_MAX_EXPRESSION_LENGTH = (
+    80  # longer ones get a variable, so no formula nests too deep for a compiler
+)
+_MAX_IDENTIFIER_LENGTH = 30
+_MAX_COMMENT_LENGTH = 400
+_GENERATED_NAMES = re.compile(r"predict|result|[tf][0-9]+")
 _GREEK_NAMES = str.maketrans({letter: name for name, letter in GREEK.items()})
-_INFIX = {"+": Binding.SUM, "-": Binding.SUM, "*": Binding.PRODUCT, "/": Binding.PRODUCT}
+_INFIX = {
+    "+": Precedence.SUM,
+    "-": Precedence.SUM,
+    "*": Precedence.PRODUCT,
+    "/": Precedence.PRODUCT,
+}
 
 
 class Language(NamedTuple):
@@ -31,24 +38,24 @@ class Language(NamedTuple):
     is_reserved: Callable[[str], object]
 
 
-class Argument(NamedTuple):
+class ExportedArgument(NamedTuple):
     """A column that the formula needs."""
 
     identifier: str
     column: str
     levels: list[str]  # all that a text column may hold; none for a column of numbers
     indicators: dict[str, str]  # the variables that the statements read, and the level of each
-    marks: list[float]  # the numbers that stand for a missing value
+    missing_markers: list[float]  # the numbers that stand for a missing value
 
 
-class Function(NamedTuple):
+class ExportedFunction(NamedTuple):
     comment: list[str]  # lines of printable text, none ending in a backslash
-    arguments: list[Argument]
+    arguments: list[ExportedArgument]
     statements: list[tuple[str, str]]  # variables and their values; the last is `result`
     primitives: set[str]  # that the statements call
 
 
-def function_of(model: Model, index: int | None, language: Language) -> Function:
+def build_function(model: TargetModel, index: int | None, language: Language) -> ExportedFunction:
     formula = model.formula(index)
     # An earlier value is an argument of its own.
     features = [
@@ -58,9 +65,12 @@ def function_of(model: Model, index: int | None, language: Language) -> Function
     needed = {features[number].column for number in used}
     columns = list(dict.fromkeys(features[number].column for number in used))
     identifiers = _identifiers(columns, language)
-    marks = [float(mark) for mark in marked_numbers(model.inputs.missing) if math.isfinite(mark)]
+    markers = [
+        float(marker) for marker in numeric_markers(model.inputs.missing) if math.isfinite(marker)
+    ]
     arguments = {
-        c: Argument(name, c, [], {}, marks) for c, name in zip(columns, identifiers, strict=True)
+        c: ExportedArgument(name, c, [], {}, markers)
+        for c, name in zip(columns, identifiers, strict=True)
     }
     for feature in features:
         if feature.level is not None and feature.column in needed:
@@ -72,12 +82,14 @@ def function_of(model: Model, index: int | None, language: Language) -> Function
         if level is not None:
             argument.indicators[variables[number]] = level
     equation = f"{name_text(model.target)} = {formula_text(formula, model.names)}"
-    comment = [shortened(equation, _LONGEST_COMMENT)] + [
+    comment = [truncate(equation, _MAX_COMMENT_LENGTH)] + [
         f"{each.identifier}: the {'text ' * bool(each.levels)}column {each.column!r}"
         for each in arguments.values()
         if each.identifier != each.column or each.levels
     ]
-    return Function(comment, list(arguments.values()), *_statements(formula, variables, language))
+    return ExportedFunction(
+        comment, list(arguments.values()), *_statements(formula, variables, language)
+    )
 
 
 def _identifiers(columns: list[str], language: Language) -> list[str]:
@@ -86,9 +98,11 @@ def _identifiers(columns: list[str], language: Language) -> list[str]:
     def stem(column: str) -> str:
         letters = unicodedata.normalize("NFKD", column).translate(_GREEK_NAMES)
         words = re.findall(r"[A-Za-z0-9]+", "".join(c for c in letters if not _is_accent(c)))
-        name = "_".join(words)[:_LONGEST_IDENTIFIER].rstrip("_")
+        name = "_".join(words)[:_MAX_IDENTIFIER_LENGTH].rstrip("_")
         name = name if name[:1].isalpha() else f"x_{name}".rstrip("_")
-        return f"{name}_" if language.is_reserved(name) or _OUR_VARIABLES.fullmatch(name) else name
+        return (
+            f"{name}_" if language.is_reserved(name) or _GENERATED_NAMES.fullmatch(name) else name
+        )
 
     stems = {column: stem(column) for column in columns}
     chosen = {column: column for column in columns if stems[column] == column}
@@ -108,7 +122,7 @@ def _is_accent(character: str) -> bool:
 
 class _Code(NamedTuple):
     text: str
-    binding: Binding = Binding.ATOM
+    binding: Precedence = Precedence.ATOM
     number: float | None = None
 
     def within(self, loosest: int) -> str:
@@ -118,30 +132,30 @@ class _Code(NamedTuple):
 def _statements(
     formula: Formula, variables: Mapping[int, str], language: Language
 ) -> tuple[list[tuple[str, str]], set[str]]:
-    steps, result = trace(formula, has_library=True)
+    steps, result = to_primitives(formula, has_library=True)
     uses = Counter([result])
-    for place, step in reversed(list(enumerate(steps))):
-        if isinstance(step, Call) and uses[place]:
+    for i, step in reversed(list(enumerate(steps))):
+        if isinstance(step, PrimitiveCall) and uses[i]:
             uses.update(step.arguments)
     codes: list[_Code] = []
     statements: list[tuple[str, str]] = []
     primitives = set()
-    for place, step in enumerate(steps):
-        if not uses[place]:  # a call of the library has taken its place
+    for i, step in enumerate(steps):
+        if not uses[i]:  # a call of the library has taken its place
             code = _Code("")
         elif isinstance(step, Column):
             code = _Code(variables[step.number])
-        elif not isinstance(step, Call):
+        elif not isinstance(step, PrimitiveCall):
             code = _literal(step, language)
         else:
             parts = [codes[argument] for argument in step.arguments]
             numbers = [part.number for part in parts if part.number is not None]
             if len(numbers) == len(parts):  # Python's own floats raise an error for 1.0 / 0.0
-                code = _literal(of_numbers(step.primitive, numbers), language)
+                code = _literal(evaluate_primitive(step.primitive, numbers), language)
             else:
                 code = _call(step.primitive, parts, language)
                 primitives.add(step.primitive)
-                if place != result and (uses[place] > 1 or len(code.text) > _LONGEST_EXPRESSION):
+                if i != result and (uses[i] > 1 or len(code.text) > _MAX_EXPRESSION_LENGTH):
                     statements.append((f"t{len(statements) + 1}", code.text))
                     code = _Code(statements[-1][0])
         codes.append(code)
@@ -152,7 +166,7 @@ def _literal(number: float, language: Language) -> _Code:
     if math.isnan(number):
         return _Code(language.nan, number=number)
     text = repr(number).replace("inf", language.infinity)
-    return _Code(text, Binding.PRODUCT if text[0] == "-" else Binding.ATOM, number)
+    return _Code(text, Precedence.PRODUCT if text[0] == "-" else Precedence.ATOM, number)
 
 
 def _call(primitive: str, parts: list[_Code], language: Language) -> _Code:
@@ -161,5 +175,5 @@ def _call(primitive: str, parts: list[_Code], language: Language) -> _Code:
         left, right = parts[0].within(binding), parts[1].within(binding + 1)
         return _Code(f"{left} {primitive} {right}", binding)
     if primitive == "neg":
-        return _Code(f"-{parts[0].within(Binding.ATOM)}", Binding.PRODUCT)
+        return _Code(f"-{parts[0].within(Precedence.ATOM)}", Precedence.PRODUCT)
     return _Code(f"{language.calls[primitive]}({', '.join(part.text for part in parts)})")

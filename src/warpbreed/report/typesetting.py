@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 from warpbreed.expressions.formula import Column, Formula, columns_of
-from warpbreed.expressions.primitive_form import Nest, Tree, nested
-from warpbreed.expressions.printing import number_text, visible
-from warpbreed.machine.operators import Binding
+from warpbreed.expressions.primitive_form import NaryNode, NaryTree, to_nary_tree
+from warpbreed.expressions.printing import escape_unprintable, number_text
+from warpbreed.machine.operators import Precedence
 
 # The letters that LaTeX has a command for, by that command.
 GREEK = {
@@ -22,8 +22,8 @@ _SYMBOL = re.compile(
 )
 _WORDS_AND_UNIT = re.compile(r"[^\W\d][\w .]*(\([^()]*\)|\[[^][]*\])?")
 _FUNCTION_NAMES = {"asin": "arcsin"}
-_BREAK = "\n"  # marks where a line may break; no name holds one once it is `visible`
-_MOST_BREAKS_IN_BRACKETS, _MOST_BREAKS_IN_FRACTION = 2, 7  # with more, they may span lines
+_BREAK = "\n"  # marks where a line may break; no name holds one once it is `escape_unprintable`
+_MAX_BREAKS_IN_BRACKETS, _MAX_BREAKS_IN_FRACTION = 2, 7  # with more, they may span lines
 
 
 class Notation(Protocol):
@@ -44,9 +44,9 @@ class Notation(Protocol):
     def cases(self, then: str, test: str, otherwise: str) -> str: ...
 
 
-class _Set(NamedTuple):
+class _Fragment(NamedTuple):
     markup: str  # without a leading minus
-    binding: Binding = Binding.ATOM
+    binding: Precedence = Precedence.ATOM
     is_negative: bool = False
 
 
@@ -54,17 +54,21 @@ def typeset(
     formula: Formula, names: Sequence[str], notation: Notation, target: str | None = None
 ) -> list[str]:
     """Return pieces between which a line may break. With a target, they make an equation."""
-    tree, used = nested(formula), {names[number] for number in columns_of(formula)}
-    setter = _Setter(notation, names, used if target is None else used | {target})
-    markup = setter.within(tree)
+    tree, used = to_nary_tree(formula), {names[number] for number in columns_of(formula)}
+    typesetter = _Typesetter(notation, names, used if target is None else used | {target})
+    markup = typesetter.within(tree)
     if target is not None:
-        markup = _row(setter.name(target).markup, notation.sign("="), _BREAK, markup)
+        markup = _row(typesetter.name(target).markup, notation.sign("="), _BREAK, markup)
     return [piece.strip() for piece in markup.split(_BREAK)]
 
 
 def label(name: str) -> str:
     """A name for the eye. In brackets if it would read as arithmetic, like a-b or 2020."""
-    return visible(name) if _WORDS_AND_UNIT.fullmatch(name) else f"[{visible(name)}]"
+    return (
+        escape_unprintable(name)
+        if _WORDS_AND_UNIT.fullmatch(name)
+        else f"[{escape_unprintable(name)}]"
+    )
 
 
 def _row(*parts: str) -> str:
@@ -81,73 +85,79 @@ def _as_symbol(name: str) -> tuple[str, str | None] | None:
     return (GREEK.get(match[1], match[1]), match[2] or match[3]) if match else None
 
 
-class _Setter:
+class _Typesetter:
     def __init__(self, notation: Notation, names: Sequence[str], shown: set[str]) -> None:
         self._notation, self._names = notation, names
-        self._claims = Counter(map(_as_symbol, shown))
+        self._symbol_counts = Counter(map(_as_symbol, shown))
 
-    def name(self, name: str) -> _Set:
+    def name(self, name: str) -> _Fragment:
         to, symbol = self._notation, _as_symbol(name)
-        if symbol and self._claims[symbol] == 1:  # x1 and x_1 must not look alike
+        if symbol and self._symbol_counts[symbol] == 1:  # x1 and x_1 must not look alike
             letter, below = to.letter(symbol[0]), symbol[1]
             if below is None:
-                return _Set(letter)
-            return _Set(to.subscript(letter, (to.number if below.isdigit() else to.letter)(below)))
+                return _Fragment(letter)
+            return _Fragment(
+                to.subscript(letter, (to.number if below.isdigit() else to.letter)(below))
+            )
         is_loose = " " in name and _WORDS_AND_UNIT.fullmatch(name)
-        return _Set(to.words(label(name)), Binding.POWER if is_loose else Binding.ATOM)
+        return _Fragment(to.words(label(name)), Precedence.POWER if is_loose else Precedence.ATOM)
 
-    def within(self, tree: Tree, loosest: Binding = Binding.SUM) -> str:
+    def within(self, tree: NaryTree, loosest: Precedence = Precedence.SUM) -> str:
         """With its sign, and in brackets unless it binds as tightly as `loosest`."""
-        return self._signed(self._set(tree), loosest)
+        return self._signed(self._fragment(tree), loosest)
 
-    def _sum(self, total: Nest) -> _Set:
+    def _sum(self, total: NaryNode) -> _Fragment:
         terms = [self.within(total.parts[0])]
         for part, is_subtracted in zip(total.parts[1:], total.inverted[1:], strict=True):
-            term = self._set(part)
+            term = self._fragment(part)
             sign = self._notation.sign("-" if is_subtracted != term.is_negative else "+")
             terms += [_BREAK, sign, self._unsigned(term)]
-        return _Set(_row(*terms), Binding.SUM)
+        return _Fragment(_row(*terms), Precedence.SUM)
 
-    def _signed(self, value: _Set, loosest: Binding = Binding.SUM) -> str:
+    def _signed(self, value: _Fragment, loosest: Precedence = Precedence.SUM) -> str:
         if value.is_negative:
-            value = _Set(_row(self._notation.sign("neg"), self._unsigned(value)), Binding.SUM)
+            value = _Fragment(
+                _row(self._notation.sign("neg"), self._unsigned(value)), Precedence.SUM
+            )
         return value.markup if value.binding >= loosest else self._bracketed(value.markup)
 
     def _bracketed(self, markup: str) -> str:
         to = self._notation
-        if to.breaks_lines and markup.count(_BREAK) > _MOST_BREAKS_IN_BRACKETS:
+        if to.breaks_lines and markup.count(_BREAK) > _MAX_BREAKS_IN_BRACKETS:
             return _row(to.sign("("), markup, to.sign(")"))
         return to.fenced("(", _unbroken(markup), ")")
 
-    def _unsigned(self, value: _Set) -> str:
-        return self._signed(value._replace(is_negative=False), Binding.PRODUCT)
+    def _unsigned(self, value: _Fragment) -> str:
+        return self._signed(value._replace(is_negative=False), Precedence.PRODUCT)
 
-    def _set(self, tree: Tree) -> _Set:
+    def _fragment(self, tree: NaryTree) -> _Fragment:
         if isinstance(tree, Column):
             return self.name(self._names[tree.number])
-        if not isinstance(tree, Nest):
+        if not isinstance(tree, NaryNode):
             return self._number(tree)
         if tree.kind == "sum":
             return self._sum(tree)
         if tree.kind == "neg":
-            inside = self._set(tree.parts[0])
+            inside = self._fragment(tree.parts[0])
             return inside._replace(is_negative=not inside.is_negative)
         return self._product(tree) if tree.kind == "product" else self._call(tree)
 
-    def _number(self, number: float) -> _Set:
+    def _number(self, number: float) -> _Fragment:
         to, (digits, _, exponent) = self._notation, number_text(abs(number)).partition("e")
         if not exponent:
-            return _Set(to.number(digits), Binding.ATOM, number < 0)
+            return _Fragment(to.number(digits), Precedence.ATOM, number < 0)
         scale = to.power(to.number("10"), self.within(float(exponent)))
         if digits == "1":
-            return _Set(scale, Binding.POWER, number < 0)
-        return _Set(_row(to.number(digits), to.sign("x"), scale), Binding.PRODUCT, number < 0)
+            return _Fragment(scale, Precedence.POWER, number < 0)
+        return _Fragment(
+            _row(to.number(digits), to.sign("x"), scale), Precedence.PRODUCT, number < 0
+        )
 
-    def _product(self, product: Nest) -> _Set:
-        to, factors = self._notation, list(map(self._set, product.parts))
+    def _product(self, product: NaryNode) -> _Fragment:
+        to, factors = self._notation, list(map(self._fragment, product.parts))
         is_negative = sum(factor.is_negative for factor in factors) % 2 == 1
 
-        def side(divides: bool) -> _Set:
+        def side(divides: bool) -> _Fragment:
             first, *others = (
                 factor._replace(is_negative=False)
                 for factor, inverted in zip(factors, product.inverted, strict=True)
@@ -156,34 +166,40 @@ class _Setter:
             rest = [piece for f in others for piece in (_BREAK, to.sign("*"), self._unsigned(f))]
             if not divides and isinstance(product.parts[0], float):
                 rest = rest[1:]  # a coefficient stays with its term
-            return _Set(_row(self._unsigned(first), *rest), Binding.PRODUCT) if others else first
+            return (
+                _Fragment(_row(self._unsigned(first), *rest), Precedence.PRODUCT)
+                if others
+                else first
+            )
 
         above = side(False)
         markup = above.markup
         if any(product.inverted):
             below = side(True)
             breaks = max(markup.count(_BREAK), below.markup.count(_BREAK))
-            if to.breaks_lines and breaks > _MOST_BREAKS_IN_FRACTION:
-                divisor = self._signed(below, Binding.POWER)
+            if to.breaks_lines and breaks > _MAX_BREAKS_IN_FRACTION:
+                divisor = self._signed(below, Precedence.POWER)
                 markup = _row(self._unsigned(above), _BREAK, to.sign("/"), divisor)
             else:
                 markup = to.fraction(_unbroken(markup), _unbroken(below.markup))
-        return _Set(markup, Binding.PRODUCT, is_negative)
+        return _Fragment(markup, Precedence.PRODUCT, is_negative)
 
-    def _call(self, call: Nest) -> _Set:
+    def _call(self, call: NaryNode) -> _Fragment:
         to, kind = self._notation, call.kind
         if kind in ("pow", "square"):
-            base = _unbroken(self.within(call.parts[0], Binding.ATOM))
+            base = _unbroken(self.within(call.parts[0], Precedence.ATOM))
             exponent = _unbroken(self.within(call.parts[1] if kind == "pow" else 2.0))
-            return _Set(to.power(base, exponent), Binding.POWER)
+            return _Fragment(to.power(base, exponent), Precedence.POWER)
         parts = [self.within(part) for part in call.parts]
         if kind == "sqrt":
-            return _Set(to.root(_unbroken(*parts)), Binding.POWER)
+            return _Fragment(to.root(_unbroken(*parts)), Precedence.POWER)
         if kind == "abs":
-            return _Set(to.fenced("|", _unbroken(*parts), "|"))
+            return _Fragment(to.fenced("|", _unbroken(*parts), "|"))
         if kind == "if_greater":
             a, b, then, otherwise = map(_unbroken, parts)
-            return _Set(to.cases(then, _row(a, to.sign(">"), b), otherwise), Binding.SUM)
+            return _Fragment(to.cases(then, _row(a, to.sign(">"), b), otherwise), Precedence.SUM)
         # exp too, rather than e to a power: a column may be called e.
         name = to.function(_FUNCTION_NAMES.get(kind, kind))
-        return _Set(_row(name, self._bracketed(f"{to.sign(',')} ".join(parts))), Binding.POWER)
+        return _Fragment(
+            _row(name, self._bracketed(f"{to.sign(',')} ".join(parts))), Precedence.POWER
+        )

@@ -28,20 +28,20 @@ class Space(Protocol):
     dtype: np.dtype[Any]
     variation: Variation
 
-    def rules(self, device: Device) -> Any:
+    def params(self, device: Device) -> Any:
         """The named tuple of numbers and device arrays that the variation functions read."""
 
-    def holds(self, genomes: NDArray[Any]) -> bool:
+    def contains(self, genomes: NDArray[Any]) -> bool:
         """Whether these rows, read from a file, are genomes that kernels can be given."""
 
 
-class Breeds(Space, Protocol):
+class StructureSpace(Space, Protocol):
     def with_gene_probability(self, probability: float | None) -> Space: ...
 
 
 class Structure(Variables, ABC):
     _kind = CATEGORY
-    _genomes: Breeds
+    _genomes: StructureSpace
     _is_vector = False  # whether any genes within their bounds make one
 
     def _unbounded(self, genes: int) -> None:

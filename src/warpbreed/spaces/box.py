@@ -61,7 +61,7 @@ class Decoder:
         return rows
 
 
-def decoded(point: float, kind: int, low: float, high: float) -> float:
+def decode_gene(point: float, kind: int, low: float, high: float) -> float:
     if kind == LOG:
         point = math.exp(point)
     elif kind != REAL:
@@ -71,7 +71,7 @@ def decoded(point: float, kind: int, low: float, high: float) -> float:
 
 def _decode(item: int, points: Any, kinds: Any, low: Any, high: Any, rows: Any) -> None:
     row, gene = divmod(item, len(kinds))
-    rows[row, gene] = decoded(np.float64(points[row, gene]), kinds[gene], low[gene], high[gene])
+    rows[row, gene] = decode_gene(np.float64(points[row, gene]), kinds[gene], low[gene], high[gene])
 
 
 def random_rows(domain: Domain, count: int) -> NDArray[Any]:

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from warpbreed.devices.random import Words, below, normal, uniform
+from warpbreed.devices.random import Words, normal, randbelow, uniform
 
 UNBOUNDED = 1e38
 
 
 class Constants(NamedTuple):
-    share: float = 0.3  # of new leaves
+    fraction: float = 0.3  # of new leaves
     low: float = -UNBOUNDED
     high: float = UNBOUNDED
 
@@ -24,7 +24,7 @@ def random_constant(constants: Constants, words: Words) -> Any:
         whole = float(math.floor(value + 0.5))
         return np.float32(whole if kind == 0 and low <= whole <= high else value)
     if kind == 0:
-        return np.float32(1 + below(words[2], 4))
+        return np.float32(1 + randbelow(words[2], 4))
     if kind == 1:
         return np.float32(2.0) * normal(words[2], words[3])
     # Columns come in users' units, so constants of many magnitudes are needed.
@@ -32,7 +32,7 @@ def random_constant(constants: Constants, words: Words) -> Any:
     return size if words[3] & 1 else -size
 
 
-def nudged(value: Any, words: Words) -> Any:
+def perturb_constant(value: Any, words: Words) -> Any:
     """Scaled by a step of any size from 0.1% to a multiple of itself. Uses three words."""
     step = normal(words[0], words[1]) * math.exp(np.float32(-7.0) * uniform(words[2]))
     return value * (np.float32(1.0) + np.float32(step))

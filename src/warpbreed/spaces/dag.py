@@ -19,93 +19,97 @@ class Column(NamedTuple):
 Argument = Column | float | int  # an int is the number of an earlier step
 
 
-class Step(NamedTuple):
+class DagNode(NamedTuple):
     operator: Operator
     arguments: tuple[Argument, ...]
 
 
-class Steps(NamedTuple):
-    steps: tuple[Step, ...]
+class Dag(NamedTuple):
+    nodes: tuple[DagNode, ...]
     outputs: tuple[Argument, ...]
 
     def fold(self, leaf: Callable[[Any], T], apply: Callable[[Operator, list[T]], T]) -> list[T]:
         """Combine values from the leaves up, each step once. Return those of the outputs."""
         values: dict[int, T] = {}
-        last_uses = {a: n for n, step in enumerate(self.steps) for a in _links(step.arguments)}
-        last_uses |= dict.fromkeys(_links(self.outputs), len(self.steps))
+        last_uses = {a: n for n, node in enumerate(self.nodes) for a in _links(node.arguments)}
+        last_uses |= dict.fromkeys(_links(self.outputs), len(self.nodes))
 
         def value(argument: Argument) -> T:
             return values[argument] if isinstance(argument, int) else leaf(argument)
 
-        for number, (operator, arguments) in enumerate(self.steps):
+        for number, (operator, arguments) in enumerate(self.nodes):
             values[number] = apply(operator, list(map(value, arguments)))
-            for spent in {each for each in _links(arguments) if last_uses[each] == number}:
-                del values[spent]
+            for unused in {each for each in _links(arguments) if last_uses[each] == number}:
+                del values[unused]
         return list(map(value, self.outputs))
 
     def arguments(self) -> list[Argument]:
         """Those of every step, and the outputs."""
-        return [*(each for step in self.steps for each in step.arguments), *self.outputs]
+        return [*(each for node in self.nodes for each in node.arguments), *self.outputs]
 
-    def uses(self) -> list[int]:
+    def use_counts(self) -> list[int]:
         every = _links(self.arguments())
-        return np.bincount(np.array(every, int), minlength=len(self.steps)).tolist()
+        return np.bincount(np.array(every, int), minlength=len(self.nodes)).tolist()
 
-    def without_dead(self) -> "Steps":
+    def without_dead(self) -> "Dag":
         live = set(_links(self.outputs))
-        for number in reversed(range(len(self.steps))):
-            live.update(_links(self.steps[number].arguments) if number in live else ())
-        places = {old: new for new, old in enumerate(sorted(live))}
+        for number in reversed(range(len(self.nodes))):
+            live.update(_links(self.nodes[number].arguments) if number in live else ())
+        slots = {old: new for new, old in enumerate(sorted(live))}
 
         def moved(arguments: Sequence[Argument]) -> tuple[Argument, ...]:
-            return tuple(places[a] if isinstance(a, int) else a for a in arguments)
+            return tuple(slots[a] if isinstance(a, int) else a for a in arguments)
 
-        kept = (self.steps[old] for old in places)
-        return Steps(tuple(Step(s.operator, moved(s.arguments)) for s in kept), moved(self.outputs))
+        kept = (self.nodes[old] for old in slots)
+        return Dag(
+            tuple(DagNode(s.operator, moved(s.arguments)) for s in kept), moved(self.outputs)
+        )
 
 
 def _links(arguments: Sequence[Argument]) -> list[int]:
     return [argument for argument in arguments if isinstance(argument, int)]
 
 
-class Builder:
+class DagBuilder:
     """Collects steps. One that it has already is not added again."""
 
     def __init__(self) -> None:
-        self._steps: list[Step] = []
+        self._nodes: list[DagNode] = []
         self._known: dict[str, int] = {}
 
     def apply(self, operator: Operator, arguments: Sequence[Argument]) -> int:
         key = f"{operator.name}{list(arguments)}"  # as text, since 1 == 1.0
         if key not in self._known:
-            self._known[key] = len(self._steps)
-            self._steps.append(Step(operator, tuple(arguments)))
+            self._known[key] = len(self._nodes)
+            self._nodes.append(DagNode(operator, tuple(arguments)))
         return self._known[key]
 
-    def finish(self, outputs: Sequence[Argument]) -> Steps:
-        return Steps(tuple(self._steps), tuple(outputs)).without_dead()
+    def finish(self, outputs: Sequence[Argument]) -> Dag:
+        return Dag(tuple(self._nodes), tuple(outputs)).without_dead()
 
 
-class Listing(NamedTuple):
+class DagArrays(NamedTuple):
     """Steps as arrays, which compiled code can hold too. The first values are the inputs."""
 
     rows: Any
     values: Any  # the constants are in place
     outputs: Any  # places of values
-    notes: Any  # scratch memory
+    scratch: Any  # scratch memory
 
 
-def steps_of(listing: Listing, count: int, operators: Sequence[Operator], inputs: int) -> Steps:
-    rows: NDArray[Any] = listing.rows[:count]
-    results = {place: number for number, place in enumerate(rows[:, RESULT].tolist())}
+def dag_from_arrays(
+    arrays: DagArrays, count: int, operators: Sequence[Operator], inputs: int
+) -> Dag:
+    rows: NDArray[Any] = arrays.rows[:count]
+    results = {slot: number for number, slot in enumerate(rows[:, RESULT].tolist())}
 
-    def argument(place: int) -> Argument:
-        if place < inputs:
-            return Column(place)
-        return results[place] if place in results else float(listing.values[place])
+    def argument(slot: int) -> Argument:
+        if slot < inputs:
+            return Column(slot)
+        return results[slot] if slot in results else float(arrays.values[slot])
 
-    steps = (
-        Step(operators[number], tuple(map(argument, places[: operators[number].arity])))
-        for number, *places in rows.tolist()
+    nodes = (
+        DagNode(operators[number], tuple(map(argument, slots[: operators[number].arity])))
+        for number, *slots in rows.tolist()
     )
-    return Steps(tuple(steps), tuple(map(argument, listing.outputs.tolist())))
+    return Dag(tuple(nodes), tuple(map(argument, arrays.outputs.tolist())))

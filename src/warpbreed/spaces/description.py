@@ -8,15 +8,15 @@ import numpy as np
 
 from warpbreed.spaces.domain import Domain
 from warpbreed.spaces.grammars.grammar import Grammar
-from warpbreed.spaces.programs import Programs
+from warpbreed.spaces.programs import ProgramVariables
 from warpbreed.spaces.variables import LOG, Variables
 
 
-def described(domain: Domain) -> Any:
-    return domain.assemble([_described(field.variables) for field in domain.fields])
+def describe_domain(domain: Domain) -> Any:
+    return domain.assemble([_describe(field.variables) for field in domain.fields])
 
 
-def labels_of(variables: Variables) -> list[Any]:
+def option_labels(variables: Variables) -> list[Any]:
     """A choice's options as JSON values. Addresses differ between processes, so they go."""
 
     def label(option: Any) -> Any:
@@ -29,14 +29,14 @@ def labels_of(variables: Variables) -> list[Any]:
     return [label(option) for option in variables.options]
 
 
-def _described(variables: Variables) -> dict[str, Any]:
+def _describe(variables: Variables) -> dict[str, Any]:
     if isinstance(variables, Grammar):
         return variables._description()
-    if isinstance(variables, Programs):
+    if isinstance(variables, ProgramVariables):
         return {"type": repr(variables)}
     description: dict[str, Any] = {"type": type(variables).__name__, "size": variables.size}
     if variables.options:
-        return description | {"options": labels_of(variables)}
+        return description | {"options": option_labels(variables)}
     for name, bound in (("low", variables.low), ("high", variables.high)):
         description[name] = (bound[0] if np.all(bound == bound[0]) else bound).tolist()
     if variables._kind <= LOG:

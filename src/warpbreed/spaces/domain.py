@@ -15,8 +15,8 @@ from warpbreed.devices.base import Array
 from warpbreed.errors import InputError
 from warpbreed.spaces.base import Structure
 from warpbreed.spaces.grammars.grammar import Grammar
-from warpbreed.spaces.programs import Programs
-from warpbreed.spaces.variables import LOG, MOST_VARIABLES, PERMUTATION, Reals, Variables
+from warpbreed.spaces.programs import ProgramVariables
+from warpbreed.spaces.variables import LOG, MAX_VARIABLES, PERMUTATION, Reals, Variables
 
 _SPACES = (
     "Use wb.Reals(low, high, size), wb.Integers, wb.Bits, wb.Permutations, wb.Choice, a dict of "
@@ -24,7 +24,7 @@ _SPACES = (
 )
 
 
-class Field(NamedTuple):
+class DomainField(NamedTuple):
     name: str
     variables: Variables
     genes: slice
@@ -42,14 +42,14 @@ class Domain:
         parts = dict(space) if isinstance(space, Mapping) else {"x": space}
         if not parts or not all(isinstance(name, str) for name in parts):
             raise InputError("A dict of spaces needs at least one key, and keys must be strings.")
-        self.fields: list[Field] = []
+        self.fields: list[DomainField] = []
         self.genes = 0
         for name, part in parts.items():
             variables = self._variables(name, part)
             first, self.genes = self.genes, self.genes + len(variables.low)
-            self.fields.append(Field(name, variables, slice(first, self.genes)))
-        if self.genes > MOST_VARIABLES:
-            raise InputError(f"The space has {self.genes:,} variables; at most {MOST_VARIABLES:,}.")
+            self.fields.append(DomainField(name, variables, slice(first, self.genes)))
+        if self.genes > MAX_VARIABLES:
+            raise InputError(f"The space has {self.genes:,} variables; at most {MAX_VARIABLES:,}.")
         every = [field.variables for field in self.fields]
         self.low = np.concatenate([variables.low for variables in every])
         self.high = np.concatenate([variables.high for variables in every])
@@ -68,7 +68,7 @@ class Domain:
             )
         # These are the whole space.
         self.structure = whole = structures[0] if structures and not self.is_named else None
-        self.programs = whole if isinstance(whole, Programs) else None
+        self.programs = whole if isinstance(whole, ProgramVariables) else None
         self.grammar = whole if isinstance(whole, Grammar) else None
 
     def _variables(self, name: str, part: Any) -> Variables:
@@ -92,9 +92,9 @@ class Domain:
         where = f" for {name!r}" if self.is_named else ""
         raise InputError(f"{part!r:.60} is not a space{where}. {_SPACES}")
 
-    def holds(self, rows: NDArray[Any]) -> bool:
+    def contains(self, rows: NDArray[Any]) -> bool:
         if self.structure is not None:
-            return self.structure._genomes.holds(rows)
+            return self.structure._genomes.contains(rows)
         orders = (np.sort(rows[:, genes]) for genes in self.permutations)
         is_inside = np.all((rows >= self.low) & (rows <= self.high))
         return bool(is_inside and all(np.all(o == np.arange(o.shape[1])) for o in orders))
@@ -110,7 +110,7 @@ class Domain:
         return values[0]
 
     def candidate(self, row: NDArray[Any]) -> Any:
-        def value(field: Field) -> Any:
+        def value(field: DomainField) -> Any:
             numbers, options = row[field.genes].astype(field.dtype), field.variables.options
             if isinstance(field.variables, Structure):
                 return field.variables._candidate(numbers)
@@ -129,7 +129,7 @@ class Domain:
     def batch(self, rows: Array, xp: Any) -> Any:
         """Many candidates, with a leading axis. Views where the type allows, so with no copy."""
 
-        def value(field: Field) -> Any:
+        def value(field: DomainField) -> Any:
             variables = field.variables
             numbers = rows[:, field.genes.start if variables.size is None else field.genes]
             numbers = numbers.astype(field.dtype, copy=False)
@@ -166,7 +166,7 @@ class Domain:
             row[field.genes] = numbers
         return row
 
-    def columns(self, field: Field) -> list[str]:
+    def columns(self, field: DomainField) -> list[str]:
         """Its names in a data frame."""
         if isinstance(field.variables, Structure):
             return [field.name]
@@ -177,7 +177,7 @@ class Domain:
         """Rows of a front are read by their names. Other tables are read in order."""
         records = table.to_dict("records") if table.ndim == 2 else [table.to_dict()]
 
-        def value(record: Any, field: Field) -> Any:
+        def value(record: Any, field: DomainField) -> Any:
             if (self.is_named or self.structure) and field.name in record:
                 return record[field.name]
             values = [record[name] for name in self.columns(field)]
@@ -190,7 +190,7 @@ class Domain:
                 raise InputError(f"x0 has no column {missing}.") from None
             return table.to_numpy()
 
-    def starts(self, x0: Any) -> NDArray[Any]:
+    def x0_rows(self, x0: Any) -> NDArray[Any]:
         """Rows for one starting point, or for a list of them."""
         if x0 is None:
             return np.empty((0, self.genes), self.dtype)

@@ -8,14 +8,14 @@ from warpbreed.spaces.graphs.space import GraphSpace
 from warpbreed.spaces.trees.space import TreeSpace
 from warpbreed.spaces.variables import REAL
 
-Genomes = TreeSpace | GraphSpace
+TreeOrGraphSpace = TreeSpace | GraphSpace
 
 
-class Programs(Structure):
-    _genomes: Genomes
+class ProgramVariables(Structure):
+    _genomes: TreeOrGraphSpace
 
     def __init__(
-        self, genomes: Genomes, inputs: list[str], outputs: list[str], is_boolean: bool
+        self, genomes: TreeOrGraphSpace, inputs: list[str], outputs: list[str], is_boolean: bool
     ) -> None:
         self._genomes, self.inputs, self.outputs = genomes, inputs, outputs
         self._is_boolean, self.dtype = is_boolean, genomes.dtype

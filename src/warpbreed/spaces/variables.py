@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from warpbreed.errors import InputError, whole_number
+from warpbreed.errors import InputError, check_int
 
-MOST_VARIABLES = 10_000_000
-_LARGEST_INTEGER = 2**50  # a float64 holds the halves between integers up to here
+MAX_VARIABLES = 10_000_000
+_MAX_INTEGER = 2**50  # a float64 holds the halves between integers up to here
 
 # The kinds of gene. The first three have an order.
 REAL, LOG, INTEGER, CATEGORY, PERMUTATION = range(5)
@@ -33,7 +33,7 @@ class Variables:
                 f"The bounds of {name} must be numbers, or flat lists of the same length, but "
                 f"they are {low!r:.60} and {high!r:.60}."
             )
-        self.size = None if size is None else whole_number("size", size, 1, MOST_VARIABLES)
+        self.size = None if size is None else check_int("size", size, 1, MAX_VARIABLES)
         if bounds[0].ndim:
             if self.size not in (None, len(bounds[0])):
                 raise InputError(f"{name} has {len(bounds[0])} bounds, but size={size}.")
@@ -46,9 +46,9 @@ class Variables:
     def _kinds(self) -> NDArray[np.int8]:
         return np.full(len(self.low), self._kind, np.int8)
 
-    def _require(self, holds: NDArray[np.bool_], need: str) -> None:
-        if not holds.all():
-            at = int(holds.argmin())
+    def _require(self, is_met: NDArray[np.bool_], need: str) -> None:
+        if not is_met.all():
+            at = int(is_met.argmin())
             which = f"variable {at} has" if self.size else "it has"
             raise InputError(
                 f"{type(self).__name__} needs {need}, but {which} low={self.low[at]:g} and "
@@ -110,7 +110,7 @@ class Integers(Variables):
     def __init__(self, low: ArrayLike, high: ArrayLike, size: int | None = None) -> None:
         super().__init__(low, high, size)
         self._require((self.low % 1 == 0) & (self.high % 1 == 0), "whole bounds")
-        self._require(np.maximum(-self.low, self.high) <= _LARGEST_INTEGER, "bounds within ±2**50")
+        self._require(np.maximum(-self.low, self.high) <= _MAX_INTEGER, "bounds within ±2**50")
 
     def __repr__(self) -> str:
         return self._describe()
@@ -122,7 +122,7 @@ class Bits(Variables):
     _kind, dtype = CATEGORY, np.dtype(np.int8)
 
     def __init__(self, size: int) -> None:
-        super().__init__(0, 1, whole_number("size", size, 1, MOST_VARIABLES))
+        super().__init__(0, 1, check_int("size", size, 1, MAX_VARIABLES))
 
     def __repr__(self) -> str:
         return f"Bits({self.size})"
@@ -134,7 +134,7 @@ class Permutations(Variables):
     _kind, dtype = PERMUTATION, np.dtype(np.int32)
 
     def __init__(self, size: int) -> None:
-        size = whole_number("size", size, 1, MOST_VARIABLES)
+        size = check_int("size", size, 1, MAX_VARIABLES)
         super().__init__(0, size - 1, size)
 
     def __repr__(self) -> str:

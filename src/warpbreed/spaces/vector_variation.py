@@ -21,11 +21,11 @@ from warpbreed.devices.random import (
     REARRANGING,
     Stream,
     Words,
-    below,
-    chance,
+    bernoulli,
     draw,
-    fine_uniform,
+    randbelow,
     uniform,
+    uniform64,
 )
 from warpbreed.spaces.base import Variation
 from warpbreed.spaces.domain import Domain
@@ -37,7 +37,7 @@ _REVERSE, _SWAP = 0.5, 0.75  # cumulative shares of the mutations; moving one nu
 def shuffle(order: Any, stream: Stream, first_draw: int) -> None:
     """The inside-out form of Fisher and Yates's shuffle."""
     for at in range(len(order)):
-        other = below(draw(stream, CREATION, first_draw + at)[0], at + 1)
+        other = randbelow(draw(stream, CREATION, first_draw + at)[0], at + 1)
         order[at] = order[other]
         order[other] = at
 
@@ -45,7 +45,7 @@ def shuffle(order: Any, stream: Stream, first_draw: int) -> None:
 def order_crossover(mother: Any, father: Any, child: Any, words: Words) -> None:
     """Davis (1985): a stretch of the mother stays put, and the rest comes in the father's order."""
     size = len(child)
-    first, last = _two_places(size, words)
+    first, last = _two_indexes(size, words)
     # With no scratch memory, `size` added to child[number] marks that number as taken.
     for at in range(size):
         child[at] = mother[at] if first <= at <= last else 0
@@ -63,9 +63,9 @@ def order_crossover(mother: Any, father: Any, child: Any, words: Words) -> None:
 
 def rearrange(order: Any, words: Words) -> None:
     """Reverse a stretch, swap its ends, or move one end to the other."""
-    first, last = _two_places(len(order), words)
-    if chance(words[2], _SWAP):
-        swaps = (last - first + 1) // 2 if chance(words[2], _REVERSE) else 1
+    first, last = _two_indexes(len(order), words)
+    if bernoulli(words[2], _SWAP):
+        swaps = (last - first + 1) // 2 if bernoulli(words[2], _REVERSE) else 1
         for step in range(swaps):
             order[first + step], order[last - step] = order[last - step], order[first + step]
         return
@@ -75,24 +75,24 @@ def rearrange(order: Any, words: Words) -> None:
         order[at], order[at + direction] = order[at + direction], order[at]
 
 
-def _two_places(size: int, words: Words) -> tuple[int, int]:
-    one = below(words[0], size)
-    other = (one + 1 + below(words[1], size - 1)) % size
+def _two_indexes(size: int, words: Words) -> tuple[int, int]:
+    one = randbelow(words[0], size)
+    other = (one + 1 + randbelow(words[1], size - 1)) % size
     return min(one, other), max(one, other)
 
 
 _CROSSOVER_INDEX, _MUTATION_INDEX = 15, 20  # the higher, the nearer a child is to its parents
 
 
-class VectorRules(NamedTuple):
+class VectorParams(NamedTuple):
     kinds: Array
     low: Array
     high: Array
     spans: Array  # the first and last gene of each permutation
-    log_staying: float  # the logarithm of the chance that a gene does not mutate
+    log_skip: float  # the logarithm of the chance that a gene does not mutate
 
 
-class Vectors:
+class VectorSpace:
     def __init__(self, domain: Domain, gene_probability: float | None = None) -> None:
         self._domain, self.genes, self.dtype = domain, domain.genes, domain.dtype
         self._rate = min(0.5, 1 / self.genes) if gene_probability is None else gene_probability
@@ -100,150 +100,150 @@ class Vectors:
             bool(np.any(domain.kinds <= INTEGER)), bool(domain.permutations)
         )
 
-    def holds(self, genomes: NDArray[Any]) -> bool:
-        return self._domain.holds(genomes)
+    def contains(self, genomes: NDArray[Any]) -> bool:
+        return self._domain.contains(genomes)
 
-    def rules(self, device: Device) -> VectorRules:
+    def params(self, device: Device) -> VectorParams:
         domain = self._domain
         spans = np.array([(genes.start, genes.stop) for genes in domain.permutations], np.int64)
         arrays = domain.kinds, domain.low, domain.high, spans.reshape(-1, 2)
         rate = min(max(self._rate, 1e-15), 1 - 1e-15)
-        return VectorRules(*map(device.upload, arrays), math.log1p(-rate))  # type: ignore[call-arg]
+        return VectorParams(*map(device.upload, arrays), math.log1p(-rate))  # type: ignore[call-arg]
 
 
 @functools.cache
 def _variation(has_numbers: bool, has_permutations: bool) -> Variation:
     """Code for what a domain lacks is left out, which shortens compiling."""
-    blend = _blend if has_numbers else _take_father
-    nudge = _nudge if has_numbers else _another_option
+    blend = _sbx if has_numbers else _take_father
+    mutate_gene = _polynomial_mutation if has_numbers else _another_option
     make_orders, cross_orders, change_order = (
         (_shuffle_all, _cross_all, _rearrange_at) if has_permutations else (_no_orders,) * 3
     )
 
-    def create(child: Any, rules: VectorRules, stream: Stream) -> None:
+    def create(child: Any, params: VectorParams, stream: Stream) -> None:
         for gene in range(len(child)):
-            child[gene] = _random_value(rules, gene, draw(stream, CREATION, gene))
-        make_orders(child, child, child, rules, stream, 0)
+            child[gene] = _random_value(params, gene, draw(stream, CREATION, gene))
+        make_orders(child, child, child, params, stream, 0)
 
-    def cross(mother: Any, father: Any, child: Any, rules: VectorRules, stream: Stream) -> None:
+    def cross(mother: Any, father: Any, child: Any, params: VectorParams, stream: Stream) -> None:
         coins = 0
         for gene in range(len(child)):
             if gene & 31 == 0:
                 coins = draw(stream, CROSSOVER, gene)[3]
             child[gene] = mother[gene]
             if coins >> (gene & 31) & 1 or len(child) == 1:
-                child[gene] = blend(mother[gene], father[gene], rules, gene, stream)
-        cross_orders(mother, father, child, rules, stream, 0)
+                child[gene] = blend(mother[gene], father[gene], params, gene, stream)
+        cross_orders(mother, father, child, params, stream, 0)
 
-    def change(child: Any, rules: VectorRules, stream: Stream, must: bool) -> None:
+    def change(child: Any, params: VectorParams, stream: Stream, at_least_one: bool) -> None:
         # Jumping from one mutation to the next takes a draw for each, not for each gene.
         gene, count = -1, 0
         while gene < len(child):
             words = draw(stream, MUTATION, count)
-            gene += 1 + int(min(math.log(uniform(words[3])) / rules.log_staying, len(child)))
-            at = gene if gene < len(child) else below(words[2], len(child))
-            if gene < len(child) or (must and count == 0):
-                if rules.kinds[at] == PERMUTATION:
-                    change_order(child, child, child, rules, stream, at)
+            gene += 1 + int(min(math.log(uniform(words[3])) / params.log_skip, len(child)))
+            at = gene if gene < len(child) else randbelow(words[2], len(child))
+            if gene < len(child) or (at_least_one and count == 0):
+                if params.kinds[at] == PERMUTATION:
+                    change_order(child, child, child, params, stream, at)
                 else:
-                    child[at] = nudge(child[at], rules, at, words)
+                    child[at] = mutate_gene(child[at], params, at, words)
             count += 1
 
-    def mutate(parent: Any, child: Any, rules: VectorRules, stream: Stream) -> None:
+    def mutate(parent: Any, child: Any, params: VectorParams, stream: Stream) -> None:
         for gene in range(len(child)):
             child[gene] = parent[gene]
-        change(child, rules, stream, True)
+        change(child, params, stream, True)
 
-    def perturb(child: Any, rules: VectorRules, stream: Stream) -> None:
-        change(child, rules, stream, False)
+    def perturb(child: Any, params: VectorParams, stream: Stream) -> None:
+        change(child, params, stream, False)
 
     return Variation(create, cross, mutate, perturb)
 
 
-def _random_value(rules: VectorRules, gene: int, words: Words) -> float:
-    low, high, place = rules.low[gene], rules.high[gene], fine_uniform(words[0], words[1])
-    if rules.kinds[gene] == LOG:
-        return _valid(
-            math.exp(math.log(low) + place * (math.log(high) - math.log(low))), rules, gene
+def _random_value(params: VectorParams, gene: int, words: Words) -> float:
+    low, high, fraction = params.low[gene], params.high[gene], uniform64(words[0], words[1])
+    if params.kinds[gene] == LOG:
+        return _clip(
+            math.exp(math.log(low) + fraction * (math.log(high) - math.log(low))), params, gene
         )
-    margin = 0.5 if rules.kinds[gene] > LOG else 0.0
-    return _valid(low - margin + place * (high - low + 2 * margin), rules, gene)
+    margin = 0.5 if params.kinds[gene] > LOG else 0.0
+    return _clip(low - margin + fraction * (high - low + 2 * margin), params, gene)
 
 
-def _valid(value: float, rules: VectorRules, gene: int) -> float:
-    if rules.kinds[gene] > LOG:
+def _clip(value: float, params: VectorParams, gene: int) -> float:
+    if params.kinds[gene] > LOG:
         value = np.float64(math.floor(value + 0.5))
-    return min(max(value, rules.low[gene]), rules.high[gene])
+    return min(max(value, params.low[gene]), params.high[gene])
 
 
-def _take_father(mother: Any, father: Any, rules: VectorRules, gene: int, stream: Stream) -> Any:
+def _take_father(mother: Any, father: Any, params: VectorParams, gene: int, stream: Stream) -> Any:
     return father
 
 
-def _blend(mother: Any, father: Any, rules: VectorRules, gene: int, stream: Stream) -> float:
+def _sbx(mother: Any, father: Any, params: VectorParams, gene: int, stream: Stream) -> float:
     one, other = np.float64(mother), np.float64(father)
-    if rules.kinds[gene] >= CATEGORY or one == other:
+    if params.kinds[gene] >= CATEGORY or one == other:
         return other
     words = draw(stream, CROSSOVER, gene)
     # The spread is as likely to be any factor as its inverse, and on either side of the middle.
     power = np.float32((1.0 if words[1] & 1 else -1.0) / (_CROSSOVER_INDEX + 1))
     spread = np.float64(uniform(words[0]) ** power)
     weight = 0.5 + (0.5 if words[1] & 2 else -0.5) * spread
-    if rules.kinds[gene] == LOG:
-        return _valid(one * math.exp(weight * (math.log(other) - math.log(one))), rules, gene)
-    return _valid(one + weight * (other - one), rules, gene)
+    if params.kinds[gene] == LOG:
+        return _clip(one * math.exp(weight * (math.log(other) - math.log(one))), params, gene)
+    return _clip(one + weight * (other - one), params, gene)
 
 
-def _another_option(value: Any, rules: VectorRules, gene: int, words: Words) -> float:
-    options = int(rules.high[gene]) + 1
-    return np.float64((int(value) + 1 + below(words[0], options - 1)) % options)
+def _another_option(value: Any, params: VectorParams, gene: int, words: Words) -> float:
+    options = int(params.high[gene]) + 1
+    return np.float64((int(value) + 1 + randbelow(words[0], options - 1)) % options)
 
 
-def _nudge(value: Any, rules: VectorRules, gene: int, words: Words) -> float:
-    kind, low, high = rules.kinds[gene], rules.low[gene], rules.high[gene]
+def _polynomial_mutation(value: Any, params: VectorParams, gene: int, words: Words) -> float:
+    kind, low, high = params.kinds[gene], params.low[gene], params.high[gene]
     if kind == CATEGORY:
-        return _another_option(value, rules, gene, words)
-    reach = 1.0 - np.float64(uniform(words[0]) ** np.float32(1 / (_MUTATION_INDEX + 1)))
+        return _another_option(value, params, gene, words)
+    delta = 1.0 - np.float64(uniform(words[0]) ** np.float32(1 / (_MUTATION_INDEX + 1)))
     sign = 1.0 if words[1] & 1 else -1.0
     if kind == LOG:
-        return _valid(
-            value * math.exp(sign * reach * (math.log(high) - math.log(low))), rules, gene
+        return _clip(
+            value * math.exp(sign * delta * (math.log(high) - math.log(low))), params, gene
         )
-    step = reach * (high - low)
+    step = delta * (high - low)
     if kind == INTEGER:
         step = max(step, 1.0)
         sign = 1.0 if value == low else -1.0 if value == high else sign
-    return _valid(value + sign * step, rules, gene)
+    return _clip(value + sign * step, params, gene)
 
 
 # These four share a signature, so that the first can stand in for the others.
 def _no_orders(
-    mother: Any, father: Any, child: Any, rules: VectorRules, stream: Stream, gene: int
+    mother: Any, father: Any, child: Any, params: VectorParams, stream: Stream, gene: int
 ) -> None:
     pass
 
 
 def _shuffle_all(
-    mother: Any, father: Any, child: Any, rules: VectorRules, stream: Stream, gene: int
+    mother: Any, father: Any, child: Any, params: VectorParams, stream: Stream, gene: int
 ) -> None:
-    for span in range(len(rules.spans)):
-        first, last = rules.spans[span, 0], rules.spans[span, 1]
+    for span in range(len(params.spans)):
+        first, last = params.spans[span, 0], params.spans[span, 1]
         shuffle(child[first:last], stream, first)
 
 
 def _cross_all(
-    mother: Any, father: Any, child: Any, rules: VectorRules, stream: Stream, gene: int
+    mother: Any, father: Any, child: Any, params: VectorParams, stream: Stream, gene: int
 ) -> None:
-    for span in range(len(rules.spans)):
-        first, last = rules.spans[span, 0], rules.spans[span, 1]
+    for span in range(len(params.spans)):
+        first, last = params.spans[span, 0], params.spans[span, 1]
         words = draw(stream, CROSSOVER, first)
         order_crossover(mother[first:last], father[first:last], child[first:last], words)
 
 
 def _rearrange_at(
-    mother: Any, father: Any, child: Any, rules: VectorRules, stream: Stream, gene: int
+    mother: Any, father: Any, child: Any, params: VectorParams, stream: Stream, gene: int
 ) -> None:
-    for span in range(len(rules.spans)):
-        first, last = rules.spans[span, 0], rules.spans[span, 1]
+    for span in range(len(params.spans)):
+        first, last = params.spans[span, 0], params.spans[span, 1]
         if first <= gene < last:
             rearrange(child[first:last], draw(stream, REARRANGING, gene))

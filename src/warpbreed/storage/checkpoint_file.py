@@ -10,15 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpbreed.errors import InputError
-from warpbreed.files import replacing
-from warpbreed.storage.json_document import damaged, sealed, unsealed
+from warpbreed.files import atomic_write
+from warpbreed.storage.json_document import corrupt_file_error, verify, with_checksum
 
 KIND, VERSION = "checkpoint", 1
-_LONGEST_HEADER = 64 << 20
+_MAX_HEADER_BYTES = 64 << 20
 
 
 def write_state(
-    path: Path, identity: dict[str, Any], parts: dict[str, Any], kind: str = KIND
+    path: Path, signature: dict[str, Any], parts: dict[str, Any], kind: str = KIND
 ) -> None:
     arrays = {
         name: np.asarray(part, part.dtype.newbyteorder("<"), order="C")
@@ -26,15 +26,15 @@ def write_state(
         if isinstance(part, np.ndarray)
     }
     content = {
-        "identity": identity,
+        "identity": signature,
         "values": {name: part for name, part in parts.items() if name not in arrays},
         "arrays": [
             [name, array.dtype.str, array.shape, zlib.crc32(_bytes(array))]
             for name, array in arrays.items()
         ],
     }
-    with replacing(path) as file:
-        file.write(json.dumps(sealed(kind, VERSION, content)).encode() + b"\n")
+    with atomic_write(path) as file:
+        file.write(json.dumps(with_checksum(kind, VERSION, content)).encode() + b"\n")
         for array in arrays.values():
             file.write(_bytes(array))
 
@@ -43,12 +43,12 @@ def read_state(path: Path, kind: str = KIND) -> tuple[dict[str, Any], dict[str, 
     """Return its identity and its parts."""
     try:
         with path.open("rb") as file:
-            header = unsealed(file.readline(_LONGEST_HEADER), path, kind, VERSION)
+            header = verify(file.readline(_MAX_HEADER_BYTES), path, kind, VERSION)
             try:
                 arrays = _read_arrays(file, header["arrays"], path.stat().st_size - file.tell())
                 return dict(header["identity"]), header["values"] | arrays
             except (KeyError, TypeError, ValueError, OverflowError) as error:
-                raise damaged(path, kind, f"{error!s:.100}") from None
+                raise corrupt_file_error(path, kind, f"{error!s:.100}") from None
     except OSError as error:
         raise InputError(
             f"Cannot read the {kind} {path} ({error.strerror}). Name another file."

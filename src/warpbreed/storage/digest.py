@@ -17,8 +17,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 _LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
-_OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
-_COPIED_BYTES = 1 << 22
+_PACKAGE_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_CHUNK_BYTES = 1 << 22
 _PLAIN = (type(None), int, float, complex, str, bytes)
 # Other things that a function captures, such as lists, are too often counters and caches.
 _CONSTANT = (*_PLAIN, tuple, frozenset, np.ndarray, np.generic, FunctionType, type)
@@ -26,7 +26,7 @@ _CONSTANT = (*_PLAIN, tuple, frozenset, np.ndarray, np.generic, FunctionType, ty
 
 def digest(value: Any, as_installed: bool = False) -> str:
     """`as_installed` gives the digest that an installed warpbreed would, also in a checkout."""
-    libraries = (*_LIBRARIES, _OURS) if as_installed else _LIBRARIES
+    libraries = (*_LIBRARIES, _PACKAGE_FOLDER) if as_installed else _LIBRARIES
     seen: dict[int, tuple[str, Any]] = {}  # with the values, so that their ids are not reused
 
     def visit(item: Any) -> str:
@@ -39,13 +39,13 @@ def digest(value: Any, as_installed: bool = False) -> str:
             except Exception:  # it cannot be pickled: a file, a lock, a foreign object
                 parts = []
             parts = sorted(parts) if isinstance(item, set | frozenset) else parts
-            seen[id(item)] = hashed(f"{type(item).__name__}{parts}".encode()), item
+            seen[id(item)] = hash_bytes(f"{type(item).__name__}{parts}".encode()), item
         return seen[id(item)][0]
 
     return visit([value])
 
 
-def hashed(data: bytes) -> str:
+def hash_bytes(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
 
 
@@ -65,11 +65,13 @@ def _parts(value: Any, libraries: tuple[str, ...]) -> Any:
         return value.co_code, value.co_consts, value.co_names
     if isinstance(value, type):
         members = [member for base in value.__mro__ for member in vars(base).values()]
-        return value.__name__, [member for member in members if _is_users(member, libraries)]
+        return value.__name__, [
+            member for member in members if _is_user_function(member, libraries)
+        ]
     if isinstance(value, FunctionType):
-        if not _is_users(value, libraries):
+        if not _is_user_function(value, libraries):
             return value.__qualname__, getattr(value, "__wrapped__", None)
-        return value.__code__, value.__defaults__, value.__kwdefaults__, _reads(value)
+        return value.__code__, value.__defaults__, value.__kwdefaults__, _referenced_values(value)
     if isinstance(value, MethodType):
         return value.__func__, value.__self__
     if inner := _wrapped(value):
@@ -84,7 +86,7 @@ def array_digest(array: NDArray[Any]) -> Any:
     if array.dtype.hasobject:
         return array.tolist()
     rows, total = np.atleast_1d(array), hashlib.sha256()
-    step = max(1, _COPIED_BYTES // max(1, rows[:1].nbytes))
+    step = max(1, _CHUNK_BYTES // max(1, rows[:1].nbytes))
     for first in range(0, len(rows), step):
         total.update(rows[first : first + step].tobytes())
     return total.hexdigest()[:32]
@@ -94,7 +96,7 @@ def _is_table(value: Any) -> bool:
     return type(value).__name__ in ("DataFrame", "Series") and hasattr(value, "iloc")
 
 
-def _is_users(value: Any, libraries: tuple[str, ...]) -> bool:
+def _is_user_function(value: Any, libraries: tuple[str, ...]) -> bool:
     return isinstance(value, FunctionType) and not value.__code__.co_filename.startswith(libraries)
 
 
@@ -105,7 +107,7 @@ def _wrapped(value: Any) -> Any:
     )
 
 
-def _reads(function: FunctionType) -> dict[str, Any]:
+def _referenced_values(function: FunctionType) -> dict[str, Any]:
     """The constants and helpers that a function names and does not assign to."""
     steps = list(_instructions(function.__code__))
     names = [step.argval for step in steps if step.opname == "LOAD_GLOBAL"]

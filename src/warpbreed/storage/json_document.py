@@ -10,22 +10,28 @@ from typing import Any, TypeVar
 from warpbreed.errors import InputError
 from warpbreed.version import VERSION
 
-MOST_BYTES = 256 << 20
+MAX_DOCUMENT_BYTES = 256 << 20
 
 T = TypeVar("T")
 
 
-def sealed(kind: str, version: int, content: dict[str, Any]) -> dict[str, Any]:
+def with_checksum(kind: str, version: int, content: dict[str, Any]) -> dict[str, Any]:
     document = {"format": f"warpbreed {kind}", "version": version, "written_by": VERSION}
     return document | content | {"checksum": _checksum(document | content)}
 
 
-def saved_bytes(path: Path, kind: str) -> bytes:
+def read_saved_file(path: Path, kind: str) -> bytes:
     try:
         with path.open("rb") as file:
-            data = b"" if path.stat().st_size > MOST_BYTES else file.read(MOST_BYTES + 1)
-        if max(len(data), path.stat().st_size) > MOST_BYTES:
-            raise InputError(f"{path} is over {MOST_BYTES >> 20} MB, so it is not a {kind}.")
+            data = (
+                b""
+                if path.stat().st_size > MAX_DOCUMENT_BYTES
+                else file.read(MAX_DOCUMENT_BYTES + 1)
+            )
+        if max(len(data), path.stat().st_size) > MAX_DOCUMENT_BYTES:
+            raise InputError(
+                f"{path} is over {MAX_DOCUMENT_BYTES >> 20} MB, so it is not a {kind}."
+            )
     except OSError as error:
         raise InputError(
             f"Cannot read the {kind} {path} ({error.strerror}). Check its name and folder."
@@ -33,18 +39,18 @@ def saved_bytes(path: Path, kind: str) -> bytes:
     return data
 
 
-def loaded(path: Path, kind: str, version: int, build: Callable[[dict[str, Any]], T]) -> T:
+def load_document(path: Path, kind: str, version: int, build: Callable[[dict[str, Any]], T]) -> T:
     """`build` may raise KeyError, TypeError or ValueError for a document that is not as saved."""
-    document = unsealed(saved_bytes(path, kind), path, kind, version)
+    document = verify(read_saved_file(path, kind), path, kind, version)
     try:
         return build(document)
     except KeyError as error:
-        raise damaged(path, kind, f"it lacks {error}") from None
+        raise corrupt_file_error(path, kind, f"it lacks {error}") from None
     except (TypeError, ValueError, OverflowError) as error:
-        raise damaged(path, kind, f"{error!s:.200}".rstrip(".")) from None
+        raise corrupt_file_error(path, kind, f"{error!s:.200}".rstrip(".")) from None
 
 
-def unsealed(data: bytes, path: Path, kind: str, version: int) -> dict[str, Any]:
+def verify(data: bytes, path: Path, kind: str, version: int) -> dict[str, Any]:
     """Layout and the order of keys make no difference, so a file may be reformatted."""
     try:
         document = json.loads(data)
@@ -53,7 +59,7 @@ def unsealed(data: bytes, path: Path, kind: str, version: int) -> dict[str, Any]
         )
     except (ValueError, RecursionError) as error:
         if f"warpbreed {kind}".encode() in data[:200]:
-            raise damaged(path, kind, "it is cut short, or is no longer JSON") from error
+            raise corrupt_file_error(path, kind, "it is cut short, or is no longer JSON") from error
         document = None
     if not isinstance(document, dict) or document.get("format") != f"warpbreed {kind}":
         raise InputError(f"{path} is not a warpbreed {kind}. Name a file that warpbreed saved.")
@@ -64,11 +70,13 @@ def unsealed(data: bytes, path: Path, kind: str, version: int) -> dict[str, Any]
             f"to version {version}. Upgrade to a newer warpbreed."
         )
     if not is_intact:
-        raise damaged(path, kind, "it was altered after it was saved, so its checksum is wrong")
+        raise corrupt_file_error(
+            path, kind, "it was altered after it was saved, so its checksum is wrong"
+        )
     return document
 
 
-def damaged(path: Path, kind: str, cause: str) -> InputError:
+def corrupt_file_error(path: Path, kind: str, cause: str) -> InputError:
     return InputError(
         f"The {kind} {path} is damaged: {cause}. Restore it from a copy, or make it again."
     )

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from warpbreed.errors import InputError
-from warpbreed.files import unwritable
+from warpbreed.files import write_error
 
 
 @contextlib.contextmanager
@@ -28,7 +28,7 @@ def locked(path: Path, kind: str) -> Iterator[None]:
             f"Another run is still using the {kind} {path}. Let that run end, or name another file."
         ) from None
     except OSError as error:
-        raise unwritable(path, error.strerror) from None
+        raise write_error(path, error.strerror) from None
     try:
         yield
     finally:
@@ -47,13 +47,15 @@ class SharedLock:
 
 
 _shared: dict[tuple[int, Path], SharedLock] = {}
-_sharing = threading.RLock()  # the garbage collector may release one lock while another is taken
+_shared_mutex = (
+    threading.RLock()
+)  # the garbage collector may release one lock while another is taken
 
 
 @contextlib.contextmanager
 def shared_lock(path: Path, kind: str) -> Iterator[SharedLock]:
     """For objects with no end of their own. A notebook makes the new before it drops the old."""
-    with _sharing:
+    with _shared_mutex:
         lock = _shared.setdefault((os.getpid(), path.resolve()), SharedLock())
         if not lock.holders:
             lock.closing.enter_context(locked(path, kind))
@@ -61,7 +63,7 @@ def shared_lock(path: Path, kind: str) -> Iterator[SharedLock]:
     try:
         yield lock
     finally:
-        with _sharing:
+        with _shared_mutex:
             lock.holders -= 1
             if not lock.holders:
                 lock.closing.close()

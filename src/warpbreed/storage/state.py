@@ -17,7 +17,7 @@ T = TypeVar("T")
 Check = Callable[[Any], Any]
 
 
-class DamagedState(Exception):
+class CorruptCheckpoint(Exception):
     """A saved part is absent, or does not fit."""
 
 
@@ -39,8 +39,8 @@ class State:
             return value
         return self._saved(name, check or (lambda saved: type(saved) is type(value)))
 
-    def count(self, name: str, value: int, least: int = 0, most: int = 2**63 - 1) -> int:
-        return self.value(name, int(value), lambda n: type(n) is int and least <= n <= most)
+    def count(self, name: str, value: int, low: int = 0, high: int = 2**63 - 1) -> int:
+        return self.value(name, int(value), lambda n: type(n) is int and low <= n <= high)
 
     def number(self, name: str, value: float) -> float:
         """It may be infinite."""
@@ -64,12 +64,14 @@ class State:
         elif array.size:
             device.write(array, self._like(name, array, False, check))
 
-    def _like(self, name: str, model: Array, any_length: bool, check: Check | None) -> NDArray[Any]:
+    def _like(
+        self, name: str, template: Array, any_length: bool, check: Check | None
+    ) -> NDArray[Any]:
         def layout(array: Array) -> tuple[Any, ...]:
             return array.dtype, array.ndim, array.shape[any_length:]
 
         def fits(saved: object) -> bool:
-            is_alike = isinstance(saved, np.ndarray) and layout(saved) == layout(model)
+            is_alike = isinstance(saved, np.ndarray) and layout(saved) == layout(template)
             return is_alike and (check is None or check(saved))
 
         return self._saved(name, fits)
@@ -77,5 +79,5 @@ class State:
     def _saved(self, name: str, check: Check) -> Any:
         key = self.prefix + name
         if key not in self.parts or not check(self.parts[key]):
-            raise DamagedState(f"its part {key!r} is absent or does not fit")
+            raise CorruptCheckpoint(f"its part {key!r} is absent or does not fit")
         return self.parts[key]

@@ -15,13 +15,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from warpbreed.engine.checkpoint import Checkpoint
-from warpbreed.engine.loop import Run
-from warpbreed.errors import InputError, whole_number
-from warpbreed.expressions.formula import Formula, columns_of, evaluate, renumbered, size
+from warpbreed.engine.loop import RunOutcome
+from warpbreed.errors import InputError, check_int
+from warpbreed.expressions.formula import Formula, columns_of, evaluate, renumber_columns, size
 from warpbreed.expressions.printing import formula_text
-from warpbreed.formats.columns.conventions import with_spans
-from warpbreed.formats.columns.features import Feature, Inputs, feature_values
-from warpbreed.text import listed
+from warpbreed.formats.columns.conventions import with_ranges
+from warpbreed.formats.columns.features import Feature, ModelInputs, feature_values
+from warpbreed.text import quoted_list
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,11 +32,11 @@ class Uncertainty(NamedTuple):
     errors: dict[int, float]  # standard errors, by the places of the constants in the formula
 
 
-class Measured(NamedTuple):
+class FrontEntry(NamedTuple):
     formula: Formula
     error: float  # the mean loss, or for least squares its root: the square may overflow or vanish
     score: float  # R², or for a class the accuracy
-    held_back_score: float | None = None
+    validation_score: float | None = None
     uncertainty: Uncertainty | None = None
 
     @property
@@ -44,7 +44,7 @@ class Measured(NamedTuple):
         return size(self.formula)
 
 
-class Usage(NamedTuple):
+class FeatureUsage(NamedTuple):
     """How a wide table was narrowed."""
 
     runs: int
@@ -57,10 +57,10 @@ class Classes(NamedTuple):
     shares: list[float]  # in training
 
 
-class Problem(NamedTuple):
+class TrainingData(NamedTuple):
     """What a search is given. All values are finite, unless lags are still to be made."""
 
-    inputs: Inputs
+    inputs: ModelInputs
     features: NDArray[Any]
     targets: list[str]
     values: NDArray[np.float64]  # a column for each target; for a class, 0 or 1
@@ -72,19 +72,19 @@ class Problem(NamedTuple):
     def names(self) -> list[str]:
         return [feature.name for feature in self.inputs.features]
 
-    def inputs_for(self, formulas: Iterable[Formula]) -> Inputs:
+    def inputs_for(self, formulas: Iterable[Formula]) -> ModelInputs:
         """With the conventions of the columns that these use, and of no others."""
         features, used = self.inputs.features, {n for each in formulas for n in columns_of(each)}
         numeric = (n for n in sorted(used) if features[n].level is None)
         columns = ((features[n].column, self.features[:, n]) for n in numeric)
-        return self.inputs._replace(conventions=with_spans(self.inputs.conventions, columns))
+        return self.inputs._replace(conventions=with_ranges(self.inputs.conventions, columns))
 
-    def of_rows(self, rows: Any) -> "Problem":
+    def select_rows(self, rows: Any) -> "TrainingData":
         arrays = {name: getattr(self, name) for name in ("features", "values", "weights", "sigma")}
         return self._replace(**{name: a[rows] for name, a in arrays.items() if a is not None})
 
 
-class Observed(NamedTuple):
+class PlotSample(NamedTuple):
     """Some rows, to draw. They are the user's data, so they are not saved with a model."""
 
     columns: dict[int, NDArray[np.float64]]  # the features that the front uses
@@ -97,12 +97,12 @@ class Prediction(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Model:
+class TargetModel:
     """The formulas for one target or class."""
 
-    inputs: Inputs
+    inputs: ModelInputs
     target: str
-    front: list[Measured]
+    front: list[FrontEntry]
     pick: int
     loss: str  # its name, or the user's expression
     rows: int  # that it was fitted to
@@ -110,17 +110,17 @@ class Model:
     seed: int
     population: int
     device: str
-    run: Run
-    is_of_class: bool = False  # then a formula gives the log-odds
+    run: RunOutcome
+    is_classifier: bool = False  # then a formula gives the log-odds
     held_back_rows: int = 0
-    usage: Usage | None = None
-    observed: Observed | None = None
+    usage: FeatureUsage | None = None
+    plot_sample: PlotSample | None = None
 
     @property
     def is_least_squares(self) -> bool:
         return self.loss in ("squared", "relative")
 
-    def loss_of(self, entry: Measured) -> float:
+    def loss_of(self, entry: FrontEntry) -> float:
         return entry.error * entry.error if self.is_least_squares else entry.error
 
     @cached_property
@@ -129,7 +129,7 @@ class Model:
 
     def formula(self, index: int | None = None) -> Formula:
         count = len(self.front)
-        row = self.pick if index is None else whole_number("index", index, -count, count - 1)
+        row = self.pick if index is None else check_int("index", index, -count, count - 1)
         return self.front[row].formula
 
     def text(self, index: int | None = None) -> str:
@@ -140,7 +140,7 @@ class Model:
         formula = self.formula(index)
         used = columns_of(formula)
         features = feature_values(frame, self.inputs.features, used)
-        values = evaluate(renumbered(formula, {n: at for at, n in enumerate(used)}), features)
+        values = evaluate(renumber_columns(formula, {n: i for i, n in enumerate(used)}), features)
         incomplete = np.asarray(~np.isfinite(features).all(axis=1))
         undefined = ~np.isfinite(values) & ~incomplete
         values[incomplete | undefined] = np.nan
@@ -157,25 +157,25 @@ class Model:
         return Prediction(values, warning and f"{warning.capitalize()}; they are NaN.")
 
 
-def numeric_inputs(names: Sequence[str], is_named: bool = True) -> Inputs:
-    return Inputs(names, [Feature(name, name) for name in names], is_named)
+def numeric_inputs(names: Sequence[str], is_named: bool = True) -> ModelInputs:
+    return ModelInputs(names, [Feature(name, name) for name in names], is_named)
 
 
-Index = int | Sequence[int | None] | None  # a row of every front, or one for each
+FrontIndex = int | Sequence[int | None] | None  # a row of every front, or one for each
 
 
-class Fitted(NamedTuple):
-    models: list[Model]
+class FitResult(NamedTuple):
+    models: list[TargetModel]
     classes: Classes | None = None
-    paused: Checkpoint | None = None  # the search itself, for a warm start
+    warm_state: Checkpoint | None = None  # the search itself, for a warm start
 
-    def paired(self, index: Index) -> list[tuple[Model, int | None]]:
+    def with_indexes(self, index: FrontIndex) -> list[tuple[TargetModel, int | None]]:
         each = list(index) if isinstance(index, list | tuple) else [index] * len(self.models)
         if len(each) != len(self.models):
             raise InputError(f"index needs one row for each of {len(self.models)} formulas.")
         return list(zip(self.models, each, strict=True))  # type: ignore[arg-type]
 
-    def model_of(self, target: object) -> Model:
+    def model_of(self, target: object) -> TargetModel:
         """By its target or class. With only one, that need not be named."""
         names = [model.target for model in self.models]
         if self.classes:
@@ -183,21 +183,21 @@ class Fitted(NamedTuple):
         if target is None and len(names) == 1:
             return self.models[0]
         if str(target) not in names:
-            raise InputError(f"target must name one of the formulas: {listed(names)}.")
+            raise InputError(f"target must name one of the formulas: {quoted_list(names)}.")
         return self.models[names.index(str(target))]
 
-    def wanted(self, index: Index = None) -> list[int]:
+    def used_features(self, index: FrontIndex = None) -> list[int]:
         """The features that these formulas use."""
-        formulas = (model.formula(row) for model, row in self.paired(index))
+        formulas = (model.formula(row) for model, row in self.with_indexes(index))
         return sorted({number for formula in formulas for number in columns_of(formula)})
 
-    def predict(self, frame: pd.DataFrame, index: Index = None) -> Prediction:
+    def predict(self, frame: pd.DataFrame, index: FrontIndex = None) -> Prediction:
         """A column for each formula."""
-        parts = [model.predict(frame, row) for model, row in self.paired(index)]
+        parts = [model.predict(frame, row) for model, row in self.with_indexes(index)]
         warning = " ".join(dict.fromkeys(part.warning for part in parts if part.warning))
         return Prediction(np.column_stack([part.values for part in parts]), warning)
 
-    def labelled(self, values: NDArray[np.float64]) -> dict[str, NDArray[Any]]:
+    def prediction_columns(self, values: NDArray[np.float64]) -> dict[str, NDArray[Any]]:
         """What `predict` gave, as named columns. For classes: the chances, and the class."""
         if self.classes is None:
             return {f"predicted_{m.target}": v for m, v in zip(self.models, values.T, strict=True)}

@@ -4,38 +4,50 @@ import json
 from pathlib import Path
 from typing import Any, TypeVar
 
-from warpbreed.engine.loop import Run
+from warpbreed.engine.loop import RunOutcome
 from warpbreed.engine.stopping import Status
 from warpbreed.errors import InputError
-from warpbreed.expressions.custom_operators import MOST_OWN, checked_operator
-from warpbreed.expressions.formula import Own
+from warpbreed.expressions.custom_operators import MAX_CUSTOM_OPERATORS, checked_operator
+from warpbreed.expressions.formula import CustomOperator
 from warpbreed.expressions.printing import formula_text
-from warpbreed.expressions.serialization import from_notation, to_notation
+from warpbreed.expressions.serialization import from_prefix, to_prefix
 from warpbreed.file_kinds import MODEL
 from warpbreed.files import write_text
 from warpbreed.formats.columns.conventions import Convention
-from warpbreed.formats.columns.features import Feature, Inputs
-from warpbreed.formats.tables.percentages import Span
-from warpbreed.storage.json_document import MOST_BYTES, json_number, loaded, sealed
-from warpbreed.symbolic.data.preprocessing import MOST_OUTPUTS
-from warpbreed.symbolic.model import Classes, Fitted, Measured, Model, Uncertainty, Usage
-from warpbreed.symbolic.options import restored
+from warpbreed.formats.columns.features import Feature, ModelInputs
+from warpbreed.formats.tables.percentages import MagnitudeRange
+from warpbreed.storage.json_document import (
+    MAX_DOCUMENT_BYTES,
+    json_number,
+    load_document,
+    with_checksum,
+)
+from warpbreed.symbolic.data.preprocessing import MAX_OUTPUTS
+from warpbreed.symbolic.model import (
+    Classes,
+    FeatureUsage,
+    FitResult,
+    FrontEntry,
+    TargetModel,
+    Uncertainty,
+)
+from warpbreed.symbolic.options import options_from_json
 
 VERSION = 2
-_MOST_FORMULAS = 10_000
+_MAX_FORMULAS = 10_000
 
 T = TypeVar("T")
 
 
-def save_model(fitted: Fitted, path: Path) -> None:
-    first, outputs = fitted.models[0], list(map(_output, fitted.models))
+def save_model(result: FitResult, path: Path) -> None:
+    first, outputs = result.models[0], list(map(_output, result.models))
     inputs, run = first.inputs, first.run
     is_plain = [(f.name, f.column) for f in inputs.features] == [(c, c) for c in inputs.columns]
-    nodes = (node for model in fitted.models for entry in model.front for node in entry.formula)
-    own = sorted({node for node in nodes if isinstance(node, Own)})
+    nodes = (node for model in result.models for entry in model.front for node in entry.formula)
+    custom = sorted({node for node in nodes if isinstance(node, CustomOperator)})
     content = (outputs[0] if len(outputs) == 1 else {"outputs": outputs}) | {
-        "classes": fitted.classes and fitted.classes._asdict(),
-        "operators": [{"name": o, "arity": o.arity, "nodes": to_notation(o.body)} for o in own],
+        "classes": result.classes and result.classes._asdict(),
+        "operators": [{"name": o, "arity": o.arity, "nodes": to_prefix(o.body)} for o in custom],
         "rows": first.rows,
         "held_back_rows": first.held_back_rows,
         "columns": list(inputs.columns),
@@ -53,24 +65,26 @@ def save_model(fitted: Fitted, path: Path) -> None:
         },
         "history": list(map(_status_row, run.history)),
     }
-    text = _laid_out(sealed("model", VERSION, content))
-    if len(text) > MOST_BYTES:
-        raise InputError(f"The model is over {MOST_BYTES >> 20} MB. Use shorter column names.")
+    text = _format_json(with_checksum("model", VERSION, content))
+    if len(text) > MAX_DOCUMENT_BYTES:
+        raise InputError(
+            f"The model is over {MAX_DOCUMENT_BYTES >> 20} MB. Use shorter column names."
+        )
     write_text(path, text, MODEL)
 
 
-def _output(model: Model) -> dict[str, Any]:
-    error, score = _measures(model.loss, model.is_of_class)
+def _output(model: TargetModel) -> dict[str, Any]:
+    error, score = _metric_keys(model.loss, model.is_classifier)
 
-    def described(entry: Measured) -> dict[str, Any]:
-        figures = {error: entry.error, score: entry.score, "held_back": entry.held_back_score}
+    def described(entry: FrontEntry) -> dict[str, Any]:
+        metrics = {error: entry.error, score: entry.score, "held_back": entry.validation_score}
         row: dict[str, Any] = {"size": entry.size}
-        row |= {name: json_number(value) for name, value in figures.items() if value is not None}
+        row |= {name: json_number(value) for name, value in metrics.items() if value is not None}
         if entry.uncertainty:
             row["reduced_chi2"] = json_number(entry.uncertainty.reduced_chi2)
-            row["errors"] = [[at, json_number(e)] for at, e in entry.uncertainty.errors.items()]
+            row["errors"] = [[i, json_number(e)] for i, e in entry.uncertainty.errors.items()]
         text = formula_text(entry.formula, model.names)
-        return row | {"formula": text, "nodes": to_notation(entry.formula)}
+        return row | {"formula": text, "nodes": to_prefix(entry.formula)}
 
     return {
         "target": model.target,
@@ -83,15 +97,18 @@ def _output(model: Model) -> dict[str, Any]:
     }
 
 
-def _measures(loss: str, is_of_class: bool) -> tuple[str, str]:
-    return "rms" if loss in ("squared", "relative") else "loss", "accuracy" if is_of_class else "r2"
+def _metric_keys(loss: str, is_classifier: bool) -> tuple[str, str]:
+    return "rms" if loss in (
+        "squared",
+        "relative",
+    ) else "loss", "accuracy" if is_classifier else "r2"
 
 
 def _status_row(status: Status) -> list[Any]:
     return [*status[:3], json_number(status.loss)]
 
 
-def _laid_out(document: dict[str, Any]) -> str:
+def _format_json(document: dict[str, Any]) -> str:
     """A line for each key, and for each formula of the front."""
 
     def line(value: Any) -> str:
@@ -110,23 +127,25 @@ def _laid_out(document: dict[str, Any]) -> str:
     return lines(document, "") + "\n"
 
 
-def load_model(path: Path) -> Fitted:
-    return loaded(path, "model", VERSION, _fitted)
+def load_model(path: Path) -> FitResult:
+    return load_document(path, "model", VERSION, _fit_result)
 
 
-def _fitted(document: dict[str, Any]) -> Fitted:
+def _fit_result(document: dict[str, Any]) -> FitResult:
     search, outputs = (
         _typed(document["search"], dict),
         _list(document.get("outputs", [document]), dict),
     )
-    if not 0 < len(outputs) <= MOST_OUTPUTS:
-        raise ValueError(f"it must have 1 to {MOST_OUTPUTS} outputs")
+    if not 0 < len(outputs) <= MAX_OUTPUTS:
+        raise ValueError(f"it must have 1 to {MAX_OUTPUTS} outputs")
     classes = (
         None if document.get("classes") is None else _classes(document["classes"], len(outputs))
     )
-    own = list(map(_own, _list(document.get("operators", []), dict)[:MOST_OWN]))
+    custom = list(
+        map(_custom_operator, _list(document.get("operators", []), dict)[:MAX_CUSTOM_OPERATORS])
+    )
     history = list(map(_status, _list(document["history"], list)))
-    restored(_typed(document["settings"], dict))
+    options_from_json(_typed(document["settings"], dict))
     shared = {
         "inputs": _inputs(document),
         "rows": _typed(document["rows"], int),
@@ -134,47 +153,51 @@ def _fitted(document: dict[str, Any]) -> Fitted:
         "seed": _typed(search["seed"], int),
         "population": _typed(search["population"], int),
         "device": _typed(search["device"], str),
-        "run": Run(_status(search["status"]), history, _typed(search["stopped_by"], str)),
-        "is_of_class": classes is not None,
+        "run": RunOutcome(_status(search["status"]), history, _typed(search["stopped_by"], str)),
+        "is_classifier": classes is not None,
         "held_back_rows": _typed(document.get("held_back_rows", 0), int),
     }
-    return Fitted([_model(output, own, shared) for output in outputs], classes)
+    return FitResult([_model(output, custom, shared) for output in outputs], classes)
 
 
-def _model(output: dict[str, Any], own: list[Own], shared: dict[str, Any]) -> Model:
+def _model(
+    output: dict[str, Any], custom: list[CustomOperator], shared: dict[str, Any]
+) -> TargetModel:
     loss, width = _typed(output["loss"], str), len(shared["inputs"].features)
-    error, score = _measures(loss, shared["is_of_class"])
+    error, score = _metric_keys(loss, shared["is_classifier"])
 
-    def measured(row: dict[str, Any]) -> Measured:
-        formula, uncertainty = from_notation(row["nodes"], width, own), None
+    def front_entry(row: dict[str, Any]) -> FrontEntry:
+        formula, uncertainty = from_prefix(row["nodes"], width, custom), None
         if "errors" in row:
-            errors = {_typed(at, int): float(value) for at, value in row["errors"]}
-            if not errors.keys() <= {at for at, n in enumerate(formula) if isinstance(n, float)}:
+            errors = {_typed(i, int): float(value) for i, value in row["errors"]}
+            if not errors.keys() <= {i for i, n in enumerate(formula) if isinstance(n, float)}:
                 raise ValueError("a standard error belongs to no constant")
             uncertainty = Uncertainty(float(row["reduced_chi2"]), errors)
-        held_back = float(row["held_back"]) if "held_back" in row else None
-        return Measured(formula, float(row[error]), float(row[score]), held_back, uncertainty)
+        validation = float(row["held_back"]) if "held_back" in row else None
+        return FrontEntry(formula, float(row[error]), float(row[score]), validation, uncertainty)
 
-    front = list(map(measured, _list(output["front"], dict)[: _MOST_FORMULAS + 1]))
-    if not 0 <= _typed(output["pick"], int) < len(front) <= _MOST_FORMULAS:
-        raise ValueError(f"its front must hold the pick, and at most {_MOST_FORMULAS:,} formulas")
-    if not all(e.error >= 0 and e.score <= 1 and (e.held_back_score or 0) <= 1 for e in front):
+    front = list(map(front_entry, _list(output["front"], dict)[: _MAX_FORMULAS + 1]))
+    if not 0 <= _typed(output["pick"], int) < len(front) <= _MAX_FORMULAS:
+        raise ValueError(f"its front must hold the pick, and at most {_MAX_FORMULAS:,} formulas")
+    if not all(e.error >= 0 and e.score <= 1 and (e.validation_score or 0) <= 1 for e in front):
         raise ValueError("a formula has an impossible error")
-    if len({(e.held_back_score is None, e.uncertainty is None) for e in front}) > 1:
+    if len({(e.validation_score is None, e.uncertainty is None) for e in front}) > 1:
         raise ValueError("its formulas do not all have the same figures")
     usage = None
     if (used := output.get("usage")) is not None:
         counts = {_typed(n, int): _typed(count, int) for n, count in _typed(used, dict)["counts"]}
-        usage = Usage(
+        usage = FeatureUsage(
             _typed(used["runs"], int), {n: c for n, c in counts.items() if 0 <= n < width}
         )
     target = _typed(output["target"], str)
-    return Model(target=target, front=front, pick=output["pick"], loss=loss, usage=usage, **shared)
+    return TargetModel(
+        target=target, front=front, pick=output["pick"], loss=loss, usage=usage, **shared
+    )
 
 
-def _own(saved: dict[str, Any]) -> Own:
+def _custom_operator(saved: dict[str, Any]) -> CustomOperator:
     arity = _typed(saved["arity"], int)
-    return checked_operator(saved["name"], arity, from_notation(saved["nodes"], arity))
+    return checked_operator(saved["name"], arity, from_prefix(saved["nodes"], arity))
 
 
 def _classes(saved: Any, outputs: int) -> Classes:
@@ -185,7 +208,7 @@ def _classes(saved: Any, outputs: int) -> Classes:
     return Classes(_typed(name, str), labels, list(map(float, shares)))
 
 
-def _inputs(document: dict[str, Any]) -> Inputs:
+def _inputs(document: dict[str, Any]) -> ModelInputs:
     columns = _list(document["columns"], str)
     features = [Feature(column, column) for column in columns]
     if document["features"] is not None:
@@ -200,11 +223,13 @@ def _inputs(document: dict[str, Any]) -> Inputs:
     saved = _list(document["conventions"], dict) if document["version"] > 1 else []
     conventions = {_typed(each["column"], str): _convention(each) for each in saved}
     is_named, missing = _typed(document["named"], bool), _list(document["missing"], str)
-    return Inputs(columns, features, is_named, missing, conventions)
+    return ModelInputs(columns, features, is_named, missing, conventions)
 
 
 def _convention(saved: dict[str, Any]) -> Convention:
-    span = None if saved["span"] is None else Span(*map(float, _typed(saved["span"], list)))
+    span = (
+        None if saved["span"] is None else MagnitudeRange(*map(float, _typed(saved["span"], list)))
+    )
     if saved["decimal"] not in (None, ".", ",") or (
         span and not 1e-301 < span[0] <= span[1] < 1e301
     ):

@@ -25,7 +25,7 @@ _ENDLESS = (math.inf, -math.inf)
 
 
 @dataclass(frozen=True)
-class Settings:
+class FitOptions:
     """The user's choices, not yet checked. SymbolicRegressor describes them."""
 
     operators: Sequence[Any] = DEFAULT_OPERATORS
@@ -58,15 +58,15 @@ class Settings:
             if not isinstance(value := getattr(self, name), kind | None):
                 raise InputError(f"{name} must be a wb.{kind.__name__}, not {value!r:.60}.")
 
-    def saved(self, operators: Sequence[str], loss: str) -> dict[str, Any]:
+    def as_json(self, operators: Sequence[str], loss: str) -> dict[str, Any]:
         """Those that shape the result, as JSON can hold them. Functions are given as text."""
         given = vars(self) | {"operators": operators, "loss": loss}
         plain = {name: _plain(given[name]) for name in given if name not in _OF_THE_MACHINE}
         return {name: value for name, value in plain.items() if value not in _ENDLESS}
 
 
-def restored(saved: Mapping[str, Any]) -> dict[str, Any]:
-    """The reverse of `saved`. Raise TypeError if it is not that."""
+def options_from_json(saved: Mapping[str, Any]) -> dict[str, Any]:
+    """The reverse of `as_json`. Raise TypeError if it is not that."""
     settings = dict(saved)
     for name, kind in _GROUPS.items():
         if saved.get(name) is not None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from warpbreed.algorithms.base import Method
+from warpbreed.algorithms.base import AlgorithmSpec
 from warpbreed.algorithms.one_plus_lambda import Lineages
 from warpbreed.engine.loop import INTERRUPTED
 from warpbreed.engine.stopping import Limits
@@ -14,11 +14,11 @@ from warpbreed.errors import InputError, warn
 from warpbreed.machine.gates import Gate
 from warpbreed.optimize.minimize import minimize
 from warpbreed.optimize.result import Result
-from warpbreed.optimize.verification import device_after
+from warpbreed.optimize.verification import device_after_search
 from warpbreed.programs.program import Program
-from warpbreed.programs.spaces import Cartesian, chosen_gates
-from warpbreed.programs.truth_tables import TruthTable, rare_errors
-from warpbreed.tasks.common import in_terms_of_data
+from warpbreed.programs.spaces import Cartesian, choose_gates
+from warpbreed.programs.truth_tables import TruthTable, rare_errors_message
+from warpbreed.tasks.common import reword_mismatch
 from warpbreed.text import counted
 
 GATES = ("and", "or", "xor", "nand", "nor", "not")
@@ -59,7 +59,7 @@ def circuit(
     gates: Sequence[str] = GATES,
     *,
     nodes: int = 600,
-    algorithm: Method | None = None,
+    algorithm: AlgorithmSpec | None = None,
     **options: Any,
 ) -> Circuit:
     """Evolve a circuit until it matches the table, shorten it, and check it on every case.
@@ -77,24 +77,28 @@ def circuit(
     """
     if not isinstance(table, TruthTable):
         raise InputError(f"circuit needs a wb.TruthTable, not {table!r:.60}.")
-    chosen = chosen_gates(gates)
+    chosen = choose_gates(gates)
     space = Cartesian(table.inputs, chosen, outputs=table.outputs, nodes=nodes)
     options = {"stop_at": 0} | options
-    with in_terms_of_data():
+    with reword_mismatch():
         result = minimize(
             table._with_penalty(0.0), space, algorithm=algorithm or _SEARCH, **options
         )
-    device = device_after(result, options.get("islands"))
+    device = device_after_search(result, options.get("islands"))
     where: dict[str, Any] = {"device": device, "n_jobs": options.get("n_jobs")}
     program, wrong = result.x, None
     if result.fun == 0 and result.stopped_by != INTERRUPTED:
-        program = _shortened(table, chosen, nodes, result, _seconds_left(result, options), where)
+        program = _shorten(table, chosen, nodes, result, _seconds_left(result, options), where)
     if table._is_whole:
         wrong = table._wrong(program)
     elif result.fun == 0:
         program, wrong = _checked(table, program, result.x, where)
     if result.success and wrong != 0:
-        unproven = rare_errors(wrong) if wrong else "But the circuit was not checked on every case."
+        unproven = (
+            rare_errors_message(wrong)
+            if wrong
+            else "But the circuit was not checked on every case."
+        )
         result.success = False
         result.message += " But the circuit is wrong." if result.fun > 0 else f" {unproven}"
     return Circuit(program, wrong, table.cases, result)
@@ -108,7 +112,7 @@ def _seconds_left(found: Result, options: dict[str, Any]) -> float:
     return limits.max_time - found.seconds
 
 
-def _shortened(
+def _shorten(
     table: TruthTable,
     gates: Sequence[Gate],
     nodes: int,
@@ -118,7 +122,7 @@ def _shortened(
 ) -> Program:
     program: Program = found.x
     with contextlib.suppress(KeyboardInterrupt):  # between two rounds
-        least_error = table._tiers()[-1].scale
+        least_error = table._subsets()[-1].scale
         sized = table._with_penalty(least_error / (2 * nodes))  # all gates weigh less than an error
         idle, seeds = 0, np.random.default_rng(found.seed)
         while idle < _IDLE_ROUNDS and seconds > 0:

@@ -9,20 +9,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from warpbreed.algorithms.base import Method, with_population
-from warpbreed.engine.checkpoint import AnotherRun
+from warpbreed.algorithms.base import AlgorithmSpec, with_population
+from warpbreed.engine.checkpoint import CheckpointMismatch
 from warpbreed.engine.islands.settings import checked_islands
-from warpbreed.errors import flag, one_of
+from warpbreed.errors import check_bool, check_choice
 from warpbreed.fitness.signature.function_signature import ARGS, FUNCTION
 from warpbreed.optimize.result import Result
-from warpbreed.optimize.state import checked_method
+from warpbreed.optimize.state import check_algorithm
 
 _SYNONYMS = {"antcolony": "ants", "aco": "ants", "mmas": "ants"}
 
 
-def chosen_methods(
+def choose_algorithms(
     algorithm: object,
-    named: dict[str, Method],
+    named: dict[str, AlgorithmSpec],
     population: int | None,
     local_search: object,
     make_search: Callable[[], Any],
@@ -30,12 +30,15 @@ def chosen_methods(
 ) -> dict[str, Any]:
     """Return `minimize`'s algorithm and islands. The first name is the default."""
 
-    def method_of(method: Any) -> Method:
+    def method_of(method: Any) -> AlgorithmSpec:
         if isinstance(method, str):
             name = re.sub(r"[-_ ]", "", method.lower())
-            method = named[one_of("algorithm", _SYNONYMS.get(name, name), named)]
-        method = checked_method(method) or next(iter(named.values()))
-        if flag("local_search", local_search) and getattr(method, "local_search", False) is None:
+            method = named[check_choice("algorithm", _SYNONYMS.get(name, name), named)]
+        method = check_algorithm(method) or next(iter(named.values()))
+        if (
+            check_bool("local_search", local_search)
+            and getattr(method, "local_search", False) is None
+        ):
             method = dataclasses.replace(method, local_search=make_search())
         return method if population is None else with_population(method, population)
 
@@ -45,7 +48,7 @@ def chosen_methods(
 
 
 @contextlib.contextmanager
-def in_terms_of_data(settings: str = "") -> Iterator[None]:
+def reword_mismatch(settings: str = "") -> Iterator[None]:
     """Reword the refusal of a checkpoint, since a task's user gave data and no function.
 
     The task makes its function of the data and of these `settings`. The space, x0 and the
@@ -53,16 +56,16 @@ def in_terms_of_data(settings: str = "") -> Iterator[None]:
     """
     try:
         yield
-    except AnotherRun as refusal:
+    except CheckpointMismatch as refusal:
         differences = refusal.differences
         if differences.keys() & {FUNCTION, ARGS}:
             differences = {"data": "the data changed" + f", or else {settings}" * bool(settings)}
         elif "x0" in differences:
             differences = differences | {"x0": "the starting point changed"}
-        raise AnotherRun(refusal.path, differences) from None
+        raise CheckpointMismatch(refusal.path, differences) from None
 
 
-def tidy(cost: float) -> float:
+def int_if_integral(cost: float) -> float:
     return int(cost) if float(cost).is_integer() and abs(cost) < 2**63 else cost
 
 

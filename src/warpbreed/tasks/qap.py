@@ -6,22 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from warpbreed.algorithms.base import Method
+from warpbreed.algorithms.base import AlgorithmSpec
 from warpbreed.algorithms.genetic.ga import GA
-from warpbreed.algorithms.local_search.distances import aligned
-from warpbreed.algorithms.local_search.swaps import MOST_FACILITIES, Swaps
+from warpbreed.algorithms.local_search.distances import align_columns
+from warpbreed.algorithms.local_search.swaps import MAX_FACILITIES, Swaps
 from warpbreed.algorithms.permutation.ant_colony import AntColony
 from warpbreed.algorithms.permutation.coin import COIN
 from warpbreed.errors import InputError
-from warpbreed.files import checked_path
-from warpbreed.fitness.signature.function_signature import BuiltIn
+from warpbreed.files import check_path
+from warpbreed.fitness.signature.function_signature import BuiltinSignature
 from warpbreed.formats.qaplib import read_qaplib
 from warpbreed.optimize.minimize import minimize
 from warpbreed.spaces.variables import Permutations
-from warpbreed.tasks.common import Solution, chosen_methods, in_terms_of_data, tidy
+from warpbreed.tasks.common import Solution, choose_algorithms, int_if_integral, reword_mismatch
 
 
-@BuiltIn("qap").mark
+@BuiltinSignature("qap").attach
 def assignment_cost(places: Any, flows: Any, distances: Any) -> float:
     total = 0.0
     for i in range(len(places)):
@@ -34,7 +34,7 @@ def qap(
     flows: Any,
     distances: Any = None,
     *,
-    algorithm: str | Method | None = None,
+    algorithm: str | AlgorithmSpec | None = None,
     population: int | None = None,
     local_search: bool = True,
     **options: Any,
@@ -55,19 +55,21 @@ def qap(
     if isinstance(flows, str | os.PathLike) == (distances is not None):
         raise InputError("qap needs the path of a QAPLIB file, or two matrices: flows, distances.")
     if distances is None:
-        flows, distances = read_qaplib(checked_path("flows", flows), MOST_FACILITIES)
+        flows, distances = read_qaplib(check_path("flows", flows), MAX_FACILITIES)
     swaps = Swaps(flows, distances)
-    flows, distances = (np.array(aligned(matrix), np.float64) for matrix in (flows, distances))
-    named: dict[str, Method] = {
+    flows, distances = (
+        np.array(align_columns(matrix), np.float64) for matrix in (flows, distances)
+    )
+    named: dict[str, AlgorithmSpec] = {
         "ants": AntColony(model="positions"),
         "coin": COIN(model="positions"),
         "ga": GA(),
     }
-    options |= chosen_methods(
+    options |= choose_algorithms(
         algorithm, named, population, local_search, lambda: swaps, options.get("islands")
     )
     space = Permutations(len(flows))
-    with in_terms_of_data():
+    with reword_mismatch():
         result = minimize(assignment_cost, space, args=(flows, distances), **options)
     terms = (flows * distances[np.ix_(result.x, result.x)]).ravel()
-    return Solution(result.x, tidy(math.fsum(terms)), result)
+    return Solution(result.x, int_if_integral(math.fsum(terms)), result)

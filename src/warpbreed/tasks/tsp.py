@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from warpbreed.algorithms.base import Method
+from warpbreed.algorithms.base import AlgorithmSpec
 from warpbreed.algorithms.genetic.ga import GA
 from warpbreed.algorithms.local_search.distances import (
     RULE_NAMES,
-    Rule,
-    aligned,
+    DistanceRule,
+    align_columns,
+    as_float_array,
     from_matrix,
     from_points,
-    numbers_of,
 )
 from warpbreed.algorithms.local_search.three_opt import ThreeOpt
 from warpbreed.algorithms.permutation.ant_colony import AntColony
@@ -26,24 +26,24 @@ from warpbreed.algorithms.permutation.coin import COIN
 from warpbreed.dataframes import as_pandas
 from warpbreed.errors import InputError, warn
 from warpbreed.file_kinds import TOUR
-from warpbreed.files import FilePath, checked_path, write_text
-from warpbreed.fitness.signature.function_signature import BuiltIn
-from warpbreed.formats.cities import Cities, cities_in
-from warpbreed.formats.number_file import read_passage
-from warpbreed.formats.tables.dataframes import frame_table
+from warpbreed.files import FilePath, check_path, write_text
+from warpbreed.fitness.signature.function_signature import BuiltinSignature
+from warpbreed.formats.cities import Cities, cities_from_table
+from warpbreed.formats.number_file import read_number_text
+from warpbreed.formats.tables.dataframes import table_from_frame
 from warpbreed.formats.tsplib import read_cities, read_tour, tour_text
 from warpbreed.optimize.minimize import minimize
 from warpbreed.optimize.plots import new_axes
 from warpbreed.optimize.result import Result
 from warpbreed.spaces.variables import Permutations
-from warpbreed.tasks.common import Solution, chosen_methods, in_terms_of_data, tidy
+from warpbreed.tasks.common import Solution, choose_algorithms, int_if_integral, reword_mismatch
 from warpbreed.text import printable
 
 _MOST_LABELS, _LONGEST_TEXT, _LANDMARKS = 60, 40, 300
 
 
 def plot_tour(cities: Cities, tour: NDArray[np.int64], length: float, ax: Any) -> Any:
-    ax, size, places = ax or new_axes(), len(tour), cities.places
+    ax, size, places = ax or new_axes(), len(tour), cities.coordinates
     if places is None:
         places = _laid_out(cities.distances.table)
         ax.set(xticks=[], yticks=[], xlabel="Places are estimated from the distances.")
@@ -89,13 +89,13 @@ class Tour(Solution):
         tour = np.roll(result.x, -result.x.argmin())
         if cities.distances.is_symmetric and len(tour) > 2 and tour[-1] < tour[1]:
             tour[1:] = tour[:0:-1]
-        super().__init__(tour, tidy(cities.distances.length(tour)), result)
+        super().__init__(tour, int_if_integral(cities.distances.length(tour)), result)
         self._cities = cities
 
     def save(self, path: FilePath) -> None:
         """Write a TSPLIB tour, in which cities count from 1."""
         text = tour_text(self._cities.name, self.solution, self.cost)
-        write_text(checked_path("path", path), text, TOUR)
+        write_text(check_path("path", path), text, TOUR)
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the tour. Return Matplotlib's axes."""
@@ -107,7 +107,7 @@ class Tour(Solution):
 def tsp(
     cities: Any,
     *,
-    algorithm: str | Method | None = None,
+    algorithm: str | AlgorithmSpec | None = None,
     population: int | None = None,
     local_search: bool = True,
     **options: Any,
@@ -137,20 +137,20 @@ def tsp(
     size, rule = len(distances), distances.rule
 
     if isinstance(start := options.get("x0"), str | os.PathLike):
-        options["x0"] = tour = read_tour(read_passage(checked_path("x0", start)))
+        options["x0"] = tour = read_tour(read_number_text(check_path("x0", start)))
         if len(tour) != size:
             raise InputError(
                 f"The tour {start} has {len(tour):,} cities, not the problem's {size:,}."
             )
 
     rivals = [_length_under(other, size) for other in RULE_NAMES if other is not rule]
-    length = BuiltIn(f"tsp, {RULE_NAMES[rule]}", rivals).mark(_length_under(rule, size))
-    named: dict[str, Method] = {
+    length = BuiltinSignature(f"tsp, {RULE_NAMES[rule]}", rivals).attach(_length_under(rule, size))
+    named: dict[str, AlgorithmSpec] = {
         "ants": AntColony(distances=distances),
         "coin": COIN(model="edges" if distances.is_symmetric else "arcs"),
         "ga": GA(),
     }
-    options |= chosen_methods(
+    options |= choose_algorithms(
         algorithm,
         named,
         population,
@@ -159,11 +159,11 @@ def tsp(
         options.get("islands"),
     )
     data = (distances.table,)
-    with in_terms_of_data():
+    with reword_mismatch():
         return Tour(cities, minimize(length, Permutations(size), args=data, **options))
 
 
-def _length_under(rule: Rule, size: int) -> Callable[[Any, Any], float]:
+def _length_under(rule: DistanceRule, size: int) -> Callable[[Any, Any], float]:
     def length(tour: Any, table: Any) -> float:
         total = 0.0
         for at in range(size if size > 1 else 0):
@@ -177,16 +177,16 @@ def _cities_of(given: Any) -> Cities:
     if isinstance(given, Cities):
         return given
     if isinstance(given, str | os.PathLike):
-        cities = read_cities(checked_path("cities", given))
+        cities = read_cities(check_path("cities", given))
         for note in cities.notes[:-1]:
             warn(note)
         return cities
     given = as_pandas(given)
     if len(getattr(given, "columns", ())) > 3:  # fewer may be coordinates, in shuffled rows
-        given = aligned(given)
+        given = align_columns(given)
     if hasattr(given, "columns") and all(isinstance(name, str) for name in given.columns):
-        return cities_in(frame_table(given), "cities")
-    table = numbers_of("cities", given)
+        return cities_from_table(table_from_frame(given), "cities")
+    table = as_float_array("cities", given)
     if table.ndim != 2 or not table.size or table.shape[1] not in (2, 3, len(table)):
         raise InputError(
             "cities must have a row of 2 or 3 coordinates for each city, or be a square matrix of "

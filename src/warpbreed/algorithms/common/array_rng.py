@@ -5,34 +5,34 @@ from typing import Any
 import numpy as np
 
 from warpbreed.devices.base import Array, Device
-from warpbreed.devices.random import SURVIVAL, Stream, draw, fine_uniform
+from warpbreed.devices.random import SURVIVAL, Stream, draw, uniform64
 from warpbreed.storage.state import State
 
 
-class Lots:
+class ArrayRng:
     """Each call gives new numbers, which depend only on the seed and on the calls before it."""
 
     def __init__(self, device: Device, seed: int) -> None:
         self.device, self.seed, self.calls = device, seed, 0
 
-    def keep(self, state: State) -> None:
+    def serialize(self, state: State) -> None:
         self.calls = state.count("lots drawn", self.calls)
 
-    def next_number(self) -> int:
+    def next_call(self) -> int:
         self.calls += 1
         return self.calls
 
     def uniform(self, count: int) -> Array:
         """Numbers between 0 and 1, both excluded."""
         numbers = self.device.xp.empty(count, np.float64)
-        self.device.launch(_fill, range(count), numbers, self.seed, self.next_number())
+        self.device.launch(_fill, range(count), numbers, self.seed, self.next_call())
         return numbers
 
     def generator(self) -> np.random.Generator:
         """For the user's NumPy code."""
-        return np.random.default_rng([self.seed, self.next_number()])
+        return np.random.default_rng([self.seed, self.next_call()])
 
 
 def _fill(item: int, numbers: Any, seed: int, call: int) -> None:
     words = draw(Stream(seed, 0, call, item), SURVIVAL, 0)
-    numbers[item] = fine_uniform(words[0], words[1])
+    numbers[item] = uniform64(words[0], words[1])

@@ -11,10 +11,10 @@ from warpbreed.devices.base import Array, Device
 from warpbreed.devices.warps import atomic_min
 from warpbreed.storage.state import Check, State
 
-NOBODY = 2**63 - 1
+NO_WINNER = 2**63 - 1
 
 
-class Population(NamedTuple):
+class ScoredPopulation(NamedTuple):
     """Each array has a row for each individual, run after run."""
 
     genomes: Array
@@ -27,7 +27,7 @@ class Elites(NamedTuple):
 
     genomes: Array
     losses: Array
-    records: Array  # the losses as integers of the same order, for atomic_min
+    loss_keys: Array  # the losses as integers of the same order, for atomic_min
     winners: Array  # the individual that took the niche at the last admission, or NOBODY
 
 
@@ -35,55 +35,57 @@ def empty_elites(device: Device, genes: int, dtype: DTypeLike, runs: int, niches
     return Elites(
         device.zeros((runs, niches, genes), dtype),
         device.upload(np.full((runs, niches), math.inf)),
-        *(device.upload(np.full((runs, niches), NOBODY, np.int64)) for _ in range(2)),
+        *(device.upload(np.full((runs, niches), NO_WINNER, np.int64)) for _ in range(2)),
     )
 
 
-def keep_elites(state: State, device: Device, elites: Elites, check: Check | None) -> None:
+def serialize_elites(state: State, device: Device, elites: Elites, check: Check | None) -> None:
     genomes = elites.genomes.reshape(elites.losses.size, -1)
     state.array("genomes", device, genomes, check)
     state.array("losses", device, elites.losses)
-    state.array("records", device, elites.records)
+    state.array("records", device, elites.loss_keys)
 
 
-def admission(device: Device, elites: Elites, population: Population) -> Callable[[int], None]:
+def elite_updater(
+    device: Device, elites: Elites, population: ScoredPopulation
+) -> Callable[[int], None]:
     """Return a function that lets the first so many individuals challenge the elites."""
     challenge = device.bind(_challenge, population, elites, work=1)
     replace = device.bind(_replace, population, elites, work=2)
 
-    def admit(count: int) -> None:
+    def update(count: int) -> None:
         challenge(range(max(count, elites.losses.size)), count, False)
         challenge(range(count), count, True)
         replace(range(elites.genomes.size))
 
-    return admit
+    return update
 
 
 def _challenge(
-    item: int, population: Population, elites: Elites, count: int, claiming: int
+    item: int, population: ScoredPopulation, elites: Elites, count: int, claiming: int
 ) -> None:
     runs, niches = elites.losses.shape
     if not claiming and item < runs * niches:
-        elites.winners[item // niches, item % niches] = NOBODY
+        elites.winners[item // niches, item % niches] = NO_WINNER
     if item >= count:
         return
     run = item // (len(population.losses) // runs) if runs > 1 else 0
     loss, niche = population.losses[item], population.niches[item] if niches > 1 else 0
     if loss < elites.losses[run, niche]:
         bits = np.float64(loss).view(np.int64)
-        record = bits ^ (bits >> 63 & NOBODY)
+        key = bits ^ (bits >> 63 & NO_WINNER)
         if claiming:
-            if record == elites.records[run, niche] and item < elites.winners[run, niche]:
+            if key == elites.loss_keys[run, niche] and item < elites.winners[run, niche]:
                 atomic_min(elites.winners[run], niche, item)
-        elif record < elites.records[run, niche]:
-            atomic_min(elites.records[run], niche, record)
+        elif key < elites.loss_keys[run, niche]:
+            atomic_min(elites.loss_keys[run], niche, key)
 
 
-def _replace(item: int, population: Population, elites: Elites) -> None:
-    place, gene = divmod(item, elites.genomes.shape[2])
-    run, niche = divmod(place, elites.losses.shape[1])
+def _replace(item: int, population: ScoredPopulation, elites: Elites) -> None:
+    slot, gene = divmod(item, elites.genomes.shape[2])
+    run, niche = divmod(slot, elites.losses.shape[1])
     winner = elites.winners[run, niche]
-    if winner != NOBODY:
+    if winner != NO_WINNER:
         elites.genomes[run, niche, gene] = population.genomes[winner, gene]
         if gene == 0:
             elites.losses[run, niche] = population.losses[winner]

@@ -14,13 +14,13 @@ from warpbreed.devices.base import Array, Device
 from warpbreed.devices.warps import atomic_add
 from warpbreed.fitness.score import INFEASIBLE
 
-_MOST_SWEPT_OBJECTIVES = 3  # with more, the sweep's trees prune so little that a GPU overtakes it
-_MOST_PEELED_FRONTS = 200  # each costs a wait for the device
+_MAX_SWEPT_OBJECTIVES = 3  # with more, the sweep's trees prune so little that a GPU overtakes it
+_MAX_PEELED_FRONTS = 200  # each costs a wait for the device
 _RIVALS_PER_ITEM = 256
 _COMPARISONS_PER_LAUNCH = 1 << 33
 
 
-class Points(NamedTuple):
+class DistinctPoints(NamedTuple):
     """The feasible rows, in the lexicographic order of their objectives."""
 
     rows: Array
@@ -35,7 +35,7 @@ def first_front(device: Device, losses: Array, objectives: Array) -> Array:
     if not len(rows):
         return rows
     points = distinct_points(device, rows, objectives)
-    fronts = front_numbers(device, places_of(device, points.values), 1)
+    fronts = front_numbers(device, objective_ranks(device, points.values), 1)
     return points.rows[device.xp.flatnonzero(fronts[points.groups] == 0)]
 
 
@@ -47,7 +47,7 @@ def ordered_by(device: Device, keys: Sequence[Array]) -> Array:
     return order
 
 
-def distinct_points(device: Device, rows: Array, objectives: Array) -> Points:
+def distinct_points(device: Device, rows: Array, objectives: Array) -> DistinctPoints:
     """Rows with equal objectives keep their order. There must be at least one."""
     xp = device.xp
     values = objectives[rows].T + 0.0  # a sort by bits would tell -0.0 from 0.0
@@ -57,67 +57,69 @@ def distinct_points(device: Device, rows: Array, objectives: Array) -> Points:
     is_first[1:] = (values[:, 1:] != values[:, :-1]).any(axis=0)
     starts = xp.flatnonzero(is_first)
     groups = xp.cumsum(is_first) - 1
-    return Points(rows[order], groups, starts, xp.ascontiguousarray(values[:, starts]))
+    return DistinctPoints(rows[order], groups, starts, xp.ascontiguousarray(values[:, starts]))
 
 
-def places_of(device: Device, values: Array) -> Array:
+def objective_ranks(device: Device, values: Array) -> Array:
     """Each distinct point's place in the order of each objective but the first.
 
     Ties go to the earlier point. So one point dominates another exactly if it is earlier and all
     its places are lower.
     """
     xp, (objectives, count) = device.xp, values.shape
-    places, numbers = xp.empty((objectives - 1, count), np.int32), xp.arange(count, dtype=np.int32)
+    ranks, numbers = xp.empty((objectives - 1, count), np.int32), xp.arange(count, dtype=np.int32)
     for axis in range(objectives - 1):
-        places[axis][xp.argsort(values[axis + 1], kind="stable")] = numbers
-    return xp.ascontiguousarray(places.T)
+        ranks[axis][xp.argsort(values[axis + 1], kind="stable")] = numbers
+    return xp.ascontiguousarray(ranks.T)
 
 
-def front_numbers(device: Device, places: Array, needed: int) -> Array:
+def front_numbers(device: Device, ranks: Array, needed: int) -> Array:
     """Number the fronts from 0 until they hold `needed` points. The rest get the next number."""
-    if device.name == "cpu" or places.shape[1] < _MOST_SWEPT_OBJECTIVES:
-        return swept_fronts(device, places, needed)
-    return peeled_fronts(device, places, needed)
+    if device.name == "cpu" or ranks.shape[1] < _MAX_SWEPT_OBJECTIVES:
+        return swept_fronts(device, ranks, needed)
+    return peeled_fronts(device, ranks, needed)
 
 
-def peeled_fronts(device: Device, places: Array, needed: int) -> Array:
+def peeled_fronts(device: Device, ranks: Array, needed: int) -> Array:
     """The same by comparing all pairs, which suits a GPU."""
-    xp, count = device.xp, len(places)
+    xp, count = device.xp, len(ranks)
     fronts, dominators = xp.full(count, -1, np.int64), xp.zeros(count, np.int64)
     left = xp.arange(count)
 
-    def tally(rivals: Array, sign: int) -> None:
+    def add_dominators(rivals: Array, sign: int) -> None:
         items = range(len(left) * -(-len(rivals) // _RIVALS_PER_ITEM))
-        work = _RIVALS_PER_ITEM * places.shape[1]
-        launch = device.bind(_tally, places, left, rivals, dominators, sign, work=work)
+        work = _RIVALS_PER_ITEM * ranks.shape[1]
+        launch = device.bind(_count_dominators, ranks, left, rivals, dominators, sign, work=work)
         step = _COMPARISONS_PER_LAUNCH // work
         for first in items[::step]:
             launch(items[first : first + step])
             device.synchronize()  # a long queue of launches would hold up Ctrl-C
 
-    tally(left, 1)
-    for number in range(_MOST_PEELED_FRONTS):
+    add_dominators(left, 1)
+    for number in range(_MAX_PEELED_FRONTS):
         is_free = dominators[left] == 0
         front, left = left[xp.flatnonzero(is_free)], left[xp.flatnonzero(~is_free)]
         fronts[front] = number
         if count - len(left) >= min(needed, count):
             fronts[left] = number + 1
             return fronts
-        tally(front, -1)
-    return swept_fronts(device, places, needed)
+        add_dominators(front, -1)
+    return swept_fronts(device, ranks, needed)
 
 
-def _tally(item: int, places: Any, rows: Any, rivals: Any, dominators: Any, sign: int) -> None:
+def _count_dominators(
+    item: int, ranks: Any, rows: Any, rivals: Any, dominators: Any, sign: int
+) -> None:
     # Neighbouring items share their rivals, so that one load serves them all.
     tile, number = divmod(item, max(len(rows), 1))
     row, first, found = rows[number], tile * _RIVALS_PER_ITEM, 0
-    for turn in range(first, min(first + _RIVALS_PER_ITEM, len(rivals))):
-        rival = rivals[turn]
+    for index in range(first, min(first + _RIVALS_PER_ITEM, len(rivals))):
+        rival = rivals[index]
         if rival >= row:  # they are in order
             break
         dominates = True
-        for axis in range(places.shape[1]):
-            dominates &= places[np.uint64(rival), axis] < places[row, axis]
+        for axis in range(ranks.shape[1]):
+            dominates &= ranks[np.uint64(rival), axis] < ranks[row, axis]
         found += dominates
     if found:
         atomic_add(dominators, row, sign * found)

@@ -6,38 +6,43 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from warpbreed.algorithms.base import Members, Task
-from warpbreed.devices.base import Array, Kernel, for_arrays
-from warpbreed.devices.lanes import Fours, fours_for, split, stride
-from warpbreed.devices.random import CREATION, Stream, draw, fine_uniform
+from warpbreed.algorithms.base import AlgorithmContext, Members
+from warpbreed.devices.base import Array, Kernel, cache_by_arrays
+from warpbreed.devices.lanes import Vector4Access, nonzero_step, row_and_lane, vector4_access
+from warpbreed.devices.random import CREATION, Stream, draw, uniform64
 from warpbreed.spaces.box import Bounds
 from warpbreed.storage.state import State
 
 
-class Seats(NamedTuple):
+class SurvivorArrays(NamedTuple):
     """`rows` and `losses` come in two turns, so that a kernel never writes what it reads."""
 
     genomes: Array
     rows: Array  # (turn, member): where its genome is
     losses: Array  # (turn, member)
-    spacing: int  # with an archive, each member's last loser is this many rows from it
+    archive_offset: int  # with an archive, each member's last loser is this many rows from it
 
 
-class Incumbents:
-    def __init__(self, task: Task, size: int, archived: bool) -> None:
-        device, genes = task.device, task.box.size
+class OneToOneSurvival:
+    def __init__(self, context: AlgorithmContext, size: int, archived: bool) -> None:
+        device, genes = context.device, context.box.size
         self._device = device
-        self.size, self.turn, self.lanes = size, 0, device.lanes(genes)
-        self.fours = fours_for(self.lanes, genes)
-        self.seats = Seats(
-            device.empty((size * (1 + archived), genes), task.box.dtype),
+        self.size, self.side, self.lanes = size, 0, device.lanes(genes)
+        self.vector4 = vector4_access(self.lanes, genes)
+        self.arrays = SurvivorArrays(
+            device.empty((size * (1 + archived), genes), context.box.dtype),
             device.upload(np.tile(np.arange(size, dtype=np.int64), (2, 1))),
             device.upload(np.full((2, size), math.inf)),
             size * archived,
         )
-        self._contest = for_arrays(
+        self._select = cache_by_arrays(
             lambda genomes, losses: device.bind(
-                _contester(self.fours), self.seats, genomes, losses, self.lanes, work=3 + genes // 4
+                _survival_kernel(self.vector4),
+                self.arrays,
+                genomes,
+                losses,
+                self.lanes,
+                work=3 + genes // 4,
             )
         )
 
@@ -45,32 +50,32 @@ class Incumbents:
     def items(self) -> range:
         return range(self.size * self.lanes)
 
-    def meet(self, genomes: Array, losses: Array) -> None:
-        self._contest(genomes, losses)(self.items, self.turn)
-        self.turn = 1 - self.turn
+    def select(self, genomes: Array, losses: Array) -> None:
+        self._select(genomes, losses)(self.items, self.side)
+        self.side = 1 - self.side
 
     def shrink(self, size: int) -> None:
         """Drop the worst. No genome has to move."""
-        _, rows, losses, _ = self.seats
-        best = self._device.xp.argsort(losses[self.turn, : self.size], kind="stable")[:size]
-        rows[self.turn, :size], losses[self.turn, :size] = (
-            rows[self.turn, best],
-            losses[self.turn, best],
+        _, rows, losses, _ = self.arrays
+        best = self._device.xp.argsort(losses[self.side, : self.size], kind="stable")[:size]
+        rows[self.side, :size], losses[self.side, :size] = (
+            rows[self.side, best],
+            losses[self.side, best],
         )
         self.size = size
 
     def members(self) -> Members:
-        genomes, rows, losses, _ = self.seats
-        return Members(genomes[rows[self.turn, : self.size]], losses[self.turn, : self.size])
+        genomes, rows, losses, _ = self.arrays
+        return Members(genomes[rows[self.side, : self.size]], losses[self.side, : self.size])
 
-    def replace(self, places: Array, migrants: Members) -> None:
-        genomes, rows, losses, _ = self.seats
-        genomes[rows[self.turn][places]], losses[self.turn][places] = migrants[:2]
+    def replace(self, indexes: Array, migrants: Members) -> None:
+        genomes, rows, losses, _ = self.arrays
+        genomes[rows[self.side][indexes]], losses[self.side][indexes] = migrants[:2]
 
-    def keep(self, state: State, least: int) -> None:
-        (genomes, rows, losses, _), device = self.seats, self._device
-        self.size = state.count("size", self.size, least, rows.shape[1])
-        self.turn = state.count("turn", self.turn, most=1)
+    def serialize(self, state: State, min_size: int) -> None:
+        (genomes, rows, losses, _), device = self.arrays, self._device
+        self.size = state.count("size", self.size, min_size, rows.shape[1])
+        self.side = state.count("turn", self.side, high=1)
         state.array("genomes", device, genomes)
         state.array(
             "rows", device, rows, lambda rows: rows.min() >= 0 and rows.max() < len(genomes)
@@ -78,35 +83,39 @@ class Incumbents:
         state.array("losses", device, losses)
 
 
-def loser_row(seats: Seats, row: int) -> int:
-    return row + seats.spacing if row < seats.spacing else row - seats.spacing
+def archive_row(arrays: SurvivorArrays, row: int) -> int:
+    return (
+        row + arrays.archive_offset if row < arrays.archive_offset else row - arrays.archive_offset
+    )
 
 
 @functools.cache
-def _contester(fours: Fours) -> Kernel:
-    spread, get, put = fours
+def _survival_kernel(vector4: Vector4Access) -> Kernel:
+    spread, get, put = vector4
 
-    def contest(item: int, seats: Seats, genomes: Any, losses: Any, lanes: int, turn: int) -> None:
-        member, lane = split(item, lanes)
-        row, loss = seats.rows[turn, member], seats.losses[turn, member]
+    def select(
+        item: int, arrays: SurvivorArrays, genomes: Any, losses: Any, lanes: int, side: int
+    ) -> None:
+        member, lane = row_and_lane(item, lanes)
+        row, loss = arrays.rows[side, member], arrays.losses[side, member]
         if losses[member] <= loss:
-            row, loss = loser_row(seats, row), losses[member]
-            for first in range(lane * spread, genomes.shape[1], stride(4 * lanes)):
-                put(seats.genomes[row], first, lanes, get(genomes[member], first, lanes))
+            row, loss = archive_row(arrays, row), losses[member]
+            for first in range(lane * spread, genomes.shape[1], nonzero_step(4 * lanes)):
+                put(arrays.genomes[row], first, lanes, get(genomes[member], first, lanes))
         if lane == 0:
-            seats.rows[1 - turn, member], seats.losses[1 - turn, member] = row, loss
+            arrays.rows[1 - side, member], arrays.losses[1 - side, member] = row, loss
 
-    return contest
+    return select
 
 
-def scatter(task: Task, genomes: Array, bounds: Bounds) -> None:
+def initialize_uniformly(context: AlgorithmContext, genomes: Array, bounds: Bounds) -> None:
     """Fill a first generation evenly at random, after the starting points."""
-    task.device.launch(_scatter, range(genomes.size), genomes, bounds, task.seed)
-    task.place_starts(genomes)
+    context.device.launch(_fill_uniformly, range(genomes.size), genomes, bounds, context.seed)
+    context.inject(genomes)
 
 
-def _scatter(item: int, genomes: Any, bounds: Bounds, seed: int) -> None:
+def _fill_uniformly(item: int, genomes: Any, bounds: Bounds, seed: int) -> None:
     row, gene = divmod(item, genomes.shape[1])
     words, low = draw(Stream(seed, 0, 0, row), CREATION, gene), np.float64(bounds.low[gene])
-    value = low + fine_uniform(words[0], words[1]) * (bounds.high[gene] - low)
+    value = low + uniform64(words[0], words[1]) * (bounds.high[gene] - low)
     genomes[row, gene] = min(value, bounds.high[gene])

@@ -8,19 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from warpbreed.algorithms.common.array_rng import Lots
+from warpbreed.algorithms.common.array_rng import ArrayRng
 from warpbreed.devices.base import Array
-from warpbreed.devices.random import SELECTION, Stream, below, draw
-from warpbreed.errors import InputError, share, whole_number
+from warpbreed.devices.random import SELECTION, Stream, draw, randbelow
+from warpbreed.errors import InputError, check_fraction, check_int
 from warpbreed.fitness.score import INFEASIBLE
 
 
 class Selection(ABC):
     @abstractmethod
-    def _parents(self, lots: Lots, losses: Array, count: int) -> Array: ...
+    def _parents(self, rng: ArrayRng, losses: Array, count: int) -> Array: ...
 
     @abstractmethod
-    def _survivors(self, lots: Lots, losses: Array, count: int) -> Array: ...
+    def _survivors(self, rng: ArrayRng, losses: Array, count: int) -> Array: ...
 
 
 @dataclass(frozen=True)
@@ -30,45 +30,45 @@ class Tournament(Selection):
     size: int = 2
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "size", whole_number("A tournament's size", self.size, 1, 100_000))
+        object.__setattr__(self, "size", check_int("A tournament's size", self.size, 1, 100_000))
 
-    def _parents(self, lots: Lots, losses: Array, count: int) -> Array:
-        winners = lots.device.xp.empty(count, np.int64)
-        arguments = losses, winners, self.size, lots.seed, lots.next_number()
-        lots.device.launch(_hold_tournament, range(count), *arguments)
+    def _parents(self, rng: ArrayRng, losses: Array, count: int) -> Array:
+        winners = rng.device.xp.empty(count, np.int64)
+        arguments = losses, winners, self.size, rng.seed, rng.next_call()
+        rng.device.launch(_tournament_kernel, range(count), *arguments)
         return winners
 
-    def _survivors(self, lots: Lots, losses: Array, count: int) -> Array:
+    def _survivors(self, rng: ArrayRng, losses: Array, count: int) -> Array:
         """Each winner leaves before the next tournament, which would be serial.
 
         But in a large population, if `s` of it is no better than a candidate, the share left when
         that one wins is T, where T**(1 - size) - 1 = (u**(1/size - 1) - 1) * s**(1 - size) for a
         uniform u. So all can draw their turn at once.
         """
-        xp, size, draws = lots.device.xp, self.size, lots.uniform(len(losses))
+        xp, size, draws = rng.device.xp, self.size, rng.uniform(len(losses))
         if size == 1:
             return xp.argsort(draws)[:count]
-        order, no_better = ranking(lots, losses)
-        turns = xp.log(draws ** (1 / size - 1) - 1) + (1 - size) * xp.log(no_better)
-        return order[xp.argsort(turns, kind="stable")[:count]]
+        order, no_better = ranking(rng, losses)
+        keys = xp.log(draws ** (1 / size - 1) - 1) + (1 - size) * xp.log(no_better)
+        return order[xp.argsort(keys, kind="stable")[:count]]
 
 
 class _Weighted(Selection):
     @abstractmethod
-    def _weights(self, lots: Lots, losses: Array) -> Array:
+    def _weights(self, rng: ArrayRng, losses: Array) -> Array:
         """From 0 to 1, and not all 0."""
 
-    def _parents(self, lots: Lots, losses: Array, count: int) -> Array:
-        xp = lots.device.xp
+    def _parents(self, rng: ArrayRng, losses: Array, count: int) -> Array:
+        xp = rng.device.xp
         # Whole numbers, because a GPU adds up floats in no fixed order.
-        ends = xp.cumsum((self._weights(lots, losses) * 2.0**31).astype(np.int64))
-        spins = xp.minimum((lots.uniform(count) * ends[-1]).astype(np.int64), ends[-1] - 1)
+        ends = xp.cumsum((self._weights(rng, losses) * 2.0**31).astype(np.int64))
+        spins = xp.minimum((rng.uniform(count) * ends[-1]).astype(np.int64), ends[-1] - 1)
         return xp.searchsorted(ends, spins, side="right")
 
-    def _survivors(self, lots: Lots, losses: Array, count: int) -> Array:
+    def _survivors(self, rng: ArrayRng, losses: Array, count: int) -> Array:
         """The earliest of exponential waiting times (Efraimidis and Spirakis, 2006)."""
-        xp = lots.device.xp
-        waits = -xp.log(lots.uniform(len(losses))) / (self._weights(lots, losses) + 1e-200)
+        xp = rng.device.xp
+        waits = -xp.log(rng.uniform(len(losses))) / (self._weights(rng, losses) + 1e-200)
         return xp.argsort(waits, kind="stable")[:count]
 
 
@@ -79,10 +79,10 @@ class Roulette(_Weighted):
     That is the score itself when maximizing positive scores, and otherwise the lead over the worst.
     """
 
-    def _weights(self, lots: Lots, losses: Array) -> Array:
-        xp, usable = lots.device.xp, losses < INFEASIBLE
+    def _weights(self, rng: ArrayRng, losses: Array) -> Array:
+        xp, usable = rng.device.xp, losses < INFEASIBLE
         if not usable.any():
-            return Rank()._weights(lots, losses)
+            return Rank()._weights(rng, losses)
         halves = xp.where(usable, losses, losses.min()) / 2  # so that no difference overflows
         lead = xp.where(usable, max(0.0, float(halves.max())) - halves, 0.0)
         return lead / lead.max() if lead.any() else usable.astype(np.float64)
@@ -95,50 +95,50 @@ class Rank(_Weighted):
     pressure: float = 2.0
 
     def __post_init__(self) -> None:
-        if share("pressure", self.pressure, 2) < 1:
+        if check_fraction("pressure", self.pressure, 2) < 1:
             raise InputError(f"pressure must be from 1 to 2, but it is {self.pressure!r}.")
 
-    def _weights(self, lots: Lots, losses: Array) -> Array:
-        order, no_better = ranking(lots, losses)
-        weights = lots.device.xp.empty(len(losses))
+    def _weights(self, rng: ArrayRng, losses: Array) -> Array:
+        order, no_better = ranking(rng, losses)
+        weights = rng.device.xp.empty(len(losses))
         weights[order] = 1 - self.pressure / 2 + (self.pressure - 1) * no_better
         return weights
 
 
 @dataclass(frozen=True)
 class Truncation(Selection):
-    """Parents come evenly from the best `share` of the population. Survivors are just the best."""
+    """Parents come evenly from the best `check_fraction` of the population. Survivors are just the best."""
 
     share: float = 0.5
 
     def __post_init__(self) -> None:
-        share("share", self.share)
+        check_fraction("share", self.share)
 
-    def _parents(self, lots: Lots, losses: Array, count: int) -> Array:
-        best = self._survivors(lots, losses, max(1, math.ceil(self.share * len(losses))))
-        return best[(lots.uniform(count) * len(best)).astype(np.int64)]
+    def _parents(self, rng: ArrayRng, losses: Array, count: int) -> Array:
+        best = self._survivors(rng, losses, max(1, math.ceil(self.share * len(losses))))
+        return best[(rng.uniform(count) * len(best)).astype(np.int64)]
 
-    def _survivors(self, lots: Lots, losses: Array, count: int) -> Array:
-        return ranking(lots, losses)[0][:count]
+    def _survivors(self, rng: ArrayRng, losses: Array, count: int) -> Array:
+        return ranking(rng, losses)[0][:count]
 
 
 @dataclass(frozen=True)
-class _OwnSelection(Selection):
+class _CustomSelection(Selection):
     select: Callable[..., Any]
 
-    def _parents(self, lots: Lots, losses: Array, count: int) -> Array:
-        return lots.device.xp.asarray(self._call(lots, losses, count))
+    def _parents(self, rng: ArrayRng, losses: Array, count: int) -> Array:
+        return rng.device.xp.asarray(self._call(rng, losses, count))
 
-    def _survivors(self, lots: Lots, losses: Array, count: int) -> Array:
+    def _survivors(self, rng: ArrayRng, losses: Array, count: int) -> Array:
         """Ask again among the rest for as many as were picked twice."""
-        xp, left, needed = lots.device.xp, np.arange(len(losses)), count
+        xp, left, needed = rng.device.xp, np.arange(len(losses)), count
         while needed:
-            picked = np.unique(self._call(lots, losses[xp.asarray(left)], needed))
+            picked = np.unique(self._call(rng, losses[xp.asarray(left)], needed))
             left, needed = np.delete(left, picked), needed - len(picked)
         return xp.asarray(np.delete(np.arange(len(losses)), left))
 
-    def _call(self, lots: Lots, losses: Array, count: int) -> Any:
-        picked = np.asarray(self.select(lots.device.download(losses), count, lots.generator()))
+    def _call(self, rng: ArrayRng, losses: Array, count: int) -> Any:
+        picked = np.asarray(self.select(rng.device.download(losses), count, rng.generator()))
         is_valid = picked.shape == (count,) and picked.dtype.kind in "iu"
         if not (is_valid and picked.min() >= 0 and picked.max() < len(losses)):
             raise InputError(
@@ -158,17 +158,17 @@ def choose_selection(name: str, given: object) -> Selection:
     if isinstance(kind, type) and issubclass(kind, Selection):
         return kind()
     if callable(given):
-        return _OwnSelection(given)
+        return _CustomSelection(given)
     raise InputError(
         f"{name} must be one of {', '.join(map(repr, _BY_NAME))}, an object such as "
         f"wb.Tournament(4), or a function (losses, count, rng), but it is {given!r}."
     )
 
 
-def ranking(lots: Lots, losses: Array) -> tuple[Array, Array]:
+def ranking(rng: ArrayRng, losses: Array) -> tuple[Array, Array]:
     """Return the order from best to worst, equals at random, and the share that is no better."""
-    xp, count = lots.device.xp, len(losses)
-    shuffled = xp.argsort(lots.uniform(count), kind="stable")
+    xp, count = rng.device.xp, len(losses)
+    shuffled = xp.argsort(rng.uniform(count), kind="stable")
     order = shuffled[xp.argsort(losses[shuffled], kind="stable")]
     return order, (count - 0.5 - xp.arange(count)) / count
 
@@ -179,12 +179,14 @@ def tournament(losses: Any, size: int, stream: Stream, number: int) -> int:
     for entrant in range(size):
         if entrant & 3 == 0:
             words = draw(stream, SELECTION, number << 16 | entrant >> 2)
-        rival = below(words[0], len(losses))
+        rival = randbelow(words[0], len(losses))
         words = (words[1], words[2], words[3], words[0])
         if winner < 0 or losses[rival] < best:
             winner, best = rival, losses[rival]
     return winner
 
 
-def _hold_tournament(item: int, losses: Any, winners: Any, size: int, seed: int, call: int) -> None:
+def _tournament_kernel(
+    item: int, losses: Any, winners: Any, size: int, seed: int, call: int
+) -> None:
     winners[item] = tournament(losses, size, Stream(seed, 0, call, item), 0)

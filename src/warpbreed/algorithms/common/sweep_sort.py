@@ -16,7 +16,7 @@ from warpbreed.devices.cpu import CpuDevice
 
 _POINTS_PER_LAUNCH = 512
 _NO_NODE = 0
-_LEAST = 2  # a node holds two children, the least places of its subtree, and a point's places
+_MINIMA = 2  # a node holds two children, the least places of its subtree, and a point's places
 _NODES, _FRONTS, _MEMBERS = range(3)
 
 
@@ -29,23 +29,23 @@ class _Forest(NamedTuple):
     bits: int  # of a place
 
 
-def swept_fronts(device: Device, places: Array, needed: int) -> Array:
+def swept_fronts(device: Device, ranks: Array, needed: int) -> Array:
     """See `dominance.front_numbers`."""
     # Each step depends on the last, so this runs on the host whatever the device. That is quicker
     # than comparing all pairs on a GPU, and only a few bytes for each point travel.
     host = device if isinstance(device, CpuDevice) else _host()
-    (count, width), compiled = places.shape, host.compile_seconds
+    (count, width), compiled = ranks.shape, host.compile_seconds
     fronts, bits = np.empty(count, np.int64), (count - 1).bit_length()
     forest = _Forest(
-        np.zeros((count + 1, _LEAST + 2 * width), np.int32),
+        np.zeros((count + 1, _MINIMA + 2 * width), np.int32),
         np.zeros(count, np.int32),
         np.zeros(count, np.int32),
         np.zeros(3, np.int64),
         np.empty(bits * width + 2, np.int32),
         bits,
     )
-    forest.nodes[_NO_NODE, _LEAST:] = count
-    sweep = host.bind(_sweeper(width), device.download(places), forest, fronts, needed)
+    forest.nodes[_NO_NODE, _MINIMA:] = count
+    sweep = host.bind(_sweep_kernel(width), device.download(ranks), forest, fronts, needed)
     for first in range(0, count, _POINTS_PER_LAUNCH):
         sweep(range(1), first, min(first + _POINTS_PER_LAUNCH, count))
     if host is not device:
@@ -59,9 +59,9 @@ def _host() -> CpuDevice:
 
 
 @functools.cache
-def _sweeper(width: int) -> Any:
+def _sweep_kernel(width: int) -> Any:
     """With the number of places known, the compiler unrolls the loops over them."""
-    own = _LEAST + width
+    own = _MINIMA + width
     axes = max(1, width - 1)  # the least places make it needless to branch on the last
 
     def is_within(node: Any, start: int, point: Any) -> bool:
@@ -87,7 +87,7 @@ def _sweeper(width: int) -> Any:
         while height:
             height -= 1
             node = forest.nodes[stack[height]]
-            if is_within(node, _LEAST, point):
+            if is_within(node, _MINIMA, point):
                 if is_within(node, own, point):
                     return True
                 for side in (1, 0):
@@ -106,8 +106,8 @@ def _sweeper(width: int) -> Any:
                 links[side] = forest.counts[_NODES]
             node, replaces = forest.nodes[links[side]], True
             for axis in range(width):
-                least = node[_LEAST + axis]
-                node[_LEAST + axis] = point[axis] if is_new else min(least, point[axis])
+                minimum = node[_MINIMA + axis]
+                node[_MINIMA + axis] = point[axis] if is_new else min(minimum, point[axis])
                 replaces &= point[axis] < node[own + axis]
             # If so, this point dominates every later one that the node's own point does.
             if is_new or replaces:
@@ -118,20 +118,20 @@ def _sweeper(width: int) -> Any:
             depth += 1
 
     def sweep(
-        item: int, places: Any, forest: _Forest, fronts: Any, needed: int, first: int, last: int
+        item: int, ranks: Any, forest: _Forest, fronts: Any, needed: int, first: int, last: int
     ) -> None:
         counts, sizes = forest.counts, forest.sizes
         for row in range(first, last):
             low, high = 0, counts[_FRONTS]
             while low < high:
                 middle = (low + high) >> 1
-                if dominates(forest, middle, places[row]):
+                if dominates(forest, middle, ranks[row]):
                     low = middle + 1
                 else:
                     high = middle
             fronts[row] = low
             if low < counts[_FRONTS] or counts[_MEMBERS] < needed:
-                insert(forest, low, places[row])
+                insert(forest, low, ranks[row])
                 sizes[low] += 1
                 counts[_MEMBERS] += 1
                 counts[_FRONTS] = max(counts[_FRONTS], low + 1)

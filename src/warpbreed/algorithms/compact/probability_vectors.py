@@ -10,19 +10,27 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from warpbreed.devices.random import CROSSOVER, SAMPLING, Stream, below, chance, draw, fine_uniform
-from warpbreed.spaces.box import Box, decoded
+from warpbreed.devices.random import (
+    CROSSOVER,
+    SAMPLING,
+    Stream,
+    bernoulli,
+    draw,
+    randbelow,
+    uniform64,
+)
+from warpbreed.spaces.box import Box, decode_gene
 from warpbreed.spaces.domain import Domain
 from warpbreed.spaces.variables import CATEGORY, LOG
 
 GROUP = 4  # genes that one draw serves
 _WIDE = 0.8  # beyond this deviation, a uniform proposal is accepted more often than a normal one
-_MOST_PROPOSALS = 40
-_SETTLED, _LEAST_VARIANCE = 1e-20, 1e-24
+_MAX_PROPOSALS = 40
+_CONVERGED_VARIANCE, _MIN_VARIANCE = 1e-20, 1e-24
 
 
-class Vector(ABC):
-    first: NDArray[Any]
+class ProbabilityVector(ABC):
+    initial: NDArray[Any]
     code_type: np.dtype[Any]
 
     def __init__(self, domain: Domain, population: int) -> None:
@@ -32,22 +40,24 @@ class Vector(ABC):
 
     def value(self, code: Any, gene: int) -> Any:
         point, domain = (
-            self._origins[gene] + self._share(code, gene) * self._widths[gene],
+            self._origins[gene] + self._fraction(code, gene) * self._widths[gene],
             self.domain,
         )
-        return decoded(point, domain.kinds[gene], domain.low[gene], domain.high[gene])
+        return decode_gene(point, domain.kinds[gene], domain.low[gene], domain.high[gene])
 
     def codes(self, rows: NDArray[Any]) -> NDArray[Any]:
         """The nearest to these rows of the domain. Not compiled."""
-        shares = (self.box.encode(rows) - self._origins) / np.where(self._widths, self._widths, 1)
-        return self._codes(shares.clip(0, 1))
+        fractions = (self.box.encode(rows) - self._origins) / np.where(
+            self._widths, self._widths, 1
+        )
+        return self._codes(fractions.clip(0, 1))
 
     @abstractmethod
-    def _share(self, code: Any, gene: int) -> float:
+    def _fraction(self, code: Any, gene: int) -> float:
         """Of the gene's range."""
 
     @abstractmethod
-    def _codes(self, shares: NDArray[Any]) -> NDArray[Any]: ...
+    def _codes(self, fractions: NDArray[Any]) -> NDArray[Any]: ...
 
     @abstractmethod
     def sample(self, vector: Any, pair: Any, side: int, group: int, stream: Stream) -> None: ...
@@ -57,7 +67,7 @@ class Vector(ABC):
         """Return whether the gene is still undecided."""
 
 
-def widths_of(domain: Domain, bits: int) -> NDArray[np.int64]:
+def bits_per_gene(domain: Domain, bits: int) -> NDArray[np.int64]:
     """The bits of each gene."""
     whole = np.ceil(np.log2(domain.high - domain.low + 1))
     return (np.where(domain.kinds <= LOG, bits, whole) * (domain.high > domain.low)).astype(
@@ -65,53 +75,53 @@ def widths_of(domain: Domain, bits: int) -> NDArray[np.int64]:
     )
 
 
-class Binary(Vector):
+class BernoulliVector(ProbabilityVector):
     """Harik, Lobo and Goldberg (1999). A chance is a count of halves of 1/n, so it stays exact."""
 
     def __init__(self, domain: Domain, population: int, bits: int, is_gray: bool) -> None:
         super().__init__(domain, population)
-        widths = widths_of(domain, bits)
+        widths = bits_per_gene(domain, bits)
         self._planes, self._is_gray = max(1, int(widths.max())), is_gray
         self._is_plain = bool(np.all((domain.kinds == CATEGORY) & (domain.high == 1)))
         self._halves = 0.5 * (domain.kinds > LOG)
         self._steps = np.maximum(2.0**widths - (domain.kinds <= LOG), 1)
-        self.first = np.zeros((self._planes, self.columns), np.int32)
-        self.first[:, : domain.genes] = population * (np.arange(self._planes)[:, None] < widths)
+        self.initial = np.zeros((self._planes, self.columns), np.int32)
+        self.initial[:, : domain.genes] = population * (np.arange(self._planes)[:, None] < widths)
         self.code_type = np.min_scalar_type(-(1 << self._planes))
 
     def value(self, code: Any, gene: int) -> Any:
-        return code if self._is_plain else Vector.value(self, code, gene)
+        return code if self._is_plain else ProbabilityVector.value(self, code, gene)
 
-    def _share(self, code: Any, gene: int) -> float:
+    def _fraction(self, code: Any, gene: int) -> float:
         number = int(code)
         if self._is_gray:
             for shift in (1, 2, 4, 8, 16, 32):
                 number ^= number >> shift
         return (number + self._halves[gene]) / self._steps[gene]
 
-    def _codes(self, shares: NDArray[Any]) -> NDArray[Any]:
-        numbers = np.rint(shares * self._steps - self._halves).astype(np.int64)
+    def _codes(self, fractions: NDArray[Any]) -> NDArray[Any]:
+        numbers = np.rint(fractions * self._steps - self._halves).astype(np.int64)
         return numbers ^ numbers >> 1 if self._is_gray else numbers
 
     def sample(self, vector: Any, pair: Any, side: int, group: int, stream: Stream) -> None:
         for plane in range(self._planes):
             words = draw(stream._replace(individual=2 * plane + side), SAMPLING, group)
             for gene, word in enumerate(words, GROUP * group):
-                bit = int(below(word, 2 * self.population) < vector[plane, gene])
+                bit = int(randbelow(word, 2 * self.population) < vector[plane, gene])
                 pair[side, gene] = (int(pair[side, gene]) if plane else 0) | bit << plane
 
     def learn(self, vector: Any, gene: int, winner: Any, loser: Any) -> bool:
-        is_open = False
+        is_undecided = False
         for plane in range(self._planes):
-            pull = (int(winner) >> plane & 1) - (int(loser) >> plane & 1)
+            direction = (int(winner) >> plane & 1) - (int(loser) >> plane & 1)
             # Unlike the paper, clip: an elite can pull a chance past 0 or 1.
-            count = min(max(int(vector[plane, gene]) + 2 * pull, 0), 2 * self.population)
+            count = min(max(int(vector[plane, gene]) + 2 * direction, 0), 2 * self.population)
             vector[plane, gene] = count
-            is_open |= (count > 0) & (count < 2 * self.population)
-        return is_open
+            is_undecided |= (count > 0) & (count < 2 * self.population)
+        return is_undecided
 
 
-class Gaussian(Vector):
+class GaussianVector(ProbabilityVector):
     """Mininno, Cupertino and Naso (2008): a mean and a variance of a normal that is cut at ±1.
 
     They start at a variance of 100, which takes thousands of steps to shrink. Here it is 1.
@@ -121,18 +131,18 @@ class Gaussian(Vector):
 
     def __init__(self, domain: Domain, population: int) -> None:
         super().__init__(domain, population)
-        self.first = np.zeros((2, self.columns))
-        self.first[1, : domain.genes] = domain.high > domain.low
+        self.initial = np.zeros((2, self.columns))
+        self.initial[1, : domain.genes] = domain.high > domain.low
 
-    def _share(self, code: Any, gene: int) -> float:
+    def _fraction(self, code: Any, gene: int) -> float:
         return (code + 1) / 2
 
-    def _codes(self, shares: NDArray[Any]) -> NDArray[Any]:
-        return 2 * shares - 1
+    def _codes(self, fractions: NDArray[Any]) -> NDArray[Any]:
+        return 2 * fractions - 1
 
     def sample(self, vector: Any, pair: Any, side: int, group: int, stream: Stream) -> None:
         for gene in range(GROUP * group, GROUP * group + GROUP):
-            pair[side, gene] = _truncated(vector, gene, stream, side)
+            pair[side, gene] = _truncated_normal(vector, gene, stream, side)
 
     def learn(self, vector: Any, gene: int, winner: Any, loser: Any) -> bool:
         old, variance = vector[0, gene], vector[1, gene]
@@ -140,11 +150,11 @@ class Gaussian(Vector):
         # Their update of the variance, taken about the old mean, so that nothing cancels.
         variance += ((winner - old) ** 2 - (loser - old) ** 2) / self.population - shift**2
         vector[0, gene] = min(max(old + shift, -1.0), 1.0)
-        vector[1, gene] = min(max(variance, vector[1, gene] / 2, _LEAST_VARIANCE), 100.0)
-        return vector[1, gene] > _SETTLED
+        vector[1, gene] = min(max(variance, vector[1, gene] / 2, _MIN_VARIANCE), 100.0)
+        return vector[1, gene] > _CONVERGED_VARIANCE
 
 
-class Differential(Gaussian):
+class DifferentialVector(GaussianVector):
     """Mininno, Neri, Cupertino and Naso (2011): rand/1/bin, with three samples and the elite."""
 
     def __init__(self, domain: Domain, population: int, weight: float, crossover: float) -> None:
@@ -152,24 +162,24 @@ class Differential(Gaussian):
         self._weight, self._crossover = weight, crossover
 
     def sample(self, vector: Any, pair: Any, side: int, group: int, stream: Stream) -> None:
-        forced = below(draw(stream._replace(individual=1), CROSSOVER, 0)[0], self.domain.genes)
+        forced = randbelow(draw(stream._replace(individual=1), CROSSOVER, 0)[0], self.domain.genes)
         for gene, word in enumerate(draw(stream, CROSSOVER, group), GROUP * group):
             code = pair[0, gene]
-            if gene == forced or stream.generation == 0 or chance(word, self._crossover):
+            if gene == forced or stream.generation == 0 or bernoulli(word, self._crossover):
                 code = 0.0
                 for which in range(3):
                     factor = 1.0 if which == 0 else self._weight * (3 - 2 * which)
-                    code += factor * _truncated(vector, gene, stream, which)
+                    code += factor * _truncated_normal(vector, gene, stream, which)
                 # Theirs wraps around, which throws away a gene that is best at its bound.
                 code = min(max(code, -1.0), 1.0)
             pair[side, gene] = code
 
 
-def _truncated(vector: Any, gene: int, stream: Stream, which: int) -> float:
+def _truncated_normal(vector: Any, gene: int, stream: Stream, which: int) -> float:
     mean, deviation = vector[0, gene], math.sqrt(vector[1, gene])
-    for attempt in range(_MOST_PROPOSALS):
+    for attempt in range(_MAX_PROPOSALS):
         a, b, c, d = draw(stream._replace(individual=4 * attempt + which), SAMPLING, gene)
-        radius, turn = math.sqrt(-2.0 * math.log(fine_uniform(a, b))), fine_uniform(c, d)
+        radius, turn = math.sqrt(-2.0 * math.log(uniform64(a, b))), uniform64(c, d)
         if deviation > _WIDE:
             if abs(2 * turn - 1 - mean) < deviation * radius:
                 return 2 * turn - 1

@@ -4,64 +4,76 @@ import math
 from dataclasses import KW_ONLY, dataclass
 from typing import ClassVar
 
-from warpbreed.algorithms.base import MOST_CANDIDATES, Method, Strategy, Task, require_a_generation
+from warpbreed.algorithms.base import (
+    MAX_CANDIDATES,
+    AlgorithmContext,
+    AlgorithmSpec,
+    RunningAlgorithm,
+    check_budget,
+)
 from warpbreed.algorithms.compact.probability_vectors import (
-    Binary,
-    Differential,
-    Gaussian,
-    Vector,
-    widths_of,
+    BernoulliVector,
+    DifferentialVector,
+    GaussianVector,
+    ProbabilityVector,
+    bits_per_gene,
 )
 from warpbreed.algorithms.compact.runs import CompactRuns
-from warpbreed.errors import InputError, flag, one_of, share, whole_number
+from warpbreed.errors import InputError, check_bool, check_choice, check_fraction, check_int
 
-_LEAST_USUAL, _LEAST_ON_A_BUDGET, _LARGEST_POPULATION = 200, 10, 1 << 29
+_MIN_DEFAULT, _MIN_WITH_BUDGET, _MAX_POPULATION = 200, 10, 1 << 29
 _BITS_PER_GAUSSIAN = 100  # that would take as long to converge
 _ELITIST_FACTOR = 8  # an elite pulls bits its way whether they are right or not
-_CROWD_PER_RUN, _MOST_USUAL_RUNS = 16, 1024
+_SATURATION_PER_RUN, _MAX_DEFAULT_RUNS = 16, 1024
 _STEPS = 20  # that a run needs at least, in virtual populations
-_MOST_BITS = 52
+_MAX_BITS = 52
 
 
 @dataclass(frozen=True, repr=False)
-class _Compact(Method):
-    _in_box: ClassVar[bool] = False
+class _Compact(AlgorithmSpec):
+    _searches_box: ClassVar[bool] = False
 
     population: int | None = None
     _: KW_ONLY
     runs: int | None = None
     inheritance: int | None = None
 
-    def _population(self, task: Task, bits: int, factor: int = 1) -> int:
-        if task.domain.permutations:
+    def _population(self, context: AlgorithmContext, bits: int, factor: int = 1) -> int:
+        if context.domain.permutations:
             name = type(self).__name__
             raise InputError(f"{name} cannot sample permutations. Use wb.COIN() or wb.GA().")
         if self.population is not None:
-            return whole_number("population", self.population, 2, _LARGEST_POPULATION)
+            return check_int("population", self.population, 2, _MAX_POPULATION)
         # A run takes about sqrt(bits) populations of steps (Harik et al., 1999).
         rounds = math.sqrt(bits + 1)
-        usual = factor * max(_LEAST_USUAL, math.ceil(2 * rounds * math.log(bits + 1)))
-        if task.max_evaluations:
-            usual = min(usual, max(_LEAST_ON_A_BUDGET, int(task.max_evaluations / (4 * rounds))))
-        return min(task.first_population or usual, _LARGEST_POPULATION)
+        default = factor * max(_MIN_DEFAULT, math.ceil(2 * rounds * math.log(bits + 1)))
+        if context.max_evaluations:
+            default = min(
+                default, max(_MIN_WITH_BUDGET, int(context.max_evaluations / (4 * rounds)))
+            )
+        return min(context.saved_population or default, _MAX_POPULATION)
 
-    def _runs(self, task: Task, vector: Vector, is_elitist: bool) -> Strategy:
-        asked, budget = 1 if is_elitist else 2, task.max_evaluations
+    def _runs(
+        self, context: AlgorithmContext, vector: ProbabilityVector, is_elitist: bool
+    ) -> RunningAlgorithm:
+        samples, budget = 1 if is_elitist else 2, context.max_evaluations
         if self.runs is None:
-            runs = min(task.crowd // _CROWD_PER_RUN, _MOST_USUAL_RUNS)
-            runs = min(runs, budget // (2 * asked * _STEPS * vector.population)) if budget else runs
-            runs = max(1, runs, -(-len(task.starts) // asked))
+            runs = min(context.saturating_population // _SATURATION_PER_RUN, _MAX_DEFAULT_RUNS)
+            runs = (
+                min(runs, budget // (2 * samples * _STEPS * vector.population)) if budget else runs
+            )
+            runs = max(1, runs, -(-len(context.x0) // samples))
         else:
-            runs = whole_number("runs", self.runs, 1, MOST_CANDIDATES // 2)
-        require_a_generation(budget, runs * asked)
-        if len(task.starts) > runs * asked:
+            runs = check_int("runs", self.runs, 1, MAX_CANDIDATES // 2)
+        check_budget(budget, runs * samples)
+        if len(context.x0) > runs * samples:
             raise InputError(
-                f"x0 has {len(task.starts):,} starting points, but a step tries {runs * asked:,}. "
+                f"x0 has {len(context.x0):,} starting points, but a step tries {runs * samples:,}. "
                 "Give fewer, or more runs."
             )
         inheritance = self.inheritance
-        limit = math.inf if inheritance is None else whole_number("inheritance", inheritance, 1)
-        return CompactRuns(task, vector, runs, asked, float(limit))
+        limit = math.inf if inheritance is None else check_int("inheritance", inheritance, 1)
+        return CompactRuns(context, vector, runs, samples, float(limit))
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -90,16 +102,23 @@ class CompactGA(_Compact):
     coding: str = "gray"
     bits: int = 20
 
-    def _start(self, task: Task) -> Strategy:
-        coding, domain = one_of("coding", self.coding, ("gray", "binary", "real")), task.domain
-        is_elitist = flag("elitism", self.elitism) or self.inheritance is not None
+    def _start(self, context: AlgorithmContext) -> RunningAlgorithm:
+        coding, domain = (
+            check_choice("coding", self.coding, ("gray", "binary", "real")),
+            context.domain,
+        )
+        is_elitist = check_bool("elitism", self.elitism) or self.inheritance is not None
         if coding == "real":
-            vector = Gaussian(domain, self._population(task, _BITS_PER_GAUSSIAN * domain.genes))
-            return self._runs(task, vector, is_elitist)
-        bits = whole_number("bits", self.bits, 1, _MOST_BITS)
+            vector = GaussianVector(
+                domain, self._population(context, _BITS_PER_GAUSSIAN * domain.genes)
+            )
+            return self._runs(context, vector, is_elitist)
+        bits = check_int("bits", self.bits, 1, _MAX_BITS)
         factor = _ELITIST_FACTOR if is_elitist else 1
-        population = self._population(task, int(widths_of(domain, bits).sum()), factor)
-        return self._runs(task, Binary(domain, population, bits, coding == "gray"), is_elitist)
+        population = self._population(context, int(bits_per_gene(domain, bits).sum()), factor)
+        return self._runs(
+            context, BernoulliVector(domain, population, bits, coding == "gray"), is_elitist
+        )
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -121,8 +140,10 @@ class CompactDE(_Compact):
     mutation: float = 0.5
     recombination: float = 0.3
 
-    def _start(self, task: Task) -> Strategy:
-        weight = share("mutation", self.mutation, 2)
-        crossover = share("recombination", self.recombination)
-        population = self._population(task, _BITS_PER_GAUSSIAN * task.domain.genes)
-        return self._runs(task, Differential(task.domain, population, weight, crossover), True)
+    def _start(self, context: AlgorithmContext) -> RunningAlgorithm:
+        weight = check_fraction("mutation", self.mutation, 2)
+        crossover = check_fraction("recombination", self.recombination)
+        population = self._population(context, _BITS_PER_GAUSSIAN * context.domain.genes)
+        return self._runs(
+            context, DifferentialVector(context.domain, population, weight, crossover), True
+        )

@@ -10,19 +10,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from warpbreed.algorithms.base import Task
-from warpbreed.algorithms.gaussian.step_sizes import shortest_steps, two_normals
-from warpbreed.devices.base import Array, for_arrays
+from warpbreed.algorithms.base import AlgorithmContext
+from warpbreed.algorithms.gaussian.step_sizes import min_step_sizes, two_normals
+from warpbreed.devices.base import Array, cache_by_arrays
 from warpbreed.devices.random import SAMPLING, Stream, draw
 from warpbreed.spaces.variables import LOG
 
 Floats = NDArray[np.float64]
 
 _BEND = 0.05  # of a range
-_GROUP_ROWS, _MOST_GROUPS, _MOST_SUMS = 64, 256, 1 << 22
+_GROUP_ROWS, _MAX_GROUPS, _MAX_SUMS = 64, 256, 1 << 22
 
 
-class Axes(NamedTuple):
+class FreeVariables(NamedTuple):
     """The variables that can vary, each measured in its own range, on the host or the device.
 
     The distribution knows no bounds. Its points are mirrored into the box, and bent by a parabola
@@ -33,11 +33,11 @@ class Axes(NamedTuple):
     low: Array  # in the box's units
     high: Array
     bends: Array  # how far the mirrors stand outside those
-    shortest: Array  # steps
+    min_steps: Array  # steps
 
     @classmethod
-    def of(cls, task: Task) -> "Axes":
-        box, domain = task.box, task.domain
+    def of(cls, context: AlgorithmContext) -> "FreeVariables":
+        box, domain = context.box, context.domain
         is_free = (domain.low < domain.high) & (box.low < box.high)
         genes = np.flatnonzero(is_free) if is_free.any() else np.arange(1)
         # A rounded variable is mirrored at its outer values. If their cells were any wider than
@@ -45,7 +45,7 @@ class Axes(NamedTuple):
         is_rounded = domain.kinds > LOG
         low = np.where(is_rounded, domain.low, box.low).astype(np.float64)
         high = np.where(is_rounded, domain.high, box.high).astype(np.float64)
-        columns = low, high, np.where(is_rounded, 0.0, _BEND), shortest_steps(domain, high - low)
+        columns = low, high, np.where(is_rounded, 0.0, _BEND), min_step_sizes(domain, high - low)
         return cls(genes, *(column[genes] for column in columns))
 
     @property
@@ -61,7 +61,7 @@ class Axes(NamedTuple):
         return np.where(above < bends, first, np.where(below < bends, last, values / units))
 
 
-class Moments(NamedTuple):
+class WeightedSums(NamedTuple):
     """Of the standard normal draws z behind a generation, weighted by rank."""
 
     first: Floats  # the sum of w z over the positive weights
@@ -70,28 +70,30 @@ class Moments(NamedTuple):
     median: float
 
 
-class _Batch(NamedTuple):
+class _SampleArrays(NamedTuple):
     noise: Array  # (candidate, padded variable)
     order: Array  # the rows, from best to worst
     by_rank: Array  # the weights
     by_row: Array  # (2, candidate): for the first moment, and for the second
     sums: Array  # (group, line, padded variable): the first moment, then the second's lines
-    report: Array  # the groups' total, and a last line on the losses
+    totals: Array  # the groups' total, and a last line on the losses
     variables: int
 
 
-class Sampler:
+class GaussianSampler:
     """Holds the generations of one population size."""
 
-    def __init__(self, task: Task, axes: Axes, weights: Floats, is_separable: bool) -> None:
-        device, size, variables = task.device, len(weights), len(axes.genes)
+    def __init__(
+        self, context: AlgorithmContext, axes: FreeVariables, weights: Floats, is_separable: bool
+    ) -> None:
+        device, size, variables = context.device, len(weights), len(axes.genes)
         self._device, self._is_separable = device, is_separable
         self._quads, lines, groups = _layout(size, variables, is_separable)
         padded = 4 * self._quads
-        self.genomes = device.empty((size, task.box.size), task.box.dtype)
-        if variables < task.box.size:
-            self.genomes[...] = device.upload(task.box.low)
-        self._batch = batch = _Batch(
+        self.genomes = device.empty((size, context.box.size), context.box.dtype)
+        if variables < context.box.size:
+            self.genomes[...] = device.upload(context.box.low)
+        self._batch = batch = _SampleArrays(
             device.empty((size, padded), np.float32),
             device.empty(size, np.int64),
             device.upload(weights),
@@ -100,20 +102,32 @@ class Sampler:
             device.zeros((lines + 1, padded), np.float64),
             variables,
         )
-        self._frame = device.empty((2, variables), np.float64)
+        self._mean_and_steps = device.empty((2, variables), np.float64)
         self._root = device.zeros((1 if is_separable else variables, padded), np.float64)
-        arguments = batch, self._frame, self._root, Axes(*map(device.upload, axes)), self.genomes
-        self._draw = device.bind(_draw, batch, task.seed, work=60)
-        self._place = device.bind(_place, *arguments, is_separable, work=15 + len(self._root))
-        self._weigh = for_arrays(lambda losses: device.bind(_weigh, batch, losses, work=padded))
+        arguments = (
+            batch,
+            self._mean_and_steps,
+            self._root,
+            FreeVariables(*map(device.upload, axes)),
+            self.genomes,
+        )
+        self._draw = device.bind(_draw, batch, context.seed, work=60)
+        self._transform = device.bind(
+            _transform, *arguments, is_separable, work=15 + len(self._root)
+        )
+        self._weigh = cache_by_arrays(
+            lambda losses: device.bind(_weigh, batch, losses, work=padded)
+        )
         self._sum = device.bind(_sum, batch, is_separable, work=2 * size // groups)
         self._total = device.bind(_total, batch, is_separable, work=groups)
 
     @staticmethod
-    def bytes_needed(task: Task, variables: int, is_separable: bool) -> tuple[int, int]:
+    def bytes_needed(
+        context: AlgorithmContext, variables: int, is_separable: bool
+    ) -> tuple[int, int]:
         """For each candidate, and at most for the rest."""
-        quads, lines, groups = _layout(_GROUP_ROWS * _MOST_GROUPS, variables, is_separable)
-        return task.box.low.nbytes + 16 * quads + 64, 32 * quads * lines * (groups + 2)
+        quads, lines, groups = _layout(_GROUP_ROWS * _MAX_GROUPS, variables, is_separable)
+        return context.box.low.nbytes + 16 * quads + 64, 32 * quads * lines * (groups + 2)
 
     def set_root(self, root: Floats) -> None:
         """Give the symmetric square root of the correlations."""
@@ -121,39 +135,39 @@ class Sampler:
         padded[:, : len(root)] = root
         self._device.write(self._root, padded)
 
-    def sample(self, mean: Floats, steps: Floats, generation: int, still: int) -> None:
-        """Fill `genomes`. The first `still` of them lie at the mean."""
+    def sample(self, mean: Floats, steps: Floats, generation: int, at_mean: int) -> None:
+        """Fill `genomes`. The first `at_mean` of them lie at the mean."""
         items = range(len(self.genomes) * self._quads)
-        self._device.write(self._frame, np.array([mean, steps]))
-        self._draw(items, generation, still)
-        self._place(items)
+        self._device.write(self._mean_and_steps, np.array([mean, steps]))
+        self._draw(items, generation, at_mean)
+        self._transform(items)
 
-    def moments(self, losses: Array) -> Moments:
+    def weighted_sums(self, losses: Array) -> WeightedSums:
         batch, variables = self._batch, self._batch.variables
         batch.order[...] = self._device.xp.argsort(losses, kind="stable")
         self._weigh(losses)(range(len(losses)))
         self._sum(range(batch.sums.size // 4))
         self._total(range(batch.sums.size // len(batch.sums)))
-        report = self._device.download(batch.report)
-        second = report[1, :variables] if self._is_separable else report[1:-1, :variables]
-        best, median = report[-1, :2].tolist()
-        return Moments(report[0, :variables], second, best, median)
+        totals = self._device.download(batch.totals)
+        second = totals[1, :variables] if self._is_separable else totals[1:-1, :variables]
+        best, median = totals[-1, :2].tolist()
+        return WeightedSums(totals[0, :variables], second, best, median)
 
 
 def _layout(size: int, variables: int, is_separable: bool) -> tuple[int, int, int]:
     """Quads in a line, lines of sums, and groups of candidates that are summed side by side."""
     quads, lines = math.ceil(variables / 4), 2 if is_separable else 1 + variables
-    groups = min(size // _GROUP_ROWS, _MOST_GROUPS, _MOST_SUMS // (4 * quads * lines))
+    groups = min(size // _GROUP_ROWS, _MAX_GROUPS, _MAX_SUMS // (4 * quads * lines))
     return quads, lines, max(1, groups)
 
 
-def _draw(item: int, batch: _Batch, seed: int, generation: int, still: int) -> None:
+def _draw(item: int, batch: _SampleArrays, seed: int, generation: int, at_mean: int) -> None:
     row, quad = divmod(item, batch.noise.shape[1] // 4)
     words = draw(Stream(seed, 0, generation, row), SAMPLING, quad)
     a, b = two_normals(words[0], words[1])
     c, d = two_normals(words[2], words[3])
     noise, first, zero = batch.noise[row], 4 * quad, np.float32(0.0)
-    wanted = batch.variables - first if row >= still else 0
+    wanted = batch.variables - first if row >= at_mean else 0
     noise[first], noise[first + 1] = a if wanted > 0 else zero, b if wanted > 1 else zero
     noise[first + 2], noise[first + 3] = c if wanted > 2 else zero, d if wanted > 3 else zero
 
@@ -163,8 +177,14 @@ def _quad(first: int) -> tuple[Any, Any, Any, Any]:
     return np.uint64(first), np.uint64(first + 1), np.uint64(first + 2), np.uint64(first + 3)
 
 
-def _place(
-    item: int, batch: _Batch, frame: Any, root: Any, axes: Axes, genomes: Any, is_separable: int
+def _transform(
+    item: int,
+    batch: _SampleArrays,
+    mean_and_steps: Any,
+    root: Any,
+    axes: FreeVariables,
+    genomes: Any,
+    is_separable: int,
 ) -> None:
     row, quad = divmod(item, batch.noise.shape[1] // 4)
     noise, (i, j, k, m) = batch.noise[row], _quad(4 * quad)
@@ -177,13 +197,13 @@ def _place(
             a, b = a + z * root[line, i], b + z * root[line, j]
             c, d = c + z * root[line, k], d + z * root[line, m]
     for axis in range(4 * quad, min(4 * quad + 4, batch.variables)):
-        point = frame[0, axis] + frame[1, axis] * a
-        value = _inside(point, axes.low[axis], axes.high[axis], axes.bends[axis])
+        point = mean_and_steps[0, axis] + mean_and_steps[1, axis] * a
+        value = _into_bounds(point, axes.low[axis], axes.high[axis], axes.bends[axis])
         genomes[row, axes.genes[axis]] = value
         a, b, c = b, c, d
 
 
-def _inside(point: float, low: float, high: float, bend: float) -> float:
+def _into_bounds(point: float, low: float, high: float, bend: float) -> float:
     width = high - low
     value = point * width
     if low + bend * width <= value <= high - bend * width or width == 0:
@@ -199,7 +219,7 @@ def _inside(point: float, low: float, high: float, bend: float) -> float:
     return min(low + width * (above - bend), high)
 
 
-def _weigh(rank: int, batch: _Batch, losses: Any) -> None:
+def _weigh(rank: int, batch: _SampleArrays, losses: Any) -> None:
     row, weight = batch.order[rank], batch.by_rank[rank]
     batch.by_row[0, row] = max(weight, 0.0)
     if weight < 0:  # (46): a long draw must not take away more variance than there is
@@ -209,14 +229,14 @@ def _weigh(rank: int, batch: _Batch, losses: Any) -> None:
         weight *= batch.variables / length
     batch.by_row[1, row] = weight
     if rank == 0:
-        last = batch.report[len(batch.report) - 1]
+        last = batch.totals[len(batch.totals) - 1]
         last[0], last[1] = losses[row], losses[batch.order[len(losses) // 2]]
 
 
-def _sum(item: int, batch: _Batch, is_separable: int) -> None:
+def _sum(item: int, batch: _SampleArrays, is_separable: int) -> None:
     (groups, lines, padded), noise = batch.sums.shape, batch.noise
-    place, quad = divmod(item, padded // 4)
-    group, line = divmod(place, lines)
+    slot, quad = divmod(item, padded // 4)
+    group, line = divmod(slot, lines)
     if not is_separable and 0 < line <= 4 * quad:
         return  # above the diagonal
     weights, (i, j, k, m) = batch.by_row[min(line, 1)], _quad(4 * quad)
@@ -233,7 +253,7 @@ def _sum(item: int, batch: _Batch, is_separable: int) -> None:
     sums[i], sums[j], sums[k], sums[m] = a, b, c, d
 
 
-def _total(item: int, batch: _Batch, is_separable: int) -> None:
+def _total(item: int, batch: _SampleArrays, is_separable: int) -> None:
     line, axis = divmod(item, batch.sums.shape[2])
     is_above = not is_separable and 0 < line <= axis
     if axis < batch.variables:
@@ -241,4 +261,4 @@ def _total(item: int, batch: _Batch, is_separable: int) -> None:
         total = 0.0
         for group in range(len(batch.sums)):
             total += batch.sums[group, source, column]
-        batch.report[line, axis] = total
+        batch.totals[line, axis] = total

@@ -14,15 +14,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from warpbreed.algorithms.gaussian.cma_sampling import Floats, Moments
-from warpbreed.algorithms.gaussian.step_sizes import LONGEST_STEP
+from warpbreed.algorithms.gaussian.cma_sampling import Floats, WeightedSums
+from warpbreed.algorithms.gaussian.step_sizes import MAX_STEP
 from warpbreed.storage.state import State
 
-_WORST_CONDITION = 1e14
+_MAX_CONDITION = 1e14
 _NEVER_THREADED = 24  # BLAS keeps a matrix of up to this many rows on one thread anyway
 
 
-class Rates(NamedTuple):
+class LearningRates(NamedTuple):
     weights: Floats  # by rank; negative for the worse half
     mu_eff: float
     c_sigma: float
@@ -33,16 +33,18 @@ class Rates(NamedTuple):
     decay: float  # what is left of the covariance after a generation
 
 
-def default_rates(size: int, n: int, is_separable: bool) -> Rates:
+def default_rates(size: int, n: int, is_separable: bool) -> LearningRates:
     raw = np.log((size + 1) / 2 / np.arange(1, size + 1))  # (49)
     good, bad = raw[: size // 2], raw[size // 2 :]
     mu_eff, mu_eff_bad = (float(part.sum() ** 2 / (part**2).sum()) for part in (good, bad))
     c_sigma = (mu_eff + 2) / (n + mu_eff + 5)  # (55)
     d_sigma = 1 + 2 * max(0.0, math.sqrt((mu_eff - 1) / (n + 1)) - 1) + c_sigma
     c_c = (4 + mu_eff / n) / (n + 4 + 2 * mu_eff / n)  # (56)
-    haste = (n + 2) / 3 if is_separable else 1.0
-    c_1 = haste * 2 / ((n + 1.3) ** 2 + mu_eff)  # (57)
-    c_mu = min(1 - c_1, haste * 2 * (mu_eff - 1.75 + 1 / mu_eff) / ((n + 2) ** 2 + mu_eff))  # (58)
+    speedup = (n + 2) / 3 if is_separable else 1.0
+    c_1 = speedup * 2 / ((n + 1.3) ** 2 + mu_eff)  # (57)
+    c_mu = min(
+        1 - c_1, speedup * 2 * (mu_eff - 1.75 + 1 / mu_eff) / ((n + 2) ** 2 + mu_eff)
+    )  # (58)
     negative = min(
         1 + c_1 / c_mu,  # (50)
         1 + 2 * mu_eff_bad / (mu_eff + 2),  # (51)
@@ -50,42 +52,47 @@ def default_rates(size: int, n: int, is_separable: bool) -> Rates:
     )
     weights = np.concatenate([good / good.sum(), -negative * bad / bad.sum()])  # (53)
     decay = max(0.0, 1 - c_1 - c_mu * (1 - negative))
-    return Rates(weights, mu_eff, c_sigma, d_sigma, c_c, c_1, c_mu, decay)
+    return LearningRates(weights, mu_eff, c_sigma, d_sigma, c_c, c_1, c_mu, decay)
 
 
-class Distribution:
+class CmaDistribution:
     """A point is mean + steps * (root @ z), for a standard normal z."""
 
     def __init__(
-        self, mean: Floats, sigma: float, shortest: Floats, rates: Rates, is_separable: bool
+        self,
+        mean: Floats,
+        sigma: float,
+        min_steps: Floats,
+        rates: LearningRates,
+        is_separable: bool,
     ) -> None:
         n, self._rates = len(mean), rates
-        self._shortest, self._longest = shortest, max(sigma, LONGEST_STEP)
-        self.mean, self.steps = mean, np.maximum(sigma, shortest)
+        self._min_steps, self._max_step = min_steps, max(sigma, MAX_STEP)
+        self.mean, self.steps = mean, np.maximum(sigma, min_steps)
         self.root = self._inverse_root = None if is_separable else np.eye(n)
         self.is_singular, self._generation = False, 0
         self._sigma_path, self._path = np.zeros(n), np.zeros(n)
         # The covariance of z that has been learnt since the last decomposition.
         self._learnt = np.ones(n) if is_separable else np.eye(n)
         self._gap = 1 if is_separable else max(1, int(0.5 / (n * (rates.c_1 + rates.c_mu))))
-        self._usual_length = math.sqrt(n) * (1 - 1 / (4 * n) + 1 / (21 * n**2))
+        self._expected_norm = math.sqrt(n) * (1 - 1 / (4 * n) + 1 / (21 * n**2))
 
-    def keep(self, state: State) -> None:
+    def serialize(self, state: State) -> None:
         self._generation = state.count("generation", self._generation)
         self.is_singular = state.value("is_singular", self.is_singular)
         for name in ("mean", "steps", "root", "_inverse_root", "_sigma_path", "_path", "_learnt"):
             if (values := getattr(self, name)) is not None:
                 setattr(self, name, state.host_array(name.lstrip("_"), values))
 
-    def update(self, moments: Moments) -> None:
+    def update(self, sums: WeightedSums) -> None:
         _, mu_eff, c_sigma, d_sigma, c_c, c_1, c_mu, decay = self._rates
         self._generation += 1
-        shift = _times(self.root, moments.first)  # (41)
+        shift = _times(self.root, sums.first)  # (41)
         self.mean = self.mean + self.steps * shift  # (42)
 
         self._sigma_path *= 1 - c_sigma  # (43)
-        self._sigma_path += math.sqrt(c_sigma * (2 - c_sigma) * mu_eff) * moments.first
-        length = math.sqrt((self._sigma_path**2).sum()) / self._usual_length
+        self._sigma_path += math.sqrt(c_sigma * (2 - c_sigma) * mu_eff) * sums.first
+        length = math.sqrt((self._sigma_path**2).sum()) / self._expected_norm
         # (44), but capped: on a slope, a huge population would overflow it.
         self.steps *= math.exp(min(1.0, c_sigma / d_sigma * (length - 1)))
 
@@ -97,29 +104,29 @@ class Distribution:
             decay += c_1 * c_c * (2 - c_c)
         path = _times(self._inverse_root, self._path)
         rank_one = path**2 if self.root is None else path[:, None] * path
-        self._learnt = decay * self._learnt + c_1 * rank_one + c_mu * moments.second  # (47)
+        self._learnt = decay * self._learnt + c_1 * rank_one + c_mu * sums.second  # (47)
         if self._generation % self._gap == 0:
             self._decompose()
-        self.steps = np.minimum(np.maximum(self.steps, self._shortest), self._longest)
+        self.steps = np.minimum(np.maximum(self.steps, self._min_steps), self._max_step)
 
     def _decompose(self) -> None:
         if self.root is None:
-            self._stretch(self._learnt)
+            self._rescale(self._learnt)
             self._learnt = np.ones(len(self.mean))
             return
         with _one_thread() if len(self.mean) > _NEVER_THREADED else contextlib.nullcontext():
             covariance = self.root @ self._learnt @ self.root
-            growth = self._stretch(covariance.diagonal())
+            growth = self._rescale(covariance.diagonal())
             values, vectors = np.linalg.eigh(covariance / growth / growth[:, None])
-            least = max(values[-1], 1.0) / _WORST_CONDITION
-            self.is_singular = bool(values[0] < least)
-            roots = np.sqrt(np.maximum(values, least))
+            floor = max(values[-1], 1.0) / _MAX_CONDITION
+            self.is_singular = bool(values[0] < floor)
+            roots = np.sqrt(np.maximum(values, floor))
             self.root = (vectors * roots) @ vectors.T
             self._inverse_root = (vectors / roots) @ vectors.T
         self._learnt = np.eye(len(self.mean))
 
-    def _stretch(self, variances: Floats) -> Floats:
-        growth = np.sqrt(np.maximum(variances, 1 / _WORST_CONDITION))
+    def _rescale(self, variances: Floats) -> Floats:
+        growth = np.sqrt(np.maximum(variances, 1 / _MAX_CONDITION))
         self.steps *= growth
         self._path /= growth
         return growth

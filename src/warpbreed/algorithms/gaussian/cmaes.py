@@ -10,21 +10,26 @@ from typing import ClassVar
 
 import numpy as np
 
-from warpbreed.algorithms.base import Method, Scores, Task
-from warpbreed.algorithms.gaussian.cma_sampling import Axes, Floats, Moments, Sampler
-from warpbreed.algorithms.gaussian.cma_update import Distribution, default_rates
-from warpbreed.algorithms.gaussian.step_sizes import checked_sigma
+from warpbreed.algorithms.base import AlgorithmContext, AlgorithmSpec, Scores
+from warpbreed.algorithms.gaussian.cma_sampling import (
+    Floats,
+    FreeVariables,
+    GaussianSampler,
+    WeightedSums,
+)
+from warpbreed.algorithms.gaussian.cma_update import CmaDistribution, default_rates
+from warpbreed.algorithms.gaussian.step_sizes import check_sigma
 from warpbreed.devices.base import Array
-from warpbreed.errors import InputError, flag
+from warpbreed.errors import InputError, check_bool
 from warpbreed.storage.state import State
 
-_FEWEST, _MOST_CORRELATED = 4, 100
-_MOST_GROWTH, _MOST_GENES = 512, 1 << 24  # to which restarts take a population
-_FLAT, _LONGEST_HISTORY = 1e-12, 20_000
+_MIN_POPULATION, _MAX_CORRELATED = 4, 100
+_MAX_GROWTH, _MAX_GENES = 512, 1 << 24  # to which restarts take a population
+_FLAT, _MAX_HISTORY = 1e-12, 20_000
 
 
 @dataclass(frozen=True, repr=False)
-class CMAES(Method):
+class CMAES(AlgorithmSpec):
     """The evolution strategy that adapts a covariance matrix.
 
     It starts from the best point of `x0`, or else from the middle of the space.
@@ -45,7 +50,7 @@ class CMAES(Method):
         population while the budget and memory allow it.
     """
 
-    _takes_any_guest: ClassVar[bool] = False
+    _accepts_any_immigrant: ClassVar[bool] = False
 
     population: int | None = None
     _: KW_ONLY
@@ -53,71 +58,82 @@ class CMAES(Method):
     separable: bool | None = None
     restarts: bool = True
 
-    def _start(self, task: Task) -> "_Adapting":
-        return _Adapting(self, task)
+    def _start(self, context: AlgorithmContext) -> "_RunningCMAES":
+        return _RunningCMAES(self, context)
 
 
-class _Adapting:
-    def __init__(self, cmaes: CMAES, task: Task) -> None:
-        self._task, self._axes = task, Axes.of(task)
+class _RunningCMAES:
+    def __init__(self, cmaes: CMAES, context: AlgorithmContext) -> None:
+        self._context, self._axes = context, FreeVariables.of(context)
         axes, n = self._axes, len(self._axes.genes)
-        separable = n > _MOST_CORRELATED if cmaes.separable is None else cmaes.separable
-        self._is_separable = flag("separable", separable)
-        self._restarts, self._sigma = flag("restarts", cmaes.restarts), checked_sigma(cmaes.sigma)
-        self._bytes = Sampler.bytes_needed(task, n, self._is_separable)
-        if not self._is_separable and self._bytes[1] > task.device.free_memory() / 2:
+        separable = n > _MAX_CORRELATED if cmaes.separable is None else cmaes.separable
+        self._is_separable = check_bool("separable", separable)
+        self._restarts, self._sigma = (
+            check_bool("restarts", cmaes.restarts),
+            check_sigma(cmaes.sigma),
+        )
+        self._bytes = GaussianSampler.bytes_needed(context, n, self._is_separable)
+        if not self._is_separable and self._bytes[1] > context.device.free_memory() / 2:
             raise InputError(
                 f"There is no room for the correlations of {n:,} variables. Use separable=True."
             )
-        usual = 4 + int(3 * math.log(n))
-        self.population = task.population(cmaes.population, usual, _FEWEST, self._bytes[0])
-        task.require_room(self.population, *self._bytes)
+        default = 4 + int(3 * math.log(n))
+        self.population = context.choose_population(
+            cmaes.population, default, _MIN_POPULATION, self._bytes[0]
+        )
+        context.require_memory(self.population, *self._bytes)
         self._generation = self._evaluations = self.next_evaluations = 0
-        self._precision = float(np.finfo(task.box.dtype).eps)
-        mean = axes.point(task.starts[0]) if len(task.starts) else self._between(np.full(n, 0.5))
+        self._precision = float(np.finfo(context.box.dtype).eps)
+        mean = axes.point(context.x0[0]) if len(context.x0) else self._between(np.full(n, 0.5))
         self._begin(mean, self.population)
 
-    def _between(self, shares: Floats) -> Floats:
-        return self._axes.low / self._axes.units + shares
+    def _between(self, fractions: Floats) -> Floats:
+        return self._axes.low / self._axes.units + fractions
 
     def _begin(self, mean: Floats, size: int) -> None:
-        separable, shortest = self._is_separable, self._axes.shortest
+        separable, min_steps = self._is_separable, self._axes.min_steps
         if size != self.next_evaluations:
             self.next_evaluations, self._rates = size, default_rates(size, len(mean), separable)
-            self._sampler = Sampler(self._task, self._axes, self._rates.weights, separable)
-        self._distribution = Distribution(mean, self._sigma, shortest, self._rates, separable)
-        self._history = _History(len(mean), size)
+            self._sampler = GaussianSampler(
+                self._context, self._axes, self._rates.weights, separable
+            )
+        self._distribution = CmaDistribution(mean, self._sigma, min_steps, self._rates, separable)
+        self._history = _StallDetector(len(mean), size)
         self._sent_root: Floats | None = None
 
     def ask(self) -> Array:
-        distribution, sampler, guests = self._distribution, self._sampler, self._task.guests
-        if guests:
-            distribution.mean = self._axes.point(guests[0])
-            guests.clear()
+        distribution, sampler, immigrants = (
+            self._distribution,
+            self._sampler,
+            self._context.immigrants,
+        )
+        if immigrants:
+            distribution.mean = self._axes.point(immigrants[0])
+            immigrants.clear()
         if distribution.root is not None and distribution.root is not self._sent_root:
             self._sent_root = distribution.root
             sampler.set_root(distribution.root)
-        starts = 0 if self._generation else len(self._task.starts)
-        sampler.sample(distribution.mean, distribution.steps, self._generation, starts)
-        if starts:
-            self._task.place_starts(sampler.genomes)
+        given = 0 if self._generation else len(self._context.x0)
+        sampler.sample(distribution.mean, distribution.steps, self._generation, given)
+        if given:
+            self._context.inject(sampler.genomes)
         return sampler.genomes
 
     def tell(self, scores: Scores) -> None:
-        task, distribution = self._task, self._distribution
+        context, distribution = self._context, self._distribution
         is_first, self._generation = self._generation == 0, self._generation + 1
         self._evaluations += self.next_evaluations
-        if is_first and len(task.starts) > 1:
+        if is_first and len(context.x0) > 1:
             # They were not drawn from the distribution, so they can only say where to put it.
-            best = task.device.download(scores.losses)[: len(task.starts)].argmin()
-            distribution.mean = self._axes.point(task.starts[best])
+            best = context.device.download(scores.losses)[: len(context.x0)].argmin()
+            distribution.mean = self._axes.point(context.x0[best])
             return
-        moments = self._sampler.moments(scores.losses)
-        distribution.update(moments)
-        if self._restarts and (self._history.has_stalled(moments) or self._has_collapsed()):
-            rng = np.random.default_rng([task.seed, self._generation])
-            shares = rng.uniform(0.1, 0.9, len(distribution.mean))
-            self._begin(self._between(shares), self._next_size())
+        sums = self._sampler.weighted_sums(scores.losses)
+        distribution.update(sums)
+        if self._restarts and (self._history.has_stalled(sums) or self._has_collapsed()):
+            rng = np.random.default_rng([context.seed, self._generation])
+            fractions = rng.uniform(0.1, 0.9, len(distribution.mean))
+            self._begin(self._between(fractions), self._next_size())
 
     def _has_collapsed(self) -> bool:
         distribution = self._distribution
@@ -125,17 +141,17 @@ class _Adapting:
         return distribution.is_singular or bool((distribution.steps < resolution).all())
 
     def _next_size(self) -> int:
-        task, size = self._task, self.next_evaluations
-        most = min(_MOST_GROWTH * self.population, _MOST_GENES // task.box.size)
-        if task.max_evaluations is not None:
+        context, size = self._context, self.next_evaluations
+        limit = min(_MAX_GROWTH * self.population, _MAX_GENES // context.box.size)
+        if context.max_evaluations is not None:
             generations = 50 + 5 * len(self._axes.genes)  # about what a large population needs
-            most = min(most, (task.max_evaluations - self._evaluations) // generations)
+            limit = min(limit, (context.max_evaluations - self._evaluations) // generations)
         # Sizes are powers of two apart, so that the arrays of all runs together stay small.
-        while size > max(most, self.population):
+        while size > max(limit, self.population):
             size //= 2
-        size *= 1 + (2 * size <= most)
+        size *= 1 + (2 * size <= limit)
         try:
-            task.require_room(size, *self._bytes)
+            context.require_memory(size, *self._bytes)
         except InputError:
             return self.next_evaluations
         return size
@@ -143,18 +159,20 @@ class _Adapting:
     def members(self) -> None:
         return None
 
-    def keep(self, state: State) -> None:
+    def serialize(self, state: State) -> None:
         self._generation = state.count("generation", self._generation)
         self._evaluations = state.count("evaluations", self._evaluations)
-        size = state.count("size", self.next_evaluations, _FEWEST, _MOST_GROWTH * self.population)
+        size = state.count(
+            "size", self.next_evaluations, _MIN_POPULATION, _MAX_GROWTH * self.population
+        )
         if state.is_restoring:
-            self._task.require_room(size, *self._bytes)
+            self._context.require_memory(size, *self._bytes)
             self._begin(self._distribution.mean, size)
-        self._distribution.keep(state / "distribution")
-        self._history.keep(state / "history")
+        self._distribution.serialize(state / "distribution")
+        self._history.serialize(state / "history")
 
 
-class _History:
+class _StallDetector:
     """The best and the median loss of each generation of a run (the tutorial's section B.3)."""
 
     def __init__(self, variables: int, size: int) -> None:
@@ -162,16 +180,16 @@ class _History:
         self._medians: list[float] = []
         self._span, self._generations = 10 + math.ceil(30 * variables / size), 0
 
-    def keep(self, state: State) -> None:
+    def serialize(self, state: State) -> None:
         self._generations = state.count("generations", self._generations)
         losses = np.array([self._bests, self._medians], np.float64).T
         self._bests, self._medians = state.host_array("losses", losses, any_length=True).T.tolist()
 
-    def has_stalled(self, moments: Moments) -> bool:
+    def has_stalled(self, sums: WeightedSums) -> bool:
         self._generations += 1
-        for losses, loss in (self._bests, moments.best), (self._medians, moments.median):
+        for losses, loss in (self._bests, sums.best), (self._medians, sums.median):
             losses.append(loss)
-            del losses[: -max(_LONGEST_HISTORY, self._span + 110)]
+            del losses[: -max(_MAX_HISTORY, self._span + 110)]
         if self._generations < self._span or self._generations % (self._span // 10):
             return False
         low, high = min(self._bests[-self._span :]), max(self._bests[-self._span :])

@@ -11,36 +11,42 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from warpbreed.algorithms.base import Members, Method, Resident, Scores, Task
-from warpbreed.algorithms.common.one_to_one_survival import scatter
+from warpbreed.algorithms.base import (
+    AcceptsMigrants,
+    AlgorithmContext,
+    AlgorithmSpec,
+    Members,
+    Scores,
+)
+from warpbreed.algorithms.common.one_to_one_survival import initialize_uniformly
 from warpbreed.algorithms.gaussian.step_sizes import (
-    LONGEST_STEP,
-    checked_sigma,
-    shortest_steps,
+    MAX_STEP,
+    check_sigma,
+    min_step_sizes,
     two_normals,
 )
 from warpbreed.devices.base import Array
-from warpbreed.devices.lanes import four_genes, put_four, stride
+from warpbreed.devices.lanes import four_genes, nonzero_step, put_four
 from warpbreed.devices.random import (
     BREEDING,
     CROSSOVER,
     MUTATION,
     SELECTION,
     Stream,
-    below,
     draw,
     normal,
+    randbelow,
 )
-from warpbreed.errors import flag, whole_number
+from warpbreed.errors import check_bool, check_int
 from warpbreed.spaces.box import Bounds
 from warpbreed.storage.state import State
 
 _CHILDREN_PER_PARENT, _MIXING = 5, 8
-_FEWEST = 5  # steps adapt only by competing: with fewer children they shrink to nothing
+_MIN_POPULATION = 5  # steps adapt only by competing: with fewer children they shrink to nothing
 
 
 @dataclass(frozen=True, repr=False)
-class ES(Method):
+class ES(AlgorithmSpec):
     """An evolution strategy in which each candidate carries, and passes on, its own step sizes.
 
     Parameters
@@ -66,44 +72,48 @@ class ES(Method):
     plus: bool = False
     sigma: float = 0.15
 
-    def _start(self, task: Task) -> "_Breeding":
-        return _Breeding(self, task)
+    def _start(self, context: AlgorithmContext) -> "_RunningES":
+        return _RunningES(self, context)
 
 
-class _Brood(NamedTuple):
+class _Individuals(NamedTuple):
     genomes: Array
     steps: Array
     losses: Array
 
 
-class _Settings(NamedTuple):
+class _ESParams(NamedTuple):
     seed: int
     lanes: int
     mixing: int
     shared_rate: float  # tau_0, for the factor on all of a child's steps
-    own_rate: float  # tau, for the factor on each
-    shortest: Array
-    longest: float
+    gene_rate: float  # tau, for the factor on each
+    min_steps: Array
+    max_step: float
 
 
-class _Breeding(Resident):
-    def __init__(self, es: ES, task: Task) -> None:
-        device, box, self._task, self._generation = task.device, task.box, task, 0
-        self._is_plus, sigma = flag("plus", es.plus), checked_sigma(es.sigma)
-        size, count, mixing = _sizes(es, task)
+class _RunningES(AcceptsMigrants):
+    def __init__(self, es: ES, context: AlgorithmContext) -> None:
+        device, box, self._context, self._generation = context.device, context.box, context, 0
+        self._is_plus, sigma = check_bool("plus", es.plus), check_sigma(es.sigma)
+        size, count, mixing = _sizes(es, context)
         self.population = self.next_evaluations = size
         genes, lanes = box.size, device.lanes(box.size)
-        shortest = device.upload(shortest_steps(task.domain, box.high - box.low).astype(np.float32))
+        min_steps = device.upload(
+            min_step_sizes(context.domain, box.high - box.low).astype(np.float32)
+        )
         rates = 1 / math.sqrt(2 * genes), 1 / math.sqrt(2 * math.sqrt(genes))
-        settings = _Settings(task.seed, lanes, mixing, *rates, shortest, max(sigma, LONGEST_STEP))
+        settings = _ESParams(context.seed, lanes, mixing, *rates, min_steps, max(sigma, MAX_STEP))
 
-        def brood(rows: int, losses: int) -> _Brood:
+        def individuals(rows: int, losses: int) -> _Individuals:
             shape, unscored = (rows, genes), device.upload(np.full(losses, math.inf))
-            return _Brood(device.empty(shape, box.dtype), device.empty(shape, np.float32), unscored)
+            return _Individuals(
+                device.empty(shape, box.dtype), device.empty(shape, np.float32), unscored
+            )
 
         # The parents' losses follow the children's, so that one sort ranks all, children first.
-        self._children = children = brood(size, size + count * self._is_plus)
-        self._parents = brood(count, count), brood(count, count)
+        self._children = children = individuals(size, size + count * self._is_plus)
+        self._parents = individuals(count, count), individuals(count, count)
         self._order, self._bounds = device.empty(count, np.int64), box.bounds(device)
         self._sigma, self._lanes = sigma, lanes
         work = 50 + genes * (40 + 4 * mixing)
@@ -111,8 +121,8 @@ class _Breeding(Resident):
             device.bind(_breed, parents, children, self._bounds, settings, work=work)
             for parents in self._parents
         ]
-        self._keep = [
-            device.bind(_keep, children, old, new, self._order, lanes, work=5 + genes)
+        self._select = [
+            device.bind(_select, children, old, new, self._order, lanes, work=5 + genes)
             for old, new in (self._parents[::-1], self._parents)
         ]
 
@@ -122,54 +132,56 @@ class _Breeding(Resident):
             items = range(self.population * self._lanes)
             self._breed[(self._generation - 1) % 2](items, self._generation)
         else:
-            scatter(self._task, children.genomes, self._bounds)
+            initialize_uniformly(self._context, children.genomes, self._bounds)
             children.steps.fill(self._sigma)
         return children.genomes
 
     def tell(self, scores: Scores) -> None:
-        losses, size, turn = self._children.losses, self.population, self._generation % 2
+        losses, size, side = self._children.losses, self.population, self._generation % 2
         losses[:size] = scores.losses
         if self._is_plus:
-            losses[size:] = self._parents[1 - turn].losses
-        self._order[...] = self._task.device.xp.argsort(losses, kind="stable")[: len(self._order)]
-        self._keep[turn](range(len(self._order) * self._lanes))
+            losses[size:] = self._parents[1 - side].losses
+        self._order[...] = self._context.device.xp.argsort(losses, kind="stable")[
+            : len(self._order)
+        ]
+        self._select[side](range(len(self._order) * self._lanes))
         self._generation += 1
 
     def members(self) -> Members | None:
-        return self.residents() if self._is_plus else None
+        return self.replaceable_members() if self._is_plus else None
 
-    def residents(self) -> Members:
+    def replaceable_members(self) -> Members:
         genomes, _, losses = self._parents[(self._generation - 1) % 2]
         return Members(genomes, losses)
 
-    def keep(self, state: State) -> None:
+    def serialize(self, state: State) -> None:
         self._generation = state.count("generation", self._generation)
         for name, array in self._parents[(self._generation - 1) % 2]._asdict().items():
-            state.array(name, self._task.device, array)
+            state.array(name, self._context.device, array)
 
 
-def _sizes(es: ES, task: Task) -> tuple[int, int, int]:
+def _sizes(es: ES, context: AlgorithmContext) -> tuple[int, int, int]:
     """Lambda, mu and rho. Without `plus`, selection needs a child to spare."""
     spare = 0 if es.plus else 1
-    mixing = 1 if es.mixing is None else whole_number("mixing", es.mixing, 1)
-    parents = mixing if es.parents is None else whole_number("parents", es.parents, 1)
-    usual = max(100 if task.crowd else 30, _CHILDREN_PER_PARENT * parents)
-    least = max(_FEWEST, parents + spare) if es.population is None else _FEWEST
-    row_bytes = task.box.low.nbytes + 4 * task.box.size
-    size = task.population(es.population, usual, least, 3 * row_bytes)
+    mixing = 1 if es.mixing is None else check_int("mixing", es.mixing, 1)
+    parents = mixing if es.parents is None else check_int("parents", es.parents, 1)
+    default = max(100 if context.saturating_population else 30, _CHILDREN_PER_PARENT * parents)
+    minimum = max(_MIN_POPULATION, parents + spare) if es.population is None else _MIN_POPULATION
+    row_bytes = context.box.low.nbytes + 4 * context.box.size
+    size = context.choose_population(es.population, default, minimum, 3 * row_bytes)
     if es.parents is None:
         parents = min(max(mixing, size // _CHILDREN_PER_PARENT), size - spare)
-    whole_number(f"With a population of {size:,}, parents", parents, 1, size - spare)
+    check_int(f"With a population of {size:,}, parents", parents, 1, size - spare)
     mixing = min(_MIXING, parents) if es.mixing is None else mixing
-    return size, parents, whole_number(f"With {parents:,} parents, mixing", mixing, 1, parents)
+    return size, parents, check_int(f"With {parents:,} parents, mixing", mixing, 1, parents)
 
 
 def _breed(
     item: int,
-    parents: _Brood,
-    children: _Brood,
+    parents: _Individuals,
+    children: _Individuals,
     bounds: Bounds,
-    settings: _Settings,
+    settings: _ESParams,
     generation: int,
 ) -> None:
     lanes, genes = settings.lanes, children.genomes.shape[1]
@@ -177,32 +189,32 @@ def _breed(
     stream = Stream(settings.seed, 0, generation, child)
     words = draw(stream, BREEDING, 0)
     shared = np.float32(settings.shared_rate) * normal(words[0], words[1])
-    for first in range(lane, genes, stride(4 * lanes)):
+    for first in range(lane, genes, nonzero_step(4 * lanes)):
         at = four_genes(first, lanes, genes)
-        places, steps = _averages(parents, at, settings.mixing, stream)
+        values, steps = _averages(parents, at, settings.mixing, stream)
         one, two = draw(stream, MUTATION, first), draw(stream, CROSSOVER, first)
-        a = _mutated(places[0], steps[0], at[0], one[0], one[1], shared, bounds, settings)
-        b = _mutated(places[1], steps[1], at[1], one[2], one[3], shared, bounds, settings)
-        c = _mutated(places[2], steps[2], at[2], two[0], two[1], shared, bounds, settings)
-        d = _mutated(places[3], steps[3], at[3], two[2], two[3], shared, bounds, settings)
+        a = _mutated(values[0], steps[0], at[0], one[0], one[1], shared, bounds, settings)
+        b = _mutated(values[1], steps[1], at[1], one[2], one[3], shared, bounds, settings)
+        c = _mutated(values[2], steps[2], at[2], two[0], two[1], shared, bounds, settings)
+        d = _mutated(values[3], steps[3], at[3], two[2], two[3], shared, bounds, settings)
         put_four(children.genomes[child], first, lanes, (a[0], b[0], c[0], d[0]))
         put_four(children.steps[child], first, lanes, (a[1], b[1], c[1], d[1]))
 
 
-def _averages(parents: _Brood, at: Any, mixing: int, stream: Stream) -> tuple[Any, Any]:
+def _averages(parents: _Individuals, at: Any, mixing: int, stream: Stream) -> tuple[Any, Any]:
     """Intermediate recombination of four genes, and of their steps."""
     count, part, words = len(parents.losses), 1.0 / mixing, (0, 0, 0, 0)
-    places = steps = (0.0, 0.0, 0.0, 0.0)
+    values = steps = (0.0, 0.0, 0.0, 0.0)
     start = 0
     for band in range(mixing):
         if band & 3 == 0:
             words = draw(stream, SELECTION, band >> 2)
         end = (band + 1) * count // mixing
-        parent = start + below(words[0], end - start)
+        parent = start + randbelow(words[0], end - start)
         start, words = end, (words[1], words[2], words[3], words[0])
-        places = _added(places, part, parents.genomes[parent], at)
+        values = _added(values, part, parents.genomes[parent], at)
         steps = _added(steps, part, parents.steps[parent], at)
-    return places, steps
+    return values, steps
 
 
 def _added(sums: Any, part: float, row: Any, at: Any) -> tuple[float, float, float, float]:
@@ -215,32 +227,34 @@ def _added(sums: Any, part: float, row: Any, at: Any) -> tuple[float, float, flo
 
 
 def _mutated(
-    place: float,
+    start: float,
     step: float,
     gene: Any,
     first_word: int,
     second_word: int,
     shared: Any,
     bounds: Bounds,
-    settings: _Settings,
+    settings: _ESParams,
 ) -> tuple[float, float]:
     """The step changes first, so that it is judged by the move that it makes."""
-    own, move = two_normals(first_word, second_word)
-    step *= math.exp(shared + np.float32(settings.own_rate) * own)
-    step = min(max(step, settings.shortest[gene]), settings.longest)
+    noise, move = two_normals(first_word, second_word)
+    step *= math.exp(shared + np.float32(settings.gene_rate) * noise)
+    step = min(max(step, settings.min_steps[gene]), settings.max_step)
     low, high = np.float64(bounds.low[gene]), np.float64(bounds.high[gene])
-    value = place + step * (high - low) * move
+    value = start + step * (high - low) * move
     if low < high and not low <= value <= high:
         value = 2.0 * high - value if value > high else 2.0 * low - value
     return min(max(value, low), high), step
 
 
-def _keep(item: int, children: _Brood, old: _Brood, new: _Brood, order: Any, lanes: int) -> None:
+def _select(
+    item: int, children: _Individuals, old: _Individuals, new: _Individuals, order: Any, lanes: int
+) -> None:
     rank, lane = divmod(item, lanes)
     row, size = order[rank], len(children.genomes)
     genome = children.genomes[row] if row < size else old.genomes[row - size]
     steps = children.steps[row] if row < size else old.steps[row - size]
-    for gene in range(lane, len(genome), stride(lanes)):
+    for gene in range(lane, len(genome), nonzero_step(lanes)):
         new.genomes[rank, gene], new.steps[rank, gene] = genome[gene], steps[gene]
     if lane == 0:
         new.losses[rank] = children.losses[row]

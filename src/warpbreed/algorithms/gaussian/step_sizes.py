@@ -8,28 +8,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpbreed.devices.random import uniform
-from warpbreed.errors import InputError, share
+from warpbreed.errors import InputError, check_fraction
 from warpbreed.spaces.domain import Domain
 from warpbreed.spaces.variables import LOG
 
 # Longer steps would be mirrored into noise, which selection could not shorten again.
-LONGEST_STEP = 1 / 3
-_SHORTEST_STEP = 1e-30
+MAX_STEP = 1 / 3
+_MIN_STEP = 1e-30
 _CHANGES = 0.3  # rounded variables that a candidate still changes once the search has settled
 
 
-def checked_sigma(sigma: object) -> float:
-    if share("sigma, a share of each variable's range,", sigma) == 0:
+def check_sigma(sigma: object) -> float:
+    if check_fraction("sigma, a share of each variable's range,", sigma) == 0:
         raise InputError("sigma must be above 0, or no candidate would differ from another.")
-    return share("sigma", sigma)
+    return check_fraction("sigma", sigma)
 
 
-def shortest_steps(domain: Domain, ranges: NDArray[Any]) -> NDArray[np.float64]:
+def min_step_sizes(domain: Domain, ranges: NDArray[Any]) -> NDArray[np.float64]:
     """A rounded variable keeps a chance to reach the next value, or it would freeze for good."""
     is_rounded = (domain.kinds > LOG) & (domain.low < domain.high)
     chance = _CHANGES / (1 + int(is_rounded.sum()))
     step = 0.5 / NormalDist().inv_cdf(1 - chance / 2)
-    return np.where(is_rounded, step / np.maximum(ranges, 1.0), _SHORTEST_STEP)
+    return np.where(is_rounded, step / np.maximum(ranges, 1.0), _MIN_STEP)
 
 
 def two_normals(first_word: int, second_word: int) -> tuple[np.float32, np.float32]:

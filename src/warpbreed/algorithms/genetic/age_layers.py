@@ -9,31 +9,35 @@ import math
 import numpy as np
 
 from warpbreed.algorithms.base import Members
-from warpbreed.algorithms.common.array_rng import Lots
+from warpbreed.algorithms.common.array_rng import ArrayRng
 from warpbreed.algorithms.common.selection import Selection
-from warpbreed.algorithms.genetic.generation import FRESH, Model
+from warpbreed.algorithms.genetic.generation import FRESH, Replacement
 from warpbreed.devices.base import Array
 from warpbreed.storage.state import State
 
 
-class AgeLayered(Model):
-    def __init__(self, lots: Lots, selection: Selection, size: int, layers: int, gap: int) -> None:
-        self._lots, self._selection, self._gap = lots, selection, gap
+class AgeLayered(Replacement):
+    def __init__(
+        self, rng: ArrayRng, selection: Selection, size: int, layers: int, gap: int
+    ) -> None:
+        self._rng, self._selection, self._gap = rng, selection, gap
         self._edges = [size * layer // layers for layer in range(layers + 1)]
         # Hornby's polynomial scheme: 1, 2, 4, 9, 16 and so on gaps. The last layer has no limit.
-        self._oldest = [gap * max(layer + 1, layer**2) for layer in range(layers - 1)] + [math.inf]
-        self.ages = self._child_ages = lots.device.xp.zeros(size, np.int64)
+        self._age_limits = [gap * max(layer + 1, layer**2) for layer in range(layers - 1)] + [
+            math.inf
+        ]
+        self.ages = self._child_ages = rng.device.xp.zeros(size, np.int64)
 
-    def keep(self, state: State) -> None:
-        self._lots.keep(state)
-        state.array("ages", self._lots.device, self.ages)
+    def serialize(self, state: State) -> None:
+        self._rng.serialize(state)
+        state.array("ages", self._rng.device, self.ages)
 
     def mate(self, generation: int, parents: Members, pairs: Array) -> None:
         edges = self._edges
-        for layer in range(len(self._oldest)):
+        for layer in range(len(self._age_limits)):
             below, first, last = edges[max(0, layer - 1)], edges[layer], edges[layer + 1]
             chosen = self._selection._parents(
-                self._lots, parents.losses[below:last], 2 * (last - first)
+                self._rng, parents.losses[below:last], 2 * (last - first)
             )
             pairs[first:last] = below + chosen.reshape(-1, 2)
         self._child_ages = self.ages[pairs].max(axis=1) + 1
@@ -41,18 +45,18 @@ class AgeLayered(Model):
             pairs[: edges[1]], self._child_ages[: edges[1]] = FRESH, 0
 
     def survive(self, generation: int, parents: Members, children: Members) -> Array:
-        xp = self._lots.device.xp
+        xp = self._rng.device.xp
         if not generation:
             return xp.arange(len(children.losses))
         ages = xp.concatenate([self.ages + 1, self._child_ages])
         waiting = xp.argsort(xp.concatenate([parents.losses, children.losses]), kind="stable")
         layers = []
-        for first, last, oldest in zip(self._edges, self._edges[1:], self._oldest, strict=False):
+        for first, last, limit in zip(self._edges, self._edges[1:], self._age_limits, strict=False):
             # The best of those that are young enough; if there are too few, the youngest others.
-            overdue = xp.maximum(ages[waiting] + 1.0 - oldest, 0)
-            places = xp.argsort(overdue, kind="stable")
-            layers.append(waiting[places[: last - first]])
-            waiting = waiting[xp.sort(places[last - first :])]
+            excess_age = xp.maximum(ages[waiting] + 1.0 - limit, 0)
+            order = xp.argsort(excess_age, kind="stable")
+            layers.append(waiting[order[: last - first]])
+            waiting = waiting[xp.sort(order[last - first :])]
         chosen = xp.concatenate(layers)
         self.ages = ages[chosen]
         return chosen

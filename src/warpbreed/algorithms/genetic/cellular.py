@@ -7,12 +7,12 @@ it is worse. Good genes spread slowly, so the population stays varied.
 from typing import Any
 
 from warpbreed.algorithms.base import Members
-from warpbreed.algorithms.genetic.generation import Model
+from warpbreed.algorithms.genetic.generation import Replacement
 from warpbreed.devices.base import Array, Device
 from warpbreed.devices.random import SELECTION, Stream, draw
 
 
-class Cellular(Model):
+class Cellular(Replacement):
     def __init__(self, device: Device, seed: int, columns: int) -> None:
         self._device, self._seed, self._columns = device, seed, columns
 

@@ -6,21 +6,27 @@ from typing import Any
 
 import numpy as np
 
-from warpbreed.algorithms.base import Task
-from warpbreed.algorithms.genetic.generation import CLONE, FRESH, Rates, decide, stream_of
-from warpbreed.compiler.containers import either, truth
+from warpbreed.algorithms.base import AlgorithmContext
+from warpbreed.algorithms.genetic.generation import (
+    CLONE,
+    FRESH,
+    VariationRates,
+    choose_variation,
+    stream_of,
+)
+from warpbreed.compiler.containers import if_else, truth
 from warpbreed.compiler.errors import CannotCompile, NeedsPython
-from warpbreed.compiler.ir_builder import Target, current
-from warpbreed.compiler.kernel import Entry, Program, translate
+from warpbreed.compiler.ir_builder import CompileTarget, current
+from warpbreed.compiler.kernel import CompiledKernel, EntryPoint, translate
 from warpbreed.compiler.python_errors import has_not_raised, tracking_errors
 from warpbreed.compiler.rng import Generator
 from warpbreed.compiler.runtime_errors import exception_for
 from warpbreed.compiler.scalars import INT, cast, check, offset
-from warpbreed.compiler.values import native
-from warpbreed.devices.base import Array, for_arrays
-from warpbreed.devices.random import OWN_OPERATORS
+from warpbreed.compiler.values import intrinsic
+from warpbreed.devices.base import Array, cache_by_arrays
+from warpbreed.devices.random import CUSTOM_OPERATORS
 from warpbreed.errors import InputError
-from warpbreed.spaces.compiled_views import candidate_at, repaired, store_candidate
+from warpbreed.spaces.compiled_views import candidate_at, repair, store_candidate
 
 # What each takes before `rng`.
 ROLES = {
@@ -31,10 +37,12 @@ ROLES = {
 }
 
 
-class OwnOperators:
-    def __init__(self, task: Task, rates: Rates, functions: Mapping[str, Any]) -> None:
+class CustomVariation:
+    def __init__(
+        self, context: AlgorithmContext, rates: VariationRates, functions: Mapping[str, Any]
+    ) -> None:
         self._operators = {
-            role: _Operator(task, rates, role, function)
+            role: _VariationFunction(context, rates, role, function)
             for role, function in functions.items()
             if function is not None
         }
@@ -47,31 +55,33 @@ class OwnOperators:
                 self._operators[role].apply((parents, pairs, children), generation)
 
 
-class _Operator:
-    def __init__(self, task: Task, rates: Rates, role: str, function: Any) -> None:
-        self._task, self._rates, self._role = task, rates, role
-        self._purpose = OWN_OPERATORS + list(ROLES).index(role)
-        self._call = _with_args(role, function, task.args)
-        domain, device = task.domain, task.device
+class _VariationFunction:
+    def __init__(
+        self, context: AlgorithmContext, rates: VariationRates, role: str, function: Any
+    ) -> None:
+        self._context, self._rates, self._role = context, rates, role
+        self._purpose = CUSTOM_OPERATORS + list(ROLES).index(role)
+        self._call = _with_args(role, function, context.args)
+        domain, device = context.domain, context.device
         arrays = domain.dtype, np.dtype(np.int32), domain.dtype
-        entry = Entry(native(lambda *given: self._write_code(*given)), arrays, 2)
+        entry = EntryPoint(intrinsic(lambda *given: self._write_code(*given)), arrays, 2)
         try:
-            module = translate(entry, Target(domain.precision, device.name != "cpu"))
-        except CannotCompile as refusal:
-            self._do_without_compiling(refusal)
+            module = translate(entry, CompileTarget(domain.precision, device.name != "cpu"))
+        except CannotCompile as reason:
+            self._fall_back_to_python(reason)
         else:
-            self._program: Program | None = Program(device, module)
-        self._prepared = for_arrays(self._prepare)
+            self._program: CompiledKernel | None = CompiledKernel(device, module)
+        self._prepared = cache_by_arrays(self._prepare)
 
     def _write_code(
         self, item: Any, parents: Any, pairs: Any, children: Any, seed: Any, generation: Any
     ) -> None:
-        code, domain, rates = current(), self._task.domain, self._rates._replace(seed=seed)
+        code, domain, rates = current(), self._context.domain, self._rates._replace(seed=seed)
         pair = tuple(cast(pairs.load(offset(parent, item, 2)), INT) for parent in range(2))
         stream = code.inline(stream_of, item, rates, generation)
 
         def write() -> None:
-            given = self._given((parents, pair[0]), (parents, pair[1]), (children, item))
+            given = self._arguments((parents, pair[0]), (parents, pair[1]), (children, item))
             candidates = [candidate_at(domain, a, b, str(n)) for n, (a, b) in enumerate(given)]
             rng = code.inline(_generator, stream, self._purpose)
             with tracking_errors():
@@ -79,19 +89,19 @@ class _Operator:
                 check(has_not_raised(), ArithmeticError, "An operation has no result")
             store_candidate(domain, children, item, child)
 
-        either(truth(code.inline(_is_due, self._role, pair, stream, rates)), write, lambda: None)
+        if_else(truth(code.inline(_applies, self._role, pair, stream, rates)), write, lambda: None)
 
-    def _given(self, mother: Any, father: Any, child: Any) -> list[Any]:
+    def _arguments(self, mother: Any, father: Any, child: Any) -> list[Any]:
         return [
             {"mother": mother, "father": father, "x": child}[name] for name in ROLES[self._role]
         ]
 
     def _prepare(self, parents: Array, pairs: Array, children: Array) -> Any:
-        statuses = self._task.device.xp.zeros(len(children), np.int32)
+        statuses = self._context.device.xp.zeros(len(children), np.int32)
         return self._program and self._program.bind(statuses, parents, pairs, children), statuses
 
     def apply(self, arrays: Sequence[Array], generation: int) -> None:
-        device = self._task.device
+        device = self._context.device
         if self._program is None:
             self._in_python(range(len(arrays[2])), arrays, generation)
             return
@@ -105,27 +115,27 @@ class _Operator:
                 )
                 # Python draws other random numbers, so it need not fail with the same candidate.
                 raise fault.error() if isinstance(error, NeedsPython) else error
-            self._do_without_compiling(fault.error())
+            self._fall_back_to_python(fault.error())
             self._in_python(failed, arrays, generation)
 
-    def _do_without_compiling(self, reason: BaseException) -> None:
-        self._task.note(
+    def _fall_back_to_python(self, reason: BaseException) -> None:
+        self._context.warn(
             f"{self._role} runs as plain Python, because it cannot be compiled. {reason}"
         )
         self._program = None
 
     def _in_python(self, items: Any, arrays: Sequence[Array], generation: int) -> None:
-        domain, device, rates = self._task.domain, self._task.device, self._rates
+        domain, device, rates = self._context.domain, self._context.device, self._rates
         parents, pairs, children = map(device.download, arrays)
         rng = np.random.default_rng([rates.seed, generation, self._purpose])
         for item in map(int, items):
             mother, father = pairs[item].tolist()
-            if _is_due(self._role, (mother, father), stream_of(item, rates, generation), rates):
-                given = self._given((parents, mother), (parents, father), (children, item))
+            if _applies(self._role, (mother, father), stream_of(item, rates, generation), rates):
+                given = self._arguments((parents, mother), (parents, father), (children, item))
                 child = self._call(rng, *(domain.candidate(rows[row]) for rows, row in given))
                 row = domain.row(child, f"The result of {self._role}")
                 for _, variables, genes in domain.fields:
-                    children[item, genes] = repaired(row[genes], variables)
+                    children[item, genes] = repair(row[genes], variables)
         device.write(arrays[2], children)
 
 
@@ -153,9 +163,9 @@ def _generator(stream: Any, purpose: int) -> Generator:
     return Generator(stream, purpose, np.zeros(1, int))
 
 
-def _is_due(role: str, pair: Any, stream: Any, rates: Rates) -> bool:
+def _applies(role: str, pair: Any, stream: Any, rates: VariationRates) -> bool:
     if role == "initialize":
         return pair[0] == FRESH
     if role == "local_search":
         return pair[0] == FRESH or pair[1] != CLONE
-    return decide(pair, stream, rates)[role == "mutate"]
+    return choose_variation(pair, stream, rates)[role == "mutate"]

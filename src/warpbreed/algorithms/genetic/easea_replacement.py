@@ -3,16 +3,16 @@
 from dataclasses import dataclass
 
 from warpbreed.algorithms.base import Members
-from warpbreed.algorithms.common.array_rng import Lots
+from warpbreed.algorithms.common.array_rng import ArrayRng
 from warpbreed.algorithms.common.selection import Selection
-from warpbreed.algorithms.genetic.generation import Model
+from warpbreed.algorithms.genetic.generation import Replacement
 from warpbreed.devices.base import Array
 from warpbreed.storage.state import State
 
 
 @dataclass
-class Reducing(Model):
-    lots: Lots
+class EaseaReplacement(Replacement):
+    rng: ArrayRng
     selection: Selection
     elite: int
     is_strong: bool  # the elite comes from the parents alone, even if children beat it
@@ -22,14 +22,14 @@ class Reducing(Model):
     reduce_offspring: Selection
     final_reduce: Selection
 
-    def keep(self, state: State) -> None:
-        self.lots.keep(state)
+    def serialize(self, state: State) -> None:
+        self.rng.serialize(state)
 
     def mate(self, generation: int, parents: Members, pairs: Array) -> None:
-        pairs[...] = self.selection._parents(self.lots, parents.losses, pairs.size).reshape(-1, 2)
+        pairs[...] = self.selection._parents(self.rng, parents.losses, pairs.size).reshape(-1, 2)
 
     def survive(self, generation: int, parents: Members, children: Members) -> Array:
-        xp, size = self.lots.device.xp, len(parents.losses)
+        xp, size = self.rng.device.xp, len(parents.losses)
         losses = xp.concatenate([parents.losses, children.losses])
         if not generation:
             return xp.arange(len(losses))
@@ -37,7 +37,7 @@ class Reducing(Model):
         def reduced(numbers: Array, selection: Selection, count: int) -> Array:
             if not 0 < count < len(numbers):
                 return numbers[:count]
-            return numbers[selection._survivors(self.lots, losses[numbers], count)]
+            return numbers[selection._survivors(self.rng, losses[numbers], count)]
 
         elite = xp.argsort(parents.losses if self.is_strong else losses, kind="stable")[
             : self.elite

@@ -5,8 +5,13 @@ from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 from typing import Any, ClassVar
 
-from warpbreed.algorithms.base import MOST_CANDIDATES, Method, Strategy, Task
-from warpbreed.algorithms.common.array_rng import Lots
+from warpbreed.algorithms.base import (
+    MAX_CANDIDATES,
+    AlgorithmContext,
+    AlgorithmSpec,
+    RunningAlgorithm,
+)
+from warpbreed.algorithms.common.array_rng import ArrayRng
 from warpbreed.algorithms.common.selection import (
     Selection,
     Tournament,
@@ -15,17 +20,17 @@ from warpbreed.algorithms.common.selection import (
 )
 from warpbreed.algorithms.genetic.age_layers import AgeLayered
 from warpbreed.algorithms.genetic.cellular import Cellular
-from warpbreed.algorithms.genetic.custom_variation import ROLES, OwnOperators
-from warpbreed.algorithms.genetic.easea_replacement import Reducing
-from warpbreed.algorithms.genetic.generation import Evolution, Model, Rates
+from warpbreed.algorithms.genetic.custom_variation import ROLES, CustomVariation
+from warpbreed.algorithms.genetic.easea_replacement import EaseaReplacement
+from warpbreed.algorithms.genetic.generation import GeneticLoop, Replacement, VariationRates
 from warpbreed.algorithms.genetic.generational import Generational
-from warpbreed.algorithms.local_search.base import Improve, LocalSearch
+from warpbreed.algorithms.local_search.base import Improver, LocalSearch
 from warpbreed.devices.base import Array
-from warpbreed.errors import InputError, one_of, share, whole_number
+from warpbreed.errors import InputError, check_choice, check_fraction, check_int
 from warpbreed.spaces.base import Space
-from warpbreed.spaces.vector_variation import Vectors
+from warpbreed.spaces.vector_variation import VectorSpace
 
-_USUAL, _USUAL_IF_DEAR = 200, 24
+_DEFAULT_POPULATION, _EXPENSIVE_POPULATION = 200, 24
 _SORTING_BYTES = 200  # for each candidate, while survivors are picked
 _REDUCING = ("surviving_parents", "surviving_offspring", "offspring")
 _REDUCERS = ("reduce_parents", "reduce_offspring", "final_reduce")
@@ -34,11 +39,11 @@ Selector = Selection | str | Callable[..., Any]
 
 
 @dataclass(frozen=True, repr=False)
-class Breeding(Method):
+class GeneticSettings(AlgorithmSpec):
     """The settings that the GA and NSGA-II share."""
 
-    _in_box: ClassVar[bool] = False
-    _breeds: ClassVar[bool] = True
+    _searches_box: ClassVar[bool] = False
+    _uses_space_variation: ClassVar[bool] = True
 
     population: int | None = None
     _: KW_ONLY
@@ -51,58 +56,68 @@ class Breeding(Method):
     mutate: Callable[..., Any] | None = None
     local_search: LocalSearch | Callable[..., Any] | None = None
 
-    def _sizes(self, task: Task, population: object, usual: int) -> tuple[int, int]:
+    def _sizes(
+        self, context: AlgorithmContext, population: object, default: int
+    ) -> tuple[int, int]:
         """Return the population and the offspring."""
-        row_bytes = task.domain.genes * task.domain.dtype.itemsize
-        size = task.population(population, usual, 2, 3 * row_bytes + _SORTING_BYTES)
+        row_bytes = context.domain.genes * context.domain.dtype.itemsize
+        size = context.choose_population(population, default, 2, 3 * row_bytes + _SORTING_BYTES)
         offspring = size if self.offspring is None else count_of("offspring", self.offspring, size)
-        offspring = whole_number("offspring", offspring, 1, MOST_CANDIDATES - size)
+        offspring = check_int("offspring", offspring, 1, MAX_CANDIDATES - size)
         if offspring > size:
-            task.require_room(offspring, row_bytes + _SORTING_BYTES, 2 * size * row_bytes)
+            context.require_memory(offspring, row_bytes + _SORTING_BYTES, 2 * size * row_bytes)
         return size, offspring
 
-    def _evolve(self, task: Task, model: Model, size: int, offspring: int) -> Strategy:
-        space = breeding_space(task, self.gene_probability)
-        rates = Rates(
-            task.seed,
-            MOST_CANDIDATES,  # all are in one run
-            share("crossover_probability", self.crossover_probability),
-            share("mutation_probability", self.mutation_probability),
+    def _evolve(
+        self, context: AlgorithmContext, replacement: Replacement, size: int, offspring: int
+    ) -> RunningAlgorithm:
+        space = variation_space(context, self.gene_probability)
+        rates = VariationRates(
+            context.seed,
+            MAX_CANDIDATES,  # all are in one run
+            check_fraction("crossover_probability", self.crossover_probability),
+            check_fraction("mutation_probability", self.mutation_probability),
             self.crossover is not None,
             self.mutate is not None,
         )
         functions, improve = {role: getattr(self, role) for role in ROLES}, None
         if isinstance(self.local_search, LocalSearch):
-            improve = functions.pop("local_search")._start(task)
-        if task.domain.has_structures and any(functions.values()):
+            improve = functions.pop("local_search")._start(context)
+        if context.domain.has_structures and any(functions.values()):
             raise InputError("Programs and sentences have operators of their own. Leave yours out.")
-        own = OwnOperators(task, rates, functions)
-        return _UsersEvolution(task, own, improve, space, model, rates, size, offspring)
+        custom = CustomVariation(context, rates, functions)
+        return _RunningGA(context, custom, improve, space, replacement, rates, size, offspring)
 
 
-class _UsersEvolution(Evolution):
+class _RunningGA(GeneticLoop):
     """With starting points, the user's own operators and a local search."""
 
-    def __init__(self, task: Task, own: OwnOperators, improve: Improve | None, *rest: Any) -> None:
-        super().__init__(task.device, *rest)
-        self._task, self._own, self._improve = task, own, improve
-        self._best = task.best.genomes[0, 0]
+    def __init__(
+        self,
+        context: AlgorithmContext,
+        custom: CustomVariation,
+        improve: Improver | None,
+        *rest: Any,
+    ) -> None:
+        super().__init__(context.device, *rest)
+        self._context, self._custom, self._improve = context, custom, improve
+        self._best = context.best.genomes[0, 0]
 
     def ask(self) -> Array:
         children = self.mate()
         family = self.parents.genomes, self.pairs, children, self.generation
-        self._own.apply(("crossover",), *family)
+        self._custom.apply(("crossover",), *family)
         self.breed(range(len(children)))
-        self._own.apply(("initialize", "mutate", "local_search"), *family)
+        self._custom.apply(("initialize", "mutate", "local_search"), *family)
         if not self.generation:
-            self._task.place_starts(children)
+            self._context.inject(children)
         if self._improve is not None:
             self._improve(children, self._best, self.generation)
         return children
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class GA(Breeding):
+class GA(GeneticSettings):
     """A genetic algorithm for any space, with EASEA's model of a generation.
 
     A size may be an int, which is a count, or a float, which is a share of its group.
@@ -152,38 +167,42 @@ class GA(Breeding):
     age_layers: int | None = None
     age_gap: int = 10
 
-    def _start(self, task: Task) -> Strategy:
+    def _start(self, context: AlgorithmContext) -> RunningAlgorithm:
         if self.grid is not None:
-            return self._cellular(task)
-        usual = _USUAL if _can_be_lavish(task) else _USUAL_IF_DEAR
-        size, offspring = self._sizes(task, self.population, usual)
+            return self._cellular(context)
+        default = _DEFAULT_POPULATION if _is_cheap(context) else _EXPENSIVE_POPULATION
+        size, offspring = self._sizes(context, self.population, default)
         selection = choose_selection("selection", self.selection)
         if self.age_layers is None:
             return self._evolve(
-                task, self._model(task, selection, size, offspring), size, offspring
+                context, self._replacement(context, selection, size, offspring), size, offspring
             )
-        self._refuse("age_layers", *_REDUCING, *_REDUCERS, "elite", "elitism")
-        layers = whole_number("age_layers", self.age_layers, 2, max(2, min(size // 2, 100)))
-        gap = whole_number("age_gap", self.age_gap, 1)
-        model = AgeLayered(Lots(task.device, task.seed), selection, size, layers, gap)
-        return self._evolve(task, model, size, size)
+        self._forbid("age_layers", *_REDUCING, *_REDUCERS, "elite", "elitism")
+        layers = check_int("age_layers", self.age_layers, 2, max(2, min(size // 2, 100)))
+        gap = check_int("age_gap", self.age_gap, 1)
+        replacement = AgeLayered(
+            ArrayRng(context.device, context.seed), selection, size, layers, gap
+        )
+        return self._evolve(context, replacement, size, size)
 
-    def _cellular(self, task: Task) -> Strategy:
-        self._refuse("grid", *_REDUCING, *_REDUCERS, "elite", "elitism", "selection", "age_layers")
+    def _cellular(self, context: AlgorithmContext) -> RunningAlgorithm:
+        self._forbid("grid", *_REDUCING, *_REDUCERS, "elite", "elitism", "selection", "age_layers")
         if not isinstance(self.grid, tuple | list) or len(self.grid) != 2:
             raise InputError(f"grid must be (rows, columns), but it is {self.grid!r}.")
-        rows, columns = (whole_number("Each side of the grid", side, 1) for side in self.grid)
+        rows, columns = (check_int("Each side of the grid", side, 1) for side in self.grid)
         if self.population not in (None, rows * columns):
             raise InputError(f"The grid has {rows * columns:,} cells: leave the population out.")
-        size, _ = self._sizes(task, rows * columns, 0)
-        return self._evolve(task, Cellular(task.device, task.seed, columns), size, size)
+        size, _ = self._sizes(context, rows * columns, 0)
+        return self._evolve(context, Cellular(context.device, context.seed, columns), size, size)
 
-    def _model(self, task: Task, selection: Selection, size: int, offspring: int) -> Model:
+    def _replacement(
+        self, context: AlgorithmContext, selection: Selection, size: int, offspring: int
+    ) -> Replacement:
         elite = count_of("elite", self.elite, size, size)
-        is_strong = one_of("elitism", self.elitism, ("weak", "strong")) == "strong"
-        is_generational = _can_be_lavish(task) and not self._changed(*_REDUCING, *_REDUCERS)
+        is_strong = check_choice("elitism", self.elitism, ("weak", "strong")) == "strong"
+        is_generational = _is_cheap(context) and not self._changed(*_REDUCING, *_REDUCERS)
         if is_generational and isinstance(selection, Tournament) and elite == 1 and not is_strong:
-            return Generational(task.device, task.seed, task.best, selection.size, 0.0)
+            return Generational(context.device, context.seed, context.best, selection.size, 0.0)
         old, young = (0 if is_generational else size), offspring
         if self.surviving_parents is not None:
             old = count_of("surviving_parents", self.surviving_parents, size, size)
@@ -197,33 +216,37 @@ class GA(Breeding):
         first, second, final = (
             choose_selection(name, getattr(self, name) or Truncation()) for name in _REDUCERS
         )
-        lots = Lots(task.device, task.seed)
-        return Reducing(lots, selection, elite, is_strong, old, first, young, second, final)
+        rng = ArrayRng(context.device, context.seed)
+        return EaseaReplacement(rng, selection, elite, is_strong, old, first, young, second, final)
 
     def _changed(self, *names: str) -> list[str]:
         return [name for name in names if getattr(self, name) != getattr(GA, name)]
 
-    def _refuse(self, structure: str, *names: str) -> None:
+    def _forbid(self, structure: str, *names: str) -> None:
         if changed := self._changed(*names):
             raise InputError(
                 f"With {structure}, {changed[0]} has no meaning. Leave one of them out."
             )
 
 
-def _can_be_lavish(task: Task) -> bool:
+def _is_cheap(context: AlgorithmContext) -> bool:
     """A sentence that comes again costs nothing, and a few would soon be all alike."""
-    return bool(task.crowd or task.domain.grammar)
+    return bool(context.saturating_population or context.domain.grammar)
 
 
-def breeding_space(task: Task, gene_probability: object) -> Space:
-    rate = None if gene_probability is None else share("gene_probability", gene_probability)
-    if task.domain.structure is None:
-        return Vectors(task.domain, rate)
-    return task.domain.structure._genomes.with_gene_probability(rate)
+def variation_space(context: AlgorithmContext, gene_probability: object) -> Space:
+    rate = (
+        None if gene_probability is None else check_fraction("gene_probability", gene_probability)
+    )
+    if context.domain.structure is None:
+        return VectorSpace(context.domain, rate)
+    return context.domain.structure._genomes.with_gene_probability(rate)
 
 
-def count_of(name: str, value: Any, group: int, most: int = MOST_CANDIDATES) -> int:
+def count_of(name: str, value: Any, group: int, maximum: int = MAX_CANDIDATES) -> int:
     """An int is a count, and a float is a share of the group."""
     if isinstance(value, Integral):
-        return whole_number(name, value, 0, most)
-    return int(share(f"{name}, as a share,", value, min(100, most / group)) * group + 1e-9)
+        return check_int(name, value, 0, maximum)
+    return int(
+        check_fraction(f"{name}, as a share,", value, min(100, maximum / group)) * group + 1e-9
+    )

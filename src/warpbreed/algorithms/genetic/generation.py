@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from warpbreed.algorithms.base import Members, Resident, Scores
-from warpbreed.devices.base import Array, Device, Kernel, for_arrays
-from warpbreed.devices.lanes import stride
-from warpbreed.devices.random import BREEDING, Stream, chance, draw
+from warpbreed.algorithms.base import AcceptsMigrants, Members, Scores
+from warpbreed.devices.base import Array, Device, Kernel, cache_by_arrays
+from warpbreed.devices.lanes import nonzero_step
+from warpbreed.devices.random import BREEDING, Stream, bernoulli, draw
 from warpbreed.spaces.base import Space, Variation
-from warpbreed.spaces.variables import MOST_VARIABLES
+from warpbreed.spaces.variables import MAX_VARIABLES
 from warpbreed.storage.state import State
 
 # A pair is a mother's and a father's number. Past the last parent, numbers go on in the archive.
@@ -23,27 +23,29 @@ FRESH = -1  # as the mother: the child is made at random
 CLONE = -1  # as the father: the child is the mother, unchanged
 
 
-class Rates(NamedTuple):
+class VariationRates(NamedTuple):
     seed: int
     run_size: int  # the children of each run
     crossover: float
     mutation: float
-    own_crossover: bool = False  # it has been done already, by the user's function
-    own_mutation: bool = False  # it will follow
+    custom_crossover: bool = False  # it has been done already, by the user's function
+    custom_mutation: bool = False  # it will follow
 
 
-def stream_of(item: int, rates: Rates, generation: int) -> Stream:
+def stream_of(item: int, rates: VariationRates, generation: int) -> Stream:
     return Stream(rates.seed, item // rates.run_size, generation, item % rates.run_size)
 
 
-def decide(pair: Any, stream: Stream, rates: Rates) -> tuple[bool, bool]:
+def choose_variation(pair: Any, stream: Stream, rates: VariationRates) -> tuple[bool, bool]:
     """Whether the child is crossed, and whether it is mutated."""
     words, varies = draw(stream, BREEDING, 0), pair[0] != FRESH and pair[1] != CLONE
-    return varies and chance(words[2], rates.crossover), varies and chance(words[3], rates.mutation)
+    return varies and bernoulli(words[2], rates.crossover), varies and bernoulli(
+        words[3], rates.mutation
+    )
 
 
 @functools.cache
-def breeder(variation: Variation) -> Kernel:
+def breeding_kernel(variation: Variation) -> Kernel:
     create, cross, mutate, perturb = variation
 
     def breed(
@@ -52,24 +54,24 @@ def breeder(variation: Variation) -> Kernel:
         archive: Any,
         pairs: Any,
         children: Any,
-        rules: Any,
-        rates: Rates,
+        params: Any,
+        rates: VariationRates,
         generation: int,
     ) -> None:
         stream, child, first = stream_of(item, rates, generation), children[item], pairs[item, 0]
         if first == FRESH:
-            create(child, rules, stream)
+            create(child, params, stream)
             return
         mother = parents[first] if first < len(parents) else archive[first - len(parents)]
-        crossing, mutating = decide(pairs[item], stream, rates)
-        mutating = mutating and not rates.own_mutation
+        crossing, mutating = choose_variation(pairs[item], stream, rates)
+        mutating = mutating and not rates.custom_mutation
         if crossing:
-            if not rates.own_crossover:
-                cross(mother, parents[pairs[item, 1]], child, rules, stream)
+            if not rates.custom_crossover:
+                cross(mother, parents[pairs[item, 1]], child, params, stream)
             if mutating:
-                perturb(child, rules, stream)
+                perturb(child, params, stream)
         elif mutating:
-            mutate(mother, child, rules, stream)
+            mutate(mother, child, params, stream)
         else:
             for gene in range(len(child)):
                 child[gene] = mother[gene]
@@ -77,7 +79,7 @@ def breeder(variation: Variation) -> Kernel:
     return breed
 
 
-class Model(ABC):
+class Replacement(ABC):
     archive: Array = None  # genomes that can be mothers besides the parents
 
     @abstractmethod
@@ -91,26 +93,37 @@ class Model(ABC):
         None means all children and no parents. In generation 0 there are no parents.
         """
 
-    def keep(self, state: State) -> None:  # noqa: B027
+    def serialize(self, state: State) -> None:  # noqa: B027
         """Most models remember nothing."""
 
 
-class Evolution(Resident):
+class GeneticLoop(AcceptsMigrants):
     def __init__(
-        self, device: Device, space: Space, model: Model, rates: Rates, size: int, offspring: int
+        self,
+        device: Device,
+        space: Space,
+        replacement: Replacement,
+        rates: VariationRates,
+        size: int,
+        offspring: int,
     ) -> None:
-        self._device, self._space, self._model, self._rates = device, space, model, rates
+        self._device, self._space, self._replacement, self._rates = (
+            device,
+            space,
+            replacement,
+            rates,
+        )
         self.population, self._offspring, self.generation = size, offspring, 0
         self.children = device.zeros((size, space.genes), space.dtype)
         self._spare = device.zeros((size, space.genes), space.dtype)
         self._all_pairs = device.upload(np.full((max(size, offspring), 2), FRESH, np.int32))
         self.pairs = self._all_pairs[:size]
         self.parents = Members(self._spare[:0], device.empty(0, np.float64))
-        kernel, rules = breeder(space.variation), space.rules(device)
-        archive = self._spare[:0] if model.archive is None else model.archive
-        self._breeder = for_arrays(
+        kernel, params = breeding_kernel(space.variation), space.params(device)
+        archive = self._spare[:0] if replacement.archive is None else replacement.archive
+        self._breeder = cache_by_arrays(
             lambda parents, children: device.bind(
-                kernel, parents, archive, self._all_pairs, children, rules, rates,
+                kernel, parents, archive, self._all_pairs, children, params, rates,
                 work=100 + 10 * space.genes,
             )
         )  # fmt: skip
@@ -122,7 +135,7 @@ class Evolution(Resident):
     def mate(self) -> Array:
         """Return the children's rows, for `breed` to fill."""
         if self.generation:
-            self._model.mate(self.generation, self.parents, self.pairs)
+            self._replacement.mate(self.generation, self.parents, self.pairs)
         return self.children
 
     def breed(self, batch: range) -> None:
@@ -138,7 +151,7 @@ class Evolution(Resident):
         if many and self.parents.objectives is None:  # no parent has had a score
             unknown = (len(self.parents.losses), scores.outputs.shape[1] - 1)
             self.parents = self.parents._replace(objectives=self._device.xp.full(unknown, math.inf))
-        chosen = self._model.survive(self.generation, self.parents, children)
+        chosen = self._replacement.survive(self.generation, self.parents, children)
         if chosen is None:
             self.parents, self.children, self._spare = children, self._spare, self.children
         else:
@@ -150,27 +163,27 @@ class Evolution(Resident):
     def members(self) -> Members:
         return self.parents
 
-    residents = members
+    replaceable_members = members
 
-    def keep(self, state: State) -> None:
+    def serialize(self, state: State) -> None:
         device, parents = self._device, self.parents
         self.generation = state.count("generation", self.generation, 1)
         is_gathered = state.value("is gathered", parents.genomes is not self._spare)
         width = 0 if parents.objectives is None else parents.objectives.shape[1]
-        width = state.count("objectives", width, most=MOST_VARIABLES)
+        width = state.count("objectives", width, high=MAX_VARIABLES)
         if state.is_restoring:  # to the arrays that `tell` leaves
             values = device.empty((self.population, width), np.float64) if width else None
             self.parents = Members(self._spare, device.empty(self.population, np.float64), values)
             self.pairs = self._all_pairs[: self._offspring]
             if is_gathered or self._offspring != self.population:
-                self._make_room_to_gather()
-        state.array("genomes", device, self.parents.genomes, self._space.holds)
+                self._allocate_children()
+        state.array("genomes", device, self.parents.genomes, self._space.contains)
         state.array("losses", device, self.parents.losses)
         if width:
             state.array("scores", device, self.parents.objectives)
-        self._model.keep(state)
+        self._replacement.serialize(state)
 
-    def _make_room_to_gather(self) -> None:
+    def _allocate_children(self) -> None:
         shape = self._offspring, self._space.genes
         self._spare, self.children = self.children, self._device.zeros(shape, self._space.dtype)
 
@@ -189,12 +202,12 @@ class Evolution(Resident):
         if self.generation:
             self._spare = parents.genomes
         else:
-            self._make_room_to_gather()
+            self._allocate_children()
 
 
 def _gather(item: int, parents: Any, children: Any, chosen: Any, into: Any, lanes: int) -> None:
     row, lane = divmod(item, lanes)
     number = chosen[row]
     genome = parents[number] if number < len(parents) else children[number - len(parents)]
-    for gene in range(lane, len(genome), stride(lanes)):
+    for gene in range(lane, len(genome), nonzero_step(lanes)):
         into[row, gene] = genome[gene]

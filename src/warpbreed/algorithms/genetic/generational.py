@@ -10,18 +10,18 @@ from typing import Any
 from warpbreed.algorithms.base import Members
 from warpbreed.algorithms.common.elites import Elites, best_niche
 from warpbreed.algorithms.common.selection import tournament
-from warpbreed.algorithms.genetic.generation import CLONE, Model
-from warpbreed.devices.base import Array, Device, for_arrays
-from warpbreed.devices.random import BREEDING, Stream, below, chance, draw
+from warpbreed.algorithms.genetic.generation import CLONE, Replacement
+from warpbreed.devices.base import Array, Device, cache_by_arrays
+from warpbreed.devices.random import BREEDING, Stream, bernoulli, draw, randbelow
 
 
-class Generational(Model):
+class Generational(Replacement):
     def __init__(
         self, device: Device, seed: int, elites: Elites, tournament: int, elite_parent_share: float
     ) -> None:
         self.archive = elites.genomes.reshape(elites.losses.size, -1)
         settings = elites.losses, seed, tournament, elite_parent_share
-        self._mating = for_arrays(
+        self._mating = cache_by_arrays(
             lambda losses, pairs: device.bind(_mate, losses, pairs, *settings)
         )
 
@@ -47,8 +47,8 @@ def _mate(
     run, individual = divmod(item, count)
     stream, rivals = Stream(seed, run, generation, individual), losses[run * count :][:count]
     words = draw(stream, BREEDING, 0)
-    niche = best_niche(elite_losses[run]) if individual == 0 else below(words[0], niches)
-    from_elite = individual == 0 or chance(words[1], elite_parent_share)
+    niche = best_niche(elite_losses[run]) if individual == 0 else randbelow(words[0], niches)
+    from_elite = individual == 0 or bernoulli(words[1], elite_parent_share)
     for parent in range(2):
         pairs[item, parent] = run * count + tournament(rivals, size, stream, parent)
     if from_elite and elite_losses[run, niche] < math.inf:

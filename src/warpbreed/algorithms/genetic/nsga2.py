@@ -10,28 +10,28 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from warpbreed.algorithms.base import Members, Strategy, Task
-from warpbreed.algorithms.common.array_rng import Lots
+from warpbreed.algorithms.base import AlgorithmContext, Members, RunningAlgorithm
+from warpbreed.algorithms.common.array_rng import ArrayRng
 from warpbreed.algorithms.common.nondominated_sort import (
     distinct_points,
     front_numbers,
+    objective_ranks,
     ordered_by,
-    places_of,
 )
-from warpbreed.algorithms.genetic.ga import Breeding
-from warpbreed.algorithms.genetic.generation import Model
+from warpbreed.algorithms.genetic.ga import GeneticSettings
+from warpbreed.algorithms.genetic.generation import Replacement
 from warpbreed.devices.base import Array, Device
-from warpbreed.devices.random import SELECTION, Stream, below, draw
+from warpbreed.devices.random import SELECTION, Stream, draw, randbelow
 from warpbreed.fitness.score import INFEASIBLE
 from warpbreed.storage.state import State
 
-_USUAL, _USUAL_IF_DEAR = 100, 40
-_LARGEST_CROWD = 4096  # the front grows as large as the population, and more is of no use
+_DEFAULT_POPULATION, _EXPENSIVE_POPULATION = 100, 40
+_MAX_DEFAULT = 4096  # the front grows as large as the population, and more is of no use
 _RANKING_BYTES = 300  # for each parent and child, with three objectives
 
 
 @dataclass(frozen=True, repr=False)
-class NSGA2(Breeding):
+class NSGA2(GeneticSettings):
     """A genetic algorithm for two or more objectives, on any space.
 
     The result is a front: the candidates that no other beats on one objective without losing on
@@ -52,34 +52,36 @@ class NSGA2(Breeding):
         Your own operators, as for wb.GA.
     """
 
-    _one_objective: ClassVar[bool] = False
-    _many_objectives: ClassVar[bool] = True
+    _single_objective: ClassVar[bool] = False
+    _multi_objective: ClassVar[bool] = True
 
-    def _start(self, task: Task) -> Strategy:
-        usual = _USUAL if task.crowd else _USUAL_IF_DEAR
-        size, offspring = self._sizes(task.with_crowd(_LARGEST_CROWD), self.population, usual)
-        row_bytes = task.domain.genes * task.domain.dtype.itemsize
+    def _start(self, context: AlgorithmContext) -> RunningAlgorithm:
+        default = _DEFAULT_POPULATION if context.saturating_population else _EXPENSIVE_POPULATION
+        size, offspring = self._sizes(context.capped(_MAX_DEFAULT), self.population, default)
+        row_bytes = context.domain.genes * context.domain.dtype.itemsize
         each = row_bytes + _RANKING_BYTES
-        task.require_room(size, row_bytes + each + each * offspring // size)
-        return self._evolve(task, Crowded(Lots(task.device, task.seed), size), size, offspring)
+        context.require_memory(size, row_bytes + each + each * offspring // size)
+        return self._evolve(
+            context, RankAndCrowding(ArrayRng(context.device, context.seed), size), size, offspring
+        )
 
 
 @dataclass
-class Crowded(Model):
+class RankAndCrowding(Replacement):
     """Keeps the population in order from best to worst, so the lower number wins a tournament."""
 
-    lots: Lots
+    rng: ArrayRng
     size: int
 
-    def keep(self, state: State) -> None:
-        self.lots.keep(state)
+    def serialize(self, state: State) -> None:
+        self.rng.serialize(state)
 
     def mate(self, generation: int, parents: Members, pairs: Array) -> None:
-        arguments = pairs, len(parents.losses), self.lots.seed, generation
-        self.lots.device.launch(_mate, range(len(pairs)), *arguments)
+        arguments = pairs, len(parents.losses), self.rng.seed, generation
+        self.rng.device.launch(_mate, range(len(pairs)), *arguments)
 
     def survive(self, generation: int, parents: Members, children: Members) -> Array:
-        xp = self.lots.device.xp
+        xp = self.rng.device.xp
         losses = xp.concatenate([parents.losses, children.losses])
         # Children go before their equals, so that the search can drift across a plateau.
         newest = xp.arange(len(losses) - 1, -1, -1)
@@ -95,22 +97,22 @@ class Crowded(Model):
 
     def _ranked(self, rows: Array, objectives: Array) -> Array:
         """The crowded comparison (section III-B), with ties broken at random."""
-        device, xp = self.lots.device, self.lots.device.xp
+        device, xp = self.rng.device, self.rng.device.xp
         rows, groups, starts, values = distinct_points(device, rows, objectives)
-        places = places_of(device, values)
-        fronts = front_numbers(device, places, self.size)
-        distances = crowding_distances(device, values, places, fronts)
-        order = ordered_by(device, [fronts, -distances, self.lots.uniform(len(fronts))])
+        ranks = objective_ranks(device, values)
+        fronts = front_numbers(device, ranks, self.size)
+        distances = crowding_distances(device, values, ranks, fronts)
+        order = ordered_by(device, [fronts, -distances, self.rng.uniform(len(fronts))])
         if len(order) >= min(self.size, len(rows)):
             return rows[starts[order]]
         # Then every vector's second copy, every vector's third, and so on.
-        standings = xp.empty(len(order), np.int64)
-        standings[order] = xp.arange(len(order))
+        positions = xp.empty(len(order), np.int64)
+        positions[order] = xp.arange(len(order))
         copies = xp.arange(len(rows)) - starts[groups]
-        return rows[xp.argsort(copies * len(order) + standings[groups], kind="stable")]
+        return rows[xp.argsort(copies * len(order) + positions[groups], kind="stable")]
 
 
-def crowding_distances(device: Device, values: Array, places: Array, fronts: Array) -> Array:
+def crowding_distances(device: Device, values: Array, ranks: Array, fronts: Array) -> Array:
     """The sum, over the objectives, of the share of its front that lies between its neighbours."""
     xp, count = device.xp, len(fronts)
     distances, order = xp.zeros(count, np.float64), xp.argsort(fronts, kind="stable")
@@ -118,7 +120,7 @@ def crowding_distances(device: Device, values: Array, places: Array, fronts: Arr
     ends = xp.searchsorted(in_order, xp.arange(count), side="right")
     for objective, column in enumerate(values):
         if objective:
-            order = xp.argsort(fronts * count + places[:, objective - 1], kind="stable")
+            order = xp.argsort(fronts * count + ranks[:, objective - 1], kind="stable")
         device.bind(_add_gap, column, order, in_order, ends, distances, work=5)(range(count))
     return distances
 
@@ -136,5 +138,5 @@ def _add_gap(item: int, values: Any, order: Any, fronts: Any, ends: Any, distanc
 
 def _mate(item: int, pairs: Any, size: int, seed: int, generation: int) -> None:
     words = draw(Stream(seed, 0, generation, item), SELECTION, 0)
-    pairs[item, 0] = below(min(words[0], words[1]), size)
-    pairs[item, 1] = below(min(words[2], words[3]), size)
+    pairs[item, 0] = randbelow(min(words[0], words[1]), size)
+    pairs[item, 1] = randbelow(min(words[2], words[3]), size)

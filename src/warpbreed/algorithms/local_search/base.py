@@ -9,20 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from warpbreed.algorithms.base import MOST_CANDIDATES, Task
-from warpbreed.algorithms.genetic.custom_variation import OwnOperators
-from warpbreed.algorithms.genetic.generation import FRESH, Rates
+from warpbreed.algorithms.base import MAX_CANDIDATES, AlgorithmContext
+from warpbreed.algorithms.genetic.custom_variation import CustomVariation
+from warpbreed.algorithms.genetic.generation import FRESH, VariationRates
 from warpbreed.devices.base import Array
 from warpbreed.errors import InputError
 
-# (rows, settled, generation) changes the rows in place. After generation 0, `settled` is a row that
+# (rows, settled, generation) changes the rows in place. After generation 0, `reference` is a row that
 # it has improved before, so that it may look only where another differs from that.
-Improve = Callable[[Array, Array, int], None]
+Improver = Callable[[Array, Array, int], None]
 
 
 class LocalSearch(ABC):
     @abstractmethod
-    def _start(self, task: Task) -> Improve: ...
+    def _start(self, context: AlgorithmContext) -> Improver: ...
 
     def _signature_parts(self, value_of: Callable[[Any], Any]) -> object:
         return [type(self).__name__, *map(value_of, vars(self).values())]
@@ -31,9 +31,11 @@ class LocalSearch(ABC):
         return f"{type(self).__name__}(...)"
 
 
-def require_permutations(task: Task, user: object, size: int | None = None) -> int:
+def check_permutation_space(
+    context: AlgorithmContext, user: object, size: int | None = None
+) -> int:
     """Return the size of the space. `size` is that of the user's matrix."""
-    domain, name = task.domain, type(user).__name__
+    domain, name = context.domain, type(user).__name__
     if len(domain.fields) > 1 or not domain.permutations:
         raise InputError(f"{name} needs one wb.Permutations as the space, not {domain!s:.80}.")
     if size not in (None, domain.genes):
@@ -41,13 +43,13 @@ def require_permutations(task: Task, user: object, size: int | None = None) -> i
     return domain.genes
 
 
-def improver(task: Task, local_search: Any, population: int) -> Improve:
+def make_improver(context: AlgorithmContext, local_search: Any, population: int) -> Improver:
     if isinstance(local_search, LocalSearch):
-        return local_search._start(task)
-    own = OwnOperators(
-        task, Rates(task.seed, MOST_CANDIDATES, 0, 0), {"local_search": local_search}
+        return local_search._start(context)
+    custom = CustomVariation(
+        context, VariationRates(context.seed, MAX_CANDIDATES, 0, 0), {"local_search": local_search}
     )
-    pairs = task.device.upload(np.full((population, 2), FRESH, np.int32))
-    return lambda rows, settled, generation: own.apply(
+    pairs = context.device.upload(np.full((population, 2), FRESH, np.int32))
+    return lambda rows, reference, generation: custom.apply(
         ["local_search"], rows, pairs, rows, generation
     )

@@ -15,15 +15,15 @@ from numpy.typing import NDArray
 from warpbreed.devices.base import Array, Device
 from warpbreed.errors import InputError
 
-MOST_CITIES = 20_000
-_LARGEST_VALUE = 1e100  # sums and squares stay finite
+MAX_CITIES = 20_000
+_MAX_VALUE = 1e100  # sums and squares stay finite
 _TSPLIB_RADIUS, _EARTH_RADIUS = 6378.388, 6371.0088  # km
 _CELLS_AT_ONCE = 1 << 22
 
-Rule = Callable[[Any, int, int], float]
+DistanceRule = Callable[[Any, int, int], float]
 
 
-def looked_up(matrix: Any, a: int, b: int) -> float:
+def matrix_entry(matrix: Any, a: int, b: int) -> float:
     return float(np.float64(matrix[a, b]))
 
 
@@ -32,16 +32,16 @@ def _squared(points: Any, a: int, b: int) -> float:
     return x * x + y * y + z * z
 
 
-def straight(points: Any, a: int, b: int) -> float:
+def euclidean(points: Any, a: int, b: int) -> float:
     return math.sqrt(_squared(points, a, b))
 
 
 def rounded(points: Any, a: int, b: int) -> float:
-    return float(math.floor(straight(points, a, b) + 0.5))
+    return float(math.floor(euclidean(points, a, b) + 0.5))
 
 
 def rounded_up(points: Any, a: int, b: int) -> float:
-    return float(math.ceil(straight(points, a, b)))
+    return float(math.ceil(euclidean(points, a, b)))
 
 
 def pseudo_euclidean(points: Any, a: int, b: int) -> float:
@@ -49,7 +49,7 @@ def pseudo_euclidean(points: Any, a: int, b: int) -> float:
 
 
 def _angle(points: Any, a: int, b: int) -> float:
-    return 2.0 * math.asin(min(1.0, 0.5 * straight(points, a, b)))
+    return 2.0 * math.asin(min(1.0, 0.5 * euclidean(points, a, b)))
 
 
 def great_circle(points: Any, a: int, b: int) -> float:
@@ -61,9 +61,9 @@ def geographical(points: Any, a: int, b: int) -> float:
 
 
 # As checkpoints know them, whatever the functions are called.
-RULE_NAMES: dict[Rule, str] = {
-    looked_up: "looked_up",
-    straight: "straight",
+RULE_NAMES: dict[DistanceRule, str] = {
+    matrix_entry: "looked_up",
+    euclidean: "straight",
     rounded: "rounded",
     rounded_up: "rounded_up",
     pseudo_euclidean: "pseudo_euclidean",
@@ -72,7 +72,7 @@ RULE_NAMES: dict[Rule, str] = {
 }
 
 
-def on_a_sphere(latitudes: NDArray[Any], longitudes: NDArray[Any]) -> NDArray[np.float64]:
+def sphere_points(latitudes: NDArray[Any], longitudes: NDArray[Any]) -> NDArray[np.float64]:
     """Points for the last two rules, from angles in radians."""
     ring = np.cos(latitudes)
     return np.c_[ring * np.cos(longitudes), ring * np.sin(longitudes), np.sin(latitudes)]
@@ -88,7 +88,7 @@ class Neighbours(NamedTuple):
 @dataclass(frozen=True, eq=False, repr=False)
 class Distances:
     table: NDArray[Any]  # a matrix, or points in three dimensions
-    rule: Rule = looked_up
+    rule: DistanceRule = matrix_entry
 
     def __len__(self) -> int:
         return len(self.table)
@@ -101,7 +101,7 @@ class Distances:
 
     @cached_property
     def is_symmetric(self) -> bool:
-        return self.rule is not looked_up or np.array_equal(self.table, self.table.T)
+        return self.rule is not matrix_entry or np.array_equal(self.table, self.table.T)
 
     def length(self, tour: NDArray[Any]) -> float:
         legs = zip(np.roll(tour, 1).tolist(), tour.tolist(), strict=True)
@@ -123,8 +123,8 @@ class Distances:
         return found
 
     def _nearest(self, count: int, incoming: bool) -> NDArray[np.intp]:
-        size, own = len(self), np.arange(len(self))[:, None]
-        if self.rule is looked_up:
+        size, itself = len(self), np.arange(len(self))[:, None]
+        if self.rule is matrix_entry:
             matrix, step = self.table.T if incoming else self.table, 1 + _CELLS_AT_ONCE // size
             blocks = (matrix[first : first + step] for first in range(0, size, step))
             near = np.vstack([_lowest(block, count + 1) for block in blocks])
@@ -133,7 +133,7 @@ class Distances:
 
             near = KDTree(self.table).query(self.table, range(1, count + 2))[1]
         # Among cities in the same place, a city need not be its own first neighbour.
-        return np.take_along_axis(near, np.argsort(near == own, 1, "stable"), 1)[:, :count]
+        return np.take_along_axis(near, np.argsort(near == itself, 1, "stable"), 1)[:, :count]
 
 
 def _lowest(rows: NDArray[Any], count: int) -> NDArray[np.intp]:
@@ -142,36 +142,36 @@ def _lowest(rows: NDArray[Any], count: int) -> NDArray[np.intp]:
     return np.take_along_axis(columns, order, 1)
 
 
-def aligned(values: Any) -> Any:
+def align_columns(values: Any) -> Any:
     """A data frame whose rows have the names of its columns gets those in the rows' order."""
     if not (hasattr(values, "columns") and hasattr(values, "iloc")):
         return values
     rows, columns = (list(map(str, names)) for names in (values.index, values.columns))
-    places = {name: at for at, name in enumerate(columns)}
-    if rows == columns or len(places) != len(rows) or sorted(rows) != sorted(columns):
+    indexes = {name: at for at, name in enumerate(columns)}
+    if rows == columns or len(indexes) != len(rows) or sorted(rows) != sorted(columns):
         return values
-    return values.iloc[:, [places[name] for name in rows]]
+    return values.iloc[:, [indexes[name] for name in rows]]
 
 
-def numbers_of(name: str, values: Any) -> NDArray[np.float64]:
+def as_float_array(name: str, values: Any) -> NDArray[np.float64]:
     try:
         return np.array(values, np.float64, order="C")
     except (TypeError, ValueError):
         raise InputError(f"{name} must be a table of numbers, not {values!r:.60}.") from None
 
 
-def require_usable(name: str, table: NDArray[np.float64], cure: str = "Give a number.") -> None:
-    if not (is_usable := np.abs(table) < _LARGEST_VALUE).all():
+def check_finite(name: str, table: NDArray[np.float64], advice: str = "Give a number.") -> None:
+    if not (is_usable := np.abs(table) < _MAX_VALUE).all():
         row, column = np.unravel_index(is_usable.argmin(), table.shape)
-        raise InputError(f"{name} has {table[row, column]} at [{row}, {column}]. {cure}")
+        raise InputError(f"{name} has {table[row, column]} at [{row}, {column}]. {advice}")
 
 
-def square_matrix(name: str, values: Any, most: int) -> NDArray[np.float64]:
-    matrix = numbers_of(name, aligned(values))
+def check_square_matrix(name: str, values: Any, max_rows: int) -> NDArray[np.float64]:
+    matrix = as_float_array(name, align_columns(values))
     if matrix.ndim != 2 or len(matrix) != matrix.shape[1] or not matrix.size:
         raise InputError(f"{name} must be a square matrix, but its shape is {matrix.shape}.")
-    if len(matrix) > most:
-        raise InputError(f"{name} has {len(matrix):,} rows. The limit is {most:,}.")
+    if len(matrix) > max_rows:
+        raise InputError(f"{name} has {len(matrix):,} rows. The limit is {max_rows:,}.")
     return matrix
 
 
@@ -179,16 +179,16 @@ def from_matrix(values: Any) -> Distances:
     """The diagonal is ignored."""
     if isinstance(values, Distances):
         return values
-    matrix = square_matrix("distances", values, MOST_CITIES)
+    matrix = check_square_matrix("distances", values, MAX_CITIES)
     np.fill_diagonal(matrix, 0)
-    require_usable("distances", matrix, "For a missing road, give a large number such as 1e9.")
+    check_finite("distances", matrix, "For a missing road, give a large number such as 1e9.")
     with np.errstate(over="ignore"):
         narrow = matrix.astype(np.float32)
     return Distances(narrow if np.array_equal(narrow, matrix) else matrix)
 
 
-def from_points(points: NDArray[np.float64], rule: Rule = straight) -> Distances:
-    if len(points) > MOST_CITIES:
-        raise InputError(f"There are {len(points):,} cities. The limit is {MOST_CITIES:,}.")
-    require_usable("The table of coordinates", points)
+def from_points(points: NDArray[np.float64], rule: DistanceRule = euclidean) -> Distances:
+    if len(points) > MAX_CITIES:
+        raise InputError(f"There are {len(points):,} cities. The limit is {MAX_CITIES:,}.")
+    check_finite("The table of coordinates", points)
     return Distances(np.pad(points, ((0, 0), (0, 3 - points.shape[1]))), rule)

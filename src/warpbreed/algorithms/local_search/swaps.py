@@ -5,25 +5,25 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from warpbreed.algorithms.base import Task
-from warpbreed.algorithms.local_search.base import Improve, LocalSearch, require_permutations
-from warpbreed.algorithms.local_search.distances import require_usable, square_matrix
-from warpbreed.devices.base import Array, for_arrays
-from warpbreed.devices.time_slicing import sliced
-from warpbreed.devices.warps import meet, seat, team_best, team_size
+from warpbreed.algorithms.base import AlgorithmContext
+from warpbreed.algorithms.local_search.base import Improver, LocalSearch, check_permutation_space
+from warpbreed.algorithms.local_search.distances import check_finite, check_square_matrix
+from warpbreed.devices.base import Array, cache_by_arrays
+from warpbreed.devices.time_slicing import time_sliced
+from warpbreed.devices.warps import team_and_lane, team_argmin, team_size, team_sync
 from warpbreed.errors import InputError
 
-MOST_FACILITIES = 500
-_LARGEST_AT_ONCE, _WORK_AT_ONCE = 100, 10**7  # a longer descent takes several launches
+MAX_FACILITIES = 500
+_MAX_SIZE_AT_ONCE, _WORK_AT_ONCE = 100, 10**7  # a longer descent takes several launches
 _ROUNDING = 1e-14  # of the most that a swap can change; a smaller gain could lead in a circle
 
 
-class Terms(NamedTuple):
+class _CostTerms(NamedTuple):
     """The matrices and their transposes, or one pair that stands for both."""
 
     flows: Array
     distances: Array
-    least_gain: float
+    min_gain: float
 
 
 class Swaps(LocalSearch):
@@ -33,43 +33,48 @@ class Swaps(LocalSearch):
     """
 
     def __init__(self, flows: Any, distances: Any) -> None:
-        self._flows = square_matrix("flows", flows, MOST_FACILITIES)
-        self._distances = square_matrix("distances", distances, MOST_FACILITIES)
-        require_usable("flows", self._flows)
-        require_usable("distances", self._distances)
+        self._flows = check_square_matrix("flows", flows, MAX_FACILITIES)
+        self._distances = check_square_matrix("distances", distances, MAX_FACILITIES)
+        check_finite("flows", self._flows)
+        check_finite("distances", self._distances)
         if len(self._flows) != len(self._distances):
             raise InputError(
                 f"flows has {len(self._flows)} rows, but distances has {len(self._distances)}. "
                 "For spare places, add facilities with no flows."
             )
 
-    def _start(self, task: Task) -> Improve:
-        device, a, b = task.device, self._flows, self._distances
-        size = require_permutations(task, self, len(a))
+    def _start(self, context: AlgorithmContext) -> Improver:
+        device, a, b = context.device, self._flows, self._distances
+        size = check_permutation_space(context, self, len(a))
         pairs = [(a, b), (a.T, b.T)]
         if np.array_equal(a, a.T) or np.array_equal(b, b.T):
             pairs = [(a + a.T, (b + b.T) / 2)]
         flows, distances = (device.upload(np.array(each)) for each in zip(*pairs, strict=True))
-        terms = Terms(flows, distances, float(_ROUNDING * size * abs(a).max() * abs(b).max()))
-        run, turns = sliced(device, task.clock, device.team), max(1, _WORK_AT_ONCE // size**2)
-        is_long = size > _LARGEST_AT_ONCE
+        terms = _CostTerms(flows, distances, float(_ROUNDING * size * abs(a).max() * abs(b).max()))
+        run, turns = (
+            time_sliced(device, context.deadline, device.team),
+            max(1, _WORK_AT_ONCE // size**2),
+        )
+        is_long = size > _MAX_SIZE_AT_ONCE
 
-        @for_arrays
+        @cache_by_arrays
         def bound(rows: Array) -> Callable[[range], None]:
-            marks = device.xp.zeros((len(rows), 2), np.int64)
-            launch = device.bind(_descend, rows, marks, terms, work=3 * size**3)
+            progress = device.xp.zeros((len(rows), 2), np.int64)
+            launch = device.bind(_descend, rows, progress, terms, work=3 * size**3)
 
             def descend(items: range) -> None:
                 launch(items, True, turns if is_long else 2**62)
-                own = marks[items.start // device.team : items.stop // device.team]
+                part = progress[items.start // device.team : items.stop // device.team]
                 while (
-                    is_long and device.download(own)[:, 1].min() < size - 1 and task.clock.in_time()
+                    is_long
+                    and device.download(part)[:, 1].min() < size - 1
+                    and context.deadline.in_time()
                 ):
                     launch(items, False, turns)
 
             return descend
 
-        return lambda rows, settled, generation: run(bound(rows), len(rows))
+        return lambda rows, reference, generation: run(bound(rows), len(rows))
 
 
 def _cell(matrix: Any, line: Any, along: Any) -> Any:
@@ -77,13 +82,13 @@ def _cell(matrix: Any, line: Any, along: Any) -> Any:
     return matrix[line, along] if team_size() == 1 else matrix[along, line]
 
 
-def _delta(places: Any, r: int, s: int, terms: Terms) -> float:
-    x, y, delta = np.uint64(places[r]), np.uint64(places[s]), 0.0
+def _delta(assignment: Any, r: int, s: int, terms: _CostTerms) -> float:
+    x, y, delta = np.uint64(assignment[r]), np.uint64(assignment[s]), 0.0
     i, j = np.uint64(r), np.uint64(s)
     for term in range(len(terms.flows)):
         a, b = terms.flows[term], terms.distances[term]
-        for k in range(len(places)):
-            z = np.uint64(places[k])
+        for k in range(len(assignment)):
+            z = np.uint64(assignment[k])
             delta += (_cell(a, i, k) - _cell(a, j, k)) * (_cell(b, y, z) - _cell(b, x, z))
         # The loop has taken r and s to stay where they are.
         flow = a[i, i] - a[i, j] - a[j, i] + a[j, j]
@@ -91,28 +96,30 @@ def _delta(places: Any, r: int, s: int, terms: Terms) -> float:
     return delta
 
 
-def _descend(item: int, rows: Any, marks: Any, terms: Terms, is_new: int, turns: int) -> None:
+def _descend(
+    item: int, rows: Any, progress: Any, terms: _CostTerms, is_new: int, turns: int
+) -> None:
     """In a turn, r tries all swaps. A row's mark is the next r, and the turns since a swap."""
-    row, lane = seat(item)
-    places, size = rows[row], rows.shape[1]
-    r, unchanged = (row % size, 0) if is_new else (marks[row, 0], marks[row, 1])
+    row, lane = team_and_lane(item)
+    assignment, size = rows[row], rows.shape[1]
+    r, unchanged = (row % size, 0) if is_new else (progress[row, 0], progress[row, 1])
     while unchanged < size - 1 and turns:
-        best, partner = -terms.least_gain, -1
+        best, partner = -terms.min_gain, -1
         # Those that have had their turn since the last swap have tried r already.
         for step in range(1 + lane, size - unchanged, team_size()):
             s = r + step - size * (r + step >= size)
-            delta = _delta(places, r, s, terms)
+            delta = _delta(assignment, r, s, terms)
             if delta < best:
                 best, partner = delta, step
-        best, partner = team_best(best, partner, lane)
+        best, partner = team_argmin(best, partner, lane)
         unchanged += 1
         if partner > 0:
-            meet()
+            team_sync()
             if lane == 0:
                 s = (r + partner) % size
-                places[r], places[s] = places[s], places[r]
-            meet()
+                assignment[r], assignment[s] = assignment[s], assignment[r]
+            team_sync()
             unchanged = 0
         r, turns = (r + 1) % size, turns - 1
-    meet()
-    marks[row, 0], marks[row, 1] = r, unchanged
+    team_sync()
+    progress[row, 0], progress[row, 1] = r, unchanged

@@ -11,35 +11,35 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from warpbreed.algorithms.base import Method, Scores, Strategy, Task
-from warpbreed.algorithms.local_search.base import require_permutations
-from warpbreed.algorithms.local_search.distances import Distances, from_matrix, looked_up
+from warpbreed.algorithms.base import AlgorithmContext, AlgorithmSpec, RunningAlgorithm, Scores
+from warpbreed.algorithms.local_search.base import check_permutation_space
+from warpbreed.algorithms.local_search.distances import Distances, from_matrix, matrix_entry
 from warpbreed.algorithms.local_search.swaps import Swaps
 from warpbreed.algorithms.permutation.sampler import (
     ARCS,
     EDGES,
     MODELS,
     POSITIONS,
-    Choices,
-    Guide,
-    Sampler,
+    PermutationSampler,
+    SourceTour,
+    WeightTable,
     as_weight,
     option,
 )
-from warpbreed.devices.base import Array, for_arrays
-from warpbreed.devices.warps import meet, seat, team_best, team_size, team_sum
-from warpbreed.errors import InputError, one_of, share, whole_number
+from warpbreed.devices.base import Array, cache_by_arrays
+from warpbreed.devices.warps import team_and_lane, team_argmin, team_size, team_sum, team_sync
+from warpbreed.errors import InputError, check_choice, check_fraction, check_int
 from warpbreed.storage.state import State
 
-_USUAL, _CPU_CROWD, _GPU_CROWD = 32, 64, 1024
+_DEFAULT_ANTS, _MAX_CPU_ANTS, _MAX_GPU_ANTS = 32, 64, 1024
 _NEIGHBOURS, _NEW_EDGES = 16, 8
-_REPEAT = 0.05  # p_best: the chance that an ant of a settled colony builds the best order again
-_LEADER_EVERY = 5  # generations; in the others, the generation's best lays the trail
+_P_BEST = 0.05  # p_best: the chance that an ant of a settled colony builds the best order again
+_BEST_EVERY = 5  # generations; in the others, the generation's best lays the trail
 _LOSS, _STALL = range(2)
 
 
 @dataclass(frozen=True, repr=False)
-class AntColony(Method):
+class AntColony(AlgorithmSpec):
     """A MAX-MIN ant colony, for permutations.
 
     Parameters
@@ -65,7 +65,7 @@ class AntColony(Method):
         Improves each candidate, as for wb.GA.
     """
 
-    _in_box: ClassVar[bool] = False
+    _searches_box: ClassVar[bool] = False
 
     population: int | None = None
     _: KW_ONLY
@@ -78,94 +78,107 @@ class AntColony(Method):
     model: str | None = None
     local_search: Any = None
 
-    def _start(self, task: Task) -> Strategy:
-        hints = None if self.distances is None else from_matrix(self.distances)
-        size = require_permutations(task, self, None if hints is None else len(hints))
-        crowd = _CPU_CROWD if task.device.name == "cpu" else _GPU_CROWD
-        population = task.with_crowd(crowd).population(self.population, _USUAL, 1, 5 * size)
-        task.require_room(
-            population, 5 * size, 12 * size * (size if hints is None else _NEIGHBOURS)
+    def _start(self, context: AlgorithmContext) -> RunningAlgorithm:
+        distances = None if self.distances is None else from_matrix(self.distances)
+        size = check_permutation_space(context, self, None if distances is None else len(distances))
+        cap = _MAX_CPU_ANTS if context.device.name == "cpu" else _MAX_GPU_ANTS
+        population = context.capped(cap).choose_population(
+            self.population, _DEFAULT_ANTS, 1, 5 * size
         )
-        model = EDGES if hints is None or hints.is_symmetric else ARCS
+        context.require_memory(
+            population, 5 * size, 12 * size * (size if distances is None else _NEIGHBOURS)
+        )
+        model = EDGES if distances is None or distances.is_symmetric else ARCS
         model = POSITIONS if isinstance(self.local_search, Swaps) else model
         if self.model is not None:
-            model = MODELS.index(one_of("model", self.model, MODELS))
-        if model == POSITIONS and (hints is not None or self.new_edges is not None):
+            model = MODELS.index(check_choice("model", self.model, MODELS))
+        if model == POSITIONS and (distances is not None or self.new_edges is not None):
             raise InputError("distances and new_edges are for tours, not for model='positions'.")
-        return Colony(task, self, population, model, hints if size > 1 else None)
+        return _RunningAntColony(context, self, population, model, distances if size > 1 else None)
 
 
-class Trails(NamedTuple):
+class Pheromones(NamedTuple):
     strengths: Array
-    nearness: Array  # to the power beta
-    choices: Choices
+    heuristic: Array  # to the power beta
+    table: WeightTable
     alpha: float
     evaporation: float
-    least: float
+    minimum: float
 
 
-class Leader(NamedTuple):
+class RestartBest(NamedTuple):
     """The best since the trails were last wiped."""
 
     order: Array
-    standing: Array  # its loss, and the generations since that fell
+    status: Array  # its loss, and the generations since that fell
     patience: int
     new_edges: int
 
 
-class Colony:
+class _RunningAntColony:
     def __init__(
-        self, task: Task, settings: AntColony, population: int, model: int, hints: Distances | None
+        self,
+        context: AlgorithmContext,
+        settings: AntColony,
+        population: int,
+        model: int,
+        distances: Distances | None,
     ) -> None:
-        device, size = task.device, task.domain.genes
-        self._task, self.generation = task, 0
+        device, size = context.device, context.domain.genes
+        self._context, self.generation = context, 0
         self.population = self.next_evaluations = population
-        options, table, beta = (
+        options, matrix, beta = (
             device.empty((0, 0), np.int32),
             None,
-            share("beta", settings.beta, 20),
+            check_fraction("beta", settings.beta, 20),
         )
-        if hints is None:
-            nearness = np.ones((size, size), np.float32)
+        if distances is None:
+            heuristic = np.ones((size, size), np.float32)
         else:
-            table = device.upload(hints.table)
-            options, lengths = hints.neighbours(device, table, _NEIGHBOURS, incoming=False)
-            nearness = (_nearness(device.download(lengths)) ** beta).astype(np.float32)
-        is_improved, width = settings.local_search is not None, nearness.shape[1]
-        new_edges = _NEW_EDGES if is_improved and hints is not None else size
+            matrix = device.upload(distances.table)
+            options, lengths = distances.neighbours(device, matrix, _NEIGHBOURS, incoming=False)
+            heuristic = (_heuristic(device.download(lengths)) ** beta).astype(np.float32)
+        is_improved, width = settings.local_search is not None, heuristic.shape[1]
+        new_edges = _NEW_EDGES if is_improved and distances is not None else size
         if settings.new_edges is not None:
-            new_edges = whole_number("new_edges", settings.new_edges, 1)
+            new_edges = check_int("new_edges", settings.new_edges, 1)
         evaporation = settings.evaporation
         evaporation = (0.2 if is_improved else 0.05) if evaporation is None else evaporation
-        evaporation = max(share("evaporation", evaporation), 1e-6)
+        evaporation = max(check_fraction("evaporation", evaporation), 1e-6)
         patience = int(10 / evaporation) + size * (model != POSITIONS)
         if settings.patience is not None:
-            patience = whole_number("patience", settings.patience, 1)
+            patience = check_int("patience", settings.patience, 1)
         # Their lower limit. A focused ant makes few choices, so each must be bolder.
-        keeps = _REPEAT ** (1 / (min(size, 2 * new_edges)))
-        least = min(1.0, (1 - keeps) / (max(1.0, width / 2 - 1) * keeps))
-        self.trails = trails = Trails(
-            device.upload(np.ones_like(nearness)), device.upload(nearness),
-            Choices(device.empty(nearness.shape, np.int32), options, model),
-            share("alpha", settings.alpha, 20), evaporation, least,
+        p_dec = _P_BEST ** (1 / (min(size, 2 * new_edges)))
+        minimum = min(1.0, (1 - p_dec) / (max(1.0, width / 2 - 1) * p_dec))
+        self.pheromones = pheromones = Pheromones(
+            device.upload(np.ones_like(heuristic)), device.upload(heuristic),
+            WeightTable(device.empty(heuristic.shape, np.int32), options, model),
+            check_fraction("alpha", settings.alpha, 20), evaporation, minimum,
         )  # fmt: skip
-        leader, tour, places = (device.upload(np.arange(size, dtype=np.int32)) for _ in range(3))
-        self._guide = guide = Guide(tour, places, device.upload(np.array([size], np.int64)))
-        self._leader = Leader(
-            leader,
+        restart_best, tour, positions = (
+            device.upload(np.arange(size, dtype=np.int32)) for _ in range(3)
+        )
+        self._source = source = SourceTour(
+            tour, positions, device.upload(np.array([size], np.int64))
+        )
+        self._best = RestartBest(
+            restart_best,
             device.upload(np.array([math.inf, 0])),
             min(patience, 1 << 53),
             min(new_edges, size),
         )
-        rule = looked_up if hints is None else hints.rule
-        self._sample = Sampler(
-            task, population, trails.choices, settings.local_search, guide, rule, table
+        rule = matrix_entry if distances is None else distances.rule
+        self._sample = PermutationSampler(
+            context, population, pheromones.table, settings.local_search, source, rule, matrix
         )
-        self._choose = for_arrays(
-            lambda losses: device.bind(_choose, self._sample.orders, losses, self._leader, guide)
+        self._update_best = cache_by_arrays(
+            lambda losses: device.bind(
+                _update_best, self._sample.orders, losses, self._best, source
+            )
         )
-        self._lay = device.bind(_lay, trails, guide, self._leader, work=2 * width)
-        self._weigh = device.bind(_weigh, trails, work=4 * width)
+        self._deposit = device.bind(_deposit, pheromones, source, self._best, work=2 * width)
+        self._weigh = device.bind(_weigh, pheromones, work=4 * width)
         self._teams = range(size * device.team)
 
     def ask(self) -> Array:
@@ -173,28 +186,30 @@ class Colony:
         return self._sample(self.generation)
 
     def tell(self, scores: Scores) -> None:
-        self._choose(scores.losses)(range(self._task.device.team), self.generation)
-        self._lay(self._teams)
+        self._update_best(scores.losses)(range(self._context.device.team), self.generation)
+        self._deposit(self._teams)
         self.generation += 1
 
     def members(self) -> None:
         return None
 
-    def keep(self, state: State) -> None:
+    def serialize(self, state: State) -> None:
         def is_order(order: Any) -> bool:
-            return self._task.domain.holds(order[None])
+            return self._context.domain.contains(order[None])
 
-        device, (tour, places, new_edges) = self._task.device, self._guide
+        device, (tour, positions, new_edges) = self._context.device, self._source
         self.generation = state.count("generation", self.generation, 1)
-        state.array("trails", device, self.trails.strengths, lambda s: 0 < s.min() <= s.max() <= 1)
-        state.array("leader", device, self._leader.order, is_order)
-        state.array("standing", device, self._leader.standing)
+        state.array(
+            "trails", device, self.pheromones.strengths, lambda s: 0 < s.min() <= s.max() <= 1
+        )
+        state.array("leader", device, self._best.order, is_order)
+        state.array("standing", device, self._best.status)
         state.array("new edges", device, new_edges, lambda count: count[0] > 0)
         state.array("guide", device, tour, is_order)
-        device.write(places, np.argsort(device.download(tour)).astype(np.int32))
+        device.write(positions, np.argsort(device.download(tour)).astype(np.int32))
 
 
-def _nearness(lengths: Any) -> Any:
+def _heuristic(lengths: Any) -> Any:
     """One over the length, as a share of the nearest's. A length may be 0 or less."""
     lengths = lengths - min(0, lengths.min())
     shortest = lengths[lengths > 0].min() if lengths.any() else 1.0
@@ -202,54 +217,67 @@ def _nearness(lengths: Any) -> Any:
     return np.maximum(lengths[:, :1] / lengths, 1e-4)
 
 
-def _choose(
-    lane: int, orders: Any, losses: Any, leader: Leader, guide: Guide, generation: int
+def _update_best(
+    lane: int,
+    orders: Any,
+    losses: Any,
+    restart_best: RestartBest,
+    source: SourceTour,
+    generation: int,
 ) -> None:
     """Update the leader, and make the guide the order that lays the trail."""
-    least, best = math.inf, 0
+    lowest, best = math.inf, 0
     for row in range(lane, len(losses), team_size()):
-        if losses[row] < least:
-            least, best = losses[row], row
-    least, best = team_best(least, best, lane)
-    is_wiped = not generation or leader.standing[_STALL] >= leader.patience
-    record = math.inf if is_wiped else leader.standing[_LOSS]
-    stall = 0.0 if is_wiped or least < record else leader.standing[_STALL] + 1
-    meet()
+        if losses[row] < lowest:
+            lowest, best = losses[row], row
+    lowest, best = team_argmin(lowest, best, lane)
+    is_reset = not generation or restart_best.status[_STALL] >= restart_best.patience
+    best_loss = math.inf if is_reset else restart_best.status[_LOSS]
+    stall = 0.0 if is_reset or lowest < best_loss else restart_best.status[_STALL] + 1
+    team_sync()
     for at in range(lane, orders.shape[1], team_size()):
-        if least <= record:
-            leader.order[at] = orders[best, at]
-        guide.tour[at] = orders[best, at] if generation % _LEADER_EVERY else leader.order[at]
-        guide.places[guide.tour[at]] = at
+        if lowest <= best_loss:
+            restart_best.order[at] = orders[best, at]
+        source.tour[at] = orders[best, at] if generation % _BEST_EVERY else restart_best.order[at]
+        source.positions[source.tour[at]] = at
     if lane == 0:
-        leader.standing[_LOSS], leader.standing[_STALL] = min(least, record), stall
-        guide.new_edges[0] = leader.new_edges if stall < leader.patience else orders.shape[1]
+        restart_best.status[_LOSS], restart_best.status[_STALL] = min(lowest, best_loss), stall
+        source.new_edges[0] = (
+            restart_best.new_edges if stall < restart_best.patience else orders.shape[1]
+        )
 
 
-def _lay(item: int, trails: Trails, guide: Guide, leader: Leader) -> None:
-    row, lane = seat(item)
-    tour, model, at = guide.tour, trails.choices.model, guide.places[row]
+def _deposit(
+    item: int, pheromones: Pheromones, source: SourceTour, restart_best: RestartBest
+) -> None:
+    row, lane = team_and_lane(item)
+    tour, model, at = source.tour, pheromones.table.model, source.positions[row]
     ahead = tour[row] if model == POSITIONS else tour[at + 1 - len(tour)]
     behind = tour[at - 1] if model == EDGES else ahead
-    for column in range(lane, trails.strengths.shape[1], team_size()):
-        other = np.int64(option(trails.choices, row, column))
-        strength, deposit = trails.strengths[row, column], (other == ahead) | (other == behind)
-        strength += trails.evaporation * (deposit - strength)
-        is_wiped = leader.standing[_STALL] >= leader.patience
-        trails.strengths[row, column] = 1.0 if is_wiped else min(1.0, max(strength, trails.least))
+    for column in range(lane, pheromones.strengths.shape[1], team_size()):
+        other = np.int64(option(pheromones.table, row, column))
+        strength, deposit = pheromones.strengths[row, column], (other == ahead) | (other == behind)
+        strength += pheromones.evaporation * (deposit - strength)
+        is_reset = restart_best.status[_STALL] >= restart_best.patience
+        pheromones.strengths[row, column] = (
+            1.0 if is_reset else min(1.0, max(strength, pheromones.minimum))
+        )
 
 
-def _appeal(trails: Trails, row: int, column: int) -> float:
-    strength = np.float64(trails.strengths[row, column])
-    return (strength if trails.alpha == 1 else strength**trails.alpha) * trails.nearness[
-        row, column
-    ]
+def _desirability(pheromones: Pheromones, row: int, column: int) -> float:
+    strength = np.float64(pheromones.strengths[row, column])
+    return (
+        strength if pheromones.alpha == 1 else strength**pheromones.alpha
+    ) * pheromones.heuristic[row, column]
 
 
-def _weigh(item: int, trails: Trails) -> None:
-    row, lane = seat(item)
+def _weigh(item: int, pheromones: Pheromones) -> None:
+    row, lane = team_and_lane(item)
     total = 1e-300
-    for column in range(lane, trails.strengths.shape[1], team_size()):
-        total += _appeal(trails, row, column)
+    for column in range(lane, pheromones.strengths.shape[1], team_size()):
+        total += _desirability(pheromones, row, column)
     scale = 1 / team_sum(total, lane)
-    for column in range(lane, trails.strengths.shape[1], team_size()):
-        trails.choices.weights[row, column] = as_weight(scale * _appeal(trails, row, column))
+    for column in range(lane, pheromones.strengths.shape[1], team_size()):
+        pheromones.table.weights[row, column] = as_weight(
+            scale * _desirability(pheromones, row, column)
+        )

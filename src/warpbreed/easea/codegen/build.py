@@ -17,12 +17,12 @@ from typing import NamedTuple
 
 from warpbreed.devices.cache import cached
 from warpbreed.easea.codegen.declarations import BASIC_TYPES, declarations, is_name
-from warpbreed.easea.codegen.dependencies import Dependencies, Needs
-from warpbreed.easea.codegen.host_source import INDIVIDUAL, ending, function_of, host_source
-from warpbreed.easea.parsing.ez_file import Program
+from warpbreed.easea.codegen.dependencies import DependencyGraph, Reachable
+from warpbreed.easea.codegen.host_source import INDIVIDUAL, entry_source, function_name, host_source
+from warpbreed.easea.parsing.ez_file import EzFile
 from warpbreed.errors import InputError
 
-OUR_CPP = Path(__file__).parent.with_name("cpp")
+CPP_DIR = Path(__file__).parent.with_name("cpp")
 _COMPILERS = "c++", "g++", "clang++"
 # No fused multiply-adds, so that results do not depend on the processor.
 _FLAGS = (
@@ -33,11 +33,11 @@ _MOST_ERRORS = 8
 _ERROR = re.compile(r".*\b(?:error|undefined reference)\b.*(?:\n +\d* *\|.*)*")
 
 
-class Compiler:
+class CppCompiler:
     def __init__(self, file: str, folder: str, processor: str) -> None:
         """`folder` has its headers. `processor` stands for this machine's in the cache."""
         self._file, command = file, _command()
-        flags = [*_FLAGS.split(), "-isystem", str(OUR_CPP)]
+        flags = [*_FLAGS.split(), "-isystem", str(CPP_DIR)]
         if platform.machine() == "x86_64":
             flags.append("-march=native")
         self._ours, self._libraries = [*command, *flags], _words("LDFLAGS")
@@ -57,7 +57,7 @@ class Compiler:
                 wrapped += "lgamma", "lgammaf"
             libraries += [f"-Wl,--wrap={name}" for name in wrapped]
         others = filter(os.path.isfile, [*self._theirs[len(self._ours) :], *self._libraries])
-        runtime = "".join(path.read_text() for path in sorted(OUR_CPP.glob("*pp")))
+        runtime = "".join(path.read_text() for path in sorted(CPP_DIR.glob("*pp")))
 
         def build() -> bytes:
             with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(1) as helper:
@@ -65,7 +65,7 @@ class Compiler:
 
                 def build_runtime() -> bytes:
                     self._call(
-                        [*self._ours, "-O1", "-c", str(OUR_CPP / "runtime.cpp"), "-o", str(ours)]
+                        [*self._ours, "-O1", "-c", str(CPP_DIR / "runtime.cpp"), "-o", str(ours)]
                     )
                     return ours.read_bytes()
 
@@ -117,10 +117,10 @@ def _errors(said: str) -> str:
     """An error within our templates is put down to the line that used them."""
     lines, cause = [], ""
     for part in re.split(r"\n(?! +\d* *\|)", said):
-        if "required from" in part and str(OUR_CPP) not in part:
+        if "required from" in part and str(CPP_DIR) not in part:
             cause = part.partition(": ")[0]
         if _ERROR.match(part):
-            is_ours = part.startswith(str(OUR_CPP)) and cause
+            is_ours = part.startswith(str(CPP_DIR)) and cause
             lines.append(cause + ": " + part.partition(": ")[2].split("\n")[0] if is_ours else part)
     lines = list(dict.fromkeys(lines))[:_MOST_ERRORS]
     if found := re.search(r"reference to '(\w+)' is ambiguous", said):
@@ -130,18 +130,18 @@ def _errors(said: str) -> str:
     return "\n".join(lines) or said[-2000:]
 
 
-class Build(NamedTuple):
+class BuiltProgram(NamedTuple):
     """A compiled program. Its lists of globals are in the executable's order."""
 
     executable: bytes
-    dependencies: Dependencies
-    evaluator: Needs
+    dependencies: DependencyGraph
+    evaluator: Reachable
     copied: list[str]  # the globals that a GPU needs from the host
     globals: list[str]  # those that the sections name, and that are not constant
     lacks_cuda_section: bool = False
 
 
-def build(program: Program, processor: str) -> Build:
+def build_program(program: EzFile, processor: str) -> BuiltProgram:
     """EASEA ignores the CUDA section on a CPU, so one that we cannot run only rules out a GPU."""
     try:
         return _build(program, processor)
@@ -152,20 +152,22 @@ def build(program: Program, processor: str) -> Build:
     return _build(program._replace(sections=sections), processor)._replace(lacks_cuda_section=True)
 
 
-def _build(program: Program, processor: str) -> Build:
-    compiler, source = Compiler(program.file, program.folder, processor), host_source(program)
+def _build(program: EzFile, processor: str) -> BuiltProgram:
+    compiler, source = CppCompiler(program.file, program.folder, processor), host_source(program)
     preprocessed = compiler.preprocess(source)
-    dependencies = Dependencies(declarations(preprocessed))
-    evaluator = dependencies.of("wb_score" if program.opcodes else "wb_evaluator")
-    everything = dependencies.of(INDIVIDUAL, "wb_score", *map(function_of, program.sections))
+    dependencies = DependencyGraph(declarations(preprocessed))
+    evaluator = dependencies.reachable_from("wb_score" if program.opcodes else "wb_evaluator")
+    everything = dependencies.reachable_from(
+        INDIVIDUAL, "wb_score", *map(function_name, program.sections)
+    )
     variables = {mention.variable for mention in everything.globals}
     names = sorted({it.name for it in variables if not (it.is_opaque or it.is_constant)})
     copied = _copied(evaluator)
-    executable = compiler.executable(source + ending(program, copied, names), preprocessed)
-    return Build(executable, dependencies, evaluator, copied, names)
+    executable = compiler.executable(source + entry_source(program, copied, names), preprocessed)
+    return BuiltProgram(executable, dependencies, evaluator, copied, names)
 
 
-def _copied(evaluator: Needs) -> list[str]:
+def _copied(evaluator: Reachable) -> list[str]:
     """A constant is compiled in, unless a function or another such variable gives its value."""
     copied = dict[str, None]()
     settled = {

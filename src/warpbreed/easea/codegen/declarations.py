@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from warpbreed.easea.codegen.host_source import INDIVIDUAL
-from warpbreed.easea.parsing.sections import LITERAL, NAME, place
+from warpbreed.easea.parsing.sections import LITERAL, NAME, format_location
 
 _MARK = re.compile(r'# (\d+) "(.*)"((?: \d)*)')
 _TOKEN = re.compile(
@@ -33,11 +33,11 @@ class Token(NamedTuple):
     line: int
 
     @property
-    def place(self) -> str:
-        return place(self.file, self.line)
+    def location(self) -> str:
+        return format_location(self.file, self.line)
 
 
-class Variable(NamedTuple):
+class CppVariable(NamedTuple):
     name: str
     rank: int  # its stars and subscripts
     is_pointer: bool
@@ -51,9 +51,9 @@ class Variable(NamedTuple):
 class Declaration:
     tokens: list[Token]
     names: set[str] = field(default_factory=set)
-    variables: list[Variable] = field(default_factory=list)
-    members: list[Variable] = field(default_factory=list)
-    aliases: list[Variable] = field(default_factory=list)  # the types that a typedef names
+    variables: list[CppVariable] = field(default_factory=list)
+    members: list[CppVariable] = field(default_factory=list)
+    aliases: list[CppVariable] = field(default_factory=list)  # the types that a typedef names
     inside: list["Declaration"] = field(default_factory=list)  # if it is a namespace
     parameters: list[range] | None = None  # if it is a function
 
@@ -170,7 +170,9 @@ def _describe(it: Declaration) -> None:
         if it.word(2) == "=":
             rank, it.names = words.count("*") + words.count("["), {words[1]}
             it.aliases = [
-                Variable(words[1], rank, "*" in words, False, False, range(0), frozenset(words[3:]))
+                CppVariable(
+                    words[1], rank, "*" in words, False, False, range(0), frozenset(words[3:])
+                )
             ]
         elif words[1] in ("namespace", "wb_"):
             it.names = {words[-2]}
@@ -199,7 +201,7 @@ def _describe_namespace(it: Declaration, body: range) -> None:
     it.inside = inside = _described(it.tokens[body.start : body.stop])
     it.names = {name for each in inside for name in each.names}
     if not all(variable.is_constant for each in inside for variable in each.variables):
-        it.variables = [Variable(name, 1, False, False, True, range(0)) for name in it.names]
+        it.variables = [CppVariable(name, 1, False, False, True, range(0)) for name in it.names]
 
 
 def _describe_function(it: Declaration, parenthesis: int) -> None:
@@ -224,7 +226,7 @@ def _describe_type(it: Declaration, head: list[int], brace: int) -> int:
     return body.stop + 1
 
 
-def _variables(it: Declaration, span: range) -> list[Variable]:
+def _variables(it: Declaration, span: range) -> list[CppVariable]:
     words, variables, kind = it.words, [], frozenset[str]()
     is_constant = any(words[at] in ("const", "constexpr") for at in it.outermost(span))
     for part in it.split(span):
@@ -245,5 +247,5 @@ def _variables(it: Declaration, span: range) -> list[Variable]:
         if it.word(names[-1] + 2) == "]" or "auto" in words[span.start : stop]:
             value = range(0)
         traits = stars + marks.count("["), stars > 0, is_constant and not stars, is_opaque
-        variables.append(Variable(it.word(names[-1]), *traits, value, kind))
+        variables.append(CppVariable(it.word(names[-1]), *traits, value, kind))
     return variables

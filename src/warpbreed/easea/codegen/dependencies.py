@@ -4,29 +4,29 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from warpbreed.easea.codegen.declarations import BASIC_TYPES, Declaration, Variable, is_name
+from warpbreed.easea.codegen.declarations import BASIC_TYPES, CppVariable, Declaration, is_name
 
 
-class Mention(NamedTuple):
+class GlobalUse(NamedTuple):
     """One place where a global variable is named."""
 
-    variable: Variable
+    variable: CppVariable
     within: Declaration
-    at: int  # the token's index
+    pos: int  # the token's index
 
     @property
-    def place(self) -> str:
-        return self.within.tokens[self.at].place
+    def location(self) -> str:
+        return self.within.tokens[self.pos].location
 
 
-class Needs(NamedTuple):
+class Reachable(NamedTuple):
     """All that a function names, itself or through others."""
 
     declarations: list[Declaration]  # in their order
-    globals: list[Mention]
+    globals: list[GlobalUse]
 
 
-class Dependencies:
+class DependencyGraph:
     """A program's declarations, looked up by name."""
 
     def __init__(self, declarations: list[Declaration]) -> None:
@@ -35,9 +35,11 @@ class Dependencies:
             for name in each.names:
                 self.named[name].append(each)
         self._aliases = {alias.name: alias for each in declarations for alias in each.aliases}
-        self._variables = {v.name: self.plain(v) for each in declarations for v in each.variables}
+        self._variables = {
+            v.name: self.resolve_typedefs(v) for each in declarations for v in each.variables
+        }
 
-    def plain(self, variable: Variable) -> Variable:
+    def resolve_typedefs(self, variable: CppVariable) -> CppVariable:
         """With what its typedefs stand for."""
         waiting = list(variable.type)
         while waiting:
@@ -49,9 +51,9 @@ class Dependencies:
                 )  # fmt: skip
         return variable
 
-    def of(self, *functions: str) -> Needs:
+    def reachable_from(self, *functions: str) -> Reachable:
         roots = [each for name in functions for each in self.named.get(name, ())]
-        reached, waiting, mentions = set(roots), list(roots), list[Mention]()
+        reached, waiting, mentions = set(roots), list(roots), list[GlobalUse]()
         while waiting:
             it, names = waiting.pop(), list[str]()
             if any(
@@ -63,12 +65,12 @@ class Dependencies:
                 if it in roots or not name.startswith("wb_"):  # a class names all its methods
                     names.append(name)
                 if (variable := self._variables.get(name)) and name not in it.names:
-                    mentions.append(Mention(variable, it, at))
+                    mentions.append(GlobalUse(variable, it, at))
             for each in (each for name in names for each in self.named.get(name, ())):
                 if each not in reached:
                     reached.add(each)
                     waiting.append(each)
-        return Needs([each for each in self.all if each in reached], mentions)
+        return Reachable([each for each in self.all if each in reached], mentions)
 
 
 def is_in_class(it: Declaration, at: int) -> bool:

@@ -8,13 +8,13 @@ from collections.abc import Iterator
 
 from warpbreed.devices import nvrtc
 from warpbreed.devices.cache import cached
-from warpbreed.easea.codegen.build import OUR_CPP, Build
+from warpbreed.easea.codegen.build import CPP_DIR, BuiltProgram
 from warpbreed.easea.codegen.declarations import Declaration
 from warpbreed.easea.codegen.dependencies import is_in_class
-from warpbreed.easea.codegen.host_source import INDIVIDUAL, line_mark
+from warpbreed.easea.codegen.host_source import INDIVIDUAL, line_directive
 from warpbreed.easea.codegen.ptx_check import side_effect
-from warpbreed.easea.parsing.ez_file import Program
-from warpbreed.easea.parsing.sections import place
+from warpbreed.easea.parsing.ez_file import EzFile
+from warpbreed.easea.parsing.sections import format_location
 from warpbreed.errors import InputError
 
 BLOCK, _WARP, _CASES_AT_ONCE = 64, 32, 4
@@ -66,16 +66,16 @@ _TREES = """
 """
 
 
-class NotForGpu(InputError):
+class GpuUnsupported(InputError):
     def __init__(self, reason: str) -> None:
         super().__init__(f"The evaluator cannot run on a GPU: it {reason}. Use --device cpu.")
         self.reason = reason
 
     def __reduce__(self) -> tuple[type, tuple[str]]:
-        return NotForGpu, (self.reason,)
+        return GpuUnsupported, (self.reason,)
 
 
-def team_of(program: Program, build: Build) -> int:
+def choose_team_size(program: EzFile, build: BuiltProgram) -> int:
     """The threads for one individual. What a header sets up belongs to all cases of a tree."""
     last = program.section("evaluator accumulator")  # all of a team draw the same numbers there
     lines = range(last.line, last.line_at(len(last.code)) + 1)
@@ -87,23 +87,26 @@ def team_of(program: Program, build: Build) -> int:
     return _WARP if program.opcodes and not (program.has("evaluator header") or is_noisy) else 1
 
 
-def gpu_source(program: Program, build: Build) -> str:
-    """It raises NotForGpu unless the evaluator compiles, and is proved free of side effects."""
+def gpu_source(program: EzFile, build: BuiltProgram) -> str:
+    """It raises GpuUnsupported unless the evaluator compiles, and is proved free of side effects."""
     if reason := next(_obstacles(program, build), None):
-        raise NotForGpu(reason)
+        raise GpuUnsupported(reason)
     is_gp, declarations = bool(program.opcodes), build.evaluator.declarations
     names = (name for each in declarations for name in each.names)
     renamed = {name: f"wb_own_{name}" for name in names if _TAKEN.fullmatch(name)}
     copied = [f"::{renamed.get(name, name)}" for name in build.copied]
-    team, ours = team_of(program, build), ["common.hpp", "device.cuh", *["cases.hpp"] * is_gp]
+    team, ours = (
+        choose_team_size(program, build),
+        ["common.hpp", "device.cuh", *["cases.hpp"] * is_gp],
+    )
     score = _TREES.format(team=team, lanes=_CASES_AT_ONCE) if is_gp else _INDIVIDUALS
 
     def source(kernels: str) -> str:
         return "\n".join([
             f"#define WB_BLOCK {BLOCK}\n#define WB_HAS_TREES {int(is_gp)}",
-            *((OUR_CPP / name).read_text() for name in ours),
+            *((CPP_DIR / name).read_text() for name in ours),
             *(_written(each, build.copied, renamed) for each in declarations),
-            line_mark(program.file, program.genome.line),
+            line_directive(program.file, program.genome.line),
             kernels.replace("\n", " "),
         ])  # fmt: skip
 
@@ -114,32 +117,34 @@ def gpu_source(program: Program, build: Build) -> str:
     return source(_ENTRY.format(cases=cases, loads=loads, team=team, score=score))
 
 
-def _check(source: str, program: Program) -> None:
+def _check(source: str, program: EzFile) -> None:
     try:
         ptx = cached(f"PTX {nvrtc.version()} {source}", lambda: nvrtc.ptx_of_cpp(source))
     except nvrtc.CudaCompileError as error:
-        raise refusal(str(error)) from None
+        raise nvrtc_error(str(error)) from None
     if reason := side_effect(ptx.decode(errors="replace"), bool(program.opcodes), program.file):
-        raise NotForGpu(reason)
+        raise GpuUnsupported(reason)
 
 
-def refusal(log: str) -> NotForGpu:
+def nvrtc_error(log: str) -> GpuUnsupported:
     """For what NVRTC said."""
     if found := _ERROR.search(log):
-        return NotForGpu(f"does not compile there ({place(found[1], int(found[2]))}: {found[3]})")
-    return NotForGpu(f"does not compile there ({' '.join(log.split()):.300})")
+        return GpuUnsupported(
+            f"does not compile there ({format_location(found[1], int(found[2]))}: {found[3]})"
+        )
+    return GpuUnsupported(f"does not compile there ({' '.join(log.split()):.300})")
 
 
-def _obstacles(program: Program, build: Build) -> Iterator[str]:
+def _obstacles(program: EzFile, build: BuiltProgram) -> Iterator[str]:
     use, classes = build.evaluator, {each.name: each for each in program.classes}
     if build.lacks_cuda_section:
-        yield f"needs more of CUDA than cudaMemcpyToSymbol ({program.section('cuda').at()})"
+        yield f"needs more of CUDA than cudaMemcpyToSymbol ({program.section('cuda').location()})"
     yield from _unreachable_state(use.declarations)
     if program.has("instead evaluation") and program.mentions("INSTEAD_EVAL_STEP"):
-        yield f"is replaced by a hook ({program.section('instead evaluation').at()})"
+        yield f"is replaced by a hook ({program.section('instead evaluation').location()})"
     for mention in use.globals:
         if (variable := mention.variable).is_pointer or variable.is_opaque:
-            yield f"reads `{variable.name}`, which points into the host's memory ({mention.place})"
+            yield f"reads `{variable.name}`, which points into the host's memory ({mention.location})"
     own = {name for it in use.declarations for name in it.names}
     held = set(classes) if not program.opcodes else set()
     for it in reversed(use.declarations):  # types come before their variables
@@ -148,12 +153,12 @@ def _obstacles(program: Program, build: Build) -> Iterator[str]:
         for member in (each for each in it.members if each.is_pointer and not each.is_opaque):
             if it.names & (held | {INDIVIDUAL}):
                 token = it.tokens[it.words.index(member.name)]
-                yield f"needs `{member.name}`, a pointer into the host's memory ({token.place})"
+                yield f"needs `{member.name}`, a pointer into the host's memory ({token.location})"
         for at, word in enumerate(it.words):
             if word == "__float128" or (word, it.word(at + 1)) == ("long", "double"):
-                yield f"uses floats of over 64 bits ({it.tokens[at].place})"
+                yield f"uses floats of over 64 bits ({it.tokens[at].location})"
             if word in _CONTAINERS and it.word(at + 1) == "<" and word not in own:
-                yield f"needs `{word}`, which a GPU lacks ({it.tokens[at].place})"
+                yield f"needs `{word}`, which a GPU lacks ({it.tokens[at].location})"
 
 
 def _unreachable_state(declarations: list[Declaration]) -> Iterator[str]:
@@ -168,7 +173,7 @@ def _unreachable_state(declarations: list[Declaration]) -> Iterator[str]:
     for it in declarations:
         members = {member.name for member in it.members}
         for at, word in enumerate(it.words):
-            where = it.tokens[at].place
+            where = it.tokens[at].location
             if word in fields and it.words.count(word) > (word in members):
                 yield f"uses the static field `{word}` ({where})"
             if word == "mutable" and is_in_class(it, at):
@@ -194,7 +199,7 @@ def _written(it: Declaration, copied: list[str], renamed: dict[str, str]) -> str
     pieces, last = [], None
     for at, (word, file, line) in enumerate(it.tokens):
         if (file, line) != last:
-            pieces.append(f"\n{line_mark(file, line)}\n")
+            pieces.append(f"\n{line_directive(file, line)}\n")
             last = file, line
         if at not in dropped:
             pieces.append(renamed.get(word, word).encode("ascii", "backslashreplace").decode())

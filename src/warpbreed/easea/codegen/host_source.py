@@ -4,11 +4,11 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 
-from warpbreed.easea.codegen.layout import Layout
-from warpbreed.easea.parsing.classes import GENOME, TREE_NODE, Class
-from warpbreed.easea.parsing.ez_file import Program
+from warpbreed.easea.codegen.layout import GlobalScope
+from warpbreed.easea.parsing.classes import GENOME, TREE_NODE, EzClass
+from warpbreed.easea.parsing.ez_file import EzFile
 from warpbreed.easea.parsing.opcodes import CONSTANT
-from warpbreed.easea.parsing.sections import NAME, Text
+from warpbreed.easea.parsing.sections import NAME, SourceText
 
 INDIVIDUAL = "IndividualImpl"
 # Each section's result, its arguments, and how it ends if the program's code does not.
@@ -57,14 +57,14 @@ _PROGRAMS_OWN = {"INSTEAD_EVAL_STEP", "NO_FITNESS_CASES", "VAR_LEN"}
 _BARE_RETURN = re.compile(r"\breturn(?=\s*;)")
 
 
-def function_of(section: str) -> str:
+def function_name(section: str) -> str:
     return "wb_" + section.replace(" ", "_")
 
 
-def host_source(program: Program) -> str:
-    """All but what `ending` adds."""
-    declarations, layout = program.section("declarations"), Layout(program)
-    code = "\n".join(section.bare() for section in program.sections.values())
+def host_source(program: EzFile) -> str:
+    """All but what `entry_source` adds."""
+    declarations, layout = program.section("declarations"), GlobalScope(program)
+    code = "\n".join(section.blanked() for section in program.sections.values())
     parts = [
         f"#include <{name}>" for name, use in _HEADERS.items() if re.search(rf"\b(?:{use})", code)
     ]
@@ -73,17 +73,17 @@ def host_source(program: Program) -> str:
     parts += [f"using wb_::as_cuda::{name};" for name in ("min", "max") if name not in layout.names]
     if program.opcodes:
         parts += _opcode_tables(program)
-    middle = layout.place_of_classes(INDIVIDUAL)
-    parts += [_marked(program.section("header")), _marked(declarations.part(0, middle))]
+    middle = layout.class_offset(INDIVIDUAL)
+    parts += [_marked(program.section("header")), _marked(declarations.slice(0, middle))]
     parts += _classes(program, layout.late_macros(middle))
-    parts.append(_marked(declarations.part(middle, len(declarations.code))))
+    parts.append(_marked(declarations.slice(middle, len(declarations.code))))
     parts.append(_marked(program.section("functions")))
     if program.opcodes:
         parts += _tree_score(program, layout)
     return "\n".join([*parts, *_methods(program, layout), *_hooks(program, layout), ""])
 
 
-def ending(program: Program, read: Iterable[str], variables: Iterable[str]) -> str:
+def entry_source(program: EzFile, read: Iterable[str], variables: Iterable[str]) -> str:
     """The runtime's way in. It lists globals, which are known only after preprocessing."""
     lines = [
         f"wb_::Program wb_made = wb_::program_of<{INDIVIDUAL}>();",
@@ -121,21 +121,21 @@ def ending(program: Program, read: Iterable[str], variables: Iterable[str]) -> s
     return "\n".join([*map("#undef {}".format, ours), _line(program.section("declarations")), code])
 
 
-def line_mark(file: str, line: int) -> str:
+def line_directive(file: str, line: int) -> str:
     name = re.sub(rb"[^\w ./:+-]", lambda byte: rb"\%03o" % ord(byte[0]), os.fsencode(file))
     return f'#line {line} "{name.decode()}"'
 
 
-def _line(text: Text, offset: int = 0) -> str:
-    return line_mark(text.file, text.line_at(offset))
+def _line(text: SourceText, offset: int = 0) -> str:
+    return line_directive(text.file, text.line_at(offset))
 
 
-def _marked(text: Text) -> str:
+def _marked(text: SourceText) -> str:
     """What follows counts as being on its last line."""
     return f"\n{_line(text)}\n{text.code}\n\n{_line(text, len(text.code))}\n"
 
 
-def _classes(program: Program, definitions: dict[str, str]) -> Iterator[str]:
+def _classes(program: EzFile, definitions: dict[str, str]) -> Iterator[str]:
     def expanded(text: str) -> str:
         for _ in range(8):  # one definition may use another
             text = re.sub(NAME, lambda name: definitions.get(name[0], name[0]), text)[:1000]
@@ -144,25 +144,25 @@ def _classes(program: Program, definitions: dict[str, str]) -> Iterator[str]:
     for each in program.classes:
         is_genome = each.name == GENOME
         name = INDIVIDUAL if is_genome else each.name
-        yield line_mark(program.file, each.line)
+        yield line_directive(program.file, each.line)
         yield f"struct {name}{f' : wb_::Individual<{name}>' * is_genome} {{"
         for field in each.fields:
             sizes = expanded(field.sizes).replace("[", "[int(").replace("]", ")]")
-            yield line_mark(program.file, field.line)
+            yield line_directive(program.file, field.line)
             yield (
                 f"{'static inline ' * field.is_static}{expanded(field.type)} "
                 f"{'*' * field.is_pointer}{field.name}{sizes}{{}};"
             )
         members = [*_field_work(each, name), *(_genome_members(program) if is_genome else ())]
-        yield line_mark(program.file, each.line)
+        yield line_directive(program.file, each.line)
         yield " ".join(members) + " };"
 
 
-def _field_work(each: Class, name: str) -> Iterator[str]:
-    names = [field.name for field in each.own_fields]
+def _field_work(each: EzClass, name: str) -> Iterator[str]:
+    names = [field.name for field in each.instance_fields]
     visits = "".join(f'wb_each("{field}", {field}); ' for field in names)
     yield f"template <class wb_V> void wb_visit(wb_V wb_each) {{ {visits}}}"
-    if pointers := [field.name for field in each.own_fields if field.is_pointer]:
+    if pointers := [field.name for field in each.instance_fields if field.is_pointer]:
         base = f" : wb_::Individual<{name}>(wb_other)" * (each.name == GENOME)
         copies = "".join(f"wb_::wb_copy({field}, wb_other.{field}); " for field in names)
         swaps = "".join(f"wb_::wb_swap({field}, wb_other.{field}); " for field in names)
@@ -172,20 +172,20 @@ def _field_work(each: Class, name: str) -> Iterator[str]:
         yield f"~{name}() {{ {''.join(f'wb_::wb_release({field}); ' for field in pointers)}}}"
 
 
-def _genome_members(program: Program) -> Iterator[str]:
+def _genome_members(program: EzFile) -> Iterator[str]:
     for section, (result, arguments, _) in _METHODS.items():
-        yield f"{result} {function_of(section)}({arguments});"
+        yield f"{result} {function_name(section)}({arguments});"
     if program.tree:
         yield f"{TREE_NODE}*& wb_tree() {{ return {program.tree.name}; }}"
 
 
-def _known_names(layout: Layout, *sections: Text, **more: str) -> str:
-    used = layout.with_macros("\n".join(section.bare() for section in sections))
+def _known_names(layout: GlobalScope, *sections: SourceText, **more: str) -> str:
+    used = layout.names_used("\n".join(section.blanked() for section in sections))
     names = {name: meaning for name, meaning in _NAMES.items() if name not in layout.names} | more
     return "".join(f"auto&& {name} = {it}; " for name, it in names.items() if name in used and it)
 
 
-def _methods(program: Program, layout: Layout) -> Iterator[str]:
+def _methods(program: EzFile, layout: GlobalScope) -> Iterator[str]:
     fields = {field.name: "" for field in program.genome.fields}  # they keep their names
     for name, (result, arguments, last) in _METHODS.items():
         section, selves = program.section(name), fields | {"population": "", "Genome": "*this"}
@@ -196,17 +196,17 @@ def _methods(program: Program, layout: Layout) -> Iterator[str]:
         if name == "display" and section.is_empty:
             last = "os << toString(wb_tree());" if program.opcodes else "wb_show(os);"
         if name == "mutator":
-            ends = [found.end() for found in _BARE_RETURN.finditer(section.bare())]
+            ends = [found.end() for found in _BARE_RETURN.finditer(section.blanked())]
             pieces = zip([0, *ends], [*ends, None], strict=True)
             section = section._replace(code=" 0".join(section.code[a:b] for a, b in pieces))
         yield _line(section)
         yield (
-            f"{result} {INDIVIDUAL}::{function_of(name)}({arguments}) {{ "
+            f"{result} {INDIVIDUAL}::{function_name(name)}({arguments}) {{ "
             f"{_known_names(layout, section, **selves)}{{{_marked(section)}}} {last} }}"
         )
 
 
-def _hooks(program: Program, layout: Layout) -> Iterator[str]:
+def _hooks(program: EzFile, layout: GlobalScope) -> Iterator[str]:
     calls = []
     for name in filter(program.has, _HOOKS):
         section, number = program.section(name), _HOOKS[name]
@@ -216,11 +216,11 @@ def _hooks(program: Program, layout: Layout) -> Iterator[str]:
         known = _known_names(layout, section, **{items: ""})
         yield _line(section)
         yield (
-            f"static void {function_of(name)}(int {count}, {kind} {items}) "
+            f"static void {function_name(name)}(int {count}, {kind} {items}) "
             f"{{ {known}{{{_marked(section)}}} }}"
         )
         calls.append(
-            f"if (wb_it == wb_::{number}) {function_of(name)}(wb_count, ({kind})wb_items);"
+            f"if (wb_it == wb_::{number}) {function_name(name)}(wb_count, ({kind})wb_items);"
         )
     # The program's macros may have the names of the sections.
     yield "\n".join(f"#undef {number}" for number in _HOOKS.values())
@@ -228,7 +228,7 @@ def _hooks(program: Program, layout: Layout) -> Iterator[str]:
     yield f"{{ {' '.join(calls)} }}"
 
 
-def _opcode_tables(program: Program) -> Iterator[str]:
+def _opcode_tables(program: EzFile) -> Iterator[str]:
     names = [opcode.name for opcode in program.opcodes]
     arities = ", ".join(str(opcode.arity) for opcode in program.opcodes)
     labels = ", ".join(opcode.label for opcode in program.opcodes)
@@ -243,10 +243,12 @@ def _opcode_tables(program: Program) -> Iterator[str]:
     yield "#include <trees.hpp>"
 
 
-def _tree_score(program: Program, layout: Layout) -> Iterator[str]:
+def _tree_score(program: EzFile, layout: GlobalScope) -> Iterator[str]:
     sections = [program.section(f"evaluator {s}") for s in ("header", "for each fc", "accumulator")]
     header, each_case, accumulator = map(_marked, sections)
-    fields = {"population": ""} | {f.name: f"Genome.{f.name}" for f in program.genome.own_fields}
+    fields = {"population": ""} | {
+        f.name: f"Genome.{f.name}" for f in program.genome.instance_fields
+    }
     bodies = [opcode.body for opcode in program.opcodes]
     error = "float ERROR = 0; float& error = ERROR;"
     yield _line(sections[0])

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from warpbreed.easea.parsing.ez_file import GLOBAL_CODE, Program
-from warpbreed.easea.parsing.sections import MOST_BYTES, NAME, Text
+from warpbreed.easea.parsing.ez_file import GLOBAL_CODE, EzFile
+from warpbreed.easea.parsing.sections import MAX_BYTES, NAME, SourceText
 
 _DIRECTIVE = r"^[ \t]*+#(?:[^\n\\]|\\[\s\S])*+"
 _PIECE = re.compile(rf"(?P<directive>{_DIRECTIVE})|\w++|\S", re.M)
@@ -20,14 +20,14 @@ _NOT_DECLARED = {
 _DEPTHS = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 
 
-class Layout:
-    def __init__(self, program: Program) -> None:
+class GlobalScope:
+    def __init__(self, program: EzFile) -> None:
         self._program = program
-        code = "\n".join(program.section(name).bare() for name in GLOBAL_CODE)
+        code = "\n".join(program.section(name).blanked() for name in GLOBAL_CODE)
         self.macros = dict(_DEFINITION.findall(code))
         self.names = {piece[0] for piece, depth in _pieces(code) if not depth} | set(self.macros)
 
-    def with_macros(self, code: str) -> set[str]:
+    def names_used(self, code: str) -> set[str]:
         """The names in the code, and in the macros that it uses."""
         names = set(waiting := re.findall(NAME, code))
         while waiting:
@@ -36,9 +36,9 @@ class Layout:
             waiting += new
         return names
 
-    def place_of_classes(self, *other_names: str) -> int:
+    def class_offset(self, *other_names: str) -> int:
         """In the declarations: after what the classes use, and before what needs them whole."""
-        code, classes = self._program.section("declarations").bare(), self._program.classes
+        code, classes = self._program.section("declarations").blanked(), self._program.classes
         plain = re.sub(_DIRECTIVE, lambda found: " " * len(found[0]), code, flags=re.M)
         own = {*other_names, *(each.name for each in classes)}
         fields = [field for each in classes for field in each.fields]
@@ -56,7 +56,7 @@ class Layout:
             needs.append(own_need)
         if not needs:
             return len(code)
-        used = self.with_macros(" ".join(f"{field.type} {field.sizes}" for field in fields))
+        used = self.names_used(" ".join(f"{field.type} {field.sizes}" for field in fields))
         used &= self.names - own - self.macros.keys() - _NOT_DECLARED
         ready = 0
         for name in re.finditer(NAME, plain):
@@ -69,14 +69,14 @@ class Layout:
 
     def _local_headers(self) -> Iterator[tuple[int, str]]:
         """Where the declarations include each, and its code."""
-        for found in _INCLUDE.finditer(self._program.section("declarations").bare(True)):
+        for found in _INCLUDE.finditer(self._program.section("declarations").blanked(True)):
             path = os.path.join(self._program.folder, os.fsdecode(found[1].encode("latin-1")))
-            if os.path.isfile(path) and os.path.getsize(path) <= MOST_BYTES:
-                yield found.start(), Text.of_file(Path(path)).bare()
+            if os.path.isfile(path) and os.path.getsize(path) <= MAX_BYTES:
+                yield found.start(), SourceText.read(Path(path)).blanked()
 
     def late_macros(self, place: int) -> dict[str, str]:
         """Those without arguments that are not yet defined at that place in the declarations."""
-        header, declarations = (self._program.section(name).bare() for name in GLOBAL_CODE[:2])
+        header, declarations = (self._program.section(name).blanked() for name in GLOBAL_CODE[:2])
         early = dict(_DEFINITION.findall(f"{header}\n{declarations[:place]}"))
         return {
             name: " ".join(value.replace("\\\n", " ").split())

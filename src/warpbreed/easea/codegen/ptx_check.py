@@ -7,7 +7,7 @@ this check, which has the individual in shared memory, so a safe evaluator needs
 
 import re
 
-from warpbreed.easea.parsing.sections import place
+from warpbreed.easea.parsing.sections import format_location
 
 _FILE = re.compile(r'^\s*\.file\s+(\d+) "(.*?)"', re.M)
 _LOCATION = re.compile(r"\.loc\s+(\d+) (\d+)")
@@ -27,7 +27,7 @@ def side_effect(ptx: str, loads_pointers: bool, own_file: str) -> str | None:
     files, where = dict(_FILE.findall(ptx)), ""
     for line in code.splitlines():
         if (found := _LOCATION.search(line)) and files.get(found[1], "").endswith(own_file):
-            where = f" ({place(own_file, int(found[2]))})"
+            where = f" ({format_location(own_file, int(found[2]))})"
         if found := _STORE.search(line):
             spaces = set(re.split(r"[.:]", found[1]))
             if "global" in spaces or (is_exposed and spaces.isdisjoint(_PRIVATE)):

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from warpbreed.easea.parsing.sections import NAME, Text
+from warpbreed.easea.parsing.sections import NAME, SourceText
 
 GENOME, TREE_NODE = "GenomeClass", "GPNode"
 _MOST_FIELDS = 2000
@@ -17,7 +17,7 @@ _DECLARATOR = re.compile(
 )
 
 
-class Field(NamedTuple):
+class EzField(NamedTuple):
     type: str
     name: str
     is_pointer: bool
@@ -26,19 +26,19 @@ class Field(NamedTuple):
     line: int
 
 
-class Class(NamedTuple):
+class EzClass(NamedTuple):
     name: str
-    fields: list[Field]
+    fields: list[EzField]
     line: int
 
     @property
-    def own_fields(self) -> list[Field]:
+    def instance_fields(self) -> list[EzField]:
         return [field for field in self.fields if not field.is_static]
 
 
-def read_classes(section: Text) -> list[Class]:
+def read_classes(section: SourceText) -> list[EzClass]:
     """The genome comes last."""
-    code, at, classes = section.bare().rstrip(), 0, dict[str, Class]()
+    code, at, classes = section.blanked().rstrip(), 0, dict[str, EzClass]()
     if code.count(";") + code.count(",") + code.count("{") > _MOST_FIELDS:
         raise section.error(f"the classes have over {_MOST_FIELDS:,} fields. Use arrays.")
     while at < len(code):
@@ -50,15 +50,15 @@ def read_classes(section: Text) -> list[Class]:
             )
         if found["name"] in classes:
             raise section.error(f"{found['name']} is here twice. Rename one.", found.start("name"))
-        body = Text(section.file, section.line_at(found.start("body")), found["body"])
+        body = SourceText(section.file, section.line_at(found.start("body")), found["body"])
         line, at = section.line_at(found.start("name")), found.end()
-        classes[found["name"]] = Class(found["name"], _fields(body), line)
+        classes[found["name"]] = EzClass(found["name"], _fields(body), line)
     if GENOME not in classes:
         raise section.error("there is no GenomeClass. Add one: `GenomeClass { float x[10]; }`.")
     return sorted(classes.values(), key=lambda each: each.name == GENOME)
 
 
-def _fields(body: Text) -> list[Field]:
+def _fields(body: SourceText) -> list[EzField]:
     fields, end = [], -1
     *statements, rest = body.code.split(";")
     for statement in statements:
@@ -76,7 +76,7 @@ def _fields(body: Text) -> list[Field]:
                 )
             written = " ".join(kind["type"].split()), found["name"], bool(found["star"])
             sizes = " ".join(found["sizes"].split())
-            fields.append(Field(*written, sizes, bool(kind["static"]), body.line_at(first)))
+            fields.append(EzField(*written, sizes, bool(kind["static"]), body.line_at(first)))
     if rest.strip():
         raise body.error("this field lacks its `;`. Add it.", _first_mark(body.code, end + 1))
     return fields

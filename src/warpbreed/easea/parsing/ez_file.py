@@ -5,10 +5,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from warpbreed.easea.parsing.classes import TREE_NODE, Class, Field, read_classes
+from warpbreed.easea.parsing.classes import TREE_NODE, EzClass, EzField, read_classes
 from warpbreed.easea.parsing.opcodes import Opcode, read_opcodes
 from warpbreed.easea.parsing.parameters import Parameters, read_parameters
-from warpbreed.easea.parsing.sections import Text, read_sections, title_of
+from warpbreed.easea.parsing.sections import SourceText, read_sections, section_title
 
 GLOBAL_CODE = "header", "declarations", "functions"
 _TEMPLATES = re.compile(r"\bm_problem\s*\(|\bm_objective\b|\bTI\s*::")
@@ -18,16 +18,16 @@ _UNUSED = {
 }
 
 
-class Program(NamedTuple):
+class EzFile(NamedTuple):
     file: str
-    sections: dict[str, Text]
-    classes: list[Class]
+    sections: dict[str, SourceText]
+    classes: list[EzClass]
     opcodes: list[Opcode]  # none unless it evolves trees
     parameters: Parameters
     folder: str  # in full, as a worker has another current one
 
-    def section(self, name: str) -> Text:
-        return self.sections.get(name, Text(self.file, 1, ""))
+    def section(self, name: str) -> SourceText:
+        return self.sections.get(name, SourceText(self.file, 1, ""))
 
     def has(self, name: str) -> bool:
         return not self.section(name).is_empty
@@ -36,7 +36,7 @@ class Program(NamedTuple):
         return any(section.mentions(name) for section in self.sections.values())
 
     @property
-    def genome(self) -> Class:
+    def genome(self) -> EzClass:
         return self.classes[-1]
 
     @property
@@ -45,28 +45,28 @@ class Program(NamedTuple):
         return "evaluator for each fc" if self.opcodes else "evaluator"
 
     @property
-    def tree(self) -> Field | None:
-        fields = self.genome.own_fields
+    def tree(self) -> EzField | None:
+        fields = self.genome.instance_fields
         return next((each for each in fields if each.type == TREE_NODE and each.is_pointer), None)
 
     @property
-    def vector(self) -> Field | None:
+    def vector(self) -> EzField | None:
         """What CMA-ES would search."""
-        first = next((each for each in self.genome.own_fields if each.sizes), None)
+        first = next((each for each in self.genome.instance_fields if each.sizes), None)
         return first if first and first.type in ("float", "double") else None
 
     @property
-    def seems_cmaes(self) -> bool:
+    def looks_like_cmaes(self) -> bool:
         """Such a file has no operators that would change a genome."""
         vector, operators = self.vector, ("initialiser", "crossover", "mutator")
         names = f"(?:Genome|child|this|{vector and vector.name})"
         return bool(vector) and not any(self.section(each).mentions(names) for each in operators)
 
 
-def read_program(whole: Text, note: Callable[[str], None]) -> Program:
+def read_ez_file(whole: SourceText, note: Callable[[str], None]) -> EzFile:
     sections = read_sections(whole, note)
     for section in sections.values():
-        if found := _TEMPLATES.search(section.bare()):
+        if found := _TEMPLATES.search(section.blanked()):
             raise section.error(
                 "this needs the C++ templates of EASEA's multi-objective and DE algorithms, which "
                 "warpbreed lacks. Write the function in Python, and use wb.minimize with wb.NSGA2, "
@@ -82,14 +82,14 @@ def read_program(whole: Text, note: Callable[[str], None]) -> Program:
     def require(*names: str) -> None:
         for name in (name for name in names if name not in sections):
             raise whole.error(
-                f"the file ends without a section `{title_of(name)}:`. Add it.",
+                f"the file ends without a section `{section_title(name)}:`. Add it.",
                 len(whole.code.rstrip()),
             )
 
     require("classes", "parameters")
     classes, parameters = read_classes(sections["classes"]), sections["parameters"]
     folder = str(Path(whole.file).absolute().parent)
-    program = Program(whole.file, sections, classes, [], read_parameters(parameters, note), folder)
+    program = EzFile(whole.file, sections, classes, [], read_parameters(parameters, note), folder)
     if program.tree and "operators" in sections:
         require("evaluator for each fc", "evaluator accumulator")
         program = program._replace(opcodes=read_opcodes(sections["operators"]))
@@ -100,15 +100,17 @@ def read_program(whole: Text, note: Callable[[str], None]) -> Program:
     return program
 
 
-def _warn(program: Program, note: Callable[[str], None]) -> None:
+def _warn(program: EzFile, note: Callable[[str], None]) -> None:
     for name in filter(program.has, _UNUSED):
-        note(f"{program.section(name).at()}: {_UNUSED[name]}")
+        note(f"{program.section(name).location()}: {_UNUSED[name]}")
     evaluator = program.section("evaluator accumulator" if program.opcodes else "evaluator")
     if not evaluator.mentions("return"):
-        note(f"{evaluator.at()}: the evaluator has no `return`. End it with one for the fitness.")
+        note(
+            f"{evaluator.location()}: the evaluator has no `return`. End it with one for the fitness."
+        )
     for section in program.sections.values():
-        if found := re.search(r"\btossCoin\s*\(\s*(\d{1,3})\s*\)", section.bare()):
+        if found := re.search(r"\btossCoin\s*\(\s*(\d{1,3})\s*\)", section.blanked()):
             note(
-                f"{section.at(found.start())}: as in EASEA 3.2, tossCoin({found[1]}) is true "
+                f"{section.location(found.start())}: as in EASEA 3.2, tossCoin({found[1]}) is true "
                 f"{min(100, int(found[1]) + 1)}% of the time. For a probability, write a decimal."
             )

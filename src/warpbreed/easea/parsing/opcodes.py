@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from warpbreed.easea.parsing.sections import NAME, Text
+from warpbreed.easea.parsing.sections import NAME, SourceText
 
 CONSTANT = "OP_ERC"
 _MOST_BRANCHES, _MOST_OPCODES = 128, 4096  # a node has 7 bits for its operator
@@ -18,12 +18,12 @@ class Opcode(NamedTuple):
     name: str
     label: str  # in its quotes
     arity: int
-    body: Text
+    body: SourceText
 
 
-def read_opcodes(section: Text) -> list[Opcode]:
+def read_opcodes(section: SourceText) -> list[Opcode]:
     """Operators come first, then the leaves, and the constant last."""
-    code, bare, opcodes, at = section.bare(True), section.bare(), dict[str, Opcode](), 0
+    code, bare, opcodes, at = section.blanked(True), section.blanked(), dict[str, Opcode](), 0
     while (between := _BETWEEN.match(code, at)) and (at := between.end()) < len(code):
         if not (found := _START.match(code, at)):
             raise section.error('expected such as `OP_ADD, "+", 2, {RESULT=OP1+OP2;};`.', at)
@@ -36,7 +36,10 @@ def read_opcodes(section: Text) -> list[Opcode]:
             raise section.error(f"there are over {_MOST_OPCODES:,} opcodes. Use fewer.", at)
         if (end := _closing(bare, found.end())) is None:
             raise section.error(f"the code of {name} lacks a `}}`. Add it.", at)
-        opcodes[name], at = Opcode(name, found["label"], arity, section.part(found.end(), end)), end
+        opcodes[name], at = (
+            Opcode(name, found["label"], arity, section.slice(found.end(), end)),
+            end,
+        )
     branches = sum(opcode.arity > 0 for opcode in opcodes.values())
     if not 0 < branches <= _MOST_BRANCHES or branches == len(opcodes):
         raise section.error(

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from warpbreed.easea.parsing.sections import Text, place
+from warpbreed.easea.parsing.sections import SourceText, format_location
 from warpbreed.errors import InputError
 
 _NUMBER = r"(?:\d{1,20}(?:\.\d{0,40})?|\.\d{1,40})(?:[eE][-+]?\d{1,2})?"
@@ -23,21 +23,21 @@ SELECTORS = {
 }
 
 
-class Size(NamedTuple):
+class CountOrFraction(NamedTuple):
     number: float
-    is_share: bool
+    is_fraction: bool
 
-    def of(self, group: int) -> int:
-        return int(self.number * group + 1e-6 if self.is_share else self.number)
+    def resolve(self, group: int) -> int:
+        return int(self.number * group + 1e-6 if self.is_fraction else self.number)
 
 
-class Given(NamedTuple):
+class ParameterValue(NamedTuple):
     value: Any
-    where: str  # for messages
+    location: str  # for messages
     text: str = ""
 
 
-Parameters = dict[str, Given]
+Parameters = dict[str, ParameterValue]
 
 
 def _number(text: str) -> float:
@@ -60,16 +60,16 @@ def _probability(text: str) -> float:
     return float(text)
 
 
-def _size(text: str, one_is_all: bool = True) -> Size:
+def _size(text: str, one_is_all: bool = True) -> CountOrFraction:
     if not (found := re.fullmatch(rf"({_NUMBER})\s*(%?)", text)):
         raise ValueError("a count or a percentage")
     number = float(found[1])
     if found[2]:
-        return Size(number / 100, True)
-    return Size(number, number < 1 or (number == 1 and one_is_all))
+        return CountOrFraction(number / 100, True)
+    return CountOrFraction(number, number < 1 or (number == 1 and one_is_all))
 
 
-def _count(text: str) -> Size:
+def _count(text: str) -> CountOrFraction:
     return _size(text, one_is_all=False)
 
 
@@ -158,12 +158,12 @@ _ENTRY = re.compile(
 )
 
 
-def read_parameters(section: Text, note: Callable[[str], None]) -> Parameters:
-    code, given, line = section.bare(keep_literals=True), Parameters(), section.line
+def read_parameters(section: SourceText, note: Callable[[str], None]) -> Parameters:
+    code, given, line = section.blanked(keep_literals=True), Parameters(), section.line
     at, counted = len(code) - len(code.lstrip()), 0
     while at < len(code):
         line, counted = line + code.count("\n", counted, at), at
-        where = place(section.file, line)
+        where = format_location(section.file, line)
         if not (found := _ENTRY.match(code, at)):
             raise InputError(f"{where}: expected a parameter, such as `Population size: 100`.")
         key, at = " ".join(found["key"].split()), found.end()
@@ -173,23 +173,23 @@ def read_parameters(section: Text, note: Callable[[str], None]) -> Parameters:
         given[name] = entry = _read(read, found["value"], key, where)
         if key in SELECTORS:
             pressure = found["argument"] or "2"
-            given[f"{SELECTORS[key]}Pressure"] = Given(float(pressure), where, pressure)
+            given[f"{SELECTORS[key]}Pressure"] = ParameterValue(float(pressure), where, pressure)
         elif found["argument"]:
             raise InputError(f"{where}: {key} takes one value. Remove `{found['argument']}`.")
-        is_size = isinstance(entry.value, Size)
+        is_size = isinstance(entry.value, CountOrFraction)
         if name in _ZERO_MEANS and (entry.value.number if is_size else entry.value) == 0:
             note(f"{where}: as in EASEA 3.2, `{key}: {entry.text}` means {_ZERO_MEANS[name]}.")
             del given[name]
-        elif is_size and entry.value.is_share and entry.text == "1":
+        elif is_size and entry.value.is_fraction and entry.text == "1":
             note(f"{where}: as in EASEA 3.2, `{key}: 1` means 100%.")
     return given
 
 
-def read_prm(whole: Text) -> Parameters:
+def read_prm(whole: SourceText) -> Parameters:
     """Its values may name files, so they keep their bytes, as on a command line."""
     given, code = Parameters(), whole.code.encode("latin-1").decode("utf-8-sig", "surrogateescape")
     for line, text in enumerate(code.split("\n"), 1):
-        where = place(whole.file, line)
+        where = format_location(whole.file, line)
         if text := text.partition("#")[0].strip():
             if not (found := re.fullmatch(r"(--?\w++)\s*+=?\s*+(.*)", text)):
                 raise InputError(f"{where}: expected a flag, such as --popSize=100.")
@@ -215,7 +215,7 @@ def read_flags(words: Sequence[str], source: str = "") -> tuple[Parameters, list
             if not left:
                 raise InputError(f"{flag} lacks its value. Write {flag}=VALUE.")
             value = left.pop()
-        given[name] = _read(_FLAGS[name], value, flag, source)._replace(where=where)
+        given[name] = _read(_FLAGS[name], value, flag, source)._replace(location=where)
     return given, others
 
 
@@ -227,9 +227,9 @@ def _flag(flag: str, where: str) -> str:
     return name
 
 
-def _read(read: Callable[[str], Any], text: str, name: str, where: str) -> Given:
+def _read(read: Callable[[str], Any], text: str, name: str, where: str) -> ParameterValue:
     try:
-        return Given(read(text), where, text)
+        return ParameterValue(read(text), where, text)
     except ValueError as wanted:
         message = f"{name} must be {wanted}, but it is `{text:.40}`."
         raise InputError(f"{where}: {message}" if where else message) from None

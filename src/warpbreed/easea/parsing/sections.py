@@ -12,42 +12,42 @@ from typing import NamedTuple
 
 from warpbreed.errors import InputError
 
-MOST_BYTES = 16 << 20
+MAX_BYTES = 16 << 20
 COMMENT = r"//[^\n]*|/\*[\s\S]*?(?:\*/|\Z)"
 LITERAL = r""""(?:[^"\\\n]|\\[\s\S])*+"|'(?:[^'\\\n]|\\.){1,10}'"""
 NAME = r"[A-Za-z_]\w*+"
 _COMMENT_OR_LITERAL = re.compile(f"{COMMENT}|{LITERAL}")
 
 
-class Text(NamedTuple):
+class SourceText(NamedTuple):
     file: str
     line: int  # of its first character
     code: str
 
     @classmethod
-    def of_file(cls, path: Path) -> "Text":
+    def read(cls, path: Path) -> "SourceText":
         try:
             with path.open(encoding="latin-1") as file:
-                code = file.read(MOST_BYTES + 1)
+                code = file.read(MAX_BYTES + 1)
         except OSError as error:
             raise InputError(f"Cannot read {path} ({error.strerror}). Check its name.") from None
-        if len(code) > MOST_BYTES:
-            raise InputError(f"{path} is over {MOST_BYTES >> 20} MB. Move data to a file apart.")
+        if len(code) > MAX_BYTES:
+            raise InputError(f"{path} is over {MAX_BYTES >> 20} MB. Move data to a file apart.")
         return cls(str(path), 1, code)
 
     def line_at(self, offset: int) -> int:
         return self.line + self.code.count("\n", 0, offset)
 
-    def part(self, start: int, end: int) -> "Text":
-        return Text(self.file, self.line_at(start), self.code[start:end])
+    def slice(self, start: int, end: int) -> "SourceText":
+        return SourceText(self.file, self.line_at(start), self.code[start:end])
 
-    def at(self, offset: int = 0) -> str:
-        return place(self.file, self.line_at(offset))
+    def location(self, offset: int = 0) -> str:
+        return format_location(self.file, self.line_at(offset))
 
     def error(self, message: str, offset: int = 0) -> InputError:
-        return InputError(f"{self.at(offset)}: {message}")
+        return InputError(f"{self.location(offset)}: {message}")
 
-    def bare(self, keep_literals: bool = False) -> str:
+    def blanked(self, keep_literals: bool = False) -> str:
         """With blanks for comments and literals, so that all else stays in its place."""
 
         def blank(found: re.Match[str]) -> str:
@@ -57,14 +57,14 @@ class Text(NamedTuple):
         return _COMMENT_OR_LITERAL.sub(blank, self.code)
 
     def mentions(self, name: str) -> bool:
-        return re.search(rf"\b{name}\b", self.bare()) is not None
+        return re.search(rf"\b{name}\b", self.blanked()) is not None
 
     @property
     def is_empty(self) -> bool:
-        return not re.search(r"[^\s{};]", self.bare(keep_literals=True))
+        return not re.search(r"[^\s{};]", self.blanked(keep_literals=True))
 
 
-def place(file: str, line: int) -> str:
+def format_location(file: str, line: int) -> str:
     return f"{file}, line {line}"
 
 
@@ -121,12 +121,12 @@ _INSIDE = re.compile(rf"{COMMENT}|{LITERAL}|{_HEADING}|(?P<end>\\end\b)")
 _INSIDE_PLAIN = re.compile(rf"{_HEADING}|(?P<end>\\end\b)")
 
 
-def title_of(name: str) -> str:
+def section_title(name: str) -> str:
     return "\\" + TITLES.get(name, f"GenomeClass::{name}")
 
 
-def read_sections(whole: Text, note: Callable[[str], None]) -> dict[str, Text]:
-    sections: dict[str, Text] = {}
+def read_sections(whole: SourceText, note: Callable[[str], None]) -> dict[str, SourceText]:
+    sections: dict[str, SourceText] = {}
     code, at, last_closing = whole.code, 0, whole.code.rfind("*/")
     rest, known_to = whole, 0  # so that lines are counted only once
     while found := _OUTSIDE.search(code, at):
@@ -136,19 +136,21 @@ def read_sections(whole: Text, note: Callable[[str], None]) -> dict[str, Text]:
         if found["title"] is None:
             continue
         line = rest.line + code.count("\n", known_to, at)
-        rest, known_to = Text(whole.file, line, ""), at
+        rest, known_to = SourceText(whole.file, line, ""), at
         if (name := _name(found["title"])) is None:
             if not code[code.rfind("\n", max(0, at - 200), at) + 1 : found.start()].strip():
-                note(f"{rest.at()}: {found[0]} is not a section, so it is ignored.")
+                note(f"{rest.location()}: {found[0]} is not a section, so it is ignored.")
             continue
         end = _end_of(code, at, name not in _NOT_CPP)
         if end is None or end["end"] is None:
             where = "" if end is None else f" before line {whole.line_at(end.start())}"
             cure = "Add it" if end else "Add it, or close a /* comment that hides it"
             raise rest.error(f"the section {found[0][:-1].strip()} has no \\end{where}. {cure}.")
-        section, at = Text(whole.file, line, code[at : end.start()]), end.end()
+        section, at = SourceText(whole.file, line, code[at : end.start()]), end.end()
         if sections.setdefault(name, section) is not section and not section.is_empty:
-            note(f"{section.at()}: this section repeats line {sections[name].line}, which wins.")
+            note(
+                f"{section.location()}: this section repeats line {sections[name].line}, which wins."
+            )
     return sections
 
 

@@ -10,18 +10,18 @@ from typing import Any
 from warpbreed.engine.checkpoint import save_is_due
 from warpbreed.engine.history import History
 from warpbreed.engine.islands.hosts import Host
-from warpbreed.engine.islands.protocol import Charter, Errand, Order, Reply
-from warpbreed.engine.islands.scheduler import Fleet, Ledger
-from warpbreed.engine.loop import CONVERGED, OVERTIME, Step
+from warpbreed.engine.islands.protocol import IslandTask, SearchSpec, WorkRequest, WorkResponse
+from warpbreed.engine.islands.scheduler import IslandRecord, IslandScheduler
+from warpbreed.engine.loop import CONVERGED, GRACE_SECONDS, GenerationOutcome
 from warpbreed.engine.stopping import Limits
 from warpbreed.storage.state import State
 
-_ERRAND_SECONDS = 0.5  # a worker's round trip takes about a fiftieth of this
+_REQUEST_SECONDS = 0.5  # a worker's round trip takes about a fiftieth of this
 _SECONDS_PER_HOST = 0.02  # errands in a large cluster are longer, to spare the scheduler
-_QUICK_INTERVAL, _SLOW_INTERVAL = 50, 10
-_BYTES_A_SECOND = 2e8  # at which a state is taken to be copied
-_MOST_WAITING = 8  # parties of migrants, for a slow island
-_FAREWELL_SECONDS = 20.0
+_FAST_INTERVAL, _SLOW_INTERVAL = 50, 10
+_BYTES_PER_SECOND = 2e8  # at which a state is taken to be copied
+_MAX_INBOX = 8  # parties of migrants, for a slow island
+_DRAIN_SECONDS = 20.0
 
 
 class Archipelago:
@@ -33,20 +33,25 @@ class Archipelago:
     next_evaluations = 0  # the islands keep to the budget themselves
 
     def __init__(
-        self, fleet: Fleet, charter: Charter, count: int, limits: Limits, history: History,
+        self, scheduler: IslandScheduler, charter: SearchSpec, count: int, limits: Limits, history: History,
         is_saved: bool,
     ) -> None:  # fmt: skip
-        self._fleet, self._charter, self._limits, self._history = fleet, charter, limits, history
-        self._customs = customs = charter.customs
-        self.ledgers = fleet.ledgers = [Ledger(number) for number in range(count)]
-        islands, self._opened = customs.islands, time.perf_counter()
-        self._in_step, self._may_replay = islands.in_step, is_saved or not fleet.is_fixed
+        self._scheduler, self._charter, self._limits, self._history = (
+            scheduler,
+            charter,
+            limits,
+            history,
+        )
+        self._policy = policy = charter.policy
+        self.records = scheduler.records = [IslandRecord(number) for number in range(count)]
+        islands, self._opened_at = policy.islands, time.perf_counter()
+        self._in_step, self._may_replay = islands.in_step, is_saved or not scheduler.is_fixed
         self._interval = islands.interval or int(islands.probability < 1)  # 0 until it is known
         self._generation = self._counted = 0  # as in the history
-        self._loss, self._is_cut, self._is_warm = math.inf, False, False
-        self._ending: str | None = None
-        self._granted: dict[int, float] = {}  # evaluations, to the islands that are running free
-        self._promised = 0.0  # those, and all that are spent
+        self._loss, self._is_cut_short, self._has_warmed_up = math.inf, False, False
+        self._stop_reason: str | None = None
+        self._quotas: dict[int, float] = {}  # evaluations, to the islands that are running free
+        self._reserved = 0.0  # those, and all that are spent
         self._compiling, self._waited = defaultdict[Host, float](float), 0.0
 
     @property
@@ -54,17 +59,17 @@ class Archipelago:
         return self._waited + max(self._compiling.values(), default=0)
 
     @property
-    def ending(self) -> str | None:
-        return self._ending
+    def stop_reason(self) -> str | None:
+        return self._stop_reason
 
     @property
     def evaluations(self) -> int:
-        return sum(ledger.evaluations for ledger in self.ledgers)
+        return sum(record.evaluations for record in self.records)
 
     @property
     def loss(self) -> float:
         """The lowest, also of generations that are not in the history."""
-        return min([self._loss, *(each.steps[-1].loss for each in self.ledgers if each.steps)])
+        return min([self._loss, *(each.steps[-1].loss for each in self.records if each.steps)])
 
     @property
     def uncounted(self) -> int:
@@ -73,212 +78,230 @@ class Archipelago:
 
     @property
     def summaries(self) -> list[Any]:
-        return [ledger.summary for ledger in self.ledgers if ledger.summary is not None]
+        return [record.summary for record in self.records if record.summary is not None]
 
     def can_resume(self, after_signal: bool) -> bool:
-        return bool(self._history.rows) and not self._is_cut
+        return bool(self._history.rows) and not self._is_cut_short
 
-    def keep(self, state: State) -> None:
-        self._charter.keep(state)
-        state.count("islands", len(self.ledgers))
+    def serialize(self, state: State) -> None:
+        self._charter.serialize(state)
+        state.count("islands", len(self.records))
         self._interval = state.count("interval", self._interval)
         self._generation = state.count("generation", self._generation)
         self._counted = state.count("evaluations", self._counted)
         self._loss = state.number("loss", self._loss)
-        lasting = None if self._ending in vars(self._limits) else self._ending  # a limit may change
+        lasting = (
+            None if self._stop_reason in vars(self._limits) else self._stop_reason
+        )  # a limit may change
         lasting = state.value("ending", lasting, lambda saved: isinstance(saved, str | None))
-        self._ending = self._ending or lasting
-        for ledger in self.ledgers:
-            ledger.keep(state / f"island {ledger.number}")
+        self._stop_reason = self._stop_reason or lasting
+        for record in self.records:
+            record.serialize(state / f"island {record.index}")
 
-    def advance(self, in_time: Callable[[], bool]) -> list[Step]:
+    def advance(self, in_time: Callable[[], bool]) -> list[GenerationOutcome]:
         """Return at the end of a round, or after a moment with what has come."""
         started, credit, limit = time.perf_counter(), self.compile_seconds, self._limits.max_time
         while True:
             spent = time.perf_counter() - started - (self.compile_seconds - credit)
-            left = (limit or math.inf) - self._history.status.seconds - spent * self._is_warm
-            if left > 0 and not self._is_cut:
+            left = (limit or math.inf) - self._history.status.seconds - spent * self._has_warmed_up
+            if left > 0 and not self._is_cut_short:
                 self._dispatch(left)
-            if news := self._fleet.listen():
-                self._receive(*news)
-                if not self._is_warm and (not self._in_step or not self._fleet.busy):
+            if received := self._scheduler.poll():
+                self._receive(*received)
+                if not self._has_warmed_up and (not self._in_step or not self._scheduler.busy):
                     # The first errands are mostly loading and compiling.
-                    self._waited = time.perf_counter() - started - news[1].seconds
-                    self._is_warm = True
+                    self._waited = time.perf_counter() - started - received[1].seconds
+                    self._has_warmed_up = True
                     self._compiling.clear()
-            steps = self._round() if self._in_step else self._lead()
-            if steps or self._ending:
+            steps = self._synchronous_steps() if self._in_step else self._asynchronous_steps()
+            if steps or self._stop_reason:
                 return steps
-            if not self._fleet.busy and self._is_cut:
-                return [Step(self.uncounted, self._loss, "max_time")]
-            is_over = left <= 0 and not self._fleet.busy  # or else a worker may be compiling
-            if self._is_warm and (is_over or (left > 0 and spent > _ERRAND_SECONDS)):
+            if not self._scheduler.busy and self._is_cut_short:
+                return [GenerationOutcome(self.uncounted, self._loss, "max_time")]
+            is_over = left <= 0 and not self._scheduler.busy  # or else a worker may be compiling
+            if self._has_warmed_up and (is_over or (left > 0 and spent > _REQUEST_SECONDS)):
                 return []
 
-    def settle_up(self, wants_states: bool) -> None:
+    def drain(self, wants_states: bool) -> None:
         """At the end: hear the errands under way, and from each island that has not yet spoken."""
 
-        def is_owing(ledger: Ledger) -> bool:
-            is_unsaved = ledger.is_current and ledger.saved_generation < ledger.generation
+        def is_outstanding(record: IslandRecord) -> bool:
+            is_unsaved = record.is_current and record.saved_generation < record.generation
             return (wants_states and is_unsaved) or (
-                ledger.summary is None and ledger.generation > 0
+                record.summary is None and record.generation > 0
             )
 
-        is_needed, asked = wants_states or any(map(is_owing, self.ledgers)), set[int]()
-        deadline = time.perf_counter() + (_FAREWELL_SECONDS if is_needed else 2 * _ERRAND_SECONDS)
+        is_needed, asked = wants_states or any(map(is_outstanding, self.records)), set[int]()
+        deadline = time.perf_counter() + (_DRAIN_SECONDS if is_needed else 2 * _REQUEST_SECONDS)
         while time.perf_counter() < deadline or not self.summaries:
-            self._fleet.place()
-            owing = [each for each in self.ledgers if is_owing(each) and each.number not in asked]
-            for host, ledgers in self._idle(owing).items():
-                orders = [
-                    self._order(each, each.generation, math.inf, wants_states) for each in ledgers
+            self._scheduler.balance()
+            outstanding = [
+                each for each in self.records if is_outstanding(each) and each.index not in asked
+            ]
+            for host, records in self._idle(outstanding).items():
+                tasks = [
+                    self._task(each, each.generation, math.inf, wants_states) for each in records
                 ]
-                self._fleet.send(host, Errand(orders, len(self.ledgers), math.inf, math.inf))
-            if not (owing or self._fleet.busy):
+                self._scheduler.send(
+                    host, WorkRequest(tasks, len(self.records), math.inf, math.inf)
+                )
+            if not (outstanding or self._scheduler.busy):
                 return
-            if news := self._fleet.listen():
-                is_asked = news[1].reports and not any(each.steps for each in news[1].reports)
-                asked.update(each.island for each in news[1].reports if is_asked)
-                self._receive(*news)
+            if received := self._scheduler.poll():
+                is_asked = received[1].statuses and not any(
+                    each.steps for each in received[1].statuses
+                )
+                asked.update(each.island for each in received[1].statuses if is_asked)
+                self._receive(*received)
 
     @property
     def _target(self) -> int:
         """The generation at which the round ends. The first shows that all islands work."""
-        most, interval = self._limits.max_generations or 2**62, self._interval
+        last, interval = self._limits.max_generations or 2**62, self._interval
         if not self._in_step:
-            return most if interval else 1
-        return min(most, (self._generation // interval + 1) * interval if self._generation else 1)
+            return last if interval else 1
+        return min(last, (self._generation // interval + 1) * interval if self._generation else 1)
 
-    def _allowance(self, ledger: Ledger) -> float:
-        budget, count = self._charter.evaluations, len(self.ledgers)
+    def _quota(self, record: IslandRecord) -> float:
+        budget, count = self._charter.evaluations, len(self.records)
         if budget is None or self._in_step:
             return budget // count if budget else math.inf
-        left, needed = budget - self._promised, ledger.next_evaluations or budget // count
-        return ledger.evaluations + (max(needed, left // (2 * count)) if left >= needed else 0)
+        left, needed = budget - self._reserved, record.next_evaluations or budget // count
+        return record.evaluations + (max(needed, left // (2 * count)) if left >= needed else 0)
 
-    def _reckon(self) -> None:
+    def _update_reserved(self) -> None:
         """An island that is not at work has no claim on the budget."""
         if self._charter.evaluations is not None and not self._in_step:
-            busy = {order.island for errand in self._fleet.busy.values() for order in errand.orders}
-            self._granted = {n: granted for n, granted in self._granted.items() if n in busy}
-            claims = (self._granted.get(each.number, each.evaluations) for each in self.ledgers)
-            self._promised = sum(claims)
+            busy = {
+                task.island for request in self._scheduler.busy.values() for task in request.tasks
+            }
+            self._quotas = {n: granted for n, granted in self._quotas.items() if n in busy}
+            claims = (self._quotas.get(each.index, each.evaluations) for each in self.records)
+            self._reserved = sum(claims)
 
-    def _has_stopped(self, ledger: Ledger) -> bool:
-        wanted = ledger.evaluations + ledger.next_evaluations
-        return ledger.is_current and bool(ledger.ending or wanted > self._allowance(ledger))
+    def _has_stopped(self, record: IslandRecord) -> bool:
+        wanted = record.evaluations + record.next_evaluations
+        return record.is_current and bool(record.stop_reason or wanted > self._quota(record))
 
-    def _is_through(self, ledger: Ledger, target: int) -> bool:
-        return self._has_stopped(ledger) or (ledger.is_current and ledger.generation >= target)
+    def _has_finished_round(self, record: IslandRecord, target: int) -> bool:
+        return self._has_stopped(record) or (record.is_current and record.generation >= target)
 
-    def _idle(self, ledgers: list[Ledger]) -> dict[Host, list[Ledger]]:
+    def _idle(self, records: list[IslandRecord]) -> dict[Host, list[IslandRecord]]:
         """By host, from the one that has waited longest."""
         found = defaultdict(list)
-        for ledger in sorted(ledgers, key=lambda each: each.reported_at):
-            if ledger.host is not None and ledger.host not in self._fleet.busy:
-                found[ledger.host].append(ledger)
+        for record in sorted(records, key=lambda each: each.reported_at):
+            if record.host is not None and record.host not in self._scheduler.busy:
+                found[record.host].append(record)
         return found
 
     def _dispatch(self, left: float) -> None:
-        self._fleet.place()
-        if len(self._fleet.busy) == len(self._fleet.joined):
+        self._scheduler.balance()
+        if len(self._scheduler.busy) == len(self._scheduler.joined):
             return
-        self._reckon()
+        self._update_reserved()
         target, now = self._target, time.perf_counter()
-        idle = self._idle([each for each in self.ledgers if not self._is_through(each, target)])
-        for host, ledgers in idle.items():
-            orders = []
-            for ledger in ledgers:
-                ledger.deliveries += [(ledger.generation, each) for each in ledger.inbox]
-                ledger.inbox, allowance = [], self._allowance(ledger)
-                if allowance < math.inf:
-                    self._granted[ledger.number] = allowance
-                    self._promised += allowance - ledger.evaluations
-                cost = ledger.state_bytes / _BYTES_A_SECOND
-                is_due = save_is_due(now - ledger.saved_at, now - self._opened, cost)
-                wants_state = ledger.is_leaving or (self._may_replay and is_due)
-                orders.append(
-                    self._order(ledger, max(target, ledger.generation), allowance, wants_state)
-                )
-            seconds = max(_ERRAND_SECONDS, _SECONDS_PER_HOST * len(self._fleet.joined))
-            seconds = min(left, seconds) if self._is_warm else math.inf
-            self._fleet.send(host, Errand(orders, len(self.ledgers), seconds, left + OVERTIME))
+        idle = self._idle(
+            [each for each in self.records if not self._has_finished_round(each, target)]
+        )
+        for host, records in idle.items():
+            tasks = []
+            for record in records:
+                record.migration_log += [(record.generation, each) for each in record.inbox]
+                record.inbox, quota = [], self._quota(record)
+                if quota < math.inf:
+                    self._quotas[record.index] = quota
+                    self._reserved += quota - record.evaluations
+                cost = record.state_bytes / _BYTES_PER_SECOND
+                is_due = save_is_due(now - record.saved_at, now - self._opened_at, cost)
+                wants_state = record.is_moving or (self._may_replay and is_due)
+                tasks.append(self._task(record, max(target, record.generation), quota, wants_state))
+            seconds = max(_REQUEST_SECONDS, _SECONDS_PER_HOST * len(self._scheduler.joined))
+            seconds = min(left, seconds) if self._has_warmed_up else math.inf
+            self._scheduler.send(
+                host, WorkRequest(tasks, len(self.records), seconds, left + GRACE_SECONDS)
+            )
 
-    def _order(self, ledger: Ledger, target: int, allowance: float, wants_state: bool) -> Order:
-        is_new = ledger.at is None
-        first = ledger.saved_generation if ledger.at is None else ledger.at
-        deliveries = [each for each in ledger.deliveries if each[0] >= first]
-        target = target if self._is_warm or self._in_step else max(1, ledger.generation)
-        return Order(
-            ledger.number, is_new, ledger.saved if is_new else None, deliveries, ledger.generation,
-            target, allowance, self._interval or 2**62, wants_state,
+    def _task(
+        self, record: IslandRecord, target: int, quota: float, wants_state: bool
+    ) -> IslandTask:
+        is_new = record.host_generation is None
+        first = (
+            record.saved_generation if record.host_generation is None else record.host_generation
+        )
+        migration_log = [each for each in record.migration_log if each[0] >= first]
+        target = target if self._has_warmed_up or self._in_step else max(1, record.generation)
+        return IslandTask(
+            record.index, is_new, record.saved if is_new else None, migration_log, record.generation,
+            target, quota, self._interval or 2**62, wants_state,
         )  # fmt: skip
 
-    def _receive(self, host: Host, reply: Reply) -> None:
-        self._interval = self._interval or (_QUICK_INTERVAL if reply.is_quick else _SLOW_INTERVAL)
-        for report in reply.reports:
-            (ledger := self.ledgers[report.island]).note(report, self._may_replay)
-            self._is_cut |= any(step.cut_short_by for step in report.steps[-1:])
+    def _receive(self, host: Host, response: WorkResponse) -> None:
+        self._interval = self._interval or (_FAST_INTERVAL if response.is_fast else _SLOW_INTERVAL)
+        for status in response.statuses:
+            (record := self.records[status.island]).update(status, self._may_replay)
+            self._is_cut_short |= any(step.cut_short_by for step in status.steps[-1:])
             if not self._in_step:
-                self._route(ledger)
-            if ledger.is_leaving and report.saved is not None:
-                self._fleet.release(ledger)
+                self._route(record)
+            if record.is_moving and status.saved is not None:
+                self._scheduler.release(record)
         # Running free, the others have gone on meanwhile, so only the furthest stops the clock.
         if self._in_step:
-            self._compiling[host] += reply.compile_seconds
-        elif max(self.ledgers, key=lambda ledger: ledger.generation).host is host:
-            self._waited += reply.compile_seconds
-        if reply.failure is not None:
-            raise reply.failure
+            self._compiling[host] += response.compile_seconds
+        elif max(self.records, key=lambda record: record.generation).host is host:
+            self._waited += response.compile_seconds
+        if response.failure is not None:
+            raise response.failure
 
-    def _route(self, sender: Ledger) -> None:
+    def _route(self, sender: IslandRecord) -> None:
         migrants, sender.emigrants = sender.emigrants, None
         if migrants is not None:
-            for number in self._customs.destinations(
-                sender.number, len(self.ledgers), sender.generation
+            for number in self._policy.destinations(
+                sender.index, len(self.records), sender.generation
             ):
-                receiver = self.ledgers[number]
-                if self._in_step and not receiver.ending:
-                    receiver.deliveries.append((sender.generation, migrants))
+                receiver = self.records[number]
+                if self._in_step and not receiver.stop_reason:
+                    receiver.migration_log.append((sender.generation, migrants))
                 elif not self._in_step:
-                    receiver.inbox = [*receiver.inbox[1 - _MOST_WAITING :], migrants]
+                    receiver.inbox = [*receiver.inbox[1 - _MAX_INBOX :], migrants]
 
-    def _round(self) -> list[Step]:
-        if self._fleet.busy or self._is_cut:
+    def _synchronous_steps(self) -> list[GenerationOutcome]:
+        if self._scheduler.busy or self._is_cut_short:
             return []
         target = self._target
-        if not all(self._is_through(ledger, target) for ledger in self.ledgers):
+        if not all(self._has_finished_round(record, target) for record in self.records):
             return []
         steps, length = [], max(0, target - self._generation)
-        for row in zip_longest(*(ledger.steps[:length] for ledger in self.ledgers)):
+        for row in zip_longest(*(record.steps[:length] for record in self.records)):
             self._loss = min(self._loss, *(step.loss for step in row if step))
-            steps.append(Step(sum(step.evaluations for step in row if step), self._loss))
-        for ledger in self.ledgers:
-            del ledger.steps[:length]
-            self._route(ledger)
+            steps.append(
+                GenerationOutcome(sum(step.evaluations for step in row if step), self._loss)
+            )
+        for record in self.records:
+            del record.steps[:length]
+            self._route(record)
         self._generation += len(steps)
         self._counted += sum(step.evaluations for step in steps)
-        self._look_for_ending()
+        self._update_stop_reason()
         return steps
 
-    def _lead(self) -> list[Step]:
-        leader = max(self.ledgers, key=lambda ledger: ledger.generation)
+    def _asynchronous_steps(self) -> list[GenerationOutcome]:
+        leader = max(self.records, key=lambda record: record.generation)
         own = leader.steps[len(leader.steps) - (leader.generation - self._generation) :]
         steps = [step._replace(loss=min(self._loss, step.loss)) for step in own]
         self._loss = self.loss
         if steps:  # the others' work is counted with its last generation
             others = self.uncounted - sum(step.evaluations for step in own)
-            steps[-1] = Step(own[-1].evaluations + others, self._loss)
+            steps[-1] = GenerationOutcome(own[-1].evaluations + others, self._loss)
             self._generation, self._counted = leader.generation, self.evaluations
-        for ledger in self.ledgers:
-            ledger.steps.clear()
-        self._look_for_ending()
+        for record in self.records:
+            record.steps.clear()
+        self._update_stop_reason()
         return steps
 
-    def _look_for_ending(self) -> None:
-        self._reckon()
-        endings = {ledger.ending for ledger in self.ledgers}
-        if finished := sorted(filter(None, endings - {CONVERGED})):
-            self._ending = finished[0]
-        elif not self._fleet.busy and all(map(self._has_stopped, self.ledgers)):
-            self._ending = CONVERGED if endings == {CONVERGED} else "max_evaluations"
+    def _update_stop_reason(self) -> None:
+        self._update_reserved()
+        stop_reasons = {record.stop_reason for record in self.records}
+        if finished := sorted(filter(None, stop_reasons - {CONVERGED})):
+            self._stop_reason = finished[0]
+        elif not self._scheduler.busy and all(map(self._has_stopped, self.records)):
+            self._stop_reason = CONVERGED if stop_reasons == {CONVERGED} else "max_evaluations"

@@ -10,15 +10,24 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from warpbreed.devices.selection import device_names
-from warpbreed.engine.islands.hosts import Disconnected, Host, Hosts, Joined, Lost, Mail
-from warpbreed.engine.islands.protocol import Charter, Errand
+from warpbreed.engine.islands.hosts import (
+    Disconnected,
+    EventQueue,
+    Host,
+    HostInfo,
+    HostLost,
+    HostPool,
+)
+from warpbreed.engine.islands.protocol import SearchSpec, WorkRequest
 from warpbreed.errors import InputError
-from warpbreed.fitness.workers.failures import headline, summary, unpack
-from warpbreed.fitness.workers.pickling import pickled
+from warpbreed.fitness.workers.failures import error_headline, error_summary, unpack_error
+from warpbreed.fitness.workers.pickling import pickle_function
 
-_CONNECTING_SECONDS, _LOOKING_SECONDS = 4, 0.25
-_SILENCE = 15.0  # seconds without a heartbeat, after which a worker counts as lost; then twice that
-_CURE = "Install the same version of warpbreed and of Python on every worker."
+_CONNECTING_SECONDS, _REFRESH_SECONDS = 4, 0.25
+_HEARTBEAT_TIMEOUT = (
+    15.0  # seconds without a heartbeat, after which a worker counts as lost; then twice that
+)
+_VERSION_HINT = "Install the same version of warpbreed and of Python on every worker."
 
 
 def _tasks() -> tuple[Callable[..., Any], Callable[..., Any]]:
@@ -49,19 +58,21 @@ def _lost_on_failure() -> Iterator[None]:
     try:
         yield
     except BaseException as error:
-        raise Lost(summary(error)) from error
+        raise HostLost(error_summary(error)) from error
 
 
-class _Worker(Host):
-    def __init__(self, address: str, threads: int, client: Any, parcel: bytes, mail: Mail) -> None:
-        self._threads, self._client, self._parcel = threads, client, parcel
+class _DaskHost(Host):
+    def __init__(
+        self, address: str, threads: int, client: Any, payload: bytes, events: EventQueue
+    ) -> None:
+        self._threads, self._client, self._payload = threads, client, payload
         self._futures: list[Any] = []  # the settlement and the task under way
-        self._is_dismissed = False
-        super().__init__(address, mail)
+        self._is_stopped = False
+        super().__init__(address, events)
 
     def _submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        if self._is_dismissed:
-            raise Lost
+        if self._is_stopped:
+            raise HostLost
         key = f"warpbreed-{uuid.uuid4().hex}"
         self._futures.append(
             self._client.submit(function, *arguments, key=key, workers=[self.name])
@@ -77,75 +88,79 @@ class _Worker(Host):
     def _scattered(self, data: bytes) -> Any:
         return self._client.scatter([data], [self.name], hash=False, direct=False)[0]
 
-    def _join(self) -> Joined:
+    def _join(self) -> HostInfo:
         version, self._call = _tasks()
         if (theirs := self._result(version)) != (ours := version()):
-            raise InputError(f"The worker {self.name} has {theirs}, but this is {ours}. {_CURE}")
+            raise InputError(
+                f"The worker {self.name} has {theirs}, but this is {ours}. {_VERSION_HINT}"
+            )
         with _lost_on_failure():
-            parcel = self._scattered(self._parcel)
-            self._settled = self._submit(self._call, "settle", parcel, self._threads)
+            payload = self._scattered(self._payload)
+            self._worker = self._submit(self._call, "start_worker", payload, self._threads)
         if isinstance(
-            joined := pickle.loads(self._result(self._call, "greet", self._settled)), Joined
+            joined := pickle.loads(self._result(self._call, "worker_info", self._worker)), HostInfo
         ):
             return joined
-        refusal = unpack(*joined)
-        if isinstance(refusal, InputError):
-            refusal.args = (f"On the worker {self.name}: {refusal}",)
-        raise refusal
+        error = unpack_error(*joined)
+        if isinstance(error, InputError):
+            error.args = (f"On the worker {self.name}: {error}",)
+        raise error
 
-    def _work(self, errand: Errand) -> Any:
-        data: Any = pickle.dumps(errand)
-        if any(order.saved for order in errand.orders):  # too large for a task's own argument
+    def _work(self, request: WorkRequest) -> Any:
+        data: Any = pickle.dumps(request)
+        if any(task.saved for task in request.tasks):  # too large for a task's own argument
             with _lost_on_failure():
                 data = self._scattered(data)
-        reply = pickle.loads(self._result(self._call, "work", self._settled, data))
-        return reply._replace(failure=reply.failure and unpack(*reply.failure))
+        response = pickle.loads(self._result(self._call, "work", self._worker, data))
+        return response._replace(failure=response.failure and unpack_error(*response.failure))
 
-    def dismiss(self) -> None:
+    def stop(self) -> None:
         """Dask forgets the settlement, and the thread's wait ends."""
-        self._is_dismissed = True
+        self._is_stopped = True
         for future in self._futures[::-1]:
             future.release()
-        super().dismiss()
+        super().stop()
 
     def _leave(self) -> None:
-        self._futures, self._settled = [], None
+        self._futures, self._worker = [], None
 
 
-class Cluster(Hosts):
+class DaskHostPool(HostPool):
     is_fixed = False
 
-    def __init__(self, client: Any, charter: Charter) -> None:
+    def __init__(self, client: Any, charter: SearchSpec) -> None:
         if len(device_names(charter.device)) > 1:
             raise InputError("With Dask each worker uses its own device. Name only one, or none.")
         try:
-            self._parcel = pickled(charter, with_sources=True)
+            self._payload = pickle_function(charter, with_sources=True)
         except Exception as error:
             raise InputError(
-                f"The function cannot be sent to a worker ({headline(error)}). Open files, locks "
+                f"The function cannot be sent to a worker ({error_headline(error)}). Open files, locks "
                 "and connections inside the function, not in its globals or args."
             ) from error
-        self._is_ours = isinstance(client, str)
-        self._client = _connected(client) if self._is_ours else client
-        self.mail, self._is_closed = Mail(), threading.Event()
-        self._workers: dict[str, _Worker] = {}
-        self._heard: dict[str, tuple[float, float]] = {}  # its last heartbeat, and when we saw that
-        self._silences = Counter[str]()
+        self._owns_client = isinstance(client, str)
+        self._client = _connected(client) if self._owns_client else client
+        self.events, self._is_closed = EventQueue(), threading.Event()
+        self._workers: dict[str, _DaskHost] = {}
+        self._heartbeats: dict[
+            str, tuple[float, float]
+        ] = {}  # its last heartbeat, and when we saw that
+        self._timeouts = Counter[str]()
         self._lock = threading.Lock()
         self.check()
         try:
-            self._look()
+            self._refresh()
         except OSError as error:
             raise _unreachable(self._client.scheduler.address, error) from None
-        self.wanted = list(self._workers.values())
+        self.initial = list(self._workers.values())
         threading.Thread(target=self._watch, daemon=True, name="warpbreed cluster").start()
 
     def _watch(self) -> None:
-        while not self._is_closed.wait(_LOOKING_SECONDS * (1 + len(self._workers) / 50)):
+        while not self._is_closed.wait(_REFRESH_SECONDS * (1 + len(self._workers) / 50)):
             with contextlib.suppress(Exception):  # `check` sees a scheduler that stays away
-                self._look()
+                self._refresh()
 
-    def _look(self) -> None:
+    def _refresh(self) -> None:
         asking = self._client.scheduler.identity
         present = self._client.sync(asking, n_workers=-1, callback_timeout=_CONNECTING_SECONDS)[
             "workers"
@@ -154,20 +169,20 @@ class Cluster(Hosts):
             for address in self._workers.keys() - present.keys():
                 self._lose(address)
             for address, facts in present.items() if not self._is_closed.is_set() else ():
-                if self._heard.get(address, (None,))[0] != facts["last_seen"]:
-                    self._heard[address] = facts["last_seen"], time.monotonic()
+                if self._heartbeats.get(address, (None,))[0] != facts["last_seen"]:
+                    self._heartbeats[address] = facts["last_seen"], time.monotonic()
                     if address not in self._workers:
-                        given = facts["nthreads"], self._client, self._parcel, self.mail
-                        self._workers[address] = _Worker(address, *given)
+                        given = facts["nthreads"], self._client, self._payload, self.events
+                        self._workers[address] = _DaskHost(address, *given)
 
     def _lose(self, address: str) -> None:
-        (worker := self._workers.pop(address)).dismiss()
-        self.mail.put((worker, Lost()))
+        (worker := self._workers.pop(address)).stop()
+        self.events.put((worker, HostLost()))
 
     def retry(self, host: Host) -> None:
         with self._lock:
             if self._workers.get(host.name) is host:
-                self._workers.pop(host.name).dismiss()
+                self._workers.pop(host.name).stop()
 
     def check(self) -> None:
         if self._client.status in ("closing", "closed"):
@@ -178,18 +193,18 @@ class Cluster(Hosts):
         with self._lock:
             for address in list(self._workers):
                 if (
-                    time.monotonic() - self._heard[address][1]
-                    > _SILENCE * 2 ** self._silences[address]
+                    time.monotonic() - self._heartbeats[address][1]
+                    > _HEARTBEAT_TIMEOUT * 2 ** self._timeouts[address]
                 ):
-                    self._silences[address] += 1
+                    self._timeouts[address] += 1
                     self._lose(address)
 
     def close(self) -> None:
         with self._lock:
             self._is_closed.set()
             for worker in self._workers.values():
-                worker.dismiss()
-        if self._is_ours:
+                worker.stop()
+        if self._owns_client:
             with contextlib.suppress(OSError):
                 self._client.close(timeout=2)
 
@@ -219,6 +234,6 @@ def _connected(address: str) -> Any:
 
 def _unreachable(address: str, error: Exception) -> InputError:
     return InputError(
-        f"Cannot reach a Dask scheduler at {address} ({summary(error):.200}). Check the address, "
+        f"Cannot reach a Dask scheduler at {address} ({error_summary(error):.200}). Check the address, "
         "such as tcp://host:8786, and that `dask scheduler` runs there."
     )

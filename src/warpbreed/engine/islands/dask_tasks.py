@@ -2,35 +2,37 @@
 
 import pickle
 
-from warpbreed.engine.islands.hosts import Joined
-from warpbreed.engine.islands.worker import Settlement
+from warpbreed.engine.islands.hosts import HostInfo
+from warpbreed.engine.islands.worker import IslandWorker
 from warpbreed.errors import InputError
-from warpbreed.fitness.workers.failures import pack, summary
-from warpbreed.fitness.workers.pickling import unpickled_with_sources
+from warpbreed.fitness.workers.failures import error_summary, pack_error
+from warpbreed.fitness.workers.pickling import unpickle_with_sources
 
-Settled = Settlement | tuple[bytes, str, str]  # or the exception that prevented it
+WorkerOrError = IslandWorker | tuple[bytes, str, str]  # or the exception that prevented it
 
 
-def settle(parcel: bytes, threads: int) -> Settled:
+def start_worker(payload: bytes, threads: int) -> WorkerOrError:
     try:
         try:
-            charter = unpickled_with_sources(parcel)
+            charter = unpickle_with_sources(payload)
         except Exception as error:
             raise InputError(
-                f"The function cannot be loaded ({summary(error)}). Install its module on every "
+                f"The function cannot be loaded ({error_summary(error)}). Install its module on every "
                 "worker, or send it with client.upload_file."
             ) from error
-        return Settlement(charter, charter.device, charter.n_jobs or threads)
+        return IslandWorker(charter, charter.device, charter.n_jobs or threads)
     except Exception as error:
-        return pack(error)
+        return pack_error(error)
 
 
-def greet(settled: Settled) -> bytes:
-    if not isinstance(settled, Settlement):
-        return pickle.dumps(settled)
-    return pickle.dumps(Joined.of(settled))
+def worker_info(worker: WorkerOrError) -> bytes:
+    if not isinstance(worker, IslandWorker):
+        return pickle.dumps(worker)
+    return pickle.dumps(HostInfo.of(worker))
 
 
-def work(settlement: Settlement, errand: bytes) -> bytes:
-    reply = settlement.work(pickle.loads(errand))
-    return pickle.dumps(reply._replace(failure=reply.failure and pack(reply.failure)))
+def work(worker: IslandWorker, request: bytes) -> bytes:
+    response = worker.work(pickle.loads(request))
+    return pickle.dumps(
+        response._replace(failure=response.failure and pack_error(response.failure))
+    )

@@ -9,9 +9,11 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 Topology = Callable[[int, int, Generator], Sequence[int]]  # (island, count, rng): where it sends
-Rule = Callable[[NDArray[Any], int, Generator], Any]  # (losses, count, rng): distinct indexes
+SelectionRule = Callable[
+    [NDArray[Any], int, Generator], Any
+]  # (losses, count, rng): distinct indexes
 
-_RIVALS = 7  # as in EASEA
+_TOURNAMENT_SIZE = 7  # as in EASEA
 
 
 def ring(island: int, count: int, rng: Generator) -> list[int]:
@@ -37,9 +39,9 @@ def full(island: int, count: int, rng: Generator) -> list[int]:
 
 def best(losses: NDArray[Any], count: int, rng: Generator) -> Any:
     """Ties are broken at random."""
-    rivals = np.flatnonzero(losses <= np.partition(losses, count - 1)[count - 1])
-    rivals = rng.permutation(rivals)
-    return rivals[np.argsort(losses[rivals], kind="stable")[:count]]
+    candidates = np.flatnonzero(losses <= np.partition(losses, count - 1)[count - 1])
+    candidates = rng.permutation(candidates)
+    return candidates[np.argsort(losses[candidates], kind="stable")[:count]]
 
 
 def at_random(losses: NDArray[Any], count: int, rng: Generator) -> Any:
@@ -47,14 +49,24 @@ def at_random(losses: NDArray[Any], count: int, rng: Generator) -> Any:
 
 
 def tournament(losses: NDArray[Any], count: int, rng: Generator) -> Any:
-    rivals = at_random(losses, count * min(_RIVALS, len(losses) // count), rng).reshape(count, -1)
-    return rivals[np.arange(count), losses[rivals].argmin(axis=1)]
+    candidates = at_random(
+        losses, count * min(_TOURNAMENT_SIZE, len(losses) // count), rng
+    ).reshape(count, -1)
+    return candidates[np.arange(count), losses[candidates].argmin(axis=1)]
 
 
-def _reversed(rule: Rule) -> Rule:
+def _reversed(rule: SelectionRule) -> SelectionRule:
     return lambda losses, count, rng: rule(-losses, count, rng)
 
 
 TOPOLOGIES: dict[str, Topology] = {"ring": ring, "torus": torus, "random": any_other, "full": full}
-LEAVING: dict[str, Rule] = {"best": best, "tournament": tournament, "random": at_random}
-REPLACING = {"worst": _reversed(best), "tournament": _reversed(tournament), "random": at_random}
+EMIGRANT_RULES: dict[str, SelectionRule] = {
+    "best": best,
+    "tournament": tournament,
+    "random": at_random,
+}
+REPLACEMENT_RULES = {
+    "worst": _reversed(best),
+    "tournament": _reversed(tournament),
+    "random": at_random,
+}

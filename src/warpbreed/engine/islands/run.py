@@ -8,12 +8,12 @@ from typing import Any
 from warpbreed.engine.checkpoint import Checkpoint
 from warpbreed.engine.history import History
 from warpbreed.engine.islands.archipelago import Archipelago
-from warpbreed.engine.islands.dask_hosts import Cluster
-from warpbreed.engine.islands.hosts import Disconnected, LocalHosts
-from warpbreed.engine.islands.protocol import Charter
-from warpbreed.engine.islands.scheduler import Fleet
-from warpbreed.engine.islands.settings import MOST_ISLANDS
-from warpbreed.engine.loop import INTERRUPTED, Run, run
+from warpbreed.engine.islands.dask_hosts import DaskHostPool
+from warpbreed.engine.islands.hosts import Disconnected, LocalHostPool
+from warpbreed.engine.islands.protocol import SearchSpec
+from warpbreed.engine.islands.scheduler import IslandScheduler
+from warpbreed.engine.islands.settings import MAX_ISLANDS
+from warpbreed.engine.loop import INTERRUPTED, RunOutcome, run_loop
 from warpbreed.engine.stopping import Limits, Status
 from warpbreed.errors import InputError, warn
 from warpbreed.storage.state import State
@@ -22,49 +22,53 @@ from warpbreed.text import counted
 DISCONNECTED = "a lost connection"
 
 
-class Voyage:
+class IslandRun:
     def __init__(
-        self, fleet: Fleet, charter: Charter, limits: Limits, history: History,
-        checkpoint: Checkpoint | None, say: Callable[[str], None],
+        self, scheduler: IslandScheduler, charter: SearchSpec, limits: Limits, history: History,
+        checkpoint: Checkpoint | None, log: Callable[[str], None],
     ) -> None:  # fmt: skip
-        fleet.gather()
-        count = charter.customs.islands.count or max(2, len(fleet.joined))
-        if checkpoint and checkpoint.earlier:
-            count = checkpoint.earlier.count("islands", count, 1, MOST_ISLANDS)
+        scheduler.wait_for_hosts()
+        count = charter.policy.islands.count or max(2, len(scheduler.joined))
+        if checkpoint and checkpoint.saved_state:
+            count = checkpoint.saved_state.count("islands", count, 1, MAX_ISLANDS)
         if charter.evaluations is not None and charter.evaluations < 2 * count:
             raise InputError(
                 f"max_evaluations leaves too few for each of {count} islands. Raise it."
             )
-        self._limits, self._history, self._checkpoint, self._say = limits, history, checkpoint, say
-        self._islands = Archipelago(fleet, charter, count, limits, history, bool(checkpoint))
-        kinds = Counter(joined.description for joined in fleet.joined.values())
+        self._limits, self._history, self._checkpoint, self._log = limits, history, checkpoint, log
+        self._archipelago = Archipelago(
+            scheduler, charter, count, limits, history, bool(checkpoint)
+        )
+        kinds = Counter(joined.description for joined in scheduler.joined.values())
         places = " and ".join(kind + f", {many} times" * (many > 1) for kind, many in kinds.items())
         self.description = f"{counted(count, 'island')} on {places}"
 
     @property
     def summaries(self) -> list[Any]:
         """Of the islands that have reported, in their order."""
-        return self._islands.summaries
+        return self._archipelago.summaries
 
-    def run(self, watch: Callable[[Status], object]) -> Run:
-        islands, history, checkpoint = self._islands, self._history, self._checkpoint
+    def run(self, on_generation: Callable[[Status], object]) -> RunOutcome:
+        islands, history, checkpoint = self._archipelago, self._history, self._checkpoint
 
         def watching(status: Status) -> object:
-            return bool(islands.summaries) and watch(status)
+            return bool(islands.summaries) and on_generation(status)
 
-        def keep(state: State) -> None:
-            history.keep(state)
-            islands.keep(state)
+        def serialize(state: State) -> None:
+            history.serialize(state)
+            islands.serialize(state)
 
         def may_save() -> bool:
             return checkpoint is not None and islands.can_resume(False)
 
         first, reason = history.status, None
         try:
-            outcome = run(islands, islands, self._limits, watching, history, checkpoint, self._say)
+            outcome = run_loop(
+                islands, islands, self._limits, watching, history, checkpoint, self._log
+            )
             reason = outcome.stopped_by
             if reason != INTERRUPTED or not islands.summaries:
-                islands.settle_up(may_save())
+                islands.drain(may_save())
         except (KeyboardInterrupt, Disconnected) as error:
             if not islands.summaries:
                 raise
@@ -72,18 +76,18 @@ class Voyage:
                 warn(f"{error} This is the best so far.")
             reason = reason or DISCONNECTED if isinstance(error, Disconnected) else INTERRUPTED
         if checkpoint and may_save() and reason != INTERRUPTED:
-            checkpoint.save(keep)
+            checkpoint.save(serialize)
         counted = (history.rows[-1] if history.rows else first).evaluations
         status = history.status._replace(evaluations=counted + islands.uncounted, loss=islands.loss)
-        return Run(status, history.rows, reason)
+        return RunOutcome(status, history.rows, reason)
 
 
 @contextlib.contextmanager
-def voyage(
-    charter: Charter, limits: Limits, history: History, checkpoint: Checkpoint | None,
-    say: Callable[[str], None],
-) -> Iterator[Voyage]:  # fmt: skip
-    client = charter.customs.islands.client
-    hosts = LocalHosts(charter) if client is None else Cluster(client, charter)
+def open_islands(
+    charter: SearchSpec, limits: Limits, history: History, checkpoint: Checkpoint | None,
+    log: Callable[[str], None],
+) -> Iterator[IslandRun]:  # fmt: skip
+    client = charter.policy.islands.client
+    hosts = LocalHostPool(charter) if client is None else DaskHostPool(client, charter)
     with contextlib.closing(hosts):
-        yield Voyage(Fleet(hosts, say), charter, limits, history, checkpoint, say)
+        yield IslandRun(IslandScheduler(hosts, log), charter, limits, history, checkpoint, log)

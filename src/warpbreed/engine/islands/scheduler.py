@@ -15,29 +15,37 @@ from typing import Any
 
 import numpy as np
 
-from warpbreed.engine.islands.hosts import Host, Hosts, Joined, Lost
-from warpbreed.engine.islands.protocol import Errand, Migrants, Parts, Reply, Report
-from warpbreed.engine.loop import Step
+from warpbreed.engine.islands.hosts import Host, HostInfo, HostLost, HostPool
+from warpbreed.engine.islands.protocol import (
+    IslandStatus,
+    Migrants,
+    StateParts,
+    WorkRequest,
+    WorkResponse,
+)
+from warpbreed.engine.loop import GenerationOutcome
 from warpbreed.errors import InputError, warn
-from warpbreed.storage.state import DamagedState, State
+from warpbreed.storage.state import CorruptCheckpoint, State
 
 
 @dataclass
-class Ledger:
-    number: int
+class IslandRecord:
+    index: int
     generation: int = 0  # the furthest that it has come
     evaluations: int = 0
-    steps: list[Step] = field(default_factory=list)  # the last ones, not yet in the run's history
-    saved: Parts | None = None
+    steps: list[GenerationOutcome] = field(
+        default_factory=list
+    )  # the last ones, not yet in the run's history
+    saved: StateParts | None = None
     saved_generation: int = 0
-    deliveries: list[tuple[int, Migrants]] = field(default_factory=list)
+    migration_log: list[tuple[int, Migrants]] = field(default_factory=list)
     # The rest is found again after resuming.
     host: Host | None = None
-    at: int | None = None  # its generation on that host, which may be catching up
-    is_leaving: bool = False  # for a host with less to do
-    losses: int = 0  # of hosts, since it last reported
+    host_generation: int | None = None  # its generation on that host, which may be catching up
+    is_moving: bool = False  # for a host with less to do
+    lost_hosts: int = 0  # of hosts, since it last reported
     next_evaluations: int = 0
-    ending: str | None = None
+    stop_reason: str | None = None
     summary: Any = None
     emigrants: Migrants | None = None
     inbox: list[Migrants] = field(default_factory=list)
@@ -48,149 +56,155 @@ class Ledger:
     @property
     def is_current(self) -> bool:
         """Its host has caught up, so what it last said holds."""
-        return self.at == self.generation
+        return self.host_generation == self.generation
 
-    def note(self, report: Report, may_replay: bool) -> None:
-        whole = [step for step in report.steps if step.cut_short_by is None]
-        self.steps += whole[len(whole) - max(0, report.generation - self.generation) :]
-        self.at, self.losses, self.reported_at = report.generation, 0, time.perf_counter()
-        if report.generation >= self.generation:
-            self.generation, self.evaluations = report.generation, report.evaluations
-            self.next_evaluations, self.ending = report.next_evaluations, report.ending
-            self.summary, self.emigrants = report.summary, report.emigrants
-            self.state_bytes = report.state_bytes
-        if report.saved is not None:
-            self.saved, self.saved_generation = report.saved, report.generation
+    def update(self, status: IslandStatus, may_replay: bool) -> None:
+        whole = [step for step in status.steps if step.cut_short_by is None]
+        self.steps += whole[len(whole) - max(0, status.generation - self.generation) :]
+        self.host_generation, self.lost_hosts, self.reported_at = (
+            status.generation,
+            0,
+            time.perf_counter(),
+        )
+        if status.generation >= self.generation:
+            self.generation, self.evaluations = status.generation, status.evaluations
+            self.next_evaluations, self.stop_reason = status.next_evaluations, status.stop_reason
+            self.summary, self.emigrants = status.summary, status.emigrants
+            self.state_bytes = status.state_bytes
+        if status.saved is not None:
+            self.saved, self.saved_generation = status.saved, status.generation
             self.saved_at = self.reported_at
-        needed = self.saved_generation if may_replay else report.generation
-        self.deliveries = [each for each in self.deliveries if each[0] >= needed]
+        needed = self.saved_generation if may_replay else status.generation
+        self.migration_log = [each for each in self.migration_log if each[0] >= needed]
 
     def move(self, host: Host | None) -> None:
-        self.host, self.at, self.is_leaving = host, None, False
+        self.host, self.host_generation, self.is_moving = host, None, False
 
-    def keep(self, state: State) -> None:
+    def serialize(self, state: State) -> None:
         self.generation = state.count("generation", self.generation)
         self.evaluations = state.count("evaluations", self.evaluations)
-        self.saved_generation = state.count("saved", self.saved_generation, most=self.generation)
+        self.saved_generation = state.count("saved", self.saved_generation, high=self.generation)
         steps = np.array([step[:2] for step in self.steps], np.float64).reshape(-1, 2)
         steps = state.host_array("steps", steps, True, lambda s: np.isfinite(s[:, 0]).all())
-        self.steps = [Step(int(evaluations), loss) for evaluations, loss in steps.tolist()]
-        self.saved = _kept_parts(state / "state", self.saved or {}) or None
-        afters = np.array([after for after, _ in self.deliveries], np.int64)
-        afters = state.host_array("deliveries", afters, any_length=True)
-        given = [migrants for _, migrants in self.deliveries] or [{}] * len(afters)
-        self.deliveries = [
-            (after, _kept_parts(state / f"delivery {k}", given[k]))
-            for k, after in enumerate(afters.tolist())
+        self.steps = [
+            GenerationOutcome(int(evaluations), loss) for evaluations, loss in steps.tolist()
+        ]
+        self.saved = _serialize_parts(state / "state", self.saved or {}) or None
+        generations = np.array([after for after, _ in self.migration_log], np.int64)
+        generations = state.host_array("deliveries", generations, any_length=True)
+        given = [migrants for _, migrants in self.migration_log] or [{}] * len(generations)
+        self.migration_log = [
+            (after, _serialize_parts(state / f"delivery {k}", given[k]))
+            for k, after in enumerate(generations.tolist())
         ]
 
 
-def _kept_parts(state: State, parts: Parts) -> Parts:
+def _serialize_parts(state: State, parts: StateParts) -> StateParts:
     """As they are: the island checks them."""
     names = state.value("names", list(parts))
     if not state.is_restoring:
         state.parts.update({f"{state.prefix}{name}": part for name, part in parts.items()})
         return parts
     if not all(f"{state.prefix}{name}" in state.parts for name in names):
-        raise DamagedState("a part of an island is absent")
+        raise CorruptCheckpoint("a part of an island is absent")
     return {name: state.parts[f"{state.prefix}{name}"] for name in names}
 
 
-_TICK = 0.05  # seconds between looks at the clock
-_MOST_LOSSES = 8  # in a row, of the hosts of one island
+_POLL_SECONDS = 0.05  # seconds between looks at the clock
+_MAX_LOST_HOSTS = 8  # in a row, of the hosts of one island
 
 
-class Fleet:
-    def __init__(self, hosts: Hosts, say: Callable[[str], None]) -> None:
-        self._hosts, self._say, self._notes = hosts, say, set[str]()
-        self.joined: dict[Host, Joined] = {}
-        self.busy: dict[Host, Errand] = {}
-        self.ledgers: Sequence[Ledger] = []
-        self._awaited, self._is_placed = set(hosts.wanted), False
+class IslandScheduler:
+    def __init__(self, hosts: HostPool, log: Callable[[str], None]) -> None:
+        self._hosts, self._log, self._warnings = hosts, log, set[str]()
+        self.joined: dict[Host, HostInfo] = {}
+        self.busy: dict[Host, WorkRequest] = {}
+        self.records: Sequence[IslandRecord] = []
+        self._awaited, self._is_balanced = set(hosts.initial), False
 
     @property
     def is_fixed(self) -> bool:
         return self._hosts.is_fixed
 
-    def gather(self) -> None:
+    def wait_for_hosts(self) -> None:
         """Wait for the hosts that are there at the start, or else for the first."""
         if not self._awaited:
             warn("The Dask scheduler has no workers yet. The run starts when one joins.")
         while self._awaited or not self.joined:
-            self.listen()
+            self.poll()
 
-    def listen(self) -> tuple[Host, Reply] | None:
+    def poll(self) -> tuple[Host, WorkResponse] | None:
         """Wait a moment for mail."""
         self._hosts.check()
         try:
-            host, mail = self._hosts.mail.get(timeout=_TICK)
+            host, event = self._hosts.events.get(timeout=_POLL_SECONDS)
         except queue.Empty:
             return None
         self._awaited.discard(host)
-        if isinstance(mail, Reply):
-            for note in mail.notes:
-                self._note(note)
-            return (host, mail) if self.busy.pop(host, None) else None
-        if isinstance(mail, Joined):
-            self.joined[host], self._is_placed = mail, False
-            if self.ledgers:
-                self._say(f"The worker {host.name} has joined, with {mail.description}.")
-        elif isinstance(mail, Lost):
+        if isinstance(event, WorkResponse):
+            for note in event.warnings:
+                self._warn_once(note)
+            return (host, event) if self.busy.pop(host, None) else None
+        if isinstance(event, HostInfo):
+            self.joined[host], self._is_balanced = event, False
+            if self.records:
+                self._log(f"The worker {host.name} has joined, with {event.description}.")
+        elif isinstance(event, HostLost):
             self._lose(host)
-        elif self.ledgers and host not in self.joined:  # it must not end a long run
-            self._note(f"A worker that joined is not used. {mail}")
+        elif self.records and host not in self.joined:  # it must not end a long run
+            self._warn_once(f"A worker that joined is not used. {event}")
         else:
-            raise mail
+            raise event
         return None
 
-    def _note(self, note: str) -> None:
-        if note not in self._notes:
-            self._notes.add(note)
+    def _warn_once(self, note: str) -> None:
+        if note not in self._warnings:
+            self._warnings.add(note)
             warn(note)
 
     def _lose(self, host: Host) -> None:
         self._hosts.retry(host)
         if self.joined.pop(host, None) is None:
             return
-        self._say(f"The worker {host.name} is lost. Its islands go on from their checkpoints.")
-        self._is_placed, errand = False, self.busy.pop(host, None)
-        for ledger in self.ledgers:
-            if ledger.host is host:
-                ledger.move(None)
-        for ledger in (self.ledgers[order.island] for order in errand.orders) if errand else ():
-            ledger.losses += 1
-            if ledger.losses >= _MOST_LOSSES:
+        self._log(f"The worker {host.name} is lost. Its islands go on from their checkpoints.")
+        self._is_balanced, request = False, self.busy.pop(host, None)
+        for record in self.records:
+            if record.host is host:
+                record.move(None)
+        for record in (self.records[task.island] for task in request.tasks) if request else ():
+            record.lost_hosts += 1
+            if record.lost_hosts >= _MAX_LOST_HOSTS:
                 raise InputError(
-                    f"{_MOST_LOSSES} workers in a row were lost while running island "
-                    f"{ledger.number}. See their logs: the function may crash them, or they may "
+                    f"{_MAX_LOST_HOSTS} workers in a row were lost while running island "
+                    f"{record.index}. See their logs: the function may crash them, or they may "
                     "lack memory for the population."
                 )
 
-    def place(self) -> None:
+    def balance(self) -> None:
         """Even out the islands. With too few for all hosts, GPUs come first."""
-        if self._is_placed or not self.joined:
+        if self._is_balanced or not self.joined:
             return
-        self._is_placed, wanted = True, self._hosts.wanted
+        self._is_balanced, wanted = True, self._hosts.initial
         loads = Counter[Host | None](
-            each.host for each in self.ledgers if each.host and not each.is_leaving
+            each.host for each in self.records if each.host and not each.is_moving
         )
         hosts = sorted(self.joined, key=lambda host: (not self.joined[host].is_gpu, host.name))
-        for ledger in self.ledgers:
-            if ledger.host is None:
+        for record in self.records:
+            if record.host is None:
                 emptiest = min(hosts, key=loads.__getitem__)
-                ledger.move(wanted[ledger.number % len(wanted)] if self.is_fixed else emptiest)
-                loads[ledger.host] += 1
-        for ledger in () if self.is_fixed else self.ledgers:
+                record.move(wanted[record.index % len(wanted)] if self.is_fixed else emptiest)
+                loads[record.host] += 1
+        for record in () if self.is_fixed else self.records:
             emptiest = min(hosts, key=loads.__getitem__)
-            if loads[ledger.host] > loads[emptiest] + 1 and not ledger.is_leaving:
-                loads.update({ledger.host: -1, emptiest: 1})
-                ledger.is_leaving = True
+            if loads[record.host] > loads[emptiest] + 1 and not record.is_moving:
+                loads.update({record.host: -1, emptiest: 1})
+                record.is_moving = True
 
-    def release(self, ledger: Ledger) -> None:
+    def release(self, record: IslandRecord) -> None:
         """Its state has come, so it can go to another host."""
-        ledger.move(None)
-        self._is_placed = False
+        record.move(None)
+        self._is_balanced = False
 
-    def send(self, host: Host, errand: Errand) -> None:
-        self.busy[host] = errand
-        host.send(errand)
+    def send(self, host: Host, request: WorkRequest) -> None:
+        self.busy[host] = request
+        host.send(request)

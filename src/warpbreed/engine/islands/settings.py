@@ -8,13 +8,23 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from warpbreed.engine.checkpoint import Identity, held
-from warpbreed.engine.islands.migration import LEAVING, REPLACING, TOPOLOGIES, Rule, Topology
-from warpbreed.errors import InputError, flag, one_of, share, whole_number
+from warpbreed.engine.checkpoint import RunSignature, nested_signature_value
+from warpbreed.engine.islands.migration import (
+    EMIGRANT_RULES,
+    REPLACEMENT_RULES,
+    TOPOLOGIES,
+    SelectionRule,
+    Topology,
+)
+from warpbreed.errors import InputError, check_bool, check_choice, check_fraction, check_int
 
-MOST_ISLANDS = 10_000
+MAX_ISLANDS = 10_000
 _SENDING, _ROUTING, _LEAVING, _REPLACING, _SEEDING = range(5)  # what a random number is for
-_RULES: dict[str, dict[str, Any]] = {"topology": TOPOLOGIES, "leave": LEAVING, "replace": REPLACING}
+_RULES: dict[str, dict[str, Any]] = {
+    "topology": TOPOLOGIES,
+    "leave": EMIGRANT_RULES,
+    "replace": REPLACEMENT_RULES,
+}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -53,20 +63,20 @@ class Islands:
     interval: int | None = None
     probability: float = 1.0
     migrants: int = 4
-    leave: str | Rule = "best"
-    replace: str | Rule = "worst"
+    leave: str | SelectionRule = "best"
+    replace: str | SelectionRule = "worst"
     in_step: bool = True
     algorithms: Sequence[Any] | None = None
     populations: Sequence[int] | None = None
 
     def __post_init__(self) -> None:
-        for name, most in (("count", MOST_ISLANDS), ("interval", 2**53), ("migrants", 2**31)):
+        for name, high in (("count", MAX_ISLANDS), ("interval", 2**53), ("migrants", 2**31)):
             if (value := getattr(self, name)) is not None or name == "migrants":
                 label = "The number of islands" if name == "count" else name
-                object.__setattr__(self, name, whole_number(label, value, 1, most))
+                object.__setattr__(self, name, check_int(label, value, 1, high))
         for name, rules in _RULES.items():
             if not callable(rule := getattr(self, name)):
-                one_of(name, rule, rules)
+                check_choice(name, rule, rules)
         for name in ("algorithms", "populations"):
             if (each := getattr(self, name)) is not None and not (
                 isinstance(each, list | tuple) and each
@@ -78,8 +88,8 @@ class Islands:
             raise InputError(
                 f"client must be a Dask Client or an address, not {self.client!r:.60}."
             )
-        share("probability", self.probability)
-        flag("in_step", self.in_step)
+        check_fraction("probability", self.probability)
+        check_bool("in_step", self.in_step)
 
     def __repr__(self) -> str:
         shown = (
@@ -103,8 +113,11 @@ class Islands:
         values = ((field, getattr(self, field.name)) for field in dataclasses.fields(self))
         return {f.name: value for f, value in values if value != f.default and f.name != "client"}
 
-    def _identity(self) -> Identity:
-        given = {f"the islands' {name}": held(value) for name, value in self._given().items()}
+    def _signature(self) -> RunSignature:
+        given = {
+            f"the islands' {name}": nested_signature_value(value)
+            for name, value in self._given().items()
+        }
         return {"the use of islands": True} | given
 
 
@@ -115,7 +128,7 @@ def checked_islands(islands: object) -> Islands | None:
 
 
 @dataclass(frozen=True)
-class Customs:
+class MigrationPolicy:
     """The rules of migration at work. Each choice depends on the seed, the island and the time."""
 
     islands: Islands
@@ -139,14 +152,16 @@ class Customs:
         found = self._rule("topology")(island, count, self._rng(_ROUTING, island, generation))
         return sorted(set(_indexes("topology", found, count)) - {island})
 
-    def leaving(self, losses: NDArray[Any], island: int, generation: int) -> list[int]:
+    def select_emigrants(self, losses: NDArray[Any], island: int, generation: int) -> list[int]:
         count, rng = (
             min(self.islands.migrants, len(losses)),
             self._rng(_LEAVING, island, generation),
         )
         return _indexes("leave", self._rule("leave")(losses, count, rng), len(losses))[:count]
 
-    def replaced(self, losses: NDArray[Any], count: int, island: int, generation: int) -> list[int]:
+    def select_replaced(
+        self, losses: NDArray[Any], count: int, island: int, generation: int
+    ) -> list[int]:
         found = self._rule("replace")(losses, count, self._rng(_REPLACING, island, generation))
         return _indexes("replace", found, len(losses))[:count]
 

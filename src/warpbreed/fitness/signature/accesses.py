@@ -16,18 +16,18 @@ _SKIPPED = ("EXTENDED_ARG", "NOP", "NOT_TAKEN")
 _SYNONYMS = {"LOAD_METHOD": "LOAD_ATTR", "LOAD_SMALL_INT": "LOAD_CONST", "PRECALL": "CALL"}
 _SYNONYMS |= {"DELETE_ATTR": "STORE_ATTR", "DELETE_SUBSCR": "STORE_SUBSCR"}
 _GLOBAL_LOADS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS")
-_LONGEST_KEY = 100  # instructions
+_MAX_KEY_INSTRUCTIONS = 100  # instructions
 
 
-class Variable(NamedTuple):
+class CodeVariable(NamedTuple):
     """A name in a function's code. One that is not global is a local or a closure's cell."""
 
     name: str
     is_global: bool
 
 
-class Step(NamedTuple):
-    """`.key` or `[key]`. An item's key is a constant, a `Variable` or `ANY_KEY`."""
+class PathStep(NamedTuple):
+    """`.key` or `[key]`. An item's key is a constant, a `CodeVariable` or `ANY_KEY`."""
 
     is_item: bool
     key: Any
@@ -36,8 +36,8 @@ class Step(NamedTuple):
 class Access(NamedTuple):
     """A variable and a path from it, as in `config.limits["low"]`, that is read or assigned."""
 
-    variable: Variable
-    steps: tuple[Step, ...]
+    variable: CodeVariable
+    steps: tuple[PathStep, ...]
     is_write: bool
     is_copied: bool = False  # whether it is only passed to `deepcopy`
 
@@ -58,12 +58,12 @@ class _Instruction(NamedTuple):
     stack_effect: int
 
 
-def nested(code: CodeType) -> Iterator[CodeType]:
+def nested_code(code: CodeType) -> Iterator[CodeType]:
     """The code, and that of the functions and comprehensions inside it."""
     yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from nested(constant)
+            yield from nested_code(constant)
 
 
 @functools.lru_cache(1024)
@@ -89,7 +89,7 @@ def _accesses(code: CodeType) -> Iterator[Access]:
 @functools.lru_cache(1024)
 def imports_of(code: CodeType) -> list[Import]:
     found = []
-    for each in nested(code):
+    for each in nested_code(code):
         steps, is_certain = list(_instructions(each)), each is code
         for at, (name, argument, _) in enumerate(steps):
             is_certain &= name != "JUMP"
@@ -106,17 +106,17 @@ def _instructions(code: CodeType) -> Iterator[_Instruction]:
             continue
         effect = dis.stack_effect(each.opcode, each.arg)
         if name in _GLOBAL_LOADS or name == "STORE_GLOBAL":
-            yield _Instruction(name.partition("_")[0], Variable(argument, True), effect)
+            yield _Instruction(name.partition("_")[0], CodeVariable(argument, True), effect)
         elif name == "STORE_DEREF" or (name.startswith("LOAD") and name.endswith("DEREF")):
-            yield _Instruction(name.partition("_")[0], Variable(argument, False), effect)
+            yield _Instruction(name.partition("_")[0], CodeVariable(argument, False), effect)
         elif name.startswith(("LOAD_FAST", "STORE_FAST")):
             # From Python 3.13 on, one instruction may name two locals.
-            for place, local in enumerate([argument] if isinstance(argument, str) else argument):
-                if name.startswith("STORE") and not (place and "LOAD" in name):
-                    yield _Instruction("STORE", Variable(local, False), -1)
+            for position, local in enumerate([argument] if isinstance(argument, str) else argument):
+                if name.startswith("STORE") and not (position and "LOAD" in name):
+                    yield _Instruction("STORE", CodeVariable(local, False), -1)
                 else:
                     kind = "LOAD_CLOSURE" if local in cells else "LOAD"
-                    yield _Instruction(kind, Variable(local, False), 1)
+                    yield _Instruction(kind, CodeVariable(local, False), 1)
         elif each.opcode in dis.hasjrel:
             yield _Instruction("JUMP", None, 0)
         else:
@@ -124,25 +124,25 @@ def _instructions(code: CodeType) -> Iterator[_Instruction]:
             yield _Instruction("BINARY_SUBSCR" if is_item else name, argument, effect)
 
 
-def _path(steps: list[_Instruction], at: int) -> tuple[tuple[Step, ...], bool]:
+def _path(steps: list[_Instruction], at: int) -> tuple[tuple[PathStep, ...], bool]:
     """What is taken from the value on top of the stack, and whether the last step is assigned."""
-    path: list[Step] = []
+    path: list[PathStep] = []
     while True:
         names = [step.name for step in steps[at : at + 4]]
         if names[0] == "STORE_ATTR":
-            return (*path, Step(False, steps[at].argument)), True
+            return (*path, PathStep(False, steps[at].argument)), True
         if names[:2] == ["COPY", "LOAD_ATTR"] and steps[at].argument == 1:  # as in a.b += 1
-            return (*path, Step(False, steps[at + 1].argument)), True
+            return (*path, PathStep(False, steps[at + 1].argument)), True
         if names[0] == "LOAD_ATTR":
-            path.append(Step(False, steps[at].argument))
+            path.append(PathStep(False, steps[at].argument))
             is_constant = names[1:3] == ["LOAD_CONST", "CALL"]
             is_constant |= names[1:] == ["LOAD_CONST", "LOAD_CONST", "CALL"]
             if steps[at].argument == "get" and is_constant:
-                return (*path, Step(True, steps[at + 1].argument)), False
+                return (*path, PathStep(True, steps[at + 1].argument)), False
             at += 1
         elif subscript := _subscript(steps, at):
             key, at, is_write = subscript
-            path.append(Step(True, key))
+            path.append(PathStep(True, key))
             if is_write:
                 return tuple(path), True
         else:
@@ -152,7 +152,7 @@ def _path(steps: list[_Instruction], at: int) -> tuple[tuple[Step, ...], bool]:
 def _subscript(steps: list[_Instruction], start: int) -> tuple[Any, int, bool] | None:
     """If the value on top of the stack is indexed: the key, what follows, and if it is assigned."""
     depth = 0
-    for at in range(start, min(start + _LONGEST_KEY, len(steps) - 1)):
+    for at in range(start, min(start + _MAX_KEY_INSTRUCTIONS, len(steps) - 1)):
         name, argument, effect = steps[at]
         is_augmented = name == steps[at + 1].name == "COPY" and argument == depth + 1
         is_write = is_augmented or (name, depth) in (("STORE_SUBSCR", 1), ("STORE_SLICE", 2))

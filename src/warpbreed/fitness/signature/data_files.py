@@ -7,32 +7,32 @@ import stat
 from collections.abc import Collection
 from itertools import islice, product
 
-from warpbreed.fitness.signature.fingerprint import portable
+from warpbreed.fitness.signature.fingerprint import mask_temp_folder
 
-_MOST_NAMES, _LONGEST_NAME = 10_000, 1000
+_MAX_NAMES, _MAX_NAME_LENGTH = 10_000, 1000
 _SOURCES = (".py", ".ipynb")  # they hold the limits of the run too
 
 
-class HeldFiles:
+class DataFiles:
     """The files that some texts name, alone or as a folder and a name in it."""
 
     def __init__(self, texts: Collection[str], excluded: Collection[str]) -> None:
-        names = [t for t in texts if len(t) < _LONGEST_NAME and ("." in t or os.sep in t)]
-        names = sorted(names)[:_MOST_NAMES]
-        folders = filter(os.path.isdir, islice(sorted(texts, key=len), _MOST_NAMES))
+        names = [t for t in texts if len(t) < _MAX_NAME_LENGTH and ("." in t or os.sep in t)]
+        names = sorted(names)[:_MAX_NAMES]
+        folders = filter(os.path.isdir, islice(sorted(texts, key=len), _MAX_NAMES))
         inside = product(sorted(folders), names)
-        names += [os.path.join(*pair) for pair in islice(inside, _MOST_NAMES)]
+        names += [os.path.join(*pair) for pair in islice(inside, _MAX_NAMES)]
         self.digests: dict[str, str] = {}
         self._stamps: dict[str, tuple[str, object]] = {}
         for name in dict.fromkeys(names):
-            path, label = os.path.expanduser(name), f"the file {portable(name)}"
+            path, label = os.path.expanduser(name), f"the file {mask_temp_folder(name)}"
             stamp = None if name.endswith(_SOURCES) else _stamp(path)
             if stamp and os.path.realpath(path) not in excluded:
                 with contextlib.suppress(OSError), open(path, "rb") as file:
                     self.digests[label] = hashlib.file_digest(file, "sha256").hexdigest()[:32]
                     self._stamps[label] = os.path.abspath(path), stamp
 
-    def written(self) -> list[str]:
+    def pop_written(self) -> list[str]:
         """The labels of those that have been written since the last call."""
         found = [label for label, (path, stamp) in self._stamps.items() if _stamp(path) != stamp]
         for label in found:

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from warpbreed.fitness.signature.lookup import PLAIN
-from warpbreed.fitness.signature.object_graph import Bulk, Graph, Named, Unordered
-from warpbreed.storage.digest import array_digest, hashed
+from warpbreed.fitness.signature.lookup import SCALAR_TYPES
+from warpbreed.fitness.signature.object_graph import BulkData, NamedValue, ObjectGraph, Unordered
+from warpbreed.storage.digest import array_digest, hash_bytes
 
 _MARSHAL_VERSION = 2  # the last in which equal values give equal bytes
 _SORTING_DEPTH = 4
@@ -27,38 +27,42 @@ class _Visit(NamedTuple):
     digests: list[str]
 
 
-class Fingerprints:
+class Fingerprinter:
     """Digests nodes in linear time, without recursion. It keeps the names and texts on the way."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: ObjectGraph) -> None:
         self._graph = graph
-        self._known: dict[int, tuple[str, Any]] = {}  # with the nodes, so that no id is reused
+        self._digests: dict[int, tuple[str, Any]] = {}  # with the nodes, so that no id is reused
         self.named: defaultdict[str, set[str]] = defaultdict(set)
         self.texts: set[str] = set()
 
-    def of(self, root: Any) -> str:
+    def digest(self, root: Any) -> str:
         path = [_Visit(None, iter([root]), [])]
         while True:
             node, parts, digests = path[-1]
             for part in parts:
-                if (known := self._at_hand(part)) is None:
-                    self._known[id(part)] = f"cycle to {len(path)}", part
+                if (known := self._cached_digest(part)) is None:
+                    self._digests[id(part)] = f"cycle to {len(path)}", part
                     path.append(_Visit(part, iter(self._parts(part)), []))
                     break
                 digests.append(known)
             else:
                 if len(path) == 1:
-                    return hashed("".join(digests).encode())
+                    return hash_bytes("".join(digests).encode())
                 path.pop()
-                path[-1].digests.extend(self._finished(node, digests))
+                path[-1].digests.extend(self._finish(node, digests))
 
-    def _at_hand(self, node: Any) -> str | None:
+    def _cached_digest(self, node: Any) -> str | None:
         if type(node) is str:
             self.texts.add(node)
-        return _plain(node) if type(node) in PLAIN else self._known.get(id(node), (None,))[0]
+        return (
+            _scalar_digest(node)
+            if type(node) in SCALAR_TYPES
+            else self._digests.get(id(node), (None,))[0]
+        )
 
     def _parts(self, node: Any) -> Any:
-        if type(node) is Bulk:
+        if type(node) is BulkData:
             if isinstance(node.values, np.ndarray):
                 return [array_digest(node.values)]
             if node.is_ordered:
@@ -70,32 +74,36 @@ class Fingerprints:
 
     def _outline(self, node: Any, depth: int = _SORTING_DEPTH) -> str:
         """The plain values near a node."""
-        if type(node) in PLAIN:
-            return _plain(node)
-        if not depth or type(node) in (set, frozenset, Unordered, Bulk) or isinstance(node, type):
+        if type(node) in SCALAR_TYPES:
+            return _scalar_digest(node)
+        if (
+            not depth
+            or type(node) in (set, frozenset, Unordered, BulkData)
+            or isinstance(node, type)
+        ):
             return ""
         return str([self._outline(part, depth - 1) for part in self._graph.parts(node)[:20]])
 
-    def _finished(self, node: Any, digests: list[str]) -> list[str]:
+    def _finish(self, node: Any, digests: list[str]) -> list[str]:
         kind = type(node)
-        if kind is Named:
+        if kind is NamedValue:
             self.named[node.name].update(digests)
             return [] if node.is_optional else digests
         # The graph's own classes have no name here, so that they may be renamed.
         name = "" if str(kind.__module__).startswith("warpbreed.") else kind.__name__
         name = "path" if isinstance(node, PurePath) else name
-        found = hashed(f"{name}{sorted(digests) if kind is Unordered else digests}".encode())
-        self._known[id(node)] = found, node
+        found = hash_bytes(f"{name}{sorted(digests) if kind is Unordered else digests}".encode())
+        self._digests[id(node)] = found, node
         return [found]
 
 
-def _plain(value: Any) -> str:
+def _scalar_digest(value: Any) -> str:
     if type(value) is bytes:
-        return hashed(value)
-    return hex(value) if type(value) is int else repr(portable(value))
+        return hash_bytes(value)
+    return hex(value) if type(value) is int else repr(mask_temp_folder(value))
 
 
-def portable(value: Any) -> Any:
+def mask_temp_folder(value: Any) -> Any:
     """A path without the random name of a temporary folder, which is new in each process."""
     if type(value) is str and os.sep + "tmp" in value:
         return re.sub(re.escape(tempfile.gettempdir() + os.sep) + r"tmp\w{8}\b", "(tmp)", value)

@@ -8,39 +8,39 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeGuard
 
-from warpbreed.fitness.base import DeviceFunction
-from warpbreed.fitness.signature.data_files import HeldFiles
-from warpbreed.fitness.signature.fingerprint import Fingerprints
-from warpbreed.fitness.signature.object_graph import Graph
+from warpbreed.fitness.base import BuiltinFitness
+from warpbreed.fitness.signature.data_files import DataFiles
+from warpbreed.fitness.signature.fingerprint import Fingerprinter
+from warpbreed.fitness.signature.object_graph import ObjectGraph
 from warpbreed.spaces.domain import Domain
-from warpbreed.storage.digest import hashed
+from warpbreed.storage.digest import hash_bytes
 
 FUNCTION, ARGS, CONSTRAINTS = "the function", "args", "the constraints"
-REUSE = 'If its scores still hold, pass on_change="reuse".'
+REUSE_ADVICE = 'If its scores still hold, pass on_change="reuse".'
 _OPTIONS, _PYTHON = "an option of a wb.Choice", "the version of Python"
-_WHOLES = FUNCTION, ARGS, CONSTRAINTS, _OPTIONS
+_ROOTS = FUNCTION, ARGS, CONSTRAINTS, _OPTIONS
 
 Digests = dict[str, str]  # by a name that completes "... changed"
 
 # For each file that a run in this process has used: its digests, and the function's as it ended.
-_left_behind: dict[Path, tuple[Digests, Digests]] = {}
+_finished_runs: dict[Path, tuple[Digests, Digests]] = {}
 
 
-class BuiltIn(NamedTuple):
+class BuiltinSignature(NamedTuple):
     """What stands for a function of ours in a signature, so that the function may be renamed.
 
-    Its `rivals` take the same args, but give other scores.
+    Its `alternatives` take the same args, but give other scores.
     """
 
     name: str
-    rivals: Sequence[Callable[..., Any]] = ()
+    alternatives: Sequence[Callable[..., Any]] = ()
 
-    def mark(self, function: Callable[..., Any]) -> Callable[..., Any]:
+    def attach(self, function: Callable[..., Any]) -> Callable[..., Any]:
         vars(function)["_built_in"] = self
         return function
 
 
-class Signature:
+class FunctionSignature:
     """Digests of a fitness function, its args and constraints, and all that they can reach.
 
     Each variable and file also has a digest of its own. Those are compared only if both sides
@@ -54,33 +54,33 @@ class Signature:
         constraints: Any,
         domain: Domain,
         paths: Sequence[Path],
-        may_differ: bool,
+        allow_changes: bool,
     ) -> None:
-        """`paths` are the run's checkpoint and log. If it `may_differ`, nothing is refused."""
+        """`paths` are the run's checkpoint and log. If it `allow_changes`, nothing is refused."""
         self.function, self.args, self.constraints = function, args, constraints
-        self._domain, self.may_differ = domain, may_differ
-        built_in = getattr(function, "_built_in", None)
-        self.built_in = built_in if isinstance(built_in, BuiltIn) else None
-        self._is_ours = self.built_in is not None or isinstance(function, DeviceFunction)
+        self._domain, self.allow_changes = domain, allow_changes
+        builtin = getattr(function, "_built_in", None)
+        self.builtin = builtin if isinstance(builtin, BuiltinSignature) else None
+        self._is_builtin = self.builtin is not None or isinstance(function, BuiltinFitness)
         self._start, texts = self._digests()
-        self._files = HeldFiles(texts, [os.path.realpath(path) for path in paths])
+        self._files = DataFiles(texts, [os.path.realpath(path) for path in paths])
         self._start |= self._files.digests
         self._saved = dict.fromkeys(paths, self._start)
 
     def _digests(self) -> tuple[Digests, set[str]]:
-        graph = Graph(self.function)
+        graph = ObjectGraph(self.function)
         options = [field.variables.options for field in self._domain.fields]
-        function = self.built_in.name if self.built_in else graph.root
+        function = self.builtin.name if self.builtin else graph.root
         roots = function, self.args, self.constraints, [each for each in options if each]
-        graph.note_arguments(self.function, **self._args_by_name())
-        graph.hide_own_state(roots)
-        prints = Fingerprints(graph)
-        digests = dict(zip(_WHOLES, map(prints.of, roots), strict=True))
-        for name, each in prints.named.items():
-            digests[f"`{name}`"] = hashed(str(sorted(each)).encode())
-        if not self._is_ours:
+        graph.record_arguments(self.function, **self._args_by_name())
+        graph.hide_mutable_state(roots)
+        fingerprinter = Fingerprinter(graph)
+        digests = dict(zip(_ROOTS, map(fingerprinter.digest, roots), strict=True))
+        for name, each in fingerprinter.named.items():
+            digests[f"`{name}`"] = hash_bytes(str(sorted(each)).encode())
+        if not self._is_builtin:
             digests[_PYTHON] = str(sys.implementation.cache_tag)
-        return digests, set() if self._is_ours else prints.texts
+        return digests, set() if self._is_builtin else fingerprinter.texts
 
     def _args_by_name(self) -> dict[str, Any]:
         with contextlib.suppress(TypeError, ValueError):  # some functions have no signature
@@ -93,7 +93,7 @@ class Signature:
 
     def changes(self, path: Path, saved: Digests) -> list[str]:
         """The names of what has changed since a file was given its digests."""
-        then, at_end = _left_behind.get(path.resolve(), ({}, {}))
+        then, at_end = _finished_runs.get(path.resolve(), ({}, {}))
         names = [
             name
             for name, now in self._start.items()
@@ -104,31 +104,31 @@ class Signature:
             self._saved[path] = saved  # a new process will start from that state again
         if _PYTHON in names:  # bytecode differs, and with it all that holds a function
             return [_PYTHON]
-        return sorted(names, key=lambda name: name not in _WHOLES)
+        return sorted(names, key=lambda name: name not in _ROOTS)
 
     def to_save(self, path: Path) -> Digests:
         """The digests for a file. They leave out the files that were written during the run."""
-        if outputs := self._files.written():
+        if outputs := self._files.pop_written():
             for each, saved in self._saved.items():
                 self._saved[each] = {name: saved[name] for name in saved if name not in outputs}
         return self._saved[path]
 
     def remember(self) -> None:
         """Call this as the run ends. What the run itself changed will not refuse the next one."""
-        if not self._is_ours:
+        if not self._is_builtin:
             at_end = self._digests()[0]
             for path, saved in self._saved.items():
-                _left_behind[path.resolve()] = saved, at_end
+                _finished_runs[path.resolve()] = saved, at_end
 
 
 def is_digests(value: object) -> TypeGuard[Digests]:
     return isinstance(value, dict) and value.keys() >= {FUNCTION, ARGS, CONSTRAINTS}
 
 
-def changed(names: Sequence[str]) -> str:
+def describe_changes(names: Sequence[str]) -> str:
     """Such as "the function changed (`TARGET`)"."""
-    wholes = [name for name in names if name in _WHOLES]
-    details = ", ".join([name for name in names if name not in _WHOLES][:4])
-    if not wholes:
+    roots = [name for name in names if name in _ROOTS]
+    details = ", ".join([name for name in names if name not in _ROOTS][:4])
+    if not roots:
         return f"{details} changed"
-    return f"{' and '.join(wholes)} changed" + f" ({details})" * bool(details)
+    return f"{' and '.join(roots)} changed" + f" ({details})" * bool(details)

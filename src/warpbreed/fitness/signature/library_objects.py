@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-_CLASSES_KEPT = 1024
+_CLASS_CACHE_SIZE = 1024
 # Their objects serve the program, and differ in every process without changing a score.
 _SERVICES = (
     *("asyncio", "concurrent", "ctypes", "logging", "multiprocessing", "queue", "socket"),
@@ -76,13 +76,13 @@ def attributes_of(value: Any) -> dict[str, Any]:
     return found
 
 
-@functools.lru_cache(_CLASSES_KEPT)
+@functools.lru_cache(_CLASS_CACHE_SIZE)
 def _slots(kind: Any) -> list[tuple[str, Any]]:
     members = (vars(base).items() for base in kind.__mro__ if "__slots__" in vars(base))
     return [(name, m) for each in members for name, m in each if type(m) is MemberDescriptorType]
 
 
-@functools.lru_cache(_CLASSES_KEPT)
+@functools.lru_cache(_CLASS_CACHE_SIZE)
 def cached_properties(kind: Any) -> set[str]:
     members = (member for base in kind.__mro__ for member in vars(base).items())
     return {name for name, member in members if isinstance(member, functools.cached_property)}
@@ -110,7 +110,7 @@ def _is_from(value: Any, *packages: str) -> bool:
     return _has_base_from(kind, packages)
 
 
-@functools.lru_cache(_CLASSES_KEPT)
+@functools.lru_cache(_CLASS_CACHE_SIZE)
 def _has_base_from(kind: Any, packages: tuple[str, ...]) -> bool:
     prefixes = tuple(f"{package}." for package in packages)
     return any(f"{base.__module__}.".startswith(prefixes) for base in kind.__mro__)

@@ -8,16 +8,16 @@ from collections.abc import Callable, Sequence
 from types import FunctionType, MemberDescriptorType, ModuleType
 from typing import Any
 
-from warpbreed.fitness.signature.accesses import ANY_KEY, Step, Variable
+from warpbreed.fitness.signature.accesses import ANY_KEY, CodeVariable, PathStep
 from warpbreed.fitness.signature.user_code import UserCode
 
-PLAIN = frozenset((type(None), bool, int, float, complex, str, bytes))
+SCALAR_TYPES = frozenset((type(None), bool, int, float, complex, str, bytes))
 DICTS = dict, defaultdict, OrderedDict, Counter
-ABSENT, OWN_STATE = "(absent)", "(own state)"  # in place of a value
+ABSENT, MUTATED = "(absent)", "(own state)"  # in place of a value
 
 
 @dataclasses.dataclass(eq=False)
-class Bound:
+class BoundMethod:
     """A function, and the object that is its `self`, if it has one."""
 
     function: FunctionType
@@ -27,42 +27,42 @@ class Bound:
 class Lookup:
     """Follows paths through the user's modules, classes, objects, dicts and lists."""
 
-    def __init__(self, users: UserCode) -> None:
-        self._users = users
-        self._bound: dict[tuple[int, int], Bound] = {}
+    def __init__(self, user_code: UserCode) -> None:
+        self._user_code = user_code
+        self._bound: dict[tuple[int, int], BoundMethod] = {}
 
-    def bind(self, function: FunctionType, owner: Any = None) -> Bound:
+    def bind(self, function: FunctionType, owner: Any = None) -> BoundMethod:
         """The same pair gives the same object, so that a walk notices recursion."""
-        return self._bound.setdefault((id(function), id(owner)), Bound(function, owner))
+        return self._bound.setdefault((id(function), id(owner)), BoundMethod(function, owner))
 
     def called(self, value: Any) -> Any:
         """For a value that is only called. Of the user's own object, that is its `__call__`."""
         method: Any = callable(value) and inspect.getattr_static(type(value), "__call__", None)
-        return self.bind(method, value) if method in self._users else value
+        return self.bind(method, value) if method in self._user_code else value
 
     def follow(
-        self, value: Any, steps: Sequence[Step], is_written: Callable[[Any, Any], bool]
-    ) -> tuple[Any, Sequence[Step]]:
+        self, value: Any, steps: Sequence[PathStep], is_written: Callable[[Any, Any], bool]
+    ) -> tuple[Any, Sequence[PathStep]]:
         """Return the last value that can be found, and the steps that are left."""
         for at, (is_item, key) in enumerate(steps):
             if is_written(value, key):
-                return OWN_STATE, ()
+                return MUTATED, ()
             if type(value) in DICTS and key == "get" and not is_item and steps[at + 1 :]:
                 continue
             if is_item and is_written(value, ANY_KEY):
                 return value, steps[at:]
-            if is_item and type(value) in DICTS and type(key) in PLAIN:
+            if is_item and type(value) in DICTS and type(key) in SCALAR_TYPES:
                 value = value.get(key, ABSENT)
                 continue
             found = _item(value, key) if is_item else self._attribute(value, key)
             if found is ABSENT:
                 return value, steps[at:]
-            if type(value := found) is Bound:
+            if type(value := found) is BoundMethod:
                 return value, steps[at + 1 :]
         return value, ()
 
     def _attribute(self, value: Any, name: str) -> Any:
-        if isinstance(value, ModuleType | type) and value not in self._users:
+        if isinstance(value, ModuleType | type) and value not in self._user_code:
             return ABSENT
         kind = value if isinstance(value, type) else type(value)
         if isinstance(inspect.getattr_static(kind, "__getattribute__"), FunctionType):
@@ -74,7 +74,7 @@ class Lookup:
             return found
         if isinstance(found, MemberDescriptorType) or name in getattr(kind, "_fields", ()):
             return getattr(value, name, ABSENT)
-        if (function := function_in(found)) not in self._users:
+        if (function := function_in(found)) not in self._user_code:
             return ABSENT
         if isinstance(found, classmethod):
             return self.bind(function, kind)
@@ -90,7 +90,7 @@ def _item(value: Any, key: Any) -> Any:
 
 
 def variable_of(
-    function: FunctionType, known: dict[str, Any], variable: Variable
+    function: FunctionType, known: dict[str, Any], variable: CodeVariable
 ) -> tuple[Any, Any]:
     """What holds a variable between calls, and its value. `known` has those of some parameters."""
     name, free = variable.name, function.__code__.co_freevars

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from warpbreed.fitness.signature.accesses import ANY_KEY, Access, Variable, accesses_of
-from warpbreed.fitness.signature.lookup import DICTS, PLAIN, Lookup, variable_of
+from warpbreed.fitness.signature.accesses import ANY_KEY, Access, CodeVariable, accesses_of
+from warpbreed.fitness.signature.lookup import DICTS, SCALAR_TYPES, Lookup, variable_of
 
 CONTAINERS = *DICTS, list, set, deque
 _ADDERS = "append", "appendleft", "extend", "insert", "add", "update"  # they return nothing
 _MUTATORS = *_ADDERS, "setdefault", "pop", "popleft", "popitem", "remove", "discard", "clear"
 
 
-class OwnState:
+class MutableState:
     """The variables, attributes and items that a function writes. `ANY_KEY` stands for any item."""
 
     def __init__(self) -> None:
@@ -26,7 +26,7 @@ class OwnState:
 
     def has(self, holder: Any, key: Any) -> bool:
         return any(  # not `in`, which would compare arrays
-            each is key or (type(each) in PLAIN and type(each) is type(key) and each == key)
+            each is key or (type(each) in SCALAR_TYPES and type(each) is type(key) and each == key)
             for each in self.keys(holder)
         )
 
@@ -39,7 +39,7 @@ class OwnState:
             return entries
         return {key: value for key, value in entries.items() if not self.has(holder, key)}
 
-    def note(self, function: FunctionType, known: dict[str, Any], lookup: Lookup) -> None:
+    def record(self, function: FunctionType, known: dict[str, Any], lookup: Lookup) -> None:
         """Add what a function writes. `known` has the values of some of its parameters."""
         accesses = accesses_of(function.__code__)
         # After `data = data.copy()`, it writes to something else than it was given.
@@ -54,13 +54,13 @@ class OwnState:
             if steps:
                 holder, left = lookup.follow(value, steps[:-1], lambda holder, key: False)
                 key = steps[-1].key if is_write else ANY_KEY
-                if isinstance(key, Variable):
-                    key = _places(variable_of(function, {}, key)[1], holder)
+                if isinstance(key, CodeVariable):
+                    key = _fixed_indices(variable_of(function, {}, key)[1], holder)
                 # Items of a list or an array that are not assigned may be data.
                 growing = DICTS if is_write else CONTAINERS
                 if left or (key is ANY_KEY and type(holder) not in growing):
                     continue
-            if type(holder) not in PLAIN and not self.has(holder, key):
+            if type(holder) not in SCALAR_TYPES and not self.has(holder, key):
                 self._keys.setdefault(id(_namespace(holder)), (holder, []))[1].append(key)
 
 
@@ -73,7 +73,7 @@ def _calls(access: Access, methods: tuple[str, ...]) -> bool:
     return any(not is_item and key in methods for is_item, key in access.steps[-1:])
 
 
-def _places(key: Any, container: Any) -> Any:
+def _fixed_indices(key: Any, container: Any) -> Any:
     """A key from a variable is known only if it is a fixed set of places in an array."""
     is_fixed = isinstance(container, np.ndarray) and isinstance(key, np.ndarray | list | slice)
     return key if is_fixed else ANY_KEY

@@ -14,29 +14,35 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from warpbreed.fitness.base import DeviceFunction
+from warpbreed.fitness.base import BuiltinFitness
 from warpbreed.fitness.signature import library_objects
-from warpbreed.fitness.signature.accesses import ANY_KEY, Access, accesses_of, imports_of, nested
+from warpbreed.fitness.signature.accesses import (
+    ANY_KEY,
+    Access,
+    accesses_of,
+    imports_of,
+    nested_code,
+)
 from warpbreed.fitness.signature.lookup import (
     ABSENT,
     DICTS,
-    OWN_STATE,
-    PLAIN,
-    Bound,
+    MUTATED,
+    SCALAR_TYPES,
+    BoundMethod,
     Lookup,
     cell_value,
     function_in,
     variable_of,
 )
-from warpbreed.fitness.signature.mutable_state import CONTAINERS, OwnState, only_adds
+from warpbreed.fitness.signature.mutable_state import CONTAINERS, MutableState, only_adds
 from warpbreed.fitness.signature.user_code import UserCode
 
-_LONG_LIST = _MOST_SETTINGS = 1000
+_LONG_LIST = _MAX_SETTINGS = 1000
 _BULK_DEPTH = 6
 _MEMBER = object()  # the owner of a function that comes with its class or module, called or not
 
 
-class Named(NamedTuple):
+class NamedValue(NamedTuple):
     """A value, and how the user's code spells it. An optional one may come and go."""
 
     name: str
@@ -44,7 +50,7 @@ class Named(NamedTuple):
     is_optional: bool = False
 
 
-class Bulk(NamedTuple):
+class BulkData(NamedTuple):
     """An array of numbers, or a long list of plain values or of records of them."""
 
     values: Any
@@ -57,18 +63,22 @@ class Unordered(NamedTuple):
     members: Sequence[Any]
 
 
-class Graph:
+class ObjectGraph:
     """Objects as nodes, with edges to what each holds or reads.
 
     Of an object that a function only takes attributes or items from, just those are reached.
     """
 
     def __init__(self, function: Any, is_for_generators: bool = False) -> None:
-        self._users, self._is_for_generators = UserCode(function), is_for_generators
-        self._lookup, self._found, self._hidden = Lookup(self._users), OwnState(), OwnState()
+        self._user_code, self._is_for_generators = UserCode(function), is_for_generators
+        self._lookup, self._found, self._hidden = (
+            Lookup(self._user_code),
+            MutableState(),
+            MutableState(),
+        )
         self._names: dict[int, str] = {}  # of the dicts that the function fills
         self._is_plain_class = functools.cache(
-            lambda kind: kind is not object and all(b in self._users for b in kind.__mro__[:-1])
+            lambda kind: kind is not object and all(b in self._user_code for b in kind.__mro__[:-1])
         )
         self.root = self._lookup.called(function)
 
@@ -77,35 +87,37 @@ class Graph:
         seen: dict[int, Any] = {}  # with the objects, so that their ids are not reused
         waiting = list(roots)
         while waiting:
-            if type(value := waiting.pop()) not in PLAIN and id(value) not in seen:
+            if type(value := waiting.pop()) not in SCALAR_TYPES and id(value) not in seen:
                 seen[id(value)] = value
                 yield value
                 waiting += self.parts(value)
 
-    def hide_own_state(self, roots: Sequence[Any]) -> None:
+    def hide_mutable_state(self, roots: Sequence[Any]) -> None:
         """From now on, leave out what the functions that are called write."""
         names, members = set[str](), []
         for node in self.walk(*roots):
-            if type(node) is Bound and node.owner is _MEMBER:
+            if type(node) is BoundMethod and node.owner is _MEMBER:
                 members.append(node.function)
-            elif type(node) is Bound and node.function in self._users:
-                names.update(*(code.co_names for code in nested(node.function.__code__)))
-                self._found.note(node.function, _known(node), self._lookup)
+            elif type(node) is BoundMethod and node.function in self._user_code:
+                names.update(*(code.co_names for code in nested_code(node.function.__code__)))
+                self._found.record(node.function, _persistent_arguments(node), self._lookup)
             elif isinstance(node, functools.partial):
-                self.note_arguments(node.func, *node.args, **node.keywords)
+                self.record_arguments(node.func, *node.args, **node.keywords)
         for function in members:
             if function.__name__ in names:
-                self._found.note(function, {}, self._lookup)
+                self._found.record(function, {}, self._lookup)
         self._hidden = self._found
 
-    def note_arguments(self, function: Any, /, *args: Any, **keywords: Any) -> None:
+    def record_arguments(self, function: Any, /, *args: Any, **keywords: Any) -> None:
         """Note what a function writes in arguments that it gets at each call."""
         with contextlib.suppress(TypeError, ValueError):  # some functions have no signature
             given = inspect.signature(function).bind_partial(*args, **keywords).arguments
             inner = self._lookup.called(inspect.unwrap(function))
-            inner = inner.function if type(inner) is Bound else getattr(inner, "__func__", inner)
-            if isinstance(inner, FunctionType) and inner in self._users:
-                self._found.note(inner, given, self._lookup)
+            inner = (
+                inner.function if type(inner) is BoundMethod else getattr(inner, "__func__", inner)
+            )
+            if isinstance(inner, FunctionType) and inner in self._user_code:
+                self._found.record(inner, given, self._lookup)
 
     def parts(self, value: Any) -> Sequence[Any]:
         try:
@@ -117,33 +129,35 @@ class Graph:
         kind: Any = type(value)
         if kind in (tuple, list, deque, set, frozenset, *DICTS):
             return self._items(value)
-        if kind is Named:
+        if kind is NamedValue:
             return [value.value]
         if kind is Unordered:
-            return [Bulk(value.members, False)] if self._is_bulk(value.members) else value.members
-        if kind is Bound:
+            return (
+                [BulkData(value.members, False)] if self._is_bulk(value.members) else value.members
+            )
+        if kind is BoundMethod:
             return self._function(value)
         if self._is_plain_class(kind):  # first, since there may be millions
             return self._object(value)
         if kind is FunctionType:
             return [self._lookup.bind(value)]
         if kind is MethodType:
-            if isinstance(value.__func__, FunctionType) and value.__func__ in self._users:
+            if isinstance(value.__func__, FunctionType) and value.__func__ in self._user_code:
                 return [self._lookup.bind(value.__func__, value.__self__)]
             return [value.__func__, value.__self__]
         if kind is CodeType:
             names = value.co_varnames[: value.co_argcount + value.co_kwonlyargcount]
             return value.co_code, value.co_exceptiontable, value.co_consts, value.co_names, names
-        if kind is Bulk or library_objects.is_generator(value):
+        if kind is BulkData or library_objects.is_generator(value):
             return ()
         if isinstance(value, np.ndarray | np.generic):
             return self._array(value)
         if isinstance(value, ModuleType | type):
-            return self._members(value) if value in self._users else [value.__name__]
+            return self._members(value) if value in self._user_code else [value.__name__]
         if isinstance(value, PurePath):
             return [str(value)]
-        if isinstance(value, DeviceFunction):
-            return value._identity()
+        if isinstance(value, BuiltinFitness):
+            return value._signature_data()
         if isinstance(value, functools.partial):
             return [self._lookup.called(value.func), value.args, value.keywords]
         if library_objects.is_table(value):
@@ -164,13 +178,13 @@ class Graph:
             return [Unordered(items)]
         for key in self._hidden.keys(value):
             with contextlib.suppress(IndexError, TypeError, ValueError):
-                items[key] = [OWN_STATE] * len(items[key]) if type(key) is slice else OWN_STATE
-        return [Bulk(items)] if self._is_bulk(items) else items
+                items[key] = [MUTATED] * len(items[key]) if type(key) is slice else MUTATED
+        return [BulkData(items)] if self._is_bulk(items) else items
 
     def _is_bulk(self, items: Sequence[Any]) -> bool:
         """Whether they are many, and plain values or a tree of lists, tuples and dicts of them."""
         for _ in range(_BULK_DEPTH if len(items) > _LONG_LIST else 0):
-            kinds = set(map(type, items)) - PLAIN
+            kinds = set(map(type, items)) - SCALAR_TYPES
             if not kinds or not kinds <= {list, tuple, dict}:
                 return not kinds
             inner = [item for item in items if type(item) in kinds]
@@ -179,12 +193,12 @@ class Graph:
             items = gc.get_referents(*inner)
         return False
 
-    def _settings_in(self, value: dict[Any, Any]) -> list[Named]:
+    def _settings_in(self, value: dict[Any, Any]) -> list[NamedValue]:
         """A dict that the function fills may also hold entries that it leaves alone."""
         name = self._names.setdefault(id(value), f"(dict {len(self._names) + 1})")
         return [
-            Named(f"{name}[{key!r}]", held, is_optional=True)
-            for key, held in islice(self._hidden.without(value, value).items(), _MOST_SETTINGS)
+            NamedValue(f"{name}[{key!r}]", held, is_optional=True)
+            for key, held in islice(self._hidden.without(value, value).items(), _MAX_SETTINGS)
             if isinstance(key, str)
         ]
 
@@ -194,7 +208,7 @@ class Graph:
         for key in written:
             with contextlib.suppress(IndexError, TypeError, ValueError):
                 array[key] = 0
-        held = array.tolist() if array.dtype.hasobject else Bulk(array)
+        held = array.tolist() if array.dtype.hasobject else BulkData(array)
         mask = np.ma.getmaskarray(value) if isinstance(value, np.ma.MaskedArray) else None
         return [str(array.dtype), array.shape, held, mask, str(getattr(value, "unit", ""))]
 
@@ -213,13 +227,13 @@ class Graph:
         if self._is_plain_class(kind) and not (callable(value) or self._hidden.keys(value)):
             names = sorted(attributes.keys() - library_objects.cached_properties(kind))
             return [kind, " ".join(names), *map(attributes.get, names)]
-        if kind not in self._users:
+        if kind not in self._user_code:
             if "__wrapped__" in attributes:  # a cache, or one of Numba's dispatchers
                 return [attributes["__wrapped__"]]
             if library_objects.is_service(value):
                 return ()
         made_of, state = library_objects.pickled_contents(value)
-        state = attributes if kind in self._users else state
+        state = attributes if kind in self._user_code else state
         if type(state) is dict:
             state = {
                 name: state[name]
@@ -229,15 +243,15 @@ class Graph:
         called = self._lookup.called(value)
         return [kind, made_of, state, None if called is value else called]
 
-    def _function(self, bound: Bound) -> Sequence[Any]:
+    def _function(self, bound: BoundMethod) -> Sequence[Any]:
         function, code = bound.function, bound.function.__code__
-        if function not in self._users:
+        if function not in self._user_code:
             if "__wrapped__" in vars(function):
                 return [vars(function)["__wrapped__"]]
             return [function.__name__, *map(cell_value, function.__closure__ or ())]
         parts: list[Any] = [code, function.__defaults__, function.__kwdefaults__]
         parts.append(self._hidden.without(function, vars(function)))
-        known = _self(bound)
+        known = _self_argument(bound)
         is_passed_on = not known or not {"super", "locals", "vars"}.isdisjoint(code.co_names)
         if is_passed_on and bound.owner is not _MEMBER:
             parts.append(bound.owner)
@@ -246,7 +260,9 @@ class Graph:
                 parts += self._read(function, known, access)
         return [*parts, *self._imported(function), *self._named_in_text(function, parts)]
 
-    def _read(self, function: FunctionType, known: dict[str, Any], access: Access) -> list[Named]:
+    def _read(
+        self, function: FunctionType, known: dict[str, Any], access: Access
+    ) -> list[NamedValue]:
         holder, value = variable_of(function, known, access.variable)
         if value is ABSENT or self._hidden.has(holder, access.variable.name):
             return []
@@ -261,30 +277,32 @@ class Graph:
             self._names.setdefault(id(value), name)
         elif type(value) is dict and left and (left[0].is_item or left[0].key == "get"):
             value = Unordered(list(self._hidden.without(value, value).items()))
-        return [Named(name, value)]
+        return [NamedValue(name, value)]
 
-    def _imported(self, function: FunctionType) -> Iterator[Named]:
+    def _imported(self, function: FunctionType) -> Iterator[NamedValue]:
         """What it takes from the user's modules that it imports itself."""
-        names = {name for code in nested(function.__code__) for name in code.co_names}
+        names = {name for code in nested_code(function.__code__) for name in code.co_names}
         for statement in imports_of(function.__code__):
-            if module := self._users.imported(statement, function.__globals__.get("__package__")):
+            if module := self._user_code.imported(
+                statement, function.__globals__.get("__package__")
+            ):
                 held = self._hidden.without(module, vars(module))
                 for name in sorted(names & held.keys()):
-                    yield Named(f"{module.__name__}.{name}", held[name], is_optional=True)
+                    yield NamedValue(f"{module.__name__}.{name}", held[name], is_optional=True)
 
-    def _named_in_text(self, function: FunctionType, parts: list[Any]) -> Iterator[Named]:
+    def _named_in_text(self, function: FunctionType, parts: list[Any]) -> Iterator[NamedValue]:
         """The globals that it may reach through `eval`, `globals` or pandas' `query`."""
-        codes, scope = list(nested(function.__code__)), function.__globals__
+        codes, scope = list(nested_code(function.__code__)), function.__globals__
         if any({"eval", "exec", "globals", "query"}.intersection(c.co_names) for c in codes):
             values = [constant for code in codes for constant in code.co_consts]
-            values += [part.value for part in parts if type(part) is Named]
+            values += [part.value for part in parts if type(part) is NamedValue]
             words = re.findall(r"\w+", " ".join(value for value in values if type(value) is str))
             held = self._hidden.without(scope, scope)
             for name in sorted(held.keys() & words):
-                yield Named(name, held[name], is_optional=True)
+                yield NamedValue(name, held[name], is_optional=True)
 
 
-def _self(bound: Bound) -> dict[str, Any]:
+def _self_argument(bound: BoundMethod) -> dict[str, Any]:
     code, has_owner = (
         bound.function.__code__,
         bound.owner is not None and bound.owner is not _MEMBER,
@@ -292,9 +310,9 @@ def _self(bound: Bound) -> dict[str, Any]:
     return {code.co_varnames[0]: bound.owner} if has_owner and code.co_argcount else {}
 
 
-def _known(bound: Bound) -> dict[str, Any]:
+def _persistent_arguments(bound: BoundMethod) -> dict[str, Any]:
     """The parameters whose values outlast a call: `self`, and those with defaults."""
     function, code = bound.function, bound.function.__code__
     names, defaults = code.co_varnames[: code.co_argcount], function.__defaults__ or ()
     given = dict(zip(reversed(names), reversed(defaults), strict=False))
-    return given | (function.__kwdefaults__ or {}) | _self(bound)
+    return given | (function.__kwdefaults__ or {}) | _self_argument(bound)

@@ -10,44 +10,49 @@ from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import Any
 
-from warpbreed.fitness.base import DeviceFunction
-from warpbreed.fitness.signature.function_signature import ARGS, CONSTRAINTS, FUNCTION, Signature
+from warpbreed.fitness.base import BuiltinFitness
+from warpbreed.fitness.signature.function_signature import (
+    ARGS,
+    CONSTRAINTS,
+    FUNCTION,
+    FunctionSignature,
+)
 from warpbreed.storage.digest import digest
 
 _CODE = "code for "
 _SCORES_CHECKED = 20
 
 
-def checkpoint_changes(signature: Signature, identity: Mapping[str, Any]) -> list[str]:
+def checkpoint_changes(signature: FunctionSignature, identity: Mapping[str, Any]) -> list[str]:
     """The names of what differs from the checkpoint with this identity."""
-    function, built_in = signature.function, signature.built_in
-    function = function._identity() if isinstance(function, DeviceFunction) else function
+    function, builtin = signature.function, signature.builtin
+    function = function._signature_data() if isinstance(function, BuiltinFitness) else function
     names, values = [], {FUNCTION: function, ARGS: signature.args}
     for name, value in (values | {CONSTRAINTS: signature.constraints}).items():
         kind, _, saved = str(identity.get(name)).rpartition(" ")
         if kind.startswith(_CODE) and kind != f"{_CODE}{sys.implementation.cache_tag}":
             continue  # the bytecode of another Python
-        if name == FUNCTION and built_in:
-            rivals = _digests(*built_in.rivals) - _digests(function)
-            is_same = kind.startswith(_CODE) and saved not in rivals
+        if name == FUNCTION and builtin:
+            alternatives = _both_digests(*builtin.alternatives) - _both_digests(function)
+            is_same = kind.startswith(_CODE) and saved not in alternatives
         else:
-            is_same = saved in _digests(value)
+            is_same = saved in _both_digests(value)
         names += [name] * (not is_same)
     return names
 
 
 def log_changes(
-    signature: Signature, saved: object, scores: Mapping[Any, Sequence[list[float]]]
+    signature: FunctionSignature, saved: object, scores: Mapping[Any, Sequence[list[float]]]
 ) -> list[str]:
     """`saved` is the `function` of the log's first line, and `scores` are by candidate."""
     function, args = signature.function, signature.args
-    if signature.built_in:  # it is cheap, and has no noise
+    if signature.builtin:  # it is cheap, and has no noise
         checked = islice(scores.items(), _SCORES_CHECKED)
         is_same = all(math.isclose(function(x, *args), found[0][0]) for x, found in checked)
     else:
-        is_same = str(saved) in _digests(((function, signature.constraints), args))
+        is_same = str(saved) in _both_digests(((function, signature.constraints), args))
     return [] if is_same else [FUNCTION]
 
 
-def _digests(*values: Any) -> set[str]:
+def _both_digests(*values: Any) -> set[str]:
     return {digest(value, as_installed) for value in values for as_installed in (True, False)}

@@ -12,7 +12,7 @@ from typing import Any
 from warpbreed.fitness.signature.accesses import Import
 
 _OURS = __name__.partition(".")[0]
-_NEVER_THE_USERS = (_OURS, "numpy", "scipy", "numba", *sys.stdlib_module_names)
+_LIBRARY_PACKAGES = (_OURS, "numpy", "scipy", "numba", *sys.stdlib_module_names)
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib"), os.path.join(sys.base_prefix, "DLLs")
 _INSTALLED = ("site-packages", "dist-packages")
 
@@ -23,8 +23,8 @@ class UserCode:
     def __init__(self, function: Any) -> None:
         function = getattr(function, "func", function)  # of a partial
         package = _package(getattr(function, "__module__", None))
-        self._home = None if package in _NEVER_THE_USERS else package
-        self._verdicts: dict[str | None, bool] = {}
+        self._root_package = None if package in _LIBRARY_PACKAGES else package
+        self._is_user_module: dict[str | None, bool] = {}
 
     def __contains__(self, value: Any) -> bool:
         if isinstance(value, ModuleType):
@@ -34,21 +34,21 @@ class UserCode:
         return isinstance(value, type) and self._has_module(value.__module__)
 
     def _has_module(self, name: str | None) -> bool:
-        if name not in self._verdicts:
+        if name not in self._is_user_module:
             module = sys.modules.get(name or "")
-            self._verdicts[name] = name == "__main__" or self._has_place(
+            self._is_user_module[name] = name == "__main__" or self._has_spec(
                 name, getattr(module, "__spec__", None)
             )
-        return self._verdicts[name]
+        return self._is_user_module[name]
 
-    def _has_place(self, name: str | None, spec: Any) -> bool:
-        if _package(name) == self._home:
+    def _has_spec(self, name: str | None, spec: Any) -> bool:
+        if _package(name) == self._root_package:
             return True
         if spec is None:
-            return _package(name) not in _NEVER_THE_USERS
-        place = spec.origin or str(spec.submodule_search_locations)
-        is_standard = place in ("built-in", "frozen") or place.startswith(_STANDARD_LIBRARY)
-        return not (is_standard or _package(name) == _OURS or any(p in place for p in _INSTALLED))
+            return _package(name) not in _LIBRARY_PACKAGES
+        origin = spec.origin or str(spec.submodule_search_locations)
+        is_standard = origin in ("built-in", "frozen") or origin.startswith(_STANDARD_LIBRARY)
+        return not (is_standard or _package(name) == _OURS or any(p in origin for p in _INSTALLED))
 
     def imported(self, statement: Import, package: str | None) -> ModuleType | None:
         """The user's module that a function imports. It is loaded if every call would load it."""
@@ -56,7 +56,7 @@ class UserCode:
             name = importlib.util.resolve_name("." * statement.level + statement.module, package)
             if name not in sys.modules and statement.is_certain:
                 spec = importlib.util.find_spec(_package(name))
-                if spec and self._has_place(name, spec):
+                if spec and self._has_spec(name, spec):
                     importlib.import_module(name)
             if (module := sys.modules.get(name)) in self:
                 return module

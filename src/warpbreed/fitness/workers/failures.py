@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import cloudpickle
 
 from warpbreed.errors import InputError
-from warpbreed.fitness.binding import Call
+from warpbreed.fitness.binding import BoundFunction
 from warpbreed.fitness.score import output_row
 
 # The statuses of a failure. The last two end a run even if it goes on after errors.
 RAISED, CRASHED, TIMED_OUT, BAD_RETURN, INTERRUPTED = range(1, 6)
 
-CURE = 'Pass on_error="worst" to count such a candidate as the worst and go on.'
+ON_ERROR_ADVICE = 'Pass on_error="worst" to count such a candidate as the worst and go on.'
 
 
 class Failure(NamedTuple):
@@ -29,13 +29,15 @@ class WorkerTraceback(Exception):
     """Shows where an exception came from: frames cannot leave their process."""
 
 
-def attempt(call: Call, candidate: Any) -> Outcome:
+def try_call(call: BoundFunction, candidate: Any) -> Outcome:
     try:
         returned = call(candidate)
     except KeyboardInterrupt as error:
         return Failure(INTERRUPTED, error)
     except SystemExit as error:
-        crash = ChildProcessError(f"The function called sys.exit({error.code!r}). {CURE}")
+        crash = ChildProcessError(
+            f"The function called sys.exit({error.code!r}). {ON_ERROR_ADVICE}"
+        )
         return Failure(CRASHED, crash.with_traceback(error.__traceback__))
     except BaseException as error:
         return Failure(RAISED, error)
@@ -48,32 +50,32 @@ def attempt(call: Call, candidate: Any) -> Outcome:
 
 
 def timed_out(seconds: float) -> Failure:
-    message = f"The function took longer than timeout={seconds:g} s. {CURE}"
+    message = f"The function took longer than timeout={seconds:g} s. {ON_ERROR_ADVICE}"
     return Failure(TIMED_OUT, TimeoutError(message))
 
 
-def summary(error: BaseException) -> str:
+def error_summary(error: BaseException) -> str:
     return "".join(traceback.format_exception_only(error)).strip()
 
 
-def headline(error: BaseException) -> str:
+def error_headline(error: BaseException) -> str:
     """Without notes, of which pickle adds one for each level from Python 3.14 on."""
-    return summary(error).partition("\n")[0]
+    return error_summary(error).partition("\n")[0]
 
 
-def pack(error: BaseException) -> tuple[bytes, str, str]:
+def pack_error(error: BaseException) -> tuple[bytes, str, str]:
     """Many exceptions do not survive pickling, or come back with another message."""
-    text, pickled = summary(error), b""
-    for form in (error, _Stripped(error)):
+    text, pickled = error_summary(error), b""
+    for form in (error, _PortableError(error)):
         with contextlib.suppress(Exception):
             copy = pickle.loads(trial := cloudpickle.dumps(form))
             pickled = trial
-            if summary(copy) == text:
+            if error_summary(copy) == text:
                 break
     return pickled, text, "".join(traceback.format_exception(error)).rstrip()
 
 
-def unpack(pickled: bytes, text: str, frames: str) -> BaseException:
+def unpack_error(pickled: bytes, text: str, frames: str) -> BaseException:
     try:
         error = pickle.loads(pickled)
     except Exception:  # its class exists only in the worker
@@ -82,7 +84,7 @@ def unpack(pickled: bytes, text: str, frames: str) -> BaseException:
     return error
 
 
-class _Stripped(NamedTuple):
+class _PortableError(NamedTuple):
     """Unpickles as the exception, without its `__init__` and with text for what cannot travel."""
 
     error: BaseException

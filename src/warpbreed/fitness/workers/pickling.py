@@ -10,7 +10,7 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from warpbreed.compiler.source import RECEIVED, text_of
+from warpbreed.compiler.source import RECEIVED_SOURCES, text_of
 
 
 class _Pickler(cloudpickle.Pickler):
@@ -29,7 +29,7 @@ class _Pickler(cloudpickle.Pickler):
         return recipe
 
 
-def pickled(value: Any, with_sources: bool = False) -> bytes:
+def pickle_function(value: Any, with_sources: bool = False) -> bytes:
     """With their sources, functions can be compiled on a machine that lacks their files."""
     pickler = _Pickler(file := io.BytesIO())
     pickler.dump(value)
@@ -38,7 +38,7 @@ def pickled(value: Any, with_sources: bool = False) -> bytes:
     return file.getvalue()
 
 
-def unpickled_with_sources(data: bytes) -> Any:
+def unpickle_with_sources(data: bytes) -> Any:
     value = pickle.load(file := io.BytesIO(data))
-    RECEIVED.extend(pickle.load(file))
+    RECEIVED_SOURCES.extend(pickle.load(file))
     return value

@@ -42,7 +42,7 @@ def spawn(
     return subprocess.Popen(command, stdin=subprocess.PIPE, env=env, **options)
 
 
-def family(pid: int) -> list[psutil.Process]:
+def process_tree(pid: int) -> list[psutil.Process]:
     """A process and its descendants. Once it has ended, they can no longer be found."""
     try:
         process = psutil.Process(pid)
@@ -61,14 +61,14 @@ def kill(pid: int, members: list[psutil.Process]) -> None:
             member.kill()
 
 
-class Guard:
+class Watchdog:
     """A process that kills the workers if we are killed.
 
     A thread in each worker could not: compiled code that hangs never lets it run.
     """
 
     def __init__(self) -> None:
-        self._process = spawn(stand_guard)
+        self._process = spawn(run_watchdog)
 
     def watch(self, pids: list[int]) -> None:
         assert self._process.stdin
@@ -77,12 +77,12 @@ class Guard:
 
     def close(self) -> None:
         with self._process:
-            kill(self._process.pid, family(self._process.pid))
+            kill(self._process.pid, process_tree(self._process.pid))
 
 
-def stand_guard() -> None:
+def run_watchdog() -> None:
     pids: list[str] = []
     for line in sys.stdin:  # it ends when the parent does
         pids = line.split()
     for pid in map(int, pids):
-        kill(pid, family(pid))
+        kill(pid, process_tree(pid))

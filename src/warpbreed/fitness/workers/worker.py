@@ -14,13 +14,13 @@ import time
 from collections.abc import Callable
 from typing import Any, BinaryIO
 
-from warpbreed.fitness.random_streams import RandomStreams, seed_shared_generators
-from warpbreed.fitness.workers.failures import Failure, attempt, pack, summary
+from warpbreed.fitness.random_streams import RandomStreams, seed_global_generators
+from warpbreed.fitness.workers.failures import Failure, error_summary, pack_error, try_call
 
 # A reply is a length, then a pickle of one of these and its content.
 READY, UNLOADABLE, SCORED, FAILED, RETURNED, COMPILING, COMPILED = range(7)
 LENGTH = struct.Struct("<Q")
-_LONGEST_CHUNK = 0.05  # seconds; after that, other workers may have the rest
+_MAX_CHUNK_SECONDS = 0.05  # seconds; after that, other workers may have the rest
 
 Reply = Callable[[int, Any], None]
 
@@ -29,7 +29,7 @@ is_loading = False
 
 def serve(pipe: int) -> None:
     os.set_inheritable(pipe, False)
-    orders = open(os.dup(0), "rb")  # noqa: SIM115
+    requests = open(os.dup(0), "rb")  # noqa: SIM115
     with open(os.devnull) as nothing:  # or a simulator might read our orders
         os.dup2(nothing.fileno(), 0)
     if isinstance(sys.stdout, io.TextIOWrapper):  # whole lines, or workers would mix theirs
@@ -41,37 +41,37 @@ def serve(pipe: int) -> None:
         replies.flush()
 
     # All three errors mean that the parent has gone, or is done with us.
-    endings = contextlib.suppress(EOFError, OSError, pickle.UnpicklingError)
-    with endings, orders, open(pipe, "wb") as replies:
-        _work(orders, reply)
+    disconnects = contextlib.suppress(EOFError, OSError, pickle.UnpicklingError)
+    with disconnects, requests, open(pipe, "wb") as replies:
+        _work(requests, reply)
 
 
-def _work(orders: BinaryIO, reply: Reply) -> None:
+def _work(requests: BinaryIO, reply: Reply) -> None:
     global is_loading
-    sys.argv, job = pickle.load(orders)
+    sys.argv, job = pickle.load(requests)
     try:
         is_loading = True
         call, domain = pickle.loads(job)
         streams = RandomStreams(call)
-        seed_shared_generators()
+        seed_global_generators()
         is_loading = False
     except BaseException as error:
-        reply(UNLOADABLE, summary(error))
+        reply(UNLOADABLE, error_summary(error))
         return
     del job
     _report_compiling(reply)
     reply(READY, None)
     while True:
-        generation, indices, rows = pickle.load(orders)
-        end = time.perf_counter() + _LONGEST_CHUNK
+        generation, indices, rows = pickle.load(requests)
+        end = time.perf_counter() + _MAX_CHUNK_SECONDS
         for position, row in enumerate(rows):
             if position and time.perf_counter() > end:
                 reply(RETURNED, None)
                 break
             streams.start(generation, indices[position])
-            outcome = attempt(call, domain.candidate(row))
+            outcome = try_call(call, domain.candidate(row))
             if isinstance(outcome, Failure):
-                reply(FAILED, (outcome.status, pack(outcome.error)))
+                reply(FAILED, (outcome.status, pack_error(outcome.error)))
             else:
                 reply(SCORED, outcome)
 

@@ -10,22 +10,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpbreed.errors import InputError
-from warpbreed.formats.tables.cells import Doubt, Question
-from warpbreed.formats.tables.notation import MARKS_OR_WORDS, among, number_text
+from warpbreed.formats.tables.cells import Ambiguity, AmbiguousCell
+from warpbreed.formats.tables.notation import AMBIGUOUS_NA_MARKERS, is_in, number_text
 from warpbreed.formats.tables.table import Table
-from warpbreed.text import listed, shown
+from warpbreed.text import quoted, quoted_list
 
-_MOST_NOTES = 12
-_USUAL_CODES = [-200, -99, -99.9, -99.99, -999, -999.9, -999.99, -999.25, -9999, -9999.9, -99999]
+_MAX_NOTES = 12
+_SENTINELS = [-200, -99, -99.9, -99.99, -999, -999.9, -999.99, -999.25, -9999, -9999.9, -99999]
 
 
 def notation_notes(table: Table, columns: Collection[int]) -> list[str]:
     """It refuses cells that could be read in two ways, unless one is much the likelier."""
-    doubts = [(at, doubt) for at, doubt in table.doubts.items() if at in columns]
-    firsts: dict[Question, str] = {}
-    for at, doubt in sorted(doubts, key=lambda each: each[1].guess is not None):
-        if doubt.question not in firsts:
-            firsts[doubt.question] = _doubt_note(table, at, doubt)
+    ambiguous = [
+        (at, ambiguous_cell) for at, ambiguous_cell in table.ambiguous.items() if at in columns
+    ]
+    firsts: dict[Ambiguity, str] = {}
+    for at, ambiguous_cell in sorted(ambiguous, key=lambda each: each[1].guess is not None):
+        if ambiguous_cell.ambiguity not in firsts:
+            firsts[ambiguous_cell.ambiguity] = _ambiguity_note(table, at, ambiguous_cell)
     notes = list(firsts.values())
     signed = [at for at in table.signs if at in columns]
     for at in signed:
@@ -34,72 +36,74 @@ def notation_notes(table: Table, columns: Collection[int]) -> list[str]:
         at for at in signed if table.signs[at] == "%" and not is_rescaled(table, at)
     ]:
         notes.append(
-            f"Read {listed([table.names[at] for at in percentages])} in percent: 12% is 12."
+            f"Read {quoted_list([table.names[at] for at in percentages])} in percent: 12% is 12."
         )
     return notes
 
 
 def is_rescaled(table: Table, column: int) -> bool:
     """Whether its percentages became fractions, as its other cells are."""
-    return column in table.doubts and table.doubts[column].question is Question.PERCENT
+    return column in table.ambiguous and table.ambiguous[column].ambiguity is Ambiguity.PERCENT
 
 
 def require_one_sign(table: Table, column: int) -> None:
     if len(signs := table.signs.get(column, "")) > 1:
-        name = shown(table.names[column])
+        name = quoted(table.names[column])
         raise InputError(f"Column {name} mixes {' and '.join(signs)}. Use one unit.")
 
 
-def decimal_cure(table: Table) -> str:
+def decimal_advice(table: Table) -> str:
     if not table.is_file:
         return "Turn the column into numbers."
     return "Say which mark is the decimal one, with --decimal comma or --decimal point."
 
 
-def _doubt_note(table: Table, column: int, doubt: Doubt) -> str:
-    row, text, guess, question = doubt
-    cell = table.cell(column, min(row, len(table.lines) - 1), text)  # a row of totals may be gone
-    if question is Question.GAP:
+def _ambiguity_note(table: Table, column: int, ambiguous_cell: AmbiguousCell) -> str:
+    row, text, guess, ambiguity = ambiguous_cell
+    cell = table.describe_cell(
+        column, min(row, len(table.lines) - 1), text
+    )  # a row of totals may be gone
+    if ambiguity is Ambiguity.MISSING:
         return f"{cell}, which was read as missing. If it is a category, give it another name."
-    if question is Question.PERCENT:
+    if ambiguity is Ambiguity.PERCENT:
         cause = f"{cell}, among numbers without a percent sign."
-        cure = "Write the sign in every cell of the column, or in none."
+        advice = "Write the sign in every cell of the column, or in none."
     else:
         mark = "comma" if "," in text else "point"
         cause = f"{cell}, and no cell shows whether the {mark} marks decimals or thousands."
-        cure = decimal_cure(table)
+        advice = decimal_advice(table)
     if guess is None:
-        raise InputError(f"{cause} {cure}")
-    return f"{cause} It was read as {guess:.15g}. If that is wrong, {cure[0].lower()}{cure[1:]}"
+        raise InputError(f"{cause} {advice}")
+    return f"{cause} It was read as {guess:.15g}. If that is wrong, {advice[0].lower()}{advice[1:]}"
 
 
 def level_notes(table: Table, columns: Iterable[int]) -> list[str]:
     """Point out each mark such as NA that is used as a category or a class."""
     notes = []
-    for at in (at for at in columns if at in table.words):
-        rows, texts = table.words[at]
-        if (is_mark := among(texts, MARKS_OR_WORDS)).any():
-            first = int(is_mark.argmax())
+    for at in (at for at in columns if at in table.text_cells):
+        rows, texts = table.text_cells[at]
+        if (is_marker := is_in(texts, AMBIGUOUS_NA_MARKERS)).any():
+            first = int(is_marker.argmax())
             text = texts[first].as_py()
             notes.append(
-                f"{table.cell(at, rows[first], text)}, which was read as a category. If it marks "
+                f"{table.describe_cell(at, rows[first], text)}, which was read as a category. If it marks "
                 f"a missing value, give --missing={text}."
             )
-    return notes[:_MOST_NOTES]
+    return notes[:_MAX_NOTES]
 
 
-def code_notes(names: Sequence[str], numbers: NDArray[np.float64]) -> list[str]:
+def sentinel_notes(names: Sequence[str], numbers: NDArray[np.float64]) -> list[str]:
     """Point out a lowest value such as -999 that lies far below the rest of its column."""
     lowest, suspects = numbers.min(axis=0), {}
-    for at in np.flatnonzero(np.isin(lowest, _USUAL_CODES)).tolist():
+    for at in np.flatnonzero(np.isin(lowest, _SENTINELS)).tolist():
         others = numbers[:, at][numbers[:, at] > lowest[at]]
         if len(others) and others.min() > lowest[at] / 2:
             suspects[names[at]] = number_text(lowest[at])
     return [
-        f"{code} lies far below the other values of "
-        f"{listed([name for name in suspects if suspects[name] == code])}. If it marks a missing "
-        f"value, give --missing={code}."
-        for code in dict.fromkeys(suspects.values())
+        f"{sentinel} lies far below the other values of "
+        f"{quoted_list([name for name in suspects if suspects[name] == sentinel])}. If it marks a missing "
+        f"value, give --missing={sentinel}."
+        for sentinel in dict.fromkeys(suspects.values())
     ]
 
 
@@ -109,10 +113,10 @@ def require_finite(values: NDArray[Any], names: Sequence[str], first_row: int = 
     if finite.all():
         return
     row, column = np.unravel_index(finite.argmin(), finite.shape)
-    fault = "a missing value (NaN)" if np.isnan(values[row, column]) else "infinity"
+    problem = "a missing value (NaN)" if np.isnan(values[row, column]) else "infinity"
     count = finite.size - np.count_nonzero(finite)
     others = f" In all, {count:,} cells are missing or infinite." if count > 1 else ""
     raise InputError(
-        f"Column {names[int(column)]!r} has {fault} in row {row + first_row}.{others} "
+        f"Column {names[int(column)]!r} has {problem} in row {row + first_row}.{others} "
         "Fill in a number, or remove the row or the column."
     )

@@ -13,13 +13,13 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from warpbreed.dataframes import UNNAMED_INDEX
-from warpbreed.formats.tables.notation import DATE, MARKS_AMONG_NUMBERS, QUALIFIED, among, matching
+from warpbreed.formats.tables.notation import DATE, NUMERIC_NA_MARKERS, QUALIFIED, is_in, matching
 from warpbreed.formats.tables.table import Table
 
-MOST_LEVELS = 20
-FEWEST_OF_A_LEVEL = 3  # a rarer word among numbers is a slip
-_JUDGED_WORDS = 1000
-_MOST_DOSES = 3  # fractions that may be categories, as in 0.5, 1.5 and "control"
+MAX_LEVELS = 20
+MIN_LEVEL_COUNT = 3  # a rarer word among numbers is a slip
+_SAMPLE_CELLS = 1000
+_MAX_DOSES = 3  # fractions that may be categories, as in 0.5, 1.5 and "control"
 _ID_NAME = re.compile(r"(?:.*[\W_])?(?i:id|uuid|guid)|(?i:id)[\W_].*|.*[a-z](?:Id|ID)|Unnamed: 0.*")
 # These also name quantities, such as a refractive index or nitric oxide.
 _COUNTER_NAME = re.compile(
@@ -39,9 +39,9 @@ _LABEL_NAME = re.compile(
 )
 
 
-class Role(enum.Enum):
+class ColumnType(enum.Enum):
     NUMBERS = "numbers"
-    STRAY_WORDS = "numbers with stray words"
+    NUMBERS_WITH_TEXT = "numbers with stray words"
     CATEGORIES = "categories"
     DATES = "dates or times"
     IDENTIFIER = "an identifier"
@@ -50,58 +50,62 @@ class Role(enum.Enum):
     ONE_VALUE = "text with one value"
 
 
-USABLE = (Role.CATEGORIES, Role.STRAY_WORDS)
+USABLE = (ColumnType.CATEGORIES, ColumnType.NUMBERS_WITH_TEXT)
 
 
-def column_roles(table: Table, columns: Iterable[int] | None = None) -> dict[int, Role]:
+def column_types(table: Table, columns: Iterable[int] | None = None) -> dict[int, ColumnType]:
     """Those of these columns, or of all, that are more than plain numbers."""
     if columns is None:
         named = (at for at, name in enumerate(table.names) if _LABEL_NAME.fullmatch(name))
-        columns = {*table.words, *table.categorical, *named, *range(table.index_width)}
-    roles = {at: _role(table, at) for at in sorted(columns)}
-    return {at: role for at, role in roles.items() if role is not Role.NUMBERS}
+        columns = {*table.text_cells, *table.categorical, *named, *range(table.index_width)}
+    types = {at: _column_type(table, at) for at in sorted(columns)}
+    return {
+        at: column_type
+        for at, column_type in types.items()
+        if column_type is not ColumnType.NUMBERS
+    }
 
 
-def _role(table: Table, column: int) -> Role:
+def _column_type(table: Table, column: int) -> ColumnType:
     numbers = table.numbers[:, column]
     numbers, name = numbers[~np.isnan(numbers)], table.names[column]
     is_index = column < table.index_width or bool(UNNAMED_INDEX.fullmatch(name))
-    if column not in table.words:
-        if column in table.categorical and 1 < len(np.unique(numbers)) <= MOST_LEVELS:
-            return Role.CATEGORIES
-        return _role_of_numbers(name, numbers, is_index)
-    texts = table.words[column].texts
+    if column not in table.text_cells:
+        if column in table.categorical and 1 < len(np.unique(numbers)) <= MAX_LEVELS:
+            return ColumnType.CATEGORIES
+        return _numeric_column_type(name, numbers, is_index)
+    texts = table.text_cells[column].texts
     if is_index:
-        return Role.INDEX
-    if len(texts) > len(numbers) and matching(texts[:_JUDGED_WORDS], DATE).mean() > 0.8:
-        return Role.DATES
+        return ColumnType.INDEX
+    if len(texts) > len(numbers) and matching(texts[:_SAMPLE_CELLS], DATE).mean() > 0.8:
+        return ColumnType.DATES
     counts = pc.value_counts(texts).field("counts").to_numpy()
     distinct_numbers, cells = len(np.unique(numbers)), len(numbers) + len(texts)
     levels = len(counts) + distinct_numbers
-    is_few = levels <= MOST_LEVELS and (2 * levels <= cells + 1 or levels <= 2 < cells)
+    is_few = levels <= MAX_LEVELS and (2 * levels <= cells + 1 or levels <= 2 < cells)
     is_whole = bool((numbers == np.floor(numbers)).all())
-    if column in table.categorical and 1 < levels <= MOST_LEVELS:
-        return Role.CATEGORIES
+    if column in table.categorical and 1 < levels <= MAX_LEVELS:
+        return ColumnType.CATEGORIES
     if _ID_NAME.fullmatch(name) and not is_few and is_whole:
-        return Role.IDENTIFIER
+        return ColumnType.IDENTIFIER
     if (len(numbers) or not is_few) and _are_measurements(texts, is_whole):
-        return Role.STRAY_WORDS
+        return ColumnType.NUMBERS_WITH_TEXT
     if len(numbers) >= len(texts) or distinct_numbers > len(counts):
         # Such as 2, 3, 4 and "5 or more", or serial numbers of which many have letters.
         is_common = 10 * len(texts) >= cells
-        is_scale = is_few and levels <= 8 and counts.min() >= FEWEST_OF_A_LEVEL
-        is_scale &= is_whole or distinct_numbers <= _MOST_DOSES
-        if not (is_common and (is_scale or (is_whole and len(counts) > MOST_LEVELS))):
-            return Role.STRAY_WORDS
+        is_scale = is_few and levels <= 8 and counts.min() >= MIN_LEVEL_COUNT
+        is_scale &= is_whole or distinct_numbers <= _MAX_DOSES
+        if not (is_common and (is_scale or (is_whole and len(counts) > MAX_LEVELS))):
+            return ColumnType.NUMBERS_WITH_TEXT
     if levels == 1:
-        return Role.ONE_VALUE
-    return Role.CATEGORIES if is_few else Role.TEXT
+        return ColumnType.ONE_VALUE
+    return ColumnType.CATEGORIES if is_few else ColumnType.TEXT
 
 
 def _are_measurements(texts: pa.Array, are_numbers_whole: bool) -> bool:
     """Whether a column's words stand for numbers, however many and however alike they are."""
-    texts = texts[:_JUDGED_WORDS]
-    texts = texts.filter(~among(pc.utf8_lower(texts), MARKS_AMONG_NUMBERS))
+    texts = texts[:_SAMPLE_CELLS]
+    texts = texts.filter(~is_in(pc.utf8_lower(texts), NUMERIC_NA_MARKERS))
     is_measured = matching(texts, _QUANTITY) | matching(texts, QUALIFIED)
     if are_numbers_whole:
         is_measured &= ~matching(texts, _OPEN_END)
@@ -111,31 +115,35 @@ def _are_measurements(texts: pa.Array, are_numbers_whole: bool) -> bool:
     return bool(measured > 4 * groups and measured > 0.4 * len(texts))
 
 
-def _role_of_numbers(name: str, numbers: NDArray[np.float64], is_index: bool) -> Role:
+def _numeric_column_type(name: str, numbers: NDArray[np.float64], is_index: bool) -> ColumnType:
     if not len(numbers) or (numbers != np.floor(numbers)).any():
-        return Role.NUMBERS
+        return ColumnType.NUMBERS
     if is_index:
-        return Role.INDEX
+        return ColumnType.INDEX
     if _DATE_NAME.fullmatch(name) and any(
         low < numbers.min() and numbers.max() < high
         for low, high in ((1800_00_00, 2200_00_00), _SPREADSHEET_DAYS)
     ):
-        return Role.DATES
+        return ColumnType.DATES
     is_counter = _COUNTER_NAME.fullmatch(name) and (numbers[1:] > numbers[:-1]).all()
-    return Role.IDENTIFIER if is_counter or _ID_NAME.fullmatch(name) else Role.NUMBERS
+    return ColumnType.IDENTIFIER if is_counter or _ID_NAME.fullmatch(name) else ColumnType.NUMBERS
 
 
-_WORDS = r"err|errors?|unc|uncert|uncertainty|sigma|std|stdev|stddev|stderr|sd|sem?"
+_ERROR_WORDS = r"err|errors?|unc|uncert|uncertainty|sigma|std|stdev|stddev|stderr|sd|sem?"
 _UNIT = r"(?:\s*[(\[].*[)\]])?"
-_NAMED = re.compile(
-    rf"(?:(.+?)[\W_]+(?:{_WORDS})|(?:e|{_WORDS})[\W_]+(.+?)\)?|(.*?)(?:std)?err|error|uncertainty){_UNIT}"
+_ERROR_BAR_NAME = re.compile(
+    rf"(?:(.+?)[\W_]+(?:{_ERROR_WORDS})|(?:e|{_ERROR_WORDS})[\W_]+(.+?)\)?|(.*?)(?:std)?err|error|uncertainty){_UNIT}"
 )
-_HINT = re.compile(r"(?i)err|unc|sigma|std|sd|se|^e\W|^e_")
+_ERROR_BAR_HINT = re.compile(r"(?i)err|unc|sigma|std|sd|se|^e\W|^e_")
 
 
 def error_bars(names: Sequence[str], targets: Collection[str] = ()) -> dict[str, str | None]:
     """For each such name, the column or target that it is named after, if there is one."""
-    found = {n: m for n in filter(_HINT.search, names) if (m := _NAMED.fullmatch(n[:200].lower()))}
+    found = {
+        n: m
+        for n in filter(_ERROR_BAR_HINT.search, names)
+        if (m := _ERROR_BAR_NAME.fullmatch(n[:200].lower()))
+    }
     if not found:
         return {}
     known = {re.sub(f"{_UNIT}$", "", name[:200].lower()): name for name in (*names, *targets)}

@@ -10,14 +10,14 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from warpbreed.errors import InputError
-from warpbreed.formats.columns.checks import decimal_cure, is_rescaled, require_one_sign
-from warpbreed.formats.tables.cells import DECIMALS, Cells, Style, read_cells
-from warpbreed.formats.tables.notation import TWO_WAYS, matching
-from warpbreed.formats.tables.percentages import Span, are_fractions, span_of
+from warpbreed.formats.columns.checks import decimal_advice, is_rescaled, require_one_sign
+from warpbreed.formats.tables.cells import DECIMALS, NumberFormat, ParsedCells, parse_cells
+from warpbreed.formats.tables.notation import AMBIGUOUS_NUMBER, matching
+from warpbreed.formats.tables.percentages import MagnitudeRange, are_fractions, magnitude_range
 from warpbreed.formats.tables.table import Table
-from warpbreed.text import shown
+from warpbreed.text import quoted
 
-_CLEAR_LEAD = 1.5  # in powers of ten, of the 3 between the two readings of 2.500
+_DECISIVE_MARGIN = 1.5  # in powers of ten, of the 3 between the two readings of 2.500
 _MARK_NAMES = {".": "point", ",": "comma"}
 
 
@@ -28,7 +28,7 @@ class Convention(NamedTuple):
     sign: str = ""  # of percent or of a currency
     fractions: bool = False  # 12% was read as 0.12, not as 12
     workbook: bool = False
-    span: Span | None = None
+    span: MagnitudeRange | None = None
 
 
 def conventions_of(table: Table, names: Iterable[str]) -> dict[str, Convention]:
@@ -40,14 +40,14 @@ def conventions_of(table: Table, names: Iterable[str]) -> dict[str, Convention]:
     return conventions
 
 
-def with_spans(
+def with_ranges(
     conventions: Mapping[str, Convention], columns: Iterable[tuple[str, NDArray[np.float64]]]
 ) -> dict[str, Convention]:
     """Those of these columns alone. Spans are rounded, as a model keeps none of the data."""
     known = {}
     for name, numbers in columns:
-        span = span_of(numbers)
-        span = span and Span(*(float(f"{end:.2g}") for end in span))
+        span = magnitude_range(numbers)
+        span = span and MagnitudeRange(*(float(f"{end:.2g}") for end in span))
         known[name] = conventions.get(name, Convention())._replace(span=span)
     return known
 
@@ -58,44 +58,48 @@ def read_as_trained(table: Table, column: int, trained: Convention) -> list[str]
     sign = table.signs.get(column, "")
     if sign and trained.sign and sign != trained.sign:
         raise InputError(
-            f"Column {shown(table.names[column])} is in {sign}, but the model was fitted to "
+            f"Column {quoted(table.names[column])} is in {sign}, but the model was fitted to "
             f"{trained.sign}. Convert it."
         )
     numbers = table.numbers[:, column]
     notes: list[str] = []
-    is_signed, texts = np.zeros(len(numbers), bool), table.texts_of(column)
-    if texts is not None and column not in table.logical:
+    is_signed, texts = np.zeros(len(numbers), bool), table.raw_text(column)
+    if texts is not None and column not in table.boolean:
         texts = pc.if_else(np.isnan(numbers), None, pc.utf8_trim_whitespace(texts))
-        if sign == "%" or matching(texts, TWO_WAYS).any():
+        if sign == "%" or matching(texts, AMBIGUOUS_NUMBER).any():
             cells, notes = _with_decimal_mark(table, column, texts, trained)
             np.copyto(numbers, cells.numbers[:, 0], where=~np.isnan(cells.numbers[:, 0]))
-            is_signed[cells.percent_places] = True
+            is_signed[cells.percent_indices] = True
     return notes + _rescale(table, column, is_signed, trained)
 
 
 def _with_decimal_mark(
     table: Table, column: int, texts: pa.Array, trained: Convention
-) -> tuple[Cells, list[str]]:
+) -> tuple[ParsedCells, list[str]]:
     """The column's own cells decide, then the rest of the table, and only then the model."""
 
-    def read(mark: str | None) -> Cells:
-        return read_cells(texts, Style(np.array([DECIMALS[mark]], np.int8), (), table.delimiter))
+    def read(mark: str | None) -> ParsedCells:
+        return parse_cells(
+            texts, NumberFormat(np.array([DECIMALS[mark]], np.int8), (), table.delimiter)
+        )
 
-    is_open = matching(texts, TWO_WAYS)
-    own, row = read(None), int(is_open.argmax())
+    is_ambiguous = matching(texts, AMBIGUOUS_NUMBER)
+    own, row = read(None), int(is_ambiguous.argmax())
     text = texts[row].as_py()
-    is_real = table.is_workbook and 0 not in own.doubts and not _is_padded(texts.filter(is_open))
-    if own.decimal or is_real or not is_open.any():
+    is_real = (
+        table.is_workbook and 0 not in own.ambiguous and not _is_padded(texts.filter(is_ambiguous))
+    )
+    if own.decimal or is_real or not is_ambiguous.any():
         return own, []
     if table.decimal:
         return read(table.decimal), []
     readings = {mark: read(mark) for mark in _MARK_NAMES}
     votes = _votes(table, text, readings, trained) or Counter(_guess(own, text))
-    found, cell = "," if "," in text else ".", table.cell(column, row, text)
+    found, cell = "," if "," in text else ".", table.describe_cell(column, row, text)
     if votes["."] == votes[","]:
         raise InputError(
             f"{cell}, and neither the table nor the model shows whether the {_MARK_NAMES[found]} "
-            f"marks decimals or thousands. {decimal_cure(table)}"
+            f"marks decimals or thousands. {decimal_advice(table)}"
         )
     mark = max(votes, key=votes.__getitem__)
     value = readings[mark].numbers[row, 0]
@@ -109,15 +113,15 @@ def _is_padded(texts: pa.Array) -> bool:
 
 
 def _votes(
-    table: Table, text: str, readings: Mapping[str, Cells], trained: Convention
+    table: Table, text: str, readings: Mapping[str, ParsedCells], trained: Convention
 ) -> Counter[str]:
     """For the decimal mark: that of training, the sizes in training, and the delimiter."""
     votes = Counter([trained.decimal] if trained.decimal else [])
-    spans = [span_of(cells.numbers) for cells in readings.values()]
+    spans = [magnitude_range(cells.numbers) for cells in readings.values()]
     if trained.span and spans[0] and spans[1]:
-        lead = trained.span.decades_with(spans[1]) - trained.span.decades_with(spans[0])
-        if abs(lead) >= _CLEAR_LEAD:
-            votes["." if lead > 0 else ","] += 1
+        margin = trained.span.decades_with(spans[1]) - trained.span.decades_with(spans[0])
+        if abs(margin) >= _DECISIVE_MARGIN:
+            votes["." if margin > 0 else ","] += 1
     has_cell_commas = table.delimiter == "," and len(table.names) > 1
     if not votes:
         return votes
@@ -136,9 +140,9 @@ def _has_hundreds(one: NDArray[np.float64], other: NDArray[np.float64]) -> bool:
     return bool(((one == other) & (np.abs(one) >= 100)).any())
 
 
-def _guess(cells: Cells, text: str) -> list[str]:
+def _guess(cells: ParsedCells, text: str) -> list[str]:
     """The mark that `fit` would take, if any."""
-    if 0 in cells.doubts and cells.doubts[0].guess is None:
+    if 0 in cells.ambiguous and cells.ambiguous[0].guess is None:
         return []
     return ["," if cells.decimals[0] == DECIMALS[","] else "."]
 
@@ -149,7 +153,7 @@ def _rescale(
     """Between percent and fractions, where the cells differ from training in having the sign."""
     numbers, in_percent = table.numbers[:, column], trained.sign == "%" and not trained.fractions
     others = ~is_signed if in_percent else is_signed
-    if not others.any() or (span := span_of(numbers[others])) is None:
+    if not others.any() or (span := magnitude_range(numbers[others])) is None:
         return []
     if in_percent:
         differs = are_fractions(span, trained.span, table.is_workbook)
@@ -158,14 +162,14 @@ def _rescale(
     if differs is False:
         return []
     row = int((others & (np.abs(numbers) > 0)).argmax())
-    cell = table.cell(column, row, f"{numbers[row]:.15g}" + "%" * (not in_percent))
+    cell = table.describe_cell(column, row, f"{numbers[row]:.15g}" + "%" * (not in_percent))
     fitted = "percentages" if in_percent else "numbers without a percent sign"
     sizes = f" from {trained.span.low:g} to {trained.span.high:g}" if trained.span else ""
     cause = f"{cell}, but the model was fitted to {fitted}{sizes}"
     if differs is None:
-        cure = "with a percent sign" if in_percent else "without the sign, on that scale"
+        advice = "with a percent sign" if in_percent else "without the sign, on that scale"
         raise InputError(
-            f"{cause}. It is unclear which of them are fractions of 1. Write it {cure}."
+            f"{cause}. It is unclear which of them are fractions of 1. Write it {advice}."
         )
     numbers[others] = numbers[others] * 100 if in_percent else numbers[others] / 100
     return [f"{cause}. So it was read as {numbers[row]:.15g}, and the others likewise."]

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from warpbreed.errors import InputError
 from warpbreed.formats.columns.conventions import Convention
 from warpbreed.formats.tables.table import Table
-from warpbreed.text import distinct, shown
+from warpbreed.text import quoted, unique_names
 
-_MOST_INDICATORS = 1000
+_MAX_INDICATORS = 1000
 
 
 class Feature(NamedTuple):
@@ -22,7 +22,7 @@ class Feature(NamedTuple):
     lag: int = 0  # it is the value so many rows earlier
 
 
-class Inputs(NamedTuple):
+class ModelInputs(NamedTuple):
     """What a model reads. A formula's column number is a place in `features`."""
 
     columns: Sequence[str]  # in the order of an array's
@@ -50,17 +50,19 @@ def make_features(
             continue
         labels = table.labels(at)
         codes, levels = pd.factorize(labels if rows is None else labels[rows], sort=True)
-        if len(levels) > _MOST_INDICATORS:
+        if len(levels) > _MAX_INDICATORS:
             raise InputError(
-                f"Column {shown(name)} has {len(levels):,} different texts, but at most "
-                f"{_MOST_INDICATORS:,} become indicators. Turn it into numbers, or leave it out."
+                f"Column {quoted(name)} has {len(levels):,} different texts, but at most "
+                f"{_MAX_INDICATORS:,} become indicators. Turn it into numbers, or leave it out."
             )
         for code, level in enumerate(levels):
             indicators[len(features)] = codes, code
             features.append(Feature(f"{name}_{level}", name, level))
             origins.append(at)
-    values = table.numbers.take(origins, 1) if rows is None else table.part(rows, origins)
-    names = distinct([features[at].name for at in indicators], table.names if indicators else ())
+    values = table.numbers.take(origins, 1) if rows is None else table.submatrix(rows, origins)
+    names = unique_names(
+        [features[at].name for at in indicators], table.names if indicators else ()
+    )
     for (at, (codes, code)), name in zip(indicators.items(), names, strict=True):
         features[at] = features[at]._replace(name=name)
         values[:, at] = np.where(codes < 0, np.nan, codes == code)

@@ -12,33 +12,33 @@ from numpy.typing import NDArray
 from warpbreed.errors import InputError
 from warpbreed.formats.columns.checks import notation_notes
 from warpbreed.formats.columns.conventions import read_as_trained
-from warpbreed.formats.columns.features import Feature, Inputs
-from warpbreed.formats.tables.dataframes import frame_table
-from warpbreed.formats.tables.notation import TRUTHS, number_text
+from warpbreed.formats.columns.features import Feature, ModelInputs
+from warpbreed.formats.tables.dataframes import table_from_frame
+from warpbreed.formats.tables.notation import BOOLEANS, number_text
 from warpbreed.formats.tables.table import Table
-from warpbreed.text import Finder, column_names, counted, listed
+from warpbreed.text import NameMatcher, column_names, counted, quoted_list
 
 _OPTIONAL_END = re.compile(r"(?<=^\d{4}-\d\d-\d\d)[ T]00:00:00$|(?<=\d) ?%$")
 
 
-class Needed(NamedTuple):
+class MatchedColumns(NamedTuple):
     """The columns that some features come from."""
 
     frame: pd.DataFrame  # under the model's names; numbers, or else the model's levels and None
     notes: list[str]
-    strays: list[str]  # words among numbers, which are NaN in the frame
+    non_numeric: list[str]  # words among numbers, which are NaN in the frame
 
 
-def needed_of_table(table: Table, inputs: Inputs, wanted: Sequence[int]) -> Needed:
+def match_table(table: Table, inputs: ModelInputs, wanted: Sequence[int]) -> MatchedColumns:
     """The table's own numbers change to what the model sees."""
     _require_clear_columns(table, inputs)
     needed = {inputs.features[n].column for n in wanted}
     names, notes = _model_names(table, inputs.columns, inputs.is_named, needed)
-    found = _read(table, _places(table.source, names, inputs.features, wanted), inputs)
+    found = _read(table, _column_indices(table.source, names, inputs.features, wanted), inputs)
     return found._replace(notes=notes + found.notes)
 
 
-def _require_clear_columns(table: Table, inputs: Inputs) -> None:
+def _require_clear_columns(table: Table, inputs: ModelInputs) -> None:
     """Without names, 2,5 may be the one column of a model that knows decimal commas."""
     has_commas = any(each.decimal == "," for each in inputs.conventions.values())
     is_split = table.delimiter == "," and not table.has_header and len(table.names) == 2
@@ -49,75 +49,81 @@ def _require_clear_columns(table: Table, inputs: Inputs) -> None:
         )
 
 
-def needed_of_frame(frame: pd.DataFrame, inputs: Inputs, wanted: Sequence[int]) -> Needed:
-    places = _places("The table", column_names(frame.columns), inputs.features, wanted)
-    chosen = frame.iloc[:, list(places.values())].set_axis(list(places), axis=1)
-    table = frame_table(chosen, inputs.missing)
-    found = _read(table, {name: at for at, name in enumerate(places)}, inputs)
-    if found.strays:
-        raise InputError(f"{found.strays[0]} Put a number or NaN there.")
+def match_frame(frame: pd.DataFrame, inputs: ModelInputs, wanted: Sequence[int]) -> MatchedColumns:
+    indices = _column_indices("The table", column_names(frame.columns), inputs.features, wanted)
+    chosen = frame.iloc[:, list(indices.values())].set_axis(list(indices), axis=1)
+    table = table_from_frame(chosen, inputs.missing)
+    found = _read(table, {name: at for at, name in enumerate(indices)}, inputs)
+    if found.non_numeric:
+        raise InputError(f"{found.non_numeric[0]} Put a number or NaN there.")
     return found
 
 
-def _read(table: Table, places: Mapping[str, int], inputs: Inputs) -> Needed:
+def _read(table: Table, indices: Mapping[str, int], inputs: ModelInputs) -> MatchedColumns:
     levels: dict[str, list[str]] = {}
     for feature in inputs.features:
-        if feature.level is not None and feature.column in places:
+        if feature.level is not None and feature.column in indices:
             levels.setdefault(feature.column, []).append(feature.level)
     content: dict[str, Any] = {}
-    notes, strays, unknown = [], [], []
-    for name, at in places.items():
+    notes, non_numeric, unknown = [], [], []
+    for name, at in indices.items():
         if name in levels:
             content[name] = _levels(table, at, [x for x in levels[name] if x not in inputs.missing])
             continue
-        if table.has_words(at):
+        if table.has_text(at):
             if table.is_file and np.isnan(table.numbers[:, at]).all():
-                raise InputError(f"{table.stray(at)} The formula needs numbers there.")
-            strays.append(table.stray(at))
+                raise InputError(
+                    f"{table.describe_non_numeric(at)} The formula needs numbers there."
+                )
+            non_numeric.append(table.describe_non_numeric(at))
         if name in inputs.conventions:
             notes += read_as_trained(table, at, inputs.conventions[name])
         else:
             unknown.append(at)
         content[name] = table.numbers[:, at]
     notes += notation_notes(table, unknown)
-    return Needed(pd.DataFrame(content, pd.RangeIndex(len(table.lines))), notes, strays)
+    return MatchedColumns(
+        pd.DataFrame(content, pd.RangeIndex(len(table.lines))), notes, non_numeric
+    )
 
 
 def _levels(table: Table, column: int, levels: Sequence[str]) -> NDArray[np.object_]:
     """Each row's level, or None. A few rows cannot show that NA is one, but the model does."""
-    known = {_spelling(level): level for level in levels} | {level: level for level in levels}
+    known = {_canonical_label(level): level for level in levels} | {
+        level: level for level in levels
+    }
 
     def matched(cells: NDArray[np.object_]) -> NDArray[np.object_]:
         codes, distinct = pd.factorize(cells)
-        found = [known.get(cell) or known.get(_spelling(cell)) for cell in distinct]
+        found = [known.get(cell) or known.get(_canonical_label(cell)) for cell in distinct]
         return np.array([*found, None], object)[codes]
 
-    by_value, texts = matched(table.labels(column)), table.texts_of(column)
+    by_value, texts = matched(table.labels(column)), table.raw_text(column)
     if texts is None:
         return by_value
     by_text = matched(pc.utf8_trim_whitespace(texts).to_numpy(zero_copy_only=False))
     return np.where(pd.isna(by_text), by_value, by_text)
 
 
-def _spelling(label: str) -> str:
+def _canonical_label(label: str) -> str:
     """One for the truth values, dates and percentages that are written in several ways."""
-    if label.lower() in TRUTHS:
-        return number_text(TRUTHS[label.lower()])
+    if label.lower() in BOOLEANS:
+        return number_text(BOOLEANS[label.lower()])
     return _OPTIONAL_END.sub("", label)
 
 
-def _places(
+def _column_indices(
     source: str, names: Sequence[str], features: Sequence[Feature], wanted: Sequence[int]
 ) -> dict[str, int]:
     """The place among `names` of each column that the wanted features come from."""
-    finder, known = Finder(names), {feature.column for feature in features}
-    places = {features[n].column: finder.find(features[n].column, known) for n in wanted}
-    found = list(places.values())
+    finder, known = NameMatcher(names), {feature.column for feature in features}
+    indices = {features[n].column: finder.find(features[n].column, known) for n in wanted}
+    found = list(indices.values())
     # One column cannot stand for both `Ab` and `aB`.
-    absent = [name for name, at in places.items() if at is None or found.count(at) > 1]
+    absent = [name for name, at in indices.items() if at is None or found.count(at) > 1]
     if absent:
-        raise finder.absence(source, absent)
-    return {name: at for name, at in places.items() if at is not None}
+        raise finder.missing_error(source, absent)
+    return {name: at for name, at in indices.items() if at is not None}
 
 
 def _model_names(
@@ -133,9 +139,11 @@ def _model_names(
         lacking = "The table" if is_named else "The model"
         raise InputError(
             f"{lacking} has no column names, so columns go by their places. {table.source} has "
-            f"{counted(width, 'column')}, but the model takes {len(columns):,}: {listed(columns)}. "
+            f"{counted(width, 'column')}, but the model takes {len(columns):,}: {quoted_list(columns)}. "
             "Give those in that order, or name them in a first row."
         )
-    note = f"Took {listed(table.names[first : first + len(columns)])} as {listed(columns)}."
+    note = (
+        f"Took {quoted_list(table.names[first : first + len(columns)])} as {quoted_list(columns)}."
+    )
     is_obvious = not is_named and width == len(columns)
     return [""] * first + list(columns), [] if is_obvious else [note]

@@ -7,26 +7,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpbreed.errors import InputError
-from warpbreed.formats.columns.checks import code_notes, level_notes, notation_notes
-from warpbreed.formats.columns.column_types import USABLE, Role, column_roles, error_bars
+from warpbreed.formats.columns.checks import level_notes, notation_notes, sentinel_notes
+from warpbreed.formats.columns.column_types import USABLE, ColumnType, column_types, error_bars
 from warpbreed.formats.columns.features import Feature, make_features
 from warpbreed.formats.columns.targets import (
     class_codes,
     default_target,
-    is_of_classes,
+    is_classification,
     require_numbers,
 )
 from warpbreed.formats.columns.time_order import time_order
 from warpbreed.formats.tables.table import Table
-from warpbreed.text import Finder, abridged, counted, listed, shown
+from warpbreed.text import NameMatcher, abridged, counted, quoted, quoted_list
 
 _SHOWN_LINES = 5
-_STRAY_CURE = (
+_NON_NUMERIC_ADVICE = (
     "Correct it, or give it to --missing to drop such rows, or leave the column out with --ignore."
 )
 
 
-class Choice(NamedTuple):
+class ColumnSelection(NamedTuple):
     """All values are finite, except in a series, whose rows must stay in step."""
 
     columns: list[str]  # that a model reads
@@ -39,7 +39,7 @@ class Choice(NamedTuple):
     notes: list[str]
 
 
-def choose(
+def select_columns(
     table: Table,
     targets: Sequence[str] = (),
     features: Sequence[str] = (),
@@ -47,51 +47,51 @@ def choose(
     extras: Sequence[str] = (),
     classify: bool = False,
     is_series: bool = False,
-) -> Choice:
+) -> ColumnSelection:
     """A column that `features` names is used, whatever it holds. `extras` are never features.
 
     In a series, the target's own past is a feature too.
     """
     if len(table.names) < 2 and not is_series:
         raise InputError(
-            f"{table.source} has a single column, {shown(table.names[0])}, but needs at least two. "
+            f"{table.source} has a single column, {quoted(table.names[0])}, but needs at least two. "
             "If it has more, name what separates them with --delimiter. For a time series "
             "give --lags."
         )
-    roles, notes = column_roles(table), list(table.notes)
-    named, ignored = sorted(_places(table, features)), set(_places(table, ignore))
-    spare, goals = _places(table, extras), _places(table, targets)
+    types, notes = column_types(table), list(table.notes)
+    named, ignored = sorted(_column_indices(table, features)), set(_column_indices(table, ignore))
+    extra_columns, target_columns = _column_indices(table, extras), _column_indices(table, targets)
     bars = error_bars(table.names)
-    if not goals:
-        taken = {*spare} if is_series else {*named, *ignored, *spare}
-        goals = [default_target(table, roles, taken, bars, notes)]
-    for goal in goals:
-        places = {"--sigma or --weight": spare} | (
+    if not target_columns:
+        taken = {*extra_columns} if is_series else {*named, *ignored, *extra_columns}
+        target_columns = [default_target(table, types, taken, bars, notes)]
+    for target in target_columns:
+        places = {"--sigma or --weight": extra_columns} | (
             {} if is_series else {"--features": named, "--ignore": ignored}
         )
-        for flag in (flag for flag in places if goal in places[flag]):
+        for flag in (flag for flag in places if target in places[flag]):
             raise InputError(
-                f"{shown(table.names[goal])} is the target, so it cannot be in {flag}. "
+                f"{quoted(table.names[target])} is the target, so it cannot be in {flag}. "
                 "Remove it there."
             )
-    classify = is_of_classes(table, goals, roles, classify)
-    for at in spare:
+    classify = is_classification(table, target_columns, types, classify)
+    for at in extra_columns:
         require_numbers(table, at)
-    apart = {*ignored, *spare, *(() if is_series else goals)}
-    columns = [at for at in named or range(len(table.names)) if at not in apart]
-    goal = goals[0]
+    excluded = {*ignored, *extra_columns, *(() if is_series else target_columns)}
+    columns = [at for at in named or range(len(table.names)) if at not in excluded]
+    target = target_columns[0]
 
     is_present = np.isfinite(table.numbers)
-    for at, words in table.words.items():
+    for at, words in table.text_cells.items():
         is_present[words.rows, at] = True
-    if not is_present[:, goal].any():
+    if not is_present[:, target].any():
         raise InputError(
-            f"The target {shown(table.names[goal])} has no values. Name another with --target."
+            f"The target {quoted(table.names[target])} has no values. Name another with --target."
         )
     left_out: dict[int, str] = {}
     if not named:
-        left_out = unusable(table, columns, roles)
-        left_out = _mostly_empty(is_present, columns, goal, left_out) | left_out
+        left_out = unusable_columns(table, columns, types)
+        left_out = _mostly_empty(is_present, columns, target, left_out) | left_out
         left_out |= _error_bars_of_others(table, columns, bars, notes)
         columns = [at for at in columns if at not in left_out]
     if left_out:
@@ -99,35 +99,35 @@ def choose(
     if not columns:
         cause = f"Left out {left_out_text(table, left_out)}. " if left_out else ""
         raise InputError(
-            f"{table.source} has no column to predict {shown(table.names[goal])} from. {cause}"
+            f"{table.source} has no column to predict {quoted(table.names[target])} from. {cause}"
             "Add a column of numbers, or name one with --features."
         )
-    categorical = categorical_columns(table, columns, roles, _STRAY_CURE)
-    readings = notation_notes(table, {*columns, *goals, *spare})
+    categorical = categorical_columns(table, columns, types, _NON_NUMERIC_ADVICE)
+    readings = notation_notes(table, {*columns, *target_columns, *extra_columns})
 
-    needed = list(dict.fromkeys([*columns, *goals, *spare]))
+    needed = list(dict.fromkeys([*columns, *target_columns, *extra_columns]))
     rows = _complete_rows(table, is_present, needed, notes)
     del is_present
-    notes += readings + level_notes(table, dict.fromkeys([*columns, *goals]))
+    notes += readings + level_notes(table, dict.fromkeys([*columns, *target_columns]))
     rows = None if is_series else rows
     made, values = make_features(table, columns, categorical, rows)
     target_values, extra_values = (
-        table.numbers[:, each] if rows is None else table.part(rows, each)
-        for each in (goals, spare)
+        table.numbers[:, each] if rows is None else table.submatrix(rows, each)
+        for each in (target_columns, extra_columns)
     )
-    names, labels = [table.names[at] for at in goals], None
+    names, labels = [table.names[at] for at in target_columns], None
     notes += _indicator_notes(table, made, categorical) + _mixed_notes(
-        table, {*categorical, *goals}
+        table, {*categorical, *target_columns}
     )
-    notes += code_notes([feature.name for feature in made], values)
+    notes += sentinel_notes([feature.name for feature in made], values)
     if classify:
-        labels, target_values = class_codes(table, goal, rows)
+        labels, target_values = class_codes(table, target, rows)
     else:
-        notes += code_notes(names, target_values)
-        if len(goals) == 1 and np.isin(target_values, (0, 1)).all():
-            notes.append(f"{shown(names[0])} is 0 or 1. If those are classes, give --classify.")
+        notes += sentinel_notes(names, target_values)
+        if len(target_columns) == 1 and np.isin(target_values, (0, 1)).all():
+            notes.append(f"{quoted(names[0])} is 0 or 1. If those are classes, give --classify.")
     # Without names, columns are told apart by their places, so all of them count.
-    unread = () if is_series else goals
+    unread = () if is_series else target_columns
     read = (
         columns if table.has_header else [at for at in range(len(table.names)) if at not in unread]
     )
@@ -136,59 +136,65 @@ def choose(
         order = time_order(table, notes)
         values, target_values = values[order], target_values[order]
         extra_values = extra_values[order]
-    return Choice(read_names, made, values, names, target_values, labels, extra_values, notes)
+    return ColumnSelection(
+        read_names, made, values, names, target_values, labels, extra_values, notes
+    )
 
 
 def _error_bars_of_others(
     table: Table, columns: Sequence[int], bars: Mapping[str, str | None], notes: list[str]
 ) -> dict[int, str]:
     found = {at: bars[table.names[at]] for at in columns if table.names[at] in bars}
-    if doubtful := [table.names[at] for at, owner in found.items() if owner is None]:
+    if undecided := [table.names[at] for at, owner in found.items() if owner is None]:
         notes.append(
-            f"Kept {listed(doubtful)}, though named like error bars. --sigma takes the target's, "
+            f"Kept {quoted_list(undecided)}, though named like error bars. --sigma takes the target's, "
             "and --ignore leaves any out."
         )
     return {
-        at: f"error bars of {shown(owner)}; see --sigma" for at, owner in found.items() if owner
+        at: f"error bars of {quoted(owner)}; see --sigma" for at, owner in found.items() if owner
     }
 
 
-def unusable(table: Table, columns: Sequence[int], roles: Mapping[int, Role]) -> dict[int, str]:
+def unusable_columns(
+    table: Table, columns: Sequence[int], types: Mapping[int, ColumnType]
+) -> dict[int, str]:
     """The columns to leave out, and why. A counter stays if nothing else would."""
-    reasons = {at: roles[at].value for at in columns if at in roles and roles[at] not in USABLE}
+    reasons = {at: types[at].value for at in columns if at in types and types[at] not in USABLE}
     if len(reasons) == len(columns):
-        return {at: reason for at, reason in reasons.items() if at in table.words}
+        return {at: reason for at, reason in reasons.items() if at in table.text_cells}
     return reasons
 
 
 def left_out_text(table: Table, reasons: Mapping[int, str]) -> str:
     def describe(at: int) -> str:
-        has_numbers = at in table.words and not np.isnan(table.numbers[:, at]).all()
-        where = f"; {_first_word(table, at)}" if has_numbers else ""
-        return f"{shown(table.names[at])} ({reasons[at]}{where})"
+        has_numbers = at in table.text_cells and not np.isnan(table.numbers[:, at]).all()
+        where = f"; {_first_text_cell(table, at)}" if has_numbers else ""
+        return f"{quoted(table.names[at])} ({reasons[at]}{where})"
 
-    most = 30
-    return abridged([describe(at) for at in sorted(reasons)[:most]], len(reasons), most)
+    limit = 30
+    return abridged([describe(at) for at in sorted(reasons)[:limit]], len(reasons), limit)
 
 
 def categorical_columns(
-    table: Table, columns: Sequence[int], roles: Mapping[int, Role], cure: str
+    table: Table, columns: Sequence[int], types: Mapping[int, ColumnType], advice: str
 ) -> set[int]:
     """Those that become indicators. It refuses a stray word among numbers."""
     for at in columns:
-        if roles.get(at) is Role.STRAY_WORDS:
-            raise InputError(f"{table.stray(at)} {cure}")
-    return {at for at in columns if at in table.words or roles.get(at) is Role.CATEGORIES}
+        if types.get(at) is ColumnType.NUMBERS_WITH_TEXT:
+            raise InputError(f"{table.describe_non_numeric(at)} {advice}")
+    return {
+        at for at in columns if at in table.text_cells or types.get(at) is ColumnType.CATEGORIES
+    }
 
 
-def _first_word(table: Table, column: int) -> str:
-    rows, texts = table.words[column]
-    return f"{shown(texts[0].as_py())} in {table.place(rows[0])} is not a number"
+def _first_text_cell(table: Table, column: int) -> str:
+    rows, texts = table.text_cells[column]
+    return f"{quoted(texts[0].as_py())} in {table.location(rows[0])} is not a number"
 
 
-def _places(table: Table, given: Sequence[str]) -> list[int]:
+def _column_indices(table: Table, given: Sequence[str]) -> list[int]:
     """Each is a name, a number from 1, or several of those with commas between."""
-    finder = Finder(table.names if given else ())
+    finder = NameMatcher(table.names if given else ())
 
     def find(name: str) -> int | None:
         at, name = finder.find(name), name.strip()
@@ -204,27 +210,27 @@ def _places(table: Table, given: Sequence[str]) -> list[int]:
     ]
     places = {name: find(name) for name in names}
     if absent := [name for name, at in places.items() if at is None]:
-        raise finder.absence(table.source, absent)
+        raise finder.missing_error(table.source, absent)
     return list(dict.fromkeys(at for at in places.values() if at is not None))
 
 
 def _mostly_empty(
-    is_present: NDArray[np.bool_], columns: Sequence[int], goal: int, left_out: Mapping[int, str]
+    is_present: NDArray[np.bool_], columns: Sequence[int], target: int, left_out: Mapping[int, str]
 ) -> dict[int, str]:
     """Judged on the rows that have a target. The fullest stays if nothing else would."""
     if is_present.all():
         return {}
-    rows = is_present[is_present[:, goal]]
-    gaps = (len(rows) - np.count_nonzero(rows, axis=0)).tolist()
+    rows = is_present[is_present[:, target]]
+    missing = (len(rows) - np.count_nonzero(rows, axis=0)).tolist()
     usable = [at for at in columns if at not in left_out]
-    sparse = [at for at in usable if 2 * gaps[at] > len(rows)]
+    sparse = [at for at in usable if 2 * missing[at] > len(rows)]
     if (
         sparse
         and sparse == usable
-        and gaps[fullest := min(sparse, key=gaps.__getitem__)] < len(rows)
+        and missing[fullest := min(sparse, key=missing.__getitem__)] < len(rows)
     ):
         sparse.remove(fullest)
-    return {at: f"mostly empty: {gaps[at]:,} of {len(rows):,} cells missing" for at in sparse}
+    return {at: f"mostly empty: {missing[at]:,} of {len(rows):,} cells missing" for at in sparse}
 
 
 def _complete_rows(
@@ -234,11 +240,11 @@ def _complete_rows(
     if is_present.all() or (present := is_present.take(columns, 1)).all():
         return None
     rows = np.asarray(present.all(axis=1))
-    gaps = len(present) - np.count_nonzero(present, axis=0)
-    worst = np.argsort(-gaps, kind="stable")[: np.count_nonzero(gaps)]
-    causes = [f"{gaps[at]:,} in {shown(table.names[columns[at]])}" for at in worst[:12]]
+    missing = len(present) - np.count_nonzero(present, axis=0)
+    worst = np.argsort(-missing, kind="stable")[: np.count_nonzero(missing)]
+    causes = [f"{missing[at]:,} in {quoted(table.names[columns[at]])}" for at in worst[:12]]
     dropped = np.flatnonzero(~rows)
-    is_infinite = np.isinf(table.part(~rows, columns)).any()
+    is_infinite = np.isinf(table.submatrix(~rows, columns)).any()
     cause = f"missing{' or infinite' * bool(is_infinite)} values: {abridged(causes, len(worst))}"
     if not rows.any():
         raise InputError(
@@ -249,7 +255,7 @@ def _complete_rows(
     )
     notes.append(
         f"Dropped {len(dropped):,} of {counted(len(rows), 'row')} for {cause} "
-        f"({table.line_word}{'s' * (len(dropped) > 1)} {lines})."
+        f"({table.row_noun}{'s' * (len(dropped) > 1)} {lines})."
     )
     return rows
 
@@ -257,17 +263,19 @@ def _complete_rows(
 def _indicator_notes(table: Table, features: Sequence[Feature], categorical: set[int]) -> list[str]:
     if not categorical:
         return []
-    names = listed([table.names[at] for at in sorted(categorical)])
-    made = listed([feature.name for feature in features if feature.level is not None])
+    names = quoted_list([table.names[at] for at in sorted(categorical)])
+    made = quoted_list([feature.name for feature in features if feature.level is not None])
     return [f"Turned {names} into indicators of 0 or 1: {made}."]
 
 
 def _mixed_notes(table: Table, columns: set[int]) -> list[str]:
     mixed = [
-        at for at in sorted(columns & set(table.words)) if not np.isnan(table.numbers[:, at]).all()
+        at
+        for at in sorted(columns & set(table.text_cells))
+        if not np.isnan(table.numbers[:, at]).all()
     ]
     return [
-        f"{table.stray(at)} So its numbers are categories too. If it marks a missing value, give "
+        f"{table.describe_non_numeric(at)} So its numbers are categories too. If it marks a missing value, give "
         "it to --missing."
         for at in mixed[:12]
     ]

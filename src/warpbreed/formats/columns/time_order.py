@@ -8,36 +8,38 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from warpbreed.errors import InputError
-from warpbreed.formats.columns.column_types import Role, column_roles
+from warpbreed.formats.columns.column_types import ColumnType, column_types
 from warpbreed.formats.tables.table import Table
-from warpbreed.text import shown
+from warpbreed.text import quoted
 
 _TIME_NAME = re.compile(r"(?i)year|date|(?:date)?time(?:stamp)?|yyyymmdd")
-_JUDGED_ROWS = 2000
-_MOST_STRAY_STEPS = 0.25  # clocks go back at midnight, and dates start again with each site
+_SAMPLE_ROWS = 2000
+_MAX_REVERSAL_FRACTION = 0.25  # clocks go back at midnight, and dates start again with each site
 
 
 def time_order(table: Table, notes: list[str]) -> slice:
     """The rows from the oldest to the newest. It refuses dates that are in no order."""
-    dates = [at for at, role in column_roles(table).items() if role is Role.DATES]
+    dates = [
+        at for at, column_type in column_types(table).items() if column_type is ColumnType.DATES
+    ]
     named = [at for at, name in enumerate(table.names) if _TIME_NAME.fullmatch(name)]
     unordered = None
     for at in dates or named:
-        steps = min(map(_steps, _times(table, at)), key=_stray_share)
+        steps = min(map(_steps, _times(table, at)), key=_reversal_fraction)
         if len(steps) < 2:
             continue
-        if _stray_share(steps) > _MOST_STRAY_STEPS:
+        if _reversal_fraction(steps) > _MAX_REVERSAL_FRACTION:
             unordered = at if dates and unordered is None else unordered
         elif steps.sum() > 0:
             return slice(None)
         elif dates or (steps < 0).all():
             notes.append(
-                f"{shown(table.names[at])} has the newest row first, so lags count from below."
+                f"{quoted(table.names[at])} has the newest row first, so lags count from below."
             )
             return slice(None, None, -1)
     if unordered is not None:
         raise InputError(
-            f"The rows of {table.source} are not in the order of {shown(table.names[unordered])}, "
+            f"The rows of {table.source} are not in the order of {quoted(table.names[unordered])}, "
             "but lags need them in time order. Sort them by that column, or delete it."
         )
     return slice(None)
@@ -45,9 +47,9 @@ def time_order(table: Table, notes: list[str]) -> slice:
 
 def _times(table: Table, column: int) -> list[NDArray[np.float64]]:
     """The first rows' times, for each way to read a date such as 01/02/2024."""
-    if column not in table.words:
-        return [table.numbers[:_JUDGED_ROWS, column]]
-    texts = table.words[column].texts[:_JUDGED_ROWS].to_pylist()
+    if column not in table.text_cells:
+        return [table.numbers[:_SAMPLE_ROWS, column]]
+    texts = table.text_cells[column].texts[:_SAMPLE_ROWS].to_pylist()
     # With the day first, pandas would also swap the month and the day of 2024-02-01.
     orders = [False] if re.match(r"\d{4}", texts[0]) else [False, True]
     with warnings.catch_warnings(action="ignore"):  # of formats that pandas cannot infer
@@ -66,6 +68,6 @@ def _steps(times: NDArray[np.float64]) -> NDArray[np.float64]:
     return steps[steps != 0]
 
 
-def _stray_share(steps: NDArray[np.float64]) -> float:
+def _reversal_fraction(steps: NDArray[np.float64]) -> float:
     """The share of the steps that go against the others."""
     return float(1 - abs(steps.mean())) / 2 if len(steps) else 0.0

@@ -10,21 +10,27 @@ from numpy.typing import NDArray
 
 from warpbreed.errors import InputError
 from warpbreed.formats.source import require_shape
-from warpbreed.formats.tables.cells import DECIMALS, Cells, Doubt, Style, read_cells
-from warpbreed.formats.tables.column_inference import settle_percentages, settle_words
+from warpbreed.formats.tables.cells import (
+    DECIMALS,
+    AmbiguousCell,
+    NumberFormat,
+    ParsedCells,
+    parse_cells,
+)
+from warpbreed.formats.tables.column_inference import resolve_percentages, resolve_text_cells
 from warpbreed.formats.tables.fixed_width import FixedWidth
 from warpbreed.formats.tables.footer import footer_start
 from warpbreed.formats.tables.header import find_layout
 from warpbreed.formats.tables.merged_cells import fill_groups
-from warpbreed.formats.tables.notation import MARKS, marked_numbers
+from warpbreed.formats.tables.notation import NA_MARKERS, numeric_markers
 from warpbreed.formats.tables.rows import SPACES, Row, filled_width, is_comment
-from warpbreed.formats.tables.side_notes import side_columns, without_side
-from warpbreed.formats.tables.summary_rows import find_summaries
+from warpbreed.formats.tables.side_notes import blank_side_columns, side_columns
+from warpbreed.formats.tables.summary_rows import find_summary_rows
 from warpbreed.formats.tables.table import ReadingOptions, Table
 from warpbreed.formats.tables.trimming import drop_blank_columns, drop_rows
-from warpbreed.text import abridged, column_names, counted, listed, shown
+from warpbreed.text import abridged, column_names, counted, quoted, quoted_list
 
-_JUDGED_ROWS = 2000
+_SAMPLE_ROWS = 2000
 # Why a line is not read as it stands.
 _FOOTER = "Skipped {} below the table"
 _SUMMARY = "Skipped {} of sums, means or the like"
@@ -33,28 +39,28 @@ _HEADER = "Skipped {} that repeated the header"
 _SHORT = "Read {} as missing, since too few cells do not show which column lacks one"
 
 
-class Block(NamedTuple):
-    cells: Cells
+class RowBlock(NamedTuple):
+    cells: ParsedCells
     lines: NDArray[np.int64]
     skipped: dict[str, list[int]]
-    written: pa.Array | None = None
+    raw_cells: pa.Array | None = None
 
 
-class Body:
+class BodyReader:
     def __init__(
         self, source: str, head: Sequence[Row], delimiter: str | None, options: ReadingOptions
     ) -> None:
         """`head` holds the first rows of the file. A workbook has no delimiter."""
         self.source, self.options = source, options
-        self.line_word = "row" if delimiter is None else "line"
+        self.row_noun = "row" if delimiter is None else "line"
         require_shape(source, 0, max((len(row.cells) for row in head), default=0))
-        judged = head[: _JUDGED_ROWS + (options.header or 0)]
-        below = [row for row in judged if row.line >= (options.header or 0)]
+        sample = head[: _SAMPLE_ROWS + (options.header or 0)]
+        below = [row for row in sample if row.line >= (options.header or 0)]
         is_spaced = delimiter == SPACES
         self._fixed_width = FixedWidth(below) if is_spaced else None
-        self._side = [] if is_spaced else side_columns(source, below, self.line_word)
-        judged = self._prepared(judged, 0)
-        self.layout = find_layout(source, judged, is_spaced, options.header, self.line_word)
+        self._side = [] if is_spaced else side_columns(source, below, self.row_noun)
+        sample = self._prepare(sample, 0)
+        self.layout = find_layout(source, sample, is_spaced, options.header, self.row_noun)
         labels, header, start, self.shape = self.layout
         self._header_cells = [labels, *(row.cells for row in header)]
         self.width = max(self.shape.width, filled_width(labels or []))
@@ -62,40 +68,44 @@ class Body:
             raise InputError(f"{source} is empty. It needs rows of numbers.")
         if labels and len(labels) <= max(self.shape.used, default=0):
             self.width = len(labels)  # so that the surplus is reported
-        self._above = [row for row in judged[:start] if filled_width(row.cells)]
+        self._above = [row for row in sample[:start] if filled_width(row.cells)]
         # Some files have an empty line after every row.
-        pairs = itertools.pairwise(judged[start:])
+        pairs = itertools.pairwise(sample[start:])
         is_dense = any(upper.cells and lower.cells for upper, lower in pairs)
-        self._keeps_gaps = options.is_series and is_dense
+        self._keeps_empty_rows = options.is_series and is_dense
         decimals = np.full(self.width, DECIMALS[options.decimal], np.int8)
-        self.style = Style(decimals, [*MARKS, *options.missing], delimiter)
+        self.number_format = NumberFormat(decimals, [*NA_MARKERS, *options.missing], delimiter)
 
-    def _prepared(self, rows: Sequence[Row], width: int) -> Sequence[Row]:
+    def _prepare(self, rows: Sequence[Row], width: int) -> Sequence[Row]:
         if self._fixed_width:
-            return self._fixed_width.separated(rows)
-        return without_side(rows, self._side, width)
+            return self._fixed_width.separate(rows)
+        return blank_side_columns(rows, self._side, width)
 
-    def read(self, rows: Sequence[Row], is_last: bool) -> Block:
-        rows = self._prepared(rows, self.width)
+    def read(self, rows: Sequence[Row], is_last: bool) -> RowBlock:
+        rows = self._prepare(rows, self.width)
         end = footer_start(rows, self.shape) if is_last else len(rows)
         skipped = {_FOOTER: [line for line, cells in rows[end:] if filled_width(cells)]}
         kept, lines, header = [], [], self._header_cells
         for line, cells in rows[:end]:
             first = cells[0].lstrip()[:1] if cells else ""
             if len(cells) != self.width or first in "#%/!" or cells in header:
-                if not filled_width(cells) and (self.width > 1 or not (cells or self._keeps_gaps)):
+                if not filled_width(cells) and (
+                    self.width > 1 or not (cells or self._keeps_empty_rows)
+                ):
                     continue
-                cells, remark = self._mended(line, cells)
-                if remark:
-                    skipped.setdefault(remark, []).append(line)
+                cells, reason = self._repair(line, cells)
+                if reason:
+                    skipped.setdefault(reason, []).append(line)
             if cells:
                 kept.append(cells)
                 lines.append(line)
         texts = pa.array(list(itertools.chain.from_iterable(kept)), pa.large_string())
-        written = texts if self.options.keeps_text else None
-        return Block(read_cells(texts, self.style), np.array(lines, np.int64), skipped, written)
+        raw_cells = texts if self.options.keeps_text else None
+        return RowBlock(
+            parse_cells(texts, self.number_format), np.array(lines, np.int64), skipped, raw_cells
+        )
 
-    def _mended(self, line: int, cells: list[str]) -> tuple[list[str], str | None]:
+    def _repair(self, line: int, cells: list[str]) -> tuple[list[str], str | None]:
         shape, width = self.shape, self.width
         if cells in self._header_cells:
             return [], _HEADER
@@ -107,33 +117,35 @@ class Body:
             if shape.is_spaced and width - 1 not in shape.numeric:
                 return [*cells[: width - 1], " ".join(cells[width - 1 :])], None
             filled = [cell for cell in cells if cell.strip()]
-            if self.style.delimiter == "\t" and len(filled) == width:  # tabs that align
+            if self.number_format.delimiter == "\t" and len(filled) == width:  # tabs that align
                 return filled, None
             raise InputError(
                 f"{self.source} has {filled_width(cells)} cells in line {line}, but "
                 f"{counted(width, 'column')}. Put quotes round a cell that holds the delimiter, "
                 "or give --delimiter or --header."
             )
-        if any("\n" in cell and cell.count(self.style.delimiter or "\0") for cell in cells):
+        if any("\n" in cell and cell.count(self.number_format.delimiter or "\0") for cell in cells):
             raise InputError(f"{self.source} opens a quote in line {line}. Close or remove it.")
         return cells[:width] + [""] * (width - len(cells)), None
 
-    def table(self, blocks: Iterable[Block], notes: list[str]) -> Table:
+    def table(self, blocks: Iterable[RowBlock], notes: list[str]) -> Table:
         parts, count = [], 0
-        doubts: dict[int, Doubt] = {}
+        ambiguous: dict[int, AmbiguousCell] = {}
         signs: dict[int, str] = {}
         skipped: dict[str, list[int]] = {}
-        places, percent_places = [], []
+        text_indices, percent_indices = [], []
         for block in blocks:
             cells = block.cells
-            for column, doubt in cells.doubts.items():
-                doubts.setdefault(column, doubt._replace(row=doubt.row + count))
+            for column, ambiguous_cell in cells.ambiguous.items():
+                ambiguous.setdefault(
+                    column, ambiguous_cell._replace(row=ambiguous_cell.row + count)
+                )
             for column, found in cells.signs.items():
                 signs[column] = "".join(dict.fromkeys(signs.get(column, "") + found))
-            for remark, lines in block.skipped.items():
-                skipped.setdefault(remark, []).extend(lines)
-            places.append(cells.word_places + count * self.width)
-            percent_places.append(cells.percent_places + count * self.width)
+            for reason, lines in block.skipped.items():
+                skipped.setdefault(reason, []).extend(lines)
+            text_indices.append(cells.text_indices + count * self.width)
+            percent_indices.append(cells.percent_indices + count * self.width)
             count += len(block.lines)
             require_shape(self.source, count, self.width)
             parts.append(block)
@@ -143,25 +155,25 @@ class Body:
                 "--header 0 if it has no names."
             )
         row_lines = np.concatenate([block.lines for block in parts])
-        texts = pa.concat_arrays([block.cells.words for block in parts])
-        written = None
+        texts = pa.concat_arrays([block.cells.texts for block in parts])
+        raw_cells = None
         if self.options.keeps_text:
-            written = pa.chunked_array([block.written for block in parts])
+            raw_cells = pa.chunked_array([block.raw_cells for block in parts])
         decimal = self.options.decimal or parts[0].cells.decimal
-        numbers = _joined(parts, count, self.width)
-        for mark in marked_numbers(self.options.missing):
-            numbers[numbers == mark] = np.nan
+        numbers = _concatenate(parts, count, self.width)
+        for marker in numeric_markers(self.options.missing):
+            numbers[numbers == marker] = np.nan
         labels = (self.layout.labels or [])[: self.width]
         labels = [" ".join(label.split("\n")).strip() for label in labels]
         labels += [""] * (self.width - len(labels))
-        table = Table(self.source, labels, numbers, {}, row_lines, self.line_word)
+        table = Table(self.source, labels, numbers, {}, row_lines, self.row_noun)
         table.has_header = self.layout.labels is not None
         table.preamble = [cell for row in self._above for cell in row.cells]
-        table.doubts, table.signs, table.written = doubts, signs, written
-        table.delimiter, table.decimal = self.style.delimiter, decimal
-        settle_words(table, np.concatenate(places), texts)
-        settle_percentages(table, np.concatenate(percent_places))
-        summaries = find_summaries(table)
+        table.ambiguous, table.signs, table.raw_cells = ambiguous, signs, raw_cells
+        table.delimiter, table.decimal = self.number_format.delimiter, decimal
+        resolve_text_cells(table, np.concatenate(text_indices), texts)
+        resolve_percentages(table, np.concatenate(percent_indices))
+        summaries = find_summary_rows(table)
         skipped[_SUMMARY] = row_lines[summaries.rows].tolist()
         drop_rows(table, summaries.rows)
         drop_blank_columns(table, self._side)
@@ -170,39 +182,41 @@ class Body:
         table.notes += notes + self._header_notes(table) + self._side_notes()
         if filled := [table.names[at] for at in fill_groups(table)]:
             table.notes.append(
-                f"Filled the empty cells of {listed(filled)} from above, as merged cells. If "
+                f"Filled the empty cells of {quoted_list(filled)} from above, as merged cells. If "
                 "they are missing, leave the column out with --ignore."
             )
-        if summaries.is_last_doubtful:
+        if summaries.is_last_ambiguous:
             table.notes.append(
-                f"Kept {table.place(-1)} as data, such as a centre point, though it equals the "
+                f"Kept {table.location(-1)} as data, such as a centre point, though it equals the "
                 "means of the rows above. If it holds those means, delete it."
             )
-        for remark, lines in skipped.items():
+        for reason, lines in skipped.items():
             if lines:
-                where = f"{self.line_word}{'s' * (len(lines) > 1)}"
+                where = f"{self.row_noun}{'s' * (len(lines) > 1)}"
                 listing = abridged(list(map(str, lines[:5])), len(lines), 5)
                 table.notes.append(
-                    f"{remark.format(counted(len(lines), self.line_word))}: {where} {listing}."
+                    f"{reason.format(counted(len(lines), self.row_noun))}: {where} {listing}."
                 )
         return table
 
     def _side_notes(self) -> list[str]:
         if not self._side:
             return []
-        places = abridged([str(at + 1) for at in self._side])
+        text_indices = abridged([str(at + 1) for at in self._side])
         return [
-            f"Skipped the notes beside the table, in column{'s' * (len(self._side) > 1)} {places}."
+            f"Skipped the notes beside the table, in column{'s' * (len(self._side) > 1)} {text_indices}."
             " To read a column, give it a name and leave no empty column before it."
         ]
 
     def _header_notes(self, table: Table) -> list[str]:
-        lines, word = [row.line for row in self.layout.header], self.line_word
+        lines, word = [row.line for row in self.layout.header], self.row_noun
         others = [row for row in self._above if row.line not in lines]
         skipped = ""
         if others:
             text = " ".join(filter(None, others[-1].cells[:20]))
-            skipped = f"Skipped {counted(len(others), word)} above the data, ending {shown(text)}. "
+            skipped = (
+                f"Skipped {counted(len(others), word)} above the data, ending {quoted(text)}. "
+            )
         if self.options.header is not None:
             return []
         if not lines:
@@ -217,7 +231,7 @@ class Body:
         return []
 
 
-def _joined(blocks: list[Block], rows: int, width: int) -> NDArray[np.float64]:
+def _concatenate(blocks: list[RowBlock], rows: int, width: int) -> NDArray[np.float64]:
     """It empties the list as it goes, so that the numbers are never held twice."""
     numbers = np.empty((rows, width))
     while blocks:

@@ -13,15 +13,21 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from warpbreed.formats.tables import notation
-from warpbreed.formats.tables.notation import MARKS_OR_WORDS, among, as_floats, as_mask, matching
+from warpbreed.formats.tables.notation import (
+    AMBIGUOUS_NA_MARKERS,
+    as_floats,
+    as_mask,
+    is_in,
+    matching,
+)
 
 UNKNOWN, POINT, COMMA = 0, 1, 2
 DECIMALS = {None: UNKNOWN, ".": POINT, ",": COMMA}
-_JUDGED_CELLS = 10_000
+_SAMPLE_CELLS = 10_000
 _CLEAR_POINT = r"^[+-]?(?:0|[0-9]{4,})?\.|\.(?:[0-9]{0,2}|[0-9]{4,})(?:[eE]|$)"  # in a plain number
 
 
-class Style(NamedTuple):
+class NumberFormat(NamedTuple):
     """What is known of the numbers before they are read."""
 
     decimals: NDArray[np.int8]  # of each column
@@ -29,85 +35,93 @@ class Style(NamedTuple):
     delimiter: str | None  # "" for a data frame's text; None for a workbook, whose numbers are real
 
 
-class Question(enum.Enum):
+class Ambiguity(enum.Enum):
     """What a cell leaves open."""
 
     DECIMAL = enum.auto()  # whether 1,234 is a thousand
     PERCENT = enum.auto()  # whether 36% is 0.36 on the scale of its column
-    GAP = enum.auto()  # whether NA is a category
+    MISSING = enum.auto()  # whether NA is a category
 
 
-class Doubt(NamedTuple):
+class AmbiguousCell(NamedTuple):
     """A cell that could be read in two ways, and how it was read if one is much the likelier."""
 
     row: int
     text: str
     guess: float | None
-    question: Question = Question.DECIMAL
+    ambiguity: Ambiguity = Ambiguity.DECIMAL
 
 
-class Cells(NamedTuple):
+class ParsedCells(NamedTuple):
     numbers: NDArray[np.float64]  # rows by columns; NaN for a word or a missing value
-    word_places: NDArray[np.intp]  # in the flattened numbers
-    words: pa.Array
+    text_indices: NDArray[np.intp]  # in the flattened numbers
+    texts: pa.Array
     decimals: NDArray[np.int8]
     signs: dict[int, str]  # the percent and currency signs that were dropped from a column
-    doubts: dict[int, Doubt]
-    percent_places: NDArray[np.intp]
+    ambiguous: dict[int, AmbiguousCell]
+    percent_indices: NDArray[np.intp]
     decimal: str | None  # the mark that all columns of numbers clearly use
 
     def text_columns(self) -> NDArray[np.intp]:
         """Those that hold more than plain numbers and the usual marks for a gap."""
-        columns = self.word_places % self.numbers.shape[1]
+        columns = self.text_indices % self.numbers.shape[1]
         has_numbers = np.count_nonzero(~np.isnan(self.numbers), axis=0) > 0
-        is_gap = among(self.words, MARKS_OR_WORDS) & has_numbers[columns]
-        return np.union1d(columns[~is_gap], np.array(list(self.signs), np.intp))
+        is_missing = is_in(self.texts, AMBIGUOUS_NA_MARKERS) & has_numbers[columns]
+        return np.union1d(columns[~is_missing], np.array(list(self.signs), np.intp))
 
 
-def read_cells(texts: pa.Array, style: Style) -> Cells:
+def parse_cells(texts: pa.Array, number_format: NumberFormat) -> ParsedCells:
     """`texts` holds whole rows, one after another."""
-    width, decimals = len(style.decimals), style.decimals
+    width, decimals = len(number_format.decimals), number_format.decimals
     texts = pc.utf8_trim_whitespace(texts)
-    texts = pc.if_else(pc.is_in(texts, pa.array(style.missing, texts.type)), None, texts)
+    texts = pc.if_else(pc.is_in(texts, pa.array(number_format.missing, texts.type)), None, texts)
     is_filled = as_mask(texts.is_valid())
-    is_plain = matching(texts, notation.PLAIN)
+    is_plain = matching(texts, notation.PLAIN_NUMBER)
     numbers = as_floats(pc.if_else(is_plain, texts, None))
     # 1.234 is plain, but may be a thousand where commas are decimal.
-    has_commas = (decimals == COMMA).any() or _any_with(texts, ",")
-    is_open = has_commas or style.delimiter == ";"
-    if not is_open and (decimals == UNKNOWN).all() and _any_with(texts, "."):
-        first = texts[:_JUDGED_CELLS]
-        is_open = not (is_plain[: len(first)] & matching(first, _CLEAR_POINT)).any()
-    places = np.flatnonzero(is_filled if is_open else is_filled & ~is_plain)
-    odd, columns = texts.take(places), places % width
-    fits = {mark: matching(odd, pattern) for mark, pattern in notation.WRITTEN_WITH.items()}
-    if len(places) < is_filled.sum():
+    has_commas = (decimals == COMMA).any() or _any_contains(texts, ",")
+    is_undecided = has_commas or number_format.delimiter == ";"
+    if not is_undecided and (decimals == UNKNOWN).all() and _any_contains(texts, "."):
+        first = texts[:_SAMPLE_CELLS]
+        is_undecided = not (is_plain[: len(first)] & matching(first, _CLEAR_POINT)).any()
+    indices = np.flatnonzero(is_filled if is_undecided else is_filled & ~is_plain)
+    irregular, columns = texts.take(indices), indices % width
+    fits = {
+        mark: matching(irregular, pattern) for mark, pattern in notation.NUMBER_PATTERNS.items()
+    }
+    if len(indices) < is_filled.sum():
         has_point = (is_plain & (numbers != np.floor(numbers))).reshape(-1, width).any(axis=0)
         decimals = np.where((decimals == UNKNOWN) & has_point, POINT, decimals)
-    decimals, decimal, doubtful = _decimals(odd, columns, fits, style._replace(decimals=decimals))
-    numbers[places] = np.nan
+    decimals, decimal, undecided = _infer_decimal_marks(
+        irregular, columns, fits, number_format._replace(decimals=decimals)
+    )
+    numbers[indices] = np.nan
     for mark, wanted in ((".", decimals[columns] != COMMA), (",", decimals[columns] == COMMA)):
         chosen = fits[mark] & wanted
-        numbers[places[chosen]] = notation.parsed(odd.filter(chosen), mark)
-    doubts = {}
-    for at, is_guessed in doubtful.items():
-        guess = float(numbers[places[at]]) if is_guessed else None
-        doubts[int(columns[at])] = Doubt(int(places[at] // width), odd[at].as_py(), guess)
+        numbers[indices[chosen]] = notation.parse_numbers(irregular.filter(chosen), mark)
+    ambiguous = {}
+    for at, is_guessed in undecided.items():
+        guess = float(numbers[indices[at]]) if is_guessed else None
+        ambiguous[int(columns[at])] = AmbiguousCell(
+            int(indices[at] // width), irregular[at].as_py(), guess
+        )
     signs: dict[int, str] = {}
-    percent_places = places[:0]
-    for sign in notation.SIGNS:
-        has_sign = as_mask(pc.match_substring(odd, sign)) & ~np.isnan(numbers[places])
+    percent_indices = indices[:0]
+    for sign in notation.UNIT_SIGNS:
+        has_sign = as_mask(pc.match_substring(irregular, sign)) & ~np.isnan(numbers[indices])
         if sign == "%":
-            percent_places = places[has_sign]
+            percent_indices = indices[has_sign]
         for column in np.unique(columns[has_sign]).tolist():
             signs[column] = signs.get(column, "") + sign
-    is_word = np.isnan(numbers[places])
-    words = odd.filter(is_word)
+    is_text = np.isnan(numbers[indices])
+    words = irregular.filter(is_text)
     numbers = numbers.reshape(-1, width)
-    return Cells(numbers, places[is_word], words, decimals, signs, doubts, percent_places, decimal)
+    return ParsedCells(
+        numbers, indices[is_text], words, decimals, signs, ambiguous, percent_indices, decimal
+    )
 
 
-def _any_with(texts: pa.Array, mark: str) -> bool:
+def _any_contains(texts: pa.Array, mark: str) -> bool:
     return bool(pc.any(pc.match_substring(texts, mark)).as_py())
 
 
@@ -117,8 +131,11 @@ def may_be_thousands(numbers: NDArray[np.float64]) -> bool:
     return bool(len(sizes) and ((sizes > 1) & (sizes < 1000) & (sizes.round(3) == sizes)).all())
 
 
-def _decimals(
-    texts: pa.Array, columns: NDArray[np.intp], fits: dict[str, NDArray[np.bool_]], style: Style
+def _infer_decimal_marks(
+    texts: pa.Array,
+    columns: NDArray[np.intp],
+    fits: dict[str, NDArray[np.bool_]],
+    number_format: NumberFormat,
 ) -> tuple[NDArray[np.int8], str | None, dict[int, bool]]:
     """A column's own cells decide, then the other columns, and then the delimiter.
 
@@ -127,48 +144,56 @@ def _decimals(
     """
 
     def count(which: NDArray[np.bool_]) -> NDArray[np.intp]:
-        return np.bincount(columns[which], minlength=len(style.decimals))
+        return np.bincount(columns[which], minlength=len(number_format.decimals))
 
     either = fits["."] & fits[","]
     dotted = either & as_mask(pc.match_substring(texts, "."))
     has_comma = either & as_mask(pc.match_substring(texts, ","))
     # A real number is never turned into text with a last 0 after its point.
     is_padded = count(dotted & as_mask(pc.ends_with(texts, "0"))) > 0
-    is_real = dotted & ~is_padded[columns] & (style.delimiter is None)
+    is_real = dotted & ~is_padded[columns] & (number_format.delimiter is None)
     points, commas = count(fits["."] & ~either | is_real), count(fits[","] & ~either)
-    is_numeric = 2 * count(fits["."] | fits[","]) >= count(~among(texts, MARKS_OR_WORDS))
+    is_numeric = 2 * count(fits["."] | fits[","]) >= count(~is_in(texts, AMBIGUOUS_NA_MARKERS))
     # One 1,5 among whole numbers and 2.5s is a slip, and one among whole numbers is a fraction.
     # Beside 900,5 or 1.234,5, though, 2.500 is a thousand.
-    may_slip = commas == 1
-    if may_slip.any():
-        may_slip &= count(fits[","] & ~either & matching(texts, "[0-9]{3},")) == 0
-    voted = np.select([commas > points + count(dotted) * may_slip, points > 0], [COMMA, POINT])
-    decimals = np.where(style.decimals == UNKNOWN, voted, style.decimals).astype(np.int8)
+    may_be_typo = commas == 1
+    if may_be_typo.any():
+        may_be_typo &= count(fits[","] & ~either & matching(texts, "[0-9]{3},")) == 0
+    voted = np.select([commas > points + count(dotted) * may_be_typo, points > 0], [COMMA, POINT])
+    decimals = np.where(number_format.decimals == UNKNOWN, voted, number_format.decimals).astype(
+        np.int8
+    )
     seen = set(np.unique(decimals[is_numeric]).tolist()) - {UNKNOWN}
     if len(seen) == 1:
         decimals = np.where(decimals == UNKNOWN, (mark := seen.pop()), decimals).astype(np.int8)
-        return decimals, "," if mark == COMMA else None if style.delimiter is None else ".", {}
+        return (
+            decimals,
+            "," if mark == COMMA else None if number_format.delimiter is None else ".",
+            {},
+        )
 
-    is_open = (decimals == UNKNOWN) & is_numeric
+    is_undecided = (decimals == UNKNOWN) & is_numeric
     # Beside 950, 1.200 is likelier to be a thousand than a fraction, and so it is beside 95.
-    has_hundreds = count(matching(texts, _whole(3))) > 0
-    has_smaller = has_hundreds | is_padded & (count(matching(texts, _whole(2))) > 0)
-    has_cell_commas = style.delimiter == "," and len(decimals) > 1
-    is_point_unsure = (style.delimiter == ";") | has_smaller & (not has_cell_commas)
-    doubtful = {}
-    unclear = np.flatnonzero(is_open[columns] & (has_comma | dotted & is_point_unsure[columns]))
+    has_hundreds = count(matching(texts, _integer_pattern(3))) > 0
+    has_smaller = has_hundreds | is_padded & (count(matching(texts, _integer_pattern(2))) > 0)
+    has_cell_commas = number_format.delimiter == "," and len(decimals) > 1
+    is_point_unsure = (number_format.delimiter == ";") | has_smaller & (not has_cell_commas)
+    undecided = {}
+    unclear = np.flatnonzero(
+        is_undecided[columns] & (has_comma | dotted & is_point_unsure[columns])
+    )
     for at in unclear[np.unique(columns[unclear], return_index=True)[1]].tolist():
         column = columns[at]
         if dotted[at]:
-            decimals[column], doubtful[at] = POINT, not has_smaller[column]
-        elif style.delimiter == ";":
-            decimals[column], doubtful[at] = COMMA, not has_hundreds[column]
+            decimals[column], undecided[at] = POINT, not has_smaller[column]
+        elif number_format.delimiter == ";":
+            decimals[column], undecided[at] = COMMA, not has_hundreds[column]
         else:
             decimals[column] = POINT
-            doubtful[at] = style.delimiter == "," or bool(has_hundreds[column])
-    return decimals, None, doubtful
+            undecided[at] = number_format.delimiter == "," or bool(has_hundreds[column])
+    return decimals, None, undecided
 
 
-def _whole(digits: int) -> str:
+def _integer_pattern(digits: int) -> str:
     """The pattern of a whole number, perhaps with signs."""
     return f"^[^0-9.,A-Za-z]*[1-9][0-9]{{{digits - 1}}}[^0-9.,A-Za-z]*$"

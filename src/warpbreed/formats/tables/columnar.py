@@ -9,18 +9,18 @@ import pyarrow as pa
 from warpbreed.dataframes import as_pandas
 from warpbreed.errors import InputError
 from warpbreed.formats.source import require_shape, require_size
-from warpbreed.formats.tables.dataframes import column_texts, frame_table
+from warpbreed.formats.tables.dataframes import column_texts, table_from_frame
 from warpbreed.formats.tables.table import ReadingOptions, Table
 
 _PARQUET, _FEATHER = b"PAR1\x15", b"ARROW1\0\0"
-COLUMNAR = (_PARQUET, _FEATHER)  # how such a file begins
+COLUMNAR_MAGIC = (_PARQUET, _FEATHER)  # how such a file begins
 
 
 def read_columnar(source: str, file: IO[bytes], options: ReadingOptions) -> Table:
     file.seek(0)
     is_feather = file.read(len(_FEATHER)) == _FEATHER
     try:
-        frame = _with_index_first((_feather if is_feather else _parquet)(source, file))
+        frame = _with_index_first((_read_feather if is_feather else _read_parquet)(source, file))
     except InputError:
         raise
     except (pa.ArrowException, ValueError, KeyError, TypeError) as error:  # or pandas' notes in it
@@ -28,15 +28,15 @@ def read_columnar(source: str, file: IO[bytes], options: ReadingOptions) -> Tabl
         raise InputError(f"{source} cannot be read as {kind} ({error}). Save it again.") from None
     if frame.empty:
         raise InputError(f"{source} has no rows. It needs rows of numbers.")
-    table = frame_table(frame, options.missing, source, options.decimal)
+    table = table_from_frame(frame, options.missing, source, options.decimal)
     if options.keeps_text:
         by_row = np.arange(frame.size).reshape(frame.shape[::-1]).T.ravel()
         texts = pa.chunked_array([column_texts(column) for _, column in frame.items()])
-        table.written = texts.take(by_row).fill_null("")
+        table.raw_cells = texts.take(by_row).fill_null("")
     return table
 
 
-def _parquet(source: str, file: IO[bytes]) -> pa.Table:
+def _read_parquet(source: str, file: IO[bytes]) -> pa.Table:
     from pyarrow import parquet
 
     reader = parquet.ParquetFile(file)
@@ -47,7 +47,7 @@ def _parquet(source: str, file: IO[bytes]) -> pa.Table:
     return reader.read()
 
 
-def _feather(source: str, file: IO[bytes]) -> pa.Table:
+def _read_feather(source: str, file: IO[bytes]) -> pa.Table:
     reader, batches, rows, size = pa.ipc.open_file(file), [], 0, 0
     for at in range(reader.num_record_batches):
         batches.append(batch := reader.get_batch(at))

@@ -7,16 +7,16 @@ import pandas as pd
 import pyarrow as pa
 
 from warpbreed.errors import InputError
-from warpbreed.formats.tables.cells import DECIMALS, Cells, Style, read_cells
-from warpbreed.formats.tables.column_inference import settle_percentages, settle_words
-from warpbreed.formats.tables.notation import MARKS, marked_numbers
+from warpbreed.formats.tables.cells import DECIMALS, NumberFormat, ParsedCells, parse_cells
+from warpbreed.formats.tables.column_inference import resolve_percentages, resolve_text_cells
+from warpbreed.formats.tables.notation import NA_MARKERS, numeric_markers
 from warpbreed.formats.tables.table import Table
-from warpbreed.text import column_names, shown
+from warpbreed.text import column_names, quoted
 
 _NUMBER_OBJECTS = ("decimal", "floating", "integer", "mixed-integer-float")
 
 
-def frame_table(
+def table_from_frame(
     frame: pd.DataFrame,
     missing: Sequence[str] = (),
     file: str | None = None,
@@ -29,14 +29,14 @@ def frame_table(
     table = Table(file or "The data frame", names, numbers, {}, lines, "row", is_file=bool(file))
     is_numeric = np.array([dtype.kind in "biuf" for dtype in dtypes], bool)
     numbers[:, is_numeric] = frame.iloc[:, is_numeric].to_numpy(np.float64, na_value=np.nan)
-    marks = [*(MARKS if file else [""]), *missing]
-    style = Style(np.array([DECIMALS[decimal]], np.int8), marks, "")
-    places, percent_places = [np.empty(0, np.intp)], [np.empty(0, np.intp)]
-    words, decimals = [pa.array([], pa.large_string())], set()
+    markers = [*(NA_MARKERS if file else [""]), *missing]
+    number_format = NumberFormat(np.array([DECIMALS[decimal]], np.int8), markers, "")
+    text_indices, percent_indices = [np.empty(0, np.intp)], [np.empty(0, np.intp)]
+    text_cells, decimals = [pa.array([], pa.large_string())], set()
     for at in np.flatnonzero(~is_numeric).tolist():
         if dtypes[at].kind == "c":
             raise InputError(
-                f"Complex data not supported, as in column {shown(table.names[at])}. Give its "
+                f"Complex data not supported, as in column {quoted(table.names[at])}. Give its "
                 "real and imaginary parts."
             )
         column = frame.iloc[:, at]
@@ -48,30 +48,32 @@ def frame_table(
             numbers[:, at], numbers[is_present, at] = np.nan, present
             continue
         if content.startswith("mixed"):
-            column = column.map(_unmistakable)
-        texts = table.texts[at] = column_texts(column)
-        cells = read_cells(texts, style)
+            column = column.map(_unambiguous_text)
+        texts = table.raw_columns[at] = column_texts(column)
+        cells = parse_cells(texts, number_format)
         if is_categorical and _are_levels_texts(column, cells):
             numbers[:, at] = np.nan
-            places.append(np.flatnonzero(is_present) * width + at)
-            words.append(texts.drop_null())
+            text_indices.append(np.flatnonzero(is_present) * width + at)
+            text_cells.append(texts.drop_null())
             continue
         numbers[:, at] = cells.numbers[:, 0]
-        places.append(cells.word_places * width + at)
-        percent_places.append(cells.percent_places * width + at)
-        words.append(cells.words)
+        text_indices.append(cells.text_indices * width + at)
+        percent_indices.append(cells.percent_indices * width + at)
+        text_cells.append(cells.texts)
         decimals.add(cells.decimal)
-        if cells.doubts:
-            table.doubts[at] = cells.doubts[0]
+        if cells.ambiguous:
+            table.ambiguous[at] = cells.ambiguous[0]
         if cells.signs:
             table.signs[at] = cells.signs[0]
-    for mark in marked_numbers(missing):
-        numbers[numbers == mark] = np.nan
+    for marker in numeric_markers(missing):
+        numbers[numbers == marker] = np.nan
     decimals.discard(None)
     table.decimal = decimal or (decimals.pop() if len(decimals) == 1 else None)
-    table.logical = {at for at, dtype in enumerate(dtypes) if dtype.kind == "b"}
-    settle_words(table, np.concatenate(places), pa.concat_arrays(words), has_own_gaps=not file)
-    settle_percentages(table, np.concatenate(percent_places))
+    table.boolean = {at for at, dtype in enumerate(dtypes) if dtype.kind == "b"}
+    resolve_text_cells(
+        table, np.concatenate(text_indices), pa.concat_arrays(text_cells), has_native_nulls=not file
+    )
+    resolve_percentages(table, np.concatenate(percent_indices))
     return table
 
 
@@ -80,14 +82,14 @@ def column_texts(column: pd.Series) -> pa.Array:
     return pa.array(texts, pa.large_string(), mask=column.isna().to_numpy())
 
 
-def _unmistakable(cell: object) -> object:
+def _unambiguous_text(cell: object) -> object:
     """Among texts, the real number 1.234 must not pass for a thousand."""
     return f"{cell:.16e}" if isinstance(cell, float) and not np.isnan(cell) else cell
 
 
-def _are_levels_texts(column: pd.Series, cells: Cells) -> bool:
+def _are_levels_texts(column: pd.Series, cells: ParsedCells) -> bool:
     """Whether a category reads as two numbers, or two such as 1.1 and 1.10 read as one."""
     numbers = cells.numbers[:, 0]
     is_number = ~np.isnan(numbers)
-    is_unclear = any(doubt.guess is None for doubt in cells.doubts.values())
+    is_unclear = any(ambiguous_cell.guess is None for ambiguous_cell in cells.ambiguous.values())
     return is_unclear or len(np.unique(numbers[is_number])) < column[is_number].nunique()

@@ -14,25 +14,25 @@ import pyarrow as pa
 from pyarrow import csv
 
 from warpbreed.errors import InputError
-from warpbreed.formats.decoding import decoded, line_blocks
+from warpbreed.formats.decoding import decode_chunks, line_blocks
 from warpbreed.formats.source import require_shape
-from warpbreed.formats.tables.body import Block, Body
-from warpbreed.formats.tables.cells import COMMA, UNKNOWN, may_be_thousands, read_cells
-from warpbreed.formats.tables.notation import MARKS_OR_WORDS, is_number
+from warpbreed.formats.tables.body import BodyReader, RowBlock
+from warpbreed.formats.tables.cells import COMMA, UNKNOWN, may_be_thousands, parse_cells
+from warpbreed.formats.tables.notation import AMBIGUOUS_NA_MARKERS, is_number
 from warpbreed.formats.tables.rows import split_rows
 from warpbreed.formats.tables.table import ReadingOptions, Table
 
-_JUDGED_LINES = 100
-_JUDGED_CHARACTERS = 1 << 14
+_SAMPLE_LINES = 100
+_SAMPLE_CHARACTERS = 1 << 14
 _PADDING = re.compile(r"^ +| +$| *([,;|\t]) *|( ) +")
 _SWISS_THOUSANDS = re.compile(r"(?<=\d)'(?=\d)")  # they would pass for quotes
 
 
 def find_delimiter(text: str) -> str:
     """It sees the last lines, since the first may be titles, and none of the padding."""
-    lines = [line for line in text.rsplit("\n", 2 * _JUDGED_LINES) if line and line[0] != "#"]
-    lines = lines[-_JUDGED_LINES:]
-    length = _JUDGED_CHARACTERS // max(1, len(lines))
+    lines = [line for line in text.rsplit("\n", 2 * _SAMPLE_LINES) if line and line[0] != "#"]
+    lines = lines[-_SAMPLE_LINES:]
+    length = _SAMPLE_CHARACTERS // max(1, len(lines))
     sample = "".join(_PADDING.sub(r"\1\2", line[:length]) + "\n" for line in lines)
     sample = _SWISS_THOUSANDS.sub("", sample)
     # Commas and spaces also occur in numbers, so a mark that most lines have goes before them.
@@ -43,7 +43,7 @@ def find_delimiter(text: str) -> str:
 
 def splits_numbers(text: str, delimiter: str) -> bool:
     """Whether the lines are single numbers, such as 2,5 or 25 %, below a single name."""
-    lines = [line.strip() for line in text.split("\n", _JUDGED_LINES)[:_JUDGED_LINES]]
+    lines = [line.strip() for line in text.split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES]]
     lines = [line for line in lines if line]
     numbers = [line for line in lines if is_number(line)]
     if not numbers or not (top := lines.index(numbers[0])) or 2 * len(numbers) <= len(lines) - top:
@@ -52,14 +52,14 @@ def splits_numbers(text: str, delimiter: str) -> bool:
     return in_numbers > 0 and (in_name != in_numbers if delimiter == " " else not in_name)
 
 
-_MOST_ARROW_COLUMNS = 2000  # its time grows faster than the number of columns
+_MAX_ARROW_COLUMNS = 2000  # its time grows faster than the number of columns
 _GROUPED = re.compile(r"(?<!\S)[-+]?\d{1,3}(?:,\d{3})++(?:\.\d+)?(?!\S)")
-_COMMA = re.compile(r'(?:[^",]++|"[^"]*+")*+,')  # outside quotes
+_UNQUOTED_COMMA = re.compile(r'(?:[^",]++|"[^"]*+")*+,')  # outside quotes
 
 
 def read_delimited(source: str, chunks: Iterable[bytes], options: ReadingOptions) -> Table:
     notes: list[str] = []
-    blocks = line_blocks(source, decoded(source, chunks, options.encoding, notes))
+    blocks = line_blocks(source, decode_chunks(source, chunks, options.encoding, notes))
     first, second = next(blocks), next(blocks, None)
     text = first.decode()
     delimiter = options.delimiter or find_delimiter(text)
@@ -68,17 +68,17 @@ def read_delimited(source: str, chunks: Iterable[bytes], options: ReadingOptions
     if '"' not in text and delimiter != " ":
         require_shape(source, 0, max(line.count(delimiter) + 1 for line in text.split("\n")))
     head = list(split_rows(text, delimiter))
-    body = Body(source, head, delimiter, options)
+    body = BodyReader(source, head, delimiter, options)
     if not options.delimiter and delimiter == "," and body.layout.labels is None:
         _require_plain_commas(source, text)
-    opening = body.read(head[body.layout.start :], is_last=second is None)
-    body.style = body.style._replace(decimals=opening.cells.decimals)
-    reader = _BlockReader(body, delimiter, opening)
+    first_block = body.read(head[body.layout.start :], is_last=second is None)
+    body.number_format = body.number_format._replace(decimals=first_block.cells.decimals)
+    reader = _BlockReader(body, delimiter, first_block)
 
-    def read_all(block: bytes | None) -> Iterator[Block]:
-        yield opening
+    def read_all(block: bytes | None) -> Iterator[RowBlock]:
+        yield first_block
         line, threads = 1 + first.count(b"\n"), pa.cpu_count()
-        waiting: deque[Future[Block]] = deque()
+        waiting: deque[Future[RowBlock]] = deque()
         with ThreadPoolExecutor(threads) as pool:
             while block is not None:
                 following = next(blocks, None)
@@ -97,7 +97,9 @@ def _require_plain_commas(source: str, text: str) -> None:
     unclear = [
         line
         for line in lines
-        if " " in line and (rest := _GROUPED.sub("", line)) != line and not _COMMA.match(rest)
+        if " " in line
+        and (rest := _GROUPED.sub("", line)) != line
+        and not _UNQUOTED_COMMA.match(rest)
     ]
     if 2 * len(unclear) > len(lines):
         raise InputError(
@@ -107,24 +109,24 @@ def _require_plain_commas(source: str, text: str) -> None:
 
 
 class _BlockReader:
-    def __init__(self, body: Body, delimiter: str, opening: Block) -> None:
+    def __init__(self, body: BodyReader, delimiter: str, first_block: RowBlock) -> None:
         self._body, self._delimiter = body, delimiter
-        cells = opening.cells
+        cells = first_block.cells
         has_commas = cells.decimals == COMMA
         self._decimal = "," if has_commas.any() else "."
         self._is_text = has_commas != has_commas.any()
         self._is_text[cells.text_columns()] = True
         self._is_text |= body.options.keeps_text
 
-    def read(self, data: bytes, line: int, is_last: bool) -> Block:
-        may_be_regular = not is_last and self._body.width <= _MOST_ARROW_COLUMNS
+    def read(self, data: bytes, line: int, is_last: bool) -> RowBlock:
+        may_be_regular = not is_last and self._body.width <= _MAX_ARROW_COLUMNS
         if may_be_regular and (block := self._read_regular(data, line)):
             return block
         return self._body.read(list(split_rows(data.decode(), self._delimiter, line)), is_last)
 
-    def _read_regular(self, data: bytes, line: int) -> Block | None:
+    def _read_regular(self, data: bytes, line: int) -> RowBlock | None:
         """None unless every line is a row, with numbers where the first rows had them."""
-        body, style, is_text = self._body, self._body.style, self._is_text
+        body, number_format, is_text = self._body, self._body.number_format, self._is_text
         names = list(map(str, range(body.width)))
         types = [pa.large_string() if each else pa.float64() for each in is_text]
         try:
@@ -134,7 +136,7 @@ class _BlockReader:
                 csv.ParseOptions(delimiter=self._delimiter, ignore_empty_lines=False),
                 csv.ConvertOptions(
                     column_types=dict(zip(names, types, strict=True)),
-                    null_values=[*style.missing, *MARKS_OR_WORDS],
+                    null_values=[*number_format.missing, *AMBIGUOUS_NA_MARKERS],
                     decimal_point=self._decimal,
                 ),
             ).columns
@@ -146,23 +148,27 @@ class _BlockReader:
         numbers, texts = np.empty((body.width, count)), np.flatnonzero(is_text)
         for at in np.flatnonzero(~is_text):
             numbers[at] = columns[at].to_numpy()
-        is_open = ~is_text & (style.decimals == UNKNOWN) & (self._delimiter != ",")
-        if is_open.any() and may_be_thousands(numbers[is_open]):
+        is_undecided = ~is_text & (number_format.decimals == UNKNOWN) & (self._delimiter != ",")
+        if is_undecided.any() and may_be_thousands(numbers[is_undecided]):
             return None
-        written = pa.array([], pa.large_string())
-        cells = read_cells(written, style)
+        raw_cells = pa.array([], pa.large_string())
+        cells = parse_cells(raw_cells, number_format)
         if len(texts):
             by_row = np.arange(len(texts) * count).reshape(len(texts), count).T.ravel()
-            written = pa.concat_arrays([columns[at].combine_chunks() for at in texts]).take(by_row)
-            cells = read_cells(written, style._replace(decimals=style.decimals[texts]))
+            raw_cells = pa.concat_arrays([columns[at].combine_chunks() for at in texts]).take(
+                by_row
+            )
+            cells = parse_cells(
+                raw_cells, number_format._replace(decimals=number_format.decimals[texts])
+            )
             numbers[texts] = cells.numbers.T
-            rows, places = np.divmod(cells.word_places, len(texts))
-            percent_rows, percent_places = np.divmod(cells.percent_places, len(texts))
+            rows, text_columns = np.divmod(cells.text_indices, len(texts))
+            percent_rows, percent_columns = np.divmod(cells.percent_indices, len(texts))
             cells = cells._replace(
-                percent_places=percent_rows * body.width + texts[percent_places],
-                word_places=rows * body.width + texts[places],
+                percent_indices=percent_rows * body.width + texts[percent_columns],
+                text_indices=rows * body.width + texts[text_columns],
                 signs={int(texts[at]): each for at, each in cells.signs.items()},
-                doubts={int(texts[at]): each for at, each in cells.doubts.items()},
+                ambiguous={int(texts[at]): each for at, each in cells.ambiguous.items()},
             )
         # Empty rows, repeated headers and comments are for the careful reader.
         if np.isnan(numbers[:, np.isnan(numbers[0])]).all(axis=0).any():
@@ -170,5 +176,5 @@ class _BlockReader:
         if is_text[0] and (data[:1] == b"#" or b"\n#" in data):
             return None
         lines = np.arange(line, line + count)
-        kept = written if body.options.keeps_text else None
-        return Block(cells._replace(numbers=np.ascontiguousarray(numbers.T)), lines, {}, kept)
+        kept = raw_cells if body.options.keeps_text else None
+        return RowBlock(cells._replace(numbers=np.ascontiguousarray(numbers.T)), lines, {}, kept)

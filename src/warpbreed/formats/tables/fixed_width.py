@@ -5,44 +5,50 @@ from collections import Counter
 from collections.abc import Sequence
 
 from warpbreed.formats.tables.notation import is_number
-from warpbreed.formats.tables.rows import NUMBER, WORD, Row, kind
+from warpbreed.formats.tables.rows import NUMBER, TEXT, Row, cell_kind
 
 _BEFORE_SIGN = re.compile(r"(?<=[\d.])(?=[-+][\d.])")
 _LEADING_ZERO = re.compile(r"[-+]0\d")  # as in a date
 _DECIMAL = re.compile(r"[-+]?\d*\.(\d+)([eEdD][-+]\d\d)?")
-_JUDGED_ROWS = 200
-_MOST_COLUMNS = 1000
+_SAMPLE_ROWS = 200
+_MAX_COLUMNS = 1000
 
 
 class FixedWidth:
     """The columns of a table with spaces between its cells, as its first rows show them."""
 
     def __init__(self, rows: Sequence[Row]) -> None:
-        judged = [cells for _, cells in rows[:_JUDGED_ROWS] if 0 < len(cells) <= _MOST_COLUMNS]
-        data = [(cells, parts) for cells in judged if _is_whole(parts := _at_signs(cells))]
+        sample = [cells for _, cells in rows[:_SAMPLE_ROWS] if 0 < len(cells) <= _MAX_COLUMNS]
+        data = [
+            (cells, parts) for cells in sample if _is_separated(parts := _split_at_signs(cells))
+        ]
         widths = Counter(len(parts) for _, parts in data)
         self._width = width = max(widths, key=widths.__getitem__, default=0)
         data = [(cells, parts) for cells, parts in data if len(parts) == width]
-        if data and all(len(cells) != width for cells in judged):
+        if data and all(len(cells) != width for cells in sample):
             # Every row touches. These are ranges if they are whole numbers, or if names fit them.
-            names = (cells for cells in judged if NUMBER not in map(kind, _at_signs(cells)))
+            names = (
+                cells for cells in sample if NUMBER not in map(cell_kind, _split_at_signs(cells))
+            )
             if "." not in "".join(data[0][0]) or len(data[0][0]) in map(len, names):
                 self._width = 0
         columns = zip(*(parts for _, parts in data), strict=True)
         self._line = re.compile(" ?".join(map(_column_pattern, columns)))
 
-    def separated(self, rows: Sequence[Row]) -> list[Row]:
+    def separate(self, rows: Sequence[Row]) -> list[Row]:
         """Only a row that is short, and that this completes, is changed."""
-        return [self._separated(row) if 0 < len(row.cells) < self._width else row for row in rows]
+        return [
+            self._separate_row(row) if 0 < len(row.cells) < self._width else row for row in rows
+        ]
 
-    def _separated(self, row: Row) -> Row:
-        if len(cells := _at_signs(row.cells)) == self._width:
+    def _separate_row(self, row: Row) -> Row:
+        if len(cells := _split_at_signs(row.cells)) == self._width:
             return Row(row.line, cells)
         match = self._line.fullmatch(" ".join(row.cells))
         return Row(row.line, list(match.groups())) if match else row
 
 
-def _at_signs(cells: list[str]) -> list[str]:
+def _split_at_signs(cells: list[str]) -> list[str]:
     result: list[str] = []
     for cell in cells:
         parts = _BEFORE_SIGN.split(cell)
@@ -51,10 +57,10 @@ def _at_signs(cells: list[str]) -> list[str]:
     return result
 
 
-def _is_whole(cells: list[str]) -> bool:
+def _is_separated(cells: list[str]) -> bool:
     """Whether it is a row of data in which no numbers touch."""
-    found = [kind(cell) for cell in cells]
-    words = [cell for cell, each in zip(cells, found, strict=True) if each == WORD]
+    found = [cell_kind(cell) for cell in cells]
+    words = [cell for cell, each in zip(cells, found, strict=True) if each == TEXT]
     return 2 * found.count(NUMBER) >= len(cells) and not any(map(_DECIMAL.search, words))
 
 

@@ -4,46 +4,46 @@ import re
 from collections.abc import Sequence
 
 from warpbreed.formats.tables.rows import (
-    MARK,
+    MISSING,
     NUMBER,
-    WORD,
+    TEXT,
     BodyShape,
     Row,
+    cell_kinds,
     filled_width,
     is_comment,
-    kinds,
 )
 
-_MOST_ROWS = 200
-_WORDS = (
+_MAX_ROWS = 200
+_SUMMARY_WORDS = (
     r"(?:grand |sub-?)?totals?|totale|totaal|sums?|summe|gesamt|means?|averages?|avg|mittelwert"
     r"|moyenne|median|std\.? ?(?:dev\.?)?|stdev|sd|sem|standard (?:deviation|error)|variance"
     r"|min(?:imum)?|max(?:imum)?|count|合计|合計"
 )
-_SUMMARY = re.compile(rf"(?i)(?:{_WORDS})(?: \(.*\))?:?|total .*|.*[^\W\d].*:")
+_SUMMARY = re.compile(rf"(?i)(?:{_SUMMARY_WORDS})(?: \(.*\))?:?|total .*|.*[^\W\d].*:")
 _EXTREME = re.compile("(?i)min|max|median")
 # Among other words, as in "Mean of A". The pattern suits both Python and Arrow.
-SUMMARY_LABEL = rf"(?i)(?:^|[^a-z])(?:{_WORDS})(?:[^a-z]|$)"
-is_summary_label = re.compile(rf"(?i)\W*(?:{_WORDS})\W*").fullmatch  # such as "<- average"
+SUMMARY_LABEL = rf"(?i)(?:^|[^a-z])(?:{_SUMMARY_WORDS})(?:[^a-z]|$)"
+is_summary_label = re.compile(rf"(?i)\W*(?:{_SUMMARY_WORDS})\W*").fullmatch  # such as "<- average"
 
 
 def footer_start(rows: Sequence[Row], shape: BodyShape) -> int:
     """A last row that only has a bad cell is data, so that the cell gets reported."""
     start = len(rows)
-    for at in reversed(range(max(0, len(rows) - _MOST_ROWS), len(rows))):
+    for at in reversed(range(max(0, len(rows) - _MAX_ROWS), len(rows))):
         cells = rows[at].cells
         is_apart = at > 0 and not filled_width(rows[at - 1].cells)
         if not filled_width(cells) or _is_footer(cells, shape, is_apart):
             start = at
-        elif shape.is_data(cells) or WORD not in kinds(cells)[:1]:
+        elif shape.is_data(cells) or TEXT not in cell_kinds(cells)[:1]:
             break
     return start
 
 
 def _is_footer(cells: list[str], shape: BodyShape, is_apart: bool) -> bool:
-    found, all_kinds = shape.numeric_kinds(cells), kinds(cells)
+    found, all_kinds = shape.numeric_kinds(cells), cell_kinds(cells)
     filled = [cell.strip() for cell in cells[: len(all_kinds)] if cell.strip()]
-    if WORD not in all_kinds or not filled:
+    if TEXT not in all_kinds or not filled:
         return len(cells) == 1 < shape.width and NUMBER not in all_kinds
     # Beside a row of data, "max" may only point at the largest value.
     if any(
@@ -58,19 +58,19 @@ def _is_footer(cells: list[str], shape: BodyShape, is_apart: bool) -> bool:
             is_comment(cells)
             or bool(re.search(SUMMARY_LABEL, " ".join(cells[shape.width :])))
             or all_kinds.lstrip("_")[0] != NUMBER
-            or (shape.is_spaced and all_kinds.count(WORD) >= all_kinds.count(NUMBER))
+            or (shape.is_spaced and all_kinds.count(TEXT) >= all_kinds.count(NUMBER))
         )
     if _SUMMARY.fullmatch(filled[0]):
         is_value = sum(filled[0] in map(str.strip, row[:4]) for row in shape.typical) > 1
         return not is_value
-    if NUMBER in found or MARK in found or not shape.numeric:
+    if NUMBER in found or MISSING in found or not shape.numeric:
         return (
             is_apart
             and 0 in shape.numeric
-            and all_kinds[0] == WORD
+            and all_kinds[0] == TEXT
             and len(filled) < len(shape.used)
         )
     if shape.width == 1:
         return is_apart or " " in filled[0]
     is_remark = len(filled) == 1 and " " in filled[0]
-    return is_apart or WORD in found or (is_remark and not shape.has_familiar_text(cells))
+    return is_apart or TEXT in found or (is_remark and not shape.has_familiar_text(cells))

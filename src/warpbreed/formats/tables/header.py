@@ -7,30 +7,35 @@ from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
 from warpbreed.errors import InputError
-from warpbreed.formats.tables.header_rows import is_units, joined_names, merit, numbered_names
+from warpbreed.formats.tables.header_rows import (
+    header_score,
+    is_units,
+    join_header_rows,
+    numbered_names,
+)
 from warpbreed.formats.tables.rows import (
     COMMENT,
     DATE,
     EMPTY,
-    MARK,
+    HORIZONTAL_RULE,
+    MISSING,
     NUMBER,
-    RULE,
-    WORD,
+    TEXT,
     BodyShape,
     Row,
+    cell_kind,
+    cell_kinds,
     filled_width,
     is_comment,
-    kind,
-    kinds,
 )
-from warpbreed.text import shown
+from warpbreed.text import quoted
 
-_SURE_RUN = 8
-_MOST_HEADER_ROWS = 6
-_FEWEST_TABLE_ROWS = 3
+_MIN_DATA_RUN = 8
+_MAX_HEADER_ROWS = 6
+_MIN_TABLE_ROWS = 3
 
 
-class Layout(NamedTuple):
+class HeaderLayout(NamedTuple):
     labels: list[str] | None
     header: list[Row]  # the rows that the labels come from
     start: int  # the first row below the header and its units
@@ -38,74 +43,74 @@ class Layout(NamedTuple):
 
 
 def find_layout(
-    source: str, rows: Sequence[Row], is_spaced: bool, header_line: int | None, line_word: str
-) -> Layout:
+    source: str, rows: Sequence[Row], is_spaced: bool, header_line: int | None, row_noun: str
+) -> HeaderLayout:
     if header_line:
         return _given_layout(rows, is_spaced, header_line)
     shape = BodyShape(rows, is_spaced)
     filled = [at for at, row in enumerate(rows) if filled_width(row.cells)]
     plain = [at for at in filled if not is_comment(rows[at].cells)]
     if not plain:
-        return Layout(None, [], len(rows), shape)
+        return HeaderLayout(None, [], len(rows), shape)
     is_data = {at: shape.is_data(rows[at].cells) for at in plain}
     runs = [list(run) for holds, run in groupby(plain, is_data.__getitem__) if holds]
     if not runs:  # there are no numbers to tell the header by
         top = next((at for at in plain if len(rows[at].cells) == shape.width), plain[0])
         if header_line == 0:
-            return Layout(None, [], top, shape)
-        return Layout(rows[top].cells, [rows[top]], top + 1, shape)
-    enough = min(_SURE_RUN, max(map(len, runs)))
-    sure = next(run[0] for run in runs if len(run) >= enough)
+            return HeaderLayout(None, [], top, shape)
+        return HeaderLayout(rows[top].cells, [rows[top]], top + 1, shape)
+    enough = min(_MIN_DATA_RUN, max(map(len, runs)))
+    first_data = next(run[0] for run in runs if len(run) >= enough)
 
-    for at in (sure - 1, sure) if header_line is None else ():
+    for at in (first_data - 1, first_data) if header_line is None else ():
         if at > 0 and (names := numbered_names(rows[at - 1].cells, rows[at].cells, shape)):
-            return Layout(names, list(rows[at - 1 : at + 1]), at + 1, shape)
+            return HeaderLayout(names, list(rows[at - 1 : at + 1]), at + 1, shape)
 
-    headers = [at for at in plain if at < sure and _labels(rows[at].cells, shape)]
+    headers = [at for at in plain if at < first_data and _labels(rows[at].cells, shape)]
     if headers and header_line is None:
         last = _first_header(rows, headers, is_data, shape)
-        above = sum(is_data[at] or _is_numbers(rows[at].cells) for at in plain if at < last)
+        above = sum(is_data[at] or _is_all_numbers(rows[at].cells) for at in plain if at < last)
         below = sum(is_data[at] for at in plain if at > last)
         is_table = headers[0] < last and 4 * above >= below
-        if above >= _FEWEST_TABLE_ROWS and (is_table or is_data.get(last - 1)):
+        if above >= _MIN_TABLE_ROWS and (is_table or is_data.get(last - 1)):
             line = rows[last].line
             raise InputError(
-                f"{source} has {above} rows of numbers above the words in {line_word} {line}. "
+                f"{source} has {above} rows of numbers above the words in {row_noun} {line}. "
                 f"Delete what is not the table, or give --header {line} to read it from there."
             )
         # Among spaces, a title may have as many words as there are columns.
         after = plain[plain.index(last) + 1]
         follows = is_data[after] or not any(cell[:1].isalpha() for cell in rows[after].cells)
-        is_header = not is_spaced or follows or _is_rows(rows[last + 1 : sure], shape)
+        is_header = not is_spaced or follows or _could_be_rows(rows[last + 1 : first_data], shape)
         if is_header and not shape.resembles_data(rows[last].cells):
             return _header_layout(rows, last, shape)
 
-    top = sure
-    for at in reversed([at for at in plain if at < sure]):
+    top = first_data
+    for at in reversed([at for at in plain if at < first_data]):
         cells = rows[at].cells
         is_row = is_data[at] or _is_flawed_data(cells, shape) or shape.resembles_data(cells)
-        if is_row or _is_rows([rows[at]], shape, at):
+        if is_row or _could_be_rows([rows[at]], shape, at):
             top = at
         elif not _follows_data(at, plain, is_data, cells):
             break
     if header_line is None:
         first = rows[top]
-        above_top = [at for at in filled if at < top][-_MOST_HEADER_ROWS:]
+        above_top = [at for at in filled if at < top][-_MAX_HEADER_ROWS:]
         named = {at: labels for at in above_top if (labels := _loose_labels(rows[at].cells, shape))}
         is_unclear = not is_data[top] and shape.resembles_data(first.cells)
         may_be_names = not named if is_unclear else _has_numbers_for_names(first.cells, shape)
         if may_be_names:
             if is_unclear and not _has_rising_names(first.cells, shape):
                 raise InputError(
-                    f"In {source}, {line_word} {first.line} may hold names, or data with a bad "
-                    f"cell: {shown(' '.join(first.cells[:20]))}. Give --header {first.line} if "
+                    f"In {source}, {row_noun} {first.line} may hold names, or data with a bad "
+                    f"cell: {quoted(' '.join(first.cells[:20]))}. Give --header {first.line} if "
                     "they are names. If not, correct the cell, or give --header 0."
                 )
-            return Layout(first.cells, [first], top + 1, shape)
+            return HeaderLayout(first.cells, [first], top + 1, shape)
         if named:
-            best = max(named, key=lambda at: (*merit(named[at], shape), at))
-            return Layout(named[best], [rows[best]], top, shape)
-    return Layout(None, [], top, shape)
+            best = max(named, key=lambda at: (*header_score(named[at], shape), at))
+            return HeaderLayout(named[best], [rows[best]], top, shape)
+    return HeaderLayout(None, [], top, shape)
 
 
 def _first_header(
@@ -116,11 +121,11 @@ def _first_header(
     firsts = {tuple(rows[at].cells): at for at in reversed(headers)}
     for last, above in pairwise(reversed(headers)):
         cells, between = rows[last].cells, rows[above + 1 : last]
-        is_within = counts[last] >= _FEWEST_TABLE_ROWS and all(
+        is_within = counts[last] >= _MIN_TABLE_ROWS and all(
             filled_width(row.cells) for row in between
         )
         if not (
-            ((is_data.get(last - 1) or is_within) and _is_rows(between, shape))
+            ((is_data.get(last - 1) or is_within) and _could_be_rows(between, shape))
             or (counts[last] > counts[firsts[tuple(cells)]])
             or shape.resembles_data(cells)
         ):
@@ -128,47 +133,47 @@ def _first_header(
     return headers[0]
 
 
-def _is_numbers(cells: list[str]) -> bool:
-    found = kinds(cells).replace(EMPTY, "")
+def _is_all_numbers(cells: list[str]) -> bool:
+    found = cell_kinds(cells).replace(EMPTY, "")
     return len(found) > 1 and set(found) == {NUMBER}
 
 
 def _follows_data(at: int, plain: list[int], is_data: dict[int, bool], cells: list[str]) -> bool:
     """A line among rows of data is a bad row, and does not end a title."""
-    needed = 1 if any(map(str.isdigit, cells[0])) else _FEWEST_TABLE_ROWS
+    needed = 1 if any(map(str.isdigit, cells[0])) else _MIN_TABLE_ROWS
     end = bisect_left(plain, at)
-    before = plain[max(0, end - _FEWEST_TABLE_ROWS - needed) : end]
+    before = plain[max(0, end - _MIN_TABLE_ROWS - needed) : end]
     return sum(is_data[each] for each in before) >= needed
 
 
-def _header_layout(rows: Sequence[Row], last: int, shape: BodyShape) -> Layout:
+def _header_layout(rows: Sequence[Row], last: int, shape: BodyShape) -> HeaderLayout:
     """`last` is the lowest row that could be names. The rows that touch it may be, too."""
     top, start = last, _below_units(rows, last + 1, shape)
-    while top > max(0, last + 1 - _MOST_HEADER_ROWS):
+    while top > max(0, last + 1 - _MAX_HEADER_ROWS):
         cells = rows[top - 1].cells
         if not filled_width(cells) or is_comment(cells):
             break
         top -= 1
     header = rows[top:start]
     labels = [_labels(row.cells, shape) for row in header]
-    merits = {at: (*merit(cells, shape), at) for at, cells in enumerate(labels) if cells}
-    options = [at for at in merits if top + at <= last]
+    scores = {at: (*header_score(cells, shape), at) for at, cells in enumerate(labels) if cells}
+    options = [at for at in scores if top + at <= last]
     if len(shape.used) > 2:  # names stand above their units
         units = next((at for at in options[1:] if is_units(header[at].cells)), options[-1])
         options = [at for at in options if at <= units]
-    best = max(options, key=merits.__getitem__)
+    best = max(options, key=scores.__getitem__)
     parts = [cells or row.cells for cells, row in zip(labels, header, strict=True)]
-    names, used = joined_names(parts, best, last - top, shape)
-    return Layout(names, [header[at] for at in used], start, shape)
+    names, used = join_header_rows(parts, best, last - top, shape)
+    return HeaderLayout(names, [header[at] for at in used], start, shape)
 
 
-def _given_layout(rows: Sequence[Row], is_spaced: bool, line: int) -> Layout:
+def _given_layout(rows: Sequence[Row], is_spaced: bool, line: int) -> HeaderLayout:
     at = next((at for at, row in enumerate(rows) if row.line == line), None)
     if at is None or not filled_width(rows[at].cells):
         raise InputError(f"--header is {line}, but that line is empty or too far down. Check it.")
     shape, cells = BodyShape(rows[at + 1 :] or rows[at:], is_spaced), rows[at].cells
     labels = _loose_labels(cells, shape) or _labels(cells, shape) or cells
-    return Layout(labels, [rows[at]], _below_units(rows, at + 1, shape), shape)
+    return HeaderLayout(labels, [rows[at]], _below_units(rows, at + 1, shape), shape)
 
 
 def _labels(cells: list[str], shape: BodyShape) -> list[str] | None:
@@ -178,10 +183,12 @@ def _labels(cells: list[str], shape: BodyShape) -> list[str] | None:
     if shape.is_spaced and len(cells) != shape.width:
         return None
     found = shape.numeric_kinds(cells)
-    words = found.count(WORD) + found.count(DATE)
-    if not words or 2 * (words + found.count(MARK)) <= len(shape.numeric) - (not cells[0].strip()):
+    words = found.count(TEXT) + found.count(DATE)
+    if not words or 2 * (words + found.count(MISSING)) <= len(shape.numeric) - (
+        not cells[0].strip()
+    ):
         return None
-    is_rule = all(RULE.fullmatch(cell.strip()) for cell in cells if cell.strip())
+    is_rule = all(HORIZONTAL_RULE.fullmatch(cell.strip()) for cell in cells if cell.strip())
     is_lone_title = len(shape.used) > 2 and sum(map(bool, cells)) == 1
     is_bad_data = len(shape.numeric) <= 2 and shape.has_familiar_text(cells)
     return None if is_rule or is_lone_title or is_bad_data else cells
@@ -217,27 +224,33 @@ def _has_row_names(shape: BodyShape) -> bool:
 
 
 def _below_units(rows: Sequence[Row], start: int, shape: BodyShape) -> int:
-    for at in range(start, min(len(rows), start + _MOST_HEADER_ROWS)):
+    for at in range(start, min(len(rows), start + _MAX_HEADER_ROWS)):
         cells = rows[at].cells
         found = shape.numeric_kinds(cells)
         filled = [cell.strip() for cell in cells[:1000] if cell.strip()]
         if NUMBER in found or shape.has_familiar_text(cells) or shape.resembles_data(cells):
             break
-        is_rule = all(cell == "-" or (len(cell) > 2 and RULE.fullmatch(cell)) for cell in filled)
-        if WORD in found or (is_rule and (len(filled) > 1 or set(filled) - {"-"})):
+        is_rule = all(
+            cell == "-" or (len(cell) > 2 and HORIZONTAL_RULE.fullmatch(cell)) for cell in filled
+        )
+        if TEXT in found or (is_rule and (len(filled) > 1 or set(filled) - {"-"})):
             start = at + 1
     return start
 
 
-def _is_rows(rows: Sequence[Row], shape: BodyShape, at: int | None = None) -> bool:
+def _could_be_rows(rows: Sequence[Row], shape: BodyShape, at: int | None = None) -> bool:
     """Whether these could all belong to the table."""
     if at is not None:
-        return shape.fits(rows[0].cells) and set(kinds(rows[0].cells)) <= {NUMBER, MARK, EMPTY}
+        return shape.fits(rows[0].cells) and set(cell_kinds(rows[0].cells)) <= {
+            NUMBER,
+            MISSING,
+            EMPTY,
+        }
     return all(
         shape.fits(cells)
         or is_comment(cells)
-        or set(kinds(cells)) <= {NUMBER, MARK}
-        or all(RULE.fullmatch(cell) for cell in cells)
+        or set(cell_kinds(cells)) <= {NUMBER, MISSING}
+        or all(HORIZONTAL_RULE.fullmatch(cell) for cell in cells)
         for _, cells in rows
     )
 
@@ -250,7 +263,7 @@ def _is_flawed_data(cells: list[str], shape: BodyShape) -> bool:
 def _has_rising_names(cells: list[str], shape: BodyShape) -> bool:
     """Such as `time,1,2,3`."""
     names = [cells[at].strip() for at in shape.numeric if at < len(cells)]
-    names = [name for name in names if kind(name) == NUMBER]
+    names = [name for name in names if cell_kind(name) == NUMBER]
     if len(names) < 2 or not all(name.isdecimal() and len(name) < 19 for name in names):
         return False
     steps = [int(b) - int(a) for a, b in pairwise(names)]
@@ -259,7 +272,7 @@ def _has_rising_names(cells: list[str], shape: BodyShape) -> bool:
 
 def _has_numbers_for_names(cells: list[str], shape: BodyShape) -> bool:
     """Such as years or wavelengths, or the 0, 1, 2 of pandas."""
-    if WORD in shape.numeric_kinds(cells):
+    if TEXT in shape.numeric_kinds(cells):
         return True
     columns = [at for at in shape.numeric if at < len(cells) and cells[at].strip()]
     below = [row for row in shape.typical if row is not cells]
@@ -275,7 +288,7 @@ def _has_numbers_for_names(cells: list[str], shape: BodyShape) -> bool:
 
     def is_unlike(at: int) -> bool:
         name, values = cells[at].strip(), [row[at].strip() for row in below]
-        whole = [value for value in values if kind(value) == NUMBER and value.isdecimal()]
+        whole = [value for value in values if cell_kind(value) == NUMBER and value.isdecimal()]
         is_long = len(name) > 2 and all(len(value) != len(name) for value in whole)
         return is_long or (not whole and cells[columns[0]].strip() == "0")
 

@@ -5,9 +5,17 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
-from warpbreed.formats.tables.rows import DATE, NUMBER, RULE, WORD, BodyShape, filled_width, kind
+from warpbreed.formats.tables.rows import (
+    DATE,
+    HORIZONTAL_RULE,
+    NUMBER,
+    TEXT,
+    BodyShape,
+    cell_kind,
+    filled_width,
+)
 
-_JUDGED_CELLS = 1000
+_SAMPLE_CELLS = 1000
 _SYMBOL = (
     r"(?:[kMGmcdnµμuhp]?(?:m|g|s|A|K|N|J|W|V|Hz|Pa|[lL]|mol|bar|eV|Wh|Ω|M|S)|[%‰$€£h]|[°º] ?[CFK]?"
     r"|TS|RN"  # loggers' units for a timestamp and a record's number
@@ -28,18 +36,18 @@ _CAPTION = re.compile(
 _NUMBERED = re.compile(r"\s\d+(?!\S)")
 
 
-def merit(cells: list[str], shape: BodyShape) -> tuple[float, ...]:
+def header_score(cells: list[str], shape: BodyShape) -> tuple[float, ...]:
     """The larger, the more a row is like names. Of two that are alike, the lower is the header."""
     filled = _filled(cells)
     # Only what stands over the data counts.
-    columns = [*shape.used, *range(shape.judged_width, min(shape.width, _JUDGED_CELLS))]
+    columns = [*shape.used, *range(shape.sampled_width, min(shape.width, _SAMPLE_CELLS))]
     distinct = len({cells[at].strip() for at in columns if at < len(cells)} - {""})
     named = len(columns) - (0 in columns and not cells[0].strip())  # an index has no name
     sure_units = sum(not _UNIT_OR_NAME.fullmatch(cell) for cell in filter(_UNIT.fullmatch, filled))
     has_units = is_units(cells)
     # Titles and a logger's own details have values, such as "Run 12" or a serial number.
     is_caption = 0 < sum(bool(_NUMBERED.search(cell)) for cell in filled) < len(filled) or any(
-        kind(cell) in (NUMBER, DATE) or _CAPTION.fullmatch(cell) for cell in filled
+        cell_kind(cell) in (NUMBER, DATE) or _CAPTION.fullmatch(cell) for cell in filled
     )
     return (
         3 * distinct > 2 * named,
@@ -58,14 +66,14 @@ def is_units(cells: list[str]) -> bool:
 
 
 def _filled(cells: list[str]) -> list[str]:
-    return [cell.strip() for cell in cells[:_JUDGED_CELLS] if cell.strip()]
+    return [cell.strip() for cell in cells[:_SAMPLE_CELLS] if cell.strip()]
 
 
 def _padded(cells: list[str], width: int) -> list[str]:
     return [cell.strip() for cell in cells[:width]] + [""] * (width - len(cells))
 
 
-def joined_names(
+def join_header_rows(
     rows: Sequence[list[str]], best: int, lowest: int, shape: BodyShape
 ) -> tuple[list[str], list[int]]:
     """Names that are blank or alike are completed from other rows. It also gives the rows used.
@@ -74,10 +82,10 @@ def joined_names(
     """
     width = max(shape.width, filled_width(rows[best]))
     cells = [_padded(row, width) for row in rows]
-    unclear = _unclear(cells[best], shape)
-    if len(rows) == 1 or not unclear:
+    ambiguous = _ambiguous_columns(cells[best], shape)
+    if len(rows) == 1 or not ambiguous:
         return rows[best], [best]
-    if unclear != [0]:  # `best` may name groups of columns
+    if ambiguous != [0]:  # `best` may name groups of columns
         below = range(lowest, best, -1)
         best = next((at for at in below if _is_names(cells[at], cells[best], shape)), best)
     names, used = cells[best], [best]
@@ -85,13 +93,13 @@ def joined_names(
         if len(rows[at]) < shape.width - 1 or filled_width(rows[at]) > width:
             continue
         upper, lower = (cells[at], names) if at < best else (names, cells[at])
-        longer, unnamed = names.copy(), set(_unclear(names, shape))
+        longer, unnamed = names.copy(), set(_ambiguous_columns(names, shape))
         for group in _groups(upper, lower, unnamed):
             for column in group if unnamed.intersection(group) else ():
                 parts = upper[group[0]], lower[column]
                 longer[column] = " ".join(dict.fromkeys(filter(_is_word, parts)))
         is_short = len(rows[at]) < shape.width or filled_width(rows[at]) == 1
-        is_title = unclear == [0] and (is_short or _counts_rows(shape))
+        is_title = ambiguous == [0] and (is_short or _has_row_numbers(shape))
         if len({*longer, ""}) > len({*names, ""}) and not (is_title and at < best):
             names, used = longer, [*used, at]
     return names, sorted(used)
@@ -106,9 +114,9 @@ def numbered_names(upper: list[str], lower: list[str], shape: BodyShape) -> list
     if (
         width <= shape.used[-1]
         or lower[first] not in ("", upper[first])
-        or {kind(upper[at]) for at in shape.used[:2]} != {WORD}
-        or {kind(lower[at]) for at in others} != {NUMBER}
-        or not _unclear(upper, shape)
+        or {cell_kind(upper[at]) for at in shape.used[:2]} != {TEXT}
+        or {cell_kind(lower[at]) for at in others} != {NUMBER}
+        or not _ambiguous_columns(upper, shape)
         or any(not cells[first].strip() for cells in shape.typical[1:])
     ):
         return None
@@ -135,16 +143,16 @@ def _groups(upper: list[str], lower: list[str], unnamed: set[int]) -> list[range
 
 
 def _is_word(part: str) -> bool:
-    return part not in ("", "-") and not RULE.fullmatch(part)
+    return part not in ("", "-") and not HORIZONTAL_RULE.fullmatch(part)
 
 
-def _unclear(names: list[str], shape: BodyShape) -> list[int]:
+def _ambiguous_columns(names: list[str], shape: BodyShape) -> list[int]:
     """The columns with data whose names are blank, or those of others too."""
     counts = Counter(names)
     return [
         at
         for at, name in enumerate(names)
-        if (counts[name] > 1 if name else at in shape.used or at >= shape.judged_width)
+        if (counts[name] > 1 if name else at in shape.used or at >= shape.sampled_width)
     ]
 
 
@@ -152,9 +160,9 @@ def _is_names(cells: list[str], above: list[str], shape: BodyShape) -> bool:
     """Whether it has a name, and not a unit, for each column of a group."""
     filled = _filled(cells)
     units = sum(bool(_UNIT.fullmatch(cell)) and len(cell) > 1 for cell in filled)
-    gaps = [at for at in _unclear(above, shape) if at]
+    gaps = [at for at in _ambiguous_columns(above, shape) if at]
     return 2 * units < len(filled) and len(set(filled)) > 1 and all(cells[at] for at in gaps)
 
 
-def _counts_rows(shape: BodyShape) -> bool:
+def _has_row_numbers(shape: BodyShape) -> bool:
     return all(cells[0].strip() == str(at) for at, cells in enumerate(shape.typical[:3]))

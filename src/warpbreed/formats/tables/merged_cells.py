@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from warpbreed.formats.tables.table import Table, Words
+from warpbreed.formats.tables.table import Table, TextCells
 
-_MOST_GROUP_COLUMNS = 4
-Span = tuple[tuple[int, int], tuple[int, int]]  # its first and last cell, by row and column
+_MAX_GROUP_COLUMNS = 4
+CellRange = tuple[tuple[int, int], tuple[int, int]]  # its first and last cell, by row and column
 
 
-def fill_spans(values: list[list[Any]], spans: Iterable[Span]) -> None:
+def fill_merged_cells(values: list[list[Any]], ranges: Iterable[CellRange]) -> None:
     """A text spreads sideways only if it names columns of numbers, and is no title or group."""
-    for (top, left), (bottom, right) in spans:
+    for (top, left), (bottom, right) in ranges:
         if top >= len(values) or left >= len(values[top]):
             continue
         value = values[top][left]
@@ -39,10 +39,10 @@ def fill_groups(table: Table) -> list[int]:
         len(table.lines),
     )
     starts = {}
-    for at in range(first, min(first + _MOST_GROUP_COLUMNS, len(table.names))):
+    for at in range(first, min(first + _MAX_GROUP_COLUMNS, len(table.names))):
         is_filled = ~np.isnan(table.numbers[:, at])
-        if at in table.words:
-            is_filled[table.words[at].rows] = True
+        if at in table.text_cells:
+            is_filled[table.text_cells[at].rows] = True
         if is_filled.all():
             break
         starts[at] = is_filled
@@ -50,10 +50,10 @@ def fill_groups(table: Table) -> list[int]:
         return []
     if not starts:
         return []
-    inner = table.labels(at) if at in table.words else table.numbers[:, at]
+    inner = table.labels(at) if at in table.text_cells else table.numbers[:, at]
     restarts = inner == inner[0]
     filled: list[int] = []
-    if at not in table.words and not np.array_equal(restarts, starts[at - 1]):
+    if at not in table.text_cells and not np.array_equal(restarts, starts[at - 1]):
         restarts = np.append(True, inner[1:] < inner[:-1])
     for at, is_filled in reversed(starts.items()):
         is_nested = not (is_filled & ~restarts).any() if filled else (is_filled == restarts).all()
@@ -61,14 +61,16 @@ def fill_groups(table: Table) -> list[int]:
             break
         origins = np.flatnonzero(is_filled)[np.cumsum(is_filled) - 1]
         table.numbers[:, at] = table.numbers[origins, at]
-        if at in table.words:
-            rows, texts = table.words[at]
+        if at in table.text_cells:
+            rows, texts = table.text_cells[at]
             has_word = np.flatnonzero(np.isin(origins, rows))
-            table.words[at] = Words(has_word, texts.take(np.searchsorted(rows, origins[has_word])))
-        if table.written is not None:
-            places = np.arange(table.numbers.size).reshape(table.numbers.shape)
-            places[:, at] = places[origins, at]
-            table.written = table.written.take(places.ravel())
+            table.text_cells[at] = TextCells(
+                has_word, texts.take(np.searchsorted(rows, origins[has_word]))
+            )
+        if table.raw_cells is not None:
+            indices = np.arange(table.numbers.size).reshape(table.numbers.shape)
+            indices[:, at] = indices[origins, at]
+            table.raw_cells = table.raw_cells.take(indices.ravel())
         filled.insert(0, at)
         restarts = is_filled
     return filled

@@ -12,12 +12,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-SIGNS = "%$€£¥₹"
-TRUTHS = {"true": 1.0, "false": 0.0}
-_GAPS = " '\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
+UNIT_SIGNS = "%$€£¥₹"
+BOOLEANS = {"true": 1.0, "false": 0.0}
+_GROUP_SEPARATORS = (
+    " '\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
+)
 _DASHES = "\N{MINUS SIGN}\N{EN DASH}"
 _INFINITY = "(?i:inf|infinity)"
-PLAIN = rf"^[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|{_INFINITY})$"
+PLAIN_NUMBER = rf"^[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|{_INFINITY})$"
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 DATE = (
     r"(?i)^(?:\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}(?:[ T_,].*)?|\d{4}[-/]\d\d|\d{1,2}/\d{4}"
@@ -33,9 +35,9 @@ QUALIFIED = (
 
 
 def _pattern(decimal: str, group: str) -> str:
-    minus, sign = f"[-+{_DASHES}]", f"[{_GAPS}]?[{SIGNS}][{_GAPS}]?"
+    minus, sign = f"[-+{_DASHES}]", f"[{_GROUP_SEPARATORS}]?[{UNIT_SIGNS}][{_GROUP_SEPARATORS}]?"
     lakhs = "|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}" * (group == ",")
-    whole = f"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{group}{_GAPS}][0-9]{{3}})+{lakhs})"
+    whole = f"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{group}{_GROUP_SEPARATORS}][0-9]{{3}})+{lakhs})"
     fraction = "[.][0-9]*" if decimal == "." else ",[0-9]+"
     digits = f"(?:{whole}(?:{fraction})?|[{decimal}][0-9]+)"
     # Fortran's D needs a sign or a fraction, or the label 1D3 would be a number.
@@ -47,9 +49,11 @@ def _pattern(decimal: str, group: str) -> str:
     return f"^(?:{minus}?{amount}|{negative}|{minus}?{_INFINITY})$"
 
 
-WRITTEN_WITH = {".": _pattern(".", ","), ",": _pattern(",", ".")}
-TWO_WAYS = r"^[^0-9.,]*[1-9][0-9]{0,2}[.,][0-9]{3}[^0-9.,]*$"  # of a number: 2.500, or $2,500
-is_number = re.compile("|".join(WRITTEN_WITH.values())).match
+NUMBER_PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+AMBIGUOUS_NUMBER = (
+    r"^[^0-9.,]*[1-9][0-9]{0,2}[.,][0-9]{3}[^0-9.,]*$"  # of a number: 2.500, or $2,500
+)
+is_number = re.compile("|".join(NUMBER_PATTERNS.values())).match
 is_date = re.compile(DATE).match
 
 
@@ -57,12 +61,12 @@ def matching(texts: pa.Array, pattern: str) -> NDArray[np.bool_]:
     return as_mask(pc.match_substring_regex(texts, pattern))
 
 
-def among(texts: pa.Array, options: Iterable[str]) -> NDArray[np.bool_]:
+def is_in(texts: pa.Array, options: Iterable[str]) -> NDArray[np.bool_]:
     return as_mask(pc.is_in(texts, pa.array(list(options), texts.type)))
 
 
-def as_mask(truths: pa.Array) -> NDArray[np.bool_]:
-    return truths.fill_null(False).to_numpy(zero_copy_only=False, writable=True)
+def as_mask(booleans: pa.Array) -> NDArray[np.bool_]:
+    return booleans.fill_null(False).to_numpy(zero_copy_only=False, writable=True)
 
 
 def as_floats(plain: pa.Array) -> NDArray[np.float64]:
@@ -70,12 +74,12 @@ def as_floats(plain: pa.Array) -> NDArray[np.float64]:
     return plain.cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True)
 
 
-def parsed(texts: pa.Array, decimal: str) -> NDArray[np.float64]:
+def parse_numbers(texts: pa.Array, decimal: str) -> NDArray[np.float64]:
     """All texts must match `WRITTEN_WITH[decimal]`."""
     group = "," if decimal == "." else "."
     texts = pc.replace_substring(pc.replace_substring(texts, group, ""), ",", ".")
-    if not matching(texts, PLAIN).all():
-        changes = {f"[{_GAPS}{SIGNS})]": "", f"[{_DASHES}(]": "-", "[dD]": "e"}
+    if not matching(texts, PLAIN_NUMBER).all():
+        changes = {f"[{_GROUP_SEPARATORS}{UNIT_SIGNS})]": "", f"[{_DASHES}(]": "-", "[dD]": "e"}
         changes["^(.+)-$"] = r"-\1"
         for pattern, replacement in changes.items():
             texts = pc.replace_substring_regex(texts, pattern, replacement)
@@ -86,32 +90,32 @@ def number_text(number: float) -> str:
     return repr(float(number)).removesuffix(".0")
 
 
-MARKS = (
+NA_MARKERS = (
     *("", "?", "NaN", "nan", "<NA>", "NaT", "\\N"),
     *("#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!"),
 )
 # Programs write these for a gap in any column, but NA is also a region, and null a genotype.
-MARKS_OR_WORDS = ("NA", "N/A", "n/a", "NULL", "null")
+AMBIGUOUS_NA_MARKERS = ("NA", "N/A", "n/a", "NULL", "null")
 # In lower case. Among words these may be values, as "none" is for a treatment and "Na" for a metal.
-MARKS_AMONG_NUMBERS = frozenset(map(str.lower, MARKS + MARKS_OR_WORDS)) | {
+NUMERIC_NA_MARKERS = frozenset(map(str.lower, NA_MARKERS + AMBIGUOUS_NA_MARKERS)) | {
     *("none", "nil", "missing", "unknown", "undefined", "n.a.", "n.a", "n.d.", "nd", "n/d", "k.a."),
     *("-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", ".", "..", "...", "*", "??", "-nan"),
     *("#nv", "#wert!", "#zahl!"),
 }
 
 
-def marked_numbers(marks: Sequence[str]) -> list[float]:
+def numeric_markers(markers: Sequence[str]) -> list[float]:
     """So that -200 also marks -200.0."""
     numbers = []
-    for mark in marks:
+    for mark in markers:
         with contextlib.suppress(ValueError):
             numbers.append(float(mark.replace(",", ".").replace("\N{MINUS SIGN}", "-")))
     return numbers
 
 
-def split_marks(given: Sequence[str]) -> list[str]:
+def split_markers(given: Sequence[str]) -> list[str]:
     """A comma separates marks, unless it is a decimal comma."""
-    marks = (
-        part for mark in given for part in ([mark] if marked_numbers([mark]) else mark.split(","))
+    markers = (
+        part for mark in given for part in ([mark] if numeric_markers([mark]) else mark.split(","))
     )
-    return list(dict.fromkeys(filter(None, map(str.strip, marks))))
+    return list(dict.fromkeys(filter(None, map(str.strip, markers))))

@@ -6,31 +6,33 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-_CLEAR_LEAD = 0.5  # in powers of ten
+_DECISIVE_MARGIN = 0.5  # in powers of ten
 
 
-class Span(NamedTuple):
+class MagnitudeRange(NamedTuple):
     """The smallest and the largest absolute value of some numbers, not counting 0."""
 
     low: float
     high: float
 
-    def times(self, factor: float) -> "Span":
-        return Span(self.low * factor, self.high * factor)
+    def scaled(self, factor: float) -> "MagnitudeRange":
+        return MagnitudeRange(self.low * factor, self.high * factor)
 
-    def decades_with(self, other: "Span") -> float:
+    def decades_with(self, other: "MagnitudeRange") -> float:
         """How many powers of ten the two cover together."""
         return math.log10(max(self.high, other.high)) - math.log10(min(self.low, other.low))
 
 
-def span_of(numbers: NDArray[np.float64]) -> Span | None:
+def magnitude_range(numbers: NDArray[np.float64]) -> MagnitudeRange | None:
     """Values near the ends of the float range are left out, so that a span can be scaled."""
     sizes = np.abs(numbers, dtype=np.float64)
     sizes = sizes[(sizes > 1e-300) & (sizes < 1e300)]
-    return Span(float(sizes.min()), float(sizes.max())) if len(sizes) else None
+    return MagnitudeRange(float(sizes.min()), float(sizes.max())) if len(sizes) else None
 
 
-def are_fractions(bare: Span | None, signed: Span | None, is_workbook: bool) -> bool | None:
+def are_fractions(
+    bare: MagnitudeRange | None, signed: MagnitudeRange | None, is_workbook: bool
+) -> bool | None:
     """Whether 36% is 0.36 on the scale of the bare numbers, and not 36. None if it is unclear.
 
     The reading that brings the two closer together wins. Bare numbers up to about 1 are likelier
@@ -38,9 +40,9 @@ def are_fractions(bare: Span | None, signed: Span | None, is_workbook: bool) -> 
     """
     if bare is None or signed is None:
         return False
-    lead = bare.decades_with(signed) - bare.decades_with(signed.times(0.01))
+    margin = bare.decades_with(signed) - bare.decades_with(signed.scaled(0.01))
     if bare.low < 1 and bare.high <= 1.5:
-        lead += 1.3 if is_workbook else 0.3
+        margin += 1.3 if is_workbook else 0.3
     elif not is_workbook or bare.low >= 1 or bare.high > 10:
-        lead -= _CLEAR_LEAD
-    return None if abs(lead) < _CLEAR_LEAD else lead > 0
+        margin -= _DECISIVE_MARGIN
+    return None if abs(margin) < _DECISIVE_MARGIN else margin > 0

@@ -6,36 +6,42 @@ from pathlib import Path
 from typing import IO
 
 from warpbreed.errors import InputError
-from warpbreed.formats.source import MOST_WORKBOOK_BYTES, chunks, opened, require_size, source_name
-from warpbreed.formats.tables.columnar import COLUMNAR, read_columnar
+from warpbreed.formats.source import (
+    MAX_WORKBOOK_BYTES,
+    open_source,
+    read_chunks,
+    require_size,
+    source_name,
+)
+from warpbreed.formats.tables.columnar import COLUMNAR_MAGIC, read_columnar
 from warpbreed.formats.tables.delimited import read_delimited
 from warpbreed.formats.tables.table import ReadingOptions, Table
 
-_WORKBOOKS = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
+_WORKBOOK_MAGIC = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
 
 
 def read_table(path: Path, options: ReadingOptions | None = None) -> Table:
     """The path `-` is standard input."""
-    with opened(path) as file:
-        return table_in(source_name(path), file, options or ReadingOptions())
+    with open_source(path) as file:
+        return parse_table(source_name(path), file, options or ReadingOptions())
 
 
-def table_in(source: str, file: IO[bytes], options: ReadingOptions) -> Table:
-    if file.read(8).startswith(COLUMNAR):
+def parse_table(source: str, file: IO[bytes], options: ReadingOptions) -> Table:
+    if file.read(8).startswith(COLUMNAR_MAGIC):
         return read_columnar(source, file, options)
     file.seek(0)
-    rest = chunks(source, file)
+    rest = read_chunks(source, file)
     first = next(rest, b"")
     content = itertools.chain([first], rest)
-    if first.startswith(COLUMNAR):
+    if first.startswith(COLUMNAR_MAGIC):
         return read_columnar(source, io.BytesIO(b"".join(content)), options)
-    if first.startswith(_WORKBOOKS):
+    if first.startswith(_WORKBOOK_MAGIC):
         from warpbreed.formats.tables.workbook import read_workbook
 
         whole = io.BytesIO()
         for chunk in content:
             whole.write(chunk)
-            require_size(source, whole.tell(), whole.tell(), MOST_WORKBOOK_BYTES)
+            require_size(source, whole.tell(), whole.tell(), MAX_WORKBOOK_BYTES)
         return read_workbook(source, whole.getvalue(), options)
     if options.sheet is not None:
         raise InputError(f"{source} is not a workbook, so it has no sheets. Omit --sheet.")

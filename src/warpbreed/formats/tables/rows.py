@@ -10,23 +10,23 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from warpbreed.formats.source import MOST_LINE_BYTES
+from warpbreed.formats.source import MAX_LINE_BYTES
 from warpbreed.formats.tables.notation import (
+    BOOLEANS,
     BOUND,
-    MARKS_AMONG_NUMBERS,
-    PLAIN,
-    TRUTHS,
+    NUMERIC_NA_MARKERS,
+    PLAIN_NUMBER,
     is_date,
     is_number,
 )
 
 SPACES = " "
-EMPTY, MARK, NUMBER, DATE, WORD = "_?1dw"
+EMPTY, MISSING, NUMBER, DATE, TEXT = "_?1dw"
 COMMENT = re.compile(r"\s*(#+|%+|//+|!+|;;? |\*+ |```)")
 _LIMIT = re.compile(rf"(?:{BOUND}|~) ?(?:[-+\d.,eE]+|[A-Z]{{2,4}})")  # <2 mm may be a name
 _LOOSE_BOUND = re.compile(rf"(?<!\S)({BOUND}) (?=[\d.])")  # as in < 0.01
-RULE = re.compile(r":?[-=_+]{2,}:?")
-_is_plain = re.compile(PLAIN).match  # most cells are, and it is quicker than `is_number`
+HORIZONTAL_RULE = re.compile(r":?[-=_+]{2,}:?")
+_is_plain = re.compile(PLAIN_NUMBER).match  # most cells are, and it is quicker than `is_number`
 _SPACED_CELL = re.compile(r""""((?:[^"]|"")*)"(?![^ \t])|'([^']*)'(?![^ \t])|([^ \t]+)""")
 
 
@@ -40,8 +40,8 @@ def split_rows(text: str, delimiter: str, first_line: int = 1) -> Iterator[Row]:
         for line, content in enumerate(text.removesuffix("\n").split("\n"), first_line):
             yield Row(line, _spaced_cells(content))
         return
-    if csv.field_size_limit() < MOST_LINE_BYTES:
-        csv.field_size_limit(MOST_LINE_BYTES)
+    if csv.field_size_limit() < MAX_LINE_BYTES:
+        csv.field_size_limit(MAX_LINE_BYTES)
     # A lone quote in a comment would swallow the lines below it.
     lines = (
         content.replace('"', "") if content[0] == "#" and content.count('"') % 2 else content
@@ -61,15 +61,15 @@ def _spaced_cells(line: str) -> list[str]:
     return ["".join(parts).replace('""', '"') for parts in _SPACED_CELL.findall(line)]
 
 
-def kind(cell: str) -> str:
+def cell_kind(cell: str) -> str:
     cell = cell.strip()
     if not cell:
         return EMPTY
-    if _is_plain(cell) or is_number(cell) or (lowered := cell.lower()) in TRUTHS:
+    if _is_plain(cell) or is_number(cell) or (lowered := cell.lower()) in BOOLEANS:
         return NUMBER
-    if lowered in MARKS_AMONG_NUMBERS or _LIMIT.fullmatch(cell):
-        return MARK
-    return DATE if is_date(cell) else WORD
+    if lowered in NUMERIC_NA_MARKERS or _LIMIT.fullmatch(cell):
+        return MISSING
+    return DATE if is_date(cell) else TEXT
 
 
 def filled_width(cells: list[str]) -> int:
@@ -82,53 +82,53 @@ def filled_width(cells: list[str]) -> int:
 
 def is_comment(cells: list[str]) -> bool:
     """Spreadsheets' errors, such as #N/A, are not comments."""
-    return bool(cells and COMMENT.match(cells[0])) and kind(cells[0]) == WORD
+    return bool(cells and COMMENT.match(cells[0])) and cell_kind(cells[0]) == TEXT
 
 
-JUDGED_COLUMNS = 64
+SAMPLE_COLUMNS = 64
 _TEXT_ROW_WEIGHT = 0.02
-_JUDGED_VALUES = 100
+_SAMPLE_VALUES = 100
 _DIGITS = re.compile(r"[-+]?\d+(?:[.,](\d+))?")
 
 
-def kinds(cells: list[str]) -> str:
-    return "".join(map(kind, cells[:JUDGED_COLUMNS]))
+def cell_kinds(cells: list[str]) -> str:
+    return "".join(map(cell_kind, cells[:SAMPLE_COLUMNS]))
 
 
 def row_weight(row_kinds: str) -> float:
     """How far a row counts as data. Prose holds a number now and then, too."""
     numbers = row_kinds.count(NUMBER)
-    return 0.5 + 0.5 * (2 * numbers >= row_kinds.count(WORD)) if numbers else _TEXT_ROW_WEIGHT
+    return 0.5 + 0.5 * (2 * numbers >= row_kinds.count(TEXT)) if numbers else _TEXT_ROW_WEIGHT
 
 
 class BodyShape:
     def __init__(self, rows: Sequence[Row], is_spaced: bool) -> None:
         self.is_spaced = is_spaced
-        judged = [
-            (cells, kinds(cells))
+        sample = [
+            (cells, cell_kinds(cells))
             for _, cells in rows
             if filled_width(cells) and not is_comment(cells)
         ]
         weights: dict[int, float] = {}
-        for at, (cells, row_kinds) in enumerate(judged):
+        for at, (cells, row_kinds) in enumerate(sample):
             # A long preamble must not outweigh a short table below it.
-            weight = row_weight(row_kinds) * (1 + at / len(judged))
+            weight = row_weight(row_kinds) * (1 + at / len(sample))
             if is_spaced and NUMBER in row_kinds:
-                weight *= (1 - row_kinds.count(WORD) / len(row_kinds)) ** 2
+                weight *= (1 - row_kinds.count(TEXT) / len(row_kinds)) ** 2
             weights[len(cells)] = weights.get(len(cells), 0) + weight
         self.width = max(weights, key=weights.__getitem__, default=0)
-        typical = [each for each in judged if len(each[0]) == self.width]
+        typical = [each for each in sample if len(each[0]) == self.width]
         with_numbers = [each for each in typical if NUMBER in each[1]]
         if 10 * len(with_numbers) >= len(typical):
             typical = with_numbers
         self.typical = [cells for cells, _ in typical]
         later = [row_kinds for _, row_kinds in typical[len(typical) // 3 :]]
         columns = ["".join(column) for column in zip(*later, strict=True)]
-        self.judged_width = len(columns)
+        self.sampled_width = len(columns)
         self.numeric = [
             at
             for at, column in enumerate(columns)
-            if column.count(NUMBER) >= max(1, column.count(WORD) + column.count(DATE))
+            if column.count(NUMBER) >= max(1, column.count(TEXT) + column.count(DATE))
         ]
         self.used = [at for at, each in enumerate(columns) if 2 * each.count(EMPTY) < len(each)]
         self._values = {
@@ -138,7 +138,7 @@ class BodyShape:
         }
 
     def numeric_kinds(self, cells: list[str]) -> str:
-        return "".join(kind(cells[at]) for at in self.numeric if at < len(cells))
+        return "".join(cell_kind(cells[at]) for at in self.numeric if at < len(cells))
 
     def fits(self, cells: list[str]) -> bool:
         if self.is_spaced:
@@ -151,45 +151,45 @@ class BodyShape:
             return False
         found = self.numeric_kinds(cells)
         filled = sum(bool(cells[at].strip()) for at in self.used)
-        return NUMBER in found and WORD not in found and 2 * filled > len(self.used)
+        return NUMBER in found and TEXT not in found and 2 * filled > len(self.used)
 
     def resembles_data(self, cells: list[str]) -> bool:
         """Whether it could be a row with a bad cell, as its numbers are like those below them."""
         if not self.fits(cells) or is_comment(cells):
             return False
         columns = [at for at in self.numeric if at < len(cells)]
-        words = [at for at in columns if kind(cells[at]) in (WORD, DATE)]
-        numbers = [at for at in columns if kind(cells[at]) == NUMBER]
+        words = [at for at in columns if cell_kind(cells[at]) in (TEXT, DATE)]
+        numbers = [at for at in columns if cell_kind(cells[at]) == NUMBER]
         if numbers and len(words) <= len(numbers):
-            return 3 * sum(self._is_usual(cells, at) for at in numbers) >= 2 * len(numbers)
+            return 3 * sum(self._is_typical(cells, at) for at in numbers) >= 2 * len(numbers)
         # Names such as 400nm have digits too, but seldom a fraction.
         return bool(words) and all(
-            self._is_usual(cells, at) and (len(words) == 1 or re.search(r"\d[.,]", cells[at]))
+            self._is_typical(cells, at) and (len(words) == 1 or re.search(r"\d[.,]", cells[at]))
             for at in words
         )
 
-    def _is_usual(self, cells: list[str], at: int) -> bool:
+    def _is_typical(self, cells: list[str], at: int) -> bool:
         """Whether a cell, or that cell less one slip, has its column's size and decimals."""
         cell = cells[at].strip()[:40]
-        others = (row[at] for row in self.typical[:_JUDGED_VALUES] if row is not cells)
+        others = (row[at] for row in self.typical[:_SAMPLE_VALUES] if row is not cells)
         found = [match for other in others if (match := _DIGITS.search(other))]
         if not found or (cell[:1].isalpha() and not re.search(r"\d[.,]\d", cell)):
             return False
         values = [float(match[0].replace(",", ".")) for match in found]
-        places = [len(match[1] or "") for match in found]
+        decimals = [len(match[1] or "") for match in found]
         low, high = min(values), max(values)
         return any(
             2 * low - high <= float(match[0].replace(",", ".")) <= 2 * high - low
-            and min(places) - 1 <= len(match[1] or "") <= max(places) + 1
-            and (bool(match[1]) or 0 in places)
+            and min(decimals) - 1 <= len(match[1] or "") <= max(decimals) + 1
+            and (bool(match[1]) or 0 in decimals)
             for text in (cell, *(cell[:cut] + cell[cut + 1 :] for cut in range(1, len(cell))))
-            if (text is cell or kind(cell) != NUMBER) and (match := _DIGITS.search(text))
+            if (text is cell or cell_kind(cell) != NUMBER) and (match := _DIGITS.search(text))
         )
 
     def has_familiar_text(self, cells: list[str], times: int = 2) -> bool:
         """Whether it has a date where the data has dates, or a word that the data repeats."""
         return any(
-            values[cells[at].strip()] >= times or kind(cells[at]) == DATE
+            values[cells[at].strip()] >= times or cell_kind(cells[at]) == DATE
             for at, values in self._values.items()
             if at < len(cells) and cells[at].strip()
         )

@@ -8,30 +8,41 @@ from numpy.typing import NDArray
 
 from warpbreed.errors import InputError
 from warpbreed.formats.tables.footer import is_summary_label
-from warpbreed.formats.tables.rows import EMPTY, NUMBER, WORD, Row, filled_width, is_comment, kind
+from warpbreed.formats.tables.rows import (
+    EMPTY,
+    NUMBER,
+    TEXT,
+    Row,
+    cell_kind,
+    filled_width,
+    is_comment,
+)
 
-_MOST_COLUMNS = 256
-_MOST_HEADER_ROWS = 3
-_SURE_RUN = 8
-_FULL = 0.9  # the share of the rows that a part of the table fills
+_MAX_COLUMNS = 256
+_MAX_HEADER_ROWS = 3
+_MIN_DATA_RUN = 8
+_FILLED_FRACTION = 0.9  # the share of the rows that a part of the table fills
 
 
-def side_columns(source: str, rows: Sequence[Row], line_word: str) -> list[int]:
+def side_columns(source: str, rows: Sequence[Row], row_noun: str) -> list[int]:
     """Those past an empty column that do not run along the table, and sparse, unnamed ones."""
-    if not 2 < max((len(row.cells) for row in rows), default=0) <= _MOST_COLUMNS:
+    if not 2 < max((len(row.cells) for row in rows), default=0) <= _MAX_COLUMNS:
         return []
     rows = [row for row in rows if filled_width(row.cells) and not is_comment(row.cells[:1])]
     width = max((filled_width(row.cells) for row in rows), default=0)
     padded = [(cells + [""] * width)[:width] for _, cells in rows]
-    if all(sum(map(bool, map(str.strip, c))) > _FULL * len(c) for c in zip(*padded, strict=True)):
+    if all(
+        sum(map(bool, map(str.strip, c))) > _FILLED_FRACTION * len(c)
+        for c in zip(*padded, strict=True)
+    ):
         return []
-    kinds = np.array([list(map(kind, cells)) for cells in padded])
+    kinds = np.array([list(map(cell_kind, cells)) for cells in padded])
     key = int((kinds == NUMBER).sum(axis=0).argmax())  # a column that is sure to be the table's
     filled = np.flatnonzero(kinds[:, key] != EMPTY).tolist()
     runs = [
-        list(run) for is_data, run in groupby(filled, lambda at: kinds[at, key] != WORD) if is_data
+        list(run) for is_data, run in groupby(filled, lambda at: kinds[at, key] != TEXT) if is_data
     ]
-    enough = min(_SURE_RUN, max(map(len, runs), default=0))
+    enough = min(_MIN_DATA_RUN, max(map(len, runs), default=0))
     runs = [run for run in runs if len(run) >= enough]
     if enough < 2:
         return []
@@ -42,27 +53,33 @@ def side_columns(source: str, rows: Sequence[Row], line_word: str) -> list[int]:
     blocks = [list(run) for used, run in groupby(range(width), is_used.__getitem__) if used]
     main = next(block for block in blocks if key in block)
     data_rows = first + np.flatnonzero((kinds[first : last + 1, main] != EMPTY).any(axis=1))
-    data, names = kinds[data_rows], kinds[max(0, top + 1 - _MOST_HEADER_ROWS) : first]
+    data, names = kinds[data_rows], kinds[max(0, top + 1 - _MAX_HEADER_ROWS) : first]
     is_sparse = 2 * (data != EMPTY).sum(axis=0) < len(data)
-    is_named = (names == WORD).any(axis=0) | (not has_header)
-    if (kinds[top, [at for at in main if not is_sparse[at]]] != WORD).sum() > 1:
+    is_named = (names == TEXT).any(axis=0) | (not has_header)
+    if (kinds[top, [at for at in main if not is_sparse[at]]] != TEXT).sum() > 1:
         is_named |= kinds[top] != EMPTY  # names may be numbers
     side: list[int] = []
     # A row that is longer than the header may have a delimiter in a cell, which is an error.
     if all(len(rows[at].cells) <= len(rows[top].cells) for at in data_rows):
         unnamed = [at for at in main if at > key and not is_named[at] and is_sparse[at:].all()]
-        if main[-1] - 1 > key and is_sparse[main[-1] - 1] and _is_list(data[:, main[-2:]]):
+        if (
+            main[-1] - 1 > key
+            and is_sparse[main[-1] - 1]
+            and _is_key_value_list(data[:, main[-2:]])
+        ):
             unnamed.append(main[-2])
         side += range(min(unnamed, default=width), main[-1] + 1)
     for block in blocks:
-        if block is main or _is_part(data[:, block], kinds[top, block], is_named[block].all()):
+        if block is main or _belongs_to_table(
+            data[:, block], kinds[top, block], is_named[block].all()
+        ):
             continue
         height = (data[:, block] == NUMBER).sum(axis=0)
         is_large = 2 * height >= len(data) if block[0] > key else height >= min(5, len(data) / 2)
         if is_large.sum() > 1:
             left, right = sorted([main[0] + 1, block[0] + 1])
             raise InputError(
-                f"{source} has two tables side by side from {line_word} {rows[top].line}, which "
+                f"{source} has two tables side by side from {row_noun} {rows[top].line}, which "
                 f"start in columns {left} and {right}. Delete one of them, or delete the empty "
                 "column between them if they are one table."
             )
@@ -70,25 +87,27 @@ def side_columns(source: str, rows: Sequence[Row], line_word: str) -> list[int]:
     return sorted(side)
 
 
-def _is_list(data: NDArray[np.str_]) -> bool:
+def _is_key_value_list(data: NDArray[np.str_]) -> bool:
     """Whether two columns hold a word and a number in their first rows, and nothing below."""
     pairs = [pair for pair, _ in groupby(map("".join, data))]
-    return pairs == [WORD + NUMBER, EMPTY + EMPTY]
+    return pairs == [TEXT + NUMBER, EMPTY + EMPTY]
 
 
-def _is_part(data: NDArray[np.str_], top: NDArray[np.str_], is_named: np.bool_) -> bool:
+def _belongs_to_table(data: NDArray[np.str_], top: NDArray[np.str_], is_named: np.bool_) -> bool:
     """Whether columns beyond an empty one belong to the table, by the kinds of their cells."""
     is_filled = (data != EMPTY).any(axis=1)
-    if is_filled.mean() >= _FULL:
-        return bool(is_named) or "".join(top[:2]) != WORD + NUMBER  # not as in "slope", 3.2
+    if is_filled.mean() >= _FILLED_FRACTION:
+        return bool(is_named) or "".join(top[:2]) != TEXT + NUMBER  # not as in "slope", 3.2
     if not is_named:
         return False
     if not is_filled[: is_filled.sum()].all():  # values are missing here and there
-        return bool(is_filled.mean() >= 0.5 or WORD not in data)
+        return bool(is_filled.mean() >= 0.5 or TEXT not in data)
     return bool(not is_filled.any() or (data.shape[1] == 1 and is_filled.mean() >= 0.5))
 
 
-def without_side(rows: Sequence[Row], columns: Sequence[int], width: int = 0) -> Sequence[Row]:
+def blank_side_columns(
+    rows: Sequence[Row], columns: Sequence[int], width: int = 0
+) -> Sequence[Row]:
     """Empties those columns. In the first `width`, a lone label such as "Mean" stays."""
     if not columns:
         return rows

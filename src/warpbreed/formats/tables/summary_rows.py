@@ -15,108 +15,108 @@ from warpbreed.errors import InputError
 from warpbreed.formats.tables.footer import SUMMARY_LABEL
 from warpbreed.formats.tables.notation import matching
 from warpbreed.formats.tables.table import Table
-from warpbreed.formats.tables.trend import chance_on_trend
+from warpbreed.formats.tables.trend import trend_p_value
 
 _SUM, _MEAN, _MIN, _MAX, _COUNT = 0, 1, 3, 4, 5  # their places among the statistics
-_MOST_SUMMARY_ROWS = 12  # one below another
-_MOST_UNKNOWN_ROWS = 2  # of statistics that are not computed here
-_MOST_GROUPS = 200
-_MOST_SEARCHED_ROWS = 100_000  # in a longer table, only the end is searched
-_MOST_SORTED_ROWS = 10_000
-_JUDGED_COLUMNS = 16
-_JUDGED_ROWS = 200
-_FEWEST_ROWS = 4
+_MAX_SUMMARY_ROWS = 12  # one below another
+_MAX_UNKNOWN_ROWS = 2  # of statistics that are not computed here
+_MAX_GROUPS = 200
+_MAX_SEARCHED_ROWS = 100_000  # in a longer table, only the end is searched
+_MAX_SORTED_ROWS = 10_000
+_SAMPLE_COLUMNS = 16
+_SAMPLE_ROWS = 200
+_MIN_ROWS = 4
 _ROUNDING = 1e-9
 # The largest chance of a coincidence at which rows are dropped, by what else marks them.
-_UNMARKED, _WEAK, _APART, _LABELLED = 1e-4, 5e-3, 0.1, 0.5
+_UNFLAGGED, _WEAK, _APART, _LABELLED = 1e-4, 5e-3, 0.1, 0.5
 _SPREAD_FIRST = 100  # a summary seldom starts with a spread, and there are many to match by chance
 _OFF_GRID = 1e-3  # data seldom has more digits than its column, or lies between its even steps
 _OFF_TREND, _ON_TREND = 1e-3, 0.05  # between these chances, a row of means may be data or not
 _CENTRE = 5e-3  # people set centre points apart, too
 
 
-class Summaries(NamedTuple):
+class SummaryRows(NamedTuple):
     """The rows to drop, and whether the last row is kept although it equals the means."""
 
     rows: list[int]
-    is_last_doubtful: bool
+    is_last_ambiguous: bool
 
 
 @np.errstate(all="ignore")  # a statistic that overflows or is undefined equals no cell
-def find_summaries(table: Table) -> Summaries:
-    numbers, marks = table.numbers[:, int(_has_counter(table)) :], _marks(table)
+def find_summary_rows(table: Table) -> SummaryRows:
+    numbers, flags = table.numbers[:, int(_has_counter(table)) :], _flagged_rows(table)
     count = len(numbers)
-    is_searched = count <= _MOST_SEARCHED_ROWS
-    ends = {count, *marks, *(row + 1 for row in marks)} - {0}
+    is_searched = count <= _MAX_SEARCHED_ROWS
+    ends = {count, *flags, *(row + 1 for row in flags)} - {0}
     tries = len(ends)  # each may bring a coincidence
     if is_searched:
-        ends |= set(range(max(1, count - _MOST_UNKNOWN_ROWS), count))
+        ends |= set(range(max(1, count - _MAX_UNKNOWN_ROWS), count))
     dropped: list[int] = []
-    is_doubtful = False
+    is_ambiguous = False
     for end in sorted(ends):
         free = dropped[-1] + 1 if dropped else 0
-        limits = [marks.get(row, _UNMARKED) for row in range(free, end)[-_MOST_SUMMARY_ROWS:]]
+        limits = [flags.get(row, _UNFLAGGED) for row in range(free, end)[-_MAX_SUMMARY_ROWS:]]
         if dropped and free < end == count and len(limits) == end - free:
             limits[0] = math.inf  # the last rows follow a summary, and may be as plain as a maximum
         elif end < count:
             limits = [limit if limit > _APART else limit / tries for limit in limits]
         for rows in _summed_rows(dropped, end) if limits else ():
-            size, is_doubtful = _summary_size(numbers, rows, limits)
+            size, is_ambiguous = _summary_size(numbers, rows, limits)
             if size:
                 dropped += range(end - size, end)
                 break
     # Right below the only summary of a table stand more, such as confidence intervals.
-    if dropped and dropped[0] + len(dropped) > dropped[-1] >= count - 1 - _MOST_UNKNOWN_ROWS:
-        is_doubtful = False
+    if dropped and dropped[0] + len(dropped) > dropped[-1] >= count - 1 - _MAX_UNKNOWN_ROWS:
+        is_ambiguous = False
         if table.lines[-1] - table.lines[dropped[-1]] == count - 1 - dropped[-1]:
             dropped = list(range(dropped[0], count))
-    if is_doubtful and _is_off_trend(table, np.delete(numbers, dropped, 0)[-_JUDGED_ROWS:]):
-        dropped, is_doubtful = [*dropped, count - 1], False
-    if is_searched and 0 not in dropped and (0 in marks or 1 in marks):  # above its rows
+    if is_ambiguous and _is_off_trend(table, np.delete(numbers, dropped, 0)[-_SAMPLE_ROWS:]):
+        dropped, is_ambiguous = [*dropped, count - 1], False
+    if is_searched and 0 not in dropped and (0 in flags or 1 in flags):  # above its rows
         rows = np.roll(np.delete(np.arange(count), dropped), -1)
-        dropped += [0] * _summary_size(numbers, rows, [marks.get(0, _APART**2)])[0]
-    return Summaries(sorted(dropped), is_doubtful)
+        dropped += [0] * _summary_size(numbers, rows, [flags.get(0, _APART**2)])[0]
+    return SummaryRows(sorted(dropped), is_ambiguous)
 
 
 def _is_off_trend(table: Table, numbers: NDArray[np.float64]) -> bool:
     """Of a last row that equals the means. On the others' trend, it does no harm as data."""
-    numbers = numbers[:, np.flatnonzero(np.isfinite(numbers[-1]))[:_JUDGED_COLUMNS]]
-    units = np.array(list(map(_unit, numbers[-1].tolist())))
-    chance = chance_on_trend(numbers[:-1], numbers[-1], units)
-    if _OFF_TREND <= chance < _ON_TREND:
+    numbers = numbers[:, np.flatnonzero(np.isfinite(numbers[-1]))[:_SAMPLE_COLUMNS]]
+    units = np.array(list(map(_resolution, numbers[-1].tolist())))
+    probability = trend_p_value(numbers[:-1], numbers[-1], units)
+    if _OFF_TREND <= probability < _ON_TREND:
         raise InputError(
-            f"In {table.source}, {table.place(-1)} equals the means of the rows above, and lies "
+            f"In {table.source}, {table.location(-1)} equals the means of the rows above, and lies "
             "off their trend. If it holds those means, delete it. If it is data, move it to the "
             "top."
         )
-    return chance < _OFF_TREND
+    return probability < _OFF_TREND
 
 
 def _has_counter(table: Table) -> bool:
     """Whether the first column numbers the rows, and so may go on through a summary."""
-    is_counting = (np.diff(table.numbers[-_JUDGED_ROWS:, 0]) == 1).all() and len(table.names) > 2
+    is_counting = (np.diff(table.numbers[-_SAMPLE_ROWS:, 0]) == 1).all() and len(table.names) > 2
     return bool(is_counting) or (table.has_header and not table.names[0])
 
 
-def _marks(table: Table) -> dict[int, float]:
+def _flagged_rows(table: Table) -> dict[int, float]:
     """The rows that stand out, by an empty line above, by their words or by a lone last number."""
     count = len(table.lines)
-    first = 0 if count <= _MOST_SEARCHED_ROWS else count - _JUDGED_ROWS
+    first = 0 if count <= _MAX_SEARCHED_ROWS else count - _SAMPLE_ROWS
     steps = np.diff(table.lines[first:])
     apart = first + 1 + np.flatnonzero(steps > np.median(steps)) if len(steps) else steps
-    marks = dict.fromkeys(apart.tolist(), _APART)
+    flags = dict.fromkeys(apart.tolist(), _APART)
     filled = np.count_nonzero(~np.isnan(table.numbers[-2:]), axis=1)
     if filled[0] > filled[-1] == 1:
-        marks.setdefault(count - 1, _WEAK)
-    for column, (rows, texts) in table.words.items():
+        flags.setdefault(count - 1, _WEAK)
+    for column, (rows, texts) in table.text_cells.items():
         start = int(np.searchsorted(rows, first))
         rows, texts = rows[start:], texts[start:]
         if np.count_nonzero(~np.isnan(table.numbers[first:, column])) > len(rows):
-            marks = dict.fromkeys(rows.tolist(), _WEAK) | marks  # a word among numbers
-        marks |= dict.fromkeys(rows[matching(texts, SUMMARY_LABEL)].tolist(), _LABELLED)
-    if len(marks) > _MOST_GROUPS:
-        return {row: mark for row, mark in marks.items() if row >= count - _MOST_SUMMARY_ROWS}
-    return marks
+            flags = dict.fromkeys(rows.tolist(), _WEAK) | flags  # a word among numbers
+        flags |= dict.fromkeys(rows[matching(texts, SUMMARY_LABEL)].tolist(), _LABELLED)
+    if len(flags) > _MAX_GROUPS:
+        return {row: flag for row, flag in flags.items() if row >= count - _MAX_SUMMARY_ROWS}
+    return flags
 
 
 def _summed_rows(dropped: list[int], end: int) -> list[NDArray[np.intp] | slice]:
@@ -135,76 +135,78 @@ def _summary_size(
 
     With none, it also says whether the last row equals the means.
     """
-    most = min(len(limits), len(numbers[rows, :0]) - 2)
-    if most < 1:
+    max_rows = min(len(limits), len(numbers[rows, :0]) - 2)
+    if max_rows < 1:
         return 0, False
-    tail = numbers[rows][-most:] if isinstance(rows, slice) else numbers[rows[-most:]]
-    columns = np.flatnonzero(np.isfinite(tail).any(axis=0))[:_JUDGED_COLUMNS]
+    tail = numbers[rows][-max_rows:] if isinstance(rows, slice) else numbers[rows[-max_rows:]]
+    columns = np.flatnonzero(np.isfinite(tail).any(axis=0))[:_SAMPLE_COLUMNS]
     if not len(columns):
         return 0, False
     # By the summary's first row, then by row, then by statistic.
-    is_above = np.tri(most, k=-1, dtype=bool)[:, :, None]
+    is_above = np.tri(max_rows, k=-1, dtype=bool)[:, :, None]
     matches, is_mixed, errors = is_above | True, is_above[:, :, 0] | True, []
     for column in columns:
-        error, tolerance = _errors(numbers[rows, column], most)
+        error, tolerance = _errors(numbers[rows, column], max_rows)
         agrees = is_above | np.isnan(tail[:, column, None]) | (error <= tolerance)
         matches, is_mixed = matches & agrees, is_mixed & agrees[:, :, [_SUM, _MEAN]].any(axis=2)
         errors.append(error)
         if not (is_possible := (matches.any(axis=2) | is_mixed).all(axis=1)).any():
             return 0, False
-    limits, is_doubtful = limits[-most:], False
-    judged = numbers[rows][-_JUDGED_ROWS - most :, columns]
+    limits, is_ambiguous = limits[-max_rows:], False
+    sample = numbers[rows][-_SAMPLE_ROWS - max_rows :, columns]
     for top in np.flatnonzero(is_possible).tolist():
-        data, limit = judged[: len(judged) - most + top], limits[top]
-        is_marked = limit > _UNMARKED
-        if not is_marked and (max(limits[top:]) > limit or not matches[top].any(axis=1).all()):
+        data, limit = sample[: len(sample) - max_rows + top], limits[top]
+        is_flagged = limit > _UNFLAGGED
+        if not is_flagged and (max(limits[top:]) > limit or not matches[top].any(axis=1).all()):
             continue
-        if len(data) < (2 if limit > _APART else _FEWEST_ROWS - is_marked):
+        if len(data) < (2 if limit > _APART else _MIN_ROWS - is_flagged):
             continue
         counts = np.count_nonzero(np.isfinite(tail[top:, columns]), axis=1)
         summed = top + np.flatnonzero(counts)
         if len(summed) > max(1, int(matches[top, summed].any(axis=0).sum())):
             continue  # no statistic is given twice
-        chance, statistics = 1.0, set()
+        probability, statistics = 1.0, set()
         for row in summed:
             found = np.flatnonzero(matches[top, row]).tolist()
             statistics |= set(found) if len(found) == 1 else set()
-            if counts[row - top] > 1 or is_marked or np.isnan(tail[row, 0]):
+            if counts[row - top] > 1 or is_flagged or np.isnan(tail[row, 0]):
                 error = np.array([each[top, row, found or [_SUM, _MEAN]].min() for each in errors])
                 statistic = found[0] if found else _MEAN
-                chance *= _chance(data, tail[row, columns], error, statistic, limit > _APART)
-                chance *= _SPREAD_FIRST if row == top and statistic > _COUNT else 1
-                is_doubtful |= top == most - 1 and _MEAN in found and counts[-1] > 1
-        is_range = is_marked and statistics == {_MIN, _MAX} and len(summed) == 2
+                probability *= _coincidence_probability(
+                    data, tail[row, columns], error, statistic, limit > _APART
+                )
+                probability *= _SPREAD_FIRST if row == top and statistic > _COUNT else 1
+                is_ambiguous |= top == max_rows - 1 and _MEAN in found and counts[-1] > 1
+        is_range = is_flagged and statistics == {_MIN, _MAX} and len(summed) == 2
         is_range &= counts.min() > 1
-        if chance < limit or (is_range and limit >= _APART):
-            return most - top, False
-    return 0, is_doubtful
+        if probability < limit or (is_range and limit >= _APART):
+            return max_rows - top, False
+    return 0, is_ambiguous
 
 
 def _errors(
-    column: NDArray[np.float64], most: int
+    column: NDArray[np.float64], max_rows: int
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """How far each of the last `most` values is from each statistic, and how far it may be."""
-    tail, statistics = column[-most:], _statistics(column, most)
-    units = np.array([_unit(value) for value in tail.tolist()])
+    """How far each of the last `max_rows` values is from each statistic, and how far it may be."""
+    tail, statistics = column[-max_rows:], _statistics(column, max_rows)
+    units = np.array([_resolution(value) for value in tail.tolist()])
     tolerance = np.tile((units / 2 + _ROUNDING * np.abs(tail))[:, None], statistics.shape[1])
     # A spreadsheet may add up more digits than it saves.
-    if (unit := _finest_unit(column[:-most][-_JUDGED_ROWS:])) < 1:
+    if (unit := _finest_resolution(column[:-max_rows][-_SAMPLE_ROWS:])) < 1:
         tolerance[:, _SUM] += unit * math.sqrt(len(column)) / 2
         tolerance[:, _MEAN:] += unit / math.sqrt(len(column)) / 2
     return np.abs(tail[None, :, None] - statistics[:, None, :]), tolerance
 
 
-def _statistics(column: NDArray[np.float64], most: int) -> NDArray[np.float64]:
-    """A row for each of the last `most` values, with the statistics of all above it."""
-    head, tail = column[:-most].copy(), column[-most:-1]
+def _statistics(column: NDArray[np.float64], max_rows: int) -> NDArray[np.float64]:
+    """A row for each of the last `max_rows` values, with the statistics of all above it."""
+    head, tail = column[:-max_rows].copy(), column[-max_rows:-1]
     if not (is_finite := np.isfinite(head)).all():
         head = head[is_finite]
     tail = np.where(np.isfinite(tail), tail, np.nan)
-    medians = np.full(most, np.nan)
-    if 0 < len(head) <= _MOST_SORTED_ROWS:
-        medians[:] = [np.nanmedian(np.append(head, tail[:at])) for at in range(most)]
+    medians = np.full(max_rows, np.nan)
+    if 0 < len(head) <= _MAX_SORTED_ROWS:
+        medians[:] = [np.nanmedian(np.append(head, tail[:at])) for at in range(max_rows)]
     low = np.fmin.accumulate(np.append(head.min(initial=np.inf), tail))
     high = np.fmax.accumulate(np.append(head.max(initial=-np.inf), tail))
     count = np.cumsum(np.append(len(head), ~np.isnan(tail)))
@@ -215,12 +217,12 @@ def _statistics(column: NDArray[np.float64], most: int) -> NDArray[np.float64]:
     mean, population = origin + shift, squares / count - shift**2
     variance = population * count / (count - 1)
     sd = np.sqrt(variance)
-    spreads = [sd, np.sqrt(population), variance, population, sd / np.sqrt(count), high - low]
+    stds = [sd, np.sqrt(population), variance, population, sd / np.sqrt(count), high - low]
     relative = [sd / mean, 100 * sd / mean]
-    return np.column_stack([mean * count, mean, medians, low, high, count, *spreads, *relative])
+    return np.column_stack([mean * count, mean, medians, low, high, count, *stds, *relative])
 
 
-def _unit(value: float) -> float:
+def _resolution(value: float) -> float:
     """That of its last digit, such as 0.01 for 2.25. Zeros count up to the third digit."""
     if not math.isfinite(value):
         return math.nan
@@ -228,11 +230,11 @@ def _unit(value: float) -> float:
     return 10.0 ** min(int(digits.as_tuple().exponent), max(0, digits.adjusted() - 2))
 
 
-def _finest_unit(values: NDArray[np.float64]) -> float:
-    return min(map(_unit, values[np.isfinite(values)].tolist()), default=1.0)
+def _finest_resolution(values: NDArray[np.float64]) -> float:
+    return min(map(_resolution, values[np.isfinite(values)].tolist()), default=1.0)
 
 
-def _chance(
+def _coincidence_probability(
     data: NDArray[np.float64],
     row: NDArray[np.float64],
     errors: NDArray[np.float64],
@@ -243,13 +245,13 @@ def _chance(
     filled = np.isfinite(row) & np.isfinite(data).any(axis=0)
     data, row, errors = data[:, filled], row[filled], errors[filled]
     is_new = ~(data == row).any(axis=0)
-    has_terms = np.count_nonzero(np.nan_to_num(data), axis=0) >= _FEWEST_ROWS
+    has_terms = np.count_nonzero(np.nan_to_num(data), axis=0) >= _MIN_ROWS
     has_terms &= row != 2 * data[-1]  # a column that doubles may equal its sum in every row
     if statistic == _SUM and np.count_nonzero(has_terms & is_new & (row != 0)) > 1:
         return 0.0
     if statistic in (_MIN, _MAX) or (statistic != _MEAN and not is_new.any()):
         return 1.0
-    chance, rare = 1.0, 1 / (len(data) + 1)
+    probability, rare = 1.0, 1 / (len(data) + 1)
     columns = [column[np.isfinite(column)] for column in data.T]
     levels = [np.unique(column) for column in columns]
     # The settings of an experiment repeat, and someone may well choose their middle.
@@ -261,33 +263,36 @@ def _chance(
     is_centre &= all(
         len(levels[at]) == 2 or row[at] in levels[at] for at in np.flatnonzero(is_factor)
     )
-    spreads = _own_spreads(data, is_factor)
+    stds = _residual_stds(data, is_factor)
     breaks_order = has_more_digits = is_off_grid = False
     for at in np.flatnonzero(np.logical_not(is_factor)):
         value, column = float(row[at]), columns[at]
         is_ordered = statistic == _MEAN and abs(np.sign(np.diff(column)).sum()) == len(data) - 1
         breaks_order |= is_ordered
         rounding = _ROUNDING * np.abs(column).max()
-        unit, own_unit = max(_finest_unit(column), rounding), max(_unit(value), rounding)
+        unit, own_unit = (
+            max(_finest_resolution(column), rounding),
+            max(_resolution(value), rounding),
+        )
         # Without noise, a response with interactions equals its mean at the centre.
         is_expected = is_centre and errors[at] <= rounding and own_unit >= unit
         if is_new[at] and not is_expected:
             has_more_digits |= own_unit < unit
             is_off_grid |= own_unit < unit or (is_ordered and np.ptp(np.diff(column)) <= rounding)
             width = 2 * errors[at] + min(unit, own_unit)
-            chance *= width / max(width, 2.5 * spreads[at]) * (rare if own_unit < unit else 1)
-    chance *= rare if breaks_order else 1
-    chance *= _OFF_GRID if statistic == _MEAN and is_off_grid and len(row) > 1 else 1
-    return 1.0 if is_centre and chance > _CENTRE and not has_more_digits else chance
+            probability *= width / max(width, 2.5 * stds[at]) * (rare if own_unit < unit else 1)
+    probability *= rare if breaks_order else 1
+    probability *= _OFF_GRID if statistic == _MEAN and is_off_grid and len(row) > 1 else 1
+    return 1.0 if is_centre and probability > _CENTRE and not has_more_digits else probability
 
 
-def _own_spreads(data: NDArray[np.float64], is_factor: list[bool]) -> NDArray[np.float64]:
+def _residual_stds(data: NDArray[np.float64], is_factor: list[bool]) -> NDArray[np.float64]:
     """Each column's standard deviation, less what the factors and earlier columns explain.
 
     A row at the mean of some columns is also at the mean of any that is linear in them.
     """
-    order, spreads = np.argsort(np.logical_not(is_factor), kind="stable"), np.zeros(len(is_factor))
+    order, stds = np.argsort(np.logical_not(is_factor), kind="stable"), np.zeros(len(is_factor))
     known = np.ma.masked_invalid(data[:, order])
     triangle = np.linalg.qr((known - known.mean(axis=0)).filled(0), mode="r")
-    spreads[order[: len(triangle)]] = np.abs(np.diag(triangle)) / math.sqrt(len(data))
-    return spreads
+    stds[order[: len(triangle)]] = np.abs(np.diag(triangle)) / math.sqrt(len(data))
+    return stds

@@ -13,12 +13,12 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from warpbreed.errors import InputError
-from warpbreed.formats.tables.cells import Doubt
-from warpbreed.formats.tables.notation import MARKS_AMONG_NUMBERS, among, number_text
-from warpbreed.text import shown
+from warpbreed.formats.tables.cells import AmbiguousCell
+from warpbreed.formats.tables.notation import NUMERIC_NA_MARKERS, is_in, number_text
+from warpbreed.text import quoted
 
 
-class Words(NamedTuple):
+class TextCells(NamedTuple):
     """The cells of a column that are neither numbers nor missing."""
 
     rows: NDArray[np.intp]
@@ -30,19 +30,19 @@ class Table:
     source: str  # as messages name it
     names: list[str]  # no two are alike
     numbers: NDArray[np.float64]  # rows by columns; NaN for a word or a missing value
-    words: dict[int, Words]
+    text_cells: dict[int, TextCells]
     lines: NDArray[np.int64]  # where the user finds each row
-    line_word: str = "line"
+    row_noun: str = "line"
     has_header: bool = True
     index_width: int = 0  # the first columns have no names, as the levels of pandas' index
     categorical: set[int] = field(default_factory=set)  # by their type, even if they hold numbers
-    logical: set[int] = field(default_factory=set)  # they held TRUE and FALSE
-    doubts: dict[int, Doubt] = field(default_factory=dict)
+    boolean: set[int] = field(default_factory=set)  # they held TRUE and FALSE
+    ambiguous: dict[int, AmbiguousCell] = field(default_factory=dict)
     signs: dict[int, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)  # what was skipped or assumed
     preamble: list[str] = field(default_factory=list)  # the cells of the lines above the data
-    written: pa.ChunkedArray | None = None  # every cell as it stood, row after row
-    texts: dict[int, pa.Array] = field(default_factory=dict)  # of a frame's untyped columns
+    raw_cells: pa.ChunkedArray | None = None  # every cell as it stood, row after row
+    raw_columns: dict[int, pa.Array] = field(default_factory=dict)  # of a frame's untyped columns
     is_file: bool = True  # or else a data frame, to which no flag applies
     delimiter: str | None = ""  # as in a Style
     decimal: str | None = None  # the mark that the user named, or that its text clearly uses
@@ -55,14 +55,14 @@ class Table:
     def has_index(self) -> bool:
         return self.index_width > 0
 
-    def place(self, row: int) -> str:
-        return f"{self.line_word} {self.lines[row]}"
+    def location(self, row: int) -> str:
+        return f"{self.row_noun} {self.lines[row]}"
 
-    def cell(self, column: int, row: int, text: str) -> str:
+    def describe_cell(self, column: int, row: int, text: str) -> str:
         """How a message about a cell begins."""
-        return f"Column {shown(self.names[column])} has {shown(text)} in {self.place(row)}"
+        return f"Column {quoted(self.names[column])} has {quoted(text)} in {self.location(row)}"
 
-    def part(self, rows: NDArray[np.bool_], columns: Sequence[int]) -> NDArray[np.float64]:
+    def submatrix(self, rows: NDArray[np.bool_], columns: Sequence[int]) -> NDArray[np.float64]:
         return self.numbers[np.flatnonzero(rows)[:, None], np.array(columns, np.intp)]
 
     def labels(self, column: int) -> NDArray[np.object_]:
@@ -71,36 +71,36 @@ class Table:
         labels, is_number = np.full(len(numbers), None, object), ~np.isnan(numbers)
         values, codes = np.unique(numbers[is_number], return_inverse=True)
         labels[is_number] = np.array(list(map(number_text, values)), object)[codes]
-        if words := self.words.get(column):
+        if words := self.text_cells.get(column):
             coded = words.texts.dictionary_encode()
             labels[words.rows] = np.array(coded.dictionary.to_pylist(), object)[coded.indices]
         return labels
 
-    def texts_of(self, column: int) -> pa.Array | None:
+    def raw_text(self, column: int) -> pa.Array | None:
         """A column's cells as they stood, if they were text and were kept."""
-        if self.written is None or self.delimiter == "":
-            return self.texts.get(column)
-        return self.written.take(
+        if self.raw_cells is None or self.delimiter == "":
+            return self.raw_columns.get(column)
+        return self.raw_cells.take(
             np.arange(column, self.numbers.size, len(self.names))
         ).combine_chunks()
 
-    def has_words(self, column: int) -> bool:
+    def has_text(self, column: int) -> bool:
         """Other than marks such as "none", which are missing where numbers are expected."""
-        return column in self.words and not self._are_marks(column).all()
+        return column in self.text_cells and not self._are_na_markers(column).all()
 
-    def _are_marks(self, column: int) -> NDArray[np.bool_]:
-        return among(pc.utf8_lower(self.words[column].texts), MARKS_AMONG_NUMBERS)
+    def _are_na_markers(self, column: int) -> NDArray[np.bool_]:
+        return is_in(pc.utf8_lower(self.text_cells[column].texts), NUMERIC_NA_MARKERS)
 
-    def stray(self, column: int) -> str:
+    def describe_non_numeric(self, column: int) -> str:
         """Describe the words in a column that should hold numbers."""
-        rows, texts = self.words[column]
-        if (is_word := ~self._are_marks(column)).any():
+        rows, texts = self.text_cells[column]
+        if (is_word := ~self._are_na_markers(column)).any():
             rows, texts = rows[is_word], texts.filter(is_word)
         others = ""
         if len(rows) > 1:
             places = ", ".join(map(str, self.lines[rows[1:4]])) + ", ..." * (len(rows) > 4)
-            others = f" (more in {self.line_word}{'s' * (len(rows) > 2)} {places})"
-        return f"{self.cell(column, rows[0], texts[0].as_py())}, which is not a number{others}."
+            others = f" (more in {self.row_noun}{'s' * (len(rows) > 2)} {places})"
+        return f"{self.describe_cell(column, rows[0], texts[0].as_py())}, which is not a number{others}."
 
 
 @dataclass(frozen=True)

@@ -4,36 +4,36 @@ import numpy as np
 from numpy.typing import NDArray
 
 _ROUNDING = 1e-9
-_FEWEST_SPARE_ROWS = 2
+_MIN_DEGREES_OF_FREEDOM = 2
 
 
-def chance_on_trend(
-    data: NDArray[np.float64], row: NDArray[np.float64], units: NDArray[np.float64]
+def trend_p_value(
+    data: NDArray[np.float64], row: NDArray[np.float64], resolutions: NDArray[np.float64]
 ) -> float:
     """How likely a row of data is to lie so far from a quadratic fit of one column to the others.
 
-    Logarithms are fitted too, for power laws. `units` are those of the row's last digits.
+    Logarithms are fitted too, for power laws. `resolutions` are those of the row's last digits.
     It is 1 where the rows are too few to tell.
     """
     data = data[np.isfinite(data).all(axis=1)]
-    if len(data) <= _FEWEST_SPARE_ROWS:
+    if len(data) <= _MIN_DEGREES_OF_FREEDOM:
         return 1.0
-    chance = _chance_on_quadratic(data, row, units)
+    p_value = _quadratic_p_value(data, row, resolutions)
     if data.min() > 0 and row.min() > 0:
-        chance = min(chance, _chance_on_quadratic(np.log(data), np.log(row), units / row))
-    return chance
+        p_value = min(p_value, _quadratic_p_value(np.log(data), np.log(row), resolutions / row))
+    return p_value
 
 
-def _chance_on_quadratic(
-    data: NDArray[np.float64], row: NDArray[np.float64], units: NDArray[np.float64]
+def _quadratic_p_value(
+    data: NDArray[np.float64], row: NDArray[np.float64], resolutions: NDArray[np.float64]
 ) -> float:
     """By Student's t for a new observation, with Bonferroni's correction for the columns."""
     from scipy.special import stdtr  # slow to import, and seldom needed
 
-    scale = np.where((spread := data.std(axis=0)) > 0, spread, 1)
+    scale = np.where((std := data.std(axis=0)) > 0, std, 1)
     if not np.isfinite(scaled := (np.vstack([data, row]) - data.mean(axis=0)) / scale).all():
         return 1.0
-    chance = 1.0
+    p_value = 1.0
     for at, column in enumerate(scaled.T):
         others = np.delete(scaled, at, axis=1)
         left, right = np.triu_indices(others.shape[1])
@@ -42,11 +42,11 @@ def _chance_on_quadratic(
         vectors, sizes, axes = np.linalg.svd(terms[:-1], full_matrices=False)
         rank = np.count_nonzero(sizes > _ROUNDING)
         vectors, point = vectors[:, :rank], axes[:rank] @ terms[-1] / sizes[:rank]
-        if (spare := len(data) - 1 - rank) < _FEWEST_SPARE_ROWS:
+        if (freedom := len(data) - 1 - rank) < _MIN_DEGREES_OF_FREEDOM:
             continue
         weights = column[:-1] @ vectors
-        scatter = np.linalg.norm(column[:-1] - vectors @ weights) / np.sqrt(spare)
+        scatter = np.linalg.norm(column[:-1] - vectors @ weights) / np.sqrt(freedom)
         error = max(scatter, _ROUNDING) * np.sqrt(1 + 1 / len(data) + point @ point)
-        distance = abs(column[-1] - point @ weights) - units[at] / scale[at]
-        chance = min(chance, 2 * len(row) * float(stdtr(spare, -distance / error)))
-    return chance
+        distance = abs(column[-1] - point @ weights) - resolutions[at] / scale[at]
+        p_value = min(p_value, 2 * len(row) * float(stdtr(freedom, -distance / error)))
+    return p_value

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from warpbreed.formats.tables.table import Table, Words
+from warpbreed.formats.tables.table import Table, TextCells
 
 
 def drop_rows(table: Table, dropped: Sequence[int]) -> None:
@@ -14,27 +14,31 @@ def drop_rows(table: Table, dropped: Sequence[int]) -> None:
         return
     if dropped[0] == count:  # the end of a long table is cut off without a copy
         table.numbers, table.lines = table.numbers[:count], table.lines[:count]
-        if table.written is not None:
-            table.written = table.written[: count * width]
+        if table.raw_cells is not None:
+            table.raw_cells = table.raw_cells[: count * width]
     else:
         kept = np.delete(np.arange(len(table.lines)), dropped)
         table.numbers, table.lines = table.numbers[kept], table.lines[kept]
-        if table.written is not None:
-            table.written = table.written.take((kept[:, None] * width + np.arange(width)).ravel())
+        if table.raw_cells is not None:
+            table.raw_cells = table.raw_cells.take(
+                (kept[:, None] * width + np.arange(width)).ravel()
+            )
     words = {}
-    for column, (rows, texts) in table.words.items():
+    for column, (rows, texts) in table.text_cells.items():
         if (stays := ~np.isin(rows, dropped)).any():
             rows = rows[stays]
-            words[column] = Words(rows - np.searchsorted(dropped, rows), texts.filter(stays))
-    table.words = words
+            words[column] = TextCells(rows - np.searchsorted(dropped, rows), texts.filter(stays))
+    table.text_cells = words
     # A doubt is about a column's first such cell, and so holds for any rows below it too.
-    moved = {at: d.row - int(np.searchsorted(dropped, d.row)) for at, d in table.doubts.items()}
-    table.doubts = {at: table.doubts[at]._replace(row=r) for at, r in moved.items() if r < count}
+    moved = {at: d.row - int(np.searchsorted(dropped, d.row)) for at, d in table.ambiguous.items()}
+    table.ambiguous = {
+        at: table.ambiguous[at]._replace(row=r) for at, r in moved.items() if r < count
+    }
 
 
 def drop_blank_columns(table: Table, others: Collection[int] = ()) -> None:
     """Those with neither a name nor a value, and `others`."""
-    unnamed = [at for at, name in enumerate(table.names) if not name and at not in table.words]
+    unnamed = [at for at, name in enumerate(table.names) if not name and at not in table.text_cells]
     blank = [at for at in unnamed if np.isnan(table.numbers[0, at])]
     blank = [at for at in blank if np.isnan(table.numbers[:, at]).all()]
     blank = sorted({*blank, *(at for at in others if at < len(table.names))})
@@ -42,11 +46,11 @@ def drop_blank_columns(table: Table, others: Collection[int] = ()) -> None:
         return
     kept = np.delete(np.arange(len(table.names)), blank)
     moved = {old: new for new, old in enumerate(kept.tolist())}
-    if table.written is not None:
+    if table.raw_cells is not None:
         starts = np.arange(len(table.lines))[:, None] * len(table.names)
-        table.written = table.written.take((starts + kept).ravel())
+        table.raw_cells = table.raw_cells.take((starts + kept).ravel())
     table.names, table.numbers = [table.names[at] for at in moved], table.numbers.take(kept, 1)
-    table.words = {moved[at]: each for at, each in table.words.items() if at in moved}
-    table.logical = {moved[at] for at in table.logical if at in moved}
-    table.doubts = {moved[at]: each for at, each in table.doubts.items() if at in moved}
+    table.text_cells = {moved[at]: each for at, each in table.text_cells.items() if at in moved}
+    table.boolean = {moved[at] for at in table.boolean if at in moved}
+    table.ambiguous = {moved[at]: each for at, each in table.ambiguous.items() if at in moved}
     table.signs = {moved[at]: each for at, each in table.signs.items() if at in moved}

@@ -11,56 +11,56 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 
 from warpbreed.errors import InputError
 from warpbreed.formats.source import (
-    MOST_WORKBOOK_BYTES,
-    MOST_WORKBOOK_CELLS,
+    MAX_WORKBOOK_BYTES,
+    MAX_WORKBOOK_CELLS,
     require_shape,
     require_size,
 )
-from warpbreed.formats.tables.body import Body
-from warpbreed.formats.tables.merged_cells import Span, fill_spans
+from warpbreed.formats.tables.body import BodyReader
+from warpbreed.formats.tables.merged_cells import CellRange, fill_merged_cells
 from warpbreed.formats.tables.notation import number_text
-from warpbreed.formats.tables.rows import NUMBER, Row, kind
+from warpbreed.formats.tables.rows import NUMBER, Row, cell_kind
 from warpbreed.formats.tables.table import ReadingOptions, Table
-from warpbreed.text import Finder, listed, shown
+from warpbreed.text import NameMatcher, quoted, quoted_list
 
-_JUDGED_ROWS = 100
+_SAMPLE_ROWS = 100
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _LAST_CELL = re.compile(rb'<(?:\w+:)?dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')
 
 
 def read_workbook(source: str, data: bytes, options: ReadingOptions) -> Table:
     if data.startswith(b"PK"):
-        _require_modest(source, data)
+        _require_within_limits(source, data)
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        name, notes = _chosen_sheet(source, book, options.sheet)
+        name, notes = _choose_sheet(source, book, options.sheet)
         sheet = book.get_sheet_by_name(name)
         values = sheet.to_python(skip_empty_area=False)
-        fill_spans(values, sheet.merged_cell_ranges or _open_document_spans(data, name))
+        fill_merged_cells(values, sheet.merged_cell_ranges or _open_document_merges(data, name))
     except (CalamineError, ElementTree.ParseError) as error:
         raise InputError(
             f"{source} cannot be read as a workbook ({error}). Save it again, with no password."
         ) from None
     rows = [Row(line, list(map(_text, cells))) for line, cells in enumerate(values, 1)]
-    body = Body(source, rows, None, options)
+    body = BodyReader(source, rows, None, options)
     return body.table([body.read(rows[body.layout.start :], is_last=True)], notes)
 
 
-def _require_modest(source: str, data: bytes) -> None:
+def _require_within_limits(source: str, data: bytes) -> None:
     """A sheet is held as a full rectangle, so one far cell can exhaust the memory."""
     archive = zipfile.ZipFile(io.BytesIO(data))
     size = sum(member.file_size for member in archive.infolist())
-    require_size(source, size, len(data), MOST_WORKBOOK_BYTES)
+    require_size(source, size, len(data), MAX_WORKBOOK_BYTES)
     for member in archive.infolist():
         if member.filename.startswith("xl/worksheets/") and not member.flag_bits & 1:
             with archive.open(member) as sheet:
                 last = _LAST_CELL.search(sheet.read(4096))
             if last:
                 columns = sum((c - 64) * 26**at for at, c in enumerate(reversed(last[1])))
-                require_shape(source, int(last[2]), columns, MOST_WORKBOOK_CELLS)
+                require_shape(source, int(last[2]), columns, MAX_WORKBOOK_CELLS)
 
 
-def _open_document_spans(data: bytes, sheet: str) -> Iterator[Span]:
+def _open_document_merges(data: bytes, sheet: str) -> Iterator[CellRange]:
     """Calamine gives the merged cells of Excel's formats only."""
     archive = zipfile.ZipFile(io.BytesIO(data)) if data.startswith(b"PK") else None
     if archive is None or "content.xml" not in archive.namelist():
@@ -88,15 +88,17 @@ def _open_document_spans(data: bytes, sheet: str) -> Iterator[Span]:
             element.clear()
 
 
-def _chosen_sheet(source: str, book: Any, wanted: str | None) -> tuple[str, list[str]]:
+def _choose_sheet(source: str, book: Any, wanted: str | None) -> tuple[str, list[str]]:
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     names = [sheet.name for sheet in sheets]
     if wanted is not None:
-        at = Finder(names).find(wanted)
+        at = NameMatcher(names).find(wanted)
         if at is None and wanted in map(str, range(1, len(names) + 1)):
             at = int(wanted) - 1
         if at is None:
-            raise InputError(f"{source} has no sheet {shown(wanted)}. It has {listed(names)}.")
+            raise InputError(
+                f"{source} has no sheet {quoted(wanted)}. It has {quoted_list(names)}."
+            )
         return names[at], []
     names = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible] or names
     if not names:
@@ -107,13 +109,13 @@ def _chosen_sheet(source: str, book: Any, wanted: str | None) -> tuple[str, list
     # The first that is more than a cover with a few figures on it.
     name = next(name for name in names if 4 * counts[name] >= min(max(counts.values()), 80))
     others = [other for other in names if other != name and counts[other]]
-    note = f"Read the sheet {shown(name)}. --sheet picks another: {listed(others)}."
+    note = f"Read the sheet {quoted(name)}. --sheet picks another: {quoted_list(others)}."
     return name, [note] * bool(others)
 
 
 def _number_count(sheet: Any) -> int:
-    rows = sheet.to_python(nrows=_JUDGED_ROWS)
-    return sum(kind(_text(value)) == NUMBER for row in rows for value in row)
+    rows = sheet.to_python(nrows=_SAMPLE_ROWS)
+    return sum(cell_kind(_text(value)) == NUMBER for row in rows for value in row)
 
 
 def _text(value: object) -> str:

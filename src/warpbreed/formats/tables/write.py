@@ -8,25 +8,25 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from warpbreed.formats.tables.notation import PLAIN, as_floats, matching, number_text
+from warpbreed.formats.tables.notation import PLAIN_NUMBER, as_floats, matching, number_text
 from warpbreed.formats.tables.table import Table
-from warpbreed.text import CONTROLS, printable
+from warpbreed.text import CONTROL_CHARACTERS, printable
 
-_CELLS_AT_ONCE = 1 << 20
+_CHUNK_CELLS = 1 << 20
 _TEXT = pa.large_string()
 _FORMULA = r"^\s*[-=+@]\s*[^-\s]|^\s*[=+@]|^\s*--+[^-]"
 
 
 def csv_text(table: Table, added: Mapping[str, NDArray[Any]]) -> Iterator[str]:
     """The table, read with its text kept, and more columns."""
-    assert table.written is not None
+    assert table.raw_cells is not None
     names = [""] * table.index_width + table.names[table.index_width :]
-    yield ",".join(_safe(pa.array([*names, *added], _TEXT)).to_pylist()) + "\n"
+    yield ",".join(_escape(pa.array([*names, *added], _TEXT)).to_pylist()) + "\n"
     width = len(table.names)
-    step = max(1, _CELLS_AT_ONCE // width)
+    step = max(1, _CHUNK_CELLS // width)
     for start in range(0, len(table.lines), step):
-        written = table.written[start * width : (start + step) * width].combine_chunks()
-        cells = _safe(_plain(written, table.numbers[start : start + step].ravel()))
+        raw_cells = table.raw_cells[start * width : (start + step) * width].combine_chunks()
+        cells = _escape(_normalize_numbers(raw_cells, table.numbers[start : start + step].ravel()))
         rows = pa.LargeListArray.from_arrays(np.arange(0, len(cells) + 1, width), cells)
         lines = pc.binary_join(rows, pa.scalar(",", _TEXT)).to_pylist()
         lasts = (_texts(values[start : start + step]) for values in added.values())
@@ -35,22 +35,24 @@ def csv_text(table: Table, added: Mapping[str, NDArray[Any]]) -> Iterator[str]:
 
 def _texts(values: NDArray[Any]) -> list[str]:
     if values.dtype == object:
-        return _safe(pa.array(list(map(str, values)), _TEXT)).to_pylist()
+        return _escape(pa.array(list(map(str, values)), _TEXT)).to_pylist()
     return [repr(value).replace("nan", "NaN") for value in values.tolist()]
 
 
-def _plain(written: pa.Array, numbers: NDArray[np.float64]) -> pa.Array:
+def _normalize_numbers(raw_cells: pa.Array, numbers: NDArray[np.float64]) -> pa.Array:
     """Rewrite numbers such as 1.234,5. Others keep their digits, as 007 must."""
-    written = pc.utf8_trim_whitespace(written)
-    as_written = as_floats(pc.if_else(matching(written, PLAIN), written, None))
+    raw_cells = pc.utf8_trim_whitespace(raw_cells)
+    as_written = as_floats(pc.if_else(matching(raw_cells, PLAIN_NUMBER), raw_cells, None))
     differs = ~np.isnan(numbers) & (as_written != numbers)
-    differs &= ~matching(written, "(?i)^(true|false)$")
+    differs &= ~matching(raw_cells, "(?i)^(true|false)$")
     rewritten = pa.array(list(map(number_text, numbers[differs])), _TEXT)
-    return pc.replace_with_mask(written, differs, rewritten)
+    return pc.replace_with_mask(raw_cells, differs, rewritten)
 
 
-def _safe(cells: pa.Array) -> pa.Array:
-    is_odd = matching(cells, f'{_FORMULA}|[,;"{CONTROLS}]') & ~matching(cells, PLAIN)
+def _escape(cells: pa.Array) -> pa.Array:
+    is_odd = matching(cells, f'{_FORMULA}|[,;"{CONTROL_CHARACTERS}]') & ~matching(
+        cells, PLAIN_NUMBER
+    )
     odd = cells.filter(is_odd)
     quoted = []
     for text, is_formula in zip(odd.to_pylist(), matching(odd, _FORMULA), strict=True):

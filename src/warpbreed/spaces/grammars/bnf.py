@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from warpbreed.errors import InputError
 
-MOST_CHARACTERS, MOST_ALTERNATIVES = 1_000_000, 50_000
+MAX_CHARACTERS, MAX_ALTERNATIVES = 1_000_000, 50_000
 _NAME = r"<\w[\w .-]{0,100}(?<! )>"
 _HEAD = re.compile(rf"\s*({_NAME})\s*::=")
 _TOKEN = re.compile(
@@ -21,7 +21,7 @@ _TOKEN = re.compile(
     |(?P<space>\s+)
     |(?P<text>\w+|.)""".replace("\n    ", ""),
 )
-_FAULTS = {
+_ERRORS = {
     "unclosed": "a {} that is never closed. To mean the mark itself, put it in quotes of the other "
     "kind.",
     "curly": "the curly quote {}. Type a straight one, or put it in straight quotes to mean it.",
@@ -38,42 +38,46 @@ class Alternative(NamedTuple):
     rules: tuple[int, ...]
 
 
-class Rule(NamedTuple):
+class GrammarRule(NamedTuple):
     name: str  # with its angle brackets
     line: int
     alternatives: list[Alternative]
 
 
-class _Token(NamedTuple):
+class _BnfToken(NamedTuple):
     kind: str
     text: str
     line: int
 
 
-def rules_in(text: str) -> list[Rule]:
-    if len(text) > MOST_CHARACTERS:
-        raise InputError(f"The grammar has over {MOST_CHARACTERS:,} characters. Shorten it.")
+def parse_bnf(text: str) -> list[GrammarRule]:
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(f"The grammar has over {MAX_CHARACTERS:,} characters. Shorten it.")
     bodies, lines = _bodies(text)
     numbers = {name: number for number, name in enumerate(bodies)}
-    has_quotes = any(t.kind == "quoted" for body in bodies.values() for way in body for t in way)
-    if sum(map(len, bodies.values())) > MOST_ALTERNATIVES:
-        raise InputError(f"The grammar has over {MOST_ALTERNATIVES:,} alternatives. Drop some.")
-    ways = (way for body in bodies.values() for way in body)
-    if mark := next(filter(None, map(_ebnf_mark, ways)), None):
+    has_quotes = any(
+        t.kind == "quoted" for body in bodies.values() for tokens in body for t in tokens
+    )
+    if sum(map(len, bodies.values())) > MAX_ALTERNATIVES:
+        raise InputError(f"The grammar has over {MAX_ALTERNATIVES:,} alternatives. Drop some.")
+    alternatives = (tokens for body in bodies.values() for tokens in body)
+    if mark := next(filter(None, map(_ebnf_mark, alternatives)), None):
         raise InputError(
             f"Line {mark.line} of the grammar has a bare `{mark.text}` beside quoted text, which "
             "could be EBNF or plain text. If it is text, put it in quotes too. Write a group or a "
             'repeat as a rule, and a quote as "\'".'
         )
     return [
-        Rule(name, lines[name], [_alternative(way, numbers, has_quotes) for way in body])
+        GrammarRule(
+            name, lines[name], [_alternative(tokens, numbers, has_quotes) for tokens in body]
+        )
         for name, body in bodies.items()
     ]
 
 
-def _bodies(text: str) -> tuple[dict[str, list[list[_Token]]], dict[str, int]]:
+def _bodies(text: str) -> tuple[dict[str, list[list[_BnfToken]]], dict[str, int]]:
     """For each rule, the tokens of its alternatives, and its first line."""
-    bodies: dict[str, list[list[_Token]]] = {}
+    bodies: dict[str, list[list[_BnfToken]]] = {}
     lines: dict[str, int] = {}
     body = None
     for number, line in enumerate(re.split(r"\r\n|\r|\n", text.removeprefix("\ufeff")), 1):
@@ -91,10 +95,10 @@ def _bodies(text: str) -> tuple[dict[str, list[list[_Token]]], dict[str, int]]:
             )
         else:
             line = f" {line.lstrip()}"
-        for place, token in enumerate(_tokens(line, number)):
+        for index, token in enumerate(_tokens(line, number)):
             if token.kind != "bar":
                 body[-1].append(token)
-            elif head or place > 1 or len(body[-1]) > 1:
+            elif head or index > 1 or len(body[-1]) > 1:
                 body.append([])
             else:  # the bar opens its line, and nothing has come before it
                 body[-1].clear()
@@ -103,20 +107,20 @@ def _bodies(text: str) -> tuple[dict[str, list[list[_Token]]], dict[str, int]]:
     return bodies, lines
 
 
-def _tokens(line: str, number: int) -> list[_Token]:
+def _tokens(line: str, number: int) -> list[_BnfToken]:
     tokens = []
     for found in _TOKEN.finditer(line.rstrip()):
         kind, text = str(found.lastgroup), found[0]
-        if kind in _FAULTS:
-            raise InputError(f"Line {number} of the grammar has {_FAULTS[kind].format(text)}")
+        if kind in _ERRORS:
+            raise InputError(f"Line {number} of the grammar has {_ERRORS[kind].format(text)}")
         if kind == "quoted":
             text = re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[0]), text[1:-1])
         if kind != "comment":
-            tokens.append(_Token(kind, text, number))
+            tokens.append(_BnfToken(kind, text, number))
     return tokens[:-1] if tokens and tokens[-1].kind == "space" else tokens
 
 
-def _ebnf_mark(tokens: list[_Token]) -> _Token | None:
+def _ebnf_mark(tokens: list[_BnfToken]) -> _BnfToken | None:
     """A mark around quoted text, as in EBNF's `("a" | "b")*` or in code such as `f("a")`."""
     marks = [token for token in tokens if token.kind != "space"]
     for left, right in pairwise(marks):
@@ -127,7 +131,7 @@ def _ebnf_mark(tokens: list[_Token]) -> _Token | None:
     return None
 
 
-def _alternative(tokens: list[_Token], numbers: dict[str, int], has_quotes: bool) -> Alternative:
+def _alternative(tokens: list[_BnfToken], numbers: dict[str, int], has_quotes: bool) -> Alternative:
     texts: list[list[str]] = [[]]
     rules, kinds = [], ["end", *(token.kind for token in tokens), "end"]
     for before, (kind, text, line), after in zip(kinds, tokens, kinds[2:], strict=False):

@@ -15,20 +15,20 @@ from warpbreed.devices.random import (
     MUTATION,
     Stream,
     Words,
-    below,
-    chance,
+    bernoulli,
     draw,
+    randbelow,
     uniform,
 )
 
 _DEPTH_SHIFT = 20
 # Cumulative shares of the mutations. A new subtree takes the rest.
 _POINT, _HOIST, _WRAP = 0.3, 0.45, 0.75
-_MUTATED_SHARE = 0.3  # of the children of crossover
+_MUTATION_RATE = 0.3  # of the children of crossover
 _CUTS = 4  # that crossover tries, for one that the father has a match for
 
 
-class GrammarRules(NamedTuple):
+class GrammarTables(NamedTuple):
     """Alternatives are numbered through the whole grammar. Rule 0 is the start."""
 
     firsts: Any  # each rule's first alternative, and then their count
@@ -38,7 +38,7 @@ class GrammarRules(NamedTuple):
     shapes: Any  # equal for two alternatives of a rule that use the same rules
     varies: Any  # for each rule, whether it has several derivations
     sizes: Any  # [alternative, levels]: the fewest nodes. The last column holds for more levels too
-    least: Any  # the same for each rule
+    min_sizes: Any  # the same for each rule
     depth: int
 
 
@@ -54,18 +54,18 @@ def number_of(node: Any) -> Any:
     return node & (1 << _DEPTH_SHIFT) - 1
 
 
-def create(child: Any, rules: GrammarRules, stream: Stream) -> None:
+def create(child: Any, tables: GrammarTables, stream: Stream) -> None:
     words = draw(stream, CREATION, 0)
-    _clear(child, _grow(child, 0, len(child), node_of(1, 0), words, 1, rules, stream))
+    _clear(child, _grow(child, 0, len(child), node_of(1, 0), words, 1, tables, stream))
 
 
-def cross(mother: Any, father: Any, child: Any, rules: GrammarRules, stream: Stream) -> None:
+def cross(mother: Any, father: Any, child: Any, tables: GrammarTables, stream: Stream) -> None:
     length, cut, graft, tries = _end(mother, 0), 0, -1, 0
     while graft < 0 and tries < _CUTS:
         words = draw(stream, CROSSOVER, tries)
-        cut, tries = _varying_node(mother, length, words[0], rules), tries + 1
-        room = len(child) - length + _end(mother, cut) - cut
-        graft = _match(father, 0, _end(father, 0), mother[cut], room, words[1], rules)
+        cut, tries = _varying_node(mother, length, words[0], tables), tries + 1
+        max_size = len(child) - length + _end(mother, cut) - cut
+        graft = _match(father, 0, _end(father, 0), mother[cut], max_size, words[1], tables)
     _move(mother, 0, length, child, 0, 0)
     if graft >= 0:
         rest, added = _end(mother, cut), _end(father, graft) - graft
@@ -75,68 +75,70 @@ def cross(mother: Any, father: Any, child: Any, rules: GrammarRules, stream: Str
     _clear(child, length)
 
 
-def mutate(parent: Any, child: Any, rules: GrammarRules, stream: Stream) -> None:
+def mutate(parent: Any, child: Any, tables: GrammarTables, stream: Stream) -> None:
     _move(parent, 0, len(child), child, 0, 0)
-    _mutate(child, rules, stream)
+    _mutate(child, tables, stream)
 
 
-def perturb(child: Any, rules: GrammarRules, stream: Stream) -> None:
-    if chance(draw(stream, MUTATION, 2)[0], _MUTATED_SHARE):
-        _mutate(child, rules, stream)
+def perturb(child: Any, tables: GrammarTables, stream: Stream) -> None:
+    if bernoulli(draw(stream, MUTATION, 2)[0], _MUTATION_RATE):
+        _mutate(child, tables, stream)
 
 
-def _mutate(tree: Any, rules: GrammarRules, stream: Stream) -> None:
+def _mutate(tree: Any, tables: GrammarTables, stream: Stream) -> None:
     """A kind of mutation that the node does not allow gives way to the next."""
     kind, where, which, _ = draw(stream, MUTATION, 0)
     length = _end(tree, 0)
-    at = _varying_node(tree, length, where, rules)
-    if chance(kind, _POINT) and _substitute(tree, at, which, rules):
+    at = _varying_node(tree, length, where, tables)
+    if bernoulli(kind, _POINT) and _substitute(tree, at, which, tables):
         return
     node, rest = tree[at], _end(tree, at)
-    inner = _match(tree, at + 1, rest, node, length, which, rules) if chance(kind, _HOIST) else -1
+    inner = (
+        _match(tree, at + 1, rest, node, length, which, tables) if bernoulli(kind, _HOIST) else -1
+    )
     if inner >= 0:
         kept = _end(tree, inner) - inner
         _move(tree, inner, kept, tree, at, depth_of(node) - depth_of(tree[inner]))
         _move(tree, rest, length - rest, tree, at + kept, 0)
         _clear(tree, at + kept + length - rest)
         return
-    seed = node_of(depth_of(node), rules.owners[number_of(node)])
-    wraps = chance(kind, _WRAP) and _least(seed, rules.depth, rules) <= len(tree) - length
+    symbol = node_of(depth_of(node), tables.owners[number_of(node)])
+    wraps = bernoulli(kind, _WRAP) and _min_size(symbol, tables.depth, tables) <= len(tree) - length
     parked = length - (at if wraps else rest)  # at the end of the row, while the new part grows
     _move(tree, length - parked, parked, tree, len(tree) - parked, 0)
-    end = _grow(tree, at, len(tree) - parked, seed, draw(stream, MUTATION, 1), 3, rules, stream)
+    end = _grow(tree, at, len(tree) - parked, symbol, draw(stream, MUTATION, 1), 3, tables, stream)
     if wraps:
-        end = _put_inside(tree, at, end, len(tree) - parked, rest - at, which, rules)
+        end = _put_inside(tree, at, end, len(tree) - parked, rest - at, which, tables)
     _move(tree, len(tree) - length + rest, length - rest, tree, end, 0)
     _clear(tree, end + length - rest)
 
 
-def _substitute(tree: Any, at: int, word: int, rules: GrammarRules) -> bool:
+def _substitute(tree: Any, at: int, word: int, tables: GrammarTables) -> bool:
     """Take another alternative that uses the same rules, if there is one."""
-    own = number_of(tree[at])
-    first, last = rules.firsts[rules.owners[own]], rules.firsts[rules.owners[own] + 1]
+    current = number_of(tree[at])
+    first, last = tables.firsts[tables.owners[current]], tables.firsts[tables.owners[current] + 1]
     count = 0
     for other in range(first, last):
-        count += other != own and rules.shapes[other] == rules.shapes[own]
-    wanted = below(word, count)
+        count += other != current and tables.shapes[other] == tables.shapes[current]
+    wanted = randbelow(word, count)
     for other in range(first, last):
-        if other != own and rules.shapes[other] == rules.shapes[own]:
+        if other != current and tables.shapes[other] == tables.shapes[current]:
             if wanted == 0:
-                tree[at] += other - own
+                tree[at] += other - current
             wanted -= 1
     return count > 0
 
 
 def _put_inside(
-    tree: Any, at: int, end: int, old: int, length: int, word: int, rules: GrammarRules
+    tree: Any, at: int, end: int, old: int, length: int, word: int, tables: GrammarTables
 ) -> int:
     """Let the old subtree replace a part of the new one, if one suits it. Return the new end."""
-    deepest = rules.depth - _height(tree, old, old + length) + 1
-    hole, rule = -1, rules.owners[number_of(tree[at])]
+    deepest = tables.depth - _height(tree, old, old + length) + 1
+    hole, rule = -1, tables.owners[number_of(tree[at])]
     for step in range(end - at - 1):
-        place = at + 1 + (word + step) % (end - at - 1)
-        if rules.owners[number_of(tree[place])] == rule and depth_of(tree[place]) <= deepest:
-            hole = place
+        index = at + 1 + (word + step) % (end - at - 1)
+        if tables.owners[number_of(tree[index])] == rule and depth_of(tree[index]) <= deepest:
+            hole = index
     if hole < 0:
         return end
     deeper, after = depth_of(tree[hole]) - depth_of(tree[at]), hole + 1
@@ -156,80 +158,88 @@ def _grow(
     tree: Any,
     at: int,
     stop: int,
-    seed: int,
+    symbol: int,
     words: Words,
-    thrift: int,
-    rules: GrammarRules,
+    size_bias: int,
+    tables: GrammarTables,
     stream: Stream,
 ) -> int:
-    """Derive the seed's rule at its depth, and return the end. More `thrift` makes it smaller.
+    """Derive the seed's rule at its depth, and return the end. More `size_bias` makes it smaller.
 
     The rules that are still to come wait in a stack, which grows down from `stop`.
     """
-    deepest = depth_of(seed) + below(words[0], rules.depth - depth_of(seed) + 1)
-    while _least(seed, deepest, rules) > stop - at:
+    deepest = depth_of(symbol) + randbelow(words[0], tables.depth - depth_of(symbol) + 1)
+    while _min_size(symbol, deepest, tables) > stop - at:
         deepest += 1
-    share = 1.0
-    for _ in range(thrift):
-        share *= float(uniform(words[1]))
-    spare = int(share * (stop - at - _least(seed, deepest, rules) + 1))
-    top, is_full, start = stop - 1, chance(words[2], 0.5), at
-    tree[top] = seed
+    fraction = 1.0
+    for _ in range(size_bias):
+        fraction *= float(uniform(words[1]))
+    spare = int(fraction * (stop - at - _min_size(symbol, deepest, tables) + 1))
+    top, is_full, start = stop - 1, bernoulli(words[2], 0.5), at
+    tree[top] = symbol
     while top < stop:
-        seed, top = tree[top], top + 1
-        room, depth = spare + _least(seed, deepest, rules), depth_of(seed)
-        levels = min(deepest - depth + 1, rules.sizes.shape[1] - 1)
+        symbol, top = tree[top], top + 1
+        max_size, depth = spare + _min_size(symbol, deepest, tables), depth_of(symbol)
+        levels = min(deepest - depth + 1, tables.sizes.shape[1] - 1)
         words = draw(stream, CREATION, 1 + at - start)
-        chosen = _fitting(number_of(seed), levels, room, words[0], rules)
+        chosen = _random_alternative(number_of(symbol), levels, max_size, words[0], tables)
         if is_full:
-            other = _fitting(number_of(seed), levels, room, words[1], rules)
-            chosen = other if rules.sizes[other, levels] > rules.sizes[chosen, levels] else chosen
-        tree[at], at, spare = node_of(depth, chosen), at + 1, room - rules.sizes[chosen, levels]
-        for part in range(rules.part_firsts[chosen + 1] - 1, rules.part_firsts[chosen] - 1, -1):
+            other = _random_alternative(number_of(symbol), levels, max_size, words[1], tables)
+            chosen = other if tables.sizes[other, levels] > tables.sizes[chosen, levels] else chosen
+        tree[at], at, spare = (
+            node_of(depth, chosen),
+            at + 1,
+            max_size - tables.sizes[chosen, levels],
+        )
+        for part in range(tables.part_firsts[chosen + 1] - 1, tables.part_firsts[chosen] - 1, -1):
             top -= 1
-            tree[top] = node_of(depth + 1, rules.parts[part])
+            tree[top] = node_of(depth + 1, tables.parts[part])
     return at
 
 
-def _least(seed: int, deepest: int, rules: GrammarRules) -> int:
-    return rules.least[number_of(seed), min(deepest - depth_of(seed) + 1, rules.least.shape[1] - 1)]
+def _min_size(symbol: int, deepest: int, tables: GrammarTables) -> int:
+    return tables.min_sizes[
+        number_of(symbol), min(deepest - depth_of(symbol) + 1, tables.min_sizes.shape[1] - 1)
+    ]
 
 
-def _fitting(rule: int, levels: int, room: int, word: int, rules: GrammarRules) -> int:
+def _random_alternative(
+    rule: int, levels: int, max_size: int, word: int, tables: GrammarTables
+) -> int:
     count = 0
-    for alternative in range(rules.firsts[rule], rules.firsts[rule + 1]):
-        count += rules.sizes[alternative, levels] <= room
-    wanted, alternative = below(word, count), rules.firsts[rule] - 1
+    for alternative in range(tables.firsts[rule], tables.firsts[rule + 1]):
+        count += tables.sizes[alternative, levels] <= max_size
+    wanted, alternative = randbelow(word, count), tables.firsts[rule] - 1
     while wanted >= 0:
         alternative += 1
-        wanted -= rules.sizes[alternative, levels] <= room
+        wanted -= tables.sizes[alternative, levels] <= max_size
     return alternative
 
 
-def _varying_node(tree: Any, length: int, word: int, rules: GrammarRules) -> int:
+def _varying_node(tree: Any, length: int, word: int, tables: GrammarTables) -> int:
     count = 0
     for at in range(length):
-        count += rules.varies[rules.owners[number_of(tree[at])]]
-    wanted, at = below(word, count), -1
+        count += tables.varies[tables.owners[number_of(tree[at])]]
+    wanted, at = randbelow(word, count), -1
     while wanted >= 0 and count:
         at += 1
-        wanted -= rules.varies[rules.owners[number_of(tree[at])]]
+        wanted -= tables.varies[tables.owners[number_of(tree[at])]]
     return max(at, 0)
 
 
 def _match(
-    tree: Any, first: int, last: int, node: int, room: int, word: int, rules: GrammarRules
+    tree: Any, first: int, last: int, node: int, max_size: int, word: int, tables: GrammarTables
 ) -> int:
     """A random subtree in this stretch that can take the node's place, or -1."""
-    rule, levels, count = rules.owners[number_of(node)], rules.depth - depth_of(node) + 1, 0
+    rule, levels, count = tables.owners[number_of(node)], tables.depth - depth_of(node) + 1, 0
     chosen = -1
     for at in range(first, last):
-        if rules.owners[number_of(tree[at])] == rule:
+        if tables.owners[number_of(tree[at])] == rule:
             end = _end(tree, at)
-            if end - at <= room and _height(tree, at, end) <= levels:
+            if end - at <= max_size and _height(tree, at, end) <= levels:
                 # Each so far is as likely. The word is stirred by Numerical Recipes' generator.
                 count, word = count + 1, (word * 1664525 + 1013904223) & 0xFFFFFFFF
-                chosen = at if below(word, count) == 0 else chosen
+                chosen = at if randbelow(word, count) == 0 else chosen
     return chosen
 
 
@@ -242,8 +252,8 @@ def _end(tree: Any, at: int) -> int:
 
 def _height(tree: Any, at: int, end: int) -> int:
     deepest = 0
-    for place in range(at, end):
-        deepest = max(deepest, depth_of(tree[place]))
+    for index in range(at, end):
+        deepest = max(deepest, depth_of(tree[index]))
     return deepest - depth_of(tree[at]) + 1
 
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from warpbreed.errors import InputError
 from warpbreed.spaces.base import Structure
-from warpbreed.spaces.grammars.bnf import rules_in
+from warpbreed.spaces.grammars.bnf import parse_bnf
 from warpbreed.spaces.grammars.parsing import derivation
 from warpbreed.spaces.grammars.space import GrammarSpace
 
@@ -38,7 +38,7 @@ class Grammar(Structure):
                 f"Grammar needs the rules as text, not {text!r:.60}. For a file, pass "
                 'Path(name).read_text("utf-8").'
             )
-        self._rules = rules_in(text)
+        self._rules = parse_bnf(text)
         self._genomes = GrammarSpace(self._rules, max_depth, max_size)
         self.dtype = self._genomes.dtype
         self._unbounded(self._genomes.genes)

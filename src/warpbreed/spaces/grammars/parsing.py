@@ -10,7 +10,7 @@ from warpbreed.spaces.grammars.bnf import Alternative
 from warpbreed.spaces.grammars.derivations import node_of
 from warpbreed.spaces.grammars.space import GrammarSpace
 
-_MOST_STEPS = 10_000_000
+_MAX_STEPS = 10_000_000
 
 Tree = tuple[int, tuple["Tree", ...]]  # an alternative, and the trees of its rules
 Chart = dict[tuple[int, int], dict[int, tuple[int, Tree]]]  # [rule, start][end]: size and tree
@@ -18,14 +18,14 @@ Chart = dict[tuple[int, int], dict[int, tuple[int, Tree]]]  # [rule, start][end]
 
 def derivation(space: GrammarSpace, sentence: str, what: str) -> NDArray[Any] | None:
     """Each round finds the trees that are one level higher, so left recursion is no trouble."""
-    parser, chart = _Parser(sentence, space.genes, what), Chart()
+    parser, chart = _ChartParser(sentence, space.genes, what), Chart()
     owners = space.tables.owners.tolist()
-    openings = [parser.places_of(each.texts[0]) for each in space.alternatives]
+    openings = [parser.occurrences(each.texts[0]) for each in space.alternatives]
     for _ in range(space.depth):
         higher, has_grown = {key: dict(ends) for key, ends in chart.items()}, False
         for number, alternative in enumerate(space.alternatives):
             for start in openings[number]:
-                for end, (size, parts) in parser.readings(alternative, start, chart).items():
+                for end, (size, parts) in parser.parses(alternative, start, chart).items():
                     ends = higher.setdefault((owners[number], start), {})
                     if end not in ends or size < ends[end][0]:
                         ends[end], has_grown = (size, (number, parts)), True
@@ -36,26 +36,26 @@ def derivation(space: GrammarSpace, sentence: str, what: str) -> NDArray[Any] | 
     return None if whole is None else _row(whole[1], space.genes)
 
 
-class _Parser:
-    def __init__(self, sentence: str, most_nodes: int, what: str) -> None:
-        self._sentence, self._most_nodes, self._what, self._steps = sentence, most_nodes, what, 0
+class _ChartParser:
+    def __init__(self, sentence: str, max_nodes: int, what: str) -> None:
+        self._sentence, self._max_nodes, self._what, self._steps = sentence, max_nodes, what, 0
 
     def _spend(self, steps: int) -> None:
         self._steps += steps
-        if self._steps > _MOST_STEPS:
+        if self._steps > _MAX_STEPS:
             raise InputError(
                 f"{self._what} has a sentence that is too long to parse with this grammar. Give a "
                 "shorter one, or go on from a checkpoint."
             )
 
-    def places_of(self, text: str) -> list[int]:
-        places = [self._sentence.find(text)]
-        while places[-1] >= 0:
+    def occurrences(self, text: str) -> list[int]:
+        starts = [self._sentence.find(text)]
+        while starts[-1] >= 0:
             self._spend(1)
-            places.append(self._sentence.find(text, places[-1] + 1))
-        return places[:-1]
+            starts.append(self._sentence.find(text, starts[-1] + 1))
+        return starts[:-1]
 
-    def readings(
+    def parses(
         self, alternative: Alternative, start: int, chart: Chart
     ) -> dict[int, tuple[int, tuple[Tree, ...]]]:
         """For each end, the size and the subtrees."""
@@ -68,7 +68,7 @@ class _Parser:
             for at, (size, parts) in earlier.items():
                 self._spend(1 + len(ends := chart.get((rule, at), {})))
                 for end, (added, tree) in ends.items():
-                    bound = found.get(end + len(text), (self._most_nodes + 1,))[0]
+                    bound = found.get(end + len(text), (self._max_nodes + 1,))[0]
                     if size + added < bound and self._sentence.startswith(text, end):
                         found[end + len(text)] = size + added, (*parts, tree)
         return found

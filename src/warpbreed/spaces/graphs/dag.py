@@ -6,89 +6,89 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from warpbreed.spaces.dag import RESULT, Argument, Column, Listing, Steps
+from warpbreed.spaces.dag import RESULT, Argument, Column, Dag, DagArrays
 from warpbreed.spaces.graphs.genes import (
     CONSTANT,
-    Layout,
+    GraphLayout,
     arity_of,
     column_source,
     count_uses,
     gene_of,
-    leaves,
+    leaf_count,
     operator_of,
-    reach,
+    reachable_count,
     source_of,
 )
 
 
-def list_steps(genome: Any, layout: Layout, listing: Listing) -> int:
+def write_dag(genome: Any, layout: GraphLayout, arrays: DagArrays) -> int:
     """Return their count. It runs on the host, and within users' compiled functions."""
-    rows, values, outputs, notes = listing
-    count_uses(genome, layout, notes)  # later, a node's note is the place of its result
+    rows, values, outputs, scratch = arrays
+    count_uses(genome, layout, scratch)  # later, a node's note is the place of its result
     count, free = 0, layout.inputs
     for node in range(layout.nodes + 1):
-        if node < layout.nodes and notes[node] == 0:
+        if node < layout.nodes and scratch[node] == 0:
             continue
         for argument in range(arity_of(genome, layout, node)):
             source = source_of(genome, layout, node, argument)
-            place = int(notes[source]) if source >= 0 else column_source(source)
+            slot = int(scratch[source]) if source >= 0 else column_source(source)
             if source == CONSTANT:
                 values[free] = genome[gene_of(layout, node, argument) + 1]
-                place, free = free, free + 1
+                slot, free = free, free + 1
             if node < layout.nodes:
-                rows[count, 1 + argument] = place
+                rows[count, 1 + argument] = slot
             else:
-                outputs[argument] = place
+                outputs[argument] = slot
         if node < layout.nodes:
             rows[count, 0] = operator_of(genome, layout, node)
-            rows[count, RESULT] = notes[node] = free
+            rows[count, RESULT] = scratch[node] = free
             count, free = count + 1, free + 1
     return count
 
 
-class _NoRoom(Exception):
+class _DoesNotFit(Exception):
     pass
 
 
-def written(
-    program: Steps, layout: Layout, names: Sequence[str], filler: NDArray[np.float32]
+def dag_to_genome(
+    dag: Dag, layout: GraphLayout, names: Sequence[str], background: NDArray[np.float32]
 ) -> NDArray[np.float32] | None:
-    """The genome `filler` with these steps in it, or None if the space cannot hold them."""
+    """The genome `background` with these steps in it, or None if the space cannot hold them."""
     try:
-        if len(program.steps) > layout.nodes or len(program.outputs) != layout.outputs:
+        if len(dag.nodes) > layout.nodes or len(dag.outputs) != layout.outputs:
             return None
-        return _Writer(program, layout, names, filler.copy()).genome
-    except _NoRoom:
+        return _GenomeWriter(dag, layout, names, background.copy()).genome
+    except _DoesNotFit:
         return None
 
 
-class _Writer:
-    def __init__(self, program: Steps, layout: Layout, names: Sequence[str], genome: Any) -> None:
-        self.genome, self._layout, count = genome, layout, len(program.steps)
+class _GenomeWriter:
+    def __init__(self, dag: Dag, layout: GraphLayout, names: Sequence[str], genome: Any) -> None:
+        self.genome, self._layout, count = genome, layout, len(dag.nodes)
         # Dead nodes between the live ones leave room to grow anywhere.
         is_open = not layout.registers and layout.levels_back >= layout.nodes
         spacing = layout.nodes // max(count, 1) if is_open else 1
         self._nodes = range(layout.nodes - 1 - (count - 1) * spacing, layout.nodes, spacing)
-        self._registers = self._allot_registers(program) if layout.registers else []
-        for number, (node, step) in enumerate(zip(self._nodes, program.steps, strict=True)):
+        self._registers = self._allocate_registers(dag) if layout.registers else []
+        for number, (node, step) in enumerate(zip(self._nodes, dag.nodes, strict=True)):
             if step.operator.name not in names:
-                raise _NoRoom
+                raise _DoesNotFit
             genome[node * layout.width] = names.index(step.operator.name)
             self._write_arguments(node, step.arguments)
             if layout.registers:
                 genome[(node + 1) * layout.width - 1] = self._registers[number]
         if not layout.registers:
-            self._write_arguments(layout.nodes, program.outputs)
+            self._write_arguments(layout.nodes, dag.outputs)
 
-    def _allot_registers(self, program: Steps) -> list[int]:
+    def _allocate_registers(self, dag: Dag) -> list[int]:
         """Nothing may write to the register of an output that it holds from the start."""
         layout = self._layout
-        kept = [k for k, each in enumerate(program.outputs) if is_passed_through(each, k, layout)]
+        kept = [k for k, each in enumerate(dag.outputs) if is_passed_through(each, k, layout)]
         if not (free := set(range(layout.registers)).difference(kept)):
-            raise _NoRoom
+            raise _DoesNotFit
         targets = self.genome[layout.width - 1 :: layout.width]
         targets[np.isin(targets, kept)] = max(free)
-        return _registers_for(program, free)
+        return _registers_for(dag, free)
 
     def _write_arguments(self, node: int, arguments: Sequence[Argument]) -> None:
         layout = self._layout
@@ -96,32 +96,34 @@ class _Writer:
             gene = gene_of(layout, node, position)
             if isinstance(argument, Column) and argument.number < layout.inputs:
                 self.genome[gene] = argument.number
-            elif isinstance(argument, float) and layout.step > 1:
+            elif isinstance(argument, float) and layout.argument_width > 1:
                 self.genome[gene : gene + 2] = layout.inputs, argument
             elif isinstance(argument, int) and layout.registers:
-                self.genome[gene] = leaves(layout) + self._registers[argument]
-            elif isinstance(argument, int) and node - self._nodes[argument] <= reach(layout, node):
-                self.genome[gene] = leaves(layout) + node - 1 - self._nodes[argument]
+                self.genome[gene] = leaf_count(layout) + self._registers[argument]
+            elif isinstance(argument, int) and node - self._nodes[argument] <= reachable_count(
+                layout, node
+            ):
+                self.genome[gene] = leaf_count(layout) + node - 1 - self._nodes[argument]
             else:
-                raise _NoRoom
+                raise _DoesNotFit
 
 
-def is_passed_through(output: Argument, register: int, layout: Layout) -> bool:
+def is_passed_through(output: Argument, register: int, layout: GraphLayout) -> bool:
     return isinstance(output, Column) and output.number == register % layout.inputs
 
 
-def _registers_for(program: Steps, free: set[int]) -> list[int]:
+def _registers_for(dag: Dag, free: set[int]) -> list[int]:
     """From the end backwards: a value holds its register from its last use up to its step."""
-    computed = [(step, k) for k, step in enumerate(program.outputs) if k in free]
+    computed = [(step, k) for k, step in enumerate(dag.outputs) if k in free]
     taken: dict[Any, int] = {step: k for step, k in computed if isinstance(step, int)}
     if len(taken) < len(computed):
-        raise _NoRoom
+        raise _DoesNotFit
     registers = []
-    for number in reversed(range(len(program.steps))):
+    for number in reversed(range(len(dag.nodes))):
         registers.append(taken.pop(number))
-        for argument in program.steps[number].arguments:
+        for argument in dag.nodes[number].arguments:
             if isinstance(argument, int) and argument not in taken:
                 if len(taken) == len(free):
-                    raise _NoRoom
+                    raise _DoesNotFit
                 taken[argument] = min(free - set(taken.values()))
     return registers[::-1]

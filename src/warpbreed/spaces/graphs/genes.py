@@ -17,11 +17,11 @@ from typing import Any, NamedTuple
 CONSTANT = -1
 
 
-class Layout(NamedTuple):
+class GraphLayout(NamedTuple):
     arities: Any  # for each operator
     nodes: int
     arguments: int  # that a node has room for
-    step: int  # the genes of an argument
+    argument_width: int  # the genes of an argument
     width: int  # the genes of a node
     inputs: int
     outputs: int
@@ -34,37 +34,37 @@ def column_source(column: int) -> int:
     return CONSTANT - 1 - column
 
 
-def leaves(layout: Layout) -> int:
-    return layout.inputs + layout.step - 1
+def leaf_count(layout: GraphLayout) -> int:
+    return layout.inputs + layout.argument_width - 1
 
 
-def reach(layout: Layout, node: int) -> int:
+def reachable_count(layout: GraphLayout, node: int) -> int:
     """The sources that are not leaves. The outputs count as one more node, which sees all."""
     if layout.registers:
         return layout.registers
     return node if node == layout.nodes else min(node, layout.levels_back)
 
 
-def operator_of(genome: Any, layout: Layout, node: int) -> int:
+def operator_of(genome: Any, layout: GraphLayout, node: int) -> int:
     return int(genome[node * layout.width])
 
 
-def arity_of(genome: Any, layout: Layout, node: int) -> int:
+def arity_of(genome: Any, layout: GraphLayout, node: int) -> int:
     if node == layout.nodes:
         return layout.outputs
     return int(layout.arities[operator_of(genome, layout, node)])
 
 
-def gene_of(layout: Layout, node: int, argument: int) -> int:
+def gene_of(layout: GraphLayout, node: int, argument: int) -> int:
     """Where its source is. Its constant comes next."""
-    return node * layout.width + int(node < layout.nodes) + argument * layout.step
+    return node * layout.width + int(node < layout.nodes) + argument * layout.argument_width
 
 
-def source_of(genome: Any, layout: Layout, node: int, argument: int) -> int:
+def source_of(genome: Any, layout: GraphLayout, node: int, argument: int) -> int:
     beyond = argument
     if node < layout.nodes or not layout.registers:
         chosen = int(genome[gene_of(layout, node, argument)])
-        beyond = chosen - leaves(layout)
+        beyond = chosen - leaf_count(layout)
         if beyond < 0:
             return column_source(chosen) if chosen < layout.inputs else CONSTANT
     if not layout.registers:
@@ -75,7 +75,7 @@ def source_of(genome: Any, layout: Layout, node: int, argument: int) -> int:
     return writer if writer >= 0 else column_source(beyond % layout.inputs)
 
 
-def count_uses(genome: Any, layout: Layout, uses: Any) -> int:
+def count_uses(genome: Any, layout: GraphLayout, uses: Any) -> int:
     """Write how often each node is read on the way to the outputs. Return how many are at all."""
     for node in range(layout.nodes):
         uses[node] = 0

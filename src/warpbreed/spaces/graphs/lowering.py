@@ -18,12 +18,12 @@ from warpbreed.machine.instructions import (
     NAMED_SLOTS,
     OPERAND_SLOT,
     encode,
-    slot_place,
+    slot_location,
 )
 from warpbreed.machine.tapes import TRAILER, Tapes
 from warpbreed.spaces.graphs.genes import (
     CONSTANT,
-    Layout,
+    GraphLayout,
     arity_of,
     column_source,
     count_uses,
@@ -33,57 +33,65 @@ from warpbreed.spaces.graphs.genes import (
 )
 from warpbreed.spaces.trees.nodes import constant_node
 
-OVERFULL = -1  # as the count of operations: the program needs more registers than there are
-NOTES = 3  # for each node
-_USES, _HOMES, _STACK = range(NOTES)
+OUT_OF_REGISTERS = -1  # as the count of operations: the program needs more registers than there are
+SCRATCH_ROWS = 3  # for each node
+_USES, _REGISTERS, _STACK = range(SCRATCH_ROWS)
 _WAITING, _UNSAVED = -2, -1  # a node's home, until that is a register
 _NOTHING = -(1 << 30)  # is in the accumulator
 _CONSTANT_PLACE = codes.CONSTANT
 
 
-class Machine(NamedTuple):
+class GraphOpcodes(NamedTuple):
     opcodes: Any
     registers: int
     has_words: int
 
 
-class _Job(NamedTuple):
+class _LoweringState(NamedTuple):
     genome: Any
-    layout: Layout
-    machine: Machine
+    layout: GraphLayout
+    machine: GraphOpcodes
     uses: Any
-    homes: Any
+    registers: Any
     tape: Any
 
 
-def most_instructions(layout: Layout) -> int:
+def max_instructions(layout: GraphLayout) -> int:
     return (4 if layout.arguments == 3 else 2) * layout.nodes + 2 * layout.outputs
 
 
 def lower(
-    item: int, genomes: Any, layout: Layout, machine: Machine, notes: Any, tapes: Tapes, counts: Any
+    item: int,
+    genomes: Any,
+    layout: GraphLayout,
+    machine: GraphOpcodes,
+    scratch: Any,
+    tapes: Tapes,
+    counts: Any,
 ) -> None:
-    genome, tape, stack = genomes[item], tapes.words[item], notes[item, _STACK]
-    job = _Job(genome, layout, machine, notes[item, _USES], notes[item, _HOMES], tape)
-    counts[item] = count_uses(genome, layout, job.uses)
+    genome, tape, stack = genomes[item], tapes.words[item], scratch[item, _STACK]
+    state = _LoweringState(
+        genome, layout, machine, scratch[item, _USES], scratch[item, _REGISTERS], tape
+    )
+    counts[item] = count_uses(genome, layout, state.uses)
     for node in range(layout.nodes):
-        job.homes[node] = _WAITING
+        state.registers[node] = _WAITING
     at, held, free = 0, _NOTHING, (1 << machine.registers) - 1
     for output in range(layout.outputs):
         root = source_of(genome, layout, layout.nodes, output)
-        stack[0], depth = root, int(root >= 0 and job.homes[root] == _WAITING)
+        stack[0], depth = root, int(root >= 0 and state.registers[root] == _WAITING)
         while depth:
             node = stack[depth - 1]
-            first = _first_waiting(job, node)
+            first = _first_waiting(state, node)
             if first >= 0:
                 stack[depth], depth = first, depth + 1
             else:
-                at, free = _run(job, node, at, held, free)
-                job.homes[node], held, depth = _UNSAVED, node, depth - 1
-        at, free = _give(job, output, at, held, free)
+                at, free = _emit(state, node, at, held, free)
+                state.registers[node], held, depth = _UNSAVED, node, depth - 1
+        at, free = _emit_output(state, output, at, held, free)
         held = root if root >= 0 else _NOTHING
     if free < 0:
-        counts[item], at = OVERFULL, _load(job, 0, COLUMN, 0, _UNSAVED)
+        counts[item], at = OUT_OF_REGISTERS, _load(state, 0, COLUMN, 0, _UNSAVED)
     start = len(tape) - TRAILER - at  # a GPU fetches the end of a row ahead
     for word in range(at - 1, -1, -1):
         tape[start + word] = tape[word]
@@ -91,79 +99,83 @@ def lower(
     tapes.starts[item] = start
 
 
-def _first_waiting(job: _Job, node: int) -> int:
-    for argument in range(arity_of(job.genome, job.layout, node)):
-        source = source_of(job.genome, job.layout, node, argument)
-        if source >= 0 and job.homes[source] == _WAITING:
+def _first_waiting(state: _LoweringState, node: int) -> int:
+    for argument in range(arity_of(state.genome, state.layout, node)):
+        source = source_of(state.genome, state.layout, node, argument)
+        if source >= 0 and state.registers[source] == _WAITING:
             return source
     return _NOTHING
 
 
-def _use(job: _Job, node: int, argument: int) -> int:
-    source = source_of(job.genome, job.layout, node, argument)
+def _use(state: _LoweringState, node: int, argument: int) -> int:
+    source = source_of(state.genome, state.layout, node, argument)
     if source >= 0:
-        job.uses[source] -= 1
+        state.uses[source] -= 1
     return source
 
 
-def _where(job: _Job, node: int, argument: int, source: int, held: int) -> tuple[int, int]:
+def _locate(
+    state: _LoweringState, node: int, argument: int, source: int, held: int
+) -> tuple[int, int]:
     """The place and the operand."""
     if source == held:
         return ACCUMULATOR, 0
     if source == CONSTANT:
-        value = job.genome[gene_of(job.layout, node, argument) + 1]
-        return _CONSTANT_PLACE, -int(value != 0) if job.machine.has_words else constant_node(value)
+        value = state.genome[gene_of(state.layout, node, argument) + 1]
+        return _CONSTANT_PLACE, -int(value != 0) if state.machine.has_words else constant_node(
+            value
+        )
     if source < 0:
         return COLUMN, column_source(source)
-    home = job.homes[source]
-    return FIRST_NAMED_SLOT + home if home < NAMED_SLOTS else OPERAND_SLOT, home
+    register = state.registers[source]
+    return FIRST_NAMED_SLOT + register if register < NAMED_SLOTS else OPERAND_SLOT, register
 
 
-def _rescue(job: _Job, held: int, free: int, is_needed: bool) -> tuple[int, int]:
+def _spill(state: _LoweringState, held: int, free: int, is_needed: bool) -> tuple[int, int]:
     """Give the accumulator's value a register if it will be missed. Return that, and `free`.
 
     Once the registers have run out, `free` stays below 0.
     """
-    if held < 0 or job.homes[held] != _UNSAVED or not (is_needed or job.uses[held] > 0):
+    if held < 0 or state.registers[held] != _UNSAVED or not (is_needed or state.uses[held] > 0):
         return _UNSAVED, free
     # The named ones are the quickest, so they go to values that will leave soon.
-    home = NAMED_SLOTS if is_needed or job.uses[held] > 1 else 0
-    while home < job.machine.registers and not free >> home & 1:
-        home += 1
-    job.homes[held] = home
-    return home, free & ~(1 << home) if home < job.machine.registers else -1
+    register = NAMED_SLOTS if is_needed or state.uses[held] > 1 else 0
+    while register < state.machine.registers and not free >> register & 1:
+        register += 1
+    state.registers[held] = register
+    return register, free & ~(1 << register) if register < state.machine.registers else -1
 
 
-def _release(job: _Job, source: int, free: int) -> int:
-    is_spent = source >= 0 and job.uses[source] == 0 and job.homes[source] >= 0
-    return free | 1 << job.homes[source] if is_spent else free
+def _release(state: _LoweringState, source: int, free: int) -> int:
+    is_dead = source >= 0 and state.uses[source] == 0 and state.registers[source] >= 0
+    return free | 1 << state.registers[source] if is_dead else free
 
 
-def _save_place(home: int) -> int:
-    return ACCUMULATOR if home == _UNSAVED else slot_place(home)
+def _save_place(register: int) -> int:
+    return ACCUMULATOR if register == _UNSAVED else slot_location(register)
 
 
-def _load(job: _Job, at: int, place: int, operand: int, home: int) -> int:
-    """First the accumulator goes to `home`. Return where the next instruction goes."""
-    if place == ACCUMULATOR and home == _UNSAVED:
+def _load(state: _LoweringState, at: int, place: int, operand: int, register: int) -> int:
+    """First the accumulator goes to `register`. Return where the next instruction goes."""
+    if place == ACCUMULATOR and register == _UNSAVED:
         return at
-    opcodes = job.machine.opcodes
-    opcode = opcodes[len(opcodes) - 1, _save_place(home), place, ACCUMULATOR, ACCUMULATOR]
-    job.tape[at] = encode(opcode, max(home, 0), operand)
+    opcodes = state.machine.opcodes
+    opcode = opcodes[len(opcodes) - 1, _save_place(register), place, ACCUMULATOR, ACCUMULATOR]
+    state.tape[at] = encode(opcode, max(register, 0), operand)
     return at + 1
 
 
-def _run(job: _Job, node: int, at: int, held: int, free: int) -> tuple[int, int]:
-    arity = arity_of(job.genome, job.layout, node)
+def _emit(state: _LoweringState, node: int, at: int, held: int, free: int) -> tuple[int, int]:
+    arity = arity_of(state.genome, state.layout, node)
     if arity == 3:
-        return _run_ternary(job, node, at, held, free)
-    opcodes = job.machine.opcodes[operator_of(job.genome, job.layout, node)]
-    a = _use(job, node, 0)
-    b = _use(job, node, 1) if arity == 2 else held
-    first, first_operand = _where(job, node, 0, a, held)
-    second, second_operand = _where(job, node, 1, b, held)
-    home, free = _rescue(job, held, free, False)
-    free, save = _release(job, b, _release(job, a, free)), _save_place(home)
+        return _emit_ternary(state, node, at, held, free)
+    opcodes = state.machine.opcodes[operator_of(state.genome, state.layout, node)]
+    a = _use(state, node, 0)
+    b = _use(state, node, 1) if arity == 2 else held
+    first, first_operand = _locate(state, node, 0, a, held)
+    second, second_operand = _locate(state, node, 1, b, held)
+    register, free = _spill(state, held, free, False)
+    free, save = _release(state, b, _release(state, a, free)), _save_place(register)
     if first != ACCUMULATOR and (arity == 1 or second != ACCUMULATOR):
         opcode, index, operand = ABSENT, first_operand, second_operand
         if first == COLUMN and second != ACCUMULATOR:
@@ -172,45 +184,49 @@ def _run(job: _Job, node: int, at: int, held: int, free: int) -> tuple[int, int]
             opcode = opcodes[save, first, INDEXED_COLUMN, ACCUMULATOR]
             index, operand = second_operand, first_operand
         if opcode != ABSENT:
-            job.tape[at] = encode(opcode, index, operand)
+            state.tape[at] = encode(opcode, index, operand)
             return at + 1, free
-        at, first, first_operand = _load(job, at, first, first_operand, home), ACCUMULATOR, 0
+        at, first, first_operand = _load(state, at, first, first_operand, register), ACCUMULATOR, 0
     else:
-        at = _load(job, at, ACCUMULATOR, 0, home)
+        at = _load(state, at, ACCUMULATOR, 0, register)
     opcode = opcodes[ACCUMULATOR, first, second, ACCUMULATOR]
-    job.tape[at] = encode(opcode, 0, first_operand + second_operand)  # one of them is 0
+    state.tape[at] = encode(opcode, 0, first_operand + second_operand)  # one of them is 0
     return at + 1, free
 
 
-def _run_ternary(job: _Job, node: int, at: int, held: int, free: int) -> tuple[int, int]:
-    sources = _use(job, node, 0), _use(job, node, 1), _use(job, node, 2)
+def _emit_ternary(
+    state: _LoweringState, node: int, at: int, held: int, free: int
+) -> tuple[int, int]:
+    sources = _use(state, node, 0), _use(state, node, 1), _use(state, node, 2)
     is_needed = held == sources[0] or held == sources[1] or held == sources[2]
-    home, free = _rescue(job, held, free, is_needed)
+    register, free = _spill(state, held, free, is_needed)
     index = operand = 0
     for argument in range(2):
-        place, number = _where(job, node, argument, sources[argument], _NOTHING)
+        place, number = _locate(state, node, argument, sources[argument], _NOTHING)
         if place != OPERAND_SLOT:
-            at, held = _load(job, at, place, number, home), _NOTHING
-            home = number = job.machine.registers + argument
+            at, held = _load(state, at, place, number, register), _NOTHING
+            register = number = state.machine.registers + argument
         index, operand = operand, number
-    place, number = _where(job, node, 2, sources[2], held)
-    at = _load(job, at, place, number, home)
-    opcodes = job.machine.opcodes[operator_of(job.genome, job.layout, node)]
-    job.tape[at] = encode(
+    place, number = _locate(state, node, 2, sources[2], held)
+    at = _load(state, at, place, number, register)
+    opcodes = state.machine.opcodes[operator_of(state.genome, state.layout, node)]
+    state.tape[at] = encode(
         opcodes[ACCUMULATOR, INDEXED_SLOT, OPERAND_SLOT, ACCUMULATOR], index, operand
     )
     for source in sources:
-        free = _release(job, source, free)
+        free = _release(state, source, free)
     return at + 1, free
 
 
-def _give(job: _Job, output: int, at: int, held: int, free: int) -> tuple[int, int]:
+def _emit_output(
+    state: _LoweringState, output: int, at: int, held: int, free: int
+) -> tuple[int, int]:
     """Bring an output to the accumulator, and all but the last to their slots."""
-    source, home = _use(job, job.layout.nodes, output), _UNSAVED
-    place, operand = _where(job, job.layout.nodes, output, source, held)
+    source, register = _use(state, state.layout.nodes, output), _UNSAVED
+    place, operand = _locate(state, state.layout.nodes, output, source, held)
     if place != ACCUMULATOR:
-        home, free = _rescue(job, held, free, False)
-    at = _load(job, at, place, operand, home)
-    if output < job.layout.outputs - 1:
-        at = _load(job, at, ACCUMULATOR, 0, job.machine.registers + 2 + output)
-    return at, _release(job, source, free)
+        register, free = _spill(state, held, free, False)
+    at = _load(state, at, place, operand, register)
+    if output < state.layout.outputs - 1:
+        at = _load(state, at, ACCUMULATOR, 0, state.machine.registers + 2 + output)
+    return at, _release(state, source, free)

@@ -15,18 +15,18 @@ from warpbreed.machine.operators import Operator
 from warpbreed.machine.tapes import empty_tapes
 from warpbreed.spaces.base import Variation
 from warpbreed.spaces.constants import Constants
-from warpbreed.spaces.dag import Listing, Steps
+from warpbreed.spaces.dag import Dag, DagArrays
 from warpbreed.spaces.graphs import dag, lowering
-from warpbreed.spaces.graphs.genes import Layout, gene_of, leaves, reach
-from warpbreed.spaces.graphs.variation import GraphRules, create, cross, mask, mutate
+from warpbreed.spaces.graphs.genes import GraphLayout, gene_of, leaf_count, reachable_count
+from warpbreed.spaces.graphs.variation import GraphParams, create, cross, mask_mutation, mutate
 
-_LEAF_SHARES = 0.5, 0.3  # of new sources, in a linear and in a Cartesian program
-_MASK_HOLES = 2.0, 0.0  # in a genome, by default
+_LEAF_RATES = 0.5, 0.3  # of new sources, in a linear and in a Cartesian program
+_MASK_MUTATIONS = 2.0, 0.0  # in a genome, by default
 
 
 class GraphSpace:
     dtype: np.dtype[Any] = np.dtype(np.float32)
-    variation = Variation(create, cross, mutate, mask)
+    variation = Variation(create, cross, mutate, mask_mutation)
 
     def __init__(
         self,
@@ -41,16 +41,16 @@ class GraphSpace:
         """With `registers` it is linear."""
         self.operators, self._constants = tuple(operators), constants
         arities = np.array([operator.arity for operator in operators], np.int32)
-        most, step = int(arities.max()), 2 if constants.share else 1
-        width = 1 + most * step + bool(registers)
-        self.layout = Layout(
-            arities, nodes, most, step, width, inputs, outputs, registers, levels_back or nodes
+        max_arity, step = int(arities.max()), 2 if constants.fraction else 1
+        width = 1 + max_arity * step + bool(registers)
+        self.layout = GraphLayout(
+            arities, nodes, max_arity, step, width, inputs, outputs, registers, levels_back or nodes
         )
         self.genes = nodes * width + (0 if registers else outputs * step)
-        self.most_operations, self.most_values = nodes, inputs + nodes * (1 + most) + outputs
-        self.most_instructions = lowering.most_instructions(self.layout)
+        self.max_operations, self.max_values = nodes, inputs + nodes * (1 + max_arity) + outputs
+        self.max_instructions = lowering.max_instructions(self.layout)
         self.instructions = RegisterInstructions(operators, nodes, outputs)
-        self._rate = _MASK_HOLES[not registers] / self.genes
+        self._rate = _MASK_MUTATIONS[not registers] / self.genes
         self._find_bounds()
 
     def _find_bounds(self) -> None:
@@ -65,8 +65,10 @@ class GraphSpace:
                 gene_of(layout, node, k)
                 for k in (0, layout.outputs if is_output else layout.arguments)
             )
-            self.high[first : last : layout.step] = leaves(layout) + reach(layout, node) - 1
-            self.is_real[first + 1 : last : 2] = layout.step > 1
+            self.high[first : last : layout.argument_width] = (
+                leaf_count(layout) + reachable_count(layout, node) - 1
+            )
+            self.is_real[first + 1 : last : 2] = layout.argument_width > 1
         self.low[self.is_real], self.high[self.is_real] = np.array(self._constants[1:], self.dtype)
 
     def with_gene_probability(self, probability: float | None) -> Self:
@@ -74,26 +76,26 @@ class GraphSpace:
         space._rate = self._rate if probability is None else probability
         return space
 
-    def layout_on(self, device: Device) -> Layout:
+    def layout_on(self, device: Device) -> GraphLayout:
         return self.layout._replace(arities=device.upload(self.layout.arities))
 
-    def rules(self, device: Device) -> GraphRules:
-        log_staying = math.log1p(-min(max(self._rate, 1e-15), 1 - 1e-15))
-        leaf_share = _LEAF_SHARES[not self.layout.registers]
-        return GraphRules(self.layout_on(device), self._constants, leaf_share, log_staying)
+    def params(self, device: Device) -> GraphParams:
+        log_skip = math.log1p(-min(max(self._rate, 1e-15), 1 - 1e-15))
+        leaf_rate = _LEAF_RATES[not self.layout.registers]
+        return GraphParams(self.layout_on(device), self._constants, leaf_rate, log_skip)
 
-    def holds(self, genomes: NDArray[Any]) -> bool:
+    def contains(self, genomes: NDArray[Any]) -> bool:
         is_inside = (genomes >= self.low) & (genomes <= self.high)
         return bool(np.all(is_inside & (self.is_real | (genomes == np.floor(genomes)))))
 
     def lowerer(self, device: Device, batch: int, has_words: bool) -> "GraphLowerer":
         return GraphLowerer(device, self, batch, has_words)
 
-    def list_steps(self, genome: Any, numbers: Any, into: Listing) -> int:
-        return dag.list_steps(genome, self.layout, into)
+    def write_dag(self, genome: Any, numbers: Any, into: DagArrays) -> int:
+        return dag.write_dag(genome, self.layout, into)
 
     @functools.cached_property
-    def _filler(self) -> NDArray[np.float32]:
+    def _background(self) -> NDArray[np.float32]:
         """Random genes, which are the same each time."""
         low = self.low.clip(min=-2)
         high = np.where(self.is_real, self.high.clip(max=2), self.high + 1)
@@ -102,11 +104,11 @@ class GraphSpace:
             np.where(self.is_real, genes, genes // 1).clip(self.low, self.high).astype(self.dtype)
         )
 
-    def genome_of(self, program: Steps) -> NDArray[Any] | None:
+    def genome_of(self, program: Dag) -> NDArray[Any] | None:
         names = [operator.name for operator in self.operators]
         with np.errstate(over="ignore"):
-            genome = dag.written(program, self.layout, names, self._filler)
-        return genome if genome is not None and self.holds(genome) else None
+            genome = dag.dag_to_genome(program, self.layout, names, self._background)
+        return genome if genome is not None and self.contains(genome) else None
 
 
 class GraphLowerer:
@@ -114,14 +116,14 @@ class GraphLowerer:
 
     def __init__(self, device: Device, space: GraphSpace, batch: int, has_words: bool) -> None:
         instructions, layout = space.instructions, space.layout_on(device)
-        machine = lowering.Machine(
+        machine = lowering.GraphOpcodes(
             device.upload(instructions.opcodes), instructions.registers, has_words
         )
-        notes = device.empty((batch, lowering.NOTES, layout.nodes), np.int32)
-        self.tapes = empty_tapes(device, batch, space.most_instructions)
+        scratch = device.empty((batch, lowering.SCRATCH_ROWS, layout.nodes), np.int32)
+        self.tapes = empty_tapes(device, batch, space.max_instructions)
         self.counts = device.zeros(batch, np.int32)  # of operations; below 0 if it is overfull
         self._device, self._work = device, 20 * layout.nodes
-        self._arguments = layout, machine, notes, self.tapes, self.counts
+        self._arguments = layout, machine, scratch, self.tapes, self.counts
 
     def bind(self, genomes: Array) -> Callable[[], None]:
         launch = self._device.bind(lowering.lower, genomes, *self._arguments, work=self._work)

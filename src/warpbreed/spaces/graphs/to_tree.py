@@ -5,7 +5,7 @@ from typing import Any
 from warpbreed.spaces.constants import UNBOUNDED
 from warpbreed.spaces.graphs.genes import (
     CONSTANT,
-    Layout,
+    GraphLayout,
     arity_of,
     column_source,
     gene_of,
@@ -24,7 +24,7 @@ from warpbreed.spaces.trees.nodes import (
 _NO_GENE = -1
 
 
-def expand(item: int, genomes: Any, layout: Layout, trees: Any, origins: Any) -> None:
+def graph_to_tree(item: int, genomes: Any, layout: GraphLayout, trees: Any, origins: Any) -> None:
     """One that outgrows its row becomes a constant. `origins` gets the gene of each constant.
 
     The arguments that wait are stacked at the end of that row. Each will yield a node.
@@ -54,7 +54,7 @@ def expand(item: int, genomes: Any, layout: Layout, trees: Any, origins: Any) ->
     record_lengths(tree, 0, length)
 
 
-def inherit(item: int, genomes: Any, trees: Any, origins: Any) -> None:
+def inherit_constants(item: int, genomes: Any, trees: Any, origins: Any) -> None:
     """Give the genome its tree's constants, which were fitted. Of copies, the last counts."""
     for at in range(length_of(trees[item, 0])):
         if origins[item, at] != _NO_GENE and abs(value_of(trees[item, at])) < 0.5 * UNBOUNDED:

@@ -16,104 +16,108 @@ from warpbreed.devices.random import (
     REARRANGING,
     Stream,
     Words,
-    below,
-    chance,
+    bernoulli,
     draw,
+    randbelow,
     uniform,
 )
-from warpbreed.spaces.constants import Constants, nudged, random_constant
+from warpbreed.spaces.constants import Constants, perturb_constant, random_constant
 from warpbreed.spaces.graphs.genes import (
     CONSTANT,
-    Layout,
+    GraphLayout,
     arity_of,
     count_uses,
-    leaves,
-    reach,
+    leaf_count,
+    reachable_count,
     source_of,
 )
 
-_MOST_TRIES = 200  # to hit a gene that counts
-_NUDGE_SHARE = 0.75  # of the mutations of a constant
+_MAX_TRIES = 200  # to hit a gene that counts
+_PERTURB_RATE = 0.75  # of the mutations of a constant
 
 
-class GraphRules(NamedTuple):
-    layout: Layout
+class GraphParams(NamedTuple):
+    layout: GraphLayout
     constants: Constants
-    leaf_share: float  # of new sources
-    log_staying: float  # the logarithm of the chance that the mask spares a gene
+    leaf_rate: float  # of new sources
+    log_skip: float  # the logarithm of the chance that the mask spares a gene
 
 
-def _role(layout: Layout, gene: int) -> tuple[int, int, int]:
+def _role(layout: GraphLayout, gene: int) -> tuple[int, int, int]:
     """Its node, its argument, and 1 for a constant. The operator's argument is -1."""
     node = min(gene // layout.width, layout.nodes)
     at = gene - node * layout.width - int(node < layout.nodes)
-    return node, at // layout.step, at % layout.step if at > 0 else 0
+    return node, at // layout.argument_width, at % layout.argument_width if at > 0 else 0
 
 
-def _redrawn(old: Any, gene: int, rules: GraphRules, words: Words, is_new: bool) -> float:
+def _redrawn(old: Any, gene: int, params: GraphParams, words: Words, is_new: bool) -> float:
     """Uses the last three words."""
-    layout, constants = rules.layout, rules.constants
+    layout, constants = params.layout, params.constants
     node, argument, is_constant = _role(layout, gene)
     if argument < 0:
         count = len(layout.arities)
-        other = below(words[1], count) if is_new else int(old) + 1 + below(words[1], count - 1)
+        other = (
+            randbelow(words[1], count) if is_new else int(old) + 1 + randbelow(words[1], count - 1)
+        )
         return float(other % count)
     if node < layout.nodes and argument == layout.arguments:
-        return float(below(words[1], layout.registers))
+        return float(randbelow(words[1], layout.registers))
     if is_constant:
-        if is_new or not chance(words[1] << 16 & 0xFFFFFFFF, _NUDGE_SHARE):
+        if is_new or not bernoulli(words[1] << 16 & 0xFFFFFFFF, _PERTURB_RATE):
             return float(random_constant(constants, words))
-        moved = nudged(old, (words[1], words[2], words[3], words[0]))
+        moved = perturb_constant(old, (words[1], words[2], words[3], words[0]))
         return float(min(max(moved, constants.low), constants.high))
-    if reach(layout, node) and not chance(words[1], rules.leaf_share):
-        return float(leaves(layout) + below(words[2], reach(layout, node)))
+    if reachable_count(layout, node) and not bernoulli(words[1], params.leaf_rate):
+        return float(leaf_count(layout) + randbelow(words[2], reachable_count(layout, node)))
     return float(
-        layout.inputs if chance(words[3], constants.share) else below(words[2], layout.inputs)
+        layout.inputs
+        if bernoulli(words[3], constants.fraction)
+        else randbelow(words[2], layout.inputs)
     )
 
 
-def create(child: Any, rules: GraphRules, stream: Stream) -> None:
+def create(child: Any, params: GraphParams, stream: Stream) -> None:
     for gene in range(len(child)):
-        child[gene] = _redrawn(np.float32(0), gene, rules, draw(stream, CREATION, gene), True)
+        child[gene] = _redrawn(np.float32(0), gene, params, draw(stream, CREATION, gene), True)
 
 
-def cross(mother: Any, father: Any, child: Any, rules: GraphRules, stream: Stream) -> None:
+def cross(mother: Any, father: Any, child: Any, params: GraphParams, stream: Stream) -> None:
     """The father's part is whole nodes, which keep their places."""
-    words, layout = draw(stream, CROSSOVER, 0), rules.layout
-    one, other = below(words[0], layout.nodes + 1), below(words[1], layout.nodes + 1)
+    words, layout = draw(stream, CROSSOVER, 0), params.layout
+    one, other = randbelow(words[0], layout.nodes + 1), randbelow(words[1], layout.nodes + 1)
     first, last = min(one, other) * layout.width, (max(one, other) + 1) * layout.width
     for gene in range(len(child)):
         child[gene] = father[gene] if first <= gene < last else mother[gene]
 
 
-def mask(child: Any, rules: GraphRules, stream: Stream) -> None:
+def mask_mutation(child: Any, params: GraphParams, stream: Stream) -> None:
     # Jumping from one hole in the mask to the next takes a draw for each, not for each gene.
     gene, count = -1, 0
     while gene < len(child):
         words = draw(stream, MUTATION, count)
-        gene += 1 + int(min(math.log(uniform(words[0])) / rules.log_staying, len(child)))
+        gene += 1 + int(min(math.log(uniform(words[0])) / params.log_skip, len(child)))
         if gene < len(child):
-            child[gene] = _redrawn(child[gene], gene, rules, words, False)
+            child[gene] = _redrawn(child[gene], gene, params, words, False)
         count += 1
 
 
-def mutate(parent: Any, child: Any, rules: GraphRules, stream: Stream) -> None:
+def mutate(parent: Any, child: Any, params: GraphParams, stream: Stream) -> None:
     # The child's row is scratch memory at first. Then the same draws are made again.
-    count_uses(parent, rules.layout, child)
+    count_uses(parent, params.layout, child)
     tries, has_hit = 0, False
-    while tries < _MOST_TRIES and not has_hit:
-        gene = below(draw(stream, REARRANGING, tries)[0], len(child))
-        tries, has_hit = tries + 1, _counts(parent, child, rules.layout, gene)
+    while tries < _MAX_TRIES and not has_hit:
+        gene = randbelow(draw(stream, REARRANGING, tries)[0], len(child))
+        tries, has_hit = tries + 1, _is_active(parent, child, params.layout, gene)
     for gene in range(len(child)):
         child[gene] = parent[gene]
     for number in range(tries):
         words = draw(stream, REARRANGING, number)
-        gene = below(words[0], len(child))
-        child[gene] = _redrawn(child[gene], gene, rules, words, False)
-    mask(child, rules, stream)
+        gene = randbelow(words[0], len(child))
+        child[gene] = _redrawn(child[gene], gene, params, words, False)
+    mask_mutation(child, params, stream)
 
 
-def _counts(genome: Any, uses: Any, layout: Layout, gene: int) -> bool:
+def _is_active(genome: Any, uses: Any, layout: GraphLayout, gene: int) -> bool:
     node, argument, is_constant = _role(layout, gene)
     if node < layout.nodes and uses[node] == 0:
         return False

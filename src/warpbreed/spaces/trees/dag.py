@@ -7,31 +7,31 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpbreed.machine.operators import Operator
-from warpbreed.spaces.dag import RESULT, Column, Listing, Steps
+from warpbreed.spaces.dag import RESULT, Column, Dag, DagArrays
 from warpbreed.spaces.trees import nodes
 from warpbreed.spaces.trees.nodes import arity_of, column_of, is_column, is_operator, length_of
 
 
-def list_steps(tree: Any, numbers: Any, inputs: int, listing: Listing) -> int:
+def write_dag(tree: Any, numbers: Any, inputs: int, arrays: DagArrays) -> int:
     """Return their count. It runs on the host, and within users' compiled functions.
 
     `numbers` is the tree, read as float32.
     """
-    rows, values, outputs, stack = listing
+    rows, values, outputs, stack = arrays
     count, depth = 0, 0
     for at in range(length_of(int(tree[0])) - 1, -1, -1):
-        node, place = int(tree[at]), inputs + at
+        node, slot = int(tree[at]), inputs + at
         if is_operator(node):
-            rows[count, 0], rows[count, RESULT] = nodes.operator_of(node), place
+            rows[count, 0], rows[count, RESULT] = nodes.operator_of(node), slot
             for argument in range(arity_of(node)):
                 depth -= 1
                 rows[count, 1 + argument] = stack[depth]
             count += 1
         elif is_column(node):
-            place = column_of(node)
+            slot = column_of(node)
         else:
-            values[place] = numbers[at]
-        stack[depth] = place
+            values[slot] = numbers[at]
+        stack[depth] = slot
         depth += 1
     outputs[0] = stack[0]
     return count
@@ -43,7 +43,7 @@ def count_operations(item: int, trees: Any, counts: Any) -> None:
         counts[item] += is_operator(trees[item, at])
 
 
-def written(program: Steps, operators: Sequence[Operator], genes: int) -> NDArray[np.int32] | None:
+def dag_to_tree(dag: Dag, operators: Sequence[Operator], genes: int) -> NDArray[np.int32] | None:
     """None if a tree has no room for it, or lacks one of its operators or constants."""
     names = [operator.name for operator in operators]
     too_long = [0] * (genes + 1)
@@ -60,7 +60,7 @@ def written(program: Steps, operators: Sequence[Operator], genes: int) -> NDArra
         number = names.index(operator.name)
         return [nodes.operator_node(number, operator.arity, 1 + len(below)), *below]
 
-    tree, *others = program.fold(leaf, apply)
+    tree, *others = dag.fold(leaf, apply)
     if others or len(tree) > genes:
         return None
     return np.array(tree + [0] * (genes - len(tree)), np.int32)

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from warpbreed.devices.random import CREATION, Stream, Words, below, chance, draw
+from warpbreed.devices.random import CREATION, Stream, Words, bernoulli, draw, randbelow
 from warpbreed.spaces.constants import Constants, random_constant
 from warpbreed.spaces.trees.nodes import (
     arity_of,
@@ -13,39 +13,39 @@ from warpbreed.spaces.trees.nodes import (
     operator_node,
 )
 
-_EARLY_LEAF_SHARE = 0.3  # in the grow method
+_EARLY_LEAF_RATE = 0.3  # in the grow method
 
 
-class TreeRules(NamedTuple):
+class TreeParams(NamedTuple):
     arities: Any  # for each operator
-    menu: Any  # operators to draw from, the usual ones several times
+    operator_pool: Any  # operators to draw from, the usual ones several times
     columns: int
-    first_depth: int  # the deepest tree in the first generation, counted in edges
+    initial_depth: int  # the deepest tree in the first generation, counted in edges
     plus: int  # the numbers of these two operators, or -1 without both or without fitting
     times: int
     constants: Constants
 
 
-def random_leaf(rules: TreeRules, words: Words) -> int:
+def random_leaf(params: TreeParams, words: Words) -> int:
     """Uses the last three words."""
-    if not chance(words[1], rules.constants.share):
-        return column_node(below(words[2], rules.columns))
-    return constant_node(random_constant(rules.constants, words))
+    if not bernoulli(words[1], params.constants.fraction):
+        return column_node(randbelow(words[2], params.columns))
+    return constant_node(random_constant(params.constants, words))
 
 
 def grow(
-    tree: Any, start: int, room: int, depth: int, full: bool, rules: TreeRules, stream: Stream
+    tree: Any, start: int, max_size: int, depth: int, full: bool, params: TreeParams, stream: Stream
 ) -> int:
-    """Write a random subtree of at most `room` nodes at `start`, and return its length."""
+    """Write a random subtree of at most `max_size` nodes at `start`, and return its length."""
     length, missing, level = 0, 1, 0
     unwritten = 0  # two bits a level: the arguments that the operator there still lacks
     while missing:
         words = draw(stream, CREATION, 1 + length)
-        operator = rules.menu[below(words[1], len(rules.menu))]
-        arity = rules.arities[operator]
-        early = level > 0 and not full and chance(words[0], _EARLY_LEAF_SHARE)
-        if level == depth or early or length + missing + arity > room:
-            tree[start + length] = random_leaf(rules, words)
+        operator = params.operator_pool[randbelow(words[1], len(params.operator_pool))]
+        arity = params.arities[operator]
+        early = level > 0 and not full and bernoulli(words[0], _EARLY_LEAF_RATE)
+        if level == depth or early or length + missing + arity > max_size:
+            tree[start + length] = random_leaf(params, words)
             missing -= 1
             while unwritten & 3 == 1:
                 unwritten, level = unwritten >> 2, level - 1
@@ -68,7 +68,7 @@ def record_lengths(tree: Any, start: int, length: int) -> None:
             tree[at] += end - at
 
 
-def create(child: Any, rules: TreeRules, stream: Stream) -> None:
+def create(child: Any, params: TreeParams, stream: Stream) -> None:
     words = draw(stream, CREATION, 0)
-    depth = below(words[0], rules.first_depth + 1)
-    grow(child, 0, len(child), depth, chance(words[1], 0.5), rules, stream)
+    depth = randbelow(words[0], params.initial_depth + 1)
+    grow(child, 0, len(child), depth, bernoulli(words[1], 0.5), params, stream)

@@ -15,8 +15,8 @@ from warpbreed.machine.instructions import (
     END,
     INDEXED_COLUMN,
     encode,
-    next_slot_place,
-    slot_place,
+    next_slot_location,
+    slot_location,
 )
 from warpbreed.machine.tapes import TRAILER, Tapes
 from warpbreed.spaces.trees.nodes import (
@@ -41,7 +41,7 @@ def lower(item: int, trees: Any, opcodes: Any, tapes: Tapes) -> None:
     while has_nodes:
         node = tree[at]
         arity, operator = arity_of(node), operator_of(node)
-        save = slot_place(live - 1) if live else ACCUMULATOR
+        save = slot_location(live - 1) if live else ACCUMULATOR
         if arity == 0:
             opcode = opcodes[len(opcodes) - 1, save, _place(node), ACCUMULATOR, ACCUMULATOR]
             word, at = encode(opcode, max(live - 1, 0), _operand(node)), _DONE
@@ -95,7 +95,12 @@ def _binary(tree: Any, at: int, live: int, save: int, opcodes: Any) -> tuple[int
         (right, right_at, left_at) if left_is_larger else (left, left_at, right_at)
     )
     if is_operator(small):
-        large_place, small_place, last, earlier = slot_place(live), ACCUMULATOR, small_at, large_at
+        large_place, small_place, last, earlier = (
+            slot_location(live),
+            ACCUMULATOR,
+            small_at,
+            large_at,
+        )
     else:
         large_place, small_place, last, earlier = ACCUMULATOR, _place(small), large_at, _DONE
     first, second = (large_place, small_place) if left_is_larger else (small_place, large_place)
@@ -126,5 +131,5 @@ def _ternary(tree: Any, at: int, live: int, opcodes: Any) -> tuple[int, int, int
 
 def _place_of_argument(at: int, large: int, middle: int, live: int) -> int:
     if at == large:
-        return slot_place(live)
-    return next_slot_place(live) if at == middle else ACCUMULATOR
+        return slot_location(live)
+    return next_slot_location(live) if at == middle else ACCUMULATOR

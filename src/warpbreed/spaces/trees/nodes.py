@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-MOST_NODES = 10_000
+MAX_TREE_NODES = 10_000
 _COLUMN_TAG, _OPERATOR_TAG = 255, -1
 UNFITTED = 0x30800000  # the constant 2**-30, which is new and waits for its value
 NO_TREE = _OPERATOR_TAG << 23  # as a root: it has no nodes

@@ -13,9 +13,9 @@ from warpbreed.machine.operators import Operator
 from warpbreed.machine.tapes import empty_tapes
 from warpbreed.spaces.base import Variation
 from warpbreed.spaces.constants import Constants
-from warpbreed.spaces.dag import Listing, Steps
+from warpbreed.spaces.dag import Dag, DagArrays
 from warpbreed.spaces.trees import dag
-from warpbreed.spaces.trees.initialization import TreeRules, create
+from warpbreed.spaces.trees.initialization import TreeParams, create
 from warpbreed.spaces.trees.lowering import lower
 from warpbreed.spaces.trees.nodes import (
     column_of,
@@ -25,36 +25,36 @@ from warpbreed.spaces.trees.nodes import (
     operator_node,
     operator_of,
 )
-from warpbreed.spaces.trees.template import Frame, Framing, fill
-from warpbreed.spaces.trees.variation import cross, leave_alone, mutate
+from warpbreed.spaces.trees.template import TemplateNodes, TreeTemplate, expand_template
+from warpbreed.spaces.trees.variation import cross, mutate, no_perturbation
 
-_DEEPEST_FIRST_TREE = 6
+_MAX_INITIAL_DEPTH = 6
 _CHECKED_NODES = 1 << 16  # at a time, so that they stay in the cache
 
 
 class TreeSpace:
     dtype: np.dtype[Any] = np.dtype(np.int32)
-    variation = Variation(create, cross, mutate, leave_alone)
+    variation = Variation(create, cross, mutate, no_perturbation)
 
     def __init__(
         self,
         operators: Sequence[Operator],
         columns: int,
-        most_nodes: int,
+        max_nodes: int,
         is_fitted: bool = False,
-        framing: Framing | None = None,
+        template: TreeTemplate | None = None,
         constants: Constants = Constants(),  # noqa: B008
     ) -> None:
         self._constants = constants
-        self._is_fitted, self.frame = is_fitted, framing and framing.frame
-        self.operators, self.columns, self.genes = tuple(operators), columns, most_nodes
-        self.filled_nodes = most_nodes
-        if framing:
-            self.filled_nodes = most_nodes * framing.repeats + len(framing.frame.nodes)
-        further = framing.operators if framing else ()
-        self.instructions = InstructionSet([*operators, *further], self.filled_nodes)
-        self.most_operations = self.most_instructions = self.filled_nodes
-        self.most_values = columns + most_nodes
+        self._is_fitted, self.template = is_fitted, template and template.template
+        self.operators, self.columns, self.genes = tuple(operators), columns, max_nodes
+        self.expanded_nodes = max_nodes
+        if template:
+            self.expanded_nodes = max_nodes * template.repeats + len(template.template.nodes)
+        extra = template.operators if template else ()
+        self.instructions = InstructionSet([*operators, *extra], self.expanded_nodes)
+        self.max_operations = self.max_instructions = self.expanded_nodes
+        self.max_values = columns + max_nodes
 
     def with_gene_probability(self, probability: float | None) -> "TreeSpace":
         if probability is not None:
@@ -66,25 +66,25 @@ class TreeSpace:
     def lowerer(self, device: Device, batch: int, has_words: bool) -> "TreeLowerer":
         return TreeLowerer(device, self, batch)
 
-    def list_steps(self, genome: Any, numbers: Any, into: Listing) -> int:
-        return dag.list_steps(genome, numbers, self.columns, into)
+    def write_dag(self, genome: Any, numbers: Any, into: DagArrays) -> int:
+        return dag.write_dag(genome, numbers, self.columns, into)
 
-    def genome_of(self, program: Steps) -> NDArray[Any] | None:
-        tree = dag.written(program, self.operators, self.genes)
-        return tree if tree is not None and self.holds(tree[None]) else None
+    def genome_of(self, program: Dag) -> NDArray[Any] | None:
+        tree = dag.dag_to_tree(program, self.operators, self.genes)
+        return tree if tree is not None and self.contains(tree[None]) else None
 
-    def rules(self, device: Device) -> TreeRules:
+    def params(self, device: Device) -> TreeParams:
         arities = np.array([operator.arity for operator in self.operators], np.int32)
-        first_depth = min(_DEEPEST_FIRST_TREE, self.genes.bit_length())
+        initial_depth = min(_MAX_INITIAL_DEPTH, self.genes.bit_length())
         names = [operator.name for operator in self.operators]
         can_graft = self._is_fitted and {"+", "*"} <= set(names)
         plus, times = (names.index(name) if can_graft else -1 for name in "+*")
         repeats = [3 if operator.cost == 1 else 1 for operator in self.operators]
-        menu = np.repeat(np.arange(len(names), dtype=np.int32), repeats)
-        tables = device.upload(arities), device.upload(menu)
-        return TreeRules(*tables, self.columns, first_depth, plus, times, self._constants)
+        pool = np.repeat(np.arange(len(names), dtype=np.int32), repeats)
+        tables = device.upload(arities), device.upload(pool)
+        return TreeParams(*tables, self.columns, initial_depth, plus, times, self._constants)
 
-    def holds(self, genomes: NDArray[Any]) -> bool:
+    def contains(self, genomes: NDArray[Any]) -> bool:
         arities = np.full(128, -1, np.int8)
         arities[: len(self.operators)] = [operator.arity for operator in self.operators]
         step = _CHECKED_NODES // self.genes + 1
@@ -92,46 +92,48 @@ class TreeSpace:
         return all(self._are_trees(part, arities) for part in parts)
 
     def _are_trees(self, rows: Any, arities: NDArray[Any]) -> bool:
-        is_branch, places = is_operator(rows), np.arange(self.genes, dtype=np.int32)
+        is_branch, indexes = is_operator(rows), np.arange(self.genes, dtype=np.int32)
         lengths, counts = operator_fields(np.where(is_branch, rows, operator_node(0, 0, 1)))
-        ends = places + np.ones_like(rows)
+        ends = indexes + np.ones_like(rows)
         for argument in range(3):
-            ends += (counts > argument) * np.take_along_axis(lengths, ends.clip(max=places[-1]), 1)
-        is_right = (ends == places + lengths) & (ends <= lengths[:, :1]) & (ends <= self.genes)
+            ends += (counts > argument) * np.take_along_axis(lengths, ends.clip(max=indexes[-1]), 1)
+        is_right = (ends == indexes + lengths) & (ends <= lengths[:, :1]) & (ends <= self.genes)
         is_right &= ~is_branch | (arities[operator_of(rows)] == counts)
         is_right &= ~is_column(rows) | (column_of(rows) < self.columns)
-        return bool(np.all(is_right | (places >= lengths[:, :1].clip(1))))
+        return bool(np.all(is_right | (indexes >= lengths[:, :1].clip(1))))
 
 
-class Filler:
+class TemplateExpander:
     """Puts up to `batch` trees at a time into their frame, if the space has one."""
 
     def __init__(self, device: Device, space: TreeSpace, batch: int) -> None:
-        self._device, self._frame = device, space.frame
-        if space.frame:
-            nodes, holes, columns = space.frame
-            self._frame = Frame(device.upload(nodes), device.upload(holes), columns)
-            self._filled = device.zeros((batch, space.filled_nodes), space.dtype)
+        self._device, self._template = device, space.template
+        if space.template:
+            nodes, holes, columns = space.template
+            self._template = TemplateNodes(device.upload(nodes), device.upload(holes), columns)
+            self._expanded = device.zeros((batch, space.expanded_nodes), space.dtype)
 
     def __call__(self, trees: Array) -> Array:
-        if self._frame is None:
+        if self._template is None:
             return trees
-        self._device.launch(fill, range(len(trees)), trees, self._frame, self._filled)
-        return self._filled
+        self._device.launch(
+            expand_template, range(len(trees)), trees, self._template, self._expanded
+        )
+        return self._expanded
 
 
 class TreeLowerer:
     """Lowers up to `batch` trees at a time, into `tapes`."""
 
     def __init__(self, device: Device, space: TreeSpace, batch: int) -> None:
-        self._device, self._filled = device, Filler(device, space, batch)
+        self._device, self._expanded = device, TemplateExpander(device, space, batch)
         self._opcodes = device.upload(space.instructions.opcodes)
-        self.tapes = empty_tapes(device, batch, space.filled_nodes)
+        self.tapes = empty_tapes(device, batch, space.expanded_nodes)
         self.counts = device.empty(batch, np.int32)
 
     def lower(self, trees: Array) -> None:
-        filled = self._filled(trees)
-        self._device.launch(lower, range(len(trees)), filled, self._opcodes, self.tapes)
+        expanded = self._expanded(trees)
+        self._device.launch(lower, range(len(trees)), expanded, self._opcodes, self.tapes)
 
     def bind(self, trees: Array) -> Callable[[], None]:
         """For trees without a frame. It also writes their `counts` of operations."""

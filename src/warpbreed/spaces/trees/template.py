@@ -20,14 +20,14 @@ from warpbreed.spaces.trees.nodes import (
 )
 
 
-class Frame(NamedTuple):
+class TemplateNodes(NamedTuple):
     nodes: Any  # a tree in which the holes are the columns past the table's
     holes: Any  # a row for each: how many columns it may use, and then those
     columns: int  # of the table
 
 
-class Framing(NamedTuple):
-    frame: Frame
+class TreeTemplate(NamedTuple):
+    template: TemplateNodes
     operators: tuple[Operator, ...]  # that the frame needs beyond the space's
     repeats: int  # the most times that a hole appears
 
@@ -39,25 +39,27 @@ def is_joined(tree: Any, holes: int) -> bool:
     return joins == holes - 1
 
 
-def fill(item: int, trees: Any, frame: Frame, filled: Any) -> None:
-    tree, whole = trees[item], filled[item]
-    if tree[0] == NO_TREE or not is_joined(tree, len(frame.holes)):
+def expand_template(item: int, trees: Any, template: TemplateNodes, expanded: Any) -> None:
+    tree, whole = trees[item], expanded[item]
+    if tree[0] == NO_TREE or not is_joined(tree, len(template.holes)):
         whole[0] = NO_TREE if tree[0] == NO_TREE else constant_node(1.0)
         return
     length = 0
-    for place in range(len(frame.nodes)):
-        outer = frame.nodes[place]
-        hole = column_of(outer) - frame.columns if is_column(outer) else -1
-        start = len(frame.holes) - 1
+    for index in range(len(template.nodes)):
+        outer = template.nodes[index]
+        hole = column_of(outer) - template.columns if is_column(outer) else -1
+        start = len(template.holes) - 1
         for _ in range(hole):
             start += length_of(tree[start])
         count = length_of(tree[start]) if hole >= 0 else 1
         for at in range(count):
             node = tree[start + at] if hole >= 0 else outer
             if hole >= 0 and is_column(node):
-                own = frame.holes[hole]
+                allowed = template.holes[hole]
                 node = (
-                    column_node(own[1 + column_of(node) % own[0]]) if own[0] else constant_node(1)
+                    column_node(allowed[1 + column_of(node) % allowed[0]])
+                    if allowed[0]
+                    else constant_node(1)
                 )
             whole[length + at] = node - length_of(node) if is_operator(node) else node
         length += count

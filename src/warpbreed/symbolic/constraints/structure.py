@@ -7,97 +7,99 @@ from typing import Any
 
 import numpy as np
 
-from warpbreed.errors import InputError, whole_number
-from warpbreed.expressions.formula import Formula, Own, encode
+from warpbreed.errors import InputError, check_int
+from warpbreed.expressions.formula import CustomOperator, Formula, encode
 from warpbreed.machine.operators import ALIASES, OPERATORS, Operator
-from warpbreed.spaces.trees.nodes import MOST_NODES
+from warpbreed.spaces.trees.nodes import MAX_TREE_NODES
 from warpbreed.symbolic.constraints.units import Dimensions
 from warpbreed.symbolic.public_options import Shape
 from warpbreed.symbolic.scoring import constraint_check
 from warpbreed.symbolic.scoring.constraint_check import (
-    ALL_ALIKE,
-    ALL_PURE,
+    ALL_EQUAL,
     ANY,
-    CLASH,
-    UNTIED,
-    RuleTables,
+    DIMENSIONLESS,
+    INDEPENDENT,
+    MISMATCH,
+    ConstraintTables,
 )
 
-_ALIKE = (ALL_ALIKE, 1, 0, 0)
-_POWERS: dict[str, tuple[float, ...]] = {
-    **dict.fromkeys(("+", "-", "min", "max", "neg", "abs"), _ALIKE),
-    "*": (UNTIED, 1, 1, 0),
-    "/": (UNTIED, 1, -1, 0),
-    "square": (UNTIED, 2, 0, 0),
-    "sqrt": (UNTIED, 0.5, 0, 0),
+_EQUAL = (ALL_EQUAL, 1, 0, 0)
+_UNIT_RULES: dict[str, tuple[float, ...]] = {
+    **dict.fromkeys(("+", "-", "min", "max", "neg", "abs"), _EQUAL),
+    "*": (INDEPENDENT, 1, 1, 0),
+    "/": (INDEPENDENT, 1, -1, 0),
+    "square": (INDEPENDENT, 2, 0, 0),
+    "sqrt": (INDEPENDENT, 0.5, 0, 0),
     "pow": (constraint_check.EXPONENT, 0, 0, 0),
-    "greater": (ALL_ALIKE, 0, 0, 0),
-    "if": (constraint_check.LAST_TWO_ALIKE, 0, 1, 0),
+    "greater": (ALL_EQUAL, 0, 0, 0),
+    "if": (constraint_check.LAST_TWO_EQUAL, 0, 1, 0),
 }
-_PURE = (ALL_PURE, 0, 0, 0)
+_DIMENSIONLESS = (DIMENSIONLESS, 0, 0, 0)
 
 
 @dataclass(frozen=True)
-class Rules:
+class StructureConstraints:
     nesting: Mapping[tuple[str, str], int]
     arguments: Mapping[str, Sequence[int]]
     dimensions: Dimensions | None
-    own: Sequence[Own]
+    custom_operators: Sequence[CustomOperator]
 
-    def of_columns(self, columns: Sequence[int]) -> "Rules":
+    def select_columns(self, columns: Sequence[int]) -> "StructureConstraints":
         if self.dimensions is None:
             return self
         features = self.dimensions.features[list(columns)]
         return replace(self, dimensions=self.dimensions._replace(features=features))
 
-    def tables(self, operators: Sequence[Operator]) -> RuleTables:
+    def tables(self, operators: Sequence[Operator]) -> ConstraintTables:
         numbers = {operator.name: number for number, operator in enumerate(operators)}
         nesting = [
-            (numbers[outer], numbers[inner], most)
-            for (outer, inner), most in self.nesting.items()
+            (numbers[outer], numbers[inner], depth)
+            for (outer, inner), depth in self.nesting.items()
             if outer in numbers and inner in numbers
         ]
         arguments = [
-            (each.size, *[*self.arguments.get(each.name, ()), *[MOST_NODES] * 3][:3])
+            (each.size, *[*self.arguments.get(each.name, ()), *[MAX_TREE_NODES] * 3][:3])
             for each in (operators if self.arguments else ())
         ]
-        columns, target = self.dimensions.mixed() if self.dimensions else (np.empty(0), 0.0)
-        return RuleTables(
+        columns, target = self.dimensions.as_scalars() if self.dimensions else (np.empty(0), 0.0)
+        return ConstraintTables(
             np.array(nesting, np.int32).reshape(-1, 3),
             np.array(arguments, np.int32).reshape(-1, 4),
-            np.array([_powers(each.name) for each in operators], np.float64),
+            np.array([_unit_rule(each.name) for each in operators], np.float64),
             columns,
-            ANY if self.dimensions and self.dimensions.frees_constants else 0.0,
+            ANY if self.dimensions and self.dimensions.constants_have_units else 0.0,
             target,
         )
 
     @functools.cached_property
-    def _on_host(self) -> tuple[list[Operator], RuleTables]:
-        operators = [*OPERATORS.values(), *(each.operator for each in self.own)]
+    def _host_tables(self) -> tuple[list[Operator], ConstraintTables]:
+        operators = [*OPERATORS.values(), *(each.operator for each in self.custom_operators)]
         return operators, self.tables(operators)
 
-    def allow(self, formula: Formula) -> bool:
-        operators, tables = self._on_host
-        return constraint_check.obeys(_tree(formula, operators), [0.0] * len(formula), tables)
+    def allows(self, formula: Formula) -> bool:
+        operators, tables = self._host_tables
+        return constraint_check.satisfies(_encode(formula, operators), [0.0] * len(formula), tables)
 
 
-NO_RULES = Rules({}, {}, None, ())
+NO_CONSTRAINTS = StructureConstraints({}, {}, None, ())
 
 
-def _tree(formula: Formula, operators: Sequence[Operator]) -> list[int]:
+def _encode(formula: Formula, operators: Sequence[Operator]) -> list[int]:
     """Of a constant, only an exponent's value and a 0 matter."""
-    tame = (1.0 if isinstance(n, float) and n and not 1e-30 < abs(n) < 1e30 else n for n in formula)
-    tree = encode(tuple(tame), operators, len(formula))
+    in_range = (
+        1.0 if isinstance(n, float) and n and not 1e-30 < abs(n) < 1e30 else n for n in formula
+    )
+    tree = encode(tuple(in_range), operators, len(formula))
     assert tree is not None
     return tree.tolist()
 
 
-def _powers(name: str) -> tuple[float, ...]:
+def _unit_rule(name: str) -> tuple[float, ...]:
     """Those of the user's operator follow from trying its body on some dimensions."""
-    if not isinstance(name, Own):
-        return _POWERS.get(name, _PURE)
+    if not isinstance(name, CustomOperator):
+        return _UNIT_RULES.get(name, _DIMENSIONLESS)
     operators = list(OPERATORS.values())
-    tables, tree = NO_RULES.tables(operators), _tree(name.body, operators)
+    tables, tree = NO_CONSTRAINTS.tables(operators), _encode(name.body, operators)
 
     def result(arguments: Any) -> float:
         return constraint_check.dimension(
@@ -105,8 +107,12 @@ def _powers(name: str) -> tuple[float, ...]:
         )
 
     if all(abs(result(row)) < ANY for row in np.eye(3)):
-        return UNTIED, *map(result, np.eye(3))
-    return _PURE if (power := result(np.ones(3))) in (ANY, CLASH) else (ALL_ALIKE, power, 0, 0)
+        return INDEPENDENT, *map(result, np.eye(3))
+    return (
+        _DIMENSIONLESS
+        if (power := result(np.ones(3))) in (ANY, MISMATCH)
+        else (ALL_EQUAL, power, 0, 0)
+    )
 
 
 def by_operator(what: str, given: object, known: Collection[str]) -> dict[str, Any]:
@@ -121,14 +127,14 @@ def by_operator(what: str, given: object, known: Collection[str]) -> dict[str, A
     return named
 
 
-def rules_of(
+def build_constraints(
     shape: Shape, operators: Sequence[Operator], dimensions: Dimensions | None
-) -> Rules | None:
+) -> StructureConstraints | None:
     arities = {operator.name: operator.arity for operator in operators}
     nesting = {
-        (outer, inner): whole_number(f"The nesting of {inner} in {outer}", most, 0, MOST_NODES)
+        (outer, inner): check_int(f"The nesting of {inner} in {outer}", depth, 0, MAX_TREE_NODES)
         for outer, inners in by_operator("nesting", shape.nesting, arities).items()
-        for inner, most in by_operator(f"nesting[{outer!r}]", inners, arities).items()
+        for inner, depth in by_operator(f"nesting[{outer!r}]", inners, arities).items()
     }
     arguments = {
         name: _argument_sizes(name, sizes, arities[name])
@@ -138,9 +144,11 @@ def rules_of(
         as_pow = {"square": "pow"}
         nesting |= {(as_pow.get(a, a), as_pow.get(b, b)): n for (a, b), n in nesting.items()}
         arguments |= {as_pow.get(name, name): sizes for name, sizes in arguments.items()}
-    own = [name for name in arities if isinstance(name, Own)]
+    custom = [name for name in arities if isinstance(name, CustomOperator)]
     return (
-        Rules(nesting, arguments, dimensions, own) if nesting or arguments or dimensions else None
+        StructureConstraints(nesting, arguments, dimensions, custom)
+        if nesting or arguments or dimensions
+        else None
     )
 
 
@@ -148,9 +156,9 @@ def _argument_sizes(name: str, sizes: object, arity: int) -> list[int]:
     each = list(sizes) if isinstance(sizes, list | tuple) else [sizes] * arity
     if len(each) != arity:
         raise InputError(f"argument_sizes has {len(each)} limits for {name}. It needs {arity}.")
-    words = {None: MOST_NODES, "constant": constraint_check.ONLY_A_CONSTANT}
+    words = {None: MAX_TREE_NODES, "constant": constraint_check.CONSTANT_ONLY}
     what = f"An argument size of {name}, unless it is 'constant' or None,"
     return [
-        words[size] if size in tuple(words) else whole_number(what, size, 1, MOST_NODES)
+        words[size] if size in tuple(words) else check_int(what, size, 1, MAX_TREE_NODES)
         for size in each
     ]

@@ -13,28 +13,28 @@ from numpy.typing import NDArray
 from warpbreed.errors import InputError
 from warpbreed.expressions.formula import (
     Column,
+    CustomOperator,
     Formula,
-    Own,
     arguments_of,
     arity,
     columns_of,
     encode,
     operator_named,
-    renumbered,
+    renumber_columns,
     size,
-    substituted,
+    substitute_columns,
 )
-from warpbreed.expressions.parsing import parsed
+from warpbreed.expressions.parsing import parse_formula
 from warpbreed.expressions.rewriting import in_search_units
-from warpbreed.expressions.tracing import Term, Unwritable
+from warpbreed.expressions.tracing import NotAFormula, TracedValue
 from warpbreed.fitness.linear_scaling import INTERCEPT, SLOPE
 from warpbreed.machine.autodiff import TAG_MASK
 from warpbreed.machine.operators import Operator
 from warpbreed.spaces.trees.nodes import is_constant
-from warpbreed.spaces.trees.template import Frame, Framing
-from warpbreed.text import shown
+from warpbreed.spaces.trees.template import TemplateNodes, TreeTemplate
+from warpbreed.text import quoted
 
-MOST_HOLES, _MOST_NODES = 8, 400
+MAX_HOLES, _MAX_TEMPLATE_NODES = 8, 400
 
 
 class Template(NamedTuple):
@@ -52,67 +52,73 @@ class Template(NamedTuple):
         return max(self.body.count(Column(len(self.columns) + k)) for k in range(len(self.holes)))
 
     @property
-    def name(self) -> Own:
+    def name(self) -> CustomOperator:
         count = len(self.columns) + len(self.holes)
-        return Own("<template>", count, self.body, size(self.body) - count)
+        return CustomOperator("<template>", count, self.body, size(self.body) - count)
 
-    def room(self, max_size: int) -> int:
+    def max_genome_size(self, max_size: int) -> int:
         """The largest size of a genome."""
         spare = max_size - size(self.body)
         if spare < 0:
             raise InputError(f"max_size is {max_size}, but the template needs {size(self.body)}.")
         return spare // self.repeats + 2 * len(self.holes) - 1
 
-    def framing(self, operators: Sequence[Operator], scales: NDArray[Any]) -> Framing:
+    def tree_template(self, operators: Sequence[Operator], scales: NDArray[Any]) -> TreeTemplate:
         body = in_search_units(self.body, np.append(scales, [1.0] * len(self.holes)))
         names = [operator.name for operator in operators]
         wanted = dict.fromkeys(node for node in body if isinstance(node, str) and node not in names)
-        further = tuple(map(operator_named, wanted))
-        nodes = encode(body, [*operators, *further], len(body))
+        extra = tuple(map(operator_named, wanted))
+        nodes = encode(body, [*operators, *extra], len(body))
         if nodes is None:
             raise InputError("The template or a column of it is over 1e38. Use other units.")
         nodes[list(map(is_constant, nodes))] &= ~TAG_MASK  # or they would be fitted
         holes = np.zeros((len(self.holes), 1 + len(self.columns)), np.int32)
         for row, columns in zip(holes, self.holes, strict=True):
             row[: 1 + len(columns)] = len(columns), *columns
-        return Framing(Frame(nodes, holes, len(self.columns)), further, self.repeats)
+        return TreeTemplate(TemplateNodes(nodes, holes, len(self.columns)), extra, self.repeats)
 
     def formula_of(self, genome: Formula, scales: NDArray[Any]) -> Formula:
         """As `frame.fill` reads it."""
         count = len(self.holes)
         assert all(arity(node) == 2 for node in genome[: count - 1])
         holes = (
-            substituted(
-                part, [(Column(own[k % len(own)]) if own else 1.0,) for k in range(len(scales))]
+            substitute_columns(
+                part,
+                [
+                    (Column(allowed[k % len(allowed)]) if allowed else 1.0,)
+                    for k in range(len(scales))
+                ],
             )
-            for part, own in zip(arguments_of(genome[count - 1 :], count), self.holes, strict=True)
+            for part, allowed in zip(
+                arguments_of(genome[count - 1 :], count), self.holes, strict=True
+            )
         )
         columns = in_search_units(tuple(map(Column, range(len(self.columns)))), scales)
         return (self.name, *columns, *(node for hole in holes for node in hole))
 
     @property
-    def free(self) -> int:
+    def scaling_form(self) -> int:
         """The form of linear scaling that the holes can take in."""
-        return sum(part for part in (SLOPE, INTERCEPT) if self._takers(self.body, part))
+        return sum(part for part in (SLOPE, INTERCEPT) if self._absorbing_holes(self.body, part))
 
     def scaled(self, formula: Formula, slope: float | None, intercept: float | None) -> Formula:
         arguments = arguments_of(formula)
         if slope is not None:
-            for at in self._takers(self.body, SLOPE):
-                arguments[at] = ("*", slope, *arguments[at])
+            for i in self._absorbing_holes(self.body, SLOPE):
+                arguments[i] = ("*", slope, *arguments[i])
         if intercept is not None:
-            for at in self._takers(self.body, INTERCEPT):
-                arguments[at] = ("+", *arguments[at], intercept)
+            for i in self._absorbing_holes(self.body, INTERCEPT):
+                arguments[i] = ("+", *arguments[i], intercept)
         return (formula[0], *(node for argument in arguments for node in argument))
 
-    def _takers(self, part: Formula, change: int) -> list[int]:
+    def _absorbing_holes(self, part: Formula, change: int) -> list[int]:
         """The holes to multiply, or the one to add to, so as to do that to this part."""
         root = part[0]
         if isinstance(root, Column):
             return [root.number] * (root.number >= len(self.columns) and self.body.count(root) == 1)
         if root not in ("+", "-", "*", "/", "neg"):
             return []
-        first, *others = (self._takers(each, change) for each in arguments_of(part))
+        first, *others = (self._absorbing_holes(each, change) for each in arguments_of(part))
         if change == INTERCEPT:
             return first or others[0] if root == "+" else first * (root == "-")
         if root in ("+", "-"):
@@ -120,34 +126,34 @@ class Template(NamedTuple):
         return first or (others[0] if root == "*" else [])
 
 
-def written_out(formula: Formula) -> Formula:
+def expand_template(formula: Formula) -> Formula:
     """With its template, if it has one, as plain operators."""
     root = formula[0]
-    if isinstance(root, Own) and root == "<template>":
-        return substituted(root.body, arguments_of(formula))
+    if isinstance(root, CustomOperator) and root == "<template>":
+        return substitute_columns(root.body, arguments_of(formula))
     return formula
 
 
-def read_template(text: str, names: Sequence[str], own: Sequence[Own]) -> Template:
+def parse_template(text: str, names: Sequence[str], custom: Sequence[CustomOperator]) -> Template:
     holes: dict[str, list[int]] = {}
 
-    def hole(name: str, arguments: list[Term]) -> Term:
+    def hole(name: str, arguments: list[TracedValue]) -> TracedValue:
         roots = [argument.formula[0] for argument in arguments]
         columns = [root.number for root in roots if isinstance(root, Column)]
         if len(columns) < len(roots) or max(columns, default=0) >= len(names):
-            raise Unwritable(f"the arguments of the unknown function {name} must be columns")
+            raise NotAFormula(f"the arguments of the unknown function {name} must be columns")
         if holes.setdefault(name, columns) != columns:
-            raise Unwritable(f"{name} has two lists of arguments. Give each a name of its own")
-        return Term((Column(len(names) + list(holes).index(name)),))
+            raise NotAFormula(f"{name} has two lists of arguments. Give each a name of its own")
+        return TracedValue((Column(len(names) + list(holes).index(name)),))
 
-    body = parsed("The template", text, names, own, hole)
-    if not 0 < len(holes) <= MOST_HOLES or len(body) > _MOST_NODES:
+    body = parse_formula("The template", text, names, custom, hole)
+    if not 0 < len(holes) <= MAX_HOLES or len(body) > _MAX_TEMPLATE_NODES:
         raise InputError(
-            f"The template {shown(text)} needs 1 to {MOST_HOLES} unknown functions, such as f(x), "
-            f"and at most {_MOST_NODES} nodes. A whole formula can be a guess."
+            f"The template {quoted(text)} needs 1 to {MAX_HOLES} unknown functions, such as f(x), "
+            f"and at most {_MAX_TEMPLATE_NODES} nodes. A whole formula can be a guess."
         )
     named = {*columns_of(body), *(column for columns in holes.values() for column in columns)}
     columns = [number for number in sorted(named) if number < len(names)] or [0]
-    places = {old: new for new, old in enumerate([*columns, *range(len(names), max(named) + 1)])}
-    own_columns = [[places[column] for column in dict.fromkeys(each)] for each in holes.values()]
-    return Template(columns, renumbered(body, places), own_columns)
+    indexes = {old: new for new, old in enumerate([*columns, *range(len(names), max(named) + 1)])}
+    hole_columns = [[indexes[column] for column in dict.fromkeys(each)] for each in holes.values()]
+    return Template(columns, renumber_columns(body, indexes), hole_columns)

@@ -8,87 +8,93 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from warpbreed.errors import InputError, share, whole_number
-from warpbreed.formats.columns.features import Inputs
+from warpbreed.errors import InputError, check_fraction, check_int
+from warpbreed.formats.columns.features import ModelInputs
 from warpbreed.formats.source import require_shape
-from warpbreed.symbolic.model import Classes, Problem
-from warpbreed.symbolic.options import Settings
-from warpbreed.text import distinct
+from warpbreed.symbolic.model import Classes, TrainingData
+from warpbreed.symbolic.options import FitOptions
+from warpbreed.text import unique_names
 
-MOST_OUTPUTS = 100
-_VALIDATION_OF_SERIES, _FEWEST_TO_HOLD_BACK = 0.2, 10
+MAX_OUTPUTS = 100
+_SERIES_VALIDATION, _MIN_VALIDATION_ROWS = 0.2, 10
 
 
-def prepared(problem: Problem, settings: Settings) -> tuple[Problem, Problem | None]:
-    if len(problem.targets) > MOST_OUTPUTS:
-        raise InputError(f"There are {len(problem.targets):,} targets. Fit at most {MOST_OUTPUTS}.")
-    if problem.sigma is not None and problem.weights is not None:
+def preprocess(
+    training: TrainingData, options: FitOptions
+) -> tuple[TrainingData, TrainingData | None]:
+    if len(training.targets) > MAX_OUTPUTS:
+        raise InputError(f"There are {len(training.targets):,} targets. Fit at most {MAX_OUTPUTS}.")
+    if training.sigma is not None and training.weights is not None:
         raise InputError("Error bars and weights both say what a row counts for. Give only one.")
-    if problem.sigma is not None and not np.all((problem.sigma > 0) | np.isnan(problem.sigma)):
+    if training.sigma is not None and not np.all((training.sigma > 0) | np.isnan(training.sigma)):
         raise InputError("An error bar (sigma) is 0 or negative. Correct it, or remove that row.")
-    if problem.weights is not None and np.any(problem.weights < 0):
+    if training.weights is not None and np.any(training.weights < 0):
         raise InputError("A row has a negative weight. Give weights of 0 or more.")
-    if settings.lags is not None:
-        problem = _lagged(problem, settings.lags)
-    if problem.weights is not None and not problem.weights.all():
-        if not problem.weights.any():
+    if options.lags is not None:
+        training = _with_lags(training, options.lags)
+    if training.weights is not None and not training.weights.all():
+        if not training.weights.any():
             raise InputError("All weights are zero. Give some rows a weight above 0.")
-        problem = problem.of_rows(problem.weights > 0)
-    rows = len(problem.values)
-    held = 0 if settings.lags is None else int(rows * _VALIDATION_OF_SERIES)
-    held *= held >= _FEWEST_TO_HOLD_BACK
-    if settings.validation is not None:
-        held = int(rows * share("validation", settings.validation, 0.9))
-    if not held:
-        return problem, None
-    return problem.of_rows(slice(rows - held)), problem.of_rows(slice(rows - held, rows))
+        training = training.select_rows(training.weights > 0)
+    rows = len(training.values)
+    held_out = 0 if options.lags is None else int(rows * _SERIES_VALIDATION)
+    held_out *= held_out >= _MIN_VALIDATION_ROWS
+    if options.validation is not None:
+        held_out = int(rows * check_fraction("validation", options.validation, 0.9))
+    if not held_out:
+        return training, None
+    return training.select_rows(slice(rows - held_out)), training.select_rows(
+        slice(rows - held_out, rows)
+    )
 
 
-def _lagged(problem: Problem, given: object) -> Problem:
-    (rows, _), inputs = problem.features.shape, problem.inputs
+def _with_lags(training: TrainingData, given: object) -> TrainingData:
+    (rows, _), inputs = training.features.shape, training.inputs
     if rows < 3:
         raise InputError(f"lags needs 3 rows or more, but there are {rows}.")
     if isinstance(given, list | tuple | range | np.ndarray):
-        lags = sorted({whole_number("lags", lag, 0, rows - 2) for lag in given})
+        lags = sorted({check_int("lags", lag, 0, rows - 2) for lag in given})
     else:
-        lags = list(range(1, whole_number("lags", given, 1, rows - 2) + 1))
+        lags = list(range(1, check_int("lags", given, 1, rows - 2) + 1))
     require_shape("The table with its lags", rows, len(lags) * len(inputs.features))
 
-    def is_target(at: int) -> bool:
-        if problem.classes and inputs.features[at].column == problem.classes.name:
+    def is_target(i: int) -> bool:
+        if training.classes and inputs.features[i].column == training.classes.name:
             return True
-        return any(np.array_equal(problem.features[:, at], v, True) for v in problem.values.T)
+        return any(np.array_equal(training.features[:, i], v, True) for v in training.values.T)
 
     columns = range(len(inputs.features))
-    pairs = [(at, lag) for at in columns for lag in lags if lag or not is_target(at)]
+    pairs = [(i, lag) for i in columns for lag in lags if lag or not is_target(i)]
     if not pairs:
         raise InputError("lags leaves no column to predict from. Give a lag of 1 or more.")
-    names = distinct([inputs.features[at].name + f"_lag{lag}" * bool(lag) for at, lag in pairs])
+    names = unique_names([inputs.features[i].name + f"_lag{lag}" * bool(lag) for i, lag in pairs])
     features = [
-        inputs.features[at]._replace(name=name, lag=lag)
-        for (at, lag), name in zip(pairs, names, strict=True)
+        inputs.features[i]._replace(name=name, lag=lag)
+        for (i, lag), name in zip(pairs, names, strict=True)
     ]
     values = np.column_stack(
-        [problem.features[lags[-1] - lag : rows - lag, at] for at, lag in pairs]
+        [training.features[lags[-1] - lag : rows - lag, i] for i, lag in pairs]
     )
-    problem = problem.of_rows(slice(lags[-1], rows))
-    problem = problem._replace(inputs=inputs._replace(features=features), features=values)
-    arrays = (a for a in (values, problem.values, problem.weights, problem.sigma) if a is not None)
-    is_whole = np.isfinite(np.column_stack(list(arrays))).all(axis=1)
-    if not is_whole.any():
+    training = training.select_rows(slice(lags[-1], rows))
+    training = training._replace(inputs=inputs._replace(features=features), features=values)
+    arrays = (
+        a for a in (values, training.values, training.weights, training.sigma) if a is not None
+    )
+    is_complete = np.isfinite(np.column_stack(list(arrays))).all(axis=1)
+    if not is_complete.any():
         raise InputError("Every row has a missing value within its lags. Use fewer lags.")
-    return problem.of_rows(is_whole)
+    return training.select_rows(is_complete)
 
 
-def class_problem(
-    inputs: Inputs,
+def classification_data(
+    inputs: ModelInputs,
     features: NDArray[np.float64],
     name: str,
     labels: list[object],
     codes: NDArray[np.intp],
     weights: NDArray[np.float64] | None,
     class_weight: object = None,
-) -> Problem:
+) -> TrainingData:
     """`codes` are places in `labels`, or -1 where the class is missing."""
     known = codes >= 0
     totals = np.bincount(
@@ -98,20 +104,20 @@ def class_problem(
         raise InputError(
             f"{name!r} has only one class, or zero weight on all others. A classifier needs two."
         )
-    if len(labels) > MOST_OUTPUTS:
+    if len(labels) > MAX_OUTPUTS:
         raise InputError(
-            f"{name!r} has {len(labels):,} classes, and the limit is {MOST_OUTPUTS}. Merge some, "
+            f"{name!r} has {len(labels):,} classes, and the limit is {MAX_OUTPUTS}. Merge some, "
             "or fit it as a number."
         )
     if class_weight is not None:
         factors = _class_weights(class_weight, labels, totals)
         weights = factors[codes] * (1 if weights is None else weights)
-        return class_problem(inputs, features, name, labels, codes, weights)
+        return classification_data(inputs, features, name, labels, codes, weights)
     fitted = list(range(len(labels)))[len(labels) == 2 :]
     values = np.where(known[:, None], codes[:, None] == fitted, np.nan)
-    targets = distinct([f"logit_{labels[at]}" for at in fitted])
+    targets = unique_names([f"logit_{labels[i]}" for i in fitted])
     classes = Classes(name, labels, (totals / totals.sum()).tolist())
-    return Problem(inputs, features, targets, values, weights, None, classes)
+    return TrainingData(inputs, features, targets, values, weights, None, classes)
 
 
 def _class_weights(given: object, labels: list[object], totals: NDArray[Any]) -> NDArray[Any]:
@@ -122,7 +128,9 @@ def _class_weights(given: object, labels: list[object], totals: NDArray[Any]) ->
         raise InputError(
             f"class_weight must be 'balanced', or a dict with keys from {labels}, not {given!r}."
         )
-    return np.array([share("A class_weight", given.get(label, 1), 1e30) for label in labels])
+    return np.array(
+        [check_fraction("A class_weight", given.get(label, 1), 1e30) for label in labels]
+    )
 
 
 # A column whose largest value is outside this range is searched in other units, or the product

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from warpbreed.expressions.formula import Column, Formula, Node, evaluate, exponent_places, fold
+from warpbreed.expressions.formula import Column, Formula, Node, evaluate, exponent_indexes, fold
 from warpbreed.expressions.rationals import simple_cost, simple_values
-from warpbreed.expressions.simplify import LONGEST
+from warpbreed.expressions.simplify import MAX_SIMPLIFIED_NODES
 from warpbreed.machine.autodiff import Dual, DualPrimitives
 from warpbreed.machine.reference import NUMPY
 from warpbreed.symbolic.data.dataset import Sample
@@ -20,18 +20,18 @@ from warpbreed.symbolic.data.dataset import Sample
 _DUALS = DualPrimitives(NUMPY)
 
 
-class Linear(NamedTuple):
+class Linearization(NamedTuple):
     loss: float
     noise: float
     residuals: NDArray[np.float64]
-    slopes: NDArray[np.float64]  # a row of length 1 for each constant
-    lengths: NDArray[np.float64]  # before that
+    jacobian: NDArray[np.float64]  # a row of length 1 for each constant
+    norms: NDArray[np.float64]  # before that
 
 
-def linearized(sample: Sample, formula: Formula, places: list[int]) -> Linear:
-    seeds = dict(zip(places, np.eye(len(places))[:, :, None], strict=True))
+def linearize(sample: Sample, formula: Formula, indexes: list[int]) -> Linearization:
+    seeds = dict(zip(indexes, np.eye(len(indexes))[:, :, None], strict=True))
     # In the order in which `fold` meets them.
-    leaves = (at for at in reversed(range(len(formula))) if not isinstance(formula[at], str))
+    leaves = (i for i in reversed(range(len(formula))) if not isinstance(formula[i], str))
 
     def leaf(node: Column | float) -> Dual:
         seed = seeds.get(next(leaves))
@@ -39,66 +39,71 @@ def linearized(sample: Sample, formula: Formula, places: list[int]) -> Linear:
         return Dual(value, () if seed is None else (seed,))
 
     output = fold(formula, leaf, lambda operator, duals: operator.define(_DUALS, *duals))
-    residuals, scales = sample.as_squares(output.value)
-    slopes = np.nan_to_num(
-        sum(output.tangents, np.zeros((len(places), 1))) * scales, posinf=0, neginf=0
+    residuals, scales = sample.scaled_residuals(output.value)
+    jacobian = np.nan_to_num(
+        sum(output.tangents, np.zeros((len(indexes), 1))) * scales, posinf=0, neginf=0
     )
-    largest = np.abs(slopes).max(axis=1, keepdims=True, initial=1e-300)
-    norms = np.linalg.norm(slopes / largest, axis=1, keepdims=True).clip(1)
+    largest = np.abs(jacobian).max(axis=1, keepdims=True, initial=1e-300)
+    norms = np.linalg.norm(jacobian / largest, axis=1, keepdims=True).clip(1)
     loss = noise = float(residuals @ residuals) / len(residuals)
-    if sample.other is not None:
+    if sample.custom_loss is not None:
         loss, noise = sample.loss(output.value), sample.noise(output.value)
-    return Linear(loss, noise, residuals, slopes / largest / norms, (largest * norms)[:, 0])
+    return Linearization(
+        loss, noise, residuals, jacobian / largest / norms, (largest * norms)[:, 0]
+    )
 
 
 _NOISE_FLOOR = 1e-22
-_MOST_FITTED = 64  # constants; the time grows with their square
-_LEAST_STEPS, _MOST_STEPS, _MOST_ROUNDS = 3, 30, 4
-_LEAST_GAIN = 0.25  # nats, of a step
+_MAX_FITTED = 64  # constants; the time grows with their square
+_MIN_STEPS, _MAX_STEPS, _MAX_SNAP_ROUNDS = 3, 30, 4
+_MIN_GAIN = 0.25  # nats, of a step
 _SHORT_TABLE = 100  # rows; in a longer one, few rows steer the constants alone
-_MOST_SURPRISE = 4.5  # nats: a simple value must be within three standard errors
-_ROUNDING_SURPRISE = 0.5  # nats: rounding may move a constant by one standard error
+_MAX_SNAP_NATS = 4.5  # nats: a simple value must be within three standard errors
+_ROUNDING_NATS = 0.5  # nats: rounding may move a constant by one standard error
 
 
-def free_places(formula: Formula, keep: Callable[[int], bool] | None = None) -> list[int]:
+def free_indexes(formula: Formula, keep: Callable[[int], bool] | None = None) -> list[int]:
     """The constants that are not simple, or are not to be kept although they are."""
     return [
-        at
-        for at, node in enumerate(formula)
-        if isinstance(node, float) and (simple_cost(node) is None or (keep and not keep(at)))
-    ][:_MOST_FITTED]
+        i
+        for i, node in enumerate(formula)
+        if isinstance(node, float) and (simple_cost(node) is None or (keep and not keep(i)))
+    ][:_MAX_FITTED]
 
 
-class Polisher:
+class ConstantOptimizer:
     def __init__(
         self, sample: Sample, simplify: Callable[[Formula], Formula], node_cost: float
     ) -> None:
         self._sample, self._simplify, self._node_cost = sample, simplify, node_cost
 
-    def fitted(self, formula: Formula) -> tuple[Formula, float]:
+    def fit(self, formula: Formula) -> tuple[Formula, float]:
         """With the best constants, and its loss. Simple exponents stay as they are."""
-        places = free_places(formula, set(exponent_places(formula)).__contains__)
-        formula, linear = self._fit(formula, places)
+        indexes = free_indexes(formula, set(exponent_indexes(formula)).__contains__)
+        formula, linear = self._levenberg_marquardt(formula, indexes)
         return formula, linear.loss
 
-    def snapped(self, formula: Formula, loss: float) -> Formula:
+    def snap(self, formula: Formula, loss: float) -> Formula:
         """Drop the terms and simplify the constants that the data does not insist on."""
         # One that is too long to simplify would keep its terms, as 0*x, after seconds of trials.
-        for _ in range(_MOST_ROUNDS if 1 < len(formula) <= LONGEST else 0):
-            places = free_places(formula)
-            linear = self._linear(formula, places)
-            if not (places and math.isfinite(linear.loss)):
+        for _ in range(_MAX_SNAP_ROUNDS if 1 < len(formula) <= MAX_SIMPLIFIED_NODES else 0):
+            indexes = free_indexes(formula)
+            linear = self._linearize(formula, indexes)
+            if not (indexes and math.isfinite(linear.loss)):
                 break
             variance = self._variance(
-                (linear.noise if self._sample.other else loss) * self._optimism(linear), len(places)
+                (linear.noise if self._sample.custom_loss else loss) * self._optimism(linear),
+                len(indexes),
             )
-            snaps = self._snaps(formula, places, linear, variance)
+            snaps = self._snaps(formula, indexes, linear, variance)
             # The linear model may mislead, so what it suggests is tried: all of it, and then less.
             for count in sorted(
                 {len(snaps), len(snaps) // 2, 1} & set(range(1, len(snaps) + 1)), reverse=True
             ):
                 trial, fixed, allowed = snaps[count - 1]
-                trial, fit = self._fit(trial, [at for at in places if at not in fixed])
+                trial, fit = self._levenberg_marquardt(
+                    trial, [i for i in indexes if i not in fixed]
+                )
                 if (fit.loss - loss) / (2 * variance) <= allowed + 0.5:
                     formula, loss = self._simplify(trial), fit.loss
                     break
@@ -106,27 +111,32 @@ class Polisher:
                 break
         return formula
 
-    def rounded(self, formula: Formula) -> Formula:
+    def round(self, formula: Formula) -> Formula:
         """Leave each constant the digits that matter. Later ones make up for earlier ones."""
-        places = free_places(formula, lambda at: len(repr(formula[at])) < 8)
-        linear = self._linear(formula, places)
-        if not (places and math.isfinite(linear.loss)):
+        indexes = free_indexes(formula, lambda i: len(repr(formula[i])) < 8)
+        linear = self._linearize(formula, indexes)
+        if not (indexes and math.isfinite(linear.loss)):
             return formula
         # An exact fit stays one, and the error of any other grows by about 1% at most.
         allowed = min(
-            2 * _ROUNDING_SURPRISE * self._variance(linear.noise, 0),
-            linear.noise * 1e-2 / len(places),
+            2 * _ROUNDING_NATS * self._variance(linear.noise, 0),
+            linear.noise * 1e-2 / len(indexes),
         )
         allowed = max(allowed, _NOISE_FLOOR)
         for caution in (1.0, 1e-2, 1e-4):
-            values, spread = _numbers(formula, places), self._covariance(linear, 1e-6 / caution)
-            for k in np.argsort(-np.abs(values) * linear.lengths):
-                reach = math.sqrt(max(spread[k, k], 0) * allowed * caution) / linear.lengths[k]
+            values, covariance = (
+                _values_at(formula, indexes),
+                self._covariance(linear, 1e-6 / caution),
+            )
+            for k in np.argsort(-np.abs(values) * linear.norms):
+                tolerance = (
+                    math.sqrt(max(covariance[k, k], 0) * allowed * caution) / linear.norms[k]
+                )
                 shorter = (float(f"{values[k]:.{digits}g}") for digits in range(2, 18))
-                short = next((v for v in shorter if abs(v - values[k]) <= reach), values[k])
-                values, spread = _given(values, spread, linear.lengths, k, short)
-            trial = _with(formula, places, values)
-            if self.loss(trial) <= linear.loss + 2 * len(places) * allowed:
+                short = next((v for v in shorter if abs(v - values[k]) <= tolerance), values[k])
+                values, covariance = _condition_on(values, covariance, linear.norms, k, short)
+            trial = _with_values(formula, indexes, values)
+            if self.loss(trial) <= linear.loss + 2 * len(indexes) * allowed:
                 return trial
         return formula
 
@@ -137,100 +147,106 @@ class Polisher:
         """How many times higher the loss of a short table is if each row in turn is left out."""
         if len(self._sample.values) > _SHORT_TABLE:
             return 1.0
-        return self._optimism(self._linear(formula, free_places(formula)))
+        return self._optimism(self._linearize(formula, free_indexes(formula)))
 
-    def _optimism(self, linear: Linear) -> float:
+    def _optimism(self, linear: Linearization) -> float:
         """Two constants can fit the two largest rows exactly, whatever the law."""
-        is_short = len(linear.residuals) <= _SHORT_TABLE and self._sample.other is None
+        is_short = len(linear.residuals) <= _SHORT_TABLE and self._sample.custom_loss is None
         if not (is_short and 0 < linear.loss < math.inf):
             return 1.0
-        spread = self._covariance(linear, 1e-12) / len(linear.residuals)
-        leverages = np.sum(linear.slopes * (spread @ linear.slopes), axis=0).clip(0, 1 - 1e-4)
+        covariance = self._covariance(linear, 1e-12) / len(linear.residuals)
+        leverages = np.sum(linear.jacobian * (covariance @ linear.jacobian), axis=0).clip(
+            0, 1 - 1e-4
+        )
         return float(np.square(linear.residuals / (1 - leverages)).mean()) / linear.loss
 
     def _variance(self, loss: float, constants: int) -> float:
         """A loss this much higher, times two, is one nat less likely."""
-        if (other := self._sample.other) and other.loss.is_of_logits:
-            return 0.5 / (len(self._sample.values) * other.constant_loss)
+        if (custom_loss := self._sample.custom_loss) and custom_loss.loss.takes_logits:
+            return 0.5 / (len(self._sample.values) * custom_loss.constant_loss)
         return max(loss, _NOISE_FLOOR) / max(len(self._sample.values) - constants, 1)
 
-    def _covariance(self, linear: Linear, ridge: float) -> NDArray[np.float64]:
+    def _covariance(self, linear: Linearization, ridge: float) -> NDArray[np.float64]:
         """Of the constants times their lengths, for each unit of loss."""
-        gram = linear.slopes @ linear.slopes.T
+        gram = linear.jacobian @ linear.jacobian.T
         return np.linalg.inv(gram + ridge * np.eye(len(gram))) * len(linear.residuals)
 
     def _snaps(
-        self, formula: Formula, places: list[int], linear: Linear, variance: float
+        self, formula: Formula, indexes: list[int], linear: Linearization, variance: float
     ) -> list[tuple[Formula, set[int], float]]:
         """Ever simpler formulas, with their fixed places and the nats that those may cost."""
-        values, lengths = _numbers(formula, places), linear.lengths
-        spread, allowed = self._covariance(linear, 1e-14) * variance, 0.0
+        values, norms = _values_at(formula, indexes), linear.norms
+        covariance, allowed = self._covariance(linear, 1e-14) * variance, 0.0
         fixed: set[int] = set()
         snaps: list[tuple[Formula, set[int], float]] = []
-        while len(fixed) < len(places):
+        while len(fixed) < len(indexes):
             options = []
-            for k in (k for k, at in enumerate(places) if at not in fixed):
+            for k in (k for k, i in enumerate(indexes) if i not in fixed):
                 number = float(values[k])
                 error = max(
-                    math.sqrt(max(spread[k, k], 0)) / lengths[k], 1e-12 * abs(number), 1e-300
+                    math.sqrt(max(covariance[k, k], 0)) / norms[k], 1e-12 * abs(number), 1e-300
                 )
                 free_cost = 1 + math.log1p(abs(number) / error)
                 for value, cost in [(0.0, -2 * self._node_cost), *simple_values(number)]:
                     distance = abs(value - number) / error
-                    surprise, gain = distance * distance / 2, min(free_cost - cost, _MOST_SURPRISE)
-                    if surprise < gain:
-                        options.append((surprise + cost, k, value, gain))
+                    misfit, gain = distance * distance / 2, min(free_cost - cost, _MAX_SNAP_NATS)
+                    if misfit < gain:
+                        options.append((misfit + cost, k, value, gain))
             if not options:
                 break
             _, k, value, gain = min(options)
-            values, spread = _given(values, spread, lengths, k, value)
-            fixed, allowed = fixed | {places[k]}, allowed + gain
-            snaps.append((_with(formula, places, values), fixed, allowed))
+            values, covariance = _condition_on(values, covariance, norms, k, value)
+            fixed, allowed = fixed | {indexes[k]}, allowed + gain
+            snaps.append((_with_values(formula, indexes, values), fixed, allowed))
         return snaps
 
-    def _fit(self, formula: Formula, places: list[int]) -> tuple[Formula, Linear]:
+    def _levenberg_marquardt(
+        self, formula: Formula, indexes: list[int]
+    ) -> tuple[Formula, Linearization]:
         """Levenberg-Marquardt. A long formula gets fewer steps, since each takes longer."""
-        steps = max(_LEAST_STEPS, _MOST_STEPS * LONGEST // max(len(formula), LONGEST))
-        best, damping = self._linear(formula, places), 1e-9
-        least_gain = _LEAST_GAIN / (10 if self._sample.other else 1)  # reweighted steps are short
-        for _ in range(steps if places and math.isfinite(best.loss) else 0):
-            gram, pull = best.slopes @ best.slopes.T, best.slopes @ best.residuals
-            step = np.linalg.solve(gram + damping * np.eye(len(gram)), pull)
-            if step @ pull <= 1e-5 * best.noise * len(best.residuals) or best.loss < 1e-29:
+        steps = max(
+            _MIN_STEPS, _MAX_STEPS * MAX_SIMPLIFIED_NODES // max(len(formula), MAX_SIMPLIFIED_NODES)
+        )
+        best, damping = self._linearize(formula, indexes), 1e-9
+        min_gain = _MIN_GAIN / (10 if self._sample.custom_loss else 1)  # reweighted steps are short
+        for _ in range(steps if indexes and math.isfinite(best.loss) else 0):
+            gram, descent = best.jacobian @ best.jacobian.T, best.jacobian @ best.residuals
+            step = np.linalg.solve(gram + damping * np.eye(len(gram)), descent)
+            if step @ descent <= 1e-5 * best.noise * len(best.residuals) or best.loss < 1e-29:
                 break
-            trial = _with(formula, places, _numbers(formula, places) + step / best.lengths)
-            linear = self._linear(trial, places)
+            trial = _with_values(formula, indexes, _values_at(formula, indexes) + step / best.norms)
+            linear = self._linearize(trial, indexes)
             if linear.loss < best.loss:
                 gain = (best.loss - linear.loss) / (2 * self._variance(best.noise, 0))
                 formula, best, damping = trial, linear, max(damping / 10, 1e-13)
-                if gain < least_gain and best.loss > 1e-9:  # it is crawling along a valley
+                if gain < min_gain and best.loss > 1e-9:  # it is crawling along a valley
                     break
             else:
                 damping = max(30 * damping, 1e-7)
         return formula, best
 
-    def _linear(self, formula: Formula, places: list[int]) -> Linear:
-        return linearized(self._sample, formula, places)
+    def _linearize(self, formula: Formula, indexes: list[int]) -> Linearization:
+        return linearize(self._sample, formula, indexes)
 
 
-def _given(
-    values: NDArray[Any], spread: NDArray[Any], lengths: NDArray[Any], k: Any, value: float
+def _condition_on(
+    values: NDArray[Any], covariance: NDArray[Any], norms: NDArray[Any], k: Any, value: float
 ) -> tuple[NDArray[Any], NDArray[Any]]:
     """The best values and their covariance, once one of them is fixed."""
-    follow = spread[k] / spread[k, k] if spread[k, k] > 0 else np.zeros(len(values))
-    values = values + follow * ((value - values[k]) * lengths[k]) / lengths
+    follow = covariance[k] / covariance[k, k] if covariance[k, k] > 0 else np.zeros(len(values))
+    values = values + follow * ((value - values[k]) * norms[k]) / norms
     values[k] = value
-    spread = spread - np.outer(follow, spread[k])
-    spread[k] = spread[:, k] = 0
-    return values, spread
+    covariance = covariance - np.outer(follow, covariance[k])
+    covariance[k] = covariance[:, k] = 0
+    return values, covariance
 
 
-def _numbers(formula: Formula, places: list[int]) -> NDArray[np.float64]:
-    return np.array([formula[at] for at in places], np.float64)
+def _values_at(formula: Formula, indexes: list[int]) -> NDArray[np.float64]:
+    return np.array([formula[i] for i in indexes], np.float64)
 
 
-def _with(formula: Formula, places: list[int], values: NDArray[Any]) -> Formula:
+def _with_values(formula: Formula, indexes: list[int], values: NDArray[Any]) -> Formula:
     nodes: list[Node] = list(formula)
-    for at, value in zip(places, values.tolist(), strict=True):
-        nodes[at] = value
+    for i, value in zip(indexes, values.tolist(), strict=True):
+        nodes[i] = value
     return tuple(nodes)

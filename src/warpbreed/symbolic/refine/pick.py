@@ -13,32 +13,35 @@ from warpbreed.errors import InputError
 from warpbreed.expressions.formula import Column, Formula, columns_of, complexity, evaluate, size
 from warpbreed.expressions.rationals import free_constants, simple_cost
 from warpbreed.symbolic.data.dataset import Sample
-from warpbreed.symbolic.refine.refiner import EXACT, Entry, Finisher
+from warpbreed.symbolic.refine.refiner import EXACT_LOSS, RefinedFormula, Refiner
 from warpbreed.symbolic.scoring.base import CONSTANT_COST
 from warpbreed.symbolic.search.hall_of_fame import Candidate
 
-_LEAST_GAIN = 1e-3  # the share of the loss that a longer formula must save
+_MIN_GAIN = 1e-3  # the share of the loss that a longer formula must save
 # Further nodes cost half: where a short law does not fit, that predicts unseen rows better.
-_FULL_PRICE_NODES = 12
-_MOST_DIGITS = 12
+_FULL_COST_NODES = 12
+_MAX_DIGITS = 12
 _STANDARD_ERRORS = 2
 _RUNNERS_UP = 8  # to formulas that run wild
 
 
-class Prices(NamedTuple):
+class DescriptionLengthCosts(NamedTuple):
     """In nats."""
 
     node: float
-    costs: Mapping[str, int]  # of operators, in nodes
+    operators: Mapping[str, int]  # of operators, in nodes
     column: float = 0.0  # for each different one
     loss: float | None = None  # of a constant on all rows, unless it is least squares
 
 
 def build_front(
-    candidates: Iterable[Candidate], finisher: Finisher, prices: Prices, held_back: Sample | None
-) -> tuple[list[Entry], int]:
+    candidates: Iterable[Candidate],
+    refiner: Refiner,
+    costs: DescriptionLengthCosts,
+    validation: Sample | None,
+) -> tuple[list[RefinedFormula], int]:
     """Return the front and the place of the pick, which no more contrived formula displaces."""
-    entries = _promising(list(dict.fromkeys(candidates)), finisher, prices.costs)
+    entries = _refine_promising(list(dict.fromkeys(candidates)), refiner, costs.operators)
     if not entries:
         raise InputError(
             "The search found no formula that keeps to the template, units and limits and is "
@@ -46,31 +49,41 @@ def build_front(
         )
     if any(_is_constant(entry.formula) for entry in entries):
         # A column costs less to name than a number, so it could be picked although it fits worse.
-        entries = [entry for entry in entries if entry.share < 1 or _is_constant(entry.formula)]
-    trusted = entries if held_back is None else _holding_up(entries, held_back)
-    exact = [entry for entry in trusted if finisher.is_exact(entry)]
-    prices = prices._replace(loss=finisher.nats(min(trusted, key=lambda entry: entry.standing)))
-    chosen = pick(exact or trusted, finisher.rows, prices)
-    front: list[Entry] = []
+        entries = [
+            entry for entry in entries if entry.normalized_loss < 1 or _is_constant(entry.formula)
+        ]
+    trusted = entries if validation is None else _validated(entries, validation)
+    exact = [entry for entry in trusted if refiner.is_exact(entry)]
+    costs = costs._replace(
+        loss=refiner.loss_in_nats(min(trusted, key=lambda entry: entry.penalized_loss))
+    )
+    chosen = pick(exact or trusted, refiner.rows, costs)
+    front: list[RefinedFormula] = []
     to_beat, longest = math.inf, 0
     for entry in sorted(
         entries,
-        key=lambda e: (e.size, e is not chosen, e.standing, complexity(e.formula, prices.costs)),
+        key=lambda e: (
+            e.size,
+            e is not chosen,
+            e.penalized_loss,
+            complexity(e.formula, costs.operators),
+        ),
     ):
-        is_better = entry.size > longest and entry.standing < to_beat
+        is_better = entry.size > longest and entry.penalized_loss < to_beat
         is_better = is_better and (not front or entry.error < front[-1].error)
         if entry is chosen or (
-            is_better and (entry.size > chosen.size or entry.share > chosen.share)
+            is_better
+            and (entry.size > chosen.size or entry.normalized_loss > chosen.normalized_loss)
         ):
             front.append(entry)
-            to_beat, longest = max(entry.share, EXACT) * (1 - _LEAST_GAIN), entry.size
+            to_beat, longest = max(entry.normalized_loss, EXACT_LOSS) * (1 - _MIN_GAIN), entry.size
     return front, front.index(chosen)
 
 
-def _holding_up(entries: list[Entry], held_back: Sample) -> list[Entry]:
+def _validated(entries: list[RefinedFormula], validation: Sample) -> list[RefinedFormula]:
     """Those that are not clearly worse than the best on rows that the search did not see."""
     with np.errstate(all="ignore"):
-        losses = [held_back.row_losses(evaluate(e.formula, held_back.features)) for e in entries]
+        losses = [validation.row_losses(evaluate(e.formula, validation.features)) for e in entries]
         best = min(losses, key=lambda each: np.nan_to_num(each.mean(), nan=math.inf))
         # One wild row widens the standard error as much as the gap, so the best's own counts too.
         errors = [
@@ -79,27 +92,28 @@ def _holding_up(entries: list[Entry], held_back: Sample) -> list[Entry]:
         return [
             entry
             for entry, each, error in zip(entries, losses, errors, strict=True)
-            if (each - best).mean() <= _STANDARD_ERRORS * error + EXACT
+            if (each - best).mean() <= _STANDARD_ERRORS * error + EXACT_LOSS
         ] or entries
 
 
-def _promising(
-    candidates: Sequence[Candidate], finisher: Finisher, costs: Mapping[str, int]
-) -> list[Entry]:
+def _refine_promising(
+    candidates: Sequence[Candidate], refiner: Refiner, costs: Mapping[str, int]
+) -> list[RefinedFormula]:
     """Finish each candidate that beats all simpler or all shorter ones, and a few runners-up."""
     entries = []
     for measure in (functools.partial(_search_complexity, costs=costs), size):
-        to_beat, to_beat_if_tame, runners_up = math.inf, math.inf, _RUNNERS_UP
+        to_beat, to_beat_penalized, runners_up = math.inf, math.inf, _RUNNERS_UP
         for loss, formula in sorted(candidates, key=lambda c: (measure(c.formula), c.loss)):
-            loss = max(loss, EXACT)
-            if loss >= (to_beat_if_tame if runners_up else to_beat) * (1 - _LEAST_GAIN):
+            loss = max(loss, EXACT_LOSS)
+            if loss >= (to_beat_penalized if runners_up else to_beat) * (1 - _MIN_GAIN):
                 continue
-            entry, runners_up = finisher.entry(formula), runners_up - (loss >= to_beat)
-            if entry.size <= finisher.most and entry.share < math.inf:
+            entry, runners_up = refiner.refine(formula), runners_up - (loss >= to_beat)
+            if entry.size <= refiner.max_size and entry.normalized_loss < math.inf:
                 entries.append(entry)
                 to_beat = min(to_beat, loss)
-                to_beat_if_tame = min(
-                    to_beat_if_tame, loss * entry.standing / max(entry.share, EXACT)
+                to_beat_penalized = min(
+                    to_beat_penalized,
+                    loss * entry.penalized_loss / max(entry.normalized_loss, EXACT_LOSS),
                 )
     return list(dict.fromkeys(entries))
 
@@ -114,26 +128,30 @@ def _search_complexity(formula: Formula, costs: Mapping[str, int]) -> int:
     )
 
 
-def pick(entries: Sequence[Entry], rows: int, prices: Prices) -> Entry:
+def pick(
+    entries: Sequence[RefinedFormula], rows: int, costs: DescriptionLengthCosts
+) -> RefinedFormula:
     """The formula that, with its errors, describes the table most briefly."""
     usable = [entry for entry in entries if free_constants(entry.formula) < max(rows, 2)]
     usable = usable or list(entries)
     usual_kurtosis = statistics.median(entry.kurtosis for entry in usable)
 
-    def noise(entry: Entry) -> float:
-        return entry.standing * rows / max(rows - free_constants(entry.formula), 1)
+    def noise(entry: RefinedFormula) -> float:
+        return entry.penalized_loss * rows / max(rows - free_constants(entry.formula), 1)
 
-    def length(entry: Entry) -> float:
+    def length(entry: RefinedFormula) -> float:
         """In nats. The less noise is left, the more digits a free constant needs."""
         signal = rows / (max(free_constants(entry.formula), 1) * noise(entry))
-        least = math.log(max(signal, 1.0) if prices.loss is None else rows) / 2
-        constants = sum(_cost(node, least) for node in entry.formula if isinstance(node, float))
-        whole = complexity(entry.formula, prices.costs)
-        nodes = min(whole, (whole + _FULL_PRICE_NODES) / 2) * prices.node
-        return constants + nodes + prices.column * len(columns_of(entry.formula))
+        base_cost = math.log(max(signal, 1.0) if costs.loss is None else rows) / 2
+        constants = sum(
+            _constant_cost(node, base_cost) for node in entry.formula if isinstance(node, float)
+        )
+        total = complexity(entry.formula, costs.operators)
+        nodes = min(total, (total + _FULL_COST_NODES) / 2) * costs.node
+        return constants + nodes + costs.column * len(columns_of(entry.formula))
 
-    if (loss := prices.loss) is not None:
-        return min(usable, key=lambda entry: length(entry) + loss * entry.standing)
+    if (loss := costs.loss) is not None:
+        return min(usable, key=lambda entry: length(entry) + loss * entry.penalized_loss)
     chosen, *longer = sorted(usable, key=length)
     for entry in longer:
         # Where a few rows hold most of the error, lowering its mean is weaker evidence. This many
@@ -144,9 +162,9 @@ def pick(entries: Sequence[Entry], rows: int, prices: Prices) -> Entry:
     return chosen
 
 
-def _cost(number: float, least: float) -> float:
+def _constant_cost(number: float, base_cost: float) -> float:
     """A constant has only the digits that matter, and pays for each beyond the second."""
     if (cost := simple_cost(number)) is not None:
-        return min(cost, least)
+        return min(cost, base_cost)
     digits = len(Decimal(repr(number)).normalize().as_tuple().digits)
-    return max(least, (min(digits, _MOST_DIGITS) - 2) * math.log(10))
+    return max(base_cost, (min(digits, _MAX_DIGITS) - 2) * math.log(10))

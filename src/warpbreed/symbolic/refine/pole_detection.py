@@ -6,31 +6,31 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from warpbreed.expressions.formula import Formula, computed
+from warpbreed.expressions.formula import Formula, evaluate_columns
 from warpbreed.symbolic.data.dataset import Sample
 
 _PROBES, _NEAR = 8192, 0.25
 _NORMAL_TAILS = 2.5  # about the range of a normal sample, over that between its outer deciles
-_LEAST_FLICKER = 0.005  # of the loss of a constant
-_FEWEST_ON_A_GRID = 16  # with fewer values, a column may be a code
-_OFF_THE_BEAT = 0.382  # of a step; a wave that a grid misses may also miss its midpoints
+_MIN_OSCILLATION = 0.005  # of the loss of a constant
+_MIN_GRID_VALUES = 16  # with fewer values, a column may be a code
+_GRID_OFFSET = 0.382  # of a step; a wave that a grid misses may also miss its midpoints
 
 
-class Probes:
+class PoleDetector:
     def __init__(self, sample: Sample) -> None:
         self._sample, rng = sample, np.random.default_rng(0)
-        self._ends, self._shares = (
+        self._ends, self._fractions = (
             rng.integers(len(sample.values), size=(3, _PROBES)),
             rng.random(_PROBES),
         )
         # An output may leave the target's range by its width, or by more if that has long tails.
         low, high = float(sample.values.min()), float(sample.values.max())
         bulk = float(np.ptp(np.quantile(sample.values, [0.1, 0.9]))) or math.inf
-        reach = (high - low) * max(1.0, (high - low) / bulk / _NORMAL_TAILS)
-        self._is_of_logits = bool(sample.other and sample.other.loss.is_of_logits)
-        self._range = (-1e300, 1e300) if self._is_of_logits else (low - reach, high + reach)
+        margin = (high - low) * max(1.0, (high - low) / bulk / _NORMAL_TAILS)
+        self._is_of_logits = bool(sample.custom_loss and sample.custom_loss.loss.takes_logits)
+        self._range = (-1e300, 1e300) if self._is_of_logits else (low - margin, high + margin)
         self._scales = sample.scales
-        if sample.other:  # as squared errors, of probabilities if it is of logits
+        if sample.custom_loss:  # as squared errors, of probabilities if it is of logits
             self._scales = (
                 sample.scales / np.sqrt(np.mean(sample.scales**2)) / (np.std(sample.values) or 1)
             )
@@ -38,25 +38,26 @@ class Probes:
 
     def has_pole(self, formula: Formula) -> bool:
         """Whether it is undefined, or far out of range, somewhere among the rows."""
-        outputs, (low, high) = computed(formula, self._scattered), self._range
+        outputs, (low, high) = evaluate_columns(formula, self._scattered), self._range
         return len(formula) > 1 and not np.all((outputs >= low) & (outputs <= high))
 
-    def flicker(self, formula: Formula) -> float:
+    def oscillation_penalty(self, formula: Formula) -> float:
         """The loss to expect from swings that are too quick for the rows to resolve, or 0.
 
         Halfway from a row to its neighbours, a calm formula is between its values at the two ends.
         """
         start, middle, end = (
-            computed(formula, functools.partial(self._on_the_way, way)) for way in range(3)
+            evaluate_columns(formula, functools.partial(self._step_point, point))
+            for point in range(3)
         )
         if self._is_of_logits:
             start, middle, end = (np.tanh(each / 2) / 2 for each in (start, middle, end))
         outside = middle - np.clip(middle, np.minimum(start, end), np.maximum(start, end))
         typical = float(np.quantile(np.nan_to_num(np.square(outside * self._scales)), 0.75))
-        return 4 * typical if typical > _LEAST_FLICKER else 0.0
+        return 4 * typical if typical > _MIN_OSCILLATION else 0.0
 
-    def _on_the_way(self, way: int, column: int) -> NDArray[np.float64]:
-        return self._stepped(column)[way]
+    def _step_point(self, point: int, column: int) -> NDArray[np.float64]:
+        return self._stepped(column)[point]
 
     def _scatter(self, column: int) -> NDArray[np.float64]:
         """Half lie between two rows, and half near one. A column with two values keeps to them."""
@@ -67,17 +68,17 @@ class Probes:
         # Near in rank, since in a skewed column a usual step would be huge for a small value.
         order, last = np.argsort(values, kind="stable"), len(values) - 1
         rank, ahead, behind = np.argsort(order)[self._ends]
-        moved = last - np.abs(last - np.abs(rank + (ahead - behind) * self._shares * _NEAR))
+        moved = last - np.abs(last - np.abs(rank + (ahead - behind) * self._fractions * _NEAR))
         near = np.interp(moved, np.arange(last + 1), values[order])
-        return np.where(np.arange(_PROBES) % 2, near, start + (towards - start) * self._shares)
+        return np.where(np.arange(_PROBES) % 2, near, start + (towards - start) * self._fractions)
 
     def _step(self, column: int) -> tuple[NDArray[np.float64], ...]:
         """Each value, a point on the way to the next in order, and that next one."""
         values = self._sample.features[:, column].astype(np.float64)
         steps = np.diff(np.unique(values))
-        if len(steps) + 1 >= _FEWEST_ON_A_GRID and np.ptp(steps) < 0.05 * steps[0]:
+        if len(steps) + 1 >= _MIN_GRID_VALUES and np.ptp(steps) < 0.05 * steps[0]:
             step = np.where(values < values.max(), steps[0], 0.0)  # on a grid, values repeat
-            return values, values + _OFF_THE_BEAT * step, values + step
+            return values, values + _GRID_OFFSET * step, values + step
         order, following = np.argsort(values, kind="stable"), values.copy()
         following[order[:-1]] = values[order[1:]]
         return values, values / 2 + following / 2, following

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from warpbreed.expressions.formula import Formula, columns_of, exponent_places, renumbered
+from warpbreed.expressions.formula import Formula, columns_of, exponent_indexes, renumber_columns
 from warpbreed.expressions.rationals import simple_cost
 from warpbreed.symbolic.data.dataset import Sample
 from warpbreed.symbolic.model import Uncertainty
-from warpbreed.symbolic.refine.constants import linearized
+from warpbreed.symbolic.refine.constants import linearize
 
-_CHUNK_ROWS, _MOST_CONSTANTS = 16_384, 64
+_CHUNK_ROWS, _MAX_CONSTANTS = 16_384, 64
 _DEPENDENT = 1e-12  # an eigenvalue of the constants' correlations
 
 
@@ -25,24 +25,24 @@ def uncertainty_of(
     fixed: Collection[Any],
 ) -> Uncertainty:
     """Simple exponents and the numbers in `fixed` count as exact."""
-    exponents, used = set(exponent_places(formula)), columns_of(formula)
-    places = [
-        at
-        for at, node in enumerate(formula)
+    exponents, used = set(exponent_indexes(formula)), columns_of(formula)
+    indexes = [
+        i
+        for i, node in enumerate(formula)
         if isinstance(node, float) and node not in fixed
-        if not (at in exponents and simple_cost(node) is not None)
-    ][:_MOST_CONSTANTS]
-    formula = renumbered(formula, {number: at for at, number in enumerate(used)})
-    chi2, gram, units = 0.0, np.zeros((len(places),) * 2), None
+        if not (i in exponents and simple_cost(node) is not None)
+    ][:_MAX_CONSTANTS]
+    formula = renumber_columns(formula, {number: i for i, number in enumerate(used)})
+    chi2, gram, units = 0.0, np.zeros((len(indexes),) * 2), None
     with np.errstate(all="ignore"):
         for first in range(0, len(values), _CHUNK_ROWS):
             rows = slice(first, first + _CHUNK_ROWS)
-            part = linearized(
-                Sample(features[rows, used], values[rows], 1 / sigma[rows]), formula, places
+            part = linearize(
+                Sample(features[rows, used], values[rows], 1 / sigma[rows]), formula, indexes
             )
-            units = part.lengths if units is None else units
-            slopes = part.slopes * (part.lengths / units)[:, None]
-            chi2, gram = chi2 + part.loss * len(part.residuals), gram + slopes @ slopes.T
+            units = part.norms if units is None else units
+            jacobian = part.jacobian * (part.norms / units)[:, None]
+            chi2, gram = chi2 + part.loss * len(part.residuals), gram + jacobian @ jacobian.T
         sizes, directions = np.linalg.eigh(np.nan_to_num(gram, posinf=0, neginf=0))
         is_known = sizes > _DEPENDENT * sizes.max(initial=0)
         errors = np.sqrt(np.square(directions[:, is_known]) @ (1 / sizes[is_known])) / units
@@ -50,4 +50,4 @@ def uncertainty_of(
     errors[np.abs(directions[:, ~is_known]).max(axis=1, initial=0) > 1e-4] = math.inf
     freedom = len(values) - np.count_nonzero(is_known)
     reduced = chi2 / freedom if freedom > 0 else math.inf
-    return Uncertainty(float(reduced), dict(zip(places, errors.tolist(), strict=True)))
+    return Uncertainty(float(reduced), dict(zip(indexes, errors.tolist(), strict=True)))

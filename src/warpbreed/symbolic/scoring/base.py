@@ -11,12 +11,12 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from warpbreed.algorithms.common.elites import Population
+from warpbreed.algorithms.common.elites import ScoredPopulation
 from warpbreed.devices.base import Array, Device
-from warpbreed.fitness.linear_scaling import WHOLE_LINE
+from warpbreed.fitness.linear_scaling import SLOPE_AND_INTERCEPT
 from warpbreed.machine.cases import Cases
-from warpbreed.machine.emitter import Design
-from warpbreed.machine.epilogues import Ending
+from warpbreed.machine.emitter import InterpreterSpec
+from warpbreed.machine.epilogues import Epilogue
 from warpbreed.machine.evaluator import Evaluator
 from warpbreed.machine.tapes import tape_bytes
 from warpbreed.spaces.trees.nodes import is_constant, is_operator, length_of, operator_of
@@ -24,13 +24,13 @@ from warpbreed.spaces.trees.space import TreeLowerer, TreeSpace
 from warpbreed.storage.state import State
 
 
-class TreeProblem(Protocol):
+class TreeScorer(Protocol):
     niches: int
 
-    def score(self, batch: Population, in_time: Callable[[], bool]) -> bool:
+    def score(self, batch: ScoredPopulation, in_time: Callable[[], bool]) -> bool:
         """Write losses and niches, or return False once not `in_time`. It may change the trees."""
 
-    def keep(self, state: State) -> None: ...
+    def serialize(self, state: State) -> None: ...
 
 
 class TreeSums:
@@ -40,45 +40,54 @@ class TreeSums:
         self,
         device: Device,
         space: TreeSpace,
-        ending: Ending,
+        epilogue: Epilogue,
         cases: Cases,
         batch: int,
         given: Array = None,
     ) -> None:
         self._lowerer = TreeLowerer(device, space, batch)
-        design = Design(space.instructions, ending, np.dtype(np.float32))
-        self._evaluator = Evaluator(device, design, cases, batch, given)
+        spec = InterpreterSpec(space.instructions, epilogue, np.dtype(np.float32))
+        self._evaluator = Evaluator(device, spec, cases, batch, given)
         self.sums, self.pivots = self._evaluator.results, self._evaluator.pivots
 
     def run(self, trees: Array, in_time: Callable[[], bool] = lambda: True) -> bool:
         self._lowerer.lower(trees)
-        return self.run_again(len(trees), in_time)
+        return self.rerun(len(trees), in_time)
 
-    def run_again(self, count: int, in_time: Callable[[], bool]) -> bool:
+    def rerun(self, count: int, in_time: Callable[[], bool]) -> bool:
         """The same trees, with what the ending is given now."""
         return self._evaluator.run(self._lowerer.tapes, count, in_time)
 
 
-def summing_bytes(space: TreeSpace, ending: Ending) -> int:
+def tree_sums_bytes(space: TreeSpace, epilogue: Epilogue) -> int:
     """The memory that each tree of a batch needs."""
-    filled = 4 * space.filled_nodes if space.frame else 0
-    return tape_bytes(space.filled_nodes) + filled + 8 * ending.sums + 4 * max(ending.given, 1)
+    filled = 4 * space.expanded_nodes if space.template else 0
+    return (
+        tape_bytes(space.expanded_nodes)
+        + filled
+        + 8 * epilogue.sums
+        + 4 * max(epilogue.parameters, 1)
+    )
 
 
 CONSTANT_COST = 2  # against 1 for a column
 _EXACT_NICHES = 200  # beyond, a niche holds complexities within 2% of each other
 
 
-class Sizes(NamedTuple):
-    most: int
-    free: int  # the form of linear scaling that a formula may have
+class SizeLimits(NamedTuple):
+    max_size: int
+    scaling_form: int  # the form of linear scaling that a formula may have
     operators: Any  # the size and the cost of each
     niches: Any  # for each complexity
 
 
-def sizes_on(device: Device, space: TreeSpace, most: int, free: int = WHOLE_LINE) -> Sizes:
+def size_limits(
+    device: Device, space: TreeSpace, max_size: int, scaling_form: int = SLOPE_AND_INTERCEPT
+) -> SizeLimits:
     operators = np.array([(each.size, each.cost) for each in space.operators], np.int32)
-    return Sizes(most, free, device.upload(operators), device.upload(_niches(space)))
+    return SizeLimits(
+        max_size, scaling_form, device.upload(operators), device.upload(_niches(space))
+    )
 
 
 def niche_count(space: TreeSpace) -> int:
@@ -87,19 +96,19 @@ def niche_count(space: TreeSpace) -> int:
 
 def _niches(space: TreeSpace) -> NDArray[np.int32]:
     """The last is for all trees that are more complex still."""
-    dearest = max(2, *(operator.cost for operator in space.operators))
-    costs = np.arange(space.genes * 3 // 2 + 3 * (dearest - 1)).clip(1)
+    max_cost = max(2, *(operator.cost for operator in space.operators))
+    costs = np.arange(space.genes * 3 // 2 + 3 * (max_cost - 1)).clip(1)
     coarse = _EXACT_NICHES + np.ceil(np.log(costs / _EXACT_NICHES) / 0.02)
     return (np.where(costs <= _EXACT_NICHES, costs, coarse) - 1).astype(np.int32)
 
 
-def size_and_niche(tree: Any, sizes: Sizes) -> tuple[int, int]:
+def size_and_niche(tree: Any, limits: SizeLimits) -> tuple[int, int]:
     size = cost = 0
-    for at in range(length_of(tree[0])):
-        node = tree[at]
+    for i in range(length_of(tree[0])):
+        node = tree[i]
         if is_operator(node):
-            size += sizes.operators[operator_of(node), 0]
-            cost += sizes.operators[operator_of(node), 1]
+            size += limits.operators[operator_of(node), 0]
+            cost += limits.operators[operator_of(node), 1]
         else:
             size, cost = size + 1, cost + (CONSTANT_COST if is_constant(node) else 1)
-    return size, sizes.niches[min(cost, len(sizes.niches) - 1)]
+    return size, limits.niches[min(cost, len(limits.niches) - 1)]

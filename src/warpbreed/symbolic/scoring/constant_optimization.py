@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from warpbreed.devices.base import Array, Device
-from warpbreed.fitness.linear_scaling import INTERCEPT, SLOPE, WHOLE_LINE
+from warpbreed.fitness.linear_scaling import INTERCEPT, SLOPE, SLOPE_AND_INTERCEPT
 from warpbreed.machine.autodiff import TAG_MASK
 from warpbreed.machine.cases import Cases, total_weight
-from warpbreed.machine.epilogues import Ending, normal_equations
+from warpbreed.machine.epilogues import Epilogue, normal_equations
 from warpbreed.spaces.trees.nodes import (
     NO_TREE,
     UNFITTED,
@@ -25,18 +25,18 @@ from warpbreed.spaces.trees.nodes import (
     value_of,
 )
 from warpbreed.spaces.trees.space import TreeSpace
-from warpbreed.symbolic.scoring.base import TreeSums, summing_bytes
+from warpbreed.symbolic.scoring.base import TreeSums, tree_sums_bytes
 
 TANGENTS = 8  # of a tree with more constants, so many are fitted at a time
-CLOSE = 1e-4  # below this loss, moments in float32 are too coarse
+CLOSE_FIT = 1e-4  # below this loss, moments in float32 are too coarse
 _RESIDUAL = TANGENTS + 2  # its row in the normal equations
-_MOST_FIRST_DAMPING, _LEAST_DAMPING = 0.1, 1e-6
-_LEAST_GAIN = 3e-3  # the share of the loss that a step must promise
+_MAX_INITIAL_DAMPING, _MIN_DAMPING = 0.1, 1e-6
+_MIN_GAIN = 3e-3  # the share of the loss that a step must promise
 # What an ending is given. The last two serve other losses than the squared error.
 LINE_MEAN, LINE_SLOPE, LINE_INTERCEPT, UNIT, NORM = range(5)
 
 
-class Fits(NamedTuple):
+class LevenbergMarquardtState(NamedTuple):
     """The state of a batch. The trees themselves always hold the best constants so far."""
 
     trials: Array  # with tagged constants; NO_TREE once there is nothing more to try
@@ -45,13 +45,13 @@ class Fits(NamedTuple):
     losses: Array  # the best so far, or infinite
     dampings: Array
     best_lines: Array  # the slope and intercept that gave the best loss
-    free: int  # the form of the line that is fitted
+    scaling_form: int  # the form of the line that is fitted
     weight: float  # of all rows
     is_squared: int  # then a step also tells the loss with the best line
 
 
 class ConstantFitter:
-    """With another `ending` than the normal equations, the steps are reweighted."""
+    """With another `epilogue` than the normal equations, the steps are reweighted."""
 
     def __init__(
         self,
@@ -59,99 +59,106 @@ class ConstantFitter:
         space: TreeSpace,
         cases: Cases,
         batch: int,
-        free: int = WHOLE_LINE,
-        ending: Ending | None = None,
+        scaling_form: int = SLOPE_AND_INTERCEPT,
+        epilogue: Epilogue | None = None,
     ) -> None:
         self._device = device
-        self._sums = TreeSums(device, space, ending or normal_equations(TANGENTS), cases, batch)
+        self._sums = TreeSums(device, space, epilogue or normal_equations(TANGENTS), cases, batch)
         trials = device.zeros((batch, space.genes), space.dtype)
         losses, dampings = (device.zeros(batch, np.float64) for _ in range(2))
         arrays = self._sums.pivots, self._sums.sums, losses, dampings
         best_lines = device.zeros((batch, 2), np.float32)
-        self.fits = Fits(trials, *arrays, best_lines, free, total_weight(cases), ending is None)
+        self.state = LevenbergMarquardtState(
+            trials, *arrays, best_lines, scaling_form, total_weight(cases), epilogue is None
+        )
 
     def fit(self, trees: Array, steps: int, in_time: Callable[[], bool]) -> bool:
         """Change the trees in place. `start_fit` must have run on each."""
-        step = self._device.bind(_step, trees, self.fits, work=300)
+        step = self._device.bind(_step, trees, self.state, work=300)
         for number in range(steps):
-            if not self._sums.run(self.fits.trials[: len(trees)], in_time):
+            if not self._sums.run(self.state.trials[: len(trees)], in_time):
                 return False
             step(range(len(trees)), number == steps - 1)
         return True
 
 
 def fitting_bytes(space: TreeSpace) -> int:
-    return summing_bytes(space, normal_equations(TANGENTS)) + 4 * space.genes + 32
+    return tree_sums_bytes(space, normal_equations(TANGENTS)) + 4 * space.genes + 32
 
 
 def start_fit(
-    item: int, tree: Any, fits: Fits, line: tuple[float, float, float], loss: float, word: int
+    item: int,
+    tree: Any,
+    lm: LevenbergMarquardtState,
+    line: tuple[float, float, float],
+    loss: float,
+    bits: int,
 ) -> None:
     """Tag the constants to fit. A tree whose loss is infinite is left out.
 
     The random word picks the constants and the damping, so that a child tries something new.
     """
-    trial, length, constants, first = fits.trials[item], length_of(tree[0]), 0, word >> 8
-    for at in range(length):
-        first = constants if tree[at] == UNFITTED else first  # a new one is always among them
-        constants += is_constant(tree[at])
+    trial, length, constants, first = lm.trials[item], length_of(tree[0]), 0, bits >> 8
+    for i in range(length):
+        first = constants if tree[i] == UNFITTED else first  # a new one is always among them
+        constants += is_constant(tree[i])
     number = constants - first % max(constants, 1)
-    for at in range(length):
-        trial[at] = tree[at]
-        if is_constant(tree[at]):
+    for i in range(length):
+        trial[i] = tree[i]
+        if is_constant(tree[i]):
             number = number + 1 if number < constants else 1
-            trial[at] = tree[at] & ~TAG_MASK | (number if number <= TANGENTS else 0)
-    if not (loss < math.inf and (constants > 0 or loss < CLOSE)):
+            trial[i] = tree[i] & ~TAG_MASK | (number if number <= TANGENTS else 0)
+    if not (loss < math.inf and (constants > 0 or loss < CLOSE_FIT)):
         trial[0] = NO_TREE
-    given = fits.lines[item]
+    given = lm.lines[item]
     given[LINE_MEAN], given[LINE_SLOPE], given[LINE_INTERCEPT] = line
-    fits.losses[item] = math.inf
-    fits.dampings[item] = _MOST_FIRST_DAMPING / (1 << 4 * (word & 3))
+    lm.losses[item] = math.inf
+    lm.dampings[item] = _MAX_INITIAL_DAMPING / (1 << 4 * (bits & 3))
 
 
-def _step(item: int, trees: Any, fits: Fits, is_last: int) -> None:
+def _step(item: int, trees: Any, lm: LevenbergMarquardtState, is_last: int) -> None:
     tree, trial, line, matrix = (
         trees[item],
-        fits.trials[item],
-        fits.lines[item],
-        fits.equations[item],
+        lm.trials[item],
+        lm.lines[item],
+        lm.equations[item],
     )
     if trial[0] == NO_TREE:
         return
     length, count = length_of(tree[0]), 2
-    for at in range(length):
-        count += is_constant(trial[at]) and trial[at] & TAG_MASK > 0
-    loss, promised = _factorize(matrix, count, fits.dampings[item], fits)
-    is_better = loss < fits.losses[item]
+    for i in range(length):
+        count += is_constant(trial[i]) and trial[i] & TAG_MASK > 0
+    loss, predicted = _factorize(matrix, count, lm.dampings[item], lm)
+    is_better = loss < lm.losses[item]
     if is_better:
         _solve(matrix, count)
-        fits.losses[item] = loss
-        fits.dampings[item] = max(fits.dampings[item] / 30, _LEAST_DAMPING)
+        lm.losses[item] = loss
+        lm.dampings[item] = max(lm.dampings[item] / 30, _MIN_DAMPING)
     else:
-        fits.dampings[item] = 30 * fits.dampings[item]
-    changes = matrix[_start(_RESIDUAL) :]
+        lm.dampings[item] = 30 * lm.dampings[item]
+    changes = matrix[_row_start(_RESIDUAL) :]
     slope = line[LINE_SLOPE] + changes[1]
-    goes_on = promised > _LEAST_GAIN * loss if is_better else fits.losses[item] < math.inf
+    continues = predicted > _MIN_GAIN * loss if is_better else lm.losses[item] < math.inf
     # The last step is taken on trust, unless this loss has to stand for the tree.
-    trusts = is_last and goes_on and fits.losses[item] >= CLOSE
-    for at in range(length):
-        tag = trial[at] & TAG_MASK
-        if is_constant(tree[at]) and tag:
-            tried, best = value_of(trial[at] - tag), value_of(tree[at])
+    is_unverified = is_last and continues and lm.losses[item] >= CLOSE_FIT
+    for i in range(length):
+        tag = trial[i] & TAG_MASK
+        if is_constant(tree[i]) and tag:
+            tried, best = value_of(trial[i] - tag), value_of(tree[i])
             moved = tried + changes[1 + tag] / slope if is_better else best + (tried - best) / 4
             node = constant_node(moved) + (TAG_MASK + 1) // 2 & ~TAG_MASK
-            node = node if is_constant(node) else trial[at] - tag
-            if is_better or trusts:
-                tree[at] = node if trusts else trial[at] - tag
-            trial[at] = node + tag
-    if is_better or not fits.is_squared:
-        move_line(line, fits.best_lines[item], is_better, changes[1], changes[0])
-    if not goes_on or is_last:
+            node = node if is_constant(node) else trial[i] - tag
+            if is_better or is_unverified:
+                tree[i] = node if is_unverified else trial[i] - tag
+            trial[i] = node + tag
+    if is_better or not lm.is_squared:
+        move_line(line, lm.best_lines[item], is_better, changes[1], changes[0])
+    if not continues or is_last:
         trial[0] = NO_TREE
-        if not trusts and fits.losses[item] < math.inf:
+        if not is_unverified and lm.losses[item] < math.inf:
             line[LINE_SLOPE], line[LINE_INTERCEPT] = (
-                fits.best_lines[item, 0],
-                fits.best_lines[item, 1],
+                lm.best_lines[item, 0],
+                lm.best_lines[item, 1],
             )
 
 
@@ -163,44 +170,46 @@ def move_line(line: Any, best: Any, is_better: bool, by_slope: float, by_interce
     line[LINE_INTERCEPT] += by_intercept if is_better else 0.75 * (best[1] - line[LINE_INTERCEPT])
 
 
-def _start(row: int) -> int:
+def _row_start(row: int) -> int:
     return row * (row + 1) >> 1
 
 
-def _factorize(matrix: Any, count: int, damping: float, fits: Fits) -> tuple[float, float]:
+def _factorize(
+    matrix: Any, count: int, damping: float, lm: LevenbergMarquardtState
+) -> tuple[float, float]:
     """Cholesky's method in place, on the first rows and the residual's. The diagonal is inverted.
 
     Return the loss after linear scaling, and how much of it the step promises to remove.
     """
-    weight, loss, promised = fits.weight, matrix[_start(_RESIDUAL) + _RESIDUAL], 0.0
+    weight, loss, predicted = lm.weight, matrix[_row_start(_RESIDUAL) + _RESIDUAL], 0.0
     for column in range(count):
-        top = matrix[_start(column) :]
-        whole = diagonal = top[column]
+        top = matrix[_row_start(column) :]
+        original = diagonal = top[column]
         for k in range(column):
             diagonal -= top[k] * top[k]
         if column > 1:  # in proportion to its variance, and enough to drown rounding errors
-            diagonal += damping * (whole - top[0] * top[0]) + 1e-7 * whole
-        is_free = column > 1 or fits.free & (SLOPE if column else INTERCEPT) != 0
-        inverse = 1.0 / math.sqrt(diagonal) if is_free and diagonal > 1e-7 * whole else 0.0
+            diagonal += damping * (original - top[0] * top[0]) + 1e-7 * original
+        is_free = column > 1 or lm.scaling_form & (SLOPE if column else INTERCEPT) != 0
+        inverse = 1.0 / math.sqrt(diagonal) if is_free and diagonal > 1e-7 * original else 0.0
         top[column] = inverse
         for row in range(column + 1, count + 1):
-            below = matrix[_start(row if row < count else _RESIDUAL) :]
+            below = matrix[_row_start(row if row < count else _RESIDUAL) :]
             total = below[column]
             for k in range(column):
                 total -= below[k] * top[k]
             below[column] = total * inverse
-        gain = matrix[_start(_RESIDUAL) + column] ** 2
-        is_sure = column < 2 and fits.is_squared != 0
-        loss, promised = (loss - gain, promised) if is_sure else (loss, promised + gain)
-    whole = matrix[_start(_RESIDUAL) + _RESIDUAL]
-    return (max(loss, 0.0) + 1e-6 * whole) / weight, promised / weight
+        gain = matrix[_row_start(_RESIDUAL) + column] ** 2
+        is_exact = column < 2 and lm.is_squared != 0
+        loss, predicted = (loss - gain, predicted) if is_exact else (loss, predicted + gain)
+    original = matrix[_row_start(_RESIDUAL) + _RESIDUAL]
+    return (max(loss, 0.0) + 1e-6 * original) / weight, predicted / weight
 
 
 def _solve(matrix: Any, count: int) -> None:
     """The solution replaces the residual's row."""
-    changes = matrix[_start(_RESIDUAL) :]
+    changes = matrix[_row_start(_RESIDUAL) :]
     for row in range(count - 1, -1, -1):
-        factors = matrix[_start(row) :]
+        factors = matrix[_row_start(row) :]
         change = changes[row] = changes[row] * factors[row]
         for k in range(row):
             changes[k] -= factors[k] * change

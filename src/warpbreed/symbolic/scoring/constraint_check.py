@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from warpbreed.algorithms.common.elites import Population
+from warpbreed.algorithms.common.elites import ScoredPopulation
 from warpbreed.devices.base import Device
 from warpbreed.spaces.trees.nodes import (
     arity_of,
@@ -23,128 +23,140 @@ from warpbreed.spaces.trees.nodes import (
     operator_of,
     value_of,
 )
-from warpbreed.spaces.trees.space import Filler, TreeSpace
+from warpbreed.spaces.trees.space import TemplateExpander, TreeSpace
 from warpbreed.spaces.trees.template import is_joined
 from warpbreed.storage.state import State
-from warpbreed.symbolic.scoring.base import TreeProblem
+from warpbreed.symbolic.scoring.base import TreeScorer
 
-ANY, CLASH = 1e200, -1e200  # as dimensions: it suits every other, or it has none
-ONLY_A_CONSTANT = 0  # as the most nodes of an argument
+ANY, MISMATCH = 1e200, -1e200  # as dimensions: it suits every other, or it has none
+CONSTANT_ONLY = 0  # as the most nodes of an argument
 # Which arguments of an operator must have one dimension.
-UNTIED, ALL_ALIKE, ALL_PURE, LAST_TWO_ALIKE, EXPONENT = range(5)
-_SAME = 1e-6  # exponents are in float32
+INDEPENDENT, ALL_EQUAL, DIMENSIONLESS, LAST_TWO_EQUAL, EXPONENT = range(5)
+_TOLERANCE = 1e-6  # exponents are in float32
 
 
-class RuleTables(NamedTuple):
+class ConstraintTables(NamedTuple):
     """Operators go by their numbers. A table that is not needed is empty."""
 
     nesting: Any  # rows of an outer operator, an inner one, and how deep that may nest in it
     arguments: Any  # for each operator: its size, and the most nodes of each argument
-    powers: Any  # for each operator: its tie, and the power of each argument in its dimension
+    unit_rules: Any  # for each operator: its tie, and the power of each argument in its dimension
     columns: Any  # their dimensions
     constant: float  # the dimension of one
     target: float
 
 
-def obeys(tree: Any, scratch: Any, rules: RuleTables) -> bool:
-    for rule in range(len(rules.nesting)):
-        if not _nests_rightly(tree, scratch, rules.nesting[rule]):
+def satisfies(tree: Any, scratch: Any, tables: ConstraintTables) -> bool:
+    for rule in range(len(tables.nesting)):
+        if not _within_nesting_limit(tree, scratch, tables.nesting[rule]):
             return False
-    if len(rules.arguments) and not _has_small_arguments(tree, scratch, rules.arguments):
+    if len(tables.arguments) and not _within_argument_limits(tree, scratch, tables.arguments):
         return False
     return (
-        len(rules.columns) == 0 or _common(dimension(tree, scratch, rules), rules.target) != CLASH
+        len(tables.columns) == 0
+        or _unify(dimension(tree, scratch, tables), tables.target) != MISMATCH
     )
 
 
-def _nests_rightly(tree: Any, depths: Any, rule: Any) -> bool:
-    for at in range(length_of(tree[0]) - 1, -1, -1):
-        node, argument, depth = tree[at], at + 1, 0.0
+def _within_nesting_limit(tree: Any, depths: Any, rule: Any) -> bool:
+    for i in range(length_of(tree[0]) - 1, -1, -1):
+        node, argument, depth = tree[i], i + 1, 0.0
         for _ in range(arity_of(node)):
             depth, argument = max(depth, depths[argument]), argument + length_of(tree[argument])
         if is_operator(node) and operator_of(node) == rule[0] and depth > rule[2]:
             return False
-        depths[at] = depth + (is_operator(node) and operator_of(node) == rule[1])
+        depths[i] = depth + (is_operator(node) and operator_of(node) == rule[1])
     return True
 
 
-def _has_small_arguments(tree: Any, sizes: Any, limits: Any) -> bool:
-    for at in range(length_of(tree[0]) - 1, -1, -1):
-        node, argument = tree[at], at + 1
-        sizes[at] = limits[operator_of(node), 0] if is_operator(node) else 1
-        for place in range(arity_of(node)):
-            most = limits[operator_of(node), 1 + place]
-            if sizes[argument] > most and not is_constant(tree[argument]):
+def _within_argument_limits(tree: Any, sizes: Any, limits: Any) -> bool:
+    for i in range(length_of(tree[0]) - 1, -1, -1):
+        node, argument = tree[i], i + 1
+        sizes[i] = limits[operator_of(node), 0] if is_operator(node) else 1
+        for k in range(arity_of(node)):
+            limit = limits[operator_of(node), 1 + k]
+            if sizes[argument] > limit and not is_constant(tree[argument]):
                 return False
-            sizes[at], argument = sizes[at] + sizes[argument], argument + length_of(tree[argument])
+            sizes[i], argument = sizes[i] + sizes[argument], argument + length_of(tree[argument])
     return True
 
 
-def dimension(tree: Any, found: Any, rules: RuleTables) -> float:
-    for at in range(length_of(tree[0]) - 1, -1, -1):
-        node = tree[at]
+def dimension(tree: Any, dims: Any, tables: ConstraintTables) -> float:
+    for i in range(length_of(tree[0]) - 1, -1, -1):
+        node = tree[i]
         if is_operator(node):
-            found[at] = _of_call(tree, at, found, rules.powers[operator_of(node)])
-            if found[at] == CLASH:
-                return CLASH
+            dims[i] = _call_dimension(tree, i, dims, tables.unit_rules[operator_of(node)])
+            if dims[i] == MISMATCH:
+                return MISMATCH
         elif is_column(node):
-            found[at] = rules.columns[column_of(node)]
+            dims[i] = tables.columns[column_of(node)]
         else:
-            found[at] = rules.constant if value_of(node) else ANY
-    return found[0]
+            dims[i] = tables.constant if value_of(node) else ANY
+    return dims[0]
 
 
-def _of_call(tree: Any, at: int, found: Any, powers: Any) -> float:
-    tie, argument, second = powers[0], at + 1, at + 1 + length_of(tree[at + 1])
-    if tie == EXPONENT and is_constant(tree[second]):
-        return _raised(found[argument], float(value_of(tree[second])))
-    shared = 0.0 if tie == ALL_PURE or tie == EXPONENT else ANY  # noqa: SIM109
+def _call_dimension(tree: Any, i: int, dims: Any, rule: Any) -> float:
+    relation, argument, second = rule[0], i + 1, i + 1 + length_of(tree[i + 1])
+    if relation == EXPONENT and is_constant(tree[second]):
+        return _raised(dims[argument], float(value_of(tree[second])))
+    shared = 0.0 if relation == DIMENSIONLESS or relation == EXPONENT else ANY  # noqa: SIM109
     product = power = 0.0
-    for place in range(arity_of(tree[at])):
-        if tie == UNTIED:
-            factor = _raised(found[argument], powers[1 + place])
+    for k in range(arity_of(tree[i])):
+        if relation == INDEPENDENT:
+            factor = _raised(dims[argument], rule[1 + k])
             product = ANY if max(factor, product) == ANY else product + factor
-        elif place or tie != LAST_TWO_ALIKE:
-            shared, power = _common(shared, found[argument]), power + powers[1 + place]
+        elif k or relation != LAST_TWO_EQUAL:
+            shared, power = _unify(shared, dims[argument]), power + rule[1 + k]
         argument += length_of(tree[argument])
-    return product if tie == UNTIED else CLASH if shared == CLASH else _raised(shared, power)
+    return (
+        product
+        if relation == INDEPENDENT
+        else MISMATCH
+        if shared == MISMATCH
+        else _raised(shared, power)
+    )
 
 
 def _raised(base: float, power: float) -> float:
     return ANY if base == ANY and power else base * power
 
 
-def _common(a: float, b: float) -> float:
-    if min(a, b) == CLASH:
-        return CLASH
-    return min(a, b) if max(a, b) == ANY or abs(a - b) < _SAME else CLASH
+def _unify(a: float, b: float) -> float:
+    if min(a, b) == MISMATCH:
+        return MISMATCH
+    return min(a, b) if max(a, b) == ANY or abs(a - b) < _TOLERANCE else MISMATCH
 
 
-class Policed:
+class ConstrainedScorer:
     """A problem in which a tree that breaks a rule scores worst."""
 
     def __init__(
-        self, device: Device, space: TreeSpace, problem: TreeProblem, rules: RuleTables, batch: int
+        self,
+        device: Device,
+        space: TreeSpace,
+        scorer: TreeScorer,
+        tables: ConstraintTables,
+        batch: int,
     ) -> None:
-        self._device, self._problem, self.niches = device, problem, problem.niches
-        self._rules = RuleTables(*map(device.upload, rules[:4]), *rules[4:])  # type: ignore[call-arg]
-        self._filled, self._holes = Filler(device, space, batch), 1
-        if space.frame:
-            self._holes = len(space.frame.holes)
-        self._scratch = device.empty((batch, space.filled_nodes), np.float64)
-        self._is_weeded = device.zeros(batch, np.int32)
+        self._device, self._scorer, self.niches = device, scorer, scorer.niches
+        self._tables = ConstraintTables(*map(device.upload, tables[:4]), *tables[4:])  # type: ignore[call-arg]
+        self._expand, self._holes = TemplateExpander(device, space, batch), 1
+        if space.template:
+            self._holes = len(space.template.holes)
+        self._scratch = device.empty((batch, space.expanded_nodes), np.float64)
+        self._is_rejected = device.zeros(batch, np.int32)
 
-    def keep(self, state: State) -> None:
-        self._problem.keep(state)
+    def serialize(self, state: State) -> None:
+        self._scorer.serialize(state)
 
-    def score(self, batch: Population, in_time: Callable[[], bool]) -> bool:
+    def score(self, batch: ScoredPopulation, in_time: Callable[[], bool]) -> bool:
         self._check(batch, is_scored=False)
-        if finished := self._problem.score(batch, in_time):
+        if finished := self._scorer.score(batch, in_time):
             self._check(batch, is_scored=True)  # fitting may have changed an exponent
         return finished
 
-    def _check(self, batch: Population, is_scored: bool) -> None:
-        tools = self._filled(batch.genomes), self._scratch, self._is_weeded, self._rules
+    def _check(self, batch: ScoredPopulation, is_scored: bool) -> None:
+        tools = self._expand(batch.genomes), self._scratch, self._is_rejected, self._tables
         self._device.launch(
             _check, range(len(batch.genomes)), batch, *tools, self._holes, is_scored
         )
@@ -152,19 +164,19 @@ class Policed:
 
 def _check(
     item: int,
-    batch: Population,
-    filled: Any,
+    batch: ScoredPopulation,
+    expanded: Any,
     scratch: Any,
-    is_weeded: Any,
-    rules: RuleTables,
+    is_rejected: Any,
+    tables: ConstraintTables,
     holes: int,
     is_scored: int,
 ) -> None:
     tree = batch.genomes[item]
-    is_right = is_joined(tree, holes) and obeys(filled[item], scratch[item], rules)
+    is_valid = is_joined(tree, holes) and satisfies(expanded[item], scratch[item], tables)
     if not is_scored:
-        is_weeded[item] = not is_right
-        if not is_right:  # a lone column takes no time to score or fit
+        is_rejected[item] = not is_valid
+        if not is_valid:  # a lone column takes no time to score or fit
             tree[0] = column_node(0)
-    elif is_weeded[item] or not is_right:
+    elif is_rejected[item] or not is_valid:
         batch.losses[item] = math.inf

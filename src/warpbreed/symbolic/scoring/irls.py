@@ -6,16 +6,29 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from warpbreed.algorithms.common.elites import Population
+from warpbreed.algorithms.common.elites import ScoredPopulation
 from warpbreed.devices.base import Device
 from warpbreed.devices.random import FITTING, Stream, draw
-from warpbreed.fitness.linear_scaling import INTERCEPT, SLOPE, Target, best_form, moments_of, scaled
+from warpbreed.fitness.linear_scaling import (
+    INTERCEPT,
+    SLOPE,
+    TargetStatistics,
+    best_form,
+    fit_scaling,
+    moments_of,
+)
 from warpbreed.fitness.losses import Loss
 from warpbreed.machine.cases import Cases, total_weight
 from warpbreed.machine.epilogues import MOMENTS
 from warpbreed.spaces.trees.space import TreeSpace
 from warpbreed.storage.state import State
-from warpbreed.symbolic.scoring.base import Sizes, TreeSums, niche_count, size_and_niche, sizes_on
+from warpbreed.symbolic.scoring.base import (
+    SizeLimits,
+    TreeSums,
+    niche_count,
+    size_and_niche,
+    size_limits,
+)
 from warpbreed.symbolic.scoring.constant_optimization import (
     LINE_INTERCEPT,
     LINE_MEAN,
@@ -24,99 +37,102 @@ from warpbreed.symbolic.scoring.constant_optimization import (
     TANGENTS,
     UNIT,
     ConstantFitter,
-    Fits,
+    LevenbergMarquardtState,
     move_line,
     start_fit,
 )
-from warpbreed.symbolic.scoring.least_squares import STEPS
+from warpbreed.symbolic.scoring.least_squares import FITTING_STEPS
 
 _FIRST_LINE_STEPS, _LAST_LINE_STEPS = 4, 3
-_LEAST_LOSS = 1e-6
-_LEAST_OVERLAP = 0.05  # of two classes, as the share of the variance that a line leaves
+_MIN_LOSS = 1e-6
+_MIN_OVERLAP = 0.05  # of two classes, as the share of the variance that a line leaves
 
 
 class LossCases(NamedTuple):
     cases: Cases  # the target is in units of `unit`
-    standardized: tuple[Cases, Target]
+    standardized: tuple[Cases, TargetStatistics]
     floor: float  # the loss of a perfect fit, as a share of a constant's
 
 
-class Objective(NamedTuple):
+class ScaledLoss(NamedTuple):
     loss: Loss
     unit: float
     constant_loss: float
 
 
 class _Lines(NamedTuple):
-    given: Any
+    current: Any
     best: Any
     forms: Any
 
 
-class Reweighted:
+class IrlsScorer:
     """A loss is a share of that of a constant."""
 
     def __init__(
         self,
         device: Device,
         space: TreeSpace,
-        objective: Objective,
+        scaled_loss: ScaledLoss,
         scoring: LossCases,
         fitting: LossCases,
-        most: int,
+        max_size: int,
         batch: int,
         seed: int,
-        free: int,
+        scaling_form: int,
     ) -> None:
-        loss, self._device, self._stream = objective.loss, device, Stream(seed, 0, 0, 0)
-        self.niches, self._sizes = niche_count(space), sizes_on(device, space, most, free)
-        self._moments = TreeSums(device, space, MOMENTS, fitting.standardized[0], batch)
-        self._target, self._is_of_logits = fitting.standardized[1], loss.is_of_logits
-        self._fitter = ConstantFitter(
-            device, space, fitting.cases, batch, free, loss.ending(TANGENTS)
+        loss, self._device, self._stream = scaled_loss.loss, device, Stream(seed, 0, 0, 0)
+        self.niches, self._limits = (
+            niche_count(space),
+            size_limits(device, space, max_size, scaling_form),
         )
-        fits, given = self._fitter.fits, np.zeros((batch, 5), np.float32)
-        given[:, UNIT], given[:, NORM] = objective.unit, 1 / objective.constant_loss
-        device.write(fits.lines, given)
-        self._lines = _Lines(fits.lines, fits.best_lines, device.zeros(batch, np.int32))
+        self._moments = TreeSums(device, space, MOMENTS, fitting.standardized[0], batch)
+        self._target, self._is_of_logits = fitting.standardized[1], loss.takes_logits
+        self._fitter = ConstantFitter(
+            device, space, fitting.cases, batch, scaling_form, loss.epilogue(TANGENTS)
+        )
+        lm, given = self._fitter.state, np.zeros((batch, 5), np.float32)
+        given[:, UNIT], given[:, NORM] = scaled_loss.unit, 1 / scaled_loss.constant_loss
+        device.write(lm.lines, given)
+        self._lines = _Lines(lm.lines, lm.best_lines, device.zeros(batch, np.int32))
         self._first = self._last = TreeSums(
-            device, space, loss.ending(0), fitting.cases, batch, fits.lines
+            device, space, loss.epilogue(0), fitting.cases, batch, lm.lines
         )
         if scoring is not fitting:
-            self._last = TreeSums(device, space, loss.ending(0), scoring.cases, batch, fits.lines)
+            self._last = TreeSums(device, space, loss.epilogue(0), scoring.cases, batch, lm.lines)
         self._weight, self._floor = total_weight(scoring.cases), scoring.floor
 
-    def keep(self, state: State) -> None:
+    def serialize(self, state: State) -> None:
         self._stream = self._stream._replace(
             generation=state.count("batches", self._stream.generation)
         )
 
-    def score(self, batch: Population, in_time: Callable[[], bool]) -> bool:
+    def score(self, batch: ScoredPopulation, in_time: Callable[[], bool]) -> bool:
         device, trees, items = self._device, batch.genomes, range(len(batch.genomes))
         if not self._moments.run(trees, in_time):
             return False
         found = self._moments.sums, self._moments.pivots, self._target
         device.launch(
-            _start_line, items, batch, *found, self._lines, self._sizes, self._is_of_logits
+            _start_line, items, batch, *found, self._lines, self._limits, self._is_of_logits
         )
         if not self._fit_lines(batch, self._first, _FIRST_LINE_STEPS, in_time):
             return False
         self._stream = self._stream._replace(generation=self._stream.generation + 1)
-        device.launch(_start_fit, items, batch, self._fitter.fits, self._lines.forms, self._stream)
-        if finished := self._fitter.fit(trees, STEPS, in_time) and self._fit_lines(
+        device.launch(_start_fit, items, batch, self._fitter.state, self._lines.forms, self._stream)
+        if finished := self._fitter.fit(trees, FITTING_STEPS, in_time) and self._fit_lines(
             batch, self._last, _LAST_LINE_STEPS, in_time
         ):
             device.launch(_score, items, batch.losses, self._lines.forms, self._weight, self._floor)
         return finished
 
     def _fit_lines(
-        self, batch: Population, sums: TreeSums, steps: int, in_time: Callable[[], bool]
+        self, batch: ScoredPopulation, sums: TreeSums, steps: int, in_time: Callable[[], bool]
     ) -> bool:
         """It leaves the sum of each tree's losses, and its best line."""
         count = len(batch.genomes)
         step = self._device.bind(_step_line, batch.losses, sums.sums, self._lines, work=10)
         for number in range(steps):
-            if not (sums.run_again(count, in_time) if number else sums.run(batch.genomes, in_time)):
+            if not (sums.rerun(count, in_time) if number else sums.run(batch.genomes, in_time)):
                 return False
             step(range(count), number, steps)
         return True
@@ -124,23 +140,23 @@ class Reweighted:
 
 def _start_line(
     item: int,
-    batch: Population,
+    batch: ScoredPopulation,
     sums: Any,
     pivots: Any,
-    target: Target,
+    target: TargetStatistics,
     lines: _Lines,
-    sizes: Sizes,
+    limits: SizeLimits,
     is_of_logits: int,
 ) -> None:
     """That of least squares, or of linear discriminant analysis."""
-    size, batch.niches[item] = size_and_niche(batch.genomes[item], sizes)
-    moments, line = moments_of(sums[item], pivots[item], target), lines.given[item]
-    loss, form = best_form(moments, target, sizes.most - size, sizes.free)
+    size, batch.niches[item] = size_and_niche(batch.genomes[item], limits)
+    moments, line = moments_of(sums[item], pivots[item], target), lines.current[item]
+    loss, form = best_form(moments, target, limits.max_size - size, limits.scaling_form)
     lines.forms[item] = form if loss < math.inf else -1
-    slope = scaled(form, moments, target)[1] * target.spread / line[UNIT]
+    slope = fit_scaling(form, moments, target)[1] * target.std / line[UNIT]
     level = target.mean / line[UNIT]
     if is_of_logits and 0 < target.mean < 1:
-        gain = 1 / (target.spread * target.spread * max(loss, _LEAST_OVERLAP))
+        gain = 1 / (target.std * target.std * max(loss, _MIN_OVERLAP))
         slope = slope * gain if form == SLOPE | INTERCEPT else slope
         level = math.log(level / (1 - level)) + (level - 0.5) * (1 - loss) * gain
     line[LINE_MEAN] = moments.mean if form & INTERCEPT else 0.0
@@ -148,7 +164,7 @@ def _start_line(
 
 
 def _step_line(item: int, losses: Any, sums: Any, lines: _Lines, number: int, steps: int) -> None:
-    terms, form, line, best = sums[item], lines.forms[item], lines.given[item], lines.best[item]
+    terms, form, line, best = sums[item], lines.forms[item], lines.current[item], lines.best[item]
     is_better = number == 0 or terms[5] < losses[item]
     if is_better:
         losses[item] = terms[5] if terms[5] < math.inf else math.inf
@@ -161,14 +177,16 @@ def _step_line(item: int, losses: Any, sums: Any, lines: _Lines, number: int, st
         line[LINE_SLOPE], line[LINE_INTERCEPT] = best[0], best[1]
 
 
-def _start_fit(item: int, batch: Population, fits: Fits, forms: Any, stream: Stream) -> None:
-    given = fits.lines[item]
+def _start_fit(
+    item: int, batch: ScoredPopulation, lm: LevenbergMarquardtState, forms: Any, stream: Stream
+) -> None:
+    given = lm.lines[item]
     line = given[LINE_MEAN], given[LINE_SLOPE], given[LINE_INTERCEPT]
-    word = draw(Stream(stream.seed, 0, stream.generation, item), FITTING, 0)[0]
-    has_room = forms[item] == fits.free  # or else a step would move a part that it lacks
-    loss = 1.0 if has_room and line[1] and batch.losses[item] < math.inf else math.inf
-    start_fit(item, batch.genomes[item], fits, line, loss, word)
+    bits = draw(Stream(stream.seed, 0, stream.generation, item), FITTING, 0)[0]
+    has_all_parts = forms[item] == lm.scaling_form  # or else a step would move a part that it lacks
+    loss = 1.0 if has_all_parts and line[1] and batch.losses[item] < math.inf else math.inf
+    start_fit(item, batch.genomes[item], lm, line, loss, bits)
 
 
 def _score(item: int, losses: Any, forms: Any, weight: float, floor: float) -> None:
-    losses[item] = max(losses[item] / weight - floor, _LEAST_LOSS) if forms[item] >= 0 else math.inf
+    losses[item] = max(losses[item] / weight - floor, _MIN_LOSS) if forms[item] >= 0 else math.inf

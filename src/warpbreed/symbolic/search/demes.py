@@ -15,60 +15,60 @@ from numpy.typing import NDArray
 
 from warpbreed.algorithms.base import Scores
 from warpbreed.algorithms.common.elites import (
-    NOBODY,
-    Population,
-    admission,
+    NO_WINNER,
+    ScoredPopulation,
+    elite_updater,
     empty_elites,
-    keep_elites,
+    serialize_elites,
 )
-from warpbreed.algorithms.genetic.generation import FRESH, Evolution, Rates
+from warpbreed.algorithms.genetic.generation import FRESH, GeneticLoop, VariationRates
 from warpbreed.algorithms.genetic.generational import Generational
 from warpbreed.devices.base import Array, Device
-from warpbreed.devices.memory import require_room
-from warpbreed.expressions.formula import as_steps, decode
+from warpbreed.devices.memory import require_memory
+from warpbreed.expressions.formula import decode, to_dag
 from warpbreed.spaces.base import Space
 from warpbreed.spaces.constants import Constants
 from warpbreed.spaces.graphs.space import GraphSpace
-from warpbreed.spaces.graphs.to_tree import expand, inherit
+from warpbreed.spaces.graphs.to_tree import graph_to_tree, inherit_constants
 from warpbreed.spaces.trees.space import TreeSpace
 from warpbreed.storage.state import State
 from warpbreed.symbolic.public_options import LINEAR, TREES
-from warpbreed.symbolic.scoring.base import TreeProblem
-from warpbreed.symbolic.search.sizing import Plan
+from warpbreed.symbolic.scoring.base import TreeScorer
+from warpbreed.symbolic.search.sizing import DemeSizes
 
 _REGISTERS = 5
 
 
-class Encoding:
-    def __init__(self, device: Device, trees: TreeSpace, plan: Plan, is_linear: bool) -> None:
+class GraphEncoding:
+    def __init__(self, device: Device, trees: TreeSpace, sizes: DemeSizes, is_linear: bool) -> None:
         self._device, self._operators = device, trees.operators
         shape = trees.columns, 1, trees.genes, Constants(), _REGISTERS * is_linear
         self.space = GraphSpace(trees.operators, *shape)
-        require_room(device, plan.total, 8 * self.space.genes + 4 * trees.genes)
+        require_memory(device, sizes.total, 8 * self.space.genes + 4 * trees.genes)
         self._layout = self.space.layout_on(device)
-        self.trees = device.zeros((plan.total, trees.genes), trees.dtype)
-        self._origins = device.zeros((plan.batch, trees.genes), np.int32)
+        self.trees = device.zeros((sizes.total, trees.genes), trees.dtype)
+        self._origins = device.zeros((sizes.batch, trees.genes), np.int32)
 
     def express(self, genomes: Array, batch: slice) -> None:
         arrays = genomes[batch], self._layout, self.trees[batch], self._origins
-        self._device.bind(expand, *arrays, work=300)(range(len(arrays[0])))
+        self._device.bind(graph_to_tree, *arrays, work=300)(range(len(arrays[0])))
 
     def inherit(self, genomes: Array, batch: slice) -> None:
         """From the batch that was expressed last."""
         arrays = genomes[batch], self.trees[batch], self._origins
-        self._device.launch(inherit, range(len(arrays[0])), *arrays)
+        self._device.launch(inherit_constants, range(len(arrays[0])), *arrays)
 
     def genomes_of(self, trees: Sequence[NDArray[np.int32]]) -> list[NDArray[np.float32]]:
         """Those that fit."""
-        genomes = (self.space.genome_of(as_steps(decode(tree, self._operators))) for tree in trees)
+        genomes = (self.space.genome_of(to_dag(decode(tree, self._operators))) for tree in trees)
         return [genome for genome in genomes if genome is not None]
 
 
-_TOURNAMENT, _CROSSOVER_SHARE, _ELITE_PARENT_SHARE = 7, 0.4, 0.2
-_PROGRESS = 0.02  # the share of its loss that a run must shed within its patience
+_TOURNAMENT_SIZE, _CROSSOVER_RATE, _ELITE_PARENT_RATE = 7, 0.4, 0.2
+_MIN_PROGRESS = 0.02  # the share of its loss that a run must shed within its patience
 
 
-class Record(NamedTuple):
+class NicheBest(NamedTuple):
     """A tree that beats all earlier ones of its niche, and those of lower niches."""
 
     niche: int
@@ -76,154 +76,168 @@ class Record(NamedTuple):
     tree: NDArray[np.int32]
 
 
-class Temper(NamedTuple):
+class DemeSettings(NamedTuple):
     parsimony: tuple[float, float]  # what a node costs, as a share of the loss: least and most
     patience: int  # generations
 
 
-class Tribe:
+class Demes:
     def __init__(
         self,
         device: Device,
         space: TreeSpace,
-        problem: TreeProblem,
-        plan: Plan,
-        temper: Temper,
+        scorer: TreeScorer,
+        sizes: DemeSizes,
+        settings: DemeSettings,
         seed: int,
         representation: str = TREES,
     ) -> None:
-        self._device, self._problem, self._plan, self._temper = device, problem, plan, temper
+        self._device, self._scorer, self._sizes, self._settings = device, scorer, sizes, settings
         self._space = space
-        self.count = count = plan.total
-        self._encoding, niches = None, (plan.runs, problem.niches)
-        self._elites = self._bred_elites = empty_elites(device, space.genes, space.dtype, *niches)
-        self._bred: Space = space
+        self.count = count = sizes.total
+        self._encoding, niches = None, (sizes.demes, scorer.niches)
+        self._elites = self._genome_elites = empty_elites(device, space.genes, space.dtype, *niches)
+        self._genome_space: Space = space
         if representation != TREES:
-            self._encoding = Encoding(device, space, plan, representation == LINEAR)
-            self._bred = bred = self._encoding.space
-            self._bred_elites = empty_elites(device, bred.genes, bred.dtype, *niches)
-        model = Generational(device, seed, self._bred_elites, _TOURNAMENT, _ELITE_PARENT_SHARE)
-        rates = Rates(seed, plan.population, _CROSSOVER_SHARE, 1.0)
-        self.evolution = Evolution(device, self._bred, model, rates, count, count)
+            self._encoding = GraphEncoding(device, space, sizes, representation == LINEAR)
+            self._genome_space = graphs = self._encoding.space
+            self._genome_elites = empty_elites(device, graphs.genes, graphs.dtype, *niches)
+        replacement = Generational(
+            device, seed, self._genome_elites, _TOURNAMENT_SIZE, _ELITE_PARENT_RATE
+        )
+        rates = VariationRates(seed, sizes.population, _CROSSOVER_RATE, 1.0)
+        self.evolution = GeneticLoop(device, self._genome_space, replacement, rates, count, count)
         self._losses, self._niches = device.empty(count, np.float64), device.empty(count, np.int32)
-        parsimony = np.geomspace(*temper.parsimony, plan.runs)
-        self._penalties = np.exp(np.minimum(parsimony[:, None] * np.arange(problem.niches), 50))
+        parsimony = np.geomspace(*settings.parsimony, sizes.demes)
+        self._penalties = np.exp(np.minimum(parsimony[:, None] * np.arange(scorer.niches), 50))
         self._penalize = device.bind(
             _penalize, self._losses, self._niches, device.upload(self._penalties), work=3
         )
-        self._records = np.full(problem.niches, math.inf)
-        self._marks, self._stalled = np.full(plan.runs, math.inf), np.zeros(plan.runs, np.int64)
+        self._best_losses = np.full(scorer.niches, math.inf)
+        self._baselines, self._stalled = (
+            np.full(sizes.demes, math.inf),
+            np.zeros(sizes.demes, np.int64),
+        )
         self.restarting: list[int] = []
-        self._guests: dict[int, list[NDArray[np.int32]]] = {}
+        self._injected: dict[int, list[NDArray[np.int32]]] = {}
 
-    def welcome(self, run: int, trees: Sequence[NDArray[np.int32]]) -> None:
+    def inject(self, deme: int, trees: Sequence[NDArray[np.int32]]) -> None:
         """They join the next generation of this run."""
-        self._guests.setdefault(run, []).extend(trees)
+        self._injected.setdefault(deme, []).extend(trees)
 
     def advance(self, in_time: Callable[[], bool]) -> int:
         """Return how many trees were scored. Those of a generation cut short join the elites."""
-        children = Population(self.evolution.mate(), self._losses, self._niches)
+        children = ScoredPopulation(self.evolution.mate(), self._losses, self._niches)
         self._restart()
         done = self._breed_and_score(children, in_time)
-        admission(self._device, self._bred_elites, children)(done)
+        elite_updater(self._device, self._genome_elites, children)(done)
         if self._encoding:
             trees = children._replace(genomes=self._encoding.trees)
-            admission(self._device, self._elites, trees)(done)
+            elite_updater(self._device, self._elites, trees)(done)
         if done == self.count:
             self._penalize(range(done))
             self.evolution.tell(Scores(self._losses, self._losses[:, None]))
         return done
 
-    def keep(self, state: State) -> None:
-        self.evolution.keep(state)
-        self._problem.keep(state)
-        keep_elites(state / "elites", self._device, self._elites, self._space.holds)
+    def serialize(self, state: State) -> None:
+        self.evolution.serialize(state)
+        self._scorer.serialize(state)
+        serialize_elites(state / "elites", self._device, self._elites, self._space.contains)
         if self._encoding:
-            keep_elites(state / "bred elites", self._device, self._bred_elites, self._bred.holds)
-        self._records = state.host_array("records", self._records)
-        self._marks = state.host_array("marks", self._marks)
+            serialize_elites(
+                state / "bred elites",
+                self._device,
+                self._genome_elites,
+                self._genome_space.contains,
+            )
+        self._best_losses = state.host_array("records", self._best_losses)
+        self._baselines = state.host_array("marks", self._baselines)
         self._stalled = state.host_array("stalled", self._stalled)
-        self.restarting = np.flatnonzero(self._stalled > self._temper.patience).tolist()
-        for run in range(self._plan.runs):
-            if guests := kept_trees(state, f"guests {run}", self._space, self._guests.pop(run, [])):
-                self._guests[run] = guests
+        self.restarting = np.flatnonzero(self._stalled > self._settings.patience).tolist()
+        for deme in range(self._sizes.demes):
+            if injected := serialize_trees(
+                state, f"guests {deme}", self._space, self._injected.pop(deme, [])
+            ):
+                self._injected[deme] = injected
 
     def _restart(self) -> None:
-        size = self._plan.population
-        for run in self.restarting:
+        size = self._sizes.population
+        for deme in self.restarting:
             fills: list[tuple[Any, float]] = [
-                (self.evolution.pairs[run * size : (run + 1) * size], FRESH)
+                (self.evolution.pairs[deme * size : (deme + 1) * size], FRESH)
             ]
-            for elites in (self._elites, self._bred_elites)[: 1 + bool(self._encoding)]:
-                fills += [(elites.losses[run], math.inf), (elites.records[run], NOBODY)]
+            for elites in (self._elites, self._genome_elites)[: 1 + bool(self._encoding)]:
+                fills += [(elites.losses[deme], math.inf), (elites.loss_keys[deme], NO_WINNER)]
             for array, value in fills:
                 self._device.write(array, np.full(array.shape, value, array.dtype))
 
-    def _breed_and_score(self, children: Population, in_time: Callable[[], bool]) -> int:
-        for first in range(0, self.count, self._plan.batch):
+    def _breed_and_score(self, children: ScoredPopulation, in_time: Callable[[], bool]) -> int:
+        for first in range(0, self.count, self._sizes.batch):
             if first:
                 self._device.synchronize()
                 if not in_time():
                     return first
-            last = min(first + self._plan.batch, self.count)
+            last = min(first + self._sizes.batch, self.count)
             self.evolution.breed(range(first, last))
-            self._seat_guests(children, range(first, last))
+            self._insert_injected(children, range(first, last))
             if not self._score(children, slice(first, last), in_time):
                 return first
         return self.count
 
-    def _score(self, children: Population, part: slice, in_time: Callable[[], bool]) -> bool:
-        batch = Population(*(array[part] for array in children))
+    def _score(self, children: ScoredPopulation, part: slice, in_time: Callable[[], bool]) -> bool:
+        batch = ScoredPopulation(*(array[part] for array in children))
         if self._encoding is None:
-            return self._problem.score(batch, in_time)
+            return self._scorer.score(batch, in_time)
         self._encoding.express(children.genomes, part)
-        if is_done := self._problem.score(
+        if is_done := self._scorer.score(
             batch._replace(genomes=self._encoding.trees[part]), in_time
         ):
             self._encoding.inherit(children.genomes, part)
         return is_done
 
-    def _seat_guests(self, children: Population, batch: range) -> None:
-        for run in list(self._guests):
-            first = run * self._plan.population + 1  # after the clone of the best
-            guests: list[Any] = self._guests.pop(run) if first in batch else []
-            if guests := self._encoding.genomes_of(guests) if self._encoding else guests:
-                seated = np.array(guests[: min(batch.stop - first, self._plan.population - 1)])
-                self._device.write(children.genomes[first : first + len(seated)], seated)
+    def _insert_injected(self, children: ScoredPopulation, batch: range) -> None:
+        for deme in list(self._injected):
+            first = deme * self._sizes.population + 1  # after the clone of the best
+            injected: list[Any] = self._injected.pop(deme) if first in batch else []
+            if injected := self._encoding.genomes_of(injected) if self._encoding else injected:
+                inserted = np.array(injected[: min(batch.stop - first, self._sizes.population - 1)])
+                self._device.write(children.genomes[first : first + len(inserted)], inserted)
 
-    def start_again(self) -> tuple[NDArray[np.float64], NDArray[np.int32]]:
+    def restart_all(self) -> tuple[NDArray[np.float64], NDArray[np.int32]]:
         """All runs do. Return the losses and trees of their elites."""
-        self.restarting = list(range(self._plan.runs))
+        self.restarting = list(range(self._sizes.demes))
         losses, trees = (
             self._device.download(a) for a in (self._elites.losses, self._elites.genomes)
         )
         return losses.copy(), trees.copy()
 
-    def review(self) -> list[Record]:
+    def end_generation(self) -> list[NicheBest]:
         """Wait for the generation, decide which runs start again, and return the new records."""
         losses = self._device.download(self._elites.losses)
-        standing = (losses * self._penalties).min(axis=1)
-        self._marks[self.restarting] = math.inf
-        is_moving = standing < self._marks * (1 - _PROGRESS)
-        self._marks = np.where(is_moving, standing, self._marks)
-        self._stalled = np.where(is_moving, 0, self._stalled + 1)
-        self.restarting = np.flatnonzero(self._stalled > self._temper.patience).tolist()
+        penalized = (losses * self._penalties).min(axis=1)
+        self._baselines[self.restarting] = math.inf
+        is_improving = penalized < self._baselines * (1 - _MIN_PROGRESS)
+        self._baselines = np.where(is_improving, penalized, self._baselines)
+        self._stalled = np.where(is_improving, 0, self._stalled + 1)
+        self.restarting = np.flatnonzero(self._stalled > self._settings.patience).tolist()
 
         best = losses.min(axis=0)
-        is_new = best < self._records * (1 - 1e-4)
-        self._records = np.where(is_new, best, self._records)
-        niches = np.flatnonzero(is_new & (best <= np.minimum.accumulate(self._records)))
+        is_new = best < self._best_losses * (1 - 1e-4)
+        self._best_losses = np.where(is_new, best, self._best_losses)
+        niches = np.flatnonzero(is_new & (best <= np.minimum.accumulate(self._best_losses)))
         if not niches.size:
             return []
         trees = self._device.download(self._elites.genomes)
-        return [Record(n, best[n], trees[losses[:, n].argmin(), n].copy()) for n in niches.tolist()]
+        return [
+            NicheBest(n, best[n], trees[losses[:, n].argmin(), n].copy()) for n in niches.tolist()
+        ]
 
 
-def kept_trees(
+def serialize_trees(
     state: State, name: str, space: TreeSpace, trees: list[NDArray[np.int32]]
 ) -> list[NDArray[np.int32]]:
     rows = np.array(trees, np.int32).reshape(-1, space.genes)
-    return list(state.host_array(name, rows, any_length=True, check=space.holds))
+    return list(state.host_array(name, rows, any_length=True, check=space.contains))
 
 
 def _penalize(item: int, losses: Any, niches: Any, penalties: Any) -> None:

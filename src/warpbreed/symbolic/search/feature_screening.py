@@ -14,52 +14,52 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpbreed.devices.base import Device
-from warpbreed.devices.memory import require_room
+from warpbreed.devices.memory import require_memory
 from warpbreed.devices.selection import thread_count
 from warpbreed.expressions.formula import columns_of, decode
-from warpbreed.fitness.forward_selection import most_telling
+from warpbreed.fitness.forward_selection import forward_select
 from warpbreed.fitness.linear_scaling import SCALING_SIZE, standardize
 from warpbreed.machine.cases import Cases
 from warpbreed.machine.operators import choose_operators
 from warpbreed.spaces.trees.space import TreeSpace
 from warpbreed.storage.state import State
-from warpbreed.symbolic.model import Usage
-from warpbreed.symbolic.scoring.least_squares import Regression, regression_bytes
-from warpbreed.symbolic.search.demes import Temper, Tribe
-from warpbreed.symbolic.search.sizing import Plan, budget_of
+from warpbreed.symbolic.model import FeatureUsage
+from warpbreed.symbolic.scoring.least_squares import LinearScalingScorer, scoring_bytes
+from warpbreed.symbolic.search.demes import Demes, DemeSettings
+from warpbreed.symbolic.search.sizing import DemeSizes, budget_of
 
-WIDE = 500  # columns
+MAX_UNSCREENED_COLUMNS = 500  # columns
 _NODES, _RUNS, _GENERATIONS = 9, 8, (15, 60)
 _ROWS, _CELLS = (256, 4096), 1 << 25
-_FROM_RUNS, _FROM_STEPS, _ON_THEIR_OWN = 16, 10, 6  # columns that are kept
-_TEMPER = Temper((0.01, 0.03), _GENERATIONS[1])
-_FALSE_DISCOVERIES = 0.05
+_FROM_RUNS, _FROM_FORWARD_SELECTION, _FROM_CORRELATION = 16, 10, 6  # columns that are kept
+_DEME_SETTINGS = DemeSettings((0.01, 0.03), _GENERATIONS[1])
+_FALSE_DISCOVERY_RATE = 0.05
 _RANKED_CELLS = 1 << 19  # at a time
 
 
-class Narrowed(NamedTuple):
+class ScreenedFeatures(NamedTuple):
     columns: list[int]
-    usage: Usage
-    telling: int = 0  # how many columns follow the target on their own
+    usage: FeatureUsage
+    significant: int = 0  # how many columns follow the target on their own
 
-    def keep(self, state: State, width: int) -> "Narrowed":
-        def kept(name: str, numbers: Any, most: int) -> list[int]:
+    def serialize(self, state: State, width: int) -> "ScreenedFeatures":
+        def kept(name: str, numbers: Any, limit: int) -> list[int]:
             array = np.array(list(numbers), np.int64)
             return state.host_array(
-                name, array, True, lambda a: np.all((a >= 0) & (a < most))
+                name, array, True, lambda a: np.all((a >= 0) & (a < limit))
             ).tolist()
 
         runs, counts = self.usage
         used, times = kept("used", counts, width), kept("times", counts.values(), 2**31)
-        usage = Usage(state.count("runs", runs), dict(zip(used, times, strict=False)))
-        return Narrowed(
+        usage = FeatureUsage(state.count("runs", runs), dict(zip(used, times, strict=False)))
+        return ScreenedFeatures(
             kept("columns", self.columns, width) or [0],
             usage,
-            state.count("telling", self.telling, 0, width),
+            state.count("telling", self.significant, 0, width),
         )
 
 
-class Screen:
+class FeatureScreener:
     """A sample of the rows, which serves every target."""
 
     def __init__(self, features: NDArray[Any], seed: int) -> None:
@@ -75,55 +75,64 @@ class Screen:
         with ThreadPoolExecutor(thread_count()) as pool:
             list(pool.map(rank, range(0, width, step)))
 
-    def narrowed(
+    def screen(
         self,
         device: Device,
         values: NDArray[np.float64],
         population: int | None,
-        may_try: Callable[[int], bool],
-    ) -> Narrowed:
-        """`may_try` is asked before each generation, with its size."""
+        within_budget: Callable[[int], bool],
+    ) -> ScreenedFeatures:
+        """`within_budget` is asked before each generation, with its size."""
         scores, ones = self._scores, np.ones(len(self._rows))
-        target, wanted = standardize(_normal_scores(values[None, self._rows])[0], ones)
-        tribe, space, generations = self._tribe(device, (Cases(scores, wanted), target), population)
+        target, standardized = standardize(_normal_scores(values[None, self._rows])[0], ones)
+        demes, space, generations = self._demes(
+            device, (Cases(scores, standardized), target), population
+        )
         runs, chosen, seen = 0, Counter[int](), Counter[int]()
         while runs < _RUNS:
             done = 0
-            while done < generations and may_try(tribe.count):
-                tribe.advance(lambda: True)
+            while done < generations and within_budget(demes.count):
+                demes.advance(lambda: True)
                 device.synchronize()
-                done, tribe.restarting = done + 1, []
+                done, demes.restarting = done + 1, []
             if not done:
                 break
-            for losses, trees in zip(*tribe.start_again(), strict=True):
+            for losses, trees in zip(*demes.restart_all(), strict=True):
                 found = [
                     (loss, columns_of(decode(tree, space.operators)))
                     for loss, tree in zip(losses, trees, strict=True)
                     if loss < math.inf
                 ]
-                chosen.update(min(found, key=self._length, default=(0, []))[1])
+                chosen.update(min(found, key=self._description_length, default=(0, []))[1])
                 seen.update({column for _, columns in found for column in columns})
                 runs += 1
         kept = sorted(seen, key=lambda column: (-chosen[column], -seen[column], column))[
             :_FROM_RUNS
         ]
-        wanted = wanted.astype(np.float32)
-        kept += most_telling(
-            scores, ones.astype(np.float32), wanted, min(_FROM_STEPS, len(ones) - 2)
+        standardized = standardized.astype(np.float32)
+        kept += forward_select(
+            scores,
+            ones.astype(np.float32),
+            standardized,
+            min(_FROM_FORWARD_SELECTION, len(ones) - 2),
         )
-        pulls = np.abs(wanted @ scores) / math.sqrt(len(ones))  # standard normal, if by chance
-        order = np.argsort(-pulls, kind="stable")
-        kept += order[:_ON_THEIR_OWN].tolist()
-        return Narrowed(sorted(set(kept)), Usage(runs, dict(chosen)), _discoveries(pulls[order]))
+        z_scores = np.abs(standardized @ scores) / math.sqrt(
+            len(ones)
+        )  # standard normal, if by chance
+        order = np.argsort(-z_scores, kind="stable")
+        kept += order[:_FROM_CORRELATION].tolist()
+        return ScreenedFeatures(
+            sorted(set(kept)), FeatureUsage(runs, dict(chosen)), _count_significant(z_scores[order])
+        )
 
-    def _length(self, found: tuple[float, list[int]]) -> float:
+    def _description_length(self, found: tuple[float, list[int]]) -> float:
         """The nats that describe the target with this program's help."""
         (rows, width), (loss, columns) = self._scores.shape, found
         return rows / 2 * math.log(loss) + len(columns) * math.log(width)
 
-    def _tribe(
+    def _demes(
         self, device: Device, cases: Any, population: int | None
-    ) -> tuple[Tribe, TreeSpace, int]:
+    ) -> tuple[Demes, TreeSpace, int]:
         width, budget = self._scores.shape[1], budget_of(device)
         space, population = (
             TreeSpace(choose_operators(["+", "-", "*"]), width, _NODES),
@@ -132,23 +141,30 @@ class Screen:
         # A run should meet every column, in each generation if it can.
         runs = int(np.clip(population // (4 * width), 1, _RUNS))
         size = population // runs
-        batch = min(runs * size, 4 * budget.batch_bytes // regression_bytes(space))
-        require_room(
+        batch = min(runs * size, 4 * budget.batch_bytes // scoring_bytes(space))
+        require_memory(
             device, population, 8 * _NODES + 20, self._scores.nbytes * 9 // 8, (batch, 200)
         )
-        problem = Regression(device, space, cases, _NODES + SCALING_SIZE, batch)
-        tribe = Tribe(
-            device, space, problem, Plan(runs, size, batch), _TEMPER, self._seed ^ 1 << 61
+        scorer = LinearScalingScorer(device, space, cases, _NODES + SCALING_SIZE, batch)
+        demes = Demes(
+            device,
+            space,
+            scorer,
+            DemeSizes(runs, size, batch),
+            _DEME_SETTINGS,
+            self._seed ^ 1 << 61,
         )
-        return tribe, space, int(np.clip(30 * width // size, *_GENERATIONS))
+        return demes, space, int(np.clip(30 * width // size, *_GENERATIONS))
 
 
-def _discoveries(pulls: NDArray[Any]) -> int:
+def _count_significant(z_scores: NDArray[Any]) -> int:
     """How many of these, largest first, pass Benjamini and Hochberg's test."""
     from scipy.special import ndtr
 
-    ranks = np.arange(1, len(pulls) + 1)
-    return int(ranks[2 * ndtr(-pulls) * len(pulls) <= _FALSE_DISCOVERIES * ranks].max(initial=0))
+    ranks = np.arange(1, len(z_scores) + 1)
+    return int(
+        ranks[2 * ndtr(-z_scores) * len(z_scores) <= _FALSE_DISCOVERY_RATE * ranks].max(initial=0)
+    )
 
 
 def _normal_scores(rows: NDArray[Any]) -> NDArray[np.float64]:

@@ -11,16 +11,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from warpbreed.expressions.formula import Formula, computed, size
-from warpbreed.expressions.serialization import kept_formulas
+from warpbreed.expressions.formula import Formula, evaluate_columns, size
+from warpbreed.expressions.serialization import serialize_formulas
 from warpbreed.fitness.linear_scaling import FORMS, INTERCEPT, SLOPE
 from warpbreed.storage.state import State
-from warpbreed.symbolic.constraints.search_space import Brief
+from warpbreed.symbolic.constraints.search_space import SearchSpace
 from warpbreed.symbolic.data.dataset import Dataset
 
-_KEPT_IN_A_NICHE, _ISLANDS_IN_A_NICHE = 3, 2
-_REWEIGHTED_ROWS, _MOST_REWEIGHTINGS = 8192, 25
-_FLAT = 1e-30  # not 0: a user's loss may have kinks at log-odds of 0, and a false slope there
+_TREES_PER_NICHE, _ISLANDS_PER_NICHE = 3, 2
+_IRLS_ROWS, _MAX_IRLS_STEPS = 8192, 25
+_INITIAL_LOGIT_SLOPE = (
+    1e-30  # not 0: a user's loss may have kinks at log-odds of 0, and a false slope there
+)
 
 
 class Candidate(NamedTuple):
@@ -28,48 +30,52 @@ class Candidate(NamedTuple):
     formula: Formula  # it sees each column divided by its scale
 
 
-class Candidates:
-    def __init__(self, data: Dataset, brief: Brief) -> None:
-        self._sample = data.sample(_REWEIGHTED_ROWS) if data.whole.other else data.sample()
-        self._scales, self._brief, self._free = data.column_scales, brief, brief.free
-        self._is_of_class = data.is_of_class
+class HallOfFame:
+    def __init__(self, data: Dataset, search_space: SearchSpace) -> None:
+        self._sample = data.sample(_IRLS_ROWS) if data.full.custom_loss else data.sample()
+        self._scales, self._search_space, self._scaling_form = (
+            data.column_scales,
+            search_space,
+            search_space.scaling_form,
+        )
+        self._is_classifier = data.is_classifier
         self._trees: dict[int, list[Formula]] = {}
-        may_be_constant = brief.template is None and brief.allows((1.0,))
+        may_be_constant = search_space.template is None and search_space.allows((1.0,))
         loss = data.target.variance if may_be_constant else math.inf
         self._constant = self.best = Candidate(loss, (data.constant,))
 
     def add(self, niche: int, tree: Formula) -> None:
         """It is judged only at the end, along with the two that held the niche before."""
-        self._trees[niche] = [tree, *self._trees.get(niche, ())][:_KEPT_IN_A_NICHE]
+        self._trees[niche] = [tree, *self._trees.get(niche, ())][:_TREES_PER_NICHE]
 
-    def challenge_best(self, tree: Formula) -> None:
-        for candidate in self._forms(tree):
+    def update_best(self, tree: Formula) -> None:
+        for candidate in self._scaled_variants(tree):
             loss, formula = candidate
-            if loss < self.best.loss and size(formula) <= self._brief.max_size:
-                self.best = candidate if self._brief.allows(formula) else self.best
+            if loss < self.best.loss and size(formula) <= self._search_space.max_size:
+                self.best = candidate if self._search_space.allows(formula) else self.best
 
-    def keep(self, state: State) -> None:
-        known = len(self._scales), self._brief.own
+    def serialize(self, state: State) -> None:
+        known = len(self._scales), self._search_space.custom_operators
         niches = state.host_array("niches", np.array([*self._trees], np.int64), any_length=True)
         self._trees = {
-            niche: kept_formulas(state, f"niche {niche}", self._trees.get(niche, []), *known)
+            niche: serialize_formulas(state, f"niche {niche}", self._trees.get(niche, []), *known)
             for niche in niches.tolist()
         }
-        for formula in kept_formulas(state, "best", [self.best.formula], *known):
+        for formula in serialize_formulas(state, "best", [self.best.formula], *known):
             self.best = Candidate(state.number("loss", self.best.loss), formula)
 
-    def gather(self, others: Sequence[tuple[dict[str, Any], dict[int, float]]]) -> None:
+    def merge_islands(self, islands: Sequence[tuple[dict[str, Any], dict[int, float]]]) -> None:
         """Replace its own with those of islands: their saved states, and the loss of each niche."""
-        rivals: dict[int, list[tuple[float, list[Formula]]]] = {}
+        by_niche: dict[int, list[tuple[float, list[Formula]]]] = {}
         bests = [self._constant]
-        for parts, losses in others:
-            self.keep(State(parts, is_restoring=True))
+        for parts, losses in islands:
+            self.serialize(State(parts, is_restoring=True))
             bests.append(self.best)
             for niche, trees in self._trees.items():
-                rivals.setdefault(niche, []).append((losses.get(niche, 0.0), trees))
+                by_niche.setdefault(niche, []).append((losses.get(niche, 0.0), trees))
         self.best, self._trees = min(bests, key=lambda each: each.loss), {}
-        for niche, found in sorted(rivals.items()):
-            leaders = sorted(found, key=lambda each: each[0])[:_ISLANDS_IN_A_NICHE]
+        for niche, found in sorted(by_niche.items()):
+            leaders = sorted(found, key=lambda each: each[0])[:_ISLANDS_PER_NICHE]
             self._trees[niche] = list(dict.fromkeys(t for _, trees in leaders for t in trees))
 
     def __iter__(self) -> Iterator[Candidate]:
@@ -77,39 +83,42 @@ class Candidates:
         yield from (each for each in (self._constant, self.best) if each.loss < math.inf)
         for kept in self._trees.values():
             for tree in kept:
-                yield from self._forms(tree)
+                yield from self._scaled_variants(tree)
 
-    def _forms(self, tree: Formula) -> list[Candidate]:
+    def _scaled_variants(self, tree: Formula) -> list[Candidate]:
         features, forms = self._sample.features, []
         with np.errstate(all="ignore"):
-            outputs = computed(tree, lambda k: features[:, k] / self._scales[k]) + np.zeros(
+            outputs = evaluate_columns(tree, lambda k: features[:, k] / self._scales[k]) + np.zeros(
                 len(features)
             )
-            for form in (form for form in range(FORMS) if form & self._free == form):
-                loss, slope, intercept = self._line(outputs, form)
+            for form in (form for form in range(FORMS) if form & self._scaling_form == form):
+                loss, slope, intercept = self._fit_line(outputs, form)
                 line = slope if form & SLOPE else None, intercept if form & INTERCEPT else None
                 forms.append(Candidate(loss, self._scaled(tree, *line)))
         return [form for form in forms if form.loss < math.inf]
 
     def _scaled(self, tree: Formula, slope: float | None, intercept: float | None) -> Formula:
-        if self._brief.template:
-            return self._brief.template.scaled(tree, slope, intercept)
+        if self._search_space.template:
+            return self._search_space.template.scaled(tree, slope, intercept)
         tree = tree if slope is None else ("*", slope, *tree)
         return tree if intercept is None else ("+", *tree, intercept)
 
-    def _line(self, outputs: NDArray[np.float64], form: int) -> tuple[float, float, float]:
+    def _fit_line(self, outputs: NDArray[np.float64], form: int) -> tuple[float, float, float]:
         """Its loss, slope and intercept: by least squares, and for other losses reweighted."""
-        sample, slope = self._sample, _FLAT * self._is_of_class if form & SLOPE else 1.0
+        sample, slope = (
+            self._sample,
+            _INITIAL_LOGIT_SLOPE * self._is_classifier if form & SLOPE else 1.0,
+        )
         line = np.array([slope, 0.0])
-        if not self._is_of_class:
+        if not self._is_classifier:
             line += _least_squares(outputs, sample.values - slope * outputs, sample.scales, form)
         loss = sample.loss(line[0] * outputs + line[1])
-        for _ in range(_MOST_REWEIGHTINGS if sample.other and form else 0):
-            residuals, scales = sample.as_squares(line[0] * outputs + line[1])
+        for _ in range(_MAX_IRLS_STEPS if sample.custom_loss and form else 0):
+            residuals, scales = sample.scaled_residuals(line[0] * outputs + line[1])
             step = _least_squares(outputs, residuals / scales, scales, form)
             start, before = line, loss
-            for reach in (1, 2, 4, 1 / 8):
-                trial = start + reach * step
+            for length in (1, 2, 4, 1 / 8):
+                trial = start + length * step
                 if (found := sample.loss(trial[0] * outputs + trial[1])) < loss:
                     line, loss = trial, found
                 elif loss < before:
@@ -121,13 +130,13 @@ class Candidates:
 
 def _least_squares(
     outputs: NDArray[np.float64],
-    wanted: NDArray[np.float64],
+    target: NDArray[np.float64],
     scales: NDArray[np.float64],
     form: int,
 ) -> NDArray[np.float64]:
     weights = np.square(scales / scales.max())
     weights /= weights.sum()
-    mean, level = (outputs @ weights, wanted @ weights) if form & INTERCEPT else (0, 0)
+    mean, level = (outputs @ weights, target @ weights) if form & INTERCEPT else (0, 0)
     centred = (outputs - mean) * weights
-    slope = centred @ (wanted - level) / (centred @ (outputs - mean)) if form & SLOPE else 0.0
+    slope = centred @ (target - level) / (centred @ (outputs - mean)) if form & SLOPE else 0.0
     return np.array([slope, level - slope * mean])

@@ -7,79 +7,86 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 from warpbreed.devices.base import Device
-from warpbreed.engine.islands.protocol import Migrants, Parts
-from warpbreed.engine.islands.settings import Customs
-from warpbreed.engine.loop import Step
-from warpbreed.errors import InputError, whole_number
+from warpbreed.engine.islands.protocol import Migrants, StateParts
+from warpbreed.engine.islands.settings import MigrationPolicy
+from warpbreed.engine.loop import GenerationOutcome
+from warpbreed.errors import InputError, check_int
 from warpbreed.storage.state import State
-from warpbreed.symbolic.model import Model, Problem
-from warpbreed.symbolic.options import Settings
-from warpbreed.symbolic.search.target_search import Joint, Quest, part_of, quests_for
+from warpbreed.symbolic.model import TargetModel, TrainingData
+from warpbreed.symbolic.options import FitOptions
+from warpbreed.symbolic.search.target_search import (
+    MultiTargetSearch,
+    TargetSearch,
+    output_state,
+    target_searches,
+)
 
 _TREE_BYTES = 200
 
 
-class Summary(NamedTuple):
-    found: list[tuple[Parts, dict[int, float]]]  # for each target, as Candidates.gather takes it
+class FormulaSummary(NamedTuple):
+    found: list[
+        tuple[StateParts, dict[int, float]]
+    ]  # for each target, as Candidates.gather takes it
     population: int
     device: str
 
 
-class FormulaCharter:
+class FormulaSearchSpec:
     def __init__(
         self,
-        customs: Customs,
-        problem: Problem,
-        settings: Settings,
-        quests: Sequence[Quest],
+        policy: MigrationPolicy,
+        problem: TrainingData,
+        settings: FitOptions,
+        quests: Sequence[TargetSearch],
         evaluations: int | None,
-        starts: Sequence[Model] | None,
+        starts: Sequence[TargetModel] | None,
     ) -> None:
-        if customs.islands.algorithms is not None:
+        if policy.islands.algorithms is not None:
             raise InputError(
                 "A formula search has one algorithm. Leave the islands' algorithms out."
             )
-        self.customs, self.device, self.n_jobs = customs, settings.device, settings.n_jobs
+        self.policy, self.device, self.n_jobs = policy, settings.device, settings.n_jobs
         self.stop_at = settings.limits().checked().stop_at
         self._problem, self._settings = problem, dataclasses.replace(settings, islands=None)
-        self._quests, self._narrowed = quests, [quest.narrowed for quest in quests]
+        self._quests, self._narrowed = quests, [quest.screened for quest in quests]
         self.evaluations, self._starts = evaluations, starts
 
     def __getstate__(self) -> dict[str, Any]:
         """A worker prepares the table itself, so that only the table travels."""
         return vars(self) | {"_quests": ()}
 
-    def keep(self, state: State) -> None:
+    def serialize(self, state: State) -> None:
         for output, quest in enumerate(self._quests):
-            quest.keep_columns(part_of(state, output))
+            quest.serialize_screening(output_state(state, output))
 
     def founder(
-        self, device: Device, n_jobs: int | None, note: Callable[[str], None]
+        self, device: Device, n_jobs: int | None, warn: Callable[[str], None]
     ) -> "_Founder":
         if not self._quests:
-            self._quests = quests_for(self._problem, None, self._settings)
+            self._quests = target_searches(self._problem, None, self._settings)
             for quest, narrowed in zip(self._quests, self._narrowed, strict=True):
-                quest.narrowed = narrowed
-                quest.prepare(self.customs.seed)
+                quest.screened = narrowed
+                quest.prepare(self.policy.seed)
         return _Founder(self, device)
 
     def island(self, device: Device, number: int, count: int, earlier: State | None) -> "_Island":
-        population = self.customs.own("populations", number, self._settings.population)
-        population = None if population is None else whole_number("population", population, 2)
+        population = self.policy.own("populations", number, self._settings.population)
+        population = None if population is None else check_int("population", population, 2)
         evaluations = self.evaluations and self.evaluations // count
-        quests = [quest.for_island(self.customs.seed_of(number)) for quest in self._quests]
+        quests = [quest.for_island(self.policy.seed_of(number)) for quest in self._quests]
         for output, quest in enumerate(quests):
             start = self._starts[output] if self._starts else None
             quest.start(
-                device, population, evaluations, earlier and part_of(earlier, output), start
+                device, population, evaluations, earlier and output_state(earlier, output), start
             )
-        return _Island(number, self.customs, quests, device)
+        return _Island(number, self.policy, quests, device)
 
 
 class _Founder:
-    is_quick = False
+    is_fast = False
 
-    def __init__(self, charter: FormulaCharter, device: Device) -> None:
+    def __init__(self, charter: FormulaSearchSpec, device: Device) -> None:
         self._charter, self._device = charter, device
 
     def island(self, number: int, count: int, earlier: State | None) -> "_Island":
@@ -90,38 +97,40 @@ class _Founder:
 
 
 class _Island:
-    def __init__(self, number: int, customs: Customs, quests: list[Quest], device: Device) -> None:
-        self._number, self._customs, self._quests, self._device = number, customs, quests, device
-        self.search = Joint(quests)
+    def __init__(
+        self, number: int, policy: MigrationPolicy, quests: list[TargetSearch], device: Device
+    ) -> None:
+        self._number, self._policy, self._quests, self._device = number, policy, quests, device
+        self.search = MultiTargetSearch(quests)
         self.state_bytes = _TREE_BYTES * self.search.next_evaluations
 
     def advance(
         self, generations: int, evaluations: float, in_time: Callable[[], bool]
-    ) -> list[Step]:
+    ) -> list[GenerationOutcome]:
         return self.search.advance(in_time)
 
     def emigrants(self, generation: int) -> Migrants:
         def choose(losses: NDArray[Any]) -> list[int]:
-            return self._customs.leaving(losses, self._number, generation)
+            return self._policy.select_emigrants(losses, self._number, generation)
 
         return {
-            f"trees {k}": quest.search.emigrants(choose) for k, quest in enumerate(self._quests)
+            f"trees {k}": quest.evolution.emigrants(choose) for k, quest in enumerate(self._quests)
         }
 
-    def welcome(self, parties: Sequence[Migrants], generation: int) -> None:
-        for party in parties:
+    def immigrate(self, batches: Sequence[Migrants], generation: int) -> None:
+        for batch in batches:
             for output, quest in enumerate(self._quests):
-                quest.search.welcome(party.get(f"trees {output}"))
+                quest.evolution.immigrate(batch.get(f"trees {output}"))
 
-    def summary(self) -> Summary:
+    def summary(self) -> FormulaSummary:
         found = []
         for quest in self._quests:
-            quest.candidates.keep(state := State())
-            found.append((state.parts, quest.search.standings()))
-        return Summary(found, self._quests[0].sizing.population, self._device.name)
+            quest.hall_of_fame.serialize(state := State())
+            found.append((state.parts, quest.evolution.niche_losses()))
+        return FormulaSummary(found, self._quests[0].sizes.population, self._device.name)
 
 
-def gather(quests: Sequence[Quest], summaries: Sequence[Summary]) -> None:
+def gather(quests: Sequence[TargetSearch], summaries: Sequence[FormulaSummary]) -> None:
     """Give each quest the best that any island has found."""
     for output, quest in enumerate(quests):
-        quest.candidates.gather([summary.found[output] for summary in summaries])
+        quest.hall_of_fame.merge_islands([summary.found[output] for summary in summaries])

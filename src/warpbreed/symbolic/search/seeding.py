@@ -8,37 +8,37 @@ from collections.abc import Collection
 
 import numpy as np
 
-from warpbreed.expressions.factoring import CannotWrite, power_of, quotient
+from warpbreed.expressions.factoring import InexpressiblePower, power_of, quotient
 from warpbreed.expressions.formula import Column, Formula, evaluate
-from warpbreed.fitness.forward_selection import most_telling
+from warpbreed.fitness.forward_selection import forward_select
 from warpbreed.symbolic.data.dataset import Dataset
 from warpbreed.symbolic.scoring.power_laws import LogTable
 
-_ROWS, _MOST_TERMS = 4096, 12
+_ROWS, _MAX_TERMS = 4096, 12
 
 
-def linear_starts(data: Dataset) -> list[Formula]:
+def linear_seeds(data: Dataset) -> list[Formula]:
     """They see each column divided by its scale, and lack the slope and the intercept."""
     features, values, scales, _ = data.sample(_ROWS)
-    emphasis, target = scales / scales.max(), (values - data.target.mean) * scales
-    columns = features / data.column_scales * emphasis[:, None]
-    chosen = most_telling(columns, emphasis, target, min(_MOST_TERMS, len(values) - 2))
-    starts = []
+    sqrt_weights, target = scales / scales.max(), (values - data.target.mean) * scales
+    columns = features / data.column_scales * sqrt_weights[:, None]
+    chosen = forward_select(columns, sqrt_weights, target, min(_MAX_TERMS, len(values) - 2))
+    seeds = []
     for count in range(1, len(chosen) + 1):
-        design = np.column_stack([emphasis, columns[:, chosen[:count]]])
+        design = np.column_stack([sqrt_weights, columns[:, chosen[:count]]])
         _, first, *others = np.linalg.lstsq(design, target, rcond=None)[0].tolist()
         formula: Formula = (Column(chosen[0]),)
         for number, weight in zip(chosen[1:], others, strict=False):
             formula = ("+", *formula, "*", weight / (first or 1.0), Column(number))
-        starts.append(formula)
-    return starts
+        seeds.append(formula)
+    return seeds
 
 
-_NEAR = 0.15  # an exponent this close to a simple one is taken for it
-_LARGEST = 12
+_SNAP_DISTANCE = 0.15  # an exponent this close to a simple one is taken for it
+_MAX_EXPONENT = 12
 
 
-def power_laws(
+def power_law_seeds(
     factor: Formula | None, table: LogTable, operators: Collection[str]
 ) -> list[Formula]:
     """Without a coefficient: one with simple exponents, and one that rounds only near ones."""
@@ -56,33 +56,33 @@ def power_laws(
         return power_of(base, exponent, operators)
 
     laws = []
-    for near in (0.5, _NEAR) if np.isfinite(logs).all() else ():
-        pairs = list(zip(bases, _exponents(logs, table, near, step, factor), strict=True))
-        with contextlib.suppress(CannotWrite):
+    for tolerance in (0.5, _SNAP_DISTANCE) if np.isfinite(logs).all() else ():
+        pairs = list(zip(bases, _exponents(logs, table, tolerance, step, factor), strict=True))
+        with contextlib.suppress(InexpressiblePower):
             above = [power(base, exponent) for base, exponent in pairs if exponent > 0]
             laws.append(quotient(above, [power(base, -e) for base, e in pairs if e < 0]))
     return list(dict.fromkeys(laws))
 
 
 def _exponents(
-    logs: np.ndarray, table: LogTable, near: float, step: float, factor: Formula | None
+    logs: np.ndarray, table: LogTable, tolerance: float, step: float, factor: Formula | None
 ) -> list[float]:
     """Round them one by one, and fit the others again. The factor's goes first."""
     fixed: dict[int, float] = {}
-    free, gram, pull = list(range(logs.shape[1])), logs.T @ logs, logs.T @ table.target
+    free, gram, rhs = list(range(logs.shape[1])), logs.T @ logs, logs.T @ table.target
     gram += 1e-12 * np.diag(np.diag(gram) + 1e-20)  # a factor may be a product of the columns
     while True:
-        fit = dict(
-            zip(free, np.linalg.solve(gram[free][:, free], pull[free]).tolist(), strict=True)
-        )
+        fit = dict(zip(free, np.linalg.solve(gram[free][:, free], rhs[free]).tolist(), strict=True))
         simple = {k: step * round(value / step) for k, value in fit.items() if k}
-        gaps = {k: abs(fit[k] - value) for k, value in simple.items() if abs(value) <= _LARGEST}
+        gaps = {
+            k: abs(fit[k] - value) for k, value in simple.items() if abs(value) <= _MAX_EXPONENT
+        }
         if factor is not None and (last := logs.shape[1] - 1) in gaps:
             # An exponential has no simple power of its own, and 0 would lose the factor.
-            is_free = factor[0] == "exp" or not simple[last] or gaps[last] > near
+            is_free = factor[0] == "exp" or not simple[last] or gaps[last] > tolerance
             gaps = {k: gap for k, gap in gaps.items() if k != last} if is_free else {last: 0.0}
-        if not gaps or min(gaps.values()) > near:
+        if not gaps or min(gaps.values()) > tolerance:
             return [(fit | fixed)[k] for k in range(1, logs.shape[1])]
         k = min(gaps, key=gaps.__getitem__)
-        fixed[k], pull = simple[k], pull - simple[k] * gram[k]
+        fixed[k], rhs = simple[k], rhs - simple[k] * gram[k]
         free.remove(k)

@@ -10,12 +10,12 @@ from PIL import Image, ImageDraw, ImageFont
 from warpbreed.errors import InputError
 from warpbreed.formats.images import write_image
 from warpbreed.tasks.filters.filter import GREY_LEVELS, Filter
-from warpbreed.tasks.filters.pixels import fractions
+from warpbreed.tasks.filters.pixels import normalize
 
 _SIDE, _GAP, _CAPTION, _LONGEST_NAME = 384, 8, 22, 24  # pixels, and characters
 
 
-def save_sheet(found: Filter, path: Path) -> None:
+def save_contact_sheet(found: Filter, path: Path) -> None:
     """A large image shows its middle, since scaling it would hide what a filter does."""
     if not found._shown:
         raise InputError("A loaded filter has no images. Call save_plot after learn_filter.")
@@ -46,6 +46,6 @@ def _picture(planes: NDArray[Any]) -> Image.Image:
     """A small one is enlarged."""
     zoom = max(1, _SIDE // max(planes.shape[1:]))
     pixels = (
-        np.rint(GREY_LEVELS * fractions(planes)).astype(np.uint8).repeat(zoom, 1).repeat(zoom, 2)
+        np.rint(GREY_LEVELS * normalize(planes)).astype(np.uint8).repeat(zoom, 1).repeat(zoom, 2)
     )
     return Image.fromarray(pixels[0] if len(pixels) == 1 else np.dstack(list(pixels)))

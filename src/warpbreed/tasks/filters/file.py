@@ -8,23 +8,23 @@ from warpbreed.errors import InputError
 from warpbreed.file_kinds import FILTER
 from warpbreed.files import write_text
 from warpbreed.formats.images import format_of
-from warpbreed.programs.file import from_words, in_words, texts_at
-from warpbreed.programs.spaces import Loaded
-from warpbreed.storage.json_document import json_number, loaded, sealed
+from warpbreed.programs.file import format_steps, parse_steps, string_list
+from warpbreed.programs.spaces import LoadedSpace
+from warpbreed.storage.json_document import json_number, load_document, with_checksum
 from warpbreed.tasks.filters.filter import Filter
-from warpbreed.tasks.filters.pixels import SIDES, place_names
+from warpbreed.tasks.filters.pixels import NEIGHBOURHOODS, neighbour_names
 
 KIND, VERSION = "filter", 1
 
 
-def require_filter_name(path: Path) -> None:
+def check_filter_path(path: Path) -> None:
     if format_of(path):
         raise InputError(f"{path} is the name of an image, but a filter is JSON. End it in .json.")
 
 
 def save_filter(found: Filter, path: Path) -> None:
-    require_filter_name(path)
-    listed, (output,) = in_words(found.program, place_names(found.neighbourhood))
+    check_filter_path(path)
+    listed, (output,) = format_steps(found.program, neighbour_names(found.neighbourhood))
     held_back = found.validation_error
     content = {
         "neighbourhood": found.neighbourhood,
@@ -35,22 +35,22 @@ def save_filter(found: Filter, path: Path) -> None:
     }
     if found._is_sampled:
         content["sampled"] = True
-    write_text(path, json.dumps(sealed(KIND, VERSION, content), indent=2) + "\n", FILTER)
+    write_text(path, json.dumps(with_checksum(KIND, VERSION, content), indent=2) + "\n", FILTER)
 
 
 def load_filter(path: Path) -> Filter:
-    return loaded(path, KIND, VERSION, _filter)
+    return load_document(path, KIND, VERSION, _filter)
 
 
 def _filter(document: dict[str, Any]) -> Filter:
-    side, lines = document["neighbourhood"], texts_at(document, "steps")
-    if side not in SIDES:
+    side, lines = document["neighbourhood"], string_list(document, "steps")
+    if side not in NEIGHBOURHOODS:
         raise ValueError("its neighbourhood is neither 3 nor 5")
-    names = place_names(int(side))
-    space = Loaded(names, texts_at(document, "operators"), 1, len(lines))
+    names = neighbour_names(int(side))
+    space = LoadedSpace(names, string_list(document, "operators"), 1, len(lines))
     if space._is_boolean:
         raise ValueError("it has gates, which no filter has")
-    program = from_words(space, lines, [str.strip(document["output"])], names)
+    program = parse_steps(space, lines, [str.strip(document["output"])], names)
     found, held_back = Filter(program, int(side)), document["validation_error"]
     found.error = float(document["error"])
     found.validation_error = None if held_back is None else float(held_back)

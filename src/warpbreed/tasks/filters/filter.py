@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from warpbreed.files import FilePath, checked_path
+from warpbreed.files import FilePath, check_path
 from warpbreed.formats.images import colour_planes
 from warpbreed.optimize.result import Result
-from warpbreed.programs.program import Program, outputs_of
-from warpbreed.tasks.filters.pairs import Pair, image_of, white_of
-from warpbreed.tasks.filters.pixels import fractions
+from warpbreed.programs.program import Program, evaluate_dag
+from warpbreed.tasks.filters.pairs import ImagePair, as_image, white_level
+from warpbreed.tasks.filters.pixels import normalize
 from warpbreed.text import counted
 
 GREY_LEVELS = 255
@@ -40,10 +40,10 @@ class Filter:
         self.validation_error: float | None = None
         self.result: Result | None = None
         self._is_sampled = False  # whether the error is only the search's
-        self._shown: list[tuple[Pair, bool]] = []  # and whether each was held back
+        self._shown: list[tuple[ImagePair, bool]] = []  # and whether each was held back
 
     def __call__(self, image: Any) -> NDArray[Any]:
-        source = image_of("The image", image)
+        source = as_image("The image", image)
         result = source.copy()
         for plane, into in zip(colour_planes(source), colour_planes(result), strict=True):
             self._filter(plane, into)
@@ -54,25 +54,25 @@ class Filter:
         side, (height, width) = self.neighbourhood, plane.shape
         padded, step = np.pad(plane, side // 2, "edge"), max(side, _STRIP_PIXELS // width)
         for top in range(0, height, step):
-            strip = fractions(padded[top : top + step + side - 1])
+            strip = normalize(padded[top : top + step + side - 1])
             rows = len(strip) - side + 1
             places = [strip[y : y + rows, x : x + width] for y in range(side) for x in range(side)]
-            (found,) = outputs_of(self.program._steps, places)
+            (found,) = evaluate_dag(self.program._dag, places)
             found = np.where(np.isnan(found), places[len(places) // 2], found).clip(0, 1)
             into[top : top + rows] = (
-                found if white_of(into) == 1 else np.rint(found * white_of(into))
+                found if white_level(into) == 1 else np.rint(found * white_level(into))
             )
 
-    def _applied(self, pair: Pair) -> NDArray[Any]:
+    def _applied(self, pair: ImagePair) -> NDArray[Any]:
         result = np.empty_like(pair.target)
         for plane, into in zip(pair.source, result, strict=True):
             self._filter(plane, into)
         return result
 
-    def _error_on(self, pairs: Sequence[Pair]) -> float:
+    def _error_on(self, pairs: Sequence[ImagePair]) -> float:
         margin, total, count = self.neighbourhood // 2, 0.0, 0
         for pair in pairs:
-            gaps = np.abs(fractions(self._applied(pair)) - fractions(pair.target))
+            gaps = np.abs(normalize(self._applied(pair)) - normalize(pair.target))
             inner = gaps[:, margin:-margin, margin:-margin]
             total, count = total + inner.sum(dtype=np.float64), count + inner.size
         return GREY_LEVELS * float(total) / count
@@ -81,13 +81,13 @@ class Filter:
         """Write it to a JSON file, for `wb.load` and `warpbreed filter apply`."""
         from warpbreed.tasks.filters.file import save_filter
 
-        save_filter(self, checked_path("path", path))
+        save_filter(self, check_path("path", path))
 
     def save_plot(self, path: FilePath) -> None:
         """Draw the input, the result and the target of some pairs, side by side."""
-        from warpbreed.tasks.filters.contact_sheet import save_sheet
+        from warpbreed.tasks.filters.contact_sheet import save_contact_sheet
 
-        save_sheet(self, checked_path("path", path))
+        save_contact_sheet(self, check_path("path", path))
 
     def __repr__(self) -> str:
         side, count = self.neighbourhood, self.program.operations

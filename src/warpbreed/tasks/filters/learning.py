@@ -8,29 +8,34 @@ from typing import Any
 
 import numpy as np
 
-from warpbreed.algorithms.base import Method
+from warpbreed.algorithms.base import AlgorithmSpec
 from warpbreed.algorithms.one_plus_lambda import Lineages
 from warpbreed.devices.base import Device
 from warpbreed.engine.loop import INTERRUPTED
 from warpbreed.engine.progress import Progress
 from warpbreed.engine.stopping import Limits
-from warpbreed.errors import InputError, share, warn, whole_number
+from warpbreed.errors import InputError, check_fraction, check_int, warn
 from warpbreed.fitness.base import Fitness
-from warpbreed.fitness.tapes import CaseFitness, Tier
+from warpbreed.fitness.tapes import CaseFitness, CaseSubset
 from warpbreed.machine.cases import Cases
 from warpbreed.machine.reference import NUMPY
 from warpbreed.optimize.callback import Snapshot
 from warpbreed.optimize.minimize import minimize
 from warpbreed.optimize.result import Result
-from warpbreed.programs.program import Program, outputs_of
-from warpbreed.programs.scoring import Scorer
+from warpbreed.programs.program import Program, evaluate_dag
+from warpbreed.programs.scoring import ProgramScorer
 from warpbreed.programs.spaces import Cartesian
 from warpbreed.spaces.domain import Domain
-from warpbreed.tasks.common import in_terms_of_data
+from warpbreed.tasks.common import reword_mismatch
 from warpbreed.tasks.filters.filter import GREY_LEVELS, Filter
-from warpbreed.tasks.filters.pairs import Pair, pairs_of
-from warpbreed.tasks.filters.pixels import SIDES, drawn_cases, inner_pixels, place_names
-from warpbreed.tasks.filters.seeding import first_guesses, needed_side
+from warpbreed.tasks.filters.pairs import ImagePair, load_pairs
+from warpbreed.tasks.filters.pixels import (
+    NEIGHBOURHOODS,
+    interior_counts,
+    neighbour_names,
+    sample_pixels,
+)
+from warpbreed.tasks.filters.seeding import choose_neighbourhood, seed_programs
 
 PRICE = 1e-4  # in grey levels
 _ROUNDING = 1e-4  # the error that float32 leaves of an exact convolution
@@ -86,27 +91,27 @@ def _absolute_error(m: Any, output: Any, target: Any) -> Any:
     return m.abs(m.min(m.max(output, m.constant(0.0)), m.constant(1.0)) - target)
 
 
-class _Pixels(Scorer):
+class _Pixels(ProgramScorer):
     """The mean absolute error, in grey levels."""
 
     def __init__(self, samples: Sequence[Cases]) -> None:
         super().__init__(samples[0].features.shape[1], 1, PRICE, False)
-        self._tiers = [Tier(cases, GREY_LEVELS / len(cases.target)) for cases in samples]
+        self._subsets = [CaseSubset(cases, GREY_LEVELS / len(cases.target)) for cases in samples]
 
-    def _identity(self) -> tuple[Any, ...]:
-        return tuple(tier.cases[:2] for tier in self._tiers)
+    def _signature_data(self) -> tuple[Any, ...]:
+        return tuple(tier.cases[:2] for tier in self._subsets)
 
     def _error(self, program: Program) -> float:
-        for cases, scale in self._tiers:
-            (found,) = outputs_of(program._steps, list(cases.features.T))
+        for cases, scale in self._subsets:
+            (found,) = evaluate_dag(program._dag, list(cases.features.T))
             if error := float(_absolute_error(NUMPY, found, cases.target).sum()):
                 return error * scale
         return 0.0
 
-    def _fitness(self, device: Device, domain: Domain) -> Fitness:
+    def _make_fitness(self, device: Device, domain: Domain) -> Fitness:
         assert domain.programs is not None
         space = domain.programs._genomes
-        return CaseFitness(device, space, self._tiers, _absolute_error, self._sizing)
+        return CaseFitness(device, space, self._subsets, _absolute_error, self._sizing)
 
 
 def learn_filter(
@@ -118,7 +123,7 @@ def learn_filter(
     pixels: int = 16_384,
     operators: Sequence[Any] = OPERATORS,
     nodes: int = 200,
-    algorithm: Method | None = None,
+    algorithm: AlgorithmSpec | None = None,
     **options: Any,
 ) -> Filter:
     """Evolve a filter that turns each input into its target. It treats each colour alike.
@@ -140,27 +145,27 @@ def learn_filter(
         As for `minimize`. The score is the mean absolute error in levels of 255, plus 0.0001 for
         each operation. `stop_at` is about the error alone.
     """
-    if neighbourhood not in (None, *SIDES):
+    if neighbourhood not in (None, *NEIGHBOURHOODS):
         raise InputError(f"neighbourhood must be 3 or 5, but it is {neighbourhood!r}.")
-    pixels = whole_number("pixels", pixels, 1, MOST_PIXELS)
-    seen, held_back = _split(pairs := pairs_of(inputs, targets), validation)
-    side = int(neighbourhood or needed_side(pairs, seen))
-    inner_pixels(pairs, side)
-    samples = [drawn_cases(seen, side, pixels)]
-    if sum(inner_pixels(seen, side)) > pixels < _CHECKED_PIXELS:
-        samples.append(drawn_cases(seen, side, _CHECKED_PIXELS))
-    space = Cartesian(place_names(side), operators, nodes=nodes, constants=_CONSTANTS)
+    pixels = check_int("pixels", pixels, 1, MOST_PIXELS)
+    seen, held_back = _split(pairs := load_pairs(inputs, targets), validation)
+    side = int(neighbourhood or choose_neighbourhood(pairs, seen))
+    interior_counts(pairs, side)
+    samples = [sample_pixels(seen, side, pixels)]
+    if sum(interior_counts(seen, side)) > pixels < _CHECKED_PIXELS:
+        samples.append(sample_pixels(seen, side, _CHECKED_PIXELS))
+    space = Cartesian(neighbour_names(side), operators, nodes=nodes, constants=_CONSTANTS)
     function = _Pixels(samples)
     if "x0" not in options:
         # A guess that is merely better than chance would crowd out filters of other kinds.
-        close = (g for g in first_guesses(samples[0], space) if function(g) < _CLOSE_GUESS)
+        close = (g for g in seed_programs(samples[0], space) if function(g) < _CLOSE_GUESS)
         options["x0"] = next(close, None)
-    with in_terms_of_data("the neighbourhood, the share that is held back or the number of pixels"):
+    with reword_mismatch("the neighbourhood, the share that is held back or the number of pixels"):
         result = minimize_priced(function, space, algorithm=algorithm or _SEARCH, **options)
     found = Filter(result.x, side)
     found.result, shown = result, [(pair, True) for pair in held_back[: _SHOWN // 2]]
     found._shown = [*((pair, False) for pair in seen[: _SHOWN - len(shown)]), *shown]
-    count = sum(inner_pixels(pairs, side))
+    count = sum(interior_counts(pairs, side))
     is_hurried = result.stopped_by == INTERRUPTED and count > MOST_PIXELS
     if is_hurried or not _measure(found, seen, held_back, count, options.get("verbose", False)):
         found.error, found.validation_error, found._is_sampled = error_of(result), None, True
@@ -170,11 +175,11 @@ def learn_filter(
 
 
 def _measure(
-    found: Filter, seen: list[Pair], held_back: list[Pair], pixels: int, verbose: bool
+    found: Filter, seen: list[ImagePair], held_back: list[ImagePair], pixels: int, verbose: bool
 ) -> bool:
     """Return False if Ctrl-C cut that short."""
     try:
-        Progress(Limits(), verbose).say(f"Measuring on all {pixels:,} pixels. Ctrl-C skips that.")
+        Progress(Limits(), verbose).log(f"Measuring on all {pixels:,} pixels. Ctrl-C skips that.")
         found.error = found._error_on(seen)
         found.validation_error = found._error_on(held_back) if held_back else None
     except KeyboardInterrupt:
@@ -182,10 +187,10 @@ def _measure(
     return True
 
 
-def _split(pairs: list[Pair], validation: object) -> tuple[list[Pair], list[Pair]]:
+def _split(pairs: list[ImagePair], validation: object) -> tuple[list[ImagePair], list[ImagePair]]:
     count = int(_HELD_BACK * len(pairs))
     if validation is not None:
-        count = int(np.ceil(share("validation", validation) * len(pairs) - 1e-9))
+        count = int(np.ceil(check_fraction("validation", validation) * len(pairs) - 1e-9))
     if count >= len(pairs):
         raise InputError("validation would hold back every pair. Lower it, or give more pairs.")
     return pairs[: len(pairs) - count], pairs[len(pairs) - count :]

@@ -8,22 +8,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpbreed.errors import InputError
-from warpbreed.files import checked_path
-from warpbreed.formats.images import colour_planes, format_of, is_picture, read_picture
+from warpbreed.files import check_path
+from warpbreed.formats.images import colour_planes, format_of, is_image_source, load_image
 from warpbreed.text import abridged
 
 _FRACTIONS = np.dtype(np.float32)
 
 
-class Pair(NamedTuple):
+class ImagePair(NamedTuple):
     name: str
     source: NDArray[Any]  # planes, rows and columns
     target: NDArray[Any]
 
 
-def image_of(name: str, given: Any) -> NDArray[Any]:
-    if is_picture(given):
-        return read_picture(name, given)
+def as_image(name: str, given: Any) -> NDArray[Any]:
+    if is_image_source(given):
+        return load_image(name, given)
     image = np.asarray(given)
     image = image.astype(image.dtype.newbyteorder("="), copy=False)
     if not (image.size and (image.ndim == 2 or (image.ndim == 3 and image.shape[2] <= 4))):
@@ -40,11 +40,11 @@ def image_of(name: str, given: Any) -> NDArray[Any]:
     return image.astype(_FRACTIONS) if image.dtype.kind == "b" else image
 
 
-def white_of(image: NDArray[Any]) -> int:
+def white_level(image: NDArray[Any]) -> int:
     return 1 if image.dtype.kind == "f" else int(np.iinfo(image.dtype).max)
 
 
-def pairs_of(inputs: Any, targets: Any) -> list[Pair]:
+def load_pairs(inputs: Any, targets: Any) -> list[ImagePair]:
     sources, wanted = _named("inputs", inputs), _named("targets", targets)
     are_folders = [_is_folder(inputs), _is_folder(targets)]
     if all(are_folders):
@@ -57,17 +57,17 @@ def pairs_of(inputs: Any, targets: Any) -> list[Pair]:
 
 
 def _is_folder(given: Any) -> bool:
-    return isinstance(given, str | os.PathLike) and checked_path("An image", given).is_dir()
+    return isinstance(given, str | os.PathLike) and check_path("An image", given).is_dir()
 
 
 def _named(what: str, given: Any) -> list[tuple[str, Any]]:
     if _is_folder(given):
-        folder = checked_path(what, given)
+        folder = check_path(what, given)
         given = sorted(p for p in folder.iterdir() if format_of(p) and not p.name.startswith("."))
         if not given:
             raise InputError(f"The folder {folder} has no images. Name one that does.")
     elif isinstance(given, str | os.PathLike):
-        read = checked_path(what, given)
+        read = check_path(what, given)
         if not read.exists():
             raise InputError(f"There is no file or folder {read}. Check its name.")
     many = isinstance(given, list | tuple)
@@ -93,9 +93,9 @@ def _by_name(*folders: list[tuple[str, Any]]) -> list[list[tuple[str, Any]]]:
     return [[known[key] for key in keyed[0]] for known in keyed]
 
 
-def _pair(source_name: str, source: Any, target_name: str, target: Any) -> Pair:
+def _pair(source_name: str, source: Any, target_name: str, target: Any) -> ImagePair:
     planes = [
-        colour_planes(image_of(*each)) for each in ((source_name, source), (target_name, target))
+        colour_planes(as_image(*each)) for each in ((source_name, source), (target_name, target))
     ]
     # Editors often save a grey image with three equal channels.
     source, target = (each[:1] if (each == each[:1]).all() else each for each in planes)
@@ -111,4 +111,4 @@ def _pair(source_name: str, source: Any, target_name: str, target: Any) -> Pair:
             f"{colour} is in colour, but {grey} is all grey. A filter treats each colour alone, so "
             f"it can neither mix colours nor make them. Convert {colour} to grey."
         )
-    return Pair(source_name, source, target)
+    return ImagePair(source_name, source, target)

@@ -9,18 +9,18 @@ from numpy.typing import NDArray
 
 from warpbreed.errors import InputError
 from warpbreed.machine.cases import Cases
-from warpbreed.tasks.filters.pairs import Pair, white_of
+from warpbreed.tasks.filters.pairs import ImagePair, white_level
 
-SIDES = 3, 5
+NEIGHBOURHOODS = 3, 5
 
 
-def place_names(side: int) -> list[str]:
+def neighbour_names(side: int) -> list[str]:
     """Row by row. `c` is the pixel itself, `ne` is one up and one right, and `nne` two and one."""
     steps = range(-(side // 2), side // 2 + 1)
     return ["n" * -y + "s" * y + "w" * -x + "e" * x or "c" for y in steps for x in steps]
 
 
-def inner_pixels(pairs: Sequence[Pair], side: int) -> list[int]:
+def interior_counts(pairs: Sequence[ImagePair], side: int) -> list[int]:
     """Those at the edges are masked: what their neighbourhoods hold is anyone's guess."""
     for name, source, _ in pairs:
         if min(source.shape[1:]) < side:
@@ -28,9 +28,9 @@ def inner_pixels(pairs: Sequence[Pair], side: int) -> list[int]:
     return [len(s) * (s.shape[1] - side + 1) * (s.shape[2] - side + 1) for _, s, _ in pairs]
 
 
-def drawn_cases(pairs: Sequence[Pair], side: int, most: int) -> Cases:
+def sample_pixels(pairs: Sequence[ImagePair], side: int, most: int) -> Cases:
     """The same ones each time, from 0 to 1."""
-    ends, margin = np.cumsum(inner_pixels(pairs, side)), side // 2
+    ends, margin = np.cumsum(interior_counts(pairs, side)), side // 2
     chosen = np.arange(min(most, ends[-1]))
     if ends[-1] > most:  # one from each stretch, which spreads them evenly
         chosen = ((chosen + np.random.default_rng(0).random(most)) * (ends[-1] / most)).astype(int)
@@ -42,10 +42,10 @@ def drawn_cases(pairs: Sequence[Pair], side: int, most: int) -> Cases:
     for pair, first, start, stop in zip(pairs, [0, *ends], [0, *stops], stops, strict=False):
         windows = sliding_window_view(pair.source, (side, side), (1, 2))
         plane, y, x = np.unravel_index(chosen[start:stop] - first, windows.shape[:3])
-        features[start:stop] = fractions(windows[plane, y, x].reshape(-1, side * side))
-        target[start:stop] = fractions(pair.target[plane, y + margin, x + margin])
+        features[start:stop] = normalize(windows[plane, y, x].reshape(-1, side * side))
+        target[start:stop] = normalize(pair.target[plane, y + margin, x + margin])
     return Cases(features, target)
 
 
-def fractions(pixels: NDArray[Any]) -> NDArray[np.float32]:
-    return pixels.astype(np.float32) / np.float32(white_of(pixels))
+def normalize(pixels: NDArray[Any]) -> NDArray[np.float32]:
+    return pixels.astype(np.float32) / np.float32(white_level(pixels))

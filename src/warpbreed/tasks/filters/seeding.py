@@ -11,9 +11,9 @@ from warpbreed.machine.cases import Cases
 from warpbreed.machine.operators import OPERATORS
 from warpbreed.programs.program import Program
 from warpbreed.programs.spaces import Cartesian
-from warpbreed.spaces.dag import Argument, Builder, Column
-from warpbreed.tasks.filters.pairs import Pair
-from warpbreed.tasks.filters.pixels import SIDES, drawn_cases
+from warpbreed.spaces.dag import Argument, Column, DagBuilder
+from warpbreed.tasks.filters.pairs import ImagePair
+from warpbreed.tasks.filters.pixels import NEIGHBOURHOODS, sample_pixels
 
 _PIXELS = 16_384
 _WORTH_WIDENING = 0.7  # the share of the error that is left
@@ -34,12 +34,12 @@ def _weights(features: NDArray[Any], target: NDArray[Any]) -> NDArray[np.float64
     return np.linalg.lstsq(np.column_stack([features, np.ones(len(target))]), target, None)[0]
 
 
-def needed_side(pairs: Sequence[Pair], seen: Sequence[Pair]) -> int:
+def choose_neighbourhood(pairs: Sequence[ImagePair], seen: Sequence[ImagePair]) -> int:
     """Compare fits to the pixels, their ranks and their contrasts, on pixels not fitted."""
-    small, large = SIDES
+    small, large = NEIGHBOURHOODS
     if min(min(pair.source.shape[1:]) for pair in pairs) < 4 * large:
         return small
-    wide, target = _unclipped(drawn_cases(seen, large, _PIXELS))
+    wide, target = _unclipped(sample_pixels(seen, large, _PIXELS))
     errors = []
     for pixels in (wide.reshape(-1, large, large)[:, 1:-1, 1:-1].reshape(len(wide), -1), wide):
         contrasts = np.abs(pixels - pixels[:, ::-1]), np.abs(pixels - wide[:, large**2 // 2, None])
@@ -49,10 +49,10 @@ def needed_side(pairs: Sequence[Pair], seen: Sequence[Pair]) -> int:
     return large if errors[1] < _WORTH_WIDENING * errors[0] > _LEAST_ERROR else small
 
 
-def first_guesses(cases: Cases, space: Cartesian) -> Iterator[Program]:
+def seed_programs(cases: Cases, space: Cartesian) -> Iterator[Program]:
     """The best convolution, and the best length of two, as far as the space can hold them."""
     features, target = _unclipped(Cases(*(a[:: -(-len(a) // _PIXELS)] for a in cases[:2])))
-    builder, operators = Builder(), {each.name: each for each in space._genomes.operators}
+    builder, operators = DagBuilder(), {each.name: each for each in space._genomes.operators}
 
     def guess(output: Argument) -> Iterator[Program]:
         if (genome := space._genomes.genome_of(builder.finish([output]))) is not None:
@@ -83,7 +83,7 @@ def _gradients(features: NDArray[Any], target: NDArray[Any]) -> NDArray[np.float
     return kernels
 
 
-def _convolution(builder: Builder, weights: NDArray[Any]) -> Argument:
+def _convolution(builder: DagBuilder, weights: NDArray[Any]) -> Argument:
     terms: list[Argument] = [
         builder.apply(OPERATORS["*"], [weight, Column(place)])
         if place < len(weights) - 1

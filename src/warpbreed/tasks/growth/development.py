@@ -11,26 +11,29 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpbreed.devices.base import Array, Device
-from warpbreed.devices.warps import seat, team_size, team_sum
-from warpbreed.fitness.tapes import Sizing, TapeFitness
+from warpbreed.devices.warps import team_and_lane, team_size, team_sum
+from warpbreed.fitness.tapes import ProgramSizes, TapeFitness
 from warpbreed.machine.cases import FIRST_FEATURE, TARGET, Cases
-from warpbreed.machine.emitter import Design
+from warpbreed.machine.emitter import InterpreterSpec
 from warpbreed.machine.epilogues import PREDICTIONS
 from warpbreed.machine.evaluator import Evaluator
-from warpbreed.spaces.programs import Genomes
+from warpbreed.spaces.programs import TreeOrGraphSpace
 
-SIDES = ("", "_north", "_south", "_west", "_east")  # each sense has five inputs
+INPUT_SUFFIXES = ("", "_north", "_south", "_west", "_east")  # each sense has five inputs
 _DIVIDING, _COLOUR, _FIRST_CHEMICAL = range(3)  # the outputs, and the planes of the state
 _INVITED = TARGET  # a column that rules cannot read
 _INSIDE, _HAS_WEST, _HAS_EAST, _WALLS, _WANTED = range(5)
 _TRACE = 1e-15  # less counts as none: a CPU is slow on denormal numbers
-_SENSED = len(SIDES)
+_SENSED = len(INPUT_SUFFIXES)
 _BATCH_CELLS = {"cpu": 1 << 15, "cuda": 1 << 21}
 _CELL_WORK = {"cpu": 4.0, "cuda": 600.0}  # of a step. A GPU spends it on memory, not on arithmetic
-_UNWATCHED = {"cpu": 1 << 24, "cuda": 1 << 31}  # cells, senses and steps between looks at the clock
+_WORK_PER_TIME_CHECK = {
+    "cpu": 1 << 24,
+    "cuda": 1 << 31,
+}  # cells, senses and steps between looks at the clock
 
 
-class World(NamedTuple):
+class GrowthModel(NamedTuple):
     pattern: NDArray[np.int64]  # 0 for a cell that must stay empty, or a colour from 1
     chemicals: int
     diffusion: float
@@ -49,7 +52,7 @@ class _Dish(NamedTuple):
     diffusion: float
 
 
-class Development(TapeFitness):
+class GrowthFitness(TapeFitness):
     """A rule's error is the share of the cells that end wrong."""
 
     description = "interpreted in every cell"
@@ -57,8 +60,8 @@ class Development(TapeFitness):
     def __init__(
         self,
         device: Device,
-        space: Genomes,
-        world: World,
+        space: TreeOrGraphSpace,
+        world: GrowthModel,
         batch: int | None = None,
         owes_a_score: bool = False,
     ) -> None:
@@ -66,8 +69,10 @@ class Development(TapeFitness):
         pattern, inputs = world.pattern, _SENSED * (1 + world.chemicals)
         kind = device.name.partition(":")[0]
         batch = batch or max(_BATCH_CELLS[kind] // pattern.size, device.threads)
-        super().__init__(device, batch, Sizing())
-        design = Design(space.instructions, PREDICTIONS, np.dtype(np.float32), own_rows=True)
+        super().__init__(device, batch, ProgramSizes())
+        design = InterpreterSpec(
+            space.instructions, PREDICTIONS, np.dtype(np.float32), per_program_table=True
+        )
         empty = Cases(np.zeros((pattern.size, inputs), np.float32), np.zeros(pattern.size))
         self._world, self._lowerer = world, space.lowerer(device, batch, False)
         self._evaluator = evaluator = Evaluator(device, design, empty, batch)
@@ -101,7 +106,7 @@ class Development(TapeFitness):
         self._judge = device.bind(_judge, self._dish, self._errors, pattern.size, work=length)
         self.work = pattern.size * world.steps * _CELL_WORK[kind]
         self._owes_a_score = owes_a_score
-        self._unwatched = _UNWATCHED[kind] // (pattern.size * (1 + world.chemicals))
+        self._unwatched = _WORK_PER_TIME_CHECK[kind] // (pattern.size * (1 + world.chemicals))
 
     def _bind(self, genomes: Array) -> tuple[Callable[[], None], Array, Array]:
         lower, count = self._lowerer.bind(genomes), len(genomes)
@@ -146,7 +151,7 @@ def _sow(item: int, state: Any, centre: int) -> None:
 
 def _tile(item: int, dish: _Dish) -> tuple[int, Any, int, int]:
     """The program, its tile of the table, the tile's first cell, and the lane."""
-    team, lane = seat(item)
+    team, lane = team_and_lane(item)
     program, tile = divmod(team, dish.table.shape[1])
     return program, dish.table[program, tile], tile * dish.table.shape[3], lane
 
@@ -233,7 +238,7 @@ def _settle(item: int, dish: _Dish) -> None:
 
 
 def _judge(item: int, dish: _Dish, errors: Any, count: int) -> None:
-    program, lane = seat(item)
+    program, lane = team_and_lane(item)
     colours, wanted, wrong = dish.state[program, _COLOUR, dish.width :], dish.cells[_WANTED], 0
     for cell in range(lane, count, team_size()):
         wrong += colours[cell] != wanted[cell]

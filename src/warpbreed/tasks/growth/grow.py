@@ -8,23 +8,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from warpbreed.algorithms.base import Method
+from warpbreed.algorithms.base import AlgorithmSpec
 from warpbreed.algorithms.one_plus_lambda import Lineages
 from warpbreed.devices.base import Device
 from warpbreed.devices.selection import choose_device
-from warpbreed.errors import InputError, share, whole_number
-from warpbreed.files import FilePath, checked_path
+from warpbreed.errors import InputError, check_fraction, check_int
+from warpbreed.files import FilePath, check_path
 from warpbreed.fitness.base import Fitness
-from warpbreed.formats.images import as_rgba, is_picture, read_picture, write_animation
+from warpbreed.formats.images import as_rgba, is_image_source, load_image, write_animation
 from warpbreed.optimize.minimize import minimize
 from warpbreed.optimize.result import Result
-from warpbreed.optimize.verification import device_after
+from warpbreed.optimize.verification import device_after_search
 from warpbreed.programs.program import Program
-from warpbreed.programs.scoring import Scorer
+from warpbreed.programs.scoring import ProgramScorer
 from warpbreed.programs.spaces import Cartesian
 from warpbreed.spaces.domain import Domain
-from warpbreed.tasks.common import in_terms_of_data
-from warpbreed.tasks.growth.development import SIDES, Development, World
+from warpbreed.tasks.common import reword_mismatch
+from warpbreed.tasks.growth.development import INPUT_SUFFIXES, GrowthFitness, GrowthModel
 
 OPERATORS = ("+", "-", "*", "min", "max")
 MOST_SIDE, MOST_COLOURS, _MOST_CHEMICALS, _MOST_STEPS = 256, 12, 8, 2000
@@ -51,7 +51,9 @@ class Growth:
         The run's history, seed, device and so on.
     """
 
-    def __init__(self, result: Result, world: World, palette: NDArray[Any], device: str) -> None:
+    def __init__(
+        self, result: Result, world: GrowthModel, palette: NDArray[Any], device: str
+    ) -> None:
         self.rule, self.result = result.x, result
         self._world, self._palette, self._device = world, palette, device
         cells, is_scored = world.pattern.size, math.isfinite(result.fun)
@@ -60,7 +62,7 @@ class Growth:
     @functools.cached_property
     def frames(self) -> NDArray[np.uint8]:
         with choose_device(self._device) as device:
-            development = Development(device, self.rule._space._genomes, self._world, 1)
+            development = GrowthFitness(device, self.rule._space._genomes, self._world, 1)
             return development.frames(self.rule._genome)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -71,7 +73,7 @@ class Growth:
         """As GIF, PNG or WebP, by the name's ending."""
         zoom = max(1, _FRAME_PIXELS // max(self.frames.shape[1:]))
         frames = (frame.repeat(zoom, 0).repeat(zoom, 1) for frame in self.frames)
-        write_animation(checked_path("path", path), frames, self._palette)
+        write_animation(check_path("path", path), frames, self._palette)
 
     def __repr__(self) -> str:
         right = f"{self.accuracy:.1%} of the cells are right after {self._world.steps} steps."
@@ -80,20 +82,22 @@ class Growth:
         return f"{self.result.message}\n{right}\n{self.rule}"
 
 
-class _Pattern(Scorer):
-    def __init__(self, world: World, space: Cartesian, is_on_islands: bool) -> None:
+class _Pattern(ProgramScorer):
+    def __init__(self, world: GrowthModel, space: Cartesian, is_on_islands: bool) -> None:
         super().__init__(len(space.inputs), len(space.outputs), 0.0, False)
         self._world, self._owes_a_score = world, is_on_islands  # islands report nothing without
 
-    def _identity(self) -> tuple[Any, ...]:
+    def _signature_data(self) -> tuple[Any, ...]:
         return tuple(self._world)
 
     def _error(self, program: Program) -> float:
         return float(self.score([program], "cpu")[0])
 
-    def _fitness(self, device: Device, domain: Domain) -> Fitness:
+    def _make_fitness(self, device: Device, domain: Domain) -> Fitness:
         assert domain.programs is not None
-        return Development(device, domain.programs._genomes, self._world, None, self._owes_a_score)
+        return GrowthFitness(
+            device, domain.programs._genomes, self._world, None, self._owes_a_score
+        )
 
 
 def grow(
@@ -104,7 +108,7 @@ def grow(
     steps: int | None = None,
     operators: Sequence[Any] = OPERATORS,
     nodes: int = 60,
-    algorithm: Method | None = None,
+    algorithm: AlgorithmSpec | None = None,
     **options: Any,
 ) -> Growth:
     """Evolve a rule for the cells of a grid, under which the middle one grows into the pattern.
@@ -125,28 +129,28 @@ def grow(
     algorithm, **options
         As for `minimize`. The score is the share of cells that are wrong.
     """
-    cells, palette = _read(pattern) if is_picture(pattern) else _checked(pattern)
+    cells, palette = _read(pattern) if is_image_source(pattern) else _checked(pattern)
     if max(cells.shape) > MOST_SIDE or not cells.any():
         raise InputError(
             f"The pattern is {cells.shape[1]:,} by {cells.shape[0]:,} cells. It needs at most "
             f"{MOST_SIDE} each way, and some that are not empty."
         )
     steps = sum(cells.shape) // 2 + _SETTLING_STEPS if steps is None else steps
-    world = World(
+    world = GrowthModel(
         cells,
-        whole_number("chemicals", chemicals, 0, _MOST_CHEMICALS),
-        share("diffusion", diffusion),
-        whole_number("steps", steps, 1, _MOST_STEPS),
+        check_int("chemicals", chemicals, 0, _MOST_CHEMICALS),
+        check_fraction("diffusion", diffusion),
+        check_int("steps", steps, 1, _MOST_STEPS),
     )
     senses = ["colour", *"abcdefgh"[: world.chemicals]]
-    inputs = [sense + side for sense in senses for side in SIDES]
+    inputs = [sense + side for sense in senses for side in INPUT_SUFFIXES]
     outputs = ["divide", *(f"new_{sense}" for sense in senses)]
     space = Cartesian(inputs, operators, outputs=outputs, nodes=nodes, constants=(-1, 1))
     options = {"stop_at": 0} | options
     function = _Pattern(world, space, options.get("islands") is not None)
-    with in_terms_of_data("chemicals, diffusion or steps"):
+    with reword_mismatch("chemicals, diffusion or steps"):
         result = minimize(function, space, algorithm=algorithm or _SEARCH, **options)
-    return Growth(result, world, palette, device_after(result, options.get("islands")))
+    return Growth(result, world, palette, device_after_search(result, options.get("islands")))
 
 
 def _colours(text: str) -> NDArray[np.uint8]:
@@ -168,7 +172,7 @@ def _checked(pattern: Any) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
 
 def _read(picture: Any) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
     """Colours are numbered as they first appear."""
-    image = as_rgba(read_picture("pattern", picture))
+    image = as_rgba(load_image("pattern", picture))
     cells, is_there = np.zeros(image.shape[:2], np.int64), image[..., 3] > 127
     if max(cells.shape) > MOST_SIDE:
         return cells, _colours(_EMPTY)

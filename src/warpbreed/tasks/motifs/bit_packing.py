@@ -10,18 +10,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from warpbreed.tasks.motifs.grammar import ANY, BASES, MOST_SPAN
+from warpbreed.tasks.motifs.grammar import ANY, BASES, MAX_SPAN
 
 # The columns. Those from 1 to ANY have the positions of each class.
 EVERYWHERE, AT_START, AT_END = 0, ANY + 1, ANY + 2
 _BLOCK = 4096  # sequences, so that a GPU has enough to do side by side
 _WIDE = 63  # bases in a long word, whose last bit is the position after them
-_STRIDE = _WIDE + 1 - MOST_SPAN
+_STRIDE = _WIDE + 1 - MAX_SPAN
 _CODES = np.full(256, 1 << len(BASES), np.uint8)  # only the dot matches an unknown base
 _CODES[list(f"{BASES}U".encode())] = 1, 2, 4, 8, 8
 
 
-class Windows(NamedTuple):
+class PackedWindows(NamedTuple):
     columns: NDArray[Any]  # a row for each window
     blocks: NDArray[np.int64]  # its first window, its first sequence, its sequences, their windows
     order: NDArray[np.intp]  # of the sequences
@@ -35,7 +35,7 @@ def window_counts(lengths: NDArray[np.int64]) -> NDArray[np.int64]:
     return 1 + -(-(lengths - _WIDE).clip(0) // _STRIDE)
 
 
-def windows_of(sequences: Sequence[str]) -> Windows:
+def pack_windows(sequences: Sequence[str]) -> PackedWindows:
     """They are in capitals."""
     lengths = np.array(list(map(len, sequences)))
     counts, bits = window_counts(lengths), 32 if lengths.max() < 32 else 64
@@ -61,4 +61,4 @@ def windows_of(sequences: Sequence[str]) -> Windows:
 
     columns = [words(places <= held), *(words(cells & each) for each in range(1, ANY))]
     columns += words(cells), words(places == -offset[:, None]), words(places == left)
-    return Windows(np.column_stack(columns), np.array(blocks, np.int64), order)
+    return PackedWindows(np.column_stack(columns), np.array(blocks, np.int64), order)

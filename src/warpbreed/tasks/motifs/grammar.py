@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from warpbreed.spaces.grammars.grammar import Grammar
 
 BASES, ANY = "ACGT", 15  # a class has a bit for each base. With all four, it is the dot
-MOST_SPAN = 32  # bases that a match may cover
+MAX_SPAN = 32  # bases that a match may cover
 # A meaning is a kind and two numbers. In prefix order they come as they do in the text, except
 # that a branch comes first with both of its anchors.
 NOTHING, BRANCH, LETTER, COUNT, OPEN, OR, CLOSE = range(7)
@@ -44,7 +44,7 @@ def motif_grammar(bases: str) -> Grammar:
     return Grammar(text, max_depth=_DEPTH, max_size=_NODES)
 
 
-def meanings(grammar: Grammar) -> NDArray[np.int32]:
+def token_table(grammar: Grammar) -> NDArray[np.int32]:
     """For each alternative: its kind, two numbers, and the characters that it prints."""
     rows = [
         (*_meaning(rule.name, "".join(texts)), sum(map(len, texts)))

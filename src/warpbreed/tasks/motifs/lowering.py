@@ -22,21 +22,21 @@ from warpbreed.machine.operators import Operator
 from warpbreed.machine.tapes import TRAILER, Tapes
 from warpbreed.spaces.grammars.derivations import number_of
 from warpbreed.tasks.motifs.bit_packing import AT_END, AT_START, EVERYWHERE
-from warpbreed.tasks.motifs.grammar import BRANCH, CLOSE, COUNT, LETTER, MOST_SPAN, OPEN, OR
+from warpbreed.tasks.motifs.grammar import BRANCH, CLOSE, COUNT, LETTER, MAX_SPAN, OPEN, OR
 
-MOST_INSTRUCTIONS = 254
+MAX_INSTRUCTIONS = 254
 _ADVANCE = Operator("advance", lambda m, marks, bases: m.shift("shl", marks & bases, 1), "{}{}")
 INSTRUCTIONS = RegisterInstructions([_ADVANCE, GATES["and"], GATES["or"]], 1, 1)
 # The marks of the earlier branches; before a piece; and of a group's earlier words.
 _FOUND, _BEFORE, _EITHER = FIRST_NAMED_SLOT, FIRST_NAMED_SLOT + 1, NAMED_SLOTS
 
 
-class Words(NamedTuple):
+class MotifInstructions(NamedTuple):
     """Instructions. The first three are to be given a column."""
 
     load: int
     advance: int
-    keep: int
+    serialize: int
     save_found: int
     or_found: int
     save_before: int
@@ -53,7 +53,7 @@ def _word(
 
 
 _STEP, _AND, _OR, _LOAD = range(4)
-WORDS = Words(
+ENCODED = MotifInstructions(
     _word(_LOAD, COLUMN),
     _word(_STEP, ACCUMULATOR, COLUMN),
     _word(_AND, ACCUMULATOR, COLUMN),
@@ -66,7 +66,9 @@ WORDS = Words(
 )
 
 
-def lower(item: int, genomes: Any, meanings: Any, words: Words, tapes: Tapes, sizes: Any) -> None:
+def lower(
+    item: int, genomes: Any, meanings: Any, words: MotifInstructions, tapes: Tapes, sizes: Any
+) -> None:
     """A motif's size is its characters, or -1 if it is too long to run."""
     genome, tape = genomes[item], tapes.words[item]
     at = size = branches = must_end = 0
@@ -102,7 +104,7 @@ def lower(item: int, genomes: Any, meanings: Any, words: Words, tapes: Tapes, si
                 span + piece_span * (second - 1),
             )
     at = _finish(tape, at, must_end, branches, words)
-    if at > len(tape) - TRAILER or max(longest, span) > MOST_SPAN:
+    if at > len(tape) - TRAILER or max(longest, span) > MAX_SPAN:
         at, size = _put(tape, 0, words.load, 1), -1
     start = len(tape) - TRAILER - at
     for word in range(at - 1, -1, -1):
@@ -118,12 +120,14 @@ def _put(tape: Any, at: int, word: int, is_wanted: int) -> int:
     return at + 1 if is_wanted else at
 
 
-def _finish(tape: Any, at: int, must_end: int, branches: int, words: Words) -> int:
-    at = _put(tape, at, words.keep | encode(0, 0, AT_END), must_end)
+def _finish(tape: Any, at: int, must_end: int, branches: int, words: MotifInstructions) -> int:
+    at = _put(tape, at, words.serialize | encode(0, 0, AT_END), must_end)
     return _put(tape, at, words.or_found, branches > 1)
 
 
-def _repeat(tape: Any, piece: int, end: int, least: int, most: int, words: Words) -> int:
+def _repeat(
+    tape: Any, piece: int, end: int, least: int, most: int, words: MotifInstructions
+) -> int:
     """The tape has the piece once already. A copy that may be left out keeps the old marks too."""
     if end + 2 > len(tape):
         return end

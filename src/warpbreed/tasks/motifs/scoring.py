@@ -9,18 +9,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpbreed.devices.base import Array, Device
-from warpbreed.devices.warps import atomic_add, seat, team_size, team_sum
-from warpbreed.fitness.base import DeviceFunction, Fitness
-from warpbreed.fitness.tapes import Sizing, TapeFitness
+from warpbreed.devices.warps import atomic_add, team_and_lane, team_size, team_sum
+from warpbreed.fitness.base import BuiltinFitness, Fitness
+from warpbreed.fitness.tapes import ProgramSizes, TapeFitness
 from warpbreed.machine.cases import Cases
-from warpbreed.machine.emitter import Design
+from warpbreed.machine.emitter import InterpreterSpec
 from warpbreed.machine.epilogues import PREDICTIONS
 from warpbreed.machine.evaluator import Evaluator
 from warpbreed.machine.tapes import empty_tapes
 from warpbreed.spaces.domain import Domain
 from warpbreed.tasks.motifs import lowering
-from warpbreed.tasks.motifs.bit_packing import windows_of
-from warpbreed.tasks.motifs.grammar import meanings
+from warpbreed.tasks.motifs.bit_packing import pack_windows
+from warpbreed.tasks.motifs.grammar import token_table
 
 # A character must gain this much correlation, times the number of sequences. Less would let
 # branches pay that only pick out wrong labels.
@@ -46,25 +46,25 @@ def _scaled(scores: NDArray[Any]) -> NDArray[np.float64]:
     return shifted / shifted.max()
 
 
-class Separation(DeviceFunction):
+class MotifScorer(BuiltinFitness):
     """One less the correlation, plus a price for each character."""
 
     def __init__(self, sequences: list[str], scores: NDArray[Any], is_signed: bool) -> None:
         self.sequences, self.is_signed = sequences, is_signed
         self.scores = np.rint(_UNIT * _scaled(scores)).astype(np.int32)
-        self.price = min(max(_PRICE / len(sequences), _LEAST_PRICE), _MOST_PRICE)
+        self.size_penalty = min(max(_PRICE / len(sequences), _LEAST_PRICE), _MOST_PRICE)
 
     def __call__(self, candidate: Any) -> float:
         found = correlation(matches(candidate, self.sequences), self.scores)
-        return 1 - (found if self.is_signed else abs(found)) + self.price * len(candidate)
+        return 1 - (found if self.is_signed else abs(found)) + self.size_penalty * len(candidate)
 
-    def _check(self, domain: Domain) -> None:
+    def _check_domain(self, domain: Domain) -> None:
         """Only `motif` makes one, with its own grammar."""
 
-    def _identity(self) -> tuple[Any, ...]:
+    def _signature_data(self) -> tuple[Any, ...]:
         return "\n".join(self.sequences), self.scores, self.is_signed
 
-    def _fitness(self, device: Device, domain: Domain) -> Fitness:
+    def _make_fitness(self, device: Device, domain: Domain) -> Fitness:
         return MotifFitness(device, domain, self)
 
 
@@ -78,18 +78,18 @@ class _Spread(NamedTuple):
 class MotifFitness(TapeFitness):
     description = "matched on all positions at once"
 
-    def __init__(self, device: Device, domain: Domain, problem: Separation) -> None:
+    def __init__(self, device: Device, domain: Domain, problem: MotifScorer) -> None:
         assert domain.grammar is not None
-        columns, blocks, order = windows_of(problem.sequences)
+        columns, blocks, order = pack_windows(problem.sequences)
         kind, scores = device.name.partition(":")[0], problem.scores
         batch = int(
             np.clip(_BATCH_BYTES[kind] // columns[:, 0].nbytes, 2 * device.threads, 1 << 14)
         )
-        super().__init__(device, batch, Sizing(problem.price))
-        design = Design(lowering.INSTRUCTIONS, PREDICTIONS, columns.dtype)
+        super().__init__(device, batch, ProgramSizes(problem.size_penalty))
+        design = InterpreterSpec(lowering.INSTRUCTIONS, PREDICTIONS, columns.dtype)
         self._evaluator = Evaluator(device, design, Cases(columns, columns[:, 0]), batch)
-        self._tapes = empty_tapes(device, batch, lowering.MOST_INSTRUCTIONS)
-        self._meanings, self._blocks = device.upload(meanings(domain.grammar)), len(blocks)
+        self._tapes = empty_tapes(device, batch, lowering.MAX_INSTRUCTIONS)
+        self._meanings, self._blocks = device.upload(token_table(domain.grammar)), len(blocks)
         self._sizes, self._errors = device.zeros(batch, np.int32), device.zeros(batch, np.float64)
         self._tallies = device.zeros(2 * batch, np.int64)
         given = self._evaluator.results, device.upload(blocks), device.upload(scores[order])
@@ -102,7 +102,7 @@ class MotifFitness(TapeFitness):
         device, count = self._device, len(genomes)
         written = self._tapes, self._sizes
         lower = device.bind(
-            lowering.lower, genomes, self._meanings, lowering.WORDS, *written, work=500
+            lowering.lower, genomes, self._meanings, lowering.ENCODED, *written, work=500
         )
 
         def run() -> None:
@@ -117,7 +117,7 @@ class MotifFitness(TapeFitness):
 
 def _tally(item: int, marks: Any, blocks: Any, scores: Any, tallies: Any) -> None:
     """Count the sequences of a block that a motif matches, and add up their scores."""
-    team, lane = seat(item)
+    team, lane = team_and_lane(item)
     motif, block = team // len(blocks), blocks[team % len(blocks)]
     firsts, own, size = marks[motif, block[0] :], scores[block[1] :], block[2]
     turns = (size - lane + team_size() - 1) // team_size()

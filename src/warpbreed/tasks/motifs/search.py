@@ -10,28 +10,28 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from warpbreed.algorithms.base import Method
+from warpbreed.algorithms.base import AlgorithmSpec
 from warpbreed.algorithms.genetic.ga import GA
 from warpbreed.dataframes import as_pandas
-from warpbreed.errors import InputError, share
-from warpbreed.files import FilePath, checked_path
-from warpbreed.formats.fasta import checked_sequences, read_fasta
+from warpbreed.errors import InputError, check_fraction
+from warpbreed.files import FilePath, check_path
+from warpbreed.formats.fasta import check_sequences, read_fasta
 from warpbreed.optimize.minimize import minimize
 from warpbreed.optimize.result import Result
-from warpbreed.tasks.common import in_terms_of_data
+from warpbreed.tasks.common import reword_mismatch
 from warpbreed.tasks.motifs.bit_packing import window_counts
 from warpbreed.tasks.motifs.grammar import BASES, motif_grammar
-from warpbreed.tasks.motifs.scoring import Separation, correlation, matches
-from warpbreed.tasks.motifs.seeding import first_guesses
-from warpbreed.text import shown
+from warpbreed.tasks.motifs.scoring import MotifScorer, correlation, matches
+from warpbreed.tasks.motifs.seeding import seed_motifs
+from warpbreed.text import quoted
 
-MOST_WINDOWS = 1 << 18  # that a search sees
-SEARCH = GA(crossover_probability=0.5)
+MAX_WINDOWS = 1 << 18  # that a search sees
+DEFAULT_ALGORITHM = GA(crossover_probability=0.5)
 
 Sequences = FilePath | Iterable[str]
 
 
-class Figures(NamedTuple):
+class MotifStatistics(NamedTuple):
     """How a motif does on some sequences. A positive one has the score 1, and a negative one 0."""
 
     sequences: int
@@ -56,7 +56,11 @@ class Motif:
     """
 
     def __init__(
-        self, result: Result, seen: Figures, held_back: Figures | None, has_classes: bool
+        self,
+        result: Result,
+        seen: MotifStatistics,
+        held_back: MotifStatistics | None,
+        has_classes: bool,
     ) -> None:
         self.pattern: str = result.x
         self.result, self.seen, self.held_back, self._has_classes = (
@@ -81,7 +85,7 @@ class Motif:
         lines = ("  ".join(map(str.rjust, row, widths)) for row in rows)
         return "\n".join([self.pattern, "", *lines])
 
-    def _details(self, figures: Figures) -> list[str]:
+    def _details(self, figures: MotifStatistics) -> list[str]:
         if not self._has_classes:
             return [f"{mean:.4g}".replace("nan", "-") for mean in figures[-2:]]
         others = figures.sequences - figures.matched
@@ -96,7 +100,7 @@ def motif(
     *,
     scores: ArrayLike | None = None,
     validation: float = 0.2,
-    algorithm: Method | None = None,
+    algorithm: AlgorithmSpec | None = None,
     **options: Any,
 ) -> Motif:
     """Evolve a short regular expression that matches the sequences and not the negatives.
@@ -124,18 +128,20 @@ def motif(
             raise InputError("The negatives are the same sequences. Give two different sets.")
         texts, values = texts + others, np.repeat([1.0, 0.0], [len(texts), len(others)])
     is_rna = any("U" in text for text in texts) and not any("T" in text for text in texts)
-    seen, held_back = _split(_spelt(texts, BASES), values, share("validation", validation))
+    seen, held_back = _split(_spelt(texts, BASES), values, check_fraction("validation", validation))
     texts = _spelt(texts, bases := "ACGU" if is_rna else BASES)
-    problem = Separation([texts[at] for at in seen], values[seen], negatives is not None)
+    problem = MotifScorer([texts[at] for at in seen], values[seen], negatives is not None)
     if "x0" not in options:
-        options["x0"] = first_guesses(problem, bases) or None
-    with in_terms_of_data("the share that is held back"):
-        result = minimize(problem, motif_grammar(bases), algorithm=algorithm or SEARCH, **options)
+        options["x0"] = seed_motifs(problem, bases) or None
+    with reword_mismatch("the share that is held back"):
+        result = minimize(
+            problem, motif_grammar(bases), algorithm=algorithm or DEFAULT_ALGORITHM, **options
+        )
 
-    def figures(places: NDArray[np.intp]) -> Figures:
+    def figures(places: NDArray[np.intp]) -> MotifStatistics:
         matched, own = matches(result.x, [texts[at] for at in places]), values[places]
         means = (float(p.mean()) if len(p) else np.nan for p in (own[matched], own[~matched]))
-        return Figures(len(own), int(matched.sum()), correlation(matched, own), *means)
+        return MotifStatistics(len(own), int(matched.sum()), correlation(matched, own), *means)
 
     return Motif(
         result, figures(seen), figures(held_back) if len(held_back) else None, scores is None
@@ -149,10 +155,10 @@ def _sequences(name: str, given: Any, may_be_empty: bool = False) -> list[str]:
         and not os.path.exists(given)
     ):
         raise InputError(
-            f"There is no file {shown(given)}. If that is a sequence, put it in a list."
+            f"There is no file {quoted(given)}. If that is a sequence, put it in a list."
         )
     if isinstance(given, str | os.PathLike):
-        return read_fasta(checked_path(name, given), keeps_empty=may_be_empty)
+        return read_fasta(check_path(name, given), keeps_empty=may_be_empty)
     given = as_pandas(given)
     if not isinstance(given, Iterable):
         raise InputError(f"{name} must be a FASTA file or a list of sequences, not {given!r:.60}.")
@@ -161,7 +167,7 @@ def _sequences(name: str, given: Any, may_be_empty: bool = False) -> list[str]:
     texts = list(given.values() if isinstance(given, Mapping) else given)
     if texts and all(isinstance(each, Real) for each in texts):
         raise InputError(f"{name} holds numbers, not sequences. Pass scores as scores=.")
-    sequences = checked_sequences(texts, lambda at: f"{name}[{at}]")
+    sequences = check_sequences(texts, lambda at: f"{name}[{at}]")
     if not (may_be_empty or any(sequences)):
         raise InputError(f"{name} has no bases. Give a FASTA file or a list of sequences.")
     return sequences
@@ -201,7 +207,7 @@ def _split(
         is_held |= np.isin(sums, sums[group[: int(held_share * len(group) + 1e-9)]])
     windows = window_counts(np.array(list(map(len, texts))))
     parts = sorted((group[~is_held[group]] for group in groups), key=lambda p: windows[p].sum())
-    room = MOST_WINDOWS
+    room = MAX_WINDOWS
     for number, part in enumerate(parts):
         parts[number] = part[np.cumsum(windows[part]) <= room // (len(parts) - number)]
         room -= int(windows[parts[number]].sum())

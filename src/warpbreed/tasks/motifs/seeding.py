@@ -8,18 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpbreed.tasks.motifs.bit_packing import base_bits
-from warpbreed.tasks.motifs.scoring import Separation
+from warpbreed.tasks.motifs.scoring import MotifScorer
 
 _LENGTHS, _MOST_WORDS, _MOST_BASES = range(3, 9), 6, 1 << 20
 _DIGITS = np.array([-1, 0, 1, -1, 2, -1, -1, -1, 3, *[-1] * 8])
 
 
-def first_guesses(problem: Separation, bases: str) -> list[str]:
+def seed_motifs(problem: MotifScorer, bases: str) -> list[str]:
     """Each has one more word than the last, which adds the most correlation."""
     step = 1 + sum(map(len, problem.sequences)) // _MOST_BASES
     scores, (owners, words) = problem.scores[::step], _words_in(problem.sequences[::step])
     deviations, count = (scores - scores.mean()) / (scores.std() or 1), len(scores)
-    prices = step * problem.price * (1 + np.log2(np.arange(1, 2 << 2 * _LENGTHS[-1])) // 2)
+    prices = step * problem.size_penalty * (1 + np.log2(np.arange(1, 2 << 2 * _LENGTHS[-1])) // 2)
     is_matched, best = np.zeros(count, bool), 0.0
     chosen: list[str] = []
     while len(chosen) < _MOST_WORDS:
