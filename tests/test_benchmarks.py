@@ -1,11 +1,12 @@
 """Benchmarks are not run here, but they must keep up with the library's names."""
 
 import importlib
-from pathlib import Path
 
 import pytest
 
-SCRIPTS = sorted(path.stem for path in Path(__file__).parent.parent.glob("benchmarks/*.py"))
+from tests.helpers.paths import ROOT
+
+SCRIPTS = sorted(path.stem for path in ROOT.glob("benchmarks/*.py"))
 PEERS = {"cma", "cocoex", "evosax", "evox", "gplearn", "jax", "pymoo", "pyoperon", "torch"}
 
 

@@ -4,15 +4,14 @@ import re
 import shlex
 import shutil
 import sys
-from pathlib import Path
 
 import pytest
 
+from tests.helpers.paths import ROOT
 from warpbreed.cli.main import main
 from warpbreed.engine import stopping
 from warpbreed.machine.operators import OPERATORS
 
-ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 

@@ -2,12 +2,12 @@
 
 import inspect
 import re
-from pathlib import Path
 
 import warpbreed as wb
+from tests.helpers.paths import ROOT
 from warpbreed.algorithms.base import AlgorithmSpec
 
-DOCS = Path(__file__).parent.parent / "docs"
+DOCS = ROOT / "docs"
 
 
 def test_every_public_name_is_in_the_manual_and_has_help():
