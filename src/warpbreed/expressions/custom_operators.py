@@ -1,4 +1,4 @@
-"""The user's list of operators: names of built-in ones, and definitions of their own."""
+"""Parses the `operators` option: names of built-in operators, and definitions of custom ones."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -13,14 +13,14 @@ from warpbreed.machine.operators import OPERATORS, Operator, choose_operators
 MAX_CUSTOM_OPERATORS, MAX_BODY_NODES = (
     16,
     400,
-)  # opcodes have 9 bits, and the body is in each of its own
+)  # opcodes have 9 bits, and each inlines the body
 _DEFINITION = re.compile(r"\s*(\w+)\s*\(([\w\s,]*)\)\s*=(.*)", re.DOTALL)
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,39}")
 _ARGUMENTS = ("a", "b", "c")
 
 
 def parse_operators(given: object) -> tuple[Operator, ...]:
-    """Their order makes no difference."""
+    """Return the built-in operators and then the custom ones, each in a fixed order."""
     if isinstance(given, str) or not isinstance(given, Iterable):
         return choose_operators(given)
     names, custom = [], []
@@ -83,7 +83,7 @@ def custom_operators_of(operators: Iterable[Operator]) -> list[CustomOperator]:
 
 
 def definition_text(name: str) -> str:
-    """As `parse_operators` reads it."""
+    """An operator's name or definition, as `parse_operators` reads it."""
     if not isinstance(name, CustomOperator):
         return name
     head = formula_text((name, *map(Column, range(name.arity))), _ARGUMENTS)

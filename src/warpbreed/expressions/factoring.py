@@ -1,4 +1,4 @@
-"""Writes a sum of products as a formula, in the shortest way that it can find."""
+"""Converts a sum in normal form back to a formula, factored to be as short as possible."""
 
 import itertools
 import math
@@ -20,7 +20,7 @@ from warpbreed.expressions.normal_form import (
 )
 
 _MAX_FACTORED_TERMS = 12  # the terms of a sum; longer ones are written as they are
-_THOROUGH_TERMS = 40  # for which many ways to set their brackets are tried
+_THOROUGH_TERMS = 40  # the first terms, for which many bracketings are tried
 _MAX_REPEATS = 16  # of a factor, where there is no operator for powers
 _DENOMINATORS = (3, 6, 7, 9, 11, 12)  # whose decimals never end
 
@@ -31,11 +31,14 @@ class _Signed(NamedTuple):
 
 
 class InexpressiblePower(Exception):
-    """The operators cannot express a power."""
+    """Raised when the available operators cannot express a power."""
 
 
 class Factorizer:
-    """Besides the algebra's operators it uses `*`, `+` and `-`, and with `square` any power."""
+    """A greedy search for a short formula for a sum, by taking out common factors.
+
+    Besides the algebra's operators it uses `*`, `+` and `-`, and with `square` any power.
+    """
 
     def __init__(self, algebra: Algebra, is_thorough: bool) -> None:
         self._thorough_terms = _THOROUGH_TERMS * is_thorough
@@ -240,7 +243,7 @@ def _fraction(number: float) -> tuple[float, float]:
 
 
 def power_of(base: Formula, exponent: float, operators: Collection[str]) -> Formula:
-    """For an exponent above 0."""
+    """Express a positive power of `base` with `operators`."""
     if exponent == 1:
         return base
     if exponent == 0.5 and "sqrt" in operators:

@@ -1,4 +1,4 @@
-"""A formula on the host: its nodes in prefix order, and what can be made from them."""
+"""The `Formula` type, a tuple of nodes in prefix order, and the basic operations on it."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
@@ -24,7 +24,10 @@ Formula = tuple[Node, ...]
 
 
 class CustomOperator(str):
-    """The name of an operator of the user's. It carries its definition into each formula."""
+    """The name of a user-defined operator, with its definition attached.
+
+    A formula that holds the name therefore holds the definition too, and no registry is needed.
+    """
 
     arity: int
     body: Formula  # column k stands for argument k
@@ -70,12 +73,13 @@ def operator_named(name: str) -> Operator:
 
 
 def substitute_columns(formula: Formula, columns: Sequence[Formula]) -> Formula:
+    """Replace column k with the formula `columns[k]`."""
     parts = (columns[node.number] if isinstance(node, Column) else (node,) for node in formula)
     return tuple(node for part in parts for node in part)
 
 
 def arguments_of(formula: Formula, count: int | None = None) -> list[Formula]:
-    """Those of its root, or else the `count` whole formulas that stand in a row."""
+    """Split off the root's arguments, or else the first `count` consecutive formulas."""
     parts: list[Formula] = []
     start = int(count is None)
     for _ in range(arity(formula[0]) if count is None else count):
@@ -106,6 +110,8 @@ def fold(
 
 
 def decode(tree: NDArray[np.int32], operators: Sequence[Operator]) -> Formula:
+    """Convert a tree, as a device stores it, to a formula."""
+
     def decoded(node: int) -> Node:
         if nodes.is_operator(node):
             return operators[nodes.operator_of(node)].name
@@ -126,12 +132,12 @@ def to_dag(formula: Formula) -> Dag:
 
 
 def encode(formula: Formula, operators: Sequence[Operator], genes: int) -> NDArray[np.int32] | None:
-    """None if a tree has no room for it, or lacks one of its operators or constants."""
+    """Convert to a device tree. None if it is too long, or an operator or constant does not fit."""
     return dag_to_tree(to_dag(formula), operators, genes) if len(formula) <= genes else None
 
 
 def exponent_indexes(formula: Formula) -> list[int]:
-    """Where the second argument of each `pow` starts."""
+    """The index at which the second argument of each `pow` starts."""
     indexes: list[int] = []
     ends: list[int] = []  # the ends of the subtrees that wait for their operator
     for i in reversed(range(len(formula))):
@@ -148,7 +154,7 @@ def size(formula: Formula) -> int:
 
 
 def complexity(formula: Formula, costs: Mapping[str, int]) -> int:
-    """The size, with more for unusual operators. A constant exponent is part of its operator."""
+    """The sum of the nodes' costs. A constant exponent counts as part of its operator."""
     exponents = sum(isinstance(formula[i], float) for i in exponent_indexes(formula))
     each = (costs.get(n, operator_named(n).cost) if isinstance(n, str) else 1 for n in formula)
     return sum(each) - exponents
@@ -167,6 +173,7 @@ def round_constants(formula: Formula, digits: int) -> Formula:
 
 
 def evaluate_columns(formula: Formula, column: Callable[[int], Any]) -> Any:
+    """Evaluate in float64, with `column(k)` giving the values of column k."""
     return fold(
         formula,
         lambda leaf: np.float64(column(leaf.number) if isinstance(leaf, Column) else leaf),

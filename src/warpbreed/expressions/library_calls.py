@@ -1,7 +1,7 @@
-"""Finds the functions of the maths library that a user's operator has written out.
+"""Recognizes functions of the maths library in the body of a custom operator.
 
-An operator's body has only primitives, so it holds `expm1(a)` as `exp(a) - 1`. Computed so, that
-loses all digits near 0, and others overflow. Back ends that have the library call it instead.
+A body has only built-in operators, so it holds `expm1(a)` as `exp(a) - 1`. Computed so, that loses
+all digits near 0, and others overflow. Back ends that have the library call it instead.
 """
 
 from typing import Any
@@ -10,7 +10,7 @@ LIBRARY_FUNCTIONS = ("log1p", "expm1", "sinh", "atan", "hypot")
 
 
 def library_call(tree: tuple[Any, ...]) -> tuple[float, str, tuple[Any, ...]] | None:
-    """A factor, a function and its arguments. A tree is a leaf, or a name and further trees."""
+    """Match a tuple of an operator and its subtrees. Return a factor, a function and arguments."""
     match tree:
         case ("log", ("+", 1.0, a)):
             return 1, "log1p", (a,)

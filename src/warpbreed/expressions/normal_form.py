@@ -1,4 +1,4 @@
-"""Formulas as sums of products of powers, in which like terms merge and constants gather.
+"""A normal form for formulas: sums of products of powers, in which like terms and constants merge.
 
 Rules such as sqrt(a*b) = sqrt(a)*sqrt(b) need signs, which are taken from some rows of the table.
 So the result agrees with the formula on rows like those, and must be checked on the others.
@@ -25,7 +25,7 @@ _MAX_EXPANDED_TERMS = 40  # terms
 
 
 class Atom(NamedTuple):
-    """A column, a sum in brackets, or an operator that the algebra cannot see through."""
+    """An irreducible factor: a column, a sum in brackets, or a call that no rule applies to."""
 
     head: Column | str
     arguments: tuple[Sum, ...]
@@ -79,7 +79,10 @@ def _compute(name: str, *values: Any) -> Any:
 
 
 class Algebra:
-    """Call it with NumPy's warnings off. It brings in no function beyond `operators`."""
+    """Arithmetic on sums in normal form, with a shared table of their atoms.
+
+    Its rules introduce no function beyond `operators`. Use it with NumPy's warnings off.
+    """
 
     def __init__(self, rows: NDArray[Any], operators: Collection[str]) -> None:
         self._rows, self.operators = rows, operators
@@ -87,7 +90,7 @@ class Algebra:
         self._atom_indexes: dict[Any, int] = {}
 
     def from_formula(self, formula: Formula, scales: NDArray[Any] | None = None) -> Sum:
-        """`formula` sees each column divided by its scale; the result sees the columns."""
+        """Normalize a formula. With `scales`, it is also converted from search units."""
 
         def leaf(node: Column | float) -> Sum:
             if not isinstance(node, Column):
@@ -181,7 +184,7 @@ class Algebra:
         return product, factor
 
     def term(self, product: Product, coefficient: float = 1.0) -> Sum:
-        """With one exponential at most, and without brackets that are not needed."""
+        """Make a sum of one term, merging its exponentials and dropping needless brackets."""
         exponentials = [pair for pair in product if self.atoms[pair[0]].head == "exp"]
         if len(exponentials) > 1 or any(power != 1 for _, power in exponentials):
             inside = add(*(scaled(self.atoms[a].arguments[0], power) for a, power in exponentials))
@@ -197,7 +200,7 @@ class Algebra:
         return scaled({product: 1.0}, coefficient)
 
     def _argument(self, product: Product, head: str) -> Sum | None:
-        """Of a product that is just one call of `head`."""
+        """The argument of a product that is just one call of `head`, or else None."""
         is_call = len(product) == 1 and product[0][1] == 1
         return (
             self.atoms[product[0][0]].arguments[0]
@@ -233,7 +236,7 @@ class Algebra:
         return add(scaled(inside, power), constant(math.log(coefficient)))
 
     def _sin_or_cos(self, name: str, total: Sum) -> Sum:
-        """With the smallest phase, and a positive first term."""
+        """Normalize a sine or cosine to the smallest phase and a positive first term."""
         sign, first = 1.0, min(product for product in total if product)
         if total[first] < 0:
             total, sign = scaled(total, -1.0), -1.0 if name == "sin" else 1.0
@@ -246,7 +249,7 @@ class Algebra:
         )
 
     def expanded(self, total: Sum) -> Sum:
-        """With the brackets multiplied out, as far as that stays small."""
+        """Multiply the brackets out, as far as the result stays small."""
         terms = []
         for product, coefficient in total.items():
             parts: Sum = {(): coefficient}

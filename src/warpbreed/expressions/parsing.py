@@ -49,7 +49,10 @@ def parse_formula(
     custom: Sequence[CustomOperator] = (),
     hole: Hole | None = None,
 ) -> Formula:
-    """`what` starts a message. `hole` stands in for a function that is unknown."""
+    """Parse `text` over the columns `names`, or raise an InputError that starts with `what`.
+
+    A call of an unknown function goes to `hole`, if there is one.
+    """
     if not isinstance(text, str):
         raise InputError(f"{what} must be text such as '2*x + 1', not {text!r:.60}.")
     try:
@@ -69,6 +72,8 @@ def parse_formula(
 
 
 class _Parser:
+    """Builds a formula from a Python syntax tree."""
+
     def __init__(
         self, names: Sequence[str], custom: Sequence[CustomOperator], hole: Hole | None
     ) -> None:

@@ -1,8 +1,8 @@
-"""A formula in terms of the primitives, found by running each operator's own definition.
+"""A formula in terms of the machine's primitives, found by running each operator's definition.
 
-What is written from these steps needs no table of operators, so it serves users' operators too.
-
-A formula as mathematics sees it: a long sum or product is one level, not one for each term.
+Exports are written from this form, so they need no table of operators and serve custom operators
+too. `to_primitives` gives a list of steps, for code. `to_nary_tree` gives a tree in which a long
+sum or product is a single node, for SymPy and typesetting.
 """
 
 from collections.abc import Callable
@@ -27,8 +27,10 @@ _ARITHMETIC = {
 
 
 class PrimitiveCall(NamedTuple):
+    """A primitive applied to the results of earlier steps."""
+
     primitive: str  # a method of Primitives, or one of + - * / neg square
-    arguments: tuple[int, ...]  # places of earlier steps
+    arguments: tuple[int, ...]  # indexes of earlier steps
 
 
 PrimitiveStep = Column | float | PrimitiveCall
@@ -53,6 +55,8 @@ class _Value:
 
 
 class _Tracer:
+    """A back end that records each primitive as a step."""
+
     def __init__(self) -> None:
         self.steps: list[PrimitiveStep] = []
 
@@ -77,20 +81,20 @@ class _Tracer:
 
 
 class _LibraryTracer(_Tracer):
-    """Its steps may also call the maths library's other functions, as `predict` does."""
+    """A tracer that also records the other functions of the maths library, as `predict` uses."""
 
     has_library = True
 
 
 def to_primitives(formula: Formula, has_library: bool = False) -> tuple[list[PrimitiveStep], int]:
-    """Return the steps, each after its arguments, and the place of the result."""
+    """Return the steps, each after its arguments, and the index of the result."""
     tracer = _LibraryTracer() if has_library else _Tracer()
     result = fold(formula, tracer.value, lambda op, values: op.define(tracer, *values))
     return tracer.steps, tracer.value(result).index
 
 
 def evaluate_primitive(primitive: str, numbers: list[float]) -> float:
-    """What `predict` makes of a primitive whose arguments are all constants."""
+    """Apply a primitive to constants, with the same result as `predict`."""
     with np.errstate(all="ignore"):
         return float((_ARITHMETIC.get(primitive) or getattr(NUMPY, primitive))(*numbers))
 
@@ -103,11 +107,13 @@ _CHAINS = {"+": "sum", "-": "sum", "*": "product", "/": "product"}
 
 
 class TooComplex(InputError):
-    pass
+    """Raised for a formula that is too deep or too large for SymPy and typesetting."""
 
 
 class NaryNode(NamedTuple):
-    kind: str  # "sum", "product", or another primitive of a Call
+    """A sum or product of any number of parts, or a call of another primitive."""
+
+    kind: str  # "sum", "product", or the name of another primitive
     parts: tuple["NaryTree", ...]
     inverted: tuple[bool, ...]  # for each part, whether it is subtracted or divides
     depth: int
@@ -127,7 +133,7 @@ def to_nary_tree(formula: Formula) -> NaryTree:
         trees.append(_nary_node(step, trees) if isinstance(step, PrimitiveCall) else step)
         for index in step.arguments if isinstance(step, PrimitiveCall) else ():
             if last_use[index] is step and index != result:
-                trees[index] = 0.0  # or each beginning of a long sum would stay in memory
+                trees[index] = 0.0  # or every prefix of a long sum would stay in memory
     for count, limit, what in (
         (_depth(trees[result]), MAX_DEPTH, "levels of nesting"),
         (_size(trees[result]), MAX_PARTS, "parts when written out"),

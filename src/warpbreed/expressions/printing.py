@@ -52,7 +52,7 @@ def name_text(name: str) -> str:
 
 
 def escape_unprintable(text: str) -> str:
-    """Spell out line breaks, terminal codes and marks that would reorder the text around them."""
+    """Escape line breaks, terminal codes and marks that would reorder the text around them."""
     return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
 
 

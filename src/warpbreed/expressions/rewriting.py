@@ -1,4 +1,4 @@
-"""Turns formulas in the user's units into ones that a search can start from."""
+"""Rewrites a user's formula into the units and operators of a search, so that it can seed one."""
 
 import contextlib
 from collections.abc import Collection
@@ -16,12 +16,12 @@ IMPLICIT_OPERATORS = (
     "*",
     "neg",
     "pow",
-)  # a formula may have these, whatever the operators
-_MAX_BASE_NODES = 1000  # that is repeated for a power; nested powers would grow without end
+)  # simplifying may always introduce these
+_MAX_BASE_NODES = 1000  # a power repeats its base, so nested powers grow exponentially
 
 
 def in_search_units(formula: Formula, scales: NDArray[Any], inverse: bool = False) -> Formula:
-    """Trees see each column divided by its scale. `inverse` leads back to the user's units."""
+    """Convert to search units, in which each column is divided by its scale, or back again."""
 
     def seen(node: Any) -> Formula:
         scale = float(scales[node.number]) if isinstance(node, Column) else 1.0
@@ -48,7 +48,7 @@ def rewrite_with_operators(formula: Formula, operators: Collection[str]) -> Form
 
 
 def without_scaling(formula: Formula) -> Formula:
-    """Without the slope and the intercept that the search adds by itself."""
+    """Strip the slope and the intercept, which linear scaling supplies."""
     if formula[0] in ("+", "-") and isinstance(formula[-1], float) and _is_complete(formula[1:-1]):
         formula = formula[1:-1]
     products = next(i for i, node in enumerate(formula) if node not in ("*", "/"))

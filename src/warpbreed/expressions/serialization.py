@@ -1,4 +1,4 @@
-"""A formula as files hold it: its nodes in prefix order, as in `* 0.5 square #1`."""
+"""The stored form of a formula: its nodes in prefix order, as in `* 0.5 square #1`."""
 
 import math
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ def to_prefix(formula: Formula) -> str:
 
 
 def from_prefix(text: object, columns: int, custom: Sequence[CustomOperator] = ()) -> Formula:
-    """Raise ValueError unless it is one whole formula."""
+    """Parse the stored form. Raise ValueError unless `text` is exactly one complete formula."""
     words = text.split(maxsplit=MAX_TREE_NODES) if isinstance(text, str) else []
     if len(words) > MAX_TREE_NODES:
         raise ValueError(f"a formula has more than {MAX_TREE_NODES:,} nodes")
@@ -45,6 +45,7 @@ def from_prefix(text: object, columns: int, custom: Sequence[CustomOperator] = (
 def serialize_formulas(
     state: State, name: str, formulas: list[Formula], columns: int, custom: Sequence[CustomOperator]
 ) -> list[Formula]:
+    """Save `formulas` in `state`, or restore them from it."""
     texts = state.value(name, list(map(to_prefix, formulas)))
     try:
         return (

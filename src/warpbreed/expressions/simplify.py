@@ -20,20 +20,22 @@ _MAX_SIGN_ROUNDS, _ROWS_PER_ROUND = 3, 4
 
 
 class Effort(Enum):
+    """How hard a `Simplifier` looks for a short form."""
+
     QUICK = auto()
     THOROUGH = auto()
     EXPAND = auto()  # multiply brackets out, even if that is longer
 
 
 class Simplifier:
-    """Signs are taken from `rows`, and every result is checked on them."""
+    """Simplifies formulas. Signs are taken from `rows`, and every result is checked on them."""
 
     def __init__(self, rows: NDArray[Any], operators: Collection[str], max_size: int) -> None:
         self._rows, self._operators, self._max_size = rows, operators, max_size
         self._base_rows = len(rows)
 
     def learn_signs(self, formula: Formula, rows: NDArray[Any], scales: NDArray[Any]) -> None:
-        """Take in those of `rows` that have a rare sign, where abs(x) is not x, say."""
+        """Add those of `rows` that have a rare sign, such as where abs(x) is not x."""
         self._rows = self._rows[: self._base_rows]  # so that no formula depends on earlier ones
         if len(rows) <= self._base_rows:
             return
@@ -48,7 +50,7 @@ class Simplifier:
     def __call__(
         self, formula: Formula, effort: Effort = Effort.QUICK, scales: NDArray[Any] | None = None
     ) -> Formula:
-        """`formula` sees each column divided by its scale; the result sees the columns."""
+        """Simplify a formula. With `scales`, it is also converted from search units."""
         plain = formula if scales is None else in_search_units(formula, scales, inverse=True)
         if len(formula) > MAX_SIMPLIFIED_NODES:
             return plain

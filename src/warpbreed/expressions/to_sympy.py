@@ -15,7 +15,7 @@ from warpbreed.expressions.primitive_form import (
 )
 
 # SymPy's automatic simplification takes time exponential in the depth, so it gets shallow parts.
-# It gets none with cases, on which it may raise errors.
+# It gets no part with a Piecewise, on which it may raise errors.
 _MAX_EVALUATED_DEPTH = 6
 _MAX_INTEGER = 1e6
 _FUNCTIONS = {"abs": sympy.Abs, "min": sympy.Min, "max": sympy.Max}  # others have their own names

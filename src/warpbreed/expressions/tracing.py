@@ -1,6 +1,7 @@
-"""Arithmetic that builds a formula in place of computing, for parsed text and traced functions.
+"""Tracing: running arithmetic on symbolic values, so that it builds a formula.
 
-Turns a Python function of numbers into a formula, by calling it with terms.
+The parser uses `TracedValue` directly. `trace_function` calls a user's Python function with such
+values, once for each path through its branches.
 """
 
 import contextlib
@@ -24,11 +25,14 @@ _MAX_MULTIPLIED_POWER = 8  # a higher power uses pow
 
 
 class NotAFormula(Exception):
-    """It says why something is no formula."""
+    """Raised, with the reason, for code or text that cannot be expressed as a formula."""
 
 
 class TraceBranch(BaseException):
-    """An `if` has met a term, and `_branch_choices` does not say which way to go."""
+    """Raised when an `if` tests a traced value and no branch has been chosen for it yet.
+
+    As a BaseException, it passes through the traced function's own `except Exception`.
+    """
 
 
 _branch_choices: ContextVar[Iterator[bool]] = ContextVar("choices")
@@ -39,6 +43,8 @@ def _binary_methods(name: str) -> tuple[Callable[..., "TracedValue"], Callable[.
 
 
 class TracedValue:
+    """A symbolic number, whose arithmetic and NumPy calls extend its formula."""
+
     def __init__(self, formula: Formula) -> None:
         if len(formula) > MAX_TREE_NODES:
             raise NotAFormula(f"it has over {MAX_TREE_NODES:,} nodes")
@@ -131,7 +137,7 @@ def where(condition: object, then: object, otherwise: object) -> TracedValue:
 
 
 def expand_small_powers(formula: Formula) -> Formula:
-    """Multiplying is much quicker than pow."""
+    """Rewrite small integer and half-integer powers as products and roots, which are faster."""
 
     def apply(operator: Operator, parts: list[Formula]) -> Formula:
         last, is_power = parts[-1][0], operator.name == "pow" and len(parts[0]) < 100
@@ -171,7 +177,7 @@ FUNCTIONS: dict[str, Callable[..., TracedValue]] = {
     "clip": lambda a, low, high: call("min", call("max", a, low), high),
     "where": where,
 }
-# What NumPy calls when one of its numbers stands left of a term.
+# What NumPy calls when one of its numbers is left of a traced value.
 _OPERATIONS: dict[str, Callable[..., TracedValue]] = {
     "add": TracedValue.__add__,
     "subtract": TracedValue.__sub__,
@@ -197,7 +203,7 @@ _TEST_VALUES, _MAX_TESTED_ARITY = (0.0, 1.0, -1.0, 0.37, -0.61, 2.9, -3.3), 3
 
 
 def trace_function(function: Callable[..., Any]) -> tuple[int, Formula]:
-    """The number of its arguments, and its body. It is called once for each way through it."""
+    """Return the function's arity and its body as a formula, or raise NotAFormula."""
 
     def explore(taken: list[bool]) -> TracedValue:
         if len(taken) > _MAX_BRANCHES:
@@ -215,13 +221,13 @@ def trace_function(function: Callable[..., Any]) -> tuple[int, Formula]:
         raise
     except Exception as error:
         raise NotAFormula(f"it raises {type(error).__name__}: {error}") from error
-    if count <= _MAX_TESTED_ARITY:  # callers refuse more
+    if count <= _MAX_TESTED_ARITY:  # callers reject a higher arity
         _check_trace(function, count, body)
     return count, body
 
 
 def _check_trace(function: Callable[..., Any], count: int, body: Formula) -> None:
-    """Terms never raise, and are no floats, so some code takes another way with them."""
+    """Compare on a few numbers: code that catches errors or tests types is traced wrongly."""
     points = list(product(_TEST_VALUES, repeat=count))
     for point, found in zip(points, evaluate(body, np.array(points)).tolist(), strict=True):
         expected = _value_at(function, point)
@@ -254,7 +260,7 @@ def _argument_count(function: Callable[..., Any]) -> int:
 
 
 def _with_traced_math(value: Any, depth: int) -> Any:
-    """NumPy's functions let a term take over, but those of `math` have to be swapped."""
+    """Copy a function with `math` replaced, since only NumPy dispatches to a traced value."""
     if value is math:
         return SimpleNamespace(**{name: _with_traced_math(v, 0) for name, v in vars(math).items()})
     if getattr(value, "__module__", None) == "math" and (traced := function_named(value.__name__)):

@@ -15,6 +15,8 @@ _MAX_POINTS = 2000
 
 
 class Comparison(NamedTuple):
+    """The observed and predicted values of the rows that are plotted."""
+
     observed: NDArray[np.float64]  # both are finite
     predicted: NDArray[np.float64]
     source: str  # which rows these are, in words
@@ -26,7 +28,7 @@ def compare(
     frame: pd.DataFrame | None = None,
     y: ArrayLike | None = None,
 ) -> Comparison | None:
-    """On the given rows, or else the training rows. A model from a file has none."""
+    """Predict the given rows, or else the training rows. None for a model without rows."""
     if (frame is None) != (y is None):
         raise InputError("Give both X and y to draw those rows, or neither for the training rows.")
     if frame is not None:

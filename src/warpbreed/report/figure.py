@@ -1,7 +1,4 @@
-"""A formula across the top of a figure: typeset if Matplotlib can, and else as plain text.
-
-`model.plot`: a formula and its panels in one Matplotlib figure.
-"""
+"""The Matplotlib figure of `model.plot`: the formula as a title, above its panels."""
 
 import re
 import textwrap
@@ -35,7 +32,7 @@ class _Title(NamedTuple):
 
 
 class _Mathtext(Latex):
-    """The part of LaTeX that Matplotlib sets. It raises ValueError for the rest."""
+    """The subset of LaTeX that Matplotlib can typeset. Anything else raises ValueError."""
 
     breaks_lines = True
 
@@ -52,7 +49,7 @@ class _Mathtext(Latex):
 
 
 def _title(formula: Formula, names: Sequence[str], target: str, width: float) -> _Title:
-    """`width` is in points."""
+    """Fit the formula into `width` points: typeset if Matplotlib can, or else as plain text."""
     try:
         if len(formula) <= _MAX_TYPESET_NODES:
             return _typeset(typeset(formula, names, _Mathtext(), target), width)
@@ -101,7 +98,7 @@ def _drawable(text: str) -> tuple[str, list[str]]:
 
 @cache
 def _font_files() -> dict[str, str]:
-    """The regular font of each family, but for one that draws every character as a box."""
+    """The regular font of each family, except one that draws every character as a box."""
     return {
         font.name: font.fname
         for font in font_manager.fontManager.ttflist

@@ -1,4 +1,4 @@
-"""A front as a table to read."""
+"""A model's front as a table for the terminal, or as rows of data."""
 
 import re
 from typing import Any, cast
@@ -29,7 +29,7 @@ def error_name(model: TargetModel) -> str:
 
 
 def metrics(model: TargetModel, entry: FrontEntry) -> dict[str, str]:
-    """By their headings."""
+    """The formatted error and score of a formula, by column heading."""
     name, text = ("accuracy", "{:.2%}".format) if model.is_classifier else ("R²", r2_text)
     found = {error_name(model): f"{entry.error:.4g}", name: text(entry.score)}
     if entry.validation_score is not None:
@@ -73,13 +73,13 @@ def front_rows(model: TargetModel) -> list[dict[str, Any]]:
 
 
 def constants_with_errors(entry: FrontEntry) -> list[tuple[float, float]]:
-    """With their standard errors, as they are read from left to right."""
+    """The formula's constants from left to right, each with its standard error."""
     errors = entry.uncertainty.errors if entry.uncertainty else {}
     return [(cast(float, entry.formula[i]), errors[i]) for i in sorted(errors)]
 
 
 def pick_notes(model: TargetModel) -> list[str]:
-    """What else a reader needs to know of the pick."""
+    """Lines on the pick's custom operators and standard errors, and on feature screening."""
     pick, lines = model.front[model.pick], []
     custom = {node for node in pick.formula if isinstance(node, CustomOperator)}
     lines += [f"Operator: {definition_text(name)}" for name in sorted(custom)]

@@ -1,4 +1,4 @@
-"""The parts of a web page that show one front. A notebook shows them too."""
+"""The HTML for a pick and its front, which both the report and notebooks show."""
 
 from collections.abc import Sequence
 from html import escape

@@ -17,6 +17,8 @@ _ESCAPES = str.maketrans(
 
 
 class Latex:
+    """The `Notation` that writes LaTeX."""
+
     breaks_lines = False
 
     def number(self, digits: str) -> str:

@@ -12,6 +12,8 @@ _SIGNS = {"*": "&sdot;", "x": "&times;", "-": "&minus;", "neg": "&minus;", ">": 
 
 
 class MathML:
+    """The `Notation` that writes MathML."""
+
     breaks_lines = True
 
     def number(self, digits: str) -> str:
@@ -60,7 +62,10 @@ def _pair(tag: str, first: str, second: str) -> str:
 
 
 def equation_html(formula: Formula, names: Sequence[str], target: str) -> str:
-    """An element for each piece, since a browser breaks no line within one. Text if too deep."""
+    """Typeset an equation, or give it as text if it is too complex.
+
+    Each piece is a separate element, since a browser breaks no line within one.
+    """
     try:
         pieces = typeset(formula, names, MathML(), target)
     except TooComplex:

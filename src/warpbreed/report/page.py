@@ -44,7 +44,7 @@ def write_report(
     command: Sequence[str] = (),
     comparisons: Sequence[Comparison | None] = (),
 ) -> None:
-    """`notes` say what was done to the table. By default the training rows are drawn."""
+    """Write the page, by default with the training rows. `notes` say how the table was read."""
     models, model = result.models, result.models[0]
     comparisons = comparisons or [compare(each, None) for each in models]
     subject = result.classes.name if result.classes else ", ".join(m.target for m in models)
@@ -126,7 +126,7 @@ def _pictures(panels: Sequence[Panel]) -> str:
 
 
 def _svg(panel: Panel) -> str:
-    """In Base64. The user's own Matplotlib style is set aside, and the bytes repeat."""
+    """Draw a panel as Base64 SVG, reproducibly and without the user's Matplotlib style."""
     image = io.BytesIO()
     with matplotlib.style.context(["default", {"svg.hashsalt": "warpbreed"}]):
         figure = Figure(figsize=(4.9, 3.5), layout="constrained")

@@ -1,4 +1,4 @@
-"""The pictures of one front. Each draws on the axes that it is given, and holds no user's text."""
+"""The plots of one front. Each draws on the axes that it is given, and holds no user's text."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -22,6 +22,8 @@ _DRAWABLE = (1e-200, 1e200)  # Matplotlib's axes collapse or overflow near the e
 
 
 class Panel(NamedTuple):
+    """One plot: its title, its caption, and a function that draws it on Matplotlib axes."""
+
     title: str
     caption: str
     draw: Callable[[Any], None]
@@ -158,7 +160,7 @@ def draw_roc(comparison: Comparison, ax: Any) -> None:
 
 
 def _in_drawable_units(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], str]:
-    """Return them, and what to add to their label."""
+    """Rescale extreme values. Return the values, and a suffix for their axis label."""
     largest = np.abs(values[np.isfinite(values)]).max(initial=0)
     if largest == 0 or _DRAWABLE[0] < largest < _DRAWABLE[1]:
         return values, ""
@@ -173,7 +175,7 @@ def _scatter(ax: Any, x: NDArray[np.float64], y: NDArray[np.float64]) -> None:
 
 
 def _choose_scale(ax: Any, axis: str, values: NDArray[np.float64], is_relative: bool) -> None:
-    """Logarithmic where errors are relative, or a linear axis would heap most points at zero."""
+    """Use a logarithmic axis if errors are relative, or most points would otherwise be near 0."""
     sizes = np.abs(values)
     if not spans_decades(sizes) or not (is_relative or np.median(sizes) < sizes.max() / 100):
         return

@@ -32,6 +32,8 @@ _INFIX = {
 
 
 class Language(NamedTuple):
+    """What differs between the languages of the exports."""
+
     calls: Mapping[str, str]  # for each primitive that is not arithmetic, a function's name
     nan: str
     infinity: str
@@ -39,7 +41,7 @@ class Language(NamedTuple):
 
 
 class ExportedArgument(NamedTuple):
-    """A column that the formula needs."""
+    """An argument of the exported function: a column that the formula needs."""
 
     identifier: str
     column: str
@@ -49,6 +51,8 @@ class ExportedArgument(NamedTuple):
 
 
 class ExportedFunction(NamedTuple):
+    """The parts of an exported function, ready to be laid out in its language."""
+
     comment: list[str]  # lines of printable text, none ending in a backslash
     arguments: list[ExportedArgument]
     statements: list[tuple[str, str]]  # variables and their values; the last is `result`
@@ -57,7 +61,7 @@ class ExportedFunction(NamedTuple):
 
 def build_function(model: TargetModel, index: int | None, language: Language) -> ExportedFunction:
     formula = model.formula(index)
-    # An earlier value is an argument of its own.
+    # Each lag of a column is a separate argument.
     features = [
         f._replace(column=f"{f.column}_lag{f.lag}") if f.lag else f for f in model.inputs.features
     ]
@@ -93,7 +97,7 @@ def build_function(model: TargetModel, index: int | None, language: Language) ->
 
 
 def _identifiers(columns: list[str], language: Language) -> list[str]:
-    """Distinct, in ASCII, and like the names. One that will do as it is stays as it is."""
+    """Make distinct ASCII identifiers from column names. A valid one stays as it is."""
 
     def stem(column: str) -> str:
         letters = unicodedata.normalize("NFKD", column).translate(_GREEK_NAMES)
@@ -141,7 +145,7 @@ def _statements(
     statements: list[tuple[str, str]] = []
     primitives = set()
     for i, step in enumerate(steps):
-        if not uses[i]:  # a call of the library has taken its place
+        if not uses[i]:  # replaced by a call of the maths library
             code = _Code("")
         elif isinstance(step, Column):
             code = _Code(variables[step.number])

@@ -22,7 +22,7 @@ _SYMBOL = re.compile(
 )
 _WORDS_AND_UNIT = re.compile(r"[^\W\d][\w .]*(\([^()]*\)|\[[^][]*\])?")
 _FUNCTION_NAMES = {"asin": "arcsin"}
-_BREAK = "\n"  # marks where a line may break; no name holds one once it is `escape_unprintable`
+_BREAK = "\n"  # marks where a line may break; no name holds one once it is escaped
 _MAX_BREAKS_IN_BRACKETS, _MAX_BREAKS_IN_FRACTION = 2, 7  # with more, they may span lines
 
 
@@ -45,6 +45,8 @@ class Notation(Protocol):
 
 
 class _Fragment(NamedTuple):
+    """Typeset markup, with what is needed to place a sign and brackets around it."""
+
     markup: str  # without a leading minus
     binding: Precedence = Precedence.ATOM
     is_negative: bool = False
@@ -63,7 +65,7 @@ def typeset(
 
 
 def label(name: str) -> str:
-    """A name for the eye. In brackets if it would read as arithmetic, like a-b or 2020."""
+    """A name as it is displayed: in brackets if it would read as arithmetic, like a-b or 2020."""
     return (
         escape_unprintable(name)
         if _WORDS_AND_UNIT.fullmatch(name)
@@ -86,6 +88,8 @@ def _as_symbol(name: str) -> tuple[str, str | None] | None:
 
 
 class _Typesetter:
+    """Writes an n-ary tree in a notation."""
+
     def __init__(self, notation: Notation, names: Sequence[str], shown: set[str]) -> None:
         self._notation, self._names = notation, names
         self._symbol_counts = Counter(map(_as_symbol, shown))
@@ -103,7 +107,7 @@ class _Typesetter:
         return _Fragment(to.words(label(name)), Precedence.POWER if is_loose else Precedence.ATOM)
 
     def within(self, tree: NaryTree, loosest: Precedence = Precedence.SUM) -> str:
-        """With its sign, and in brackets unless it binds as tightly as `loosest`."""
+        """Typeset a tree with its sign, in brackets unless it binds as tightly as `loosest`."""
         return self._signed(self._fragment(tree), loosest)
 
     def _sum(self, total: NaryNode) -> _Fragment:

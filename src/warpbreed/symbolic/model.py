@@ -1,7 +1,4 @@
-"""What a search leaves: the front, how to compute it from a table, and how it was found.
-
-The whole result of a fit: a model for each target, or for each class.
-"""
+"""The input and the result of a formula search: the training data, and a model for each target."""
 
 import math
 from collections import Counter
@@ -28,11 +25,15 @@ if TYPE_CHECKING:
 
 
 class Uncertainty(NamedTuple):
+    """A formula's goodness of fit and its constants' standard errors, given error bars."""
+
     reduced_chi2: float
-    errors: dict[int, float]  # standard errors, by the places of the constants in the formula
+    errors: dict[int, float]  # standard errors, by the indexes of the constants in the formula
 
 
 class FrontEntry(NamedTuple):
+    """A formula of the front, with its measured error and score."""
+
     formula: Formula
     error: float  # the mean loss, or for least squares its root: the square may overflow or vanish
     score: float  # R², or for a class the accuracy
@@ -45,20 +46,22 @@ class FrontEntry(NamedTuple):
 
 
 class FeatureUsage(NamedTuple):
-    """How a wide table was narrowed."""
+    """How often feature screening used each column of a wide table."""
 
     runs: int
     counts: dict[int, int]  # for a feature, the runs whose best program used it
 
 
 class Classes(NamedTuple):
+    """The classes of a classifier. The names of the fields are keys of the model file."""
+
     name: str  # of the column
     labels: list[Any]  # with two, there is one formula, for the second
-    shares: list[float]  # in training
+    shares: list[float]  # the fraction of the training weight in each
 
 
 class TrainingData(NamedTuple):
-    """What a search is given. All values are finite, unless lags are still to be made."""
+    """The table that a search is given. All values are finite, unless lags are still to be made."""
 
     inputs: ModelInputs
     features: NDArray[Any]
@@ -73,7 +76,7 @@ class TrainingData(NamedTuple):
         return [feature.name for feature in self.inputs.features]
 
     def inputs_for(self, formulas: Iterable[Formula]) -> ModelInputs:
-        """With the conventions of the columns that these use, and of no others."""
+        """The inputs, with the conventions of only those columns that the formulas use."""
         features, used = self.inputs.features, {n for each in formulas for n in columns_of(each)}
         numeric = (n for n in sorted(used) if features[n].level is None)
         columns = ((features[n].column, self.features[:, n]) for n in numeric)
@@ -85,20 +88,22 @@ class TrainingData(NamedTuple):
 
 
 class PlotSample(NamedTuple):
-    """Some rows, to draw. They are the user's data, so they are not saved with a model."""
+    """Some training rows, for plots. As the user's data, they are not saved with a model."""
 
     columns: dict[int, NDArray[np.float64]]  # the features that the front uses
     target: NDArray[np.float64]
 
 
 class Prediction(NamedTuple):
+    """Predicted values, with a warning if some are NaN."""
+
     values: NDArray[np.float64]
     warning: str  # why some are NaN, or empty
 
 
 @dataclass(frozen=True)
 class TargetModel:
-    """The formulas for one target or class."""
+    """The front and the pick for one target or class, and how they were found."""
 
     inputs: ModelInputs
     target: str
@@ -136,7 +141,7 @@ class TargetModel:
         return formula_text(self.formula(index), self.names)
 
     def predict(self, frame: "pd.DataFrame", index: int | None = None) -> Prediction:
-        """The frame is that of a `Needed`, with the columns that the formula uses."""
+        """Evaluate a formula on matched columns. The warning says that NaN rows are `fallback`."""
         formula = self.formula(index)
         used = columns_of(formula)
         features = feature_values(frame, self.inputs.features, used)
@@ -165,9 +170,11 @@ FrontIndex = int | Sequence[int | None] | None  # a row of every front, or one f
 
 
 class FitResult(NamedTuple):
+    """The whole result of a fit: a model for each target, or for each class."""
+
     models: list[TargetModel]
     classes: Classes | None = None
-    warm_state: Checkpoint | None = None  # the search itself, for a warm start
+    warm_state: Checkpoint | None = None  # the state of the search, for a warm start
 
     def with_indexes(self, index: FrontIndex) -> list[tuple[TargetModel, int | None]]:
         each = list(index) if isinstance(index, list | tuple) else [index] * len(self.models)
@@ -176,7 +183,7 @@ class FitResult(NamedTuple):
         return list(zip(self.models, each, strict=True))  # type: ignore[arg-type]
 
     def model_of(self, target: object) -> TargetModel:
-        """By its target or class. With only one, that need not be named."""
+        """The model for a target or class, which need not be named if there is only one."""
         names = [model.target for model in self.models]
         if self.classes:
             names = list(map(str, self.classes.labels[-len(names) :]))
@@ -187,18 +194,18 @@ class FitResult(NamedTuple):
         return self.models[names.index(str(target))]
 
     def used_features(self, index: FrontIndex = None) -> list[int]:
-        """The features that these formulas use."""
+        """The indexes of the features that the chosen formulas use."""
         formulas = (model.formula(row) for model, row in self.with_indexes(index))
         return sorted({number for formula in formulas for number in columns_of(formula)})
 
     def predict(self, frame: pd.DataFrame, index: FrontIndex = None) -> Prediction:
-        """A column for each formula."""
+        """Predict with every model, giving a column for each."""
         parts = [model.predict(frame, row) for model, row in self.with_indexes(index)]
         warning = " ".join(dict.fromkeys(part.warning for part in parts if part.warning))
         return Prediction(np.column_stack([part.values for part in parts]), warning)
 
     def prediction_columns(self, values: NDArray[np.float64]) -> dict[str, NDArray[Any]]:
-        """What `predict` gave, as named columns. For classes: the chances, and the class."""
+        """Name the columns that `predict` gave. For classes, give probabilities and the class."""
         if self.classes is None:
             return {f"predicted_{m.target}": v for m, v in zip(self.models, values.T, strict=True)}
         name, labels, _ = self.classes
@@ -210,7 +217,7 @@ class FitResult(NamedTuple):
         return columns | {f"predicted_{name}": likeliest}
 
     def usage(self) -> pd.DataFrame:
-        """For each column in use: the share of the formulas, and of the narrowing runs."""
+        """The fraction of the formulas, and of the screening runs, that use each column."""
         names, entries = self.models[0].names, [e for m in self.models for e in m.front]
         counts = Counter(names[n] for entry in entries for n in columns_of(entry.formula))
         table = {"front": pd.Series(counts, dtype=float) / len(entries)}
@@ -227,7 +234,7 @@ class FitResult(NamedTuple):
 
 
 def probabilities(logits: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Each class has its chance against the rest, and those are scaled to add up to 1."""
+    """Convert one-against-the-rest log-odds to probabilities that add up to 1."""
     if logits.shape[1] == 1:
         logits = np.column_stack([-logits, logits])
     with np.errstate(invalid="ignore"):

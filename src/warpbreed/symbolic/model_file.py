@@ -1,4 +1,4 @@
-"""A model as one JSON file. docs/saving.md gives the format."""
+"""Saves and loads a model as one JSON file. docs/saving.md gives the format."""
 
 import json
 from pathlib import Path
@@ -109,7 +109,7 @@ def _status_row(status: Status) -> list[Any]:
 
 
 def _format_json(document: dict[str, Any]) -> str:
-    """A line for each key, and for each formula of the front."""
+    """Write JSON with a line for each key, and for each formula of the front."""
 
     def line(value: Any) -> str:
         return json.dumps(value, ensure_ascii=False, allow_nan=False)

@@ -1,4 +1,4 @@
-"""What one formula may be made of and look like: the user's settings, checked against the table."""
+"""The formulas that are allowed for one target: the user's options, checked against the table."""
 
 import contextlib
 from collections.abc import Mapping, Sequence
@@ -44,6 +44,8 @@ _SEEDED_PRODUCTS = 3
 
 @dataclass(frozen=True)
 class SearchSpace:
+    """The operators, size limit, constraints, template and guesses of a formula search."""
+
     operators: Sequence[Operator]
     max_size: int
     constraints: StructureConstraints | None = None
@@ -65,7 +67,7 @@ class SearchSpace:
 
     @property
     def scaling_form(self) -> int:
-        """The form of linear scaling that a formula may have."""
+        """Which of a slope and an intercept linear scaling may add."""
         units = self.constraints and self.constraints.dimensions
         has_unit = units and units.target.any() and not units.constants_have_units
         return (self.template.scaling_form if self.template else SLOPE_AND_INTERCEPT) & (
@@ -74,14 +76,14 @@ class SearchSpace:
 
     @property
     def max_tree_size(self) -> int:
-        """The largest size of a tree with its scaling."""
+        """The largest size of a tree, including its scaling."""
         return self.template.max_genome_size(self.max_size) if self.template else self.max_size
 
     def allows(self, formula: Formula) -> bool:
         return self.constraints is None or self.constraints.allows(expand_template(formula))
 
     def select_columns(self, columns: Sequence[int]) -> "SearchSpace":
-        """For a search that sees only these, which are those of the template if there is one."""
+        """Restrict the space to `columns`, which must be the template's if there is one."""
         indexes = {old: new for new, old in enumerate(columns)} if self.guesses else {}
         guesses = [renumber_columns(guess, indexes) for guess in self.guesses]
         return replace(
@@ -103,7 +105,7 @@ class SearchSpace:
         return TreeSpace(self.operators, len(scales), nodes, True, template)
 
     def seed_genomes(self) -> list[Formula]:
-        """Some that keep to the template or the units, which few random ones do."""
+        """Genomes that satisfy the template or the units, which few random ones do."""
         if self.template:
             joins = [each.name for each in self.operators if each.arity == 2][:1]
             count = len(self.template.holes)
@@ -112,7 +114,7 @@ class SearchSpace:
         return self._products(units.monomials()) if units else []
 
     def seed_laws(self) -> list[Formula]:
-        """Products that have the target's unit, times a function of one that has none."""
+        """Products that have the target's unit, times a function of a dimensionless group."""
         units = self.constraints and self.constraints.dimensions
         if not units or self.template:
             return []

@@ -1,4 +1,4 @@
-"""The user's limits on nesting, arguments and units: checked, and turned into tables."""
+"""Checks the user's limits on nesting, arguments and units, and turns them into kernel tables."""
 
 import functools
 from collections.abc import Collection, Mapping, Sequence
@@ -39,6 +39,8 @@ _DIMENSIONLESS = (DIMENSIONLESS, 0, 0, 0)
 
 @dataclass(frozen=True)
 class StructureConstraints:
+    """Limits on how deep operators nest, on the sizes of their arguments, and on units."""
+
     nesting: Mapping[tuple[str, str], int]
     arguments: Mapping[str, Sequence[int]]
     dimensions: Dimensions | None
@@ -85,7 +87,7 @@ NO_CONSTRAINTS = StructureConstraints({}, {}, None, ())
 
 
 def _encode(formula: Formula, operators: Sequence[Operator]) -> list[int]:
-    """Of a constant, only an exponent's value and a 0 matter."""
+    """Encode a formula for checking. Of the constants, only exponents and zeros matter."""
     in_range = (
         1.0 if isinstance(n, float) and n and not 1e-30 < abs(n) < 1e30 else n for n in formula
     )
@@ -116,6 +118,7 @@ def _unit_rule(name: str) -> tuple[float, ...]:
 
 
 def by_operator(what: str, given: object, known: Collection[str]) -> dict[str, Any]:
+    """Check that an option is a dict whose keys are among the `known` operators."""
     if not isinstance(given, Mapping | None):
         raise InputError(f"{what} must be a dict with operators as its keys, not {given!r:.60}.")
     named = {ALIASES.get(str(name), str(name)): value for name, value in (given or {}).items()}

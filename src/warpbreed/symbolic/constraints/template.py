@@ -1,7 +1,7 @@
-"""A formula with unknown functions in it.
+"""Templates: formulas with unknown functions, called holes, which the search fills in.
 
-On the host it is one operator, whose arguments are those functions and then the columns that it
-names. So simplifying and polishing reach into the functions, and leave the rest alone.
+On the host a template is one operator, whose arguments are the columns that it names and then the
+holes. So simplifying and polishing change what fills the holes, and leave the rest alone.
 """
 
 from collections.abc import Sequence
@@ -38,7 +38,9 @@ MAX_HOLES, _MAX_TEMPLATE_NODES = 8, 400
 
 
 class Template(NamedTuple):
-    columns: list[int]  # of the table. In the rest, a column is a place in this list
+    """A parsed template: a fixed formula over some columns, with holes."""
+
+    columns: list[int]  # of the table; the other fields index this list
     body: Formula  # the holes are the columns past those
     holes: list[list[int]]  # the columns that each may use
 
@@ -57,7 +59,7 @@ class Template(NamedTuple):
         return CustomOperator("<template>", count, self.body, size(self.body) - count)
 
     def max_genome_size(self, max_size: int) -> int:
-        """The largest size of a genome."""
+        """The largest size of a genome whose formula stays within `max_size`."""
         spare = max_size - size(self.body)
         if spare < 0:
             raise InputError(f"max_size is {max_size}, but the template needs {size(self.body)}.")
@@ -78,7 +80,7 @@ class Template(NamedTuple):
         return TreeTemplate(TemplateNodes(nodes, holes, len(self.columns)), extra, self.repeats)
 
     def formula_of(self, genome: Formula, scales: NDArray[Any]) -> Formula:
-        """As `frame.fill` reads it."""
+        """Fill the holes from a genome, as the expansion kernel does on a device."""
         count = len(self.holes)
         assert all(arity(node) == 2 for node in genome[: count - 1])
         holes = (
@@ -98,7 +100,7 @@ class Template(NamedTuple):
 
     @property
     def scaling_form(self) -> int:
-        """The form of linear scaling that the holes can take in."""
+        """Which of a slope and an intercept the holes can absorb."""
         return sum(part for part in (SLOPE, INTERCEPT) if self._absorbing_holes(self.body, part))
 
     def scaled(self, formula: Formula, slope: float | None, intercept: float | None) -> Formula:
@@ -112,7 +114,7 @@ class Template(NamedTuple):
         return (formula[0], *(node for argument in arguments for node in argument))
 
     def _absorbing_holes(self, part: Formula, change: int) -> list[int]:
-        """The holes to multiply, or the one to add to, so as to do that to this part."""
+        """The holes to multiply, or the one to add to, so as to scale or shift `part`."""
         root = part[0]
         if isinstance(root, Column):
             return [root.number] * (root.number >= len(self.columns) and self.body.count(root) == 1)
@@ -127,7 +129,7 @@ class Template(NamedTuple):
 
 
 def expand_template(formula: Formula) -> Formula:
-    """With its template, if it has one, as plain operators."""
+    """Rewrite a formula's template, if it has one, as plain operators."""
     root = formula[0]
     if isinstance(root, CustomOperator) and root == "<template>":
         return substitute_columns(root.body, arguments_of(formula))

@@ -1,4 +1,4 @@
-"""From the units of a table to its dimensions."""
+"""Dimensional analysis: from the units of a table to its dimensions and dimensionless groups."""
 
 import functools
 import math
@@ -21,14 +21,14 @@ _MAX_UNIT_LENGTH, _MAX_SUBSETS, _MAX_MONOMIALS = 200, 3000, 20
 
 
 class Dimensions(NamedTuple):
-    """Exponents of length, time and so on."""
+    """The dimensions of the features and the target, as exponents of length, time and so on."""
 
     features: NDArray[np.float64]  # a row for each
     target: NDArray[np.float64]
     constants_have_units: bool
 
     def as_scalars(self) -> tuple[NDArray[np.float64], float]:
-        """As one number each. No small whole multiples of the weights cancel."""
+        """Project each dimension to one number. No small multiples of the weights cancel."""
         weights = np.exp(np.sqrt(np.arange(2, len(self.target) + 2) / math.pi))
         return self.features @ weights, float(self.target @ weights)
 
@@ -40,7 +40,7 @@ class Dimensions(NamedTuple):
         )
 
     def dimensionless_groups(self) -> list[NDArray[np.float64]]:
-        """The same for products that have no dimension, as in Buckingham's theorem."""
+        """Powers of a few columns whose product has no dimension, as in Buckingham's theorem."""
         found = []
         for first, *others in self._column_subsets():
             if (powers := self._solution(others, -self.features[first])) is not None:

@@ -1,4 +1,7 @@
-"""The table as the search sees it: samples of its rows, the scales of its columns, and the loss."""
+"""One target's table as the search sees it: samples of its rows, column scales, and the loss.
+
+Losses are normalized, so that the best constant has a loss of 1.
+"""
 
 import math
 from typing import Any, NamedTuple
@@ -24,23 +27,21 @@ from warpbreed.symbolic.scoring.irls import LossCases, ScaledLoss
 
 _MAX_SAMPLE_ROWS, _MAX_COPIED_CELLS = 32_768, 1 << 22  # rows, and cells
 _RANDOM_ONLY_ROWS, _MAX_COLUMNS_WITH_EXTREMES = 256, 100
-_SMALL_ERROR, _MIN_ERROR = 0.2, 1e-12  # of the usual error, and of the target's spread
-_GRID_REFINEMENTS = 14  # of the range of the best constant, by 4 each
+_SMALL_ERROR, _MIN_ERROR = 0.2, 1e-12  # of the median error, and of the target's spread
+_GRID_REFINEMENTS = 14  # each narrows the range of the best constant by a factor of 4
 _WIDE_SPAN = 1e3  # between the target's first and last decile
-# Of relative errors' weights, so that their squares fit in float64, and in float32.
+# Limits on the weights of relative errors, so that their squares fit in float64, and in float32.
 _MAX_SPAN, _MAX_SEARCH_SPAN = 1e150, 1e12
 _MAX_TARGET, _MIN_SPREAD = 1e303, 1e-306  # sums of rows and 1/spread must fit in float64
 
 
 class Sample(NamedTuple):
-    """A row's error is multiplied by its scale, which gives a constant a loss of 1."""
+    """Rows of a table, each with a scale for its error that includes its weight."""
 
     features: NDArray[Any]
     values: NDArray[np.float64]
     scales: NDArray[np.float64]
-    custom_loss: ScaledLoss | None = (
-        None  # a loss other than least squares; it takes the scale's square
-    )
+    custom_loss: ScaledLoss | None = None  # if not least squares; weighted by the squared scales
 
     def row_losses(self, predictions: Any) -> NDArray[np.float64]:
         if self.custom_loss is None:
@@ -53,19 +54,19 @@ class Sample(NamedTuple):
         return math.inf if math.isnan(loss) else max(loss, 0.0)
 
     def noise(self, predictions: Any) -> float:
-        """The loss of a usual row. It is below the mean where a robust loss has outliers."""
+        """The loss of a typical row, which is below the mean where a robust loss has outliers."""
         loss = self.loss(predictions)
         if self.custom_loss is None or not loss < math.inf:
             return loss
         return float(np.clip(np.quantile(self.row_losses(predictions), 0.75), 1e-3 * loss, loss))
 
     def scaled_residuals(self, predictions: Any) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """The scaled residuals, and the scales, of squares that are like the loss near here."""
+        """The residuals and the scales of a local least-squares approximation of the loss."""
         if self.custom_loss is None:
             return (self.values - predictions) * self.scales, self.scales
         unit = self.custom_loss.unit
         given = predictions / unit, self.values / unit, unit
-        # A row that is met exactly would otherwise pin the fit.
+        # A row that is fitted exactly would otherwise get an unbounded weight.
         floor = max(_SMALL_ERROR * float(np.median(np.abs(given[0] - given[1]))), _MIN_ERROR)
         _, descent, curvature = self.custom_loss.loss.quadratic_model(NUMPY, *given, floor)
         root = np.sqrt(np.maximum(curvature, 1e-12 * self.custom_loss.constant_loss))
@@ -73,12 +74,13 @@ class Sample(NamedTuple):
 
 
 def _inverse_sizes(sizes: NDArray[np.float64], max_span: float) -> NDArray[np.float64]:
+    """Weights for relative errors: 1/size, with a maximum of 1 and a limited span."""
     floor = max(sizes.min(), sizes.max() / max_span)
     return floor / np.maximum(sizes, floor)
 
 
 def _class_order(values: NDArray[np.float64], seed: int) -> NDArray[Any]:
-    """Random, but a rare class comes early, so that even a small sample has some of it."""
+    """A random order in which a rare class comes early, so that small samples have some of it."""
     order = np.random.default_rng(seed).permutation(len(values))
     is_one = values[order] == 1
     ranks = np.where(is_one, np.cumsum(is_one), np.cumsum(~is_one))
@@ -87,7 +89,7 @@ def _class_order(values: NDArray[np.float64], seed: int) -> NDArray[Any]:
 
 
 def _sampling_order(features: NDArray[Any], seed: int) -> NDArray[Any]:
-    """Random, but all samples except the smallest have each column's extremes.
+    """A random order in which all samples but the smallest have each column's extremes.
 
     Otherwise a search could come to rely on a formula that is undefined on a row that it never saw.
     """
@@ -101,7 +103,7 @@ def _sampling_order(features: NDArray[Any], seed: int) -> NDArray[Any]:
 
 
 class Dataset:
-    """`sqrt_weights` is the root of each row's weight."""
+    """The features, values and loss of one target, from which nested samples are drawn."""
 
     def __init__(
         self,
@@ -119,7 +121,7 @@ class Dataset:
             )
         low, high = np.quantile(sizes, [0.1, 0.9])
         has_one_sign = values.min() > 0 or values.max() < 0
-        # Squared errors would hear only the largest few rows.
+        # The largest few rows would dominate the squared error.
         is_wide = bool(has_one_sign and high >= _WIDE_SPAN * low)
         self.is_relative = loss == RELATIVE or (loss == AUTO and is_wide)
         self.is_classifier = isinstance(loss, Loss) and loss.takes_logits
@@ -172,7 +174,7 @@ class Dataset:
         )
 
     def _class_balance(self, rows: NDArray[Any]) -> NDArray[np.float64]:
-        """For each of these, the stress that makes up for its class's share among them."""
+        """Square roots of the weights that restore the classes' proportions among `rows`."""
         if not self.is_classifier or len(rows) == self.rows:
             return np.ones(len(rows))
         values, fraction = self.full.values[rows], self.full.values.mean()
@@ -180,11 +182,11 @@ class Dataset:
         return np.sqrt(wanted / np.where(values == 1, values.mean(), 1 - values.mean()))
 
     def _sample_rows(self, count: int) -> NDArray[Any]:
-        """Smaller samples are parts of larger ones."""
+        """The indexes of a sample's rows. Smaller samples are subsets of larger ones."""
         return np.sort(self._order[:count])
 
     def sample(self, count: int = _MAX_SAMPLE_ROWS) -> Sample:
-        """Callers share it, so none may change it."""
+        """A sample of up to `count` rows. Callers share it, so none may change it."""
         if count >= self.rows and self.full.features.size > _MAX_COPIED_CELLS:
             return self.full
         count = min(count, len(self._order))
@@ -196,7 +198,7 @@ class Dataset:
         return self._samples[count]
 
     def sample_sqrt_weights(self, count: int) -> NDArray[np.float64]:
-        """For the rows of `sample(count)`."""
+        """The square roots of the weights of the rows of `sample(count)`."""
         return (
             self.sqrt_weights
             if self.sample(count) is self.full
@@ -251,7 +253,7 @@ class Dataset:
 
 
 def _best_constant(sample: Sample, full: Sample) -> tuple[float, float]:
-    """And its loss, or 1 if it fits exactly."""
+    """The constant with the lowest loss, by grid search, and that loss, or 1 if it is 0."""
     assert sample.custom_loss is not None
     is_of_logits = sample.custom_loss.loss.takes_logits
     tried = (

@@ -1,7 +1,4 @@
-"""From the rows that the user gave to those that a search is fitted to, and those held back.
-
-Which columns a search uses, and in what units.
-"""
+"""Prepares a table for a search: lags, weights, the validation split, classes and column scales."""
 
 from typing import Any
 
@@ -22,6 +19,7 @@ _SERIES_VALIDATION, _MIN_VALIDATION_ROWS = 0.2, 10
 def preprocess(
     training: TrainingData, options: FitOptions
 ) -> tuple[TrainingData, TrainingData | None]:
+    """Return the rows to fit, and the validation rows if there are any."""
     if len(training.targets) > MAX_OUTPUTS:
         raise InputError(f"There are {len(training.targets):,} targets. Fit at most {MAX_OUTPUTS}.")
     if training.sigma is not None and training.weights is not None:
@@ -95,7 +93,7 @@ def classification_data(
     weights: NDArray[np.float64] | None,
     class_weight: object = None,
 ) -> TrainingData:
-    """`codes` are places in `labels`, or -1 where the class is missing."""
+    """Make a 0/1 target for each class. `codes` index `labels`, or are -1 for a missing class."""
     known = codes >= 0
     totals = np.bincount(
         codes[known], None if weights is None else np.nan_to_num(weights[known]), len(labels)
@@ -123,7 +121,7 @@ def classification_data(
 def _class_weights(given: object, labels: list[object], totals: NDArray[Any]) -> NDArray[Any]:
     if isinstance(given, str) and given == "balanced":
         return totals.mean() / np.where(totals > 0, totals, np.inf)
-    # A fold may lack a class, so only a dict that also leaves one out looks like a slip.
+    # A fold may lack a class, so only a dict that also leaves one out looks like a mistake.
     if not isinstance(given, dict) or (set(given) - set(labels) and set(labels) - set(given)):
         raise InputError(
             f"class_weight must be 'balanced', or a dict with keys from {labels}, not {given!r}."
@@ -140,7 +138,7 @@ _COMPARED_ROWS = 64
 
 
 def distinct_columns(features: NDArray[Any]) -> list[int]:
-    """All but constant columns and copies of earlier ones. There is always one at least."""
+    """The columns that are neither constant nor copies of earlier ones, or else just the first."""
     varying = np.flatnonzero(features.min(axis=0) < features.max(axis=0)).tolist()
     spaced = np.ascontiguousarray(features[:: -(-len(features) // _COMPARED_ROWS)].T)
     alike: dict[bytes, list[int]] = {}
@@ -148,7 +146,7 @@ def distinct_columns(features: NDArray[Any]) -> list[int]:
         alike.setdefault(spaced[number].tobytes(), []).append(number)
     kept: list[int] = []
     for first, *others in alike.values():
-        if others:  # they agree on a few rows, so all must decide
+        if others:  # they agree on a few rows, so compare all rows
             whole = {features[:, k].tobytes(): k for k in reversed([first, *others])}
             kept += whole.values()
         else:

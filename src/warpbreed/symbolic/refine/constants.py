@@ -1,7 +1,4 @@
-"""How a formula's residuals change with its constants.
-
-Fits a formula's constants in float64, and then makes them as simple as the data allows.
-"""
+"""Fits a formula's constants in float64, and then makes them as simple as the data allows."""
 
 import math
 from collections.abc import Callable
@@ -21,14 +18,17 @@ _DUALS = DualPrimitives(NUMPY)
 
 
 class Linearization(NamedTuple):
+    """A formula's loss and residuals, and their Jacobian with respect to some of its constants."""
+
     loss: float
     noise: float
     residuals: NDArray[np.float64]
-    jacobian: NDArray[np.float64]  # a row of length 1 for each constant
-    norms: NDArray[np.float64]  # before that
+    jacobian: NDArray[np.float64]  # a row for each constant, scaled to a norm of 1
+    norms: NDArray[np.float64]  # of those rows, before scaling
 
 
 def linearize(sample: Sample, formula: Formula, indexes: list[int]) -> Linearization:
+    """Differentiate a formula with respect to the constants at `indexes`, by dual numbers."""
     seeds = dict(zip(indexes, np.eye(len(indexes))[:, :, None], strict=True))
     # In the order in which `fold` meets them.
     leaves = (i for i in reversed(range(len(formula))) if not isinstance(formula[i], str))
@@ -57,13 +57,13 @@ _NOISE_FLOOR = 1e-22
 _MAX_FITTED = 64  # constants; the time grows with their square
 _MIN_STEPS, _MAX_STEPS, _MAX_SNAP_ROUNDS = 3, 30, 4
 _MIN_GAIN = 0.25  # nats, of a step
-_SHORT_TABLE = 100  # rows; in a longer one, few rows steer the constants alone
+_SHORT_TABLE = 100  # rows; in a longer one, few rows have a high leverage
 _MAX_SNAP_NATS = 4.5  # nats: a simple value must be within three standard errors
 _ROUNDING_NATS = 0.5  # nats: rounding may move a constant by one standard error
 
 
 def free_indexes(formula: Formula, keep: Callable[[int], bool] | None = None) -> list[int]:
-    """The constants that are not simple, or are not to be kept although they are."""
+    """The indexes of the constants to fit: all but the simple ones that `keep` accepts."""
     return [
         i
         for i, node in enumerate(formula)
@@ -72,19 +72,21 @@ def free_indexes(formula: Formula, keep: Callable[[int], bool] | None = None) ->
 
 
 class ConstantOptimizer:
+    """Fits a formula's constants on a sample, snaps them to simple values, and rounds the rest."""
+
     def __init__(
         self, sample: Sample, simplify: Callable[[Formula], Formula], node_cost: float
     ) -> None:
         self._sample, self._simplify, self._node_cost = sample, simplify, node_cost
 
     def fit(self, formula: Formula) -> tuple[Formula, float]:
-        """With the best constants, and its loss. Simple exponents stay as they are."""
+        """Return the formula with the best constants, and its loss. Simple exponents are fixed."""
         indexes = free_indexes(formula, set(exponent_indexes(formula)).__contains__)
         formula, linear = self._levenberg_marquardt(formula, indexes)
         return formula, linear.loss
 
     def snap(self, formula: Formula, loss: float) -> Formula:
-        """Drop the terms and simplify the constants that the data does not insist on."""
+        """Set constants to 0 or to simple fractions, as far as the data allows."""
         # One that is too long to simplify would keep its terms, as 0*x, after seconds of trials.
         for _ in range(_MAX_SNAP_ROUNDS if 1 < len(formula) <= MAX_SIMPLIFIED_NODES else 0):
             indexes = free_indexes(formula)
@@ -112,7 +114,7 @@ class ConstantOptimizer:
         return formula
 
     def round(self, formula: Formula) -> Formula:
-        """Leave each constant the digits that matter. Later ones make up for earlier ones."""
+        """Round each constant to the digits that matter. Later ones make up for earlier ones."""
         indexes = free_indexes(formula, lambda i: len(repr(formula[i])) < 8)
         linear = self._linearize(formula, indexes)
         if not (indexes and math.isfinite(linear.loss)):
@@ -144,13 +146,13 @@ class ConstantOptimizer:
         return self._sample.loss(evaluate(formula, self._sample.features))
 
     def optimism(self, formula: Formula) -> float:
-        """How many times higher the loss of a short table is if each row in turn is left out."""
+        """The leave-one-out loss over the training loss, or 1 for a long table."""
         if len(self._sample.values) > _SHORT_TABLE:
             return 1.0
         return self._optimism(self._linearize(formula, free_indexes(formula)))
 
     def _optimism(self, linear: Linearization) -> float:
-        """Two constants can fit the two largest rows exactly, whatever the law."""
+        """Use leverages: two constants can fit the two largest rows exactly, whatever the law."""
         is_short = len(linear.residuals) <= _SHORT_TABLE and self._sample.custom_loss is None
         if not (is_short and 0 < linear.loss < math.inf):
             return 1.0
@@ -161,20 +163,20 @@ class ConstantOptimizer:
         return float(np.square(linear.residuals / (1 - leverages)).mean()) / linear.loss
 
     def _variance(self, loss: float, constants: int) -> float:
-        """A loss this much higher, times two, is one nat less likely."""
+        """The variance of the mean error: twice this much more loss costs one nat."""
         if (custom_loss := self._sample.custom_loss) and custom_loss.loss.takes_logits:
             return 0.5 / (len(self._sample.values) * custom_loss.constant_loss)
         return max(loss, _NOISE_FLOOR) / max(len(self._sample.values) - constants, 1)
 
     def _covariance(self, linear: Linearization, ridge: float) -> NDArray[np.float64]:
-        """Of the constants times their lengths, for each unit of loss."""
+        """The covariance of the constants times their norms, for each unit of loss."""
         gram = linear.jacobian @ linear.jacobian.T
         return np.linalg.inv(gram + ridge * np.eye(len(gram))) * len(linear.residuals)
 
     def _snaps(
         self, formula: Formula, indexes: list[int], linear: Linearization, variance: float
     ) -> list[tuple[Formula, set[int], float]]:
-        """Ever simpler formulas, with their fixed places and the nats that those may cost."""
+        """Ever simpler formulas, with their fixed indexes and the nats that those may cost."""
         values, norms = _values_at(formula, indexes), linear.norms
         covariance, allowed = self._covariance(linear, 1e-14) * variance, 0.0
         fixed: set[int] = set()
@@ -203,7 +205,7 @@ class ConstantOptimizer:
     def _levenberg_marquardt(
         self, formula: Formula, indexes: list[int]
     ) -> tuple[Formula, Linearization]:
-        """Levenberg-Marquardt. A long formula gets fewer steps, since each takes longer."""
+        """Fit the constants at `indexes`. A long formula gets fewer steps, as each takes longer."""
         steps = max(
             _MIN_STEPS, _MAX_STEPS * MAX_SIMPLIFIED_NODES // max(len(formula), MAX_SIMPLIFIED_NODES)
         )
@@ -232,7 +234,7 @@ class ConstantOptimizer:
 def _condition_on(
     values: NDArray[Any], covariance: NDArray[Any], norms: NDArray[Any], k: Any, value: float
 ) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The best values and their covariance, once one of them is fixed."""
+    """The best values and their covariance, once value `k` is fixed."""
     follow = covariance[k] / covariance[k, k] if covariance[k, k] > 0 else np.zeros(len(values))
     values = values + follow * ((value - values[k]) * norms[k]) / norms
     values[k] = value

@@ -1,4 +1,4 @@
-"""The front of ever longer and more accurate formulas, and the pick among them."""
+"""Model selection: builds the front of size against loss, and picks by description length."""
 
 import functools
 import math
@@ -17,20 +17,20 @@ from warpbreed.symbolic.refine.refiner import EXACT_LOSS, RefinedFormula, Refine
 from warpbreed.symbolic.scoring.base import CONSTANT_COST
 from warpbreed.symbolic.search.hall_of_fame import Candidate
 
-_MIN_GAIN = 1e-3  # the share of the loss that a longer formula must save
+_MIN_GAIN = 1e-3  # the fraction of the loss that a longer formula must save
 # Further nodes cost half: where a short law does not fit, that predicts unseen rows better.
 _FULL_COST_NODES = 12
 _MAX_DIGITS = 12
 _STANDARD_ERRORS = 2
-_RUNNERS_UP = 8  # to formulas that run wild
+_RUNNERS_UP = 8  # in case the formulas that beat them are penalized
 
 
 class DescriptionLengthCosts(NamedTuple):
-    """In nats."""
+    """What the parts of a formula, and its loss, cost in nats."""
 
     node: float
     operators: Mapping[str, int]  # of operators, in nodes
-    column: float = 0.0  # for each different one
+    column: float = 0.0  # for each distinct column
     loss: float | None = None  # of a constant on all rows, unless it is least squares
 
 
@@ -40,7 +40,7 @@ def build_front(
     costs: DescriptionLengthCosts,
     validation: Sample | None,
 ) -> tuple[list[RefinedFormula], int]:
-    """Return the front and the place of the pick, which no more contrived formula displaces."""
+    """Return the front and the index of the pick, which is always on it."""
     entries = _refine_promising(list(dict.fromkeys(candidates)), refiner, costs.operators)
     if not entries:
         raise InputError(
@@ -81,11 +81,11 @@ def build_front(
 
 
 def _validated(entries: list[RefinedFormula], validation: Sample) -> list[RefinedFormula]:
-    """Those that are not clearly worse than the best on rows that the search did not see."""
+    """The formulas that are not significantly worse than the best on the validation rows."""
     with np.errstate(all="ignore"):
         losses = [validation.row_losses(evaluate(e.formula, validation.features)) for e in entries]
         best = min(losses, key=lambda each: np.nan_to_num(each.mean(), nan=math.inf))
-        # One wild row widens the standard error as much as the gap, so the best's own counts too.
+        # An outlier widens the standard error as much as the gap, so the best's spread caps it.
         errors = [
             min(np.std(each - best), 2 * best.std()) / math.sqrt(len(best)) for each in losses
         ]
@@ -99,7 +99,7 @@ def _validated(entries: list[RefinedFormula], validation: Sample) -> list[Refine
 def _refine_promising(
     candidates: Sequence[Candidate], refiner: Refiner, costs: Mapping[str, int]
 ) -> list[RefinedFormula]:
-    """Finish each candidate that beats all simpler or all shorter ones, and a few runners-up."""
+    """Refine each candidate that beats all simpler or all shorter ones, and a few runners-up."""
     entries = []
     for measure in (functools.partial(_search_complexity, costs=costs), size):
         to_beat, to_beat_penalized, runners_up = math.inf, math.inf, _RUNNERS_UP
@@ -140,7 +140,7 @@ def pick(
         return entry.penalized_loss * rows / max(rows - free_constants(entry.formula), 1)
 
     def length(entry: RefinedFormula) -> float:
-        """In nats. The less noise is left, the more digits a free constant needs."""
+        """The cost in nats. The less noise is left, the more digits a free constant needs."""
         signal = rows / (max(free_constants(entry.formula), 1) * noise(entry))
         base_cost = math.log(max(signal, 1.0) if costs.loss is None else rows) / 2
         constants = sum(
@@ -163,7 +163,7 @@ def pick(
 
 
 def _constant_cost(number: float, base_cost: float) -> float:
-    """A constant has only the digits that matter, and pays for each beyond the second."""
+    """The nats for a constant, which pays for each significant digit beyond the second."""
     if (cost := simple_cost(number)) is not None:
         return min(cost, base_cost)
     digits = len(Decimal(repr(number)).normalize().as_tuple().digits)

@@ -1,4 +1,4 @@
-"""Finds out whether a formula runs wild between the rows of its table."""
+"""Detects poles and fast oscillations of a formula between the rows of its table."""
 
 import functools
 import math
@@ -13,10 +13,12 @@ _PROBES, _NEAR = 8192, 0.25
 _NORMAL_TAILS = 2.5  # about the range of a normal sample, over that between its outer deciles
 _MIN_OSCILLATION = 0.005  # of the loss of a constant
 _MIN_GRID_VALUES = 16  # with fewer values, a column may be a code
-_GRID_OFFSET = 0.382  # of a step; a wave that a grid misses may also miss its midpoints
+_GRID_OFFSET = 0.382  # of a step; a wave that aliases on a grid may alias on its midpoints too
 
 
 class PoleDetector:
+    """Evaluates formulas at fixed points between and near the rows of a sample."""
+
     def __init__(self, sample: Sample) -> None:
         self._sample, rng = sample, np.random.default_rng(0)
         self._ends, self._fractions = (
@@ -37,14 +39,15 @@ class PoleDetector:
         self._scattered, self._stepped = functools.cache(self._scatter), functools.cache(self._step)
 
     def has_pole(self, formula: Formula) -> bool:
-        """Whether it is undefined, or far out of range, somewhere among the rows."""
+        """Whether the formula is undefined, or far out of range, somewhere among the rows."""
         outputs, (low, high) = evaluate_columns(formula, self._scattered), self._range
         return len(formula) > 1 and not np.all((outputs >= low) & (outputs <= high))
 
     def oscillation_penalty(self, formula: Formula) -> float:
-        """The loss to expect from swings that are too quick for the rows to resolve, or 0.
+        """The loss to expect from oscillations that are too fast for the rows to resolve, or 0.
 
-        Halfway from a row to its neighbours, a calm formula is between its values at the two ends.
+        Halfway from a row to its neighbours, a smooth formula is between its values at the two
+        ends.
         """
         start, middle, end = (
             evaluate_columns(formula, functools.partial(self._step_point, point))
@@ -60,7 +63,7 @@ class PoleDetector:
         return self._stepped(column)[point]
 
     def _scatter(self, column: int) -> NDArray[np.float64]:
-        """Half lie between two rows, and half near one. A column with two values keeps to them."""
+        """Probe values: half between two rows, and half near one. A binary column stays binary."""
         values = self._sample.features[:, column].astype(np.float64)
         start, towards, _ = values[self._ends]
         if len(np.unique(values)) <= 2:

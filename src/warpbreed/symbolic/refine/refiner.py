@@ -1,4 +1,4 @@
-"""Turns a tree into a formula for people: simplified, polished, in their units, and measured."""
+"""Turns a tree into a readable formula: simplified, polished, in the user's units, and measured."""
 
 import math
 import time
@@ -17,26 +17,30 @@ from warpbreed.symbolic.refine.constants import ConstantOptimizer
 from warpbreed.symbolic.refine.pole_detection import PoleDetector
 
 EXACT_LOSS = 1e-13  # a loss that the rounding of a table to float32 can explain
-# A pole adds this share to a formula's loss, but less if many rows have all missed it.
+# A pole adds this fraction to a formula's loss, but less if many rows have all missed it.
 _POLE_COST, _FEW_ROWS = 0.5, 500
 _DEADLINE_SECONDS = 0.15
-_MAX_LOSS_RATIO = 1.2  # the loss on more rows, over that on the polished ones
+_MAX_LOSS_RATIO = 1.2  # the loss on more rows, over that on the fitted ones
 _SHRINK_STEPS = 25
 _OPTIMIZER_ROWS, _SIGN_ROWS = 4096, 256
 _MAY_BE_EXACT, _MAY_BE_A_LAW, _MAX_NOISY_LAW_SIZE = 1e-10, 5e-3, 28  # these get more effort
 
 
 class RefinedFormula(NamedTuple):
+    """A formula as it is printed, with the measures that the pick compares."""
+
     size: int
-    error: float  # as in Measured
+    error: float  # as in FrontEntry
     score: float
     formula: Formula
-    normalized_loss: float  # of the loss of a constant
-    penalized_loss: float  # that share, raised if the formula runs wild between the rows
+    normalized_loss: float  # 1 for the best constant
+    penalized_loss: float  # raised for poles, oscillation, and overfitting a short table
     kurtosis: float  # of the errors
 
 
 class Refiner:
+    """Simplifies formulas, optimizes and rounds their constants, and measures them on all rows."""
+
     def __init__(self, data: Dataset, search_space: SearchSpace) -> None:
         self._data, self._search_space, self.max_size, self.rows = (
             data,
@@ -57,17 +61,17 @@ class Refiner:
         self.measured_on, self._deadline = data.full, math.inf
 
     def set_deadline(self, searches: int = 1) -> None:
-        """After Ctrl-C. Errors come from a sample, and soon formulas are no longer polished."""
+        """Finish quickly, after Ctrl-C: measure on a sample, and soon stop polishing."""
         self._deadline = time.perf_counter() + _DEADLINE_SECONDS / searches
         if len(self.measured_on.values) > len(self._sign_rows):
             self.measured_on, self._cache = self._data.sample(), {}
 
     def unscaled(self, formula: Formula) -> Formula:
-        """In the user's units, and nothing more."""
+        """Simplify a formula and convert it to the user's units, without fitting it."""
         return self._simplify(formula, scales=self._data.column_scales)
 
     def refine(self, formula: Formula) -> RefinedFormula:
-        """`formula` sees each column divided by its scale."""
+        """Refine a formula that is in search units. Results are cached."""
         if formula not in self._cache:
             with np.errstate(all="ignore"):
                 refined = self._polish(formula)
@@ -81,7 +85,7 @@ class Refiner:
         return self._cache[formula]
 
     def loss_in_nats(self, best: RefinedFormula) -> float | None:
-        """What the loss of a constant is worth. With least squares, each formula has its own."""
+        """The nats that a normalized loss of 1 is worth. None for least squares: it varies."""
         if self._data.is_classifier:
             return self.rows * self._data.constant_loss
         if (sample := self._data.sample()).custom_loss is None:
@@ -94,7 +98,7 @@ class Refiner:
             )
 
     def is_exact(self, entry: RefinedFormula) -> bool:
-        """It fits to rounding error, on too many rows for that to be luck."""
+        """Whether a formula fits to rounding error, on too many rows for that to be luck."""
         return (
             not self._data.is_classifier
             and entry.normalized_loss <= EXACT_LOSS
@@ -115,14 +119,14 @@ class Refiner:
             loss < _MAY_BE_EXACT or (loss < _MAY_BE_A_LAW and size(formula) <= _MAX_NOISY_LAW_SIZE)
         ):
             return optimizer.round(optimizer.snap(formula, loss))
-        # Dead terms may show only once the brackets are multiplied out.
+        # Redundant terms may show only once the brackets are multiplied out.
         forms = dict.fromkeys([self._simplify(formula), self._simplify(formula, Effort.EXPAND)])
         snapped = dict.fromkeys(optimizer.snap(form, loss) for form in forms)
         simple = (self._simplify(form, Effort.THOROUGH) for form in snapped)
         return optimizer.round(min(simple, key=lambda form: (size(form), free_constants(form))))
 
     def _polish_classifier(self, formula: Formula, loss: float) -> Formula:
-        """A sharp border between classes that suits a sample may cut through rows that it lacks."""
+        """Polish on more rows if needed: a sharp boundary may suit the sample and no other rows."""
         optimizer, wider = (
             self._optimizer,
             ConstantOptimizer(self._data.sample(), self._simplify, self.node_cost),
@@ -138,7 +142,7 @@ class Refiner:
         return wider.round(wider.fit(start)[0])
 
     def _as_printed(self, formula: Formula) -> Formula:
-        """Its template is merged with the rest, unless that brings in longer numbers."""
+        """Expand a template and simplify the whole, unless that brings in longer numbers."""
         if (plain := expand_template(formula)) is formula:
             return formula
         simple = self._simplify(plain)
@@ -146,7 +150,7 @@ class Refiner:
         return simple if is_tidier and self._search_space.allows(simple) else plain
 
     def _measure(self, formula: Formula) -> RefinedFormula:
-        """As printed, with NumPy's exact functions."""
+        """Measure a formula as printed, with NumPy's exact functions."""
         optimism, formula = self._optimizer.optimism(formula), self._as_printed(formula)
         predictions = evaluate(formula, self.measured_on.features)
         squares = self.measured_on.row_losses(predictions)

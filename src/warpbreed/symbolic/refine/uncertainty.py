@@ -24,7 +24,7 @@ def uncertainty_of(
     sigma: NDArray[np.float64],
     fixed: Collection[Any],
 ) -> Uncertainty:
-    """Simple exponents and the numbers in `fixed` count as exact."""
+    """Estimate from the Jacobian. Simple exponents and the numbers in `fixed` count as exact."""
     exponents, used = set(exponent_indexes(formula)), columns_of(formula)
     indexes = [
         i

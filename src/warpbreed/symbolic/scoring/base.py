@@ -1,8 +1,6 @@
-"""What scores trees.
+"""What tree scorers share: their protocol, the evaluation of trees, and sizes and niches.
 
-Runs trees on fitness cases, and adds up an ending's terms.
-
-A tree's size as printed, and its niche, which goes by its complexity.
+A tree's niche follows from its complexity, and the search keeps the best tree of each niche.
 """
 
 from collections.abc import Callable
@@ -25,6 +23,8 @@ from warpbreed.storage.state import State
 
 
 class TreeScorer(Protocol):
+    """Computes the loss and the niche of each tree of a batch, on a device."""
+
     niches: int
 
     def score(self, batch: ScoredPopulation, in_time: Callable[[], bool]) -> bool:
@@ -34,7 +34,7 @@ class TreeScorer(Protocol):
 
 
 class TreeSums:
-    """In float32, for up to `batch` trees at a time."""
+    """Evaluates up to `batch` trees in float32, and sums an epilogue's terms over the cases."""
 
     def __init__(
         self,
@@ -55,7 +55,7 @@ class TreeSums:
         return self.rerun(len(trees), in_time)
 
     def rerun(self, count: int, in_time: Callable[[], bool]) -> bool:
-        """The same trees, with what the ending is given now."""
+        """Evaluate the same trees again, with the epilogue's current parameters."""
         return self._evaluator.run(self._lowerer.tapes, count, in_time)
 
 
@@ -75,8 +75,10 @@ _EXACT_NICHES = 200  # beyond, a niche holds complexities within 2% of each othe
 
 
 class SizeLimits(NamedTuple):
+    """What a kernel needs to find a tree's size and niche, and the scaling that it has room for."""
+
     max_size: int
-    scaling_form: int  # the form of linear scaling that a formula may have
+    scaling_form: int  # which of a slope and an intercept a formula may have
     operators: Any  # the size and the cost of each
     niches: Any  # for each complexity
 
@@ -95,7 +97,7 @@ def niche_count(space: TreeSpace) -> int:
 
 
 def _niches(space: TreeSpace) -> NDArray[np.int32]:
-    """The last is for all trees that are more complex still."""
+    """The niche of each complexity. The last one also holds all more complex trees."""
     max_cost = max(2, *(operator.cost for operator in space.operators))
     costs = np.arange(space.genes * 3 // 2 + 3 * (max_cost - 1)).clip(1)
     coarse = _EXACT_NICHES + np.ceil(np.log(costs / _EXACT_NICHES) / 0.02)

@@ -27,17 +27,17 @@ from warpbreed.spaces.trees.nodes import (
 from warpbreed.spaces.trees.space import TreeSpace
 from warpbreed.symbolic.scoring.base import TreeSums, tree_sums_bytes
 
-TANGENTS = 8  # of a tree with more constants, so many are fitted at a time
+TANGENTS = 8  # the constants of a tree that are fitted at a time
 CLOSE_FIT = 1e-4  # below this loss, moments in float32 are too coarse
 _RESIDUAL = TANGENTS + 2  # its row in the normal equations
 _MAX_INITIAL_DAMPING, _MIN_DAMPING = 0.1, 1e-6
-_MIN_GAIN = 3e-3  # the share of the loss that a step must promise
-# What an ending is given. The last two serve other losses than the squared error.
+_MIN_GAIN = 3e-3  # the fraction of the loss that a step must be predicted to remove
+# The epilogue's parameters. The last two are for losses other than the squared error.
 LINE_MEAN, LINE_SLOPE, LINE_INTERCEPT, UNIT, NORM = range(5)
 
 
 class LevenbergMarquardtState(NamedTuple):
-    """The state of a batch. The trees themselves always hold the best constants so far."""
+    """The state of the fits of a batch. The trees themselves hold the best constants so far."""
 
     trials: Array  # with tagged constants; NO_TREE once there is nothing more to try
     lines: Array  # the mean output, slope and intercept of each trial
@@ -47,11 +47,11 @@ class LevenbergMarquardtState(NamedTuple):
     best_lines: Array  # the slope and intercept that gave the best loss
     scaling_form: int  # the form of the line that is fitted
     weight: float  # of all rows
-    is_squared: int  # then a step also tells the loss with the best line
+    is_squared: int  # then a step also gives the loss with the best line
 
 
 class ConstantFitter:
-    """With another `epilogue` than the normal equations, the steps are reweighted."""
+    """Fits the constants of a batch by least squares, or by IRLS with a loss's epilogue."""
 
     def __init__(
         self,
@@ -96,7 +96,7 @@ def start_fit(
 ) -> None:
     """Tag the constants to fit. A tree whose loss is infinite is left out.
 
-    The random word picks the constants and the damping, so that a child tries something new.
+    The random `bits` pick the constants and the damping, so that a child tries something new.
     """
     trial, length, constants, first = lm.trials[item], length_of(tree[0]), 0, bits >> 8
     for i in range(length):
@@ -139,7 +139,7 @@ def _step(item: int, trees: Any, lm: LevenbergMarquardtState, is_last: int) -> N
     changes = matrix[_row_start(_RESIDUAL) :]
     slope = line[LINE_SLOPE] + changes[1]
     continues = predicted > _MIN_GAIN * loss if is_better else lm.losses[item] < math.inf
-    # The last step is taken on trust, unless this loss has to stand for the tree.
+    # The last step is not evaluated, so it is skipped if this loss will be the tree's score.
     is_unverified = is_last and continues and lm.losses[item] >= CLOSE_FIT
     for i in range(length):
         tag = trial[i] & TAG_MASK
@@ -163,7 +163,7 @@ def _step(item: int, trees: Any, lm: LevenbergMarquardtState, is_last: int) -> N
 
 
 def move_line(line: Any, best: Any, is_better: bool, by_slope: float, by_intercept: float) -> None:
-    """On from a line that is the best so far, or else most of the way back to that."""
+    """Step on from a line that is the best so far, or else go most of the way back to the best."""
     if is_better:
         best[0], best[1] = line[LINE_SLOPE], line[LINE_INTERCEPT]
     line[LINE_SLOPE] += by_slope if is_better else 0.75 * (best[0] - line[LINE_SLOPE])
@@ -177,9 +177,9 @@ def _row_start(row: int) -> int:
 def _factorize(
     matrix: Any, count: int, damping: float, lm: LevenbergMarquardtState
 ) -> tuple[float, float]:
-    """Cholesky's method in place, on the first rows and the residual's. The diagonal is inverted.
+    """Cholesky-factorize the first rows and the residual's in place, with the diagonal inverted.
 
-    Return the loss after linear scaling, and how much of it the step promises to remove.
+    Return the loss after linear scaling, and how much of it the step is predicted to remove.
     """
     weight, loss, predicted = lm.weight, matrix[_row_start(_RESIDUAL) + _RESIDUAL], 0.0
     for column in range(count):
@@ -206,7 +206,7 @@ def _factorize(
 
 
 def _solve(matrix: Any, count: int) -> None:
-    """The solution replaces the residual's row."""
+    """Back-substitute, leaving the solution in the residual's row."""
     changes = matrix[_row_start(_RESIDUAL) :]
     for row in range(count - 1, -1, -1):
         factors = matrix[_row_start(row) :]

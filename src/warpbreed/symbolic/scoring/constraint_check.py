@@ -1,7 +1,7 @@
-"""Limits on nesting, on arguments and on units. The same code checks trees on a device and formulas
-on the host.
+"""Checks limits on nesting, arguments and units, both for trees on a device and on the host.
 
-A dimension is one number: a fixed, irregular mixture of its exponents of length, time and so on.
+A dimension is one number here: a fixed, irregular mixture of its exponents of length, time and so
+on.
 """
 
 import math
@@ -28,21 +28,21 @@ from warpbreed.spaces.trees.template import is_joined
 from warpbreed.storage.state import State
 from warpbreed.symbolic.scoring.base import TreeScorer
 
-ANY, MISMATCH = 1e200, -1e200  # as dimensions: it suits every other, or it has none
-CONSTANT_ONLY = 0  # as the most nodes of an argument
-# Which arguments of an operator must have one dimension.
+ANY, MISMATCH = 1e200, -1e200  # dimensions: one that matches all, and one for an error
+CONSTANT_ONLY = 0  # as a limit on the size of an argument
+# The relation that an operator requires between the dimensions of its arguments.
 INDEPENDENT, ALL_EQUAL, DIMENSIONLESS, LAST_TWO_EQUAL, EXPONENT = range(5)
 _TOLERANCE = 1e-6  # exponents are in float32
 
 
 class ConstraintTables(NamedTuple):
-    """Operators go by their numbers. A table that is not needed is empty."""
+    """The constraints as arrays, indexed by operator number. An unused table is empty."""
 
     nesting: Any  # rows of an outer operator, an inner one, and how deep that may nest in it
-    arguments: Any  # for each operator: its size, and the most nodes of each argument
-    unit_rules: Any  # for each operator: its tie, and the power of each argument in its dimension
+    arguments: Any  # for each operator: its size, and the size limit of each argument
+    unit_rules: Any  # for each operator: its relation, and the power of each argument
     columns: Any  # their dimensions
-    constant: float  # the dimension of one
+    constant: float  # the dimension of a constant
     target: float
 
 
@@ -82,6 +82,7 @@ def _within_argument_limits(tree: Any, sizes: Any, limits: Any) -> bool:
 
 
 def dimension(tree: Any, dims: Any, tables: ConstraintTables) -> float:
+    """Infer the dimension of a tree, or return MISMATCH."""
     for i in range(length_of(tree[0]) - 1, -1, -1):
         node = tree[i]
         if is_operator(node):
@@ -128,7 +129,7 @@ def _unify(a: float, b: float) -> float:
 
 
 class ConstrainedScorer:
-    """A problem in which a tree that breaks a rule scores worst."""
+    """Wraps a scorer, and gives an infinite loss to each tree that breaks a constraint."""
 
     def __init__(
         self,

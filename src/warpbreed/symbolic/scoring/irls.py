@@ -1,4 +1,7 @@
-"""Scores trees by any loss. Their line and constants are fitted by reweighted least squares."""
+"""Scores trees by any loss, fitting them by iteratively reweighted least squares (IRLS).
+
+A tree's line is the slope and the intercept of its linear scaling.
+"""
 
 import math
 from collections.abc import Callable
@@ -45,16 +48,20 @@ from warpbreed.symbolic.scoring.least_squares import FITTING_STEPS
 
 _FIRST_LINE_STEPS, _LAST_LINE_STEPS = 4, 3
 _MIN_LOSS = 1e-6
-_MIN_OVERLAP = 0.05  # of two classes, as the share of the variance that a line leaves
+_MIN_OVERLAP = 0.05  # of two classes, as the fraction of the variance that a line leaves
 
 
 class LossCases(NamedTuple):
+    """The fitness cases for a loss other than least squares."""
+
     cases: Cases  # the target is in units of `unit`
     standardized: tuple[Cases, TargetStatistics]
-    floor: float  # the loss of a perfect fit, as a share of a constant's
+    floor: float  # the loss of a perfect fit, normalized by that of a constant
 
 
 class ScaledLoss(NamedTuple):
+    """A loss, with the unit of its arguments and the best constant's loss, which normalizes it."""
+
     loss: Loss
     unit: float
     constant_loss: float
@@ -67,7 +74,7 @@ class _Lines(NamedTuple):
 
 
 class IrlsScorer:
-    """A loss is a share of that of a constant."""
+    """Scores each tree by its normalized loss, after fitting its line and constants by IRLS."""
 
     def __init__(
         self,
@@ -128,7 +135,7 @@ class IrlsScorer:
     def _fit_lines(
         self, batch: ScoredPopulation, sums: TreeSums, steps: int, in_time: Callable[[], bool]
     ) -> bool:
-        """It leaves the sum of each tree's losses, and its best line."""
+        """Take IRLS steps on the lines, leaving each tree's best line and its summed loss."""
         count = len(batch.genomes)
         step = self._device.bind(_step_line, batch.losses, sums.sums, self._lines, work=10)
         for number in range(steps):
@@ -148,7 +155,7 @@ def _start_line(
     limits: SizeLimits,
     is_of_logits: int,
 ) -> None:
-    """That of least squares, or of linear discriminant analysis."""
+    """Initialize a line by least squares, or for a class by linear discriminant analysis."""
     size, batch.niches[item] = size_and_niche(batch.genomes[item], limits)
     moments, line = moments_of(sums[item], pivots[item], target), lines.current[item]
     loss, form = best_form(moments, target, limits.max_size - size, limits.scaling_form)
@@ -183,7 +190,7 @@ def _start_fit(
     given = lm.lines[item]
     line = given[LINE_MEAN], given[LINE_SLOPE], given[LINE_INTERCEPT]
     bits = draw(Stream(stream.seed, 0, stream.generation, item), FITTING, 0)[0]
-    has_all_parts = forms[item] == lm.scaling_form  # or else a step would move a part that it lacks
+    has_all_parts = forms[item] == lm.scaling_form  # or a step would move a part that it lacks
     loss = 1.0 if has_all_parts and line[1] and batch.losses[item] < math.inf else math.inf
     start_fit(item, batch.genomes[item], lm, line, loss, bits)
 

@@ -1,4 +1,4 @@
-"""Scores trees by how well they fit a table, after linear scaling."""
+"""Scores trees by their squared error on a table, after linear scaling."""
 
 import math
 from collections.abc import Callable
@@ -42,7 +42,7 @@ FITTING_STEPS = 2
 
 
 class LinearScalingScorer:
-    """With linear scaling alone."""
+    """Scores each tree by its normalized squared error with the best slope and intercept."""
 
     def __init__(
         self,
@@ -62,7 +62,7 @@ class LinearScalingScorer:
         )
 
     def serialize(self, state: State) -> None:
-        """It remembers nothing."""
+        """There is no state to save."""
 
     def score(self, batch: ScoredPopulation, in_time: Callable[[], bool]) -> bool:
         if finished := self._moments.run(batch.genomes, in_time):
@@ -73,7 +73,7 @@ class LinearScalingScorer:
 
 
 class ConstantFittingScorer(LinearScalingScorer):
-    """First fits the trees' constants, on some of the rows."""
+    """A linear scaling scorer that first fits each tree's constants, on a subset of the rows."""
 
     def __init__(
         self,
@@ -148,6 +148,6 @@ def _score(
     moments = moments_of(sums[item], pivots[item], target)
     loss, _ = best_form(moments, target, limits.max_size - size, limits.scaling_form)
     if loss < CLOSE_FIT:
-        # The residuals' loss, as far as the moments of all rows bear it out.
+        # Use the more precise loss from the residuals, within the error of that from the moments.
         loss = max(min(fitted[item], loss + 2e-6), loss - 2e-6)
     batch.losses[item] = max(loss, _MIN_LOSS)

@@ -1,4 +1,4 @@
-"""Splits the scoring of one population of trees among a device and its helpers."""
+"""Splits the scoring of one population of trees among several devices."""
 
 from collections.abc import Callable
 
@@ -35,4 +35,5 @@ class _MultiDeviceScorer:
 
 
 def multi_device_scorer(device: Device, make_scorer: Callable[[Device], TreeScorer]) -> TreeScorer:
+    """Make a scorer that uses every device of `device`'s group, or just that one."""
     return _MultiDeviceScorer(device, make_scorer) if device.secondaries else make_scorer(device)

@@ -33,7 +33,10 @@ _ROUNDING = 3e-7  # of a sum in float32
 
 
 class LogTable(NamedTuple):
-    """Each row is multiplied by its scale, because an error in a small y is large in log y."""
+    """The regression of log y on the logarithms of columns.
+
+    Each row is multiplied by its scale, because an error in a small y is large in log y.
+    """
 
     features: NDArray[np.float64]  # as trees see them
     scales: NDArray[np.float64]
@@ -48,7 +51,7 @@ def log_table(
     is_relative: bool,
     sqrt_weights: Any = 1.0,
 ) -> LogTable | None:
-    """None if too few values have a logarithm."""
+    """Build the table for power laws, or return None if too few values have a logarithm."""
     sqrt_weights = (sqrt_weights + np.zeros(len(values)))[values != 0]
     features, values = features[values != 0], np.abs(values[values != 0])
     if len(values) < 3:
@@ -67,7 +70,7 @@ def log_table(
 
 
 class PowerLawScorer:
-    """A loss is a share of what the powers of the columns leave unexplained."""
+    """Scores each tree as a factor, relative to the loss with powers of the columns alone."""
 
     def __init__(self, device: Device, space: TreeSpace, table: LogTable, batch: int) -> None:
         basis = np.linalg.qr(table.logs)[0]
@@ -81,7 +84,7 @@ class PowerLawScorer:
         self.niches, self._limits = niche_count(space), size_limits(device, space, space.genes)
 
     def serialize(self, state: State) -> None:
-        """It remembers nothing."""
+        """There is no state to save."""
 
     def score(self, batch: ScoredPopulation, in_time: Callable[[], bool]) -> bool:
         if finished := self._sums.run(batch.genomes, in_time):
@@ -96,7 +99,7 @@ def _score(item: int, batch: ScoredPopulation, sums: Any, limits: SizeLimits) ->
     for column in range(2, sums.shape[1]):
         independent -= sums[item, column] ** 2
     size, batch.niches[item] = size_and_niche(batch.genomes[item], limits)
-    # What rounding may have hidden counts against it.
+    # The second term bounds the rounding error.
     loss = max(1.0 - explained / independent, 0.0) + _ROUNDING * total / independent
     batch.losses[item] = (
         loss if independent > 0 and loss < 2 and size <= limits.max_size else math.inf

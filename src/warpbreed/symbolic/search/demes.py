@@ -1,10 +1,4 @@
-"""A formula search that breeds linear or Cartesian programs.
-
-Size, constants, units and limits all belong to the formula as printed. So each program is written
-out as a tree to be scored, and inherits that tree's fitted constants.
-
-Runs of GP side by side on one problem. A run that stalls starts again.
-"""
+"""Demes: subpopulations of trees, or of graphs that encode trees, that evolve side by side."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -40,6 +34,12 @@ _REGISTERS = 5
 
 
 class GraphEncoding:
+    """Linear or Cartesian programs as the genomes of a formula search.
+
+    Size, constants, units and limits all belong to the formula as printed. So each program is
+    expanded to a tree to be scored, and inherits that tree's fitted constants.
+    """
+
     def __init__(self, device: Device, trees: TreeSpace, sizes: DemeSizes, is_linear: bool) -> None:
         self._device, self._operators = device, trees.operators
         shape = trees.columns, 1, trees.genes, Constants(), _REGISTERS * is_linear
@@ -54,18 +54,18 @@ class GraphEncoding:
         self._device.bind(graph_to_tree, *arrays, work=300)(range(len(arrays[0])))
 
     def inherit(self, genomes: Array, batch: slice) -> None:
-        """From the batch that was expressed last."""
+        """Copy the fitted constants back, for the batch that was expressed last."""
         arrays = genomes[batch], self.trees[batch], self._origins
         self._device.launch(inherit_constants, range(len(arrays[0])), *arrays)
 
     def genomes_of(self, trees: Sequence[NDArray[np.int32]]) -> list[NDArray[np.float32]]:
-        """Those that fit."""
+        """Encode the trees, leaving out those that do not fit."""
         genomes = (self.space.genome_of(to_dag(decode(tree, self._operators))) for tree in trees)
         return [genome for genome in genomes if genome is not None]
 
 
 _TOURNAMENT_SIZE, _CROSSOVER_RATE, _ELITE_PARENT_RATE = 7, 0.4, 0.2
-_MIN_PROGRESS = 0.02  # the share of its loss that a run must shed within its patience
+_MIN_PROGRESS = 0.02  # the fraction by which a deme's loss must fall within its patience
 
 
 class NicheBest(NamedTuple):
@@ -77,11 +77,18 @@ class NicheBest(NamedTuple):
 
 
 class DemeSettings(NamedTuple):
-    parsimony: tuple[float, float]  # what a node costs, as a share of the loss: least and most
+    """The parsimony pressure of a set of demes, and how long one may stall before it restarts."""
+
+    parsimony: tuple[float, float]  # the range of a node's cost, as a fraction of the loss
     patience: int  # generations
 
 
 class Demes:
+    """Subpopulations that evolve side by side on one device. One that stalls starts again.
+
+    Each has its own parsimony pressure, and keeps an elite for each niche of complexity.
+    """
+
     def __init__(
         self,
         device: Device,
@@ -122,11 +129,14 @@ class Demes:
         self._injected: dict[int, list[NDArray[np.int32]]] = {}
 
     def inject(self, deme: int, trees: Sequence[NDArray[np.int32]]) -> None:
-        """They join the next generation of this run."""
+        """Queue trees to join the next generation of a deme."""
         self._injected.setdefault(deme, []).extend(trees)
 
     def advance(self, in_time: Callable[[], bool]) -> int:
-        """Return how many trees were scored. Those of a generation cut short join the elites."""
+        """Run a generation, and return how many trees were scored.
+
+        If time runs out, the trees that were scored still compete with the elites.
+        """
         children = ScoredPopulation(self.evolution.mate(), self._losses, self._niches)
         self._restart()
         done = self._breed_and_score(children, in_time)
@@ -204,7 +214,7 @@ class Demes:
                 self._device.write(children.genomes[first : first + len(inserted)], inserted)
 
     def restart_all(self) -> tuple[NDArray[np.float64], NDArray[np.int32]]:
-        """All runs do. Return the losses and trees of their elites."""
+        """Mark every deme for a restart. Return the losses and trees of their elites."""
         self.restarting = list(range(self._sizes.demes))
         losses, trees = (
             self._device.download(a) for a in (self._elites.losses, self._elites.genomes)
@@ -212,7 +222,7 @@ class Demes:
         return losses.copy(), trees.copy()
 
     def end_generation(self) -> list[NicheBest]:
-        """Wait for the generation, decide which runs start again, and return the new records."""
+        """Wait for the device, decide which demes restart, and return the new best trees."""
         losses = self._device.download(self._elites.losses)
         penalized = (losses * self._penalties).min(axis=1)
         self._baselines[self.restarting] = math.inf
@@ -236,6 +246,7 @@ class Demes:
 def serialize_trees(
     state: State, name: str, space: TreeSpace, trees: list[NDArray[np.int32]]
 ) -> list[NDArray[np.int32]]:
+    """Save `trees` in `state`, or restore them from it."""
     rows = np.array(trees, np.int32).reshape(-1, space.genes)
     return list(state.host_array(name, rows, any_length=True, check=space.contains))
 

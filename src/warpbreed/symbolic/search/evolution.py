@@ -1,4 +1,4 @@
-"""A generation of a formula search. One tribe evolves whole formulas, and one factors of laws."""
+"""The generations of a formula search, which evolves whole formulas and factors of power laws."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -30,13 +30,19 @@ from warpbreed.symbolic.search.sizing import FACTOR_NODES, FITTING_ROWS, SearchS
 EXACT_FIT = "exact fit"
 _FORMULA_DEMES = DemeSettings((0.002, 0.03), 40)
 _FACTOR_DEMES = DemeSettings((0.02, 0.15), 25)
-_FACTORS_PER_GENERATION = 3  # in a generation
-_EMIGRANT_PARSIMONY = 0.01  # as a share of the loss
+_FACTORS_PER_GENERATION = 3
+_EMIGRANT_PARSIMONY = 0.01  # the cost of a node, as a fraction of the loss
 _REFINE_BELOW = 1e-7  # a loss so low that the formula may be exact
 _GENERATIONS_AFTER_EXACT = 15  # at least, in which a simpler one may turn up
 
 
 class FormulaEvolution:
+    """Evolves one target's formulas on a device, and records the best in a hall of fame.
+
+    One set of demes holds whole formulas. Another, if the operators allow, holds factors of power
+    laws, whose best are completed to formulas and injected into the first.
+    """
+
     def __init__(
         self,
         device: Device,
@@ -65,7 +71,7 @@ class FormulaEvolution:
         )
         self._factors: Demes | None = None
         self._generation = self._restarts = 0
-        self._niche_bests: dict[int, NicheBest] = {}  # the latest of each niche
+        self._niche_bests: dict[int, NicheBest] = {}
         self._refine_below, self._refined_loss = _REFINE_BELOW, math.inf
         self._last_generation = 0  # set once a fit is exact
         if log_table is not None and sizes.factors is not None:
@@ -102,13 +108,13 @@ class FormulaEvolution:
         return EXACT_FIT if 0 < self._last_generation <= self._generation else None
 
     def add_seeds(self, formulas: Sequence[Formula]) -> None:
-        """They are in the user's units, and also compete for the front as they are."""
+        """Inject formulas that are in the user's units, and add them to the hall of fame."""
         names = [operator.name for operator in self._space.operators]
         scaled = [in_search_units(formula, self._data.column_scales) for formula in formulas]
         for number, formula in enumerate(scaled):
             self.hall_of_fame.add(-1 - number, formula)
             self.hall_of_fame.update_best(formula)
-        for deme in range(0, self._deme_count, 2):  # the others look elsewhere
+        for deme in range(0, self._deme_count, 2):  # the others explore
             self._inject(
                 (without_scaling(rewrite_with_operators(each, names)) for each in scaled), deme
             )
@@ -140,11 +146,11 @@ class FormulaEvolution:
             self._factors.serialize(state / "factors")
 
     def advance(self, in_time: Callable[[], bool]) -> int:
-        """Return how many trees were scored."""
+        """Run a generation, and return how many trees were scored."""
         done = self._formulas.advance(in_time)
         if self._factors and done == self._formulas.count:
             done += self._factors.advance(in_time)
-        # Those of the generation before, while a GPU works on this one.
+        # These are from the generation before, so this overlaps with a GPU's work.
         self._inject_power_laws(self._best_factors)
         if self._factors:
             newest = self._factors.end_generation()[-_FACTORS_PER_GENERATION:]
@@ -155,7 +161,7 @@ class FormulaEvolution:
         if bests and bests[-1].loss <= min(each.loss for each in self._niche_bests.values()):
             self.hall_of_fame.update_best(self._formula(bests[-1]))
         for deme in self._formulas.restarting:
-            # Every other new run builds on the best so far, and the rest look elsewhere.
+            # Every other restart builds on the best trees so far, and the rest explore.
             self._restarts += 1
             if self._restarts % 2 == 0:
                 self._formulas.inject(deme, [each.tree for each in self._niche_bests.values()])
@@ -165,7 +171,7 @@ class FormulaEvolution:
         return done
 
     def emigrants(self, choose: Callable[[NDArray[np.float64]], list[int]]) -> NDArray[np.int32]:
-        """Some of the best trees of each size. A long one must earn its nodes."""
+        """Choose among the best tree of each niche, by loss with a penalty for complexity."""
         bests = [self._niche_bests[niche] for niche in sorted(self._niche_bests)]
         losses = np.array(
             [each.loss * math.exp(_EMIGRANT_PARSIMONY * each.niche) for each in bests]
@@ -174,13 +180,13 @@ class FormulaEvolution:
         return np.array(trees, np.int32).reshape(-1, self._space.genes)
 
     def immigrate(self, trees: object) -> None:
-        """They join one run, so that the others keep their own ways."""
+        """Inject migrants into one deme only, so that the others stay diverse."""
         given = serialize_trees(State({"migrants": trees}, True), "migrants", self._space, [])
         if not self.stop_reason:
             self._formulas.inject(self._generation % self._deme_count, given)
 
     def niche_losses(self) -> dict[int, float]:
-        """The loss of the record of each niche."""
+        """The loss of the best tree of each niche."""
         return {niche: best.loss for niche, best in self._niche_bests.items()}
 
     def _formula(self, best: NicheBest) -> Formula:

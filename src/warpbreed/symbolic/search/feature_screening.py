@@ -1,4 +1,4 @@
-"""Narrows a wide table to the columns that repeated runs of small programs use.
+"""Feature screening: reduces a wide table to the columns that runs of small programs use.
 
 After Langdon and Harrison (2008). Here the programs see each column's ranks as normal scores, so
 that no skewed column or outlier hides a trend.
@@ -28,7 +28,7 @@ from warpbreed.symbolic.scoring.least_squares import LinearScalingScorer, scorin
 from warpbreed.symbolic.search.demes import Demes, DemeSettings
 from warpbreed.symbolic.search.sizing import DemeSizes, budget_of
 
-MAX_UNSCREENED_COLUMNS = 500  # columns
+MAX_UNSCREENED_COLUMNS = 500
 _NODES, _RUNS, _GENERATIONS = 9, 8, (15, 60)
 _ROWS, _CELLS = (256, 4096), 1 << 25
 _FROM_RUNS, _FROM_FORWARD_SELECTION, _FROM_CORRELATION = 16, 10, 6  # columns that are kept
@@ -38,9 +38,11 @@ _RANKED_CELLS = 1 << 19  # at a time
 
 
 class ScreenedFeatures(NamedTuple):
+    """The columns that screening keeps for one target, and the evidence for them."""
+
     columns: list[int]
     usage: FeatureUsage
-    significant: int = 0  # how many columns follow the target on their own
+    significant: int = 0  # how many columns correlate significantly with the target
 
     def serialize(self, state: State, width: int) -> "ScreenedFeatures":
         def kept(name: str, numbers: Any, limit: int) -> list[int]:
@@ -60,7 +62,7 @@ class ScreenedFeatures(NamedTuple):
 
 
 class FeatureScreener:
-    """A sample of the rows, which serves every target."""
+    """Screens the columns for each target in turn, on one sample of the rows."""
 
     def __init__(self, features: NDArray[Any], seed: int) -> None:
         (rows, width), self._seed = features.shape, seed
@@ -82,7 +84,7 @@ class FeatureScreener:
         population: int | None,
         within_budget: Callable[[int], bool],
     ) -> ScreenedFeatures:
-        """`within_budget` is asked before each generation, with its size."""
+        """Choose the columns. `within_budget` is asked before each generation, with its size."""
         scores, ones = self._scores, np.ones(len(self._rows))
         target, standardized = standardize(_normal_scores(values[None, self._rows])[0], ones)
         demes, space, generations = self._demes(
@@ -116,9 +118,7 @@ class FeatureScreener:
             standardized,
             min(_FROM_FORWARD_SELECTION, len(ones) - 2),
         )
-        z_scores = np.abs(standardized @ scores) / math.sqrt(
-            len(ones)
-        )  # standard normal, if by chance
+        z_scores = np.abs(standardized @ scores) / math.sqrt(len(ones))  # standard normal for noise
         order = np.argsort(-z_scores, kind="stable")
         kept += order[:_FROM_CORRELATION].tolist()
         return ScreenedFeatures(
@@ -126,7 +126,7 @@ class FeatureScreener:
         )
 
     def _description_length(self, found: tuple[float, list[int]]) -> float:
-        """The nats that describe the target with this program's help."""
+        """The nats needed to describe the target, given a program's loss and columns."""
         (rows, width), (loss, columns) = self._scores.shape, found
         return rows / 2 * math.log(loss) + len(columns) * math.log(width)
 
@@ -138,7 +138,7 @@ class FeatureScreener:
             TreeSpace(choose_operators(["+", "-", "*"]), width, _NODES),
             population or budget.population,
         )
-        # A run should meet every column, in each generation if it can.
+        # A run should try every column, in each generation if it can.
         runs = int(np.clip(population // (4 * width), 1, _RUNS))
         size = population // runs
         batch = min(runs * size, 4 * budget.batch_bytes // scoring_bytes(space))
@@ -168,7 +168,7 @@ def _count_significant(z_scores: NDArray[Any]) -> int:
 
 
 def _normal_scores(rows: NDArray[Any]) -> NDArray[np.float64]:
-    """Of each row's values. Equal values share one."""
+    """The normal scores of each row's ranks. Equal values share a score."""
     from scipy.special import ndtri
     from scipy.stats import rankdata
 

@@ -1,4 +1,4 @@
-"""The trees that have held a record, judged in float64.
+"""The hall of fame: the best trees of each complexity, scored again in float64.
 
 The search runs in float32 with fast functions on a sample of the rows, and with enough tries some
 tree profits from that. So only a float64 loss on more rows counts.
@@ -31,6 +31,8 @@ class Candidate(NamedTuple):
 
 
 class HallOfFame:
+    """The last few best trees of each niche, and the best formula within the size limit."""
+
     def __init__(self, data: Dataset, search_space: SearchSpace) -> None:
         self._sample = data.sample(_IRLS_ROWS) if data.full.custom_loss else data.sample()
         self._scales, self._search_space, self._scaling_form = (
@@ -45,7 +47,7 @@ class HallOfFame:
         self._constant = self.best = Candidate(loss, (data.constant,))
 
     def add(self, niche: int, tree: Formula) -> None:
-        """It is judged only at the end, along with the two that held the niche before."""
+        """Record a niche's new best tree. Scoring waits until the candidates are iterated."""
         self._trees[niche] = [tree, *self._trees.get(niche, ())][:_TREES_PER_NICHE]
 
     def update_best(self, tree: Formula) -> None:
@@ -65,7 +67,7 @@ class HallOfFame:
             self.best = Candidate(state.number("loss", self.best.loss), formula)
 
     def merge_islands(self, islands: Sequence[tuple[dict[str, Any], dict[int, float]]]) -> None:
-        """Replace its own with those of islands: their saved states, and the loss of each niche."""
+        """Replace the contents with the best of islands, given their states and niche losses."""
         by_niche: dict[int, list[tuple[float, list[Formula]]]] = {}
         bests = [self._constant]
         for parts, losses in islands:
@@ -79,7 +81,7 @@ class HallOfFame:
             self._trees[niche] = list(dict.fromkeys(t for _, trees in leaders for t in trees))
 
     def __iter__(self) -> Iterator[Candidate]:
-        """Every tree with and without a slope and an intercept. Some are over the size limit."""
+        """Yield each tree with and without a slope and an intercept, even over the size limit."""
         yield from (each for each in (self._constant, self.best) if each.loss < math.inf)
         for kept in self._trees.values():
             for tree in kept:
@@ -104,7 +106,7 @@ class HallOfFame:
         return tree if intercept is None else ("+", *tree, intercept)
 
     def _fit_line(self, outputs: NDArray[np.float64], form: int) -> tuple[float, float, float]:
-        """Its loss, slope and intercept: by least squares, and for other losses reweighted."""
+        """Fit a linear scaling by least squares or IRLS. Return its loss, slope and intercept."""
         sample, slope = (
             self._sample,
             _INITIAL_LOGIT_SLOPE * self._is_classifier if form & SLOPE else 1.0,

@@ -1,7 +1,4 @@
-"""Linear fits of more and more columns, for the first generation.
-
-Completes a factor that evolution has found to a whole law, with powers of the columns.
-"""
+"""Formulas that seed a search: linear fits, and power laws around an evolved factor."""
 
 import contextlib
 from collections.abc import Collection
@@ -18,7 +15,7 @@ _ROWS, _MAX_TERMS = 4096, 12
 
 
 def linear_seeds(data: Dataset) -> list[Formula]:
-    """They see each column divided by its scale, and lack the slope and the intercept."""
+    """Linear fits of more and more columns, in search units, without slope and intercept."""
     features, values, scales, _ = data.sample(_ROWS)
     sqrt_weights, target = scales / scales.max(), (values - data.target.mean) * scales
     columns = features / data.column_scales * sqrt_weights[:, None]
@@ -34,14 +31,17 @@ def linear_seeds(data: Dataset) -> list[Formula]:
     return seeds
 
 
-_SNAP_DISTANCE = 0.15  # an exponent this close to a simple one is taken for it
+_SNAP_DISTANCE = 0.15  # an exponent this close to a simple one is rounded to it
 _MAX_EXPONENT = 12
 
 
 def power_law_seeds(
     factor: Formula | None, table: LogTable, operators: Collection[str]
 ) -> list[Formula]:
-    """Without a coefficient: one with simple exponents, and one that rounds only near ones."""
+    """Complete a factor with powers of the columns, but no coefficient.
+
+    One result has all exponents rounded, and the other only those that are near a simple value.
+    """
     bases: list[Formula] = [(Column(number),) for number in table.columns]
     logs, step = table.logs, 0.5 if "sqrt" in operators else 1.0
     if factor is not None:
@@ -67,7 +67,7 @@ def power_law_seeds(
 def _exponents(
     logs: np.ndarray, table: LogTable, tolerance: float, step: float, factor: Formula | None
 ) -> list[float]:
-    """Round them one by one, and fit the others again. The factor's goes first."""
+    """Round the exponents one by one, the factor's first, and fit the others again each time."""
     fixed: dict[int, float] = {}
     free, gram, rhs = list(range(logs.shape[1])), logs.T @ logs, logs.T @ table.target
     gram += 1e-12 * np.diag(np.diag(gram) + 1e-20)  # a factor may be a product of the columns

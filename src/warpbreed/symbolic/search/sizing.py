@@ -1,4 +1,4 @@
-"""How large a search is: its trees, rows, populations and batches, and their memory."""
+"""Chooses the sizes of a search's populations, samples and batches, and checks their memory."""
 
 from typing import NamedTuple
 
@@ -20,6 +20,8 @@ _FACTOR_FRACTION = 0.75  # of the population; a factor takes a tenth of the time
 
 
 class DeviceBudget(NamedTuple):
+    """The default sizes of a search on one kind of device."""
+
     population: int  # by default, at most
     genes: int  # population times nodes, by default at most
     rows: int  # that the search sees
@@ -33,8 +35,10 @@ _GPU = DeviceBudget(1 << 18, 1 << 25, 8192, 2048, 32, 512 << 20)
 
 
 class DemeSizes(NamedTuple):
+    """How a population is split into demes, and how many trees are scored at a time."""
+
     demes: int
-    population: int  # of each run
+    population: int  # of each deme
     batch: int
 
     @property
@@ -43,13 +47,15 @@ class DemeSizes(NamedTuple):
 
 
 class SearchSizes(NamedTuple):
+    """A search's population, its split between formulas and factors, and its sampled rows."""
+
     population: int
     rows: int
     formulas: DemeSizes
     factors: DemeSizes | None
 
     def serialize(self, state: State) -> "SearchSizes":
-        """Batches are left as they are: they depend on the device."""
+        """Save or restore the sizes, except those of batches, which depend on the device."""
 
         def kept(name: str, sizes: DemeSizes) -> DemeSizes:
             demes = state.count(f"{name} runs", sizes.demes, 1, MAX_CANDIDATES)
@@ -82,9 +88,9 @@ def choose_sizes(
     saved_state: State | None = None,
     divisor: int = 1,
 ) -> SearchSizes:
-    """The defaults depend on the kind of device and the size limit alone, so that runs repeat.
+    """Choose or restore the sizes. Defaults ignore free memory, so that seeded runs repeat.
 
-    The default population is one of so many `divisor` of the usual one.
+    The default population is divided by `divisor`.
     """
     if saved_state is not None:
         saved_state /= "sizing"
@@ -112,7 +118,7 @@ def choose_sizes(
 
     if not wants_factors or population < _MIN_POPULATION_FOR_FACTORS:
         return SearchSizes(population, rows, split(population), None)
-    # The formulas get a round number, so that they split into runs whatever the population.
+    # The formulas get a round number, so that they split into demes whatever the population.
     formulas = int(population * (1 - _FACTOR_FRACTION))
     formulas -= formulas % max(1, min(budget.demes, formulas // budget.deme_size))
     return SearchSizes(population, rows, split(formulas), split(population - formulas))

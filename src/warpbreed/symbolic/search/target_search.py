@@ -1,7 +1,4 @@
-"""The search for the formulas of one target or class: from its columns to its front.
-
-The searches for several targets or classes, which take turns as one search.
-"""
+"""The search for the formulas of one target or class: from its columns to its front."""
 
 import copy
 import math
@@ -42,14 +39,17 @@ from warpbreed.symbolic.search.warm_start import reusable_formulas
 from warpbreed.text import r2_text
 
 _PLOTTED_ROWS = 2000
-# A label holds under a nat, so at the full price few formulas would pay for their nodes.
+# A label carries under a nat, so at the full cost few formulas would pay for their nodes.
 _CLASS_NODE_COST = 0.7
-_DIVISOR_WITHOUT_FACTORS = (
-    4  # then the default population is only the share that whole formulas have
-)
+_DIVISOR_WITHOUT_FACTORS = 4  # the default population is then only that of the whole formulas
 
 
 class TargetSearch:
+    """The formula search for one target or class.
+
+    Call `prepare` on the host, `start` on a device, advance `evolution`, and then take the `front`.
+    """
+
     def __init__(
         self,
         training: TrainingData,
@@ -78,7 +78,7 @@ class TargetSearch:
         self.screened: ScreenedFeatures | None = None
 
     def prepare(self, seed: int) -> None:
-        """On the host, once a wide table is narrowed."""
+        """Choose the columns and build the dataset. A wide table must have been screened."""
         search_space, features = self._search_space, self._training.features
         if search_space.template:
             used = search_space.template.columns
@@ -116,7 +116,7 @@ class TargetSearch:
         return Dataset(features, values, self._seed, loss, sqrt_weights)
 
     def for_island(self, seed: int) -> "TargetSearch":
-        """It shares the prepared data, so its losses can be compared with those of others."""
+        """A copy with another seed. It shares the dataset, so that losses are comparable."""
         island = copy.copy(self)
         island._seed, island.refiner = seed, Refiner(self.data, self._search_space)
         return island
@@ -184,15 +184,16 @@ class TargetSearch:
 
     def set_deadline(self) -> None:
         self.refiner.set_deadline(len(self._training.targets))
-        self.refiner.refine(self.hall_of_fame.best.formula)  # first, while it is polished
+        self.refiner.refine(self.hall_of_fame.best.formula)  # first, so that the deadline spares it
 
     def front(self) -> tuple[list[FrontEntry], int]:
+        """Refine the hall of fame. Return the front and the index of the pick."""
         data, validation = self.data, None
         if self._validation is not None:
             validation = self._dataset(
                 self._validation, data.loss_name if data.full.custom_loss is None else self._loss
             )
-        # Where many columns tell something, one that fits is less likely to do so by chance.
+        # Where many columns are significant, one that fits is less likely to do so by chance.
         rivals = self._training.features.shape[1] / max(
             self.screened.significant if self.screened else 1, 1
         )
