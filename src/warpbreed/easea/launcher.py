@@ -1,4 +1,4 @@
-"""A program, built for a device. It starts populations, each in a process of its own."""
+"""Builds a program for a device, and launches its populations."""
 
 import contextlib
 import subprocess
@@ -16,6 +16,8 @@ DISCARD_OUTPUT = subprocess.DEVNULL
 
 
 class ProgramLauncher:
+    """A program built for one device. Starts each population in a process of its own."""
+
     def __init__(
         self, plan: EaseaRunSpec, device: Device, n_jobs: int | None, note: Callable[[str], None]
     ) -> None:
@@ -26,13 +28,13 @@ class ProgramLauncher:
         if is_gpu:
             try:
                 self.device, self._scoring = device, GpuScorer(device, plan.program, self._build)
-            except GpuUnsupported as refusal:
+            except GpuUnsupported as error:
                 if not plan.may_use_cpu:
                     raise
-                note(f"Using the CPU, as the evaluator {refusal.reason}.")
+                note(f"Using the CPU, as the evaluator {error.reason}.")
 
     def launch(self, seed: int, output: int, mutes_setup: bool = False) -> EaseaSearch:
-        """With `mutes_setup`, another process has already shown what the Before section prints."""
+        """Start a population. `mutes_setup` hides what the Before and CUDA sections print."""
         plan = self._plan
         process = ProgramProcess(
             plan.program, self._build.executable, plan.argv, output, plan.folder

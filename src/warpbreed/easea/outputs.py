@@ -13,10 +13,10 @@ from warpbreed.file_kinds import IMAGE, FileKind
 from warpbreed.files import require_writable, write_bytes, write_text
 from warpbreed.optimize.plots import spans_decades
 
-_OPENING = "Run configuration:"
-_SIGNATURE = "# Draws the statistics of a warpbreed run."
-_STATISTICS = FileKind("the statistics of a run", re.escape(_OPENING).encode())
-_SCRIPT = FileKind("a script that warpbreed wrote", re.escape(_SIGNATURE).encode())
+_CSV_START = "Run configuration:"
+_SCRIPT_START = "# Draws the statistics of a warpbreed run."
+_STATISTICS = FileKind("the statistics of a run", re.escape(_CSV_START).encode())
+_SCRIPT = FileKind("a script that warpbreed wrote", re.escape(_SCRIPT_START).encode())
 _COLUMNS = "GEN,TIME,EVAL,BEST,AVG,STDDEV,WORST"
 _GNUPLOT = """\
 set terminal png
@@ -38,10 +38,12 @@ dev.off()
 
 
 class StatisticsFiles:
+    """Writes a run's CSV file, its plot, and its scripts for gnuplot and R."""
+
     def __init__(self, name: str, read: ParameterReader, settings: EaseaSettings) -> None:
         scripts = {".plot": ("generatePlotScript", _GNUPLOT), ".r": ("generateRScript", _R)}
         self._scripts = {
-            Path(name + suffix): f"{_SIGNATURE}\n{text.format(name=f'./{name}')}"
+            Path(name + suffix): f"{_SCRIPT_START}\n{text.format(name=f'./{name}')}"
             for suffix, (flag, text) in scripts.items()
             if read(flag)
         }
@@ -51,9 +53,9 @@ class StatisticsFiles:
             )
         self._csv = Path(f"{name}.csv") if read("generateCSVFile") or self._scripts else None
         self._plot = Path(f"{name}.png") if read("plotStats") else None
-        self._title, self._has_begun = name, False
+        self._title, self._has_header = name, False
         self._preamble = (
-            f"{_OPENING}\nNB_GEN = {settings.generations} POP_SIZE = {settings.population} "
+            f"{_CSV_START}\nNB_GEN = {settings.generations} POP_SIZE = {settings.population} "
             f"OFFSPRING_SIZE = {settings.offspring} ELITE = {settings.survival.elite}\n\n"
         )
         for path in self.paths:
@@ -64,38 +66,38 @@ class StatisticsFiles:
         return [*filter(None, (self._csv, self._plot)), *self._scripts]
 
     def update(self, statistics: StatisticsTable) -> None:
-        """After each new row, so that the file can be followed."""
+        """Append the latest row to the CSV file, so that it can be followed during the run."""
         if self._csv is None:
             return
         try:
-            with self._csv.open("a" if self._has_begun else "w", encoding="ascii") as file:
-                if self._has_begun:
-                    file.write(_line(statistics.rows[-1]))
+            with self._csv.open("a" if self._has_header else "w", encoding="ascii") as file:
+                if self._has_header:
+                    file.write(_csv_line(statistics.rows[-1]))
                 else:  # a resumed run has rows already
                     file.write(f"{self._preamble}{_COLUMNS}\n")
-                    file.writelines(map(_line, statistics.rows))
+                    file.writelines(map(_csv_line, statistics.rows))
         except OSError as error:
             warn(f"Cannot write {self._csv} ({error.strerror}). The run goes on without it.")
             self._csv = None
-        self._has_begun = True
+        self._has_header = True
 
     def finish(self, statistics: StatisticsTable) -> None:
-        if not self._has_begun:
+        if not self._has_header:
             self.update(statistics)
         for path, text in self._scripts.items():
             write_text(path, text, _SCRIPT)
         if self._plot:
-            write_bytes(self._plot, _picture(statistics, self._title), IMAGE)
+            write_bytes(self._plot, _plot_png(statistics, self._title), IMAGE)
 
 
-def _line(row: Row) -> str:
-    generation, seconds, _, evaluated, *figures = row
+def _csv_line(row: Row) -> str:
+    generation, seconds, _, evaluated, *values = row
     return (
-        f"{generation:.0f},{seconds:.6f},{evaluated:.0f},{','.join(f'{n:.9g}' for n in figures)}\n"
+        f"{generation:.0f},{seconds:.6f},{evaluated:.0f},{','.join(f'{n:.9g}' for n in values)}\n"
     )
 
 
-def _picture(statistics: StatisticsTable, title: str) -> bytes:
+def _plot_png(statistics: StatisticsTable, title: str) -> bytes:
     from matplotlib.figure import Figure
 
     table = statistics.table

@@ -1,4 +1,4 @@
-"""NAME.pop, which holds a population's individuals in the format of a checkpoint."""
+"""Reads and writes NAME.pop, which holds a population's individuals in checkpoint format."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""A program's own process, which holds its individuals. cpp/runtime.cpp is the other side."""
+"""The child process that holds a program's individuals. cpp/runtime.cpp is its other side."""
 
 import contextlib
 import ctypes
@@ -35,9 +35,9 @@ Command = enum.IntEnum(
 )
 PARENTS, CHILDREN, COPIES = range(3)
 
-_REQUEST, _REPLY, _CARGO_OFFSET = struct.Struct("4q"), struct.Struct("2q"), 1 << 16
-_MOMENT, _PATIENCE = 0.5, 60.0  # seconds for the program's code to return, after Ctrl-C
-_CRASHES = {
+_REQUEST, _REPLY, _BUFFER_OFFSET = struct.Struct("4q"), struct.Struct("2q"), 1 << 16
+_SHORT_WAIT, _LONG_WAIT = 0.5, 60.0  # seconds for the program's code to return, after Ctrl-C
+_CRASH_ADVICE = {
     "SIGSEGV": "Look for an index out of range, a null pointer or an endless recursion.",
     "SIGFPE": "Look for a whole number divided by 0.",
     "SIGABRT": "Look for an exception, or memory that is freed twice or written past its end.",
@@ -46,6 +46,8 @@ _CRASHES = {
 
 
 class Control(ctypes.Structure):
+    """The block of memory that both processes share. cpp/common.hpp has the same layout."""
+
     _fields_ = (
         ("seed", ctypes.c_uint64),
         ("generation", ctypes.c_int),
@@ -63,38 +65,39 @@ class Control(ctypes.Structure):
 
 
 class ProgramExited(Exception):
-    """The program has called exit(0), or did not heed Ctrl-C."""
+    """The program called exit(0), or was killed because it did not return after Ctrl-C."""
 
 
 class CommandReply(NamedTuple):
+    """What the child process returns for a command."""
+
     value: int
-    data: NDArray[np.uint8]  # it lasts until the next order
+    data: NDArray[np.uint8]  # valid until the next command
 
 
 class ProgramProcess:
-    def __init__(
-        self, program: EzFile, executable: bytes, words: list[str], output: int, folder: str
-    ) -> None:
-        """`words` are its arguments, and `output` is the descriptor of its standard output.
+    """A running `.ez` program. Commands go through a socket, and data through shared memory."""
 
-        It runs in `folder`, if this machine has that.
-        """
+    def __init__(
+        self, program: EzFile, executable: bytes, argv: list[str], output: int, folder: str
+    ) -> None:
+        """Start the program in `folder`, if that exists here, printing to descriptor `output`."""
         self._program, self._stack = program, contextlib.ExitStack()
-        self._written = set(filter(program.has, SECTIONS))
+        self._sections = set(filter(program.has, SECTIONS))
         self._file = self._stack.enter_context(_memory_file())
-        self._file.truncate(2 * _CARGO_OFFSET)
-        self.control = Control.from_buffer(mmap.mmap(self._file.fileno(), _CARGO_OFFSET))
+        self._file.truncate(2 * _BUFFER_OFFSET)
+        self.control = Control.from_buffer(mmap.mmap(self._file.fileno(), _BUFFER_OFFSET))
         self._mapped = np.empty(0, np.uint8)
-        self._socket, theirs = socket.socketpair()
+        self._socket, child_end = socket.socketpair()
         self._stack.enter_context(self._socket)
         path = Path(self._stack.enter_context(tempfile.TemporaryDirectory()), "program")
-        with theirs:
-            channels = theirs.fileno(), self._file.fileno()
+        with child_end:
+            channels = child_end.fileno(), self._file.fileno()
             try:
                 path.write_bytes(executable)
                 path.chmod(0o700)
                 self._child = subprocess.Popen(
-                    [Path(program.file).stem, *words], executable=path, stdout=output,
+                    [Path(program.file).stem, *argv], executable=path, stdout=output,
                     pass_fds=channels, cwd=folder if os.path.isdir(folder) else None,
                     env=_environment(*channels),
                 )  # fmt: skip
@@ -111,58 +114,58 @@ class ProgramProcess:
                 with contextlib.suppress(OSError, subprocess.TimeoutExpired):
                     self.control.is_stopped = True
                     self._socket.sendall(_REQUEST.pack(Command.QUIT, 0, 0, 0))
-                    self._child.wait(4 * _MOMENT)  # for it to close its own files
+                    self._child.wait(4 * _SHORT_WAIT)  # for it to close its own files
             finally:
                 self._child.kill()
                 self._child.wait()
 
     def shared_buffer(self, size: int) -> NDArray[np.uint8]:
-        """The memory that both sides see."""
+        """The first `size` bytes of the shared memory, which grows as needed."""
         if size > len(self._mapped):
-            room = os.fstat(self._file.fileno()).st_size - _CARGO_OFFSET
-            if room < size:
-                self._file.truncate(_CARGO_OFFSET + (room := size + size // 4))
-            mapped = mmap.mmap(self._file.fileno(), room, offset=_CARGO_OFFSET)
+            capacity = os.fstat(self._file.fileno()).st_size - _BUFFER_OFFSET
+            if capacity < size:
+                self._file.truncate(_BUFFER_OFFSET + (capacity := size + size // 4))
+            mapped = mmap.mmap(self._file.fileno(), capacity, offset=_BUFFER_OFFSET)
             self._mapped = np.frombuffer(mapped, np.uint8)
         return self._mapped[:size]
 
     def call(
-        self, order: Command, first: int = 0, second: int = 0, *data: NDArray[Any]
+        self, command: Command, first: int = 0, second: int = 0, *data: NDArray[Any]
     ) -> CommandReply:
-        cargo, at = self.shared_buffer(sum(each.nbytes for each in data)), 0
+        buffer, pos = self.shared_buffer(sum(each.nbytes for each in data)), 0
         for each in data:
-            cargo[at : (at := at + each.nbytes)] = (
+            buffer[pos : (pos := pos + each.nbytes)] = (
                 np.ascontiguousarray(each).reshape(-1).view(np.uint8)
             )
         sys.stdout.flush()  # both write there
         try:
-            self._socket.sendall(_REQUEST.pack(order, first, second, at))
+            self._socket.sendall(_REQUEST.pack(command, first, second, pos))
             reply = self._socket.recv(_REPLY.size, socket.MSG_WAITALL)
         except OSError:
             reply = b""
         except KeyboardInterrupt:
-            self._abandon()
+            self._cancel()
             raise
         if not reply:
-            raise self._ending()
+            raise self._exit_error()
         value, size = _REPLY.unpack(reply)
         return CommandReply(value, self.shared_buffer(size))
 
     def hook(self, section: str, is_silent: bool = False) -> None:
-        if section in self._written:
+        if section in self._sections:
             self.call(Command.HOOK, SECTIONS.index(section), is_silent)
 
     def fitness(self, group: int) -> NDArray[np.float64]:
         return self.call(Command.FITNESS, group).data.view(np.float32).astype(np.float64)
 
-    def _abandon(self) -> None:
-        """Drop the order under way. The parents stay whole."""
+    def _cancel(self) -> None:
+        """Cancel the running command. The parents stay intact."""
         self.control.is_stopped = True
-        has_returned = self._answers_within(_MOMENT)
+        has_returned = self._answers_within(_SHORT_WAIT)
         with contextlib.suppress(KeyboardInterrupt):
             if not has_returned:
                 warn("Waiting for the program's code to return. Ctrl-C again ends it at once.")
-                has_returned = self._answers_within(_PATIENCE)
+                has_returned = self._answers_within(_LONG_WAIT)
         if has_returned:
             with contextlib.suppress(OSError):
                 self._socket.recv(_REPLY.size, socket.MSG_WAITALL)
@@ -175,7 +178,7 @@ class ProgramProcess:
             selector.register(self._socket, selectors.EVENT_READ)
             return bool(selector.select(seconds))
 
-    def _ending(self) -> Exception:
+    def _exit_error(self) -> Exception:
         code, control, program = self._child.wait(), self.control, self._program
         if code == 0 or control.is_stopped:
             return ProgramExited()
@@ -188,10 +191,10 @@ class ProgramProcess:
             return InputError(f"{where} failed. {control.failure.decode()}")
         if code > 0:
             return InputError(f"{where} called exit({code}). See what it printed.")
-        cure = _CRASHES.get(signal.Signals(-code).name, _CRASHES["SIGSEGV"])
+        advice = _CRASH_ADVICE.get(signal.Signals(-code).name, _CRASH_ADVICE["SIGSEGV"])
         return InputError(
             f"{where} crashed in generation {control.generation:,} ({signal.strsignal(-code)}). "
-            f"{cure} CXXFLAGS='-g -fsanitize=address' finds the line."
+            f"{advice} CXXFLAGS='-g -fsanitize=address' finds the line."
         )
 
 

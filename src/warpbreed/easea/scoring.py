@@ -1,4 +1,4 @@
-"""Gives a fitness to those of a group that lack one, in the program's process or on GPUs."""
+"""Evaluates the individuals that lack a fitness, in the program's process or on GPUs."""
 
 from collections.abc import Callable
 from typing import Any
@@ -28,7 +28,7 @@ _OBSTACLES = (
 
 
 class HostScorer:
-    """Scores in the program's process, and says once if that cannot safely use threads."""
+    """Evaluates in the program's process, and warns once if threads are unsafe for that."""
 
     def __init__(self, build: BuiltProgram, note: Callable[[str], None]) -> None:
         self._globals, self._note, self._has_noted = build.globals, note, False
@@ -45,8 +45,8 @@ class HostScorer:
         return count
 
 
-class _Share:
-    """One GPU's part of the work."""
+class _GpuWorker:
+    """The evaluator's kernel and tables on one GPU."""
 
     def __init__(self, device: Any, source: str) -> None:
         self.device, self.tables = device, None
@@ -64,12 +64,12 @@ class _Share:
 
 
 class GpuScorer:
-    """Scores on one or more GPUs. Islands on one device share it."""
+    """Evaluates on one or more GPUs. Islands on the same device share one scorer."""
 
     def __init__(self, device: Device, program: EzFile, build: BuiltProgram) -> None:
         source, self._program = gpu_source(program, build), program
         self._team = choose_team_size(program, build)
-        self._shares = [_Share(each, source) for each in (device, *device.secondaries)]
+        self._workers = [_GpuWorker(each, source) for each in (device, *device.secondaries)]
         self._loaded: ProgramProcess | None = None
 
     def score(self, process: ProgramProcess, group: int, reevaluate: bool = False) -> int:
@@ -91,37 +91,40 @@ class GpuScorer:
         is_new, self._loaded = process is not self._loaded, process
         case_bytes, tables = process.call(Command.TABLES, is_new)
         control = np.frombuffer(bytes(process.control), np.uint8)
-        for share in self._shares:
-            with share.device.active():
+        for worker in self._workers:
+            with worker.device.active():
                 if len(tables):
-                    share.tables = share.upload(tables)
-                news = share.tables if len(tables) else 0
-                share.launch(_LOADING_BLOCKS, news, share.upload(control), case_bytes, 0, 0)
+                    worker.tables = worker.upload(tables)
+                tables_arg = worker.tables if len(tables) else 0
+                worker.launch(_LOADING_BLOCKS, tables_arg, worker.upload(control), case_bytes, 0, 0)
 
     def _evaluate(self, data: NDArray[np.uint8], count: int, group: int) -> list[NDArray[Any]]:
         """Return the fitnesses, and the individuals too if the evaluator has changed any."""
         is_gp, purpose = bool(self._program.opcodes), group << 4 | SECTIONS.index("evaluator")
-        ends = np.linspace(0, count, len(self._shares) + 1).astype(int).tolist()
+        ends = np.linspace(0, count, len(self._workers) + 1).astype(int).tolist()
         row, jobs = 0 if is_gp else len(data) // count, []
-        for share, first, last in zip(self._shares, ends, ends[1:], strict=False):
+        for worker, first, last in zip(self._workers, ends, ends[1:], strict=False):
             if first < last:
-                with share.device.active():
-                    own = slice(first * row, last * row) if row else slice(None)
-                    given, fitness = (
-                        share.upload(data[own]),
-                        share.device.xp.empty(count, np.float32),
+                with worker.device.active():
+                    part = slice(first * row, last * row) if row else slice(None)
+                    individuals, fitness = (
+                        worker.upload(data[part]),
+                        worker.device.xp.empty(count, np.float32),
                     )
-                    before = None if is_gp else given.copy()
+                    before = None if is_gp else individuals.copy()
                     blocks = -(-(last - first) * self._team // BLOCK)
-                    start = given.data.ptr - first * row
-                    share.launch(blocks, start, fitness, first, last - first, purpose)
-                    jobs.append((share.device, own, given, before, fitness[first:last]))
+                    start = individuals.data.ptr - first * row
+                    worker.launch(blocks, start, fitness, first, last - first, purpose)
+                    jobs.append((worker.device, part, individuals, before, fitness[first:last]))
         fitnesses, has_changed = [], False
-        for device, own, given, before, fitness in jobs:
+        for device, part, individuals, before, fitness in jobs:
             with device.active():
                 fitnesses.append(device.download(fitness))
-                if before is not None and (given.view(np.uint32) != before.view(np.uint32)).any():
-                    data[own], has_changed = device.download(given), True
+                if (
+                    before is not None
+                    and (individuals.view(np.uint32) != before.view(np.uint32)).any()
+                ):
+                    data[part], has_changed = device.download(individuals), True
         return [np.concatenate(fitnesses), *([data.copy()] if has_changed else [])]
 
 

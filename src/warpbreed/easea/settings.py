@@ -1,4 +1,4 @@
-"""What the parameters mean for a run."""
+"""Turns EASEA's parameters into checked settings for a run."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -13,12 +13,12 @@ from warpbreed.easea.parsing.parameters import (
 )
 from warpbreed.errors import InputError
 
-_MOST_INDIVIDUALS, _MOST_GENERATIONS, _DEEPEST = 100_000_000, 2**31 - 1, 30
+_MAX_INDIVIDUALS, _MAX_GENERATIONS, _MAX_DEPTH = 100_000_000, 2**31 - 1, 30
 _ALL = CountOrFraction(1.0, True)
 
 
 class SurvivalSettings(NamedTuple):
-    """The arguments of our model of a generation."""
+    """The arguments of `EaseaReplacement`: who mates and who survives."""
 
     selection: Selection
     elite: int
@@ -31,7 +31,7 @@ class SurvivalSettings(NamedTuple):
 
 
 class TreeDepths(NamedTuple):
-    """A lone leaf has a depth of 1."""
+    """The range of depths of initial GP trees, and the limit for all. A lone leaf has depth 1."""
 
     min_initial: int
     max_initial: int
@@ -39,6 +39,8 @@ class TreeDepths(NamedTuple):
 
 
 class EaseaSettings(NamedTuple):
+    """The settings of an EASEA run, with defaults filled in and ranges checked."""
+
     population: int
     offspring: int
     survival: SurvivalSettings
@@ -60,8 +62,10 @@ class EaseaSettings(NamedTuple):
 
 
 class ParameterReader:
+    """Looks up parameters by the name of their flag, and knows where each was given."""
+
     def __init__(self, given: Parameters, where: str) -> None:
-        """`location` stands for parameters that are absent."""
+        """`where` is the location to report for a parameter that is absent."""
         self.given, self._where = given, where
 
     def __call__(self, name: str, default: Any = False) -> Any:
@@ -72,31 +76,31 @@ class ParameterReader:
             (self.given[name].location for name in names if name in self.given), self._where
         )
 
-    def check_range(self, name: str, what: str, value: int, least: int, most: int) -> int:
-        if not least <= value <= most:
+    def check_range(self, name: str, what: str, value: int, low: int, high: int) -> int:
+        if not low <= value <= high:
             raise InputError(
-                f"{self.location(name)}: {what} must be from {least:,} to {most:,}, not {value:,}."
+                f"{self.location(name)}: {what} must be from {low:,} to {high:,}, not {value:,}."
             )
         return value
 
-    def required(self, name: str, key: str, most: int) -> int:
+    def required(self, name: str, key: str, high: int) -> int:
         if name not in self.given:
             raise InputError(f"{self._where}: the parameters lack `{key}`. Add it.")
-        return self.check_range(name, f"`{key}`", self(name), 1, most)
+        return self.check_range(name, f"`{key}`", self(name), 1, high)
 
 
 def resolve_settings(
     program: EzFile, read: ParameterReader, note: Callable[[str], None]
 ) -> EaseaSettings:
-    generations = read.required("nbGen", "Number of generations", _MOST_GENERATIONS)
-    size = read.required("popSize", "Population size", _MOST_INDIVIDUALS)
+    generations = read.required("nbGen", "Number of generations", _MAX_GENERATIONS)
+    size = read.required("popSize", "Population size", _MAX_INDIVIDUALS)
     is_cmaes = _is_cmaes(program, read, note)
     offspring = read("nbOffspring", _ALL).resolve(size)
     read.check_range(
-        "nbOffspring", "the offspring", offspring, 4 if is_cmaes else 1, _MOST_INDIVIDUALS
+        "nbOffspring", "the offspring", offspring, 4 if is_cmaes else 1, _MAX_INDIVIDUALS
     )
     iterations = read("optimiseIterations", 100) if read("memetic", True) else 0
-    if is_cmaes:  # the population is only for show, so it holds the best so far
+    if is_cmaes:  # the population is only reported, so it holds the best so far
         best = Truncation(0.0)
         survival = SurvivalSettings(best, 1, False, size, best, offspring, best, best)
     else:
@@ -137,18 +141,18 @@ def _survival(
             f"{read.location('elite', 'survivingParents')}: the elite of {elite:,} exceeds the "
             f"{parents:,} surviving parents. Lower it."
         )
-    usual = read.given.get("selectionOperator", ParameterValue("Tournament", ""))
-    said = set[str]()
+    default = read.given.get("selectionOperator", ParameterValue("Tournament", ""))
+    reported = set[str]()
 
     def selector(name: str) -> Selection:
-        operator = read.given.get(f"{name}Operator", usual)
+        operator = read.given.get(f"{name}Operator", default)
         pressure = f"{name}Pressure" if f"{name}Pressure" in read.given else "selectionPressure"
-        selection, surprise = _selection(operator.value, read(pressure, 2), read("(maximises)"))
+        selection, caveat = _selection(operator.value, read(pressure, 2), read("(maximises)"))
         if (operator.value, name) == ("Deterministic", "selection"):
-            surprise = "as in EASEA, `Deterministic` selection makes one individual every parent."
-        if surprise and surprise not in said:
-            said.add(surprise)
-            note(f"{operator.location or read.location(pressure)}: {surprise}")
+            caveat = "as in EASEA, `Deterministic` selection makes one individual every parent."
+        if caveat and caveat not in reported:
+            reported.add(caveat)
+            note(f"{operator.location or read.location(pressure)}: {caveat}")
         return selection
 
     mate, old, young, final = map(selector, SELECTORS.values())
@@ -158,25 +162,25 @@ def _survival(
 
 
 def _selection(operator: str, pressure: float, maximises: bool) -> tuple[Selection, str]:
-    """And what may surprise about it."""
+    """Return the selection for one of EASEA's operators, and a caveat to warn of, if any."""
     if operator == "Deterministic":
         return Truncation(0.0), ""
     if operator == "Random":
         return Tournament(1), ""
     if operator == "Roulette":
         return Roulette(), "" if maximises else "`Roulette` here weighs the lead over the worst."
-    surprise = f"as in EASEA 3.2, `{operator}` means `Tournament`." * (operator != "Tournament")
-    if 0.5 < pressure <= 1:  # such a duel gives chances that fall evenly with rank
-        return Rank(2 * pressure), surprise
+    caveat = f"as in EASEA 3.2, `{operator}` means `Tournament`." * (operator != "Tournament")
+    if 0.5 < pressure <= 1:  # a stochastic binary tournament equals linear ranking
+        return Rank(2 * pressure), caveat
     if 0 < pressure < 2:
         return Tournament(1), f"a tournament of {pressure:g} picks at random."
-    return Tournament(min(int(pressure or 2), 100_000)), surprise
+    return Tournament(min(int(pressure or 2), 100_000)), caveat
 
 
 def _depths(read: ParameterReader) -> TreeDepths:
-    def depth(name: str, default: int, most: int) -> int:
-        return read.check_range(name, "this depth", read(name) or min(default, most), 1, most)
+    def depth(name: str, default: int, limit: int) -> int:
+        return read.check_range(name, "this depth", read(name) or min(default, limit), 1, limit)
 
-    most = depth("(most depth)", 12, _DEEPEST)
-    first = min(most, depth("(most first depth)", 4, _DEEPEST))
-    return TreeDepths(min(first, depth("(least first depth)", 2, _DEEPEST)), first, most)
+    limit = depth("(most depth)", 12, _MAX_DEPTH)
+    initial = min(limit, depth("(most first depth)", 4, _MAX_DEPTH))
+    return TreeDepths(min(initial, depth("(least first depth)", 2, _MAX_DEPTH)), initial, limit)

@@ -1,4 +1,4 @@
-"""EASEA's figures for each generation."""
+"""EASEA's statistics of each generation."""
 
 import math
 from collections.abc import Sequence
@@ -13,10 +13,12 @@ HEADING = (
     f"{'Generation':>10} {'Seconds':>9} {'Planned':>13} {'Evaluated':>13} "
     f"{'Best':>15} {'Mean':>12} {'Deviation':>12} {'Worst':>12}"
 )
-Row = tuple[float, ...]  # the generation, the seconds and a census
+Row = tuple[float, ...]  # the generation, the seconds, and its PopulationStatistics
 
 
 class PopulationStatistics(NamedTuple):
+    """The evaluations so far, and the distribution of fitness in one generation."""
+
     planned: int
     evaluated: int
     best: float
@@ -28,7 +30,7 @@ class PopulationStatistics(NamedTuple):
 def summarize(
     planned: int, evaluated: int, fitness: NDArray[np.float64], sign: float
 ) -> PopulationStatistics:
-    """A fitness that is NaN is left out."""
+    """The statistics of a population. A fitness of NaN is left out."""
     known = fitness[~np.isnan(fitness)]
     if not len(known):
         return PopulationStatistics(planned, evaluated, *[math.nan] * 4)
@@ -40,15 +42,19 @@ def summarize(
 
 
 def pool_statistics(islands: Sequence[PopulationStatistics], sign: float) -> PopulationStatistics:
-    """They are all of one size."""
+    """Combine the statistics of islands of equal size."""
     planned, evaluated, best, mean, deviation, worst = np.array(islands).T
-    ends = summarize(int(planned.sum()), int(evaluated.sum()), np.concatenate([best, worst]), sign)
+    extremes = summarize(
+        int(planned.sum()), int(evaluated.sum()), np.concatenate([best, worst]), sign
+    )
     with np.errstate(invalid="ignore"):
-        spread = math.sqrt(np.mean(deviation**2) + mean.var())
-        return ends._replace(mean=float(mean.mean()), deviation=spread)
+        pooled_deviation = math.sqrt(np.mean(deviation**2) + mean.var())
+        return extremes._replace(mean=float(mean.mean()), deviation=pooled_deviation)
 
 
 class StatisticsTable:
+    """A run's statistics, with a row for each generation."""
+
     def __init__(self) -> None:
         self.rows: list[Row] = []
 
@@ -57,7 +63,7 @@ class StatisticsTable:
         return int(self.rows[-1][0]) + 1 if self.rows else 0
 
     def add(self, generation: int, seconds: float, stats: PopulationStatistics) -> str:
-        """Return its line under HEADING."""
+        """Append a row, and return its line of text to go under HEADING."""
         self.rows.append((generation, seconds, *stats))
         planned, evaluated, best, mean, deviation, worst = stats
         return (

@@ -1,4 +1,4 @@
-"""The global numbers of a running program, as a part of its checkpoints."""
+"""Saves and restores a running program's global variables, as a part of its checkpoints."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,17 +10,17 @@ from warpbreed.storage.state import CorruptCheckpoint, State
 
 
 class GlobalVariables:
-    """Keeps the numbers and arrays of numbers that differ from what they were when it was made."""
+    """The program's global numbers and arrays. Only those changed since its setup are saved."""
 
     def __init__(self, process: ProgramProcess, build: BuiltProgram) -> None:
         self._process, self._build = process, build
-        self._first = self._digests()
+        self._initial = self._digests()
 
     def serialize(self, state: State) -> None:
         if state.is_restoring and f"{state.prefix}globals" in state.parts:
             return self._restore_unnamed(state)
         known = self._build.globals
-        changed = [known[k] for k in np.flatnonzero(self._digests() != self._first)]
+        changed = [known[k] for k in np.flatnonzero(self._digests() != self._initial)]
 
         def are_known(names: object) -> bool:
             return isinstance(names, list) and all(name in known for name in names)

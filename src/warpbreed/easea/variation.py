@@ -1,4 +1,4 @@
-"""Where children come from: the program's own operators, our GP, or our CMA-ES."""
+"""Makes children: with the program's own operators, with tree GP, or with CMA-ES."""
 
 from typing import Any, NamedTuple
 
@@ -27,22 +27,22 @@ from warpbreed.spaces.variables import Reals
 from warpbreed.storage.state import State
 
 MOTHER, FATHER, MUTATES = range(3)
-_MOST_NODES = 511
-_FIRST_MEAN, _FIRST_SIGMA, _REACH = 0.5, 0.3, 1e9  # CMA-ES has no bounds in EASEA
+_MAX_NODES = 511
+_INITIAL_MEAN, _INITIAL_SIGMA, _BOUND = 0.5, 0.3, 1e9  # CMA-ES has no bounds in EASEA
 
 
 class Breeder:
-    """The program's operators do all the work."""
+    """Selects parents, and has the program's own operators make the children."""
 
-    def __init__(self, process: ProgramProcess, model: EaseaReplacement) -> None:
-        self._process, self._model = process, model
+    def __init__(self, process: ProgramProcess, replacement: EaseaReplacement) -> None:
+        self._process, self._replacement = process, replacement
 
     def breed(self, losses: NDArray[np.float64], count: int) -> None:
-        """`losses` are the parents'. Without parents, the children are new."""
+        """Make `count` children, given the parents' `losses`. With no parents, initialise them."""
         self._process.call(Command.BREED, count, False, self._births(losses, count))
 
     def tell(self, losses: NDArray[np.float64]) -> None:
-        """The children's."""
+        """Receive the children's losses."""
 
     def serialize(self, state: State) -> None:
         """The model is kept apart."""
@@ -51,13 +51,11 @@ class Breeder:
         births, control = np.full((count, 4), FRESH, np.int32), self._process.control
         births[:, MUTATES] = False
         if len(losses):
-            pairs, lots = np.empty((count, 2), np.int32), self._model.rng
-            self._model.mate(control.generation, Members(None, losses), pairs)
+            pairs, rng = np.empty((count, 2), np.int32), self._replacement.rng
+            self._replacement.mate(control.generation, Members(None, losses), pairs)
             births[:, MOTHER] = pairs[:, 0]
-            births[:, FATHER] = np.where(
-                lots.uniform(count) < control.crossover, pairs[:, 1], FRESH
-            )
-            births[:, MUTATES] = lots.uniform(count) < control.mutation
+            births[:, FATHER] = np.where(rng.uniform(count) < control.crossover, pairs[:, 1], FRESH)
+            births[:, MUTATES] = rng.uniform(count) < control.mutation
         return births
 
 
@@ -70,18 +68,27 @@ class BuiltinCalls(NamedTuple):
 
 
 class TreeBreeder(Breeder):
-    """Each child's tree is made here, and the built-in functions then put it in place."""
+    """Breeds GP trees here. EASEA's built-in functions then install them in the children."""
 
     def __init__(
-        self, process: ProgramProcess, model: EaseaReplacement, program: EzFile, depths: TreeDepths
+        self,
+        process: ProgramProcess,
+        replacement: EaseaReplacement,
+        program: EzFile,
+        depths: TreeDepths,
     ) -> None:
-        super().__init__(process, model)
-        self._depths, self._nodes = depths, min(2**depths.limit - 1, _MOST_NODES)
+        super().__init__(process, replacement)
+        self._depths, self._nodes = depths, min(2**depths.limit - 1, _MAX_NODES)
         arities = np.array([each.arity for each in program.opcodes if each.arity], np.int32)
         leaves = [each.name for each in program.opcodes if not each.arity]
         constants = Constants((CONSTANT in leaves) / len(leaves), 1e-6, 1 - 1e-6)
-        menu, columns = np.arange(len(arities), dtype=np.int32), len(leaves) - (CONSTANT in leaves)
-        self._rules = TreeParams(arities, menu, columns, depths.max_initial - 1, -1, -1, constants)
+        functions, columns = (
+            np.arange(len(arities), dtype=np.int32),
+            len(leaves) - (CONSTANT in leaves),
+        )
+        self._rules = TreeParams(
+            arities, functions, columns, depths.max_initial - 1, -1, -1, constants
+        )
 
         def calls(section: str, name: str) -> bool:
             return any(program.section(each).mentions(name) for each in (section, "functions"))
@@ -92,14 +99,14 @@ class TreeBreeder(Breeder):
         )
 
     def breed(self, losses: NDArray[np.float64], count: int) -> None:
-        process, lots, births = self._process, self._model.rng, self._births(losses, count)
+        process, rng, births = self._process, self._replacement.rng, self._births(losses, count)
         parents = (
             process.call(Command.ROWS, self._nodes).data.view(np.int32).reshape(-1, self._nodes)
         )
         children, crossed = (np.zeros((count, self._nodes), np.int32) for _ in range(2))
-        lots.device.launch(
+        rng.device.launch(
             _breed_tree, range(count), parents, births, crossed, children, self._rules,
-            self._depths, self._builtins, lots.seed, process.control.generation,
+            self._depths, self._builtins, rng.seed, process.control.generation,
         )  # fmt: skip
         process.call(Command.BREED, count, False, births, children)
 
@@ -116,60 +123,65 @@ def _breed_tree(
         )
         grow(child, 0, len(child), levels - 1, bernoulli(words[1], 0.5), rules, stream)
         return
-    # As in Koza (1992), a tree that would be too deep gives way to its parent.
+    # As in Koza (1992), a child that would be too deep is replaced by its parent.
     tree = parents[birth[MOTHER]]
     if birth[FATHER] != FRESH and builtins.crosses:
         cross(tree, parents[birth[FATHER]], crossed[item], rules, stream)
-        if _is_within(crossed[item], depths.limit):
+        if _fits_depth(crossed[item], depths.limit):
             tree = crossed[item]
     if birth[MUTATES] and builtins.mutates:
         mutate(tree, child, rules, stream)
-        if _is_within(child, depths.limit):
+        if _fits_depth(child, depths.limit):
             return
-    for at in range(length_of(tree[0])):
-        child[at] = tree[at]
+    for pos in range(length_of(tree[0])):
+        child[pos] = tree[pos]
 
 
-def _is_within(tree: Any, most_levels: int) -> bool:
-    level, unread = 1, 0  # two bits a level: the arguments that the operator there still has
-    for at in range(length_of(tree[0])):
-        if level > most_levels:
+def _fits_depth(tree: Any, max_depth: int) -> bool:
+    level, pending = 1, 0  # two bits per level: the unread arguments of its operator
+    for pos in range(length_of(tree[0])):
+        if level > max_depth:
             return False
-        if arity_of(tree[at]):
-            unread, level = unread << 2 | arity_of(tree[at]), level + 1
+        if arity_of(tree[pos]):
+            pending, level = pending << 2 | arity_of(tree[pos]), level + 1
         else:
-            while unread & 3 == 1:
-                unread, level = unread >> 2, level - 1
-            unread -= 1
+            while pending & 3 == 1:
+                pending, level = pending >> 2, level - 1
+            pending -= 1
     return True
 
 
 class CmaesBreeder(Breeder):
-    """The first generation is drawn like the second, but has the population's size."""
+    """Samples children with CMA-ES. Generation 0 comes from its initial distribution."""
 
     def __init__(
         self,
         process: ProgramProcess,
-        model: EaseaReplacement,
+        replacement: EaseaReplacement,
         settings: EaseaSettings,
-        numbers: int,
+        dimension: int,
     ) -> None:
-        super().__init__(process, model)
-        domain, lots = Domain(Reals(-_REACH, _REACH, numbers)), model.rng
-        method = CMAES(settings.offspring, sigma=_FIRST_SIGMA / (2 * _REACH), restarts=False)
+        super().__init__(process, replacement)
+        domain, rng = Domain(Reals(-_BOUND, _BOUND, dimension)), replacement.rng
+        method = CMAES(settings.offspring, sigma=_INITIAL_SIGMA / (2 * _BOUND), restarts=False)
         spec = OptimizationSpec(
-            domain, method, 1.0, domain.x0_rows(np.full(numbers, _FIRST_MEAN)), lots.seed, Limits()
+            domain,
+            method,
+            1.0,
+            domain.x0_rows(np.full(dimension, _INITIAL_MEAN)),
+            rng.seed,
+            Limits(),
         )
-        self._optimization = OptimizationState(lots.device, spec, 1, 0, warn)
-        self._numbers, self._has_asked = numbers, False
+        self._optimization = OptimizationState(rng.device, spec, 1, 0, warn)
+        self._dimension, self._has_asked = dimension, False
 
     def breed(self, losses: NDArray[np.float64], count: int) -> None:
         self._has_asked = len(losses) > 0
         if self._has_asked:
             points = self._optimization.ask()
         else:
-            rng = self._model.rng.generator()
-            points = rng.normal(_FIRST_MEAN, _FIRST_SIGMA, (count, self._numbers))
+            rng = self._replacement.rng.generator()
+            points = rng.normal(_INITIAL_MEAN, _INITIAL_SIGMA, (count, self._dimension))
         self._process.call(Command.BREED, count, True, self._births(losses[:0], count), points)
 
     def tell(self, losses: NDArray[np.float64]) -> None:

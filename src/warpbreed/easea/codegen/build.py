@@ -1,7 +1,4 @@
-"""The system's C++ compiler. What it builds is cached.
-
-Turns a program into an executable, and finds out what its evaluator needs.
-"""
+"""Builds a program with the system's C++ compiler, and finds out what its evaluator needs."""
 
 import os
 import platform
@@ -29,26 +26,30 @@ _FLAGS = (
     "-std=gnu++17 -Ulinux -Uunix -O3 -DNDEBUG -w -fpermissive -pthread -ffp-contract=off "
     "-fno-math-errno"
 )
-_MOST_ERRORS = 8
+_MAX_ERRORS = 8
 _ERROR = re.compile(r".*\b(?:error|undefined reference)\b.*(?:\n +\d* *\|.*)*")
 
 
 class CppCompiler:
+    """The system's C++ compiler, with a cache of what it has built."""
+
     def __init__(self, file: str, folder: str, processor: str) -> None:
-        """`folder` has its headers. `processor` stands for this machine's in the cache."""
-        self._file, command = file, _command()
+        """`folder` has the program's headers. `processor` identifies the CPU in cache keys."""
+        self._file, command = file, _find_compiler()
         flags = [*_FLAGS.split(), "-isystem", str(CPP_DIR)]
         if platform.machine() == "x86_64":
             flags.append("-march=native")
-        self._ours, self._libraries = [*command, *flags], _words("LDFLAGS")
-        self._theirs = [*self._ours, "-iquote", folder, *_words("CXXFLAGS")]
-        self._identity = f"{self._call([*command, '--version'])} {processor} {self._ours}"
+        self._runtime_command, self._libraries = [*command, *flags], _env_words("LDFLAGS")
+        self._user_command = [*self._runtime_command, "-iquote", folder, *_env_words("CXXFLAGS")]
+        self._cache_key = (
+            f"{self._call([*command, '--version'])} {processor} {self._runtime_command}"
+        )
 
     def preprocess(self, source: str) -> str:
-        return self._call([*self._theirs, "-E", "-xc++", "-"], source)
+        return self._call([*self._user_command, "-E", "-xc++", "-"], source)
 
     def executable(self, source: str, preprocessed: str) -> bytes:
-        """`preprocessed` stands for the source and the headers that it includes."""
+        """Compile and link. `preprocessed` covers the included headers in the cache key."""
         flags = ["-fopenmp"] * bool(re.search(r"#\s*pragma omp|omp\.h", source))
         libraries = [*self._libraries, *["-lquadmath"] * ('/quadmath.h"' in preprocessed)]
         if sys.platform == "linux":  # for cpp/arena.hpp
@@ -56,29 +57,42 @@ class CppCompiler:
             if len(re.findall(r"\bsigngam\b", preprocessed)) < 2:  # math.h declares it
                 wrapped += "lgamma", "lgammaf"
             libraries += [f"-Wl,--wrap={name}" for name in wrapped]
-        others = filter(os.path.isfile, [*self._theirs[len(self._ours) :], *self._libraries])
+        others = filter(
+            os.path.isfile, [*self._user_command[len(self._runtime_command) :], *self._libraries]
+        )
         runtime = "".join(path.read_text() for path in sorted(CPP_DIR.glob("*pp")))
 
         def build() -> bytes:
-            with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(1) as helper:
-                ours, theirs, whole = (Path(folder, name) for name in ("a.o", "b.o", "program"))
+            with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(1) as pool:
+                runtime_o, user_o, binary = (
+                    Path(folder, name) for name in ("a.o", "b.o", "program")
+                )
 
                 def build_runtime() -> bytes:
                     self._call(
-                        [*self._ours, "-O1", "-c", str(CPP_DIR / "runtime.cpp"), "-o", str(ours)]
+                        [
+                            *self._runtime_command,
+                            "-O1",
+                            "-c",
+                            str(CPP_DIR / "runtime.cpp"),
+                            "-o",
+                            str(runtime_o),
+                        ]
                     )
-                    return ours.read_bytes()
+                    return runtime_o.read_bytes()
 
-                built = helper.submit(cached, f"{self._identity} {runtime}", build_runtime)
-                self._call([*self._theirs, *flags, "-c", "-xc++", "-", "-o", str(theirs)], source)
-                ours.write_bytes(built.result())
-                linked = [str(theirs), str(ours), *libraries, "-o", str(whole)]
-                self._call([*self._theirs, *flags, *linked])
-                return whole.read_bytes()
+                built = pool.submit(cached, f"{self._cache_key} {runtime}", build_runtime)
+                self._call(
+                    [*self._user_command, *flags, "-c", "-xc++", "-", "-o", str(user_o)], source
+                )
+                runtime_o.write_bytes(built.result())
+                linked = [str(user_o), str(runtime_o), *libraries, "-o", str(binary)]
+                self._call([*self._user_command, *flags, *linked])
+                return binary.read_bytes()
 
         stamps = [(name, os.stat(name).st_mtime_ns) for name in others]
-        identity = f"{self._identity} {self._theirs} {self._libraries} {stamps} {runtime}"
-        return cached(ascii(identity) + source + preprocessed, build)
+        key = f"{self._cache_key} {self._user_command} {self._libraries} {stamps} {runtime}"
+        return cached(ascii(key) + source + preprocessed, build)
 
     def _call(self, command: list[str], source: str = "") -> str:
         done = subprocess.run(
@@ -86,15 +100,17 @@ class CppCompiler:
             env=os.environ | {"LC_ALL": "C"},
         )  # fmt: skip
         if done.returncode:
-            said = done.stderr.decode(errors="replace")
-            raise InputError(f"{self._file} does not compile. Mend this:\n{_errors(said)}")
+            stderr = done.stderr.decode(errors="replace")
+            raise InputError(
+                f"{self._file} does not compile. Mend this:\n{_summarize_errors(stderr)}"
+            )
         return done.stdout.decode("latin-1")
 
 
-def _command() -> list[str]:
+def _find_compiler() -> list[str]:
     if os.name != "posix":
         raise InputError(".ez programs need Linux or macOS. On Windows, use WSL.")
-    if chosen := _words("CXX"):
+    if chosen := _env_words("CXX"):
         if not shutil.which(chosen[0]):
             raise InputError(f"CXX names {chosen[0]}, which was not found. Name a C++ compiler.")
         return chosen
@@ -106,28 +122,30 @@ def _command() -> list[str]:
     )
 
 
-def _words(variable: str) -> list[str]:
+def _env_words(variable: str) -> list[str]:
     try:
         return shlex.split(os.environ.get(variable, ""))
     except ValueError as error:
         raise InputError(f"Cannot read {variable} ({error}). Mend its quotes.") from None
 
 
-def _errors(said: str) -> str:
-    """An error within our templates is put down to the line that used them."""
+def _summarize_errors(stderr: str) -> str:
+    """The compiler's first errors. One inside our templates is moved to the line that used them."""
     lines, cause = [], ""
-    for part in re.split(r"\n(?! +\d* *\|)", said):
+    for part in re.split(r"\n(?! +\d* *\|)", stderr):
         if "required from" in part and str(CPP_DIR) not in part:
             cause = part.partition(": ")[0]
         if _ERROR.match(part):
-            is_ours = part.startswith(str(CPP_DIR)) and cause
-            lines.append(cause + ": " + part.partition(": ")[2].split("\n")[0] if is_ours else part)
-    lines = list(dict.fromkeys(lines))[:_MOST_ERRORS]
-    if found := re.search(r"reference to '(\w+)' is ambiguous", said):
+            is_in_runtime = part.startswith(str(CPP_DIR)) and cause
+            lines.append(
+                cause + ": " + part.partition(": ")[2].split("\n")[0] if is_in_runtime else part
+            )
+    lines = list(dict.fromkeys(lines))[:_MAX_ERRORS]
+    if found := re.search(r"reference to '(\w+)' is ambiguous", stderr):
         lines.append(f"`{found[1]}` is a name in std too. Rename the program's own.")
-    if "undefined reference" in said:
+    if "undefined reference" in stderr:
         lines.append("Name the source files or libraries that define these in LDFLAGS.")
-    return "\n".join(lines) or said[-2000:]
+    return "\n".join(lines) or stderr[-2000:]
 
 
 class BuiltProgram(NamedTuple):
@@ -142,7 +160,10 @@ class BuiltProgram(NamedTuple):
 
 
 def build_program(program: EzFile, processor: str) -> BuiltProgram:
-    """EASEA ignores the CUDA section on a CPU, so one that we cannot run only rules out a GPU."""
+    """Compile a program. A CUDA section that does not compile only rules out GPUs.
+
+    EASEA, too, ignores that section on a CPU.
+    """
     try:
         return _build(program, processor)
     except InputError:
@@ -161,27 +182,30 @@ def _build(program: EzFile, processor: str) -> BuiltProgram:
         INDIVIDUAL, "wb_score", *map(function_name, program.sections)
     )
     variables = {mention.variable for mention in everything.globals}
-    names = sorted({it.name for it in variables if not (it.is_opaque or it.is_constant)})
-    copied = _copied(evaluator)
+    names = sorted({decl.name for decl in variables if not (decl.is_opaque or decl.is_constant)})
+    copied = _copied_globals(evaluator)
     executable = compiler.executable(source + entry_source(program, copied, names), preprocessed)
     return BuiltProgram(executable, dependencies, evaluator, copied, names)
 
 
-def _copied(evaluator: Reachable) -> list[str]:
-    """A constant is compiled in, unless a function or another such variable gives its value."""
+def _copied_globals(evaluator: Reachable) -> list[str]:
+    """The globals to copy to a GPU: all but the constants whose value is known at compile time."""
     copied = dict[str, None]()
-    settled = {
-        name for it in evaluator.declarations if "constexpr" in it.words[:3] for name in it.names
+    compile_time = {
+        name
+        for decl in evaluator.declarations
+        if "constexpr" in decl.words[:3]
+        for name in decl.names
     }
-    for it in evaluator.declarations:
-        for variable in (each for each in it.variables if not each.is_opaque):
-            is_computed, at = False, variable.value.start
-            while (at := at + 1) < variable.value.stop:
-                word = it.words[at]
+    for decl in evaluator.declarations:
+        for variable in (each for each in decl.variables if not each.is_opaque):
+            is_computed, pos = False, variable.value.start
+            while (pos := pos + 1) < variable.value.stop:
+                word = decl.words[pos]
                 if word == "sizeof":  # which needs no value
-                    at = it.partners.get(at + 1, at + 1)
-                elif is_name(word) and word not in BASIC_TYPES and word not in settled:
-                    is_computed |= word in copied or it.word(at + 1) == "("
-            if not variable.is_constant or (is_computed and "constexpr" not in it.words):
+                    pos = decl.partners.get(pos + 1, pos + 1)
+                elif is_name(word) and word not in BASIC_TYPES and word not in compile_time:
+                    is_computed |= word in copied or decl.word(pos + 1) == "("
+            if not variable.is_constant or (is_computed and "constexpr" not in decl.words):
                 copied[variable.name] = None
     return list(copied)

@@ -1,6 +1,6 @@
 """Splits a program's preprocessed C++ into its top-level declarations.
 
-This is no parser of C++. Where it cannot tell what a variable is, it calls it opaque.
+A heuristic, not a C++ parser: a variable whose type it cannot work out is marked opaque.
 """
 
 import codecs
@@ -14,7 +14,7 @@ from typing import NamedTuple
 from warpbreed.easea.codegen.host_source import INDIVIDUAL
 from warpbreed.easea.parsing.sections import LITERAL, NAME, format_location
 
-_MARK = re.compile(r'# (\d+) "(.*)"((?: \d)*)')
+_LINE_MARKER = re.compile(r'# (\d+) "(.*)"((?: \d)*)')
 _TOKEN = re.compile(
     rf"(?:u8|[uUL])?(?:{LITERAL})|{NAME}|\.?\d(?:[eEpP][-+]|[\w.']++)*+(?:(?<=[eEpP])[-+]\w++)?"
     r"|\.\.\.|->\*?|::|<<=?|>>=?|&&|\|\||\+\+|--|[-+*/%&|^<>=!]=|\S"
@@ -28,6 +28,8 @@ BASIC_TYPES = {
 
 
 class Token(NamedTuple):
+    """A C++ token, with the file and line that it came from."""
+
     text: str
     file: str
     line: int
@@ -38,6 +40,8 @@ class Token(NamedTuple):
 
 
 class CppVariable(NamedTuple):
+    """A variable, member or typedef in a program's C++."""
+
     name: str
     rank: int  # its stars and subscripts
     is_pointer: bool
@@ -49,6 +53,8 @@ class CppVariable(NamedTuple):
 
 @dataclass(eq=False)
 class Declaration:
+    """A top-level C++ declaration: its tokens, and the names and variables that it defines."""
+
     tokens: list[Token]
     names: set[str] = field(default_factory=set)
     variables: list[CppVariable] = field(default_factory=list)
@@ -69,33 +75,33 @@ class Declaration:
     def changing_methods(self) -> dict[str, bool]:
         """For each name in a class, whether it may change the object."""
         found = dict[str, bool]()
-        for at, word in enumerate(self.words):
-            is_const = self.word(self.partners.get(at + 1, at) + 1) == "const"
+        for pos, word in enumerate(self.words):
+            is_const = self.word(self.partners.get(pos + 1, pos) + 1) == "const"
             found[word] = found.get(word, False) or not is_const
         return dict.fromkeys(found, True) if "mutable" in found else found
 
-    def word(self, at: int) -> str:
-        return self.words[at] if 0 <= at < len(self.words) else ""
+    def word(self, pos: int) -> str:
+        return self.words[pos] if 0 <= pos < len(self.words) else ""
 
     def outermost(self, span: range) -> Iterator[int]:
-        """Its tokens outside brackets, and those that open them."""
-        at = span.start
-        while at < span.stop:
-            yield at
-            at = max(at, self.partners.get(at, at)) + 1
+        """Yield the indices of the span's tokens outside brackets, opening brackets included."""
+        pos = span.start
+        while pos < span.stop:
+            yield pos
+            pos = max(pos, self.partners.get(pos, pos)) + 1
 
     def split(self, span: range, separator: str = ",") -> list[range]:
         parts, start, angles, is_value = [], span.start, 0, False
-        for at in self.outermost(span):
-            word = self.words[at]
+        for pos in self.outermost(span):
+            word = self.words[pos]
             is_value |= word == "="
             angles += 0 if is_value else {"<": 1, ">": -1, ">>": -2}.get(word, 0)
-            is_method = separator == ";" and word == "{" and self.word(at - 1) in (")", "const")
+            is_method = separator == ";" and word == "{" and self.word(pos - 1) in (")", "const")
             if is_method:
-                start, angles, is_value = self.partners.get(at, at) + 1, 0, False
+                start, angles, is_value = self.partners.get(pos, pos) + 1, 0, False
             elif word == separator and (angles <= 0 or word == ";"):
-                parts.append(range(start, at))
-                start, angles, is_value = at + 1, 0, False
+                parts.append(range(start, pos))
+                start, angles, is_value = pos + 1, 0, False
         return [part for part in (*parts, range(start, span.stop)) if part]
 
 
@@ -104,11 +110,11 @@ def is_name(word: str) -> bool:
 
 
 def declarations(preprocessed: str) -> list[Declaration]:
-    """Those of the program and its own headers."""
-    return _described(list(_tokens(preprocessed)))
+    """The declarations of the program and its own headers, without those of system headers."""
+    return _parse(list(_tokens(preprocessed)))
 
 
-def _described(tokens: list[Token]) -> list[Declaration]:
+def _parse(tokens: list[Token]) -> list[Declaration]:
     found = [Declaration(statement) for statement in _statements(tokens)]
     for each in found:
         _describe(each)
@@ -121,8 +127,8 @@ def _described(tokens: list[Token]) -> list[Declaration]:
 def _tokens(preprocessed: str) -> Iterator[Token]:
     system, quoted, file, line = set[str](), "", "", 0
     for text in preprocessed.split("\n"):
-        if mark := _MARK.fullmatch(text):
-            line, quoted, flags = int(mark[1]), mark[2], mark[3].split()
+        if marker := _LINE_MARKER.fullmatch(text):
+            line, quoted, flags = int(marker[1]), marker[2], marker[3].split()
             if "1" in flags and "3" in flags:
                 system.add(quoted)
             file = ""
@@ -135,117 +141,124 @@ def _tokens(preprocessed: str) -> Iterator[Token]:
 
 def _brackets(words: list[str]) -> tuple[dict[int, int], list[int]]:
     """Each bracket's partner, and the bracket that each token is in, or -1."""
-    partners, enclosing, open_ones = {}, [], [-1]
-    for at, word in enumerate(words):
-        if word in _CLOSING and len(open_ones) > 1:
-            partners[at] = open_ones.pop()
-            partners[partners[at]] = at
-        enclosing.append(open_ones[-1])
+    partners, enclosing, stack = {}, [], [-1]
+    for pos, word in enumerate(words):
+        if word in _CLOSING and len(stack) > 1:
+            partners[pos] = stack.pop()
+            partners[partners[pos]] = pos
+        enclosing.append(stack[-1])
         if word in _OPENING:
-            open_ones.append(at)
+            stack.append(pos)
     return partners, enclosing
 
 
 def _statements(tokens: list[Token]) -> Iterator[list[Token]]:
     start, depth, outer = 0, 0, set[str]()
-    for at, (word, _, _) in enumerate(tokens):
+    for pos, (word, _, _) in enumerate(tokens):
         if not depth:
             outer.add(word)
         depth += (word in _OPENING) - (word in _CLOSING)
         is_function = "(" in outer and ("=" not in outer or bool({"operator", "template"} & outer))
         is_block = is_function or "namespace" in outer or {"extern", '"C"'} <= outer
-        goes_on = at + 1 < len(tokens) and tokens[at + 1].text in (",", "{")  # A::A() : x{0} {}
-        if depth <= 0 and (word == ";" or (word == "}" and is_block and not goes_on)):
-            if at > start:
-                yield tokens[start : at + 1]
-            start, depth, outer = at + 1, 0, set()
+        continues = pos + 1 < len(tokens) and tokens[pos + 1].text in (",", "{")  # A::A() : x{0} {}
+        if depth <= 0 and (word == ";" or (word == "}" and is_block and not continues)):
+            if pos > start:
+                yield tokens[start : pos + 1]
+            start, depth, outer = pos + 1, 0, set()
 
 
-def _describe(it: Declaration) -> None:
-    words, end = it.words, len(it.words) - 1
-    outer = [at for at in it.outermost(range(end + 1)) if it.word(at - 1) != "__attribute__"]
-    brace = next((at for at in outer if words[at] == "{"), None)
-    parenthesis = next((at for at in outer if words[at] == "("), None)
+def _describe(decl: Declaration) -> None:
+    """Fill in the declaration's names, variables, members and parameters from its tokens."""
+    words, end = decl.words, len(decl.words) - 1
+    outer = [pos for pos in decl.outermost(range(end + 1)) if decl.word(pos - 1) != "__attribute__"]
+    brace = next((pos for pos in outer if words[pos] == "{"), None)
+    parenthesis = next((pos for pos in outer if words[pos] == "("), None)
     if words[0] in ("using", "static_assert"):
-        if it.word(2) == "=":
-            rank, it.names = words.count("*") + words.count("["), {words[1]}
-            it.aliases = [
+        if decl.word(2) == "=":
+            rank, decl.names = words.count("*") + words.count("["), {words[1]}
+            decl.aliases = [
                 CppVariable(
                     words[1], rank, "*" in words, False, False, range(0), frozenset(words[3:])
                 )
             ]
         elif words[1] in ("namespace", "wb_"):
-            it.names = {words[-2]}
+            decl.names = {words[-2]}
     elif words[-1] == "}" and parenthesis is None:  # a namespace
-        _describe_namespace(it, range((brace or 0) + 1, end))
+        _describe_namespace(decl, range((brace or 0) + 1, end))
     elif words[-1] == "}" and parenthesis is not None:
-        _describe_function(it, parenthesis)
+        _describe_function(decl, parenthesis)
     else:
-        first, tag = 0, next((at for at in outer if words[at] in _TYPE_WORDS), None)
+        first, tag = 0, next((pos for pos in outer if words[pos] in _TYPE_WORDS), None)
         is_type = tag is not None and "=" not in words[:brace] and words[0] != "template"
         if brace is not None and (is_type or (words[0] == "template" and tag is not None)):
-            first = _describe_type(it, [at for at in outer if at < brace], brace)
+            first = _describe_type(decl, [pos for pos in outer if pos < brace], brace)
         elif tag is not None and end == tag + 2:
-            it.names, first = {words[end - 1]}, end
-        variables = [v._replace(type=v.type | it.names) for v in _variables(it, range(first, end))]
-        it.names |= {variable.name for variable in variables}
+            decl.names, first = {words[end - 1]}, end
+        variables = [
+            v._replace(type=v.type | decl.names) for v in _variables(decl, range(first, end))
+        ]
+        decl.names |= {variable.name for variable in variables}
         if words[0] == "typedef":
-            it.aliases = variables
+            decl.aliases = variables
         else:
             is_elsewhere = words[0] in ("extern", "template", "namespace") or words[1:2] == ["["]
-            it.variables = [v._replace(is_opaque=v.is_opaque or is_elsewhere) for v in variables]
+            decl.variables = [v._replace(is_opaque=v.is_opaque or is_elsewhere) for v in variables]
 
 
-def _describe_namespace(it: Declaration, body: range) -> None:
-    """If it has a variable, all that is in it counts as one."""
-    it.inside = inside = _described(it.tokens[body.start : body.stop])
-    it.names = {name for each in inside for name in each.names}
+def _describe_namespace(decl: Declaration, body: range) -> None:
+    """If a namespace has a mutable variable, all its names count as opaque variables."""
+    decl.inside = inside = _parse(decl.tokens[body.start : body.stop])
+    decl.names = {name for each in inside for name in each.names}
     if not all(variable.is_constant for each in inside for variable in each.variables):
-        it.variables = [CppVariable(name, 1, False, False, True, range(0)) for name in it.names]
+        decl.variables = [CppVariable(name, 1, False, False, True, range(0)) for name in decl.names]
 
 
-def _describe_function(it: Declaration, parenthesis: int) -> None:
-    head, inside = it.words[:parenthesis], range(parenthesis + 1, it.partners[parenthesis])
-    it.parameters, it.names = it.split(inside), set(head[-1:])
+def _describe_function(decl: Declaration, parenthesis: int) -> None:
+    head, inside = decl.words[:parenthesis], range(parenthesis + 1, decl.partners[parenthesis])
+    decl.parameters, decl.names = decl.split(inside), set(head[-1:])
     if "operator" in head:  # it may be used wherever its types are
-        types = {it.words[part.start + (it.words[part.start] == "const")] for part in it.parameters}
-        it.names = set() if {"ostream", "istream"} & set(it.words) else types - BASIC_TYPES
+        types = {
+            decl.words[part.start + (decl.words[part.start] == "const")] for part in decl.parameters
+        }
+        decl.names = set() if {"ostream", "istream"} & set(decl.words) else types - BASIC_TYPES
     elif head[-2:-1] == ["::"] and head[-3:-2] != [INDIVIDUAL]:
-        it.names = set(head[-3:-2])
+        decl.names = set(head[-3:-2])
 
 
-def _describe_type(it: Declaration, head: list[int], brace: int) -> int:
-    """Return where its variables begin."""
-    words, body = it.words, range(brace + 1, it.partners.get(brace, brace))
-    tags = [at + 1 for at in head if words[at] in _TYPE_WORDS and is_name(words[at + 1])]
-    it.names = {words[at] for at in tags[-1:]}
+def _describe_type(decl: Declaration, head: list[int], brace: int) -> int:
+    """Describe a class or enum, and return the index at which variables of it may follow."""
+    words, body = decl.words, range(brace + 1, decl.partners.get(brace, brace))
+    tags = [pos + 1 for pos in head if words[pos] in _TYPE_WORDS and is_name(words[pos + 1])]
+    decl.names = {words[pos] for pos in tags[-1:]}
     if "enum" in words[:brace]:
-        it.names |= {words[part.start] for part in it.split(body)}
+        decl.names |= {words[part.start] for part in decl.split(body)}
     else:
-        it.members = [member for part in it.split(body, ";") for member in _variables(it, part)]
+        decl.members = [
+            member for part in decl.split(body, ";") for member in _variables(decl, part)
+        ]
     return body.stop + 1
 
 
-def _variables(it: Declaration, span: range) -> list[CppVariable]:
-    words, variables, kind = it.words, [], frozenset[str]()
-    is_constant = any(words[at] in ("const", "constexpr") for at in it.outermost(span))
-    for part in it.split(span):
-        outer = list(it.outermost(part))
-        stop = next((at for at in outer if words[at] in ("=", "{", "(")), part.stop)
-        head = [at for at in outer if at < stop]
-        names = [at for at in head if is_name(words[at])]
-        if it.word(stop) == "(" and it.word(stop + 1) in ("*", "&"):
+def _variables(decl: Declaration, span: range) -> list[CppVariable]:
+    words, variables, kind = decl.words, [], frozenset[str]()
+    is_constant = any(words[pos] in ("const", "constexpr") for pos in decl.outermost(span))
+    for part in decl.split(span):
+        outer = list(decl.outermost(part))
+        stop = next((pos for pos in outer if words[pos] in ("=", "{", "(")), part.stop)
+        head = [pos for pos in outer if pos < stop]
+        names = [pos for pos in head if is_name(words[pos])]
+        if decl.word(stop) == "(" and decl.word(stop + 1) in ("*", "&"):
             names = [stop + 2]
         if not names:
             continue
-        marks = [words[at] for at in head]
-        stars = marks.count("*") + marks.count("&")
-        kind = kind or frozenset(words[at] for at in names[:-1])
-        may_be_function = it.word(stop) == "(" and not it.word(stop + 1)[:1].isdigit()
-        is_opaque = may_be_function or it.word(names[-1] - 1) == "::"
+        symbols = [words[pos] for pos in head]
+        stars = symbols.count("*") + symbols.count("&")
+        kind = kind or frozenset(words[pos] for pos in names[:-1])
+        may_be_function = decl.word(stop) == "(" and not decl.word(stop + 1)[:1].isdigit()
+        is_opaque = may_be_function or decl.word(names[-1] - 1) == "::"
         value = range(stop, part.stop)
-        if it.word(names[-1] + 2) == "]" or "auto" in words[span.start : stop]:
+        if decl.word(names[-1] + 2) == "]" or "auto" in words[span.start : stop]:
             value = range(0)
-        traits = stars + marks.count("["), stars > 0, is_constant and not stars, is_opaque
-        variables.append(CppVariable(it.word(names[-1]), *traits, value, kind))
+        traits = stars + symbols.count("["), stars > 0, is_constant and not stars, is_opaque
+        variables.append(CppVariable(decl.word(names[-1]), *traits, value, kind))
     return variables

@@ -1,4 +1,4 @@
-"""Which of a program's declarations a function needs, found by their names."""
+"""Finds the declarations and globals that a C++ function needs, by following names."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from warpbreed.easea.codegen.declarations import BASIC_TYPES, CppVariable, Decla
 
 
 class GlobalUse(NamedTuple):
-    """One place where a global variable is named."""
+    """One occurrence of a global variable's name."""
 
     variable: CppVariable
     within: Declaration
@@ -20,14 +20,14 @@ class GlobalUse(NamedTuple):
 
 
 class Reachable(NamedTuple):
-    """All that a function names, itself or through others."""
+    """The declarations and globals that some functions name, directly or indirectly."""
 
     declarations: list[Declaration]  # in their order
     globals: list[GlobalUse]
 
 
 class DependencyGraph:
-    """A program's declarations, looked up by name."""
+    """A program's declarations, linked by the names that they define and use."""
 
     def __init__(self, declarations: list[Declaration]) -> None:
         self.all, self.named = declarations, defaultdict[str, list[Declaration]](list)
@@ -40,11 +40,11 @@ class DependencyGraph:
         }
 
     def resolve_typedefs(self, variable: CppVariable) -> CppVariable:
-        """With what its typedefs stand for."""
-        waiting = list(variable.type)
-        while waiting:
-            if alias := self._aliases.get(waiting.pop()):
-                waiting += alias.type - variable.type
+        """The variable, with the rank and type names of its typedefs merged in."""
+        pending = list(variable.type)
+        while pending:
+            if alias := self._aliases.get(pending.pop()):
+                pending += alias.type - variable.type
                 variable = variable._replace(
                     rank=variable.rank + alias.rank, type=variable.type | alias.type,
                     is_pointer=variable.is_pointer or alias.is_pointer,
@@ -53,61 +53,62 @@ class DependencyGraph:
 
     def reachable_from(self, *functions: str) -> Reachable:
         roots = [each for name in functions for each in self.named.get(name, ())]
-        reached, waiting, mentions = set(roots), list(roots), list[GlobalUse]()
-        while waiting:
-            it, names = waiting.pop(), list[str]()
+        reached, pending, uses = set(roots), list(roots), list[GlobalUse]()
+        while pending:
+            decl, names = pending.pop(), list[str]()
             if any(
-                word == "evaluate" and it.word(at + 1) == "(" for at, word in enumerate(it.words)
+                word == "evaluate" and decl.word(pos + 1) == "("
+                for pos, word in enumerate(decl.words)
             ):
                 names += "wb_evaluator", "wb_score"
-            for at in _global_names(it):
-                name = it.words[at]
-                if it in roots or not name.startswith("wb_"):  # a class names all its methods
+            for pos in _global_names(decl):
+                name = decl.words[pos]
+                if decl in roots or not name.startswith("wb_"):  # a class names all its methods
                     names.append(name)
-                if (variable := self._variables.get(name)) and name not in it.names:
-                    mentions.append(GlobalUse(variable, it, at))
+                if (variable := self._variables.get(name)) and name not in decl.names:
+                    uses.append(GlobalUse(variable, decl, pos))
             for each in (each for name in names for each in self.named.get(name, ())):
                 if each not in reached:
                     reached.add(each)
-                    waiting.append(each)
-        return Reachable([each for each in self.all if each in reached], mentions)
+                    pending.append(each)
+        return Reachable([each for each in self.all if each in reached], uses)
 
 
-def is_in_class(it: Declaration, at: int) -> bool:
-    """Or in a namespace, and not within one of its functions."""
-    opening = it.enclosing[at]
-    is_outermost = opening >= 0 and it.enclosing[opening] < 0
-    return is_outermost and it.parameters is None and {"=", "("}.isdisjoint(it.words[:opening])
+def is_in_class(decl: Declaration, pos: int) -> bool:
+    """Whether the token is directly inside a class or namespace, and not in a function."""
+    opening = decl.enclosing[pos]
+    is_outermost = opening >= 0 and decl.enclosing[opening] < 0
+    return is_outermost and decl.parameters is None and {"=", "("}.isdisjoint(decl.words[:opening])
 
 
-def end_of_scope(it: Declaration, opening: int) -> int:
-    end = it.partners.get(opening, opening)
-    if it.words[opening] != "(":
+def end_of_scope(decl: Declaration, opening: int) -> int:
+    end = decl.partners.get(opening, opening)
+    if decl.words[opening] != "(":
         return end
-    following = it.outermost(range(end + 1, len(it.words)))
-    last = next((at for at in following if it.words[at] in ("{", ";")), end)
-    return it.partners.get(last, last)
+    following = decl.outermost(range(end + 1, len(decl.words)))
+    last = next((pos for pos in following if decl.words[pos] in ("{", ";")), end)
+    return decl.partners.get(last, last)
 
 
-def _is_declared(it: Declaration, at: int) -> bool:
-    while it.word(at - 1) in ("*", "&", "&&"):
-        at -= 1
-    return it.word(at - 1) in BASIC_TYPES
+def _is_declared(decl: Declaration, pos: int) -> bool:
+    while decl.word(pos - 1) in ("*", "&", "&&"):
+        pos -= 1
+    return decl.word(pos - 1) in BASIC_TYPES
 
 
-def _global_names(it: Declaration) -> Iterator[int]:
-    """Where it has a name that is neither a member's nor plainly a local variable's."""
-    local_until = dict.fromkeys((member.name for member in it.members), len(it.words))
-    list_goes_on = -2  # the bracket in which `float a, b` is being declared
-    for at, word in enumerate(it.words):
-        opening = it.enclosing[at]
-        if word == ";" and opening == list_goes_on:
-            list_goes_on = -2
-        if not is_name(word) or it.word(at - 1) in (".", "->"):
+def _global_names(decl: Declaration) -> Iterator[int]:
+    """Yield the indices of names that are neither members nor plainly local variables."""
+    local_until = dict.fromkeys((member.name for member in decl.members), len(decl.words))
+    list_scope = -2  # the bracket in which `float a, b` is being declared
+    for pos, word in enumerate(decl.words):
+        opening = decl.enclosing[pos]
+        if word == ";" and opening == list_scope:
+            list_scope = -2
+        if not is_name(word) or decl.word(pos - 1) in (".", "->"):
             continue
-        is_listed = it.word(at - 1) == "," and opening == list_goes_on
-        if opening >= 0 and word not in BASIC_TYPES and (is_listed or _is_declared(it, at)):
-            local_until[word] = max(local_until.get(word, 0), end_of_scope(it, opening))
-            list_goes_on = opening if it.words[opening] == "{" else -2
-        if at > local_until.get(word, -1) or it.word(at - 1) == "::":
-            yield at
+        is_listed = decl.word(pos - 1) == "," and opening == list_scope
+        if opening >= 0 and word not in BASIC_TYPES and (is_listed or _is_declared(decl, pos)):
+            local_until[word] = max(local_until.get(word, 0), end_of_scope(decl, opening))
+            list_scope = opening if decl.words[opening] == "{" else -2
+        if pos > local_until.get(word, -1) or decl.word(pos - 1) == "::":
+            yield pos

@@ -1,6 +1,6 @@
-"""Writes a program's evaluator as CUDA C++: just the declarations that it needs.
+"""Writes a program's evaluator as CUDA C++, with only the declarations that it needs.
 
-They are the host's own, already preprocessed, so both compute the same thing.
+The declarations are the host's own, already preprocessed, so both compute the same thing.
 """
 
 import re
@@ -20,8 +20,10 @@ from warpbreed.errors import InputError
 BLOCK, _WARP, _CASES_AT_ONCE = 64, 32, 4
 _CONTAINERS = {"vector", "array", "list", "deque", "map", "set", "pair", "bitset", "complex"}
 _RANDOM = {"random", "tossCoin", "globalRandomGenerator", "CRandomGenerator"}
-# A program may have given these names to its own things.
-_TAKEN = re.compile(r"entry|warpSize|r?norm[fd]?|dim3|u?(?:char|short|int|long|float|double)[1-4]")
+# CUDA defines these names, so a program's own uses of them are renamed.
+_CUDA_NAMES = re.compile(
+    r"entry|warpSize|r?norm[fd]?|dim3|u?(?:char|short|int|long|float|double)[1-4]"
+)
 _ERROR = re.compile(r"^(.*?)\((\d+)\): (?:catastrophic )?error[^:]*: (.*)", re.M)
 
 # With no individuals it loads the control block and, if they are given, the tables.
@@ -67,6 +69,8 @@ _TREES = """
 
 
 class GpuUnsupported(InputError):
+    """The evaluator cannot run on a GPU. `reason` completes "The evaluator ..."."""
+
     def __init__(self, reason: str) -> None:
         super().__init__(f"The evaluator cannot run on a GPU: it {reason}. Use --device cpu.")
         self.reason = reason
@@ -76,26 +80,26 @@ class GpuUnsupported(InputError):
 
 
 def choose_team_size(program: EzFile, build: BuiltProgram) -> int:
-    """The threads for one individual. What a header sets up belongs to all cases of a tree."""
+    """The GPU threads per individual: a warp if a tree's cases are independent, or else one."""
     last = program.section("evaluator accumulator")  # all of a team draw the same numbers there
     lines = range(last.line, last.line_at(len(last.code)) + 1)
     is_noisy = any(
         token.text in _RANDOM and not (token.file == last.file and token.line in lines)
-        for it in build.evaluator.declarations
-        for token in it.tokens
+        for decl in build.evaluator.declarations
+        for token in decl.tokens
     )
     return _WARP if program.opcodes and not (program.has("evaluator header") or is_noisy) else 1
 
 
 def gpu_source(program: EzFile, build: BuiltProgram) -> str:
-    """It raises GpuUnsupported unless the evaluator compiles, and is proved free of side effects."""
-    if reason := next(_obstacles(program, build), None):
+    """Return the kernel. Raises GpuUnsupported unless it compiles and has no side effects."""
+    if reason := next(_unsupported(program, build), None):
         raise GpuUnsupported(reason)
     is_gp, declarations = bool(program.opcodes), build.evaluator.declarations
     names = (name for each in declarations for name in each.names)
-    renamed = {name: f"wb_own_{name}" for name in names if _TAKEN.fullmatch(name)}
+    renamed = {name: f"wb_own_{name}" for name in names if _CUDA_NAMES.fullmatch(name)}
     copied = [f"::{renamed.get(name, name)}" for name in build.copied]
-    team, ours = (
+    team, headers = (
         choose_team_size(program, build),
         ["common.hpp", "device.cuh", *["cases.hpp"] * is_gp],
     )
@@ -104,8 +108,8 @@ def gpu_source(program: EzFile, build: BuiltProgram) -> str:
     def source(kernels: str) -> str:
         return "\n".join([
             f"#define WB_BLOCK {BLOCK}\n#define WB_HAS_TREES {int(is_gp)}",
-            *((CPP_DIR / name).read_text() for name in ours),
-            *(_written(each, build.copied, renamed) for each in declarations),
+            *((CPP_DIR / name).read_text() for name in headers),
+            *(_device_code(each, build.copied, renamed) for each in declarations),
             line_directive(program.file, program.genome.line),
             kernels.replace("\n", " "),
         ])  # fmt: skip
@@ -127,7 +131,7 @@ def _check(source: str, program: EzFile) -> None:
 
 
 def nvrtc_error(log: str) -> GpuUnsupported:
-    """For what NVRTC said."""
+    """The error to raise for NVRTC's log."""
     if found := _ERROR.search(log):
         return GpuUnsupported(
             f"does not compile there ({format_location(found[1], int(found[2]))}: {found[3]})"
@@ -135,54 +139,55 @@ def nvrtc_error(log: str) -> GpuUnsupported:
     return GpuUnsupported(f"does not compile there ({' '.join(log.split()):.300})")
 
 
-def _obstacles(program: EzFile, build: BuiltProgram) -> Iterator[str]:
-    use, classes = build.evaluator, {each.name: each for each in program.classes}
+def _unsupported(program: EzFile, build: BuiltProgram) -> Iterator[str]:
+    """Yield each reason why the evaluator cannot run on a GPU."""
+    needs, classes = build.evaluator, {each.name: each for each in program.classes}
     if build.lacks_cuda_section:
         yield f"needs more of CUDA than cudaMemcpyToSymbol ({program.section('cuda').location()})"
-    yield from _unreachable_state(use.declarations)
+    yield from _hidden_state(needs.declarations)
     if program.has("instead evaluation") and program.mentions("INSTEAD_EVAL_STEP"):
         yield f"is replaced by a hook ({program.section('instead evaluation').location()})"
-    for mention in use.globals:
-        if (variable := mention.variable).is_pointer or variable.is_opaque:
-            yield f"reads `{variable.name}`, which points into the host's memory ({mention.location})"
-    own = {name for it in use.declarations for name in it.names}
-    held = set(classes) if not program.opcodes else set()
-    for it in reversed(use.declarations):  # types come before their variables
-        if it.variables or it.names & (held | {INDIVIDUAL}) or it.words[0] == "typedef":
-            held |= set(it.words)
-        for member in (each for each in it.members if each.is_pointer and not each.is_opaque):
-            if it.names & (held | {INDIVIDUAL}):
-                token = it.tokens[it.words.index(member.name)]
+    for use in needs.globals:
+        if (variable := use.variable).is_pointer or variable.is_opaque:
+            yield f"reads `{variable.name}`, which points into the host's memory ({use.location})"
+    defined = {name for decl in needs.declarations for name in decl.names}
+    stored = set(classes) if not program.opcodes else set()
+    for decl in reversed(needs.declarations):  # types come before their variables
+        if decl.variables or decl.names & (stored | {INDIVIDUAL}) or decl.words[0] == "typedef":
+            stored |= set(decl.words)
+        for member in (each for each in decl.members if each.is_pointer and not each.is_opaque):
+            if decl.names & (stored | {INDIVIDUAL}):
+                token = decl.tokens[decl.words.index(member.name)]
                 yield f"needs `{member.name}`, a pointer into the host's memory ({token.location})"
-        for at, word in enumerate(it.words):
-            if word == "__float128" or (word, it.word(at + 1)) == ("long", "double"):
-                yield f"uses floats of over 64 bits ({it.tokens[at].location})"
-            if word in _CONTAINERS and it.word(at + 1) == "<" and word not in own:
-                yield f"needs `{word}`, which a GPU lacks ({it.tokens[at].location})"
+        for pos, word in enumerate(decl.words):
+            if word == "__float128" or (word, decl.word(pos + 1)) == ("long", "double"):
+                yield f"uses floats of over 64 bits ({decl.tokens[pos].location})"
+            if word in _CONTAINERS and decl.word(pos + 1) == "<" and word not in defined:
+                yield f"needs `{word}`, which a GPU lacks ({decl.tokens[pos].location})"
 
 
-def _unreachable_state(declarations: list[Declaration]) -> Iterator[str]:
-    """The host may change these, and they cannot be copied over by name."""
+def _hidden_state(declarations: list[Declaration]) -> Iterator[str]:
+    """Yield reasons about state that the host may change, but that cannot be copied by name."""
     constant = {"const", "constexpr"}
     fields = {
         member.name
-        for it in declarations
-        for member in it.members
+        for decl in declarations
+        for member in decl.members
         if {"static", "inline"} <= member.type and not member.is_constant
     }
-    for it in declarations:
-        members = {member.name for member in it.members}
-        for at, word in enumerate(it.words):
-            where = it.tokens[at].location
-            if word in fields and it.words.count(word) > (word in members):
+    for decl in declarations:
+        members = {member.name for member in decl.members}
+        for pos, word in enumerate(decl.words):
+            where = decl.tokens[pos].location
+            if word in fields and decl.words.count(word) > (word in members):
                 yield f"uses the static field `{word}` ({where})"
-            if word == "mutable" and is_in_class(it, at):
+            if word == "mutable" and is_in_class(decl, pos):
                 yield f"needs a class with a mutable field ({where})"
-            if word == "static" and it.enclosing[at] >= 0:
-                rest = it.outermost(range(at, len(it.words)))
-                stop = next((k for k in rest if it.words[k] in ("=", "(", "[", "{", ";")), at)
-                head = it.words[at - 1 : stop]
-                if is_in_class(it, at) and (it.word(stop) == "(" or head[-1] in fields):
+            if word == "static" and decl.enclosing[pos] >= 0:
+                rest = decl.outermost(range(pos, len(decl.words)))
+                stop = next((k for k in rest if decl.words[k] in ("=", "(", "[", "{", ";")), pos)
+                head = decl.words[pos - 1 : stop]
+                if is_in_class(decl, pos) and (decl.word(stop) == "(" or head[-1] in fields):
                     continue
                 if "*" in head:  # only a const after the last star is the variable's own
                     head = head[len(head) - head[::-1].index("*") :]
@@ -190,17 +195,19 @@ def _unreachable_state(declarations: list[Declaration]) -> Iterator[str]:
                     yield f"keeps a static variable ({where})"
 
 
-def _written(it: Declaration, copied: list[str], renamed: dict[str, str]) -> str:
-    """A copied variable loses its value, and may be written to."""
-    own = [variable for variable in it.variables if variable.name in copied]
-    dropped = {at for variable in own for at in variable.value}
-    if own:
-        dropped |= {at for at in it.outermost(range(len(it.words))) if it.words[at] == "const"}
+def _device_code(decl: Declaration, copied: list[str], renamed: dict[str, str]) -> str:
+    """A declaration's code for the GPU. Copied variables lose their initialiser and `const`."""
+    variables = [variable for variable in decl.variables if variable.name in copied]
+    dropped = {pos for variable in variables for pos in variable.value}
+    if variables:
+        dropped |= {
+            pos for pos in decl.outermost(range(len(decl.words))) if decl.words[pos] == "const"
+        }
     pieces, last = [], None
-    for at, (word, file, line) in enumerate(it.tokens):
+    for pos, (word, file, line) in enumerate(decl.tokens):
         if (file, line) != last:
             pieces.append(f"\n{line_directive(file, line)}\n")
             last = file, line
-        if at not in dropped:
+        if pos not in dropped:
             pieces.append(renamed.get(word, word).encode("ascii", "backslashreplace").decode())
     return " ".join(pieces)

@@ -1,4 +1,4 @@
-"""Writes a program as C++. Each line is marked as one of the `.ez` file, for error messages."""
+"""Writes a program as C++, with `#line` directives so that errors point at the `.ez` file."""
 
 import os
 import re
@@ -30,7 +30,7 @@ _HOOKS = {
     "after": "AFTER",
     "instead evaluation": "INSTEAD",
 }
-# A section gets those that it mentions, unless the program has given the name to something else.
+# EASEA's names. A section gets those that it uses, unless the program defines them itself.
 _NAMES = {
     "currentGeneration": "wb_::control->generation",
     "NB_GEN": "wb_::control->generations",
@@ -42,7 +42,7 @@ _NAMES = {
     "evolutionaryAlgorithm": "EA",
     "population": "EA->population",
 }
-# EASEA's headers bring these along. Here they come when used, as each slows the compiler.
+# EASEA's headers include these. Here each is included only if used, to save compile time.
 _HEADERS = {
     **{name: rf"{name}\s*<" for name in ("array", "bitset", "complex", "deque", "list", "map")},
     **{name: rf"{name}\s*<" for name in ("queue", "set", "stack", "tuple", "unordered_map")},
@@ -53,7 +53,7 @@ _HEADERS = {
     "sys/time.h": r"gettimeofday\s*\(",
     "unistd.h": r"(?:getpid|u?sleep)\s*\(",
 }
-_PROGRAMS_OWN = {"INSTEAD_EVAL_STEP", "NO_FITNESS_CASES", "VAR_LEN"}
+_USER_MACROS = {"INSTEAD_EVAL_STEP", "NO_FITNESS_CASES", "VAR_LEN"}
 _BARE_RETURN = re.compile(r"\breturn(?=\s*;)")
 
 
@@ -62,29 +62,29 @@ def function_name(section: str) -> str:
 
 
 def host_source(program: EzFile) -> str:
-    """All but what `entry_source` adds."""
-    declarations, layout = program.section("declarations"), GlobalScope(program)
+    """The program's C++, without the part that `entry_source` appends."""
+    declarations, scope = program.section("declarations"), GlobalScope(program)
     code = "\n".join(section.blanked() for section in program.sections.values())
     parts = [
         f"#include <{name}>" for name, use in _HEADERS.items() if re.search(rf"\b(?:{use})", code)
     ]
     parts.append("#include <host.hpp>")
     parts += [f"struct {each.name};" for each in program.classes if each.name != GENOME]
-    parts += [f"using wb_::as_cuda::{name};" for name in ("min", "max") if name not in layout.names]
+    parts += [f"using wb_::as_cuda::{name};" for name in ("min", "max") if name not in scope.names]
     if program.opcodes:
         parts += _opcode_tables(program)
-    middle = layout.class_offset(INDIVIDUAL)
-    parts += [_marked(program.section("header")), _marked(declarations.slice(0, middle))]
-    parts += _classes(program, layout.late_macros(middle))
-    parts.append(_marked(declarations.slice(middle, len(declarations.code))))
-    parts.append(_marked(program.section("functions")))
+    middle = scope.class_offset(INDIVIDUAL)
+    parts += [_with_lines(program.section("header")), _with_lines(declarations.slice(0, middle))]
+    parts += _classes(program, scope.late_macros(middle))
+    parts.append(_with_lines(declarations.slice(middle, len(declarations.code))))
+    parts.append(_with_lines(program.section("functions")))
     if program.opcodes:
-        parts += _tree_score(program, layout)
-    return "\n".join([*parts, *_methods(program, layout), *_hooks(program, layout), ""])
+        parts += _tree_score(program, scope)
+    return "\n".join([*parts, *_methods(program, scope), *_hooks(program, scope), ""])
 
 
 def entry_source(program: EzFile, read: Iterable[str], variables: Iterable[str]) -> str:
-    """The runtime's way in. It lists globals, which are known only after preprocessing."""
+    """The runtime's entry point. It lists globals, which are known only after preprocessing."""
     lines = [
         f"wb_::Program wb_made = wb_::program_of<{INDIVIDUAL}>();",
         "wb_made.hook = wb_hook;",
@@ -117,8 +117,10 @@ def entry_source(program: EzFile, read: Iterable[str], variables: Iterable[str])
         f"{evaluator} const wb_::Program& wb_::program() {{ static const wb_::Program wb_all = "
         f"[] {{ {' '.join(lines)} return wb_made; }}(); return wb_all; }}\n"
     )
-    ours = sorted(set(re.findall(NAME, code)) - _PROGRAMS_OWN)
-    return "\n".join([*map("#undef {}".format, ours), _line(program.section("declarations")), code])
+    names_used = sorted(set(re.findall(NAME, code)) - _USER_MACROS)
+    return "\n".join(
+        [*map("#undef {}".format, names_used), _line(program.section("declarations")), code]
+    )
 
 
 def line_directive(file: str, line: int) -> str:
@@ -130,8 +132,8 @@ def _line(text: SourceText, offset: int = 0) -> str:
     return line_directive(text.file, text.line_at(offset))
 
 
-def _marked(text: SourceText) -> str:
-    """What follows counts as being on its last line."""
+def _with_lines(text: SourceText) -> str:
+    """The code between `#line` directives. Generated code after it gets its last line."""
     return f"\n{_line(text)}\n{text.code}\n\n{_line(text, len(text.code))}\n"
 
 
@@ -153,12 +155,13 @@ def _classes(program: EzFile, definitions: dict[str, str]) -> Iterator[str]:
                 f"{'static inline ' * field.is_static}{expanded(field.type)} "
                 f"{'*' * field.is_pointer}{field.name}{sizes}{{}};"
             )
-        members = [*_field_work(each, name), *(_genome_members(program) if is_genome else ())]
+        members = [*_field_methods(each, name), *(_genome_members(program) if is_genome else ())]
         yield line_directive(program.file, each.line)
         yield " ".join(members) + " };"
 
 
-def _field_work(each: EzClass, name: str) -> Iterator[str]:
+def _field_methods(each: EzClass, name: str) -> Iterator[str]:
+    """A class's visitor, and deep copying if it has pointers."""
     names = [field.name for field in each.instance_fields]
     visits = "".join(f'wb_each("{field}", {field}); ' for field in names)
     yield f"template <class wb_V> void wb_visit(wb_V wb_each) {{ {visits}}}"
@@ -179,20 +182,21 @@ def _genome_members(program: EzFile) -> Iterator[str]:
         yield f"{TREE_NODE}*& wb_tree() {{ return {program.tree.name}; }}"
 
 
-def _known_names(layout: GlobalScope, *sections: SourceText, **more: str) -> str:
-    used = layout.names_used("\n".join(section.blanked() for section in sections))
-    names = {name: meaning for name, meaning in _NAMES.items() if name not in layout.names} | more
+def _easea_aliases(scope: GlobalScope, *sections: SourceText, **more: str) -> str:
+    """Declare those of EASEA's names that the sections use, as local references."""
+    used = scope.names_used("\n".join(section.blanked() for section in sections))
+    names = {name: meaning for name, meaning in _NAMES.items() if name not in scope.names} | more
     return "".join(f"auto&& {name} = {it}; " for name, it in names.items() if name in used and it)
 
 
-def _methods(program: EzFile, layout: GlobalScope) -> Iterator[str]:
+def _methods(program: EzFile, scope: GlobalScope) -> Iterator[str]:
     fields = {field.name: "" for field in program.genome.fields}  # they keep their names
     for name, (result, arguments, last) in _METHODS.items():
-        section, selves = program.section(name), fields | {"population": "", "Genome": "*this"}
+        section, aliases = program.section(name), fields | {"population": "", "Genome": "*this"}
         if name == "evaluator" and program.opcodes:
             continue
         if name == "crossover":
-            selves["parent1"] = "*this"
+            aliases["parent1"] = "*this"
         if name == "display" and section.is_empty:
             last = "os << toString(wb_tree());" if program.opcodes else "wb_show(os);"
         if name == "mutator":
@@ -202,22 +206,22 @@ def _methods(program: EzFile, layout: GlobalScope) -> Iterator[str]:
         yield _line(section)
         yield (
             f"{result} {INDIVIDUAL}::{function_name(name)}({arguments}) {{ "
-            f"{_known_names(layout, section, **selves)}{{{_marked(section)}}} {last} }}"
+            f"{_easea_aliases(scope, section, **aliases)}{{{_with_lines(section)}}} {last} }}"
         )
 
 
-def _hooks(program: EzFile, layout: GlobalScope) -> Iterator[str]:
+def _hooks(program: EzFile, scope: GlobalScope) -> Iterator[str]:
     calls = []
     for name in filter(program.has, _HOOKS):
         section, number = program.section(name), _HOOKS[name]
         count, items, kind = "argc", "argv", "char**"
         if name == "instead evaluation":
             count, items, kind = "popSize", "population", f"{INDIVIDUAL}**"
-        known = _known_names(layout, section, **{items: ""})
+        known = _easea_aliases(scope, section, **{items: ""})
         yield _line(section)
         yield (
             f"static void {function_name(name)}(int {count}, {kind} {items}) "
-            f"{{ {known}{{{_marked(section)}}} }}"
+            f"{{ {known}{{{_with_lines(section)}}} }}"
         )
         calls.append(
             f"if (wb_it == wb_::{number}) {function_name(name)}(wb_count, ({kind})wb_items);"
@@ -243,9 +247,9 @@ def _opcode_tables(program: EzFile) -> Iterator[str]:
     yield "#include <trees.hpp>"
 
 
-def _tree_score(program: EzFile, layout: GlobalScope) -> Iterator[str]:
+def _tree_score(program: EzFile, scope: GlobalScope) -> Iterator[str]:
     sections = [program.section(f"evaluator {s}") for s in ("header", "for each fc", "accumulator")]
-    header, each_case, accumulator = map(_marked, sections)
+    header, each_case, accumulator = map(_with_lines, sections)
     fields = {"population": ""} | {
         f.name: f"Genome.{f.name}" for f in program.genome.instance_fields
     }
@@ -255,7 +259,7 @@ def _tree_score(program: EzFile, layout: GlobalScope) -> Iterator[str]:
     yield (
         "template <class wb_Self, class wb_Cases> "
         "float wb_score(wb_Self& Genome, wb_Cases wb_cases) "
-        f"{{ {_known_names(layout, *sections, *bodies, **fields)}{error} {{{header}"
+        f"{{ {_easea_aliases(scope, *sections, *bodies, **fields)}{error} {{{header}"
         "auto wb_dispatch = [&](int wb_code, auto& wb_machine) { switch (wb_code) {"
     )
     for number, opcode in enumerate(program.opcodes):
@@ -263,7 +267,7 @@ def _tree_score(program: EzFile, layout: GlobalScope) -> Iterator[str]:
         yield (
             f"case {number}: return wb_machine(wb_::Arity<{opcode.arity}>(), "
             "[&](float OP1, float OP2, float ERC, float* INPUT) "
-            f"{{ float RESULT = 0;{_marked(opcode.body)}return RESULT; }});"
+            f"{{ float RESULT = 0;{_with_lines(opcode.body)}return RESULT; }});"
         )
     yield (
         f"}} }}; ERROR = wb_cases.wb_sum({len(bodies)}, wb_dispatch, "

@@ -1,4 +1,4 @@
-"""What the program's global code defines, and where in it the genome's classes can go."""
+"""Scans a program's global code for what it defines, and for where the classes can go."""
 
 import bisect
 import os
@@ -21,6 +21,8 @@ _DEPTHS = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 
 
 class GlobalScope:
+    """The names and macros that a program's global sections define, before preprocessing."""
+
     def __init__(self, program: EzFile) -> None:
         self._program = program
         code = "\n".join(program.section(name).blanked() for name in GLOBAL_CODE)
@@ -29,35 +31,37 @@ class GlobalScope:
 
     def names_used(self, code: str) -> set[str]:
         """The names in the code, and in the macros that it uses."""
-        names = set(waiting := re.findall(NAME, code))
-        while waiting:
-            new = set(re.findall(NAME, self.macros.get(waiting.pop(), ""))) - names
+        names = set(pending := re.findall(NAME, code))
+        while pending:
+            new = set(re.findall(NAME, self.macros.get(pending.pop(), ""))) - names
             names |= new
-            waiting += new
+            pending += new
         return names
 
     def class_offset(self, *other_names: str) -> int:
-        """In the declarations: after what the classes use, and before what needs them whole."""
+        """Where the classes go: after what they use, and before code that needs them defined."""
         code, classes = self._program.section("declarations").blanked(), self._program.classes
         plain = re.sub(_DIRECTIVE, lambda found: " " * len(found[0]), code, flags=re.M)
-        own = {*other_names, *(each.name for each in classes)}
+        class_names = {*other_names, *(each.name for each in classes)}
         fields = [field for each in classes for field in each.fields]
         members = "|".join([*(field.name for field in fields), "fitness|getFitness|evaluate|clone"])
-        any_class = rf"\b(?:{'|'.join(own)})\b"
-        whole = re.compile(rf"{any_class}(?!\s*[*&])|(?:->|\.)\s*(?:{members})\b|\bdelete\b")
+        any_class = rf"\b(?:{'|'.join(class_names)})\b"
+        needs_definition = re.compile(
+            rf"{any_class}(?!\s*[*&])|(?:->|\.)\s*(?:{members})\b|\bdelete\b"
+        )
 
-        def need_in(text: str) -> int | None:
+        def first_need(text: str) -> int | None:
             first = re.search(any_class, text)
-            found = first and whole.search(text, first.start())
+            found = first and needs_definition.search(text, first.start())
             return found.start() if found else None
 
-        needs = [at for at, header in self._local_headers() if need_in(header) is not None]
-        if (own_need := need_in(plain)) is not None:
+        needs = [pos for pos, header in self._local_headers() if first_need(header) is not None]
+        if (own_need := first_need(plain)) is not None:
             needs.append(own_need)
         if not needs:
             return len(code)
         used = self.names_used(" ".join(f"{field.type} {field.sizes}" for field in fields))
-        used &= self.names - own - self.macros.keys() - _NOT_DECLARED
+        used &= self.names - class_names - self.macros.keys() - _NOT_DECLARED
         ready = 0
         for name in re.finditer(NAME, plain):
             if name[0] in used:
@@ -68,16 +72,16 @@ class GlobalScope:
         return max(before_need, ends[bisect.bisect_left(ends, ready)])
 
     def _local_headers(self) -> Iterator[tuple[int, str]]:
-        """Where the declarations include each, and its code."""
+        """Yield the offset and the code of each local header that the declarations include."""
         for found in _INCLUDE.finditer(self._program.section("declarations").blanked(True)):
             path = os.path.join(self._program.folder, os.fsdecode(found[1].encode("latin-1")))
             if os.path.isfile(path) and os.path.getsize(path) <= MAX_BYTES:
                 yield found.start(), SourceText.read(Path(path)).blanked()
 
-    def late_macros(self, place: int) -> dict[str, str]:
-        """Those without arguments that are not yet defined at that place in the declarations."""
+    def late_macros(self, offset: int) -> dict[str, str]:
+        """The macros without arguments that are not yet defined at `offset`."""
         header, declarations = (self._program.section(name).blanked() for name in GLOBAL_CODE[:2])
-        early = dict(_DEFINITION.findall(f"{header}\n{declarations[:place]}"))
+        early = dict(_DEFINITION.findall(f"{header}\n{declarations[:offset]}"))
         return {
             name: " ".join(value.replace("\\\n", " ").split())
             for name, value in self.macros.items()
@@ -86,7 +90,7 @@ class GlobalScope:
 
 
 def _pieces(code: str) -> Iterator[tuple[re.Match[str], int]]:
-    """Each with the count of brackets that are open after it."""
+    """Yield each token or directive, with the number of brackets that are open after it."""
     depth = 0
     for piece in _PIECE.finditer(code):
         depth += _DEPTHS.get(piece[0], 0)
@@ -94,7 +98,7 @@ def _pieces(code: str) -> Iterator[tuple[re.Match[str], int]]:
 
 
 def _statement_ends(code: str) -> Iterator[int]:
-    """Those outside all brackets and conditions."""
+    """Yield the ends of the statements outside all brackets and `#if` blocks."""
     conditions, last = 0, ";"
     for piece, depth in _pieces(code):
         if piece["directive"]:

@@ -18,16 +18,16 @@ _EXPOSED = re.compile(r"\bcvta\.global\b|\bgeneric\(")
 _NOT_THE_EVALUATOR = re.compile(r"\.entry wb_expose\(.*?^\}", re.M | re.S)
 
 
-def side_effect(ptx: str, loads_pointers: bool, own_file: str) -> str | None:
-    """What the evaluator may do besides, to complete "It ...". `own_file` has its lines."""
+def side_effect(ptx: str, loads_pointers: bool, ez_path: str) -> str | None:
+    """Describe a possible side effect, such as "prints", with its line in `ez_path`."""
     if _PRINTING.search(ptx):
         return "prints"
     code = _NOT_THE_EVALUATOR.sub("", ptx)
     is_exposed = loads_pointers or _EXPOSED.search(code)
     files, where = dict(_FILE.findall(ptx)), ""
     for line in code.splitlines():
-        if (found := _LOCATION.search(line)) and files.get(found[1], "").endswith(own_file):
-            where = f" ({format_location(own_file, int(found[2]))})"
+        if (found := _LOCATION.search(line)) and files.get(found[1], "").endswith(ez_path):
+            where = f" ({format_location(ez_path, int(found[2]))})"
         if found := _STORE.search(line):
             spaces = set(re.split(r"[.:]", found[1]))
             if "global" in spaces or (is_exposed and spaces.isdisjoint(_PRIVATE)):

@@ -1,5 +1,5 @@
 // The memory that a guarded thread allocates. Elsewhere, allocation is the C library's.
-// compiler.py has the linker send the program's malloc and its kin here.
+// codegen/build.py has the linker redirect the program's malloc, calloc, realloc and free here.
 
 namespace wb_ {
 namespace {
@@ -18,7 +18,7 @@ struct Arena {
   bool holds(const void* address) const { return start <= address && address <= top; }
   void clear() { *this = {start, start}; }
 
-  void* take(std::size_t size) {
+  void* allocate(std::size_t size) {
     if (size >= BYTES) leave_guard(NO_ROOM);
     int rank = rank_of(size);
     Header* block = free_blocks[rank];
@@ -37,13 +37,13 @@ struct Arena {
     return static_cast<Header*>(const_cast<void*>(address)) - 1;
   }
 
-  void give_back(void* address) {
+  void deallocate(void* address) {
     Header* block = header(address);
     block->next_free = std::exchange(free_blocks[rank_of(block->size)], block);
   }
 };
 
-Arena* arena() { return static_cast<Arena*>(own.worker); }
+Arena* arena() { return static_cast<Arena*>(thread_state.worker); }
 
 }  // namespace
 
@@ -58,23 +58,23 @@ void *__real_malloc(size_t), *__real_calloc(size_t, size_t), *__real_realloc(voi
 void __real_free(void*);
 
 void* __wrap_malloc(size_t size) {
-  return wb_::arena() ? wb_::arena()->take(size) : __real_malloc(size);
+  return wb_::arena() ? wb_::arena()->allocate(size) : __real_malloc(size);
 }
 
 void __wrap_free(void* block) {
   if (!wb_::arena()) __real_free(block);
-  else if (block) wb_::arena()->give_back(block);
+  else if (block) wb_::arena()->deallocate(block);
 }
 
 void* __wrap_calloc(size_t count, size_t size) {
   if (!wb_::arena()) return __real_calloc(count, size);
   if (__builtin_mul_overflow(count, size, &size)) return nullptr;
-  return std::memset(wb_::arena()->take(size), 0, size);
+  return std::memset(wb_::arena()->allocate(size), 0, size);
 }
 
 void* __wrap_realloc(void* block, size_t size) {
   if (!wb_::arena()) return __real_realloc(block, size);
-  void* larger = wb_::arena()->take(size);
+  void* larger = wb_::arena()->allocate(size);
   if (block) std::memcpy(larger, block, std::min(size, wb_::allocated_size(block)));
   __wrap_free(block);
   return larger;

@@ -5,7 +5,7 @@ namespace wb_ {
 template <int N> struct Arity {};
 
 // The top of the stack stays apart, in registers.
-template <int LANES> struct Machine {
+template <int LANES> struct StackMachine {
   float (*stack)[LANES];
   float top[LANES], *rows[LANES], constant;
 
@@ -24,7 +24,7 @@ template <int LANES> struct Machine {
 };
 
 // Notes whether an opcode uses a variable of the evaluator's, such as one that its header sets up.
-struct Captures {
+struct CaptureDetector {
   bool has_any = false;
   template <class A, class F> void operator()(A, F) { has_any |= !__is_empty(F); }
 };
@@ -37,14 +37,14 @@ template <int LANES, int TEAM> struct Cases {
 
   template <class Dispatch, class Error>
   double wb_sum(int opcodes, Dispatch dispatch, Error error) const {
-    if constexpr (LANES > 1) {  // opcodes with a memory must see one case after the other
-      Captures captures;
+    if constexpr (LANES > 1) {  // stateful opcodes must see the cases one at a time
+      CaptureDetector captures;
       for (int code = 0; code < opcodes; code++) dispatch(code, captures);
       if (captures.has_any || !may_interleave)
         return Cases<1, TEAM>{first, last, member}.wb_sum(opcodes, dispatch, error);
     }
-    float stack[DEEPEST_TREE][LANES];
-    Machine<LANES> machine{};
+    float stack[TREE_DEPTH_LIMIT][LANES];
+    StackMachine<LANES> machine{};
     double total = 0;
     const int count = case_count;
     for (int start = member; start < count; start += LANES * TEAM) {

@@ -20,6 +20,7 @@ struct Control {
   char failure[256];
 };
 
+// The first bytes of every individual, which the runtime reads without knowing the genome.
 struct Head {
   float fitness = 0;
   bool valid = false;
@@ -30,7 +31,7 @@ struct Step {
   int code;
   float constant;
 };
-constexpr int DEEPEST_TREE = 64;
+constexpr int TREE_DEPTH_LIMIT = 64;
 
 inline Word& stream();
 

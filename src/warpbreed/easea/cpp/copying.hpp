@@ -1,4 +1,4 @@
-// Whether a copy can stand for an individual. Only a copy outlasts the guarded thread that made it.
+// Checks that a copy equals its individual. Only a copy outlives the guarded thread that made it.
 
 namespace wb_ {
 

@@ -36,9 +36,9 @@ template <class T> constexpr T clamp(T x, T low, T high) { return max(low, min(x
 template <class T> void swap(T& a, T& b) { T kept = a; a = b, b = kept; }
 
 template <class T> struct numeric_limits;
-#define WB_LIMITS(T, MOST, LEAST, LOWEST, EPSILON) template <> struct numeric_limits<T> { \
-  static constexpr T max() { return MOST; } \
-  static constexpr T min() { return LEAST; } \
+#define WB_LIMITS(T, HIGHEST, SMALLEST, LOWEST, EPSILON) template <> struct numeric_limits<T> { \
+  static constexpr T max() { return HIGHEST; } \
+  static constexpr T min() { return SMALLEST; } \
   static constexpr T lowest() { return LOWEST; } \
   static constexpr T epsilon() { return EPSILON; } \
   static T infinity() { return __int_as_float(0x7F800000); } };
@@ -109,7 +109,7 @@ __device__ float* outputs;
 
 namespace wb_ {
 
-// They stay where they are: each case's inputs, all outputs, and then their count.
+// The cases are used in place: each case's inputs, then all outputs, then the number of cases.
 inline void load_cases(const char*& from, Word bytes) {
   Word floats = bytes / sizeof(float) - 1;
   int count = ((const int*)from)[floats];

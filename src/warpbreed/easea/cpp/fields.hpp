@@ -1,13 +1,13 @@
-// Copies, prints and stores the fields of a genome's classes, which list them in wb_visit.
+// Copies, prints and serializes the fields of a genome's classes, which list them in wb_visit.
 
 namespace wb_ {
 
-struct Ignoring {
+struct NoOpVisitor {
   template <class T> void operator()(const char*, T&) const {}
 };
 template <class T, class = void> constexpr bool has_fields = false;
 template <class T>
-constexpr bool has_fields<T, decltype(std::declval<T&>().wb_visit(Ignoring{}))> = true;
+constexpr bool has_fields<T, decltype(std::declval<T&>().wb_visit(NoOpVisitor{}))> = true;
 template <class T, class = void> constexpr bool is_printable = false;
 template <class T>
 constexpr bool is_printable<T, decltype(void(std::cout << std::declval<T&>()))> = true;
@@ -24,7 +24,7 @@ constexpr bool is_resizable<T, decltype(std::declval<T&>().clear())> = true;
 template <class T> constexpr bool is_pair = false;
 template <class A, class B> constexpr bool is_pair<std::pair<A, B>> = true;
 
-// These three are called after the program's macros, which may have their plain names.
+// These three are prefixed because they are called after the program's macros are defined.
 template <class T> void wb_swap(T& one, T& other) { std::swap(one, other); }
 
 template <class T> void wb_copy(T& into, const T& from) {
@@ -72,39 +72,39 @@ template <class T> void print(std::ostream& os, const T& given) {
   }
 }
 
-template <class T> void keep(Archive& archive, T& value) {
+template <class T> void serialize(Archive& archive, T& value) {
   if constexpr (has_fields<T>) {
-    value.wb_visit([&](const char*, auto& field) { wb_::keep(archive, field); });
+    value.wb_visit([&](const char*, auto& field) { wb_::serialize(archive, field); });
   } else if constexpr (std::is_pointer_v<T>) {
-    char is_there = value != nullptr;
-    archive.bytes(&is_there, 1);
-    if (is_there && !value) value = new std::remove_pointer_t<T>();
-    if (is_there) wb_::keep(archive, *value);
+    char is_present = value != nullptr;
+    archive.bytes(&is_present, 1);
+    if (is_present && !value) value = new std::remove_pointer_t<T>();
+    if (is_present) wb_::serialize(archive, *value);
   } else if constexpr (std::is_array_v<T> && !std::is_arithmetic_v<std::remove_all_extents_t<T>>) {
-    for (auto& item : value) wb_::keep(archive, item);
+    for (auto& item : value) wb_::serialize(archive, item);
   } else if constexpr (std::is_trivially_copyable_v<T>) {
     archive.bytes(&value, sizeof value);
   } else if constexpr (is_pair<T>) {
-    wb_::keep(archive, const_cast<std::decay_t<decltype(value.first)>&>(value.first));
-    wb_::keep(archive, value.second);
+    wb_::serialize(archive, const_cast<std::decay_t<decltype(value.first)>&>(value.first));
+    wb_::serialize(archive, value.second);
   } else if constexpr (is_range<T> && is_resizable<T>) {
     Word count = value.size();
     archive.bytes(&count, sizeof count);
-    if (archive.is_reading && count > Word(archive.end - archive.at)) throw Archive::Damaged{};
+    if (archive.is_reading && count > Word(archive.end - archive.at)) throw Archive::Corrupt{};
     if (archive.is_reading) {
       for (value.clear(); count--;) {
         typename T::value_type item{};
-        wb_::keep(archive, item);
+        wb_::serialize(archive, item);
         value.insert(value.end(), item);
       }
     } else {  // copies, as the items of a vector<bool> have no address
-      for (typename T::value_type item : value) wb_::keep(archive, item);
+      for (typename T::value_type item : value) wb_::serialize(archive, item);
     }
   } else if constexpr (is_printable<T> && is_readable<T>) {
     std::ostringstream digits;
     digits << std::setprecision(std::numeric_limits<T>::max_digits10) << value;
     std::string text = digits.str();
-    wb_::keep(archive, text);
+    wb_::serialize(archive, text);
     if (archive.is_reading) std::istringstream(text) >> value;
   } else {
     fail("A field of the genome has a type that cannot be saved or sent. Use arrays or vectors.");

@@ -28,7 +28,7 @@ struct Attempt {
 
 struct Range {
   std::uintptr_t start, end;
-  int rights;
+  int protection;
 };
 
 Range range_of(const void* start, std::size_t size) {
@@ -76,14 +76,14 @@ std::size_t allocated_size(const void*) { return 0; }
 namespace wb_ {
 namespace {
 
-constexpr std::size_t MOST_STEPS = 1 << 20, MOST_RANGES = 1 << 14, IDLE = -1;
+constexpr std::size_t MAX_STEPS = 1 << 20, MAX_RANGES = 1 << 14, IDLE = -1;
 constexpr int CANCEL = SIGURG;  // which does no harm if it comes late
 constexpr int SIGNALS[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, CANCEL};
 
 // A guarded thread. It lies in one mapping with its stack and its arena.
 struct alignas(1 << 16) Worker : Arena {
   pthread_t thread;
-  sem_t orders;
+  sem_t start_signal;
   std::atomic<std::size_t> step{IDLE};
   Attempt failure;  // `done` is the step at which the thread has ended, or IDLE
   double started, spent;
@@ -92,16 +92,16 @@ struct alignas(1 << 16) Worker : Arena {
 };
 
 // What the threads know of the loop, and all else that is written while they run.
-struct alignas(1 << 16) Board {
+struct alignas(1 << 16) LoopState {
   const Task* task;
   std::size_t chunk;
   std::atomic<std::size_t> next, end;  // the end moves down to a step that fails
   std::fenv_t arithmetic;
   sem_t reports;
-  Result results[MOST_STEPS];
-  Range locked[MOST_RANGES];
-  char text[MOST_RANGES * 128];
-} board;
+  Result results[MAX_STEPS];
+  Range locked[MAX_RANGES];
+  char text[MAX_RANGES * 128];
+} state;
 
 std::vector<Worker*> workers;
 std::vector<Range> writable;
@@ -118,14 +118,14 @@ void wait_for(sem_t& semaphore) { while (sem_wait(&semaphore)) {} }
 
 void report_end(Worker& self) {
   self.spent = seconds() - self.started;
-  sem_post(&board.reports);
+  sem_post(&state.reports);
 }
 
 // The thread ends at once. To unwind it, or even to longjmp, would run the C library's clean-ups.
 void leave_guard(Obstacle obstacle, const void* address) {
   Worker& self = worker();
-  std::size_t step = self.step.exchange(IDLE), end = board.end;
-  while (step < end && !board.end.compare_exchange_weak(end, step)) {}
+  std::size_t step = self.step.exchange(IDLE), end = state.end;
+  while (step < end && !state.end.compare_exchange_weak(end, step)) {}
   self.failure = {step, obstacle, address};
   report_end(self);
   for (;;) syscall(SYS_exit, 0);
@@ -134,7 +134,7 @@ void leave_guard(Obstacle obstacle, const void* address) {
 // A true crash ends up here too. It happens again on one thread, where it is reported.
 void on_signal(int number, siginfo_t* about, void*) {
   std::size_t step = arena() ? worker().step.load() : IDLE;
-  if (number == CANCEL && (step == IDLE || step <= board.end)) return;
+  if (number == CANCEL && (step == IDLE || step <= state.end)) return;
   if (step == IDLE) return void(signal(number, SIG_DFL));
   leave_guard(number == SIGSYS ? SYSTEM_CALL : SHARED_WRITE, about->si_addr);
 }
@@ -159,16 +159,16 @@ bool filter_system_calls() {
   return false;
 }
 
-void take_steps(Worker& self) {
-  own.prepared = nullptr;
-  std::fesetenv(&board.arithmetic);
+void run_steps(Worker& self) {
+  thread_state.prepared = nullptr;
+  std::fesetenv(&state.arithmetic);
   int rounding = std::fegetround();
-  for (std::size_t first; (first = board.next.fetch_add(board.chunk)) < board.end;) {
-    for (auto k = first; k < first + board.chunk; k++) {
+  for (std::size_t first; (first = state.next.fetch_add(state.chunk)) < state.end;) {
+    for (auto k = first; k < first + state.chunk; k++) {
       self.step = k;
-      if (k >= board.end) return;
+      if (k >= state.end) return;
       if (is_stopped()) leave_guard(NO_OBSTACLE);
-      board.results[k] = (*board.task)(k);
+      state.results[k] = (*state.task)(k);
       if (std::fegetround() != rounding) leave_guard(SHARED_WRITE);
     }
   }
@@ -182,12 +182,12 @@ void* work(void* given) {
   for (int number : SIGNALS) sigdelset(&others, number);
   pthread_sigmask(SIG_SETMASK, &others, nullptr);
   self.is_filtered = !sigaltstack(&stack, nullptr) && filter_system_calls();
-  own.worker = static_cast<Arena*>(&self);
-  for (sem_post(&board.reports);; report_end(self)) {
-    wait_for(self.orders);
+  thread_state.worker = static_cast<Arena*>(&self);
+  for (sem_post(&state.reports);; report_end(self)) {
+    wait_for(self.start_signal);
     self.started = seconds();
     self.clear();
-    take_steps(self);
+    run_steps(self);
     self.step = IDLE;
   }
 }
@@ -195,7 +195,7 @@ void* work(void* given) {
 bool start_worker(Worker& it) {
   it.failure.done = IDLE;
   if (!start_thread(it.thread, work, &it, (char*)&it - STACK_BYTES)) return false;
-  wait_for(board.reports);
+  wait_for(state.reports);
   return it.is_filtered;
 }
 
@@ -211,7 +211,7 @@ Worker* new_worker() {
   writable.push_back(range_of(mapped, BYTES));
   Worker* made = new (stack + STACK_BYTES) Worker;
   made->start = (char*)(made + 1);
-  sem_init(&made->orders, 0, 0);
+  sem_init(&made->start_signal, 0, 0);
   return made;
 }
 
@@ -233,18 +233,18 @@ int has_thread_locals(dl_phdr_info* object, std::size_t, void*) {
                             "/libc++", "/libgomp."})
     if (std::strstr(object->dlpi_name, known)) return false;
   return std::any_of(object->dlpi_phdr, object->dlpi_phdr + object->dlpi_phnum, [&](auto& part) {
-    return part.p_type == PT_TLS && part.p_memsz > (*object->dlpi_name ? 0 : sizeof own);
+    return part.p_type == PT_TLS && part.p_memsz > (*object->dlpi_name ? 0 : sizeof thread_state);
   });
 }
 
-// Into the board, as allocating might change what the file says. It is empty if it does not fit.
+// Into `state`, as allocating might change what the file says. It is empty if it does not fit.
 char* read_file(const char* name) {
-  std::size_t size = 0, room = sizeof board.text - 1;
+  std::size_t size = 0, room = sizeof state.text - 1;
   int file = open(name, O_RDONLY | O_CLOEXEC);
-  for (ssize_t more; (more = read(file, board.text + size, room - size)) > 0;) size += more;
+  for (ssize_t more; (more = read(file, state.text + size, room - size)) > 0;) size += more;
   close(file);
-  board.text[size < room ? size : 0] = 0;
-  return board.text;
+  state.text[size < room ? size : 0] = 0;
+  return state.text;
 }
 
 // The program's own threads could not go on with their memory read-only.
@@ -257,22 +257,22 @@ bool has_other_threads() {
   return true;
 }
 
-// Lists the writable memory that is not `spared`, which is sorted. The count is 0 on failure.
-std::size_t list_shared(const std::vector<Range>& spared) {
+// Lists the writable memory that is not `exempt`, which is sorted. The count is 0 on failure.
+std::size_t list_shared(const std::vector<Range>& exempt) {
   std::size_t count = 0;
   for (char *at = read_file("/proc/self/maps"), *last; (last = std::strchr(at, '\n'));) {
     std::uintptr_t start = std::strtoull(at, &at, 16), end = std::strtoull(at + 1, &at, 16);
     bool is_shared = at[2] == 'w' && std::memcmp(last - 7, "[stack]", 7);  // main's, which waits
-    int rights = PROT_READ | (at[3] == 'x' ? PROT_EXEC : 0);
+    int protection = PROT_READ | (at[3] == 'x' ? PROT_EXEC : 0);
     at = last + 1;
     if (!is_shared) continue;
-    if (count + spared.size() >= MOST_RANGES) return 0;
-    for (Range own : spared) {
+    if (count + exempt.size() >= MAX_RANGES) return 0;
+    for (Range own : exempt) {
       if (own.end <= start || end <= own.start) continue;
-      if (start < own.start) board.locked[count++] = {start, own.start, rights};
+      if (start < own.start) state.locked[count++] = {start, own.start, protection};
       start = own.end;
     }
-    if (start < end) board.locked[count++] = {start, end, rights};
+    if (start < end) state.locked[count++] = {start, end, protection};
   }
   return count;
 }
@@ -280,8 +280,8 @@ std::size_t list_shared(const std::vector<Range>& spared) {
 bool protect(std::size_t ranges, bool is_on) {
   bool has_worked = true;
   int write = is_on ? 0 : PROT_WRITE;
-  for (Range* it = board.locked; it < board.locked + ranges; it++)
-    has_worked &= !mprotect((void*)it->start, it->end - it->start, it->rights | write);
+  for (Range* it = state.locked; it < state.locked + ranges; it++)
+    has_worked &= !mprotect((void*)it->start, it->end - it->start, it->protection | write);
   // Through these, a step could read an individual that an earlier step would have changed.
   return has_worked & !mprotect(&roots, sizeof roots, is_on ? PROT_NONE : PROT_READ | PROT_WRITE);
 }
@@ -294,8 +294,8 @@ bool prepare(std::size_t threads) {
     if (pthread_getattr_np(pthread_self(), &attributes)) return false;
     pthread_attr_getstack(&attributes, &stack, &size);
     pthread_attr_destroy(&attributes);
-    writable = {range_of(stack, size), range_of(&board, sizeof board)};
-    return !sem_init(&board.reports, 0, 0) && !has_own_new();
+    writable = {range_of(stack, size), range_of(&state, sizeof state)};
+    return !sem_init(&state.reports, 0, 0) && !has_own_new();
   }();
   for (Worker* it : workers)
     if (is_possible && it->failure.done != IDLE)
@@ -307,11 +307,11 @@ bool prepare(std::size_t threads) {
 }
 
 void run_workers(std::size_t threads, std::size_t count) {
-  for (std::size_t k = 0; k < threads; k++) sem_post(&workers[k]->orders);
+  for (std::size_t k = 0; k < threads; k++) sem_post(&workers[k]->start_signal);
   for (std::size_t reports = 0; reports < threads; reports++) {
-    wait_for(board.reports);
+    wait_for(state.reports);
     // Without what the failed step would have written, a later one might never end.
-    for (std::size_t k = 0; k < threads && board.end < count; k++)
+    for (std::size_t k = 0; k < threads && state.end < count; k++)
       if (workers[k]->step != IDLE) pthread_kill(workers[k]->thread, CANCEL);
   }
 }
@@ -319,12 +319,12 @@ void run_workers(std::size_t threads, std::size_t count) {
 // Takes steps until one fails. The program has no pointer into `ours`, so it needs no protection.
 Attempt attempt(std::size_t count, std::size_t threads, Range ours, const Task& task) {
   if (!prepare(threads)) return {};
-  count = std::min(count, MOST_STEPS), threads = std::min(threads, workers.size());
-  board.task = &task, board.chunk = chunk_of(count, threads), board.next = 0, board.end = count;
-  std::fegetenv(&board.arithmetic);
-  std::vector<Range> spared = writable;
-  spared.push_back(ours);
-  std::sort(spared.begin(), spared.end(), [](Range a, Range b) { return a.start < b.start; });
+  count = std::min(count, MAX_STEPS), threads = std::min(threads, workers.size());
+  state.task = &task, state.chunk = chunk_of(count, threads), state.next = 0, state.end = count;
+  std::fegetenv(&state.arithmetic);
+  std::vector<Range> exempt = writable;
+  exempt.push_back(ours);
+  std::sort(exempt.begin(), exempt.end(), [](Range a, Range b) { return a.start < b.start; });
 
   sigset_t all, mask;  // the program's own handlers must wait
   sigfillset(&all);
@@ -334,7 +334,7 @@ Attempt attempt(std::size_t count, std::size_t threads, Range ours, const Task& 
   for (std::size_t k = 0; k < std::size(SIGNALS); k++) sigaction(SIGNALS[k], &action, actions + k);
 
   double started = seconds();
-  std::size_t ranges = list_shared(spared);
+  std::size_t ranges = list_shared(exempt);
   bool is_guarded = ranges && protect(ranges, true);
   double overhead = 2 * (seconds() - started);
   if (is_guarded) run_workers(threads, count);
@@ -344,7 +344,7 @@ Attempt attempt(std::size_t count, std::size_t threads, Range ours, const Task& 
   pthread_sigmask(SIG_SETMASK, &mask, nullptr);
   if (!is_guarded) return {};
 
-  Attempt whole{board.end, NO_OBSTACLE, nullptr, board.results, 0, overhead};
+  Attempt whole{state.end, NO_OBSTACLE, nullptr, state.results, 0, overhead};
   for (std::size_t k = 0; k < threads; k++) {
     const Attempt& part = workers[k]->failure;
     if (part.done == whole.done) whole.obstacle = part.obstacle, whole.address = part.address;

@@ -1,4 +1,4 @@
-// What a program's code can use on the host. It comes first, so the program's macros spare it.
+// What a program's code can use on the host. Included first, so its macros cannot affect this.
 
 #include <algorithm>
 #include <cassert>
@@ -79,30 +79,30 @@ template <class T> Global global(T& variable) {
 }
 
 template <class T> void take_point(T& array) {
-  auto* point = reinterpret_cast<const double*>(own.prepared);
+  auto* point = reinterpret_cast<const double*>(thread_state.prepared);
   for (auto& gene : array) gene = *point++;
 }
 
 template <class T> Program program_of() {
-  Program made{{0, sizeof(T)}};
-  made.make = [](const T* original) { return original ? new T(*original) : new T(); };
-  made.destroy = [](T* self) { delete self; };
-  made.assign = [](T* into, const T* from) {
+  Program table{{0, sizeof(T)}};
+  table.make = [](const T* original) { return original ? new T(*original) : new T(); };
+  table.destroy = [](T* self) { delete self; };
+  table.assign = [](T* into, const T* from) {
     if constexpr (std::is_copy_assignable_v<T>) *into = *from;
   };
-  made.is_plain = std::is_copy_assignable_v<T> && wb_::is_plain<T>();
-  made.survives_copying = [](T* self) { return wb_::survives_copying(*self, self); };
-  made.evaluate = [](T* self) { return self->wb_evaluator(); };
-  made.run = [](Section section, T* self, T* mother, T* father, int round) {
+  table.is_plain = std::is_copy_assignable_v<T> && wb_::is_plain<T>();
+  table.survives_copying = [](T* self) { return wb_::survives_copying(*self, self); };
+  table.evaluate = [](T* self) { return self->wb_evaluator(); };
+  table.run = [](Section section, T* self, T* mother, T* father, int round) {
     if (section == INITIALISER) self->wb_initialiser();
     if (section == CROSSOVER) mother->wb_crossover(*father, *self);
     if (section == MUTATOR) self->wb_mutator();
     if (section == BOUNDS) self->wb_bound_checking();
     if (section == OPTIMISER) self->wb_optimiser(round);
   };
-  made.print = [](T* self, std::ostream& os) { self->wb_display(os); };
-  made.keep = [](T* self, Archive& archive) { wb_::keep(archive, *self); };
-  return made;
+  table.print = [](T* self, std::ostream& os) { self->wb_display(os); };
+  table.serialize = [](T* self, Archive& archive) { wb_::serialize(archive, *self); };
+  return table;
 }
 
 }  // namespace wb_

@@ -1,4 +1,4 @@
-// What runtime.cpp, which is compiled once, and a program's own code know of each other.
+// The interface between runtime.cpp, which is compiled once, and a program's generated code.
 
 #include <cstring>
 #include <iosfwd>
@@ -15,25 +15,25 @@
 
 namespace wb_ {
 
-// The program's ways to other individuals. They have pages of their own, for guard.hpp to hide.
+// The program's pointers to other individuals. They fill whole pages, so guard.hpp can hide them.
 struct alignas(WB_PAGE) Roots {
   IndividualImpl **parents, **offsprings, *best, *worst, **pPopulation, *bBest;
 };
 inline Roots roots;
 
 // All our thread-local variables, so that any others are known to be the program's.
-struct Own {
+struct ThreadState {
   Word stream;
   const char* prepared;  // this child's tree or point, from Python
   void* worker;          // if the thread is guarded
 };
-inline thread_local Own own;
+inline thread_local ThreadState thread_state;
 
 inline Control* control;
-inline bool may_interleave_cases;  // of a GP tree, which is right if that writes nothing shared
-inline Word& stream() { return own.stream; }
+inline bool may_interleave_cases;  // of a GP tree; safe only if it writes nothing shared
+inline Word& stream() { return thread_state.stream; }
 
-// On a guarded thread, of the memory that it has allocated.
+// For a guarded thread, about the memory that it has allocated.
 bool is_in_arena(const void* address);
 std::size_t allocated_size(const void* block);
 
@@ -51,11 +51,11 @@ struct Archive {
   bool is_reading;
   const char *at, *end;
   std::string written;
-  struct Damaged {};
+  struct Corrupt {};
 
   void bytes(void* data, std::size_t size) {
     if (!is_reading) return void(written.append(static_cast<const char*>(data), size));
-    if (size > std::size_t(end - at)) throw Damaged{};
+    if (size > std::size_t(end - at)) throw Corrupt{};
     std::memcpy(data, at, size);
     at += size;
   }
@@ -67,8 +67,9 @@ struct Global {
   bool is_number;  // or an array of them
 };
 
+// The program's operations on individuals. host_source.py generates the code that fills it.
 struct Program {
-  struct { Word point, individual; } sizes;  // the numbers of a point for CMA-ES, and bytes
+  struct { Word point, individual; } sizes;  // CMA-ES's dimension, and an individual's bytes
   IndividualImpl* (*make)(const IndividualImpl* original);
   void (*destroy)(IndividualImpl*);
   void (*assign)(IndividualImpl* into, const IndividualImpl* from);
@@ -78,14 +79,14 @@ struct Program {
   void (*run)(Section, IndividualImpl*, IndividualImpl* mother, IndividualImpl* father, int round);
   void (*hook)(Section, int count, void* items);
   void (*print)(IndividualImpl*, std::ostream&);
-  void (*keep)(IndividualImpl*, Archive&);
+  void (*serialize)(IndividualImpl*, Archive&);
   void (*take_point)(IndividualImpl*);
   bool (*evaluates_itself)();
   std::vector<Global> read_by_evaluator, globals;
   // For GP only.
   void (*count_cases)(std::vector<float>* table);
   void (*list_steps)(IndividualImpl*, std::vector<Step>&);
-  void (*write_row)(IndividualImpl*, int* row, int room);
+  void (*write_row)(IndividualImpl*, int* row, int capacity);
 };
 const Program& program();
 

@@ -1,5 +1,5 @@
-// The process that holds a program's individuals, and does to them what process.py asks.
-// Orders and answers go through a socket, and their data through a file that both sides map.
+// The child process that holds a program's individuals and runs process.py's commands on them.
+// Commands and replies go through a socket, and their data through a file that both sides map.
 
 #include <fcntl.h>
 #include <poll.h>
@@ -30,56 +30,57 @@
 namespace wb_ {
 namespace {
 
-// In the order of process.py's Order and Group.
-enum Order {
+// In the order of process.py's Command, and of its groups.
+enum Command {
   QUIT, FLAGS, HOOK, BREED, OPTIMISE, ADOPT, SURVIVE, FITNESS, EVALUATE, PACK, UNPACK, TABLES,
   SAVE, LOAD, DIGESTS, GLOBAL, SHOW, ROWS,
 };
 enum Group { PARENTS, CHILDREN, COPIES };
-struct Request { long long order, first, second, size; };
+struct Request { long long command, first, second, size; };
 struct Reply { long long value, size; };
 struct Birth { int mother, father, mutates, unused; };  // a missing parent is -1
 
 using Individuals = std::vector<IndividualImpl*>;
-constexpr std::size_t CARGO_OFFSET = 1 << 16;
+constexpr std::size_t BUFFER_OFFSET = 1 << 16;
 
 int channel, file, argument_count;
 char **arguments, *mapped;
-std::size_t room;  // of the cargo that is mapped
+std::size_t capacity;  // of the mapped buffer
 std::string flags, sent_tables;
-Individuals groups[3], waiting;
+Individuals groups[3], pending;
 CPopulation population;
 CEvolutionaryAlgorithm algorithm{&population};
 
 Head& head(IndividualImpl* individual) { return *reinterpret_cast<Head*>(individual); }
 
-char* cargo(std::size_t size) {
-  if (size <= room && mapped) return mapped;
-  if (mapped) munmap(mapped, room);
-  room = (size + size / 4) / CARGO_OFFSET * CARGO_OFFSET + CARGO_OFFSET;  // whole pages
+char* shared_buffer(std::size_t size) {
+  if (size <= capacity && mapped) return mapped;
+  if (mapped) munmap(mapped, capacity);
+  capacity = (size + size / 4) / BUFFER_OFFSET * BUFFER_OFFSET + BUFFER_OFFSET;  // whole pages
   struct stat status;
   fstat(file, &status);
-  bool has_room = std::size_t(status.st_size) >= CARGO_OFFSET + room;
-  void* address = has_room || !ftruncate(file, CARGO_OFFSET + room)
-      ? mmap(nullptr, room, PROT_READ | PROT_WRITE, MAP_SHARED, file, CARGO_OFFSET) : MAP_FAILED;
+  bool is_large_enough = std::size_t(status.st_size) >= BUFFER_OFFSET + capacity;
+  void* address = is_large_enough || !ftruncate(file, BUFFER_OFFSET + capacity)
+      ? mmap(nullptr, capacity, PROT_READ | PROT_WRITE, MAP_SHARED, file, BUFFER_OFFSET)
+      : MAP_FAILED;
   if (address == MAP_FAILED) fail("There is no memory left. Use a smaller population.");
   return mapped = static_cast<char*>(address);
 }
 
-Reply answer(const std::string& bytes, long long value = 0) {
-  std::memcpy(cargo(bytes.size()), bytes.data(), bytes.size());
+Reply reply_with(const std::string& bytes, long long value = 0) {
+  std::memcpy(shared_buffer(bytes.size()), bytes.data(), bytes.size());
   return {value, (long long)bytes.size()};
 }
 
-// For our own code, and for copying and destroying individuals if that is ours alone.
-#define EACH(count, is_ours, ...) \
+// Uses threads if `is_safe`, which means that the body runs none of the program's code.
+#define FOR_EACH(count, is_safe, ...) \
   { static double cost; \
-    each(count, is_ours ? control->threads : 1, cost, [&](std::size_t k) __VA_ARGS__); }
+    parallel_for(count, is_safe ? control->threads : 1, cost, [&](std::size_t k) __VA_ARGS__); }
 
 bool is_plain() { return program().is_plain && !has_own_new(); }
 
 void enter(Section section, Word item, Group group = CHILDREN) {
-  if (!own.worker && control->section != section) control->section = section;
+  if (!thread_state.worker && control->section != section) control->section = section;
   begin_stream(*control, group << 4 | section, item);
 }
 
@@ -95,19 +96,19 @@ Result result_of(IndividualImpl* individual) {
   return result;
 }
 
-// Fills a group with what `make` gives for each place.
-void fill(Individuals& group, Pace& pace, std::function<IndividualImpl*(std::size_t)> make) {
+// Fills a group with what `make` returns for each index.
+template <class Make> void fill(Individuals& group, LoopTiming& timing, Make make) {
   auto guarded = [&](std::size_t first, std::size_t threads) {
     if (!is_plain()) return Attempt{};
-    Attempt tried = attempt(group.size() - first, threads, range_of(mapped, room),
+    Attempt tried = attempt(group.size() - first, threads, range_of(mapped, capacity),
                             [&](std::size_t k) { return result_of(make(first + k)); });
-    EACH(tried.done, true, { group[first + k] = program().make(tried.results[k].individual); })
+    FOR_EACH(tried.done, true, { group[first + k] = program().make(tried.results[k].individual); })
     return tried;
   };
-  speculate(group.size(), pace, guarded, [&](std::size_t k) { group[k] = make(k); });
+  speculate(group.size(), timing, guarded, [&](std::size_t k) { group[k] = make(k); });
 }
 
-void show_population() {
+void publish_population() {
   population.parents = pPopulation = groups[PARENTS].data();
   population.offsprings = groups[CHILDREN].data();
   population.actualParentPopulationSize = groups[PARENTS].size();
@@ -115,22 +116,22 @@ void show_population() {
 }
 
 void clear(Individuals& group) {
-  EACH(group.size(), is_plain(), { program().destroy(group[k]); })
+  FOR_EACH(group.size(), is_plain(), { program().destroy(group[k]); })
   group.clear();
 }
 
 // After the births come `row` bytes for each child: its tree, or with `are_points` its numbers.
 void breed(std::size_t count, bool are_points, std::size_t size) {
   Individuals &parents = groups[PARENTS], &children = groups[CHILDREN];
-  const char* data = cargo(size);
+  const char* data = shared_buffer(size);
   auto* births = reinterpret_cast<const Birth*>(data);
   std::size_t row = size / count - sizeof(Birth);
   clear(children);
   children.resize(count);
-  static Pace paces[2];  // the initialiser has its own
-  fill(children, paces[parents.empty()], [&](std::size_t k) {
+  static LoopTiming timings[2];  // the initialiser has its own
+  fill(children, timings[parents.empty()], [&](std::size_t k) {
     auto [mother, father, mutates, unused] = births[k];
-    own.prepared = row ? data + count * sizeof(Birth) + k * row : nullptr;
+    thread_state.prepared = row ? data + count * sizeof(Birth) + k * row : nullptr;
     enter(NONE, k);  // a constructor may draw numbers
     IndividualImpl* child = program().make(mother < 0 ? nullptr : parents[mother]);
     if (are_points) program().take_point(child);
@@ -144,7 +145,7 @@ void breed(std::size_t count, bool are_points, std::size_t size) {
       else program().run(section, child, parents[mother], parents[father], 0);
       if (section != BOUNDS) head(child).valid = false;
     }
-    own.prepared = nullptr;
+    thread_state.prepared = nullptr;
     return child;
   });
 }
@@ -153,8 +154,8 @@ void optimise(int iterations) {
   Individuals& copies = groups[COPIES];
   clear(copies);
   copies.resize(groups[CHILDREN].size());
-  static Pace pace;
-  fill(copies, pace, [&](std::size_t k) {
+  static LoopTiming timing;
+  fill(copies, timing, [&](std::size_t k) {
     enter(OPTIMISER, k);
     IndividualImpl* copy = program().make(groups[CHILDREN][k]);
     for (int round = 0; round < iterations; round++) program().run(OPTIMISER, copy, 0, 0, round);
@@ -181,25 +182,25 @@ void survive(std::size_t best, std::size_t worst, const long long* chosen, std::
   clear(all);
 }
 
-// Finds those that need a fitness. Returns whether the program's own hook has given them one.
-bool gather(Group group, bool all) {
-  waiting.clear();
+// Lists the individuals that need a fitness. Returns whether the program's hook evaluated them.
+bool collect_pending(Group group, bool all) {
+  pending.clear();
   for (auto* each : groups[group])
-    if (all || !head(each).valid) waiting.push_back(each), head(each).valid = false;
+    if (all || !head(each).valid) pending.push_back(each), head(each).valid = false;
   control->section = EVALUATOR;
   if (program().count_cases) program().count_cases(nullptr);
   if (!program().evaluates_itself()) return false;
-  show_population();
+  publish_population();
   enter(INSTEAD, 0, group);
   program().hook(INSTEAD, groups[group].size(), groups[group].data());
-  for (auto* each : waiting) head(each).valid = true;
+  for (auto* each : pending) head(each).valid = true;
   return true;
 }
 
-// Evaluates those that wait from `first` on: as they are, which is read-only, or else copies.
+// Evaluates the pending individuals from `first` on: in place and read-only, or on copies.
 Attempt evaluate_guarded(Group group, std::size_t first, std::size_t threads, bool on_copies) {
-  Attempt tried = attempt(waiting.size() - first, threads, range_of(mapped, room), [&](auto k) {
-    IndividualImpl* it = waiting[first + k];
+  Attempt tried = attempt(pending.size() - first, threads, range_of(mapped, capacity), [&](auto k) {
+    IndividualImpl* it = pending[first + k];
     if (on_copies) it = program().make(copyable(it));
     enter(EVALUATOR, first + k, group);
     float fitness = program().evaluate(it);
@@ -207,9 +208,9 @@ Attempt evaluate_guarded(Group group, std::size_t first, std::size_t threads, bo
     head(it) = {fitness, true};
     return result_of(it);
   });
-  EACH(tried.done, true, {
-    if (on_copies) program().assign(waiting[first + k], tried.results[k].individual);
-    else head(waiting[first + k]) = {tried.results[k].fitness, true};
+  FOR_EACH(tried.done, true, {
+    if (on_copies) program().assign(pending[first + k], tried.results[k].individual);
+    else head(pending[first + k]) = {tried.results[k].fitness, true};
   })
   return tried;
 }
@@ -223,12 +224,12 @@ void report(const Attempt& failed) {
 }
 
 void evaluate(Group group) {
-  static Pace pace;
+  static LoopTiming timing;
   static bool changes_genome, has_failed;
   bool is_forced = control->forces_threads && control->threads > 1;
   auto step = [&](std::size_t k) {
     enter(EVALUATOR, k, group);
-    head(waiting[k]) = {program().evaluate(waiting[k]), true};
+    head(pending[k]) = {program().evaluate(pending[k]), true};
   };
   auto guarded = [&](std::size_t first, std::size_t threads) {
     Attempt tried;
@@ -239,71 +240,71 @@ void evaluate(Group group) {
       changes_genome ^= tried.obstacle == SHARED_WRITE && is_plain();
       if (tried.obstacle == SHARED_WRITE && changes_genome) tried.obstacle = NO_OBSTACLE;
       if (!tried.obstacle) return tried;
-      has_failed = true, pace.needs_guard = false;
-      if (is_forced || pace.is_hopeless(tried)) report(tried);
+      has_failed = true, timing.needs_guard = false;
+      if (is_forced || timing.is_hopeless(tried)) report(tried);
       if (!is_forced) return tried;
     }
     std::size_t rest = first + tried.done;
-    each(waiting.size() - rest, threads, pace.cost, [&](std::size_t k) { step(rest + k); });
-    return Attempt{waiting.size() - first, NO_OBSTACLE, nullptr, nullptr, pace.cost};
+    parallel_for(pending.size() - rest, threads, timing.cost, [&](auto k) { step(rest + k); });
+    return Attempt{pending.size() - first, NO_OBSTACLE, nullptr, nullptr, timing.cost};
   };
-  // Interleaved cases round otherwise, so neither threads nor timing may decide on them.
-  pace.needs_guard = program().list_steps && !has_failed;
-  speculate(waiting.size(), pace, guarded, step);
+  // Interleaved cases round differently, so neither threads nor timing may decide on their use.
+  timing.needs_guard = program().list_steps && !has_failed;
+  speculate(pending.size(), timing, guarded, step);
 }
 
 // For a GPU: whole individuals, or else where each tree's steps begin and then the steps.
 Reply pack(Group group, bool all) {
-  if (gather(group, all)) return {(long long)waiting.size()};
-  std::size_t count = waiting.size(), size = program().sizes.individual;
+  if (collect_pending(group, all)) return {(long long)pending.size()};
+  std::size_t count = pending.size(), size = program().sizes.individual;
   if (!program().list_steps) {
-    char* rows = cargo(count * size);
-    EACH(count, true, { std::memcpy(rows + k * size, waiting[k], size); })
+    char* rows = shared_buffer(count * size);
+    FOR_EACH(count, true, { std::memcpy(rows + k * size, pending[k], size); })
     return {(long long)count, (long long)(count * size)};
   }
   std::vector<std::vector<Step>> trees(count);
-  EACH(count, !has_own_new(), { program().list_steps(waiting[k], trees[k]); })
+  FOR_EACH(count, !has_own_new(), { program().list_steps(pending[k], trees[k]); })
   std::vector<long long> starts{(long long)count + 1};
   for (auto& tree : trees) starts.push_back(starts.back() + tree.size());
-  auto* steps = reinterpret_cast<Step*>(cargo(starts.back() * sizeof(Step)));
+  auto* steps = reinterpret_cast<Step*>(shared_buffer(starts.back() * sizeof(Step)));
   std::memcpy(steps, starts.data(), starts.size() * sizeof(Step));
-  EACH(count, true, { std::copy(trees[k].begin(), trees[k].end(), steps + starts[k]); })
+  FOR_EACH(count, true, { std::copy(trees[k].begin(), trees[k].end(), steps + starts[k]); })
   return {(long long)count, count ? starts.back() * (long long)sizeof(Step) : 0};
 }
 
 // The fitnesses, then the individuals if the evaluator changed any.
 void unpack(const char* data, std::size_t size) {
-  std::size_t count = waiting.size(), row = size / count - sizeof(float);
-  EACH(count, true, {
-    std::memcpy(waiting[k], data + count * sizeof(float) + k * row, row);
-    head(waiting[k]) = {reinterpret_cast<const float*>(data)[k], true};
+  std::size_t count = pending.size(), row = size / count - sizeof(float);
+  FOR_EACH(count, true, {
+    std::memcpy(pending[k], data + count * sizeof(float) + k * row, row);
+    head(pending[k]) = {reinterpret_cast<const float*>(data)[k], true};
   })
 }
 
-// What the evaluator reads, if that has changed. The value is the size of the GP cases, which lead.
+// The data that the evaluator reads, if it changed. GP cases come first; the value is their size.
 Reply tables(bool even_unchanged) {
   std::vector<float> cases;
   if (program().count_cases) program().count_cases(&cases);
   std::string bytes(reinterpret_cast<char*>(cases.data()), cases.size() * sizeof(float));
   for (Global it : program().read_by_evaluator) bytes.append((char*)it.address, it.size);
   if (bytes == sent_tables && !even_unchanged) return {};
-  return answer(sent_tables = std::move(bytes), cases.size() * sizeof(float));
+  return reply_with(sent_tables = std::move(bytes), cases.size() * sizeof(float));
 }
 
-void keep(IndividualImpl* individual, Archive& archive) {
+void serialize(IndividualImpl* individual, Archive& archive) {
   archive.bytes(&head(individual).fitness, sizeof(float));
-  program().keep(individual, archive);
+  program().serialize(individual, archive);
 }
 
-// Saves what `visit` keeps, or with `is_reading` restores it. A negative value means damage.
+// Saves what `visit` serializes, or with `is_reading` restores it. A negative value means bad data.
 Reply archive(bool is_reading, std::size_t size, std::function<void(Archive&)> visit) {
-  Archive archive{is_reading, cargo(size), cargo(size) + size};
+  Archive archive{is_reading, shared_buffer(size), shared_buffer(size) + size};
   try {
     visit(archive);
-  } catch (Archive::Damaged) {
+  } catch (Archive::Corrupt) {
     return {-1};
   }
-  return is_reading ? Reply{-(archive.at != archive.end)} : answer(archive.written);
+  return is_reading ? Reply{-(archive.at != archive.end)} : reply_with(archive.written);
 }
 
 // Other globals may hold addresses, which mean nothing to another process.
@@ -315,38 +316,38 @@ void flush_output() {
 }
 
 void hook(Section section, bool is_silent) {
-  static int nowhere = open("/dev/null", O_WRONLY), output = dup(STDOUT_FILENO);
-  if (is_silent) dup2(nowhere, STDOUT_FILENO);
+  static int dev_null = open("/dev/null", O_WRONLY), output = dup(STDOUT_FILENO);
+  if (is_silent) dup2(dev_null, STDOUT_FILENO);
   enter(section, 0);
   program().hook(section, argument_count, arguments);
   if (is_silent) flush_output(), dup2(output, STDOUT_FILENO);
 }
 
-// They become the children, or with `are_starts` take as many of their places as they can.
-void load(Archive& archive, bool are_starts, bool from_last) {
+// The loaded individuals become the children, or with `is_initial` replace as many as they can.
+void load(Archive& archive, bool is_initial, bool from_last) {
   Individuals &children = groups[CHILDREN], &loaded = groups[COPIES];
   clear(loaded);
   while (archive.at != archive.end) {
-    keep(loaded.emplace_back(program().make(nullptr)), archive);
-    head(loaded.back()).valid = !are_starts;
+    serialize(loaded.emplace_back(program().make(nullptr)), archive);
+    head(loaded.back()).valid = !is_initial;
   }
   if (from_last) std::reverse(loaded.begin(), loaded.end());
-  auto places = std::min(children.size(), loaded.size());
-  if (are_starts) std::swap_ranges(children.begin(), children.begin() + places, loaded.begin());
+  auto count = std::min(children.size(), loaded.size());
+  if (is_initial) std::swap_ranges(children.begin(), children.begin() + count, loaded.begin());
   else children.swap(loaded);
   clear(loaded);
 }
 
-Reply obey(Request request) {
-  auto [order, first, second, size] = request;
+Reply handle(Request request) {
+  auto [command, first, second, size] = request;
   Individuals& parents = groups[PARENTS];
-  const char* data = cargo(size);
-  switch (order) {
+  const char* data = shared_buffer(size);
+  switch (command) {
     case FLAGS:
       flags.assign(data, size);
       population.parentPopulationSize = first, population.offspringPopulationSize = second;
       std::srand(control->seed);
-      std::memcpy(cargo(2 * sizeof(Word)), &program().sizes, 2 * sizeof(Word));
+      std::memcpy(shared_buffer(2 * sizeof(Word)), &program().sizes, 2 * sizeof(Word));
       return {0, 2 * sizeof(Word)};
     case HOOK: return hook(Section(first), second), Reply{};
     case BREED: return breed(first, second, size), Reply{};
@@ -354,19 +355,19 @@ Reply obey(Request request) {
     case ADOPT: return adopt(first, data), Reply{};
     case SURVIVE: return survive(first, second, (const long long*)data, size / 8), Reply{};
     case EVALUATE:
-      if (!gather(Group(first), second)) evaluate(Group(first));
-      return {(long long)waiting.size()};
+      if (!collect_pending(Group(first), second)) evaluate(Group(first));
+      return {(long long)pending.size()};
     case PACK: return pack(Group(first), second);
     case UNPACK: return unpack(data, size), Reply{};
     case TABLES: return tables(first);
     case FITNESS: {
-      auto* values = reinterpret_cast<float*>(cargo(groups[first].size() * sizeof(float)));
+      auto* values = reinterpret_cast<float*>(shared_buffer(groups[first].size() * sizeof(float)));
       for (auto* each : groups[first]) *values++ = head(each).fitness;
       return {0, (long long)(groups[first].size() * sizeof(float))};
     }
     case SAVE:
       return archive(false, 0, [&, first = first, last = second](Archive& archive) {
-        for (auto k = first; k < last; k++) keep(parents[k], archive);
+        for (auto k = first; k < last; k++) serialize(parents[k], archive);
       });
     case LOAD:
       return archive(true, size, [&](Archive& it) { load(it, request.first, request.second); });
@@ -387,13 +388,13 @@ Reply obey(Request request) {
       enter(DISPLAY, 0);
       program().print(parents[first], text);
       std::cout.rdbuf(terminal);
-      return answer(text.str());
+      return reply_with(text.str());
     }
     case ROWS: {
-      auto* rows = reinterpret_cast<int*>(cargo(parents.size() * first * sizeof(int)));
-      int room = first;
-      EACH(parents.size(), true, { program().write_row(parents[k], rows + k * room, room); })
-      return {0, (long long)(parents.size() * room * sizeof(int))};
+      auto* rows = reinterpret_cast<int*>(shared_buffer(parents.size() * first * sizeof(int)));
+      int width = first;
+      FOR_EACH(parents.size(), true, { program().write_row(parents[k], rows + k * width, width); })
+      return {0, (long long)(parents.size() * width * sizeof(int))};
     }
   }
   std::exit(0);
@@ -407,8 +408,8 @@ bool receive(Request& request) {
 
 void* serve(void*) {
   for (Request request; receive(request);) {
-    Reply reply = obey(request);
-    show_population();
+    Reply reply = handle(request);
+    publish_population();
     control->section = NONE;
     flush_output();
     if (write(channel, &reply, sizeof reply) != sizeof reply) break;

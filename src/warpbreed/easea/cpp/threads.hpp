@@ -4,7 +4,7 @@ namespace wb_ {
 namespace {
 
 constexpr std::size_t STACK_BYTES = 256 << 20;  // programs keep large arrays there
-constexpr double WORTH_THREADS = 300e-6;        // seconds
+constexpr double MIN_WORK = 300e-6;             // seconds; less does not pay for a thread
 
 using Body = std::function<void(std::size_t)>;
 
@@ -24,9 +24,9 @@ bool start_thread(pthread_t& thread, void* (*work)(void*), void* argument, void*
   return has_started;
 }
 
-// `cost` is the seconds of a step, or 0 if unknown. Light loops spare the threads.
-std::size_t threads_worth(std::size_t count, int most, double cost) {
-  return std::min({double(most), double(count), cost ? 1 + count * cost / WORTH_THREADS : most});
+// `cost` is the seconds of a step, or 0 if unknown. Light loops use fewer threads.
+std::size_t useful_threads(std::size_t count, int limit, double cost) {
+  return std::min({double(limit), double(count), cost ? 1 + count * cost / MIN_WORK : limit});
 }
 
 std::size_t chunk_of(std::size_t count, std::size_t threads) { return 1 + count / (64 * threads); }
@@ -45,18 +45,18 @@ struct Loop {
   }
 };
 
-// It updates `cost`.
-void each(std::size_t count, int threads, double& cost, const Body& step) {
-  std::size_t wanted = threads_worth(count, threads, cost);
+// Runs each step once, on as many of `threads` as pay off, and updates `cost`.
+void parallel_for(std::size_t count, int threads, double& cost, const Body& step) {
+  std::size_t wanted = useful_threads(count, threads, cost);
   Loop loop{count, chunk_of(count, threads), step};
-  std::vector<pthread_t> helpers;
+  std::vector<pthread_t> started_threads;
   auto help = [](void* shared) { return (void*)static_cast<Loop*>(shared)->work(); };
-  for (pthread_t thread; helpers.size() + 1 < wanted && start_thread(thread, help, &loop);)
-    helpers.push_back(thread);
+  for (pthread_t thread; started_threads.size() + 1 < wanted && start_thread(thread, help, &loop);)
+    started_threads.push_back(thread);
   double started = seconds();
   std::size_t done = loop.work();
   if (count) cost = (seconds() - started + 1e-9) / std::max<std::size_t>(done, 1);
-  for (pthread_t thread : helpers) pthread_join(thread, nullptr);
+  for (pthread_t thread : started_threads) pthread_join(thread, nullptr);
 }
 
 }  // namespace

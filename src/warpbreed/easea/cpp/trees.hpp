@@ -35,17 +35,17 @@ inline int arity(const GPNode* node) {
 }
 
 inline void list_steps(const GPNode* node, std::vector<Step>& steps, int depth = 1) {
-  if (depth >= DEEPEST_TREE) fail("A tree is more than 63 levels deep. Keep them shallower.");
+  if (depth >= TREE_DEPTH_LIMIT) fail("A tree is more than 63 levels deep. Keep them shallower.");
   for (int k = 0; k < arity(node); k++) list_steps(node->children[k], steps, depth + 1);
   steps.push_back({node->opCode, node->erc_value});
 }
 
 // spaces/trees/nodes.py describes the bits.
-inline int write_row(const GPNode* node, int* row, int room) {
-  if (room < 1) fail("A tree has outgrown `max tree depth` or 511 nodes. Keep them smaller.");
+inline int write_row(const GPNode* node, int* row, int capacity) {
+  if (capacity < 1) fail("A tree has outgrown `max tree depth` or 511 nodes. Keep them smaller.");
   int length = 1;
   for (int k = 0; k < arity(node); k++)
-    length += write_row(node->children[k], row + length, room - length);
+    length += write_row(node->children[k], row + length, capacity - length);
   float constant = std::isfinite(node->erc_value) ? node->erc_value : 0;
   if (length > 1) *row = 511u << 23 | node->opCode << 16 | arity(node) << 14 | length;
   else if (node->opCode == wb_CONSTANT) memcpy(row, &constant, sizeof constant);
@@ -68,8 +68,8 @@ inline GPNode* read_row(const int*& row) {
 }
 
 inline GPNode* bred_tree() {
-  if (!own.prepared) fail("Only the initialiser, crossover and mutator breed trees. Move the call.");
-  auto* row = reinterpret_cast<const int*>(own.prepared);
+  auto* row = reinterpret_cast<const int*>(thread_state.prepared);
+  if (!row) fail("Only the initialiser, crossover and mutator breed trees. Move the call.");
   return read_row(row);
 }
 

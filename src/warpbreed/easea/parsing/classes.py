@@ -1,4 +1,4 @@
-"""Reads the genome's classes."""
+"""Parses the `User classes` section: the genome's class and those that it uses."""
 
 import re
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 from warpbreed.easea.parsing.sections import NAME, SourceText
 
 GENOME, TREE_NODE = "GenomeClass", "GPNode"
-_MOST_FIELDS = 2000
+_MAX_FIELDS = 2000
 _CLASS = re.compile(rf"\s*+(?P<name>{NAME})\s*+\{{(?P<body>[^{{}}]*+)\}}\s*+;?")
 _TYPE = re.compile(
     rf"\s*+(?P<static>static\s++)?(?P<type>(?:(?:un)?signed\s+|long\s+|short\s+)*"
@@ -18,15 +18,19 @@ _DECLARATOR = re.compile(
 
 
 class EzField(NamedTuple):
+    """One field of a class in a `.ez` file."""
+
     type: str
     name: str
     is_pointer: bool
-    sizes: str  # in their brackets
+    sizes: str  # array bounds as written, such as `[3][N]`
     is_static: bool
     line: int
 
 
 class EzClass(NamedTuple):
+    """One class of a `.ez` file's `User classes` section."""
+
     name: str
     fields: list[EzField]
     line: int
@@ -37,35 +41,35 @@ class EzClass(NamedTuple):
 
 
 def read_classes(section: SourceText) -> list[EzClass]:
-    """The genome comes last."""
-    code, at, classes = section.blanked().rstrip(), 0, dict[str, EzClass]()
-    if code.count(";") + code.count(",") + code.count("{") > _MOST_FIELDS:
-        raise section.error(f"the classes have over {_MOST_FIELDS:,} fields. Use arrays.")
-    while at < len(code):
-        if not (found := _CLASS.match(code, at)):
+    """Return the section's classes, with the genome last."""
+    code, pos, classes = section.blanked().rstrip(), 0, dict[str, EzClass]()
+    if code.count(";") + code.count(",") + code.count("{") > _MAX_FIELDS:
+        raise section.error(f"the classes have over {_MAX_FIELDS:,} fields. Use arrays.")
+    while pos < len(code):
+        if not (found := _CLASS.match(code, pos)):
             raise section.error(
                 "expected a class, such as `GenomeClass { float x[10]; }`, without the word "
                 "`class` and without methods.",
-                _first_mark(code, at),
+                _skip_space(code, pos),
             )
         if found["name"] in classes:
             raise section.error(f"{found['name']} is here twice. Rename one.", found.start("name"))
         body = SourceText(section.file, section.line_at(found.start("body")), found["body"])
-        line, at = section.line_at(found.start("name")), found.end()
-        classes[found["name"]] = EzClass(found["name"], _fields(body), line)
+        line, pos = section.line_at(found.start("name")), found.end()
+        classes[found["name"]] = EzClass(found["name"], _read_fields(body), line)
     if GENOME not in classes:
         raise section.error("there is no GenomeClass. Add one: `GenomeClass { float x[10]; }`.")
     return sorted(classes.values(), key=lambda each: each.name == GENOME)
 
 
-def _fields(body: SourceText) -> list[EzField]:
+def _read_fields(body: SourceText) -> list[EzField]:
     fields, end = [], -1
     *statements, rest = body.code.split(";")
     for statement in statements:
         start, end = end + 1, end + 1 + len(statement)
         if not statement.strip():
             continue
-        first, kind = _first_mark(body.code, start), _TYPE.match(statement)
+        first, kind = _skip_space(body.code, start), _TYPE.match(statement)
         parts = statement[kind.end() :].split(",") if kind else [""]
         for part in parts:
             if not (kind and (found := _DECLARATOR.fullmatch(part))):
@@ -78,9 +82,9 @@ def _fields(body: SourceText) -> list[EzField]:
             sizes = " ".join(found["sizes"].split())
             fields.append(EzField(*written, sizes, bool(kind["static"]), body.line_at(first)))
     if rest.strip():
-        raise body.error("this field lacks its `;`. Add it.", _first_mark(body.code, end + 1))
+        raise body.error("this field lacks its `;`. Add it.", _skip_space(body.code, end + 1))
     return fields
 
 
-def _first_mark(code: str, start: int) -> int:
+def _skip_space(code: str, start: int) -> int:
     return len(code) - len(code[start:].lstrip())

@@ -1,4 +1,4 @@
-"""A whole `.ez` file, read and checked."""
+"""Reads and checks a whole `.ez` file."""
 
 import re
 from collections.abc import Callable
@@ -19,12 +19,14 @@ _UNUSED = {
 
 
 class EzFile(NamedTuple):
+    """A parsed `.ez` file: its sections, classes, GP opcodes and parameters."""
+
     file: str
     sections: dict[str, SourceText]
     classes: list[EzClass]
     opcodes: list[Opcode]  # none unless it evolves trees
     parameters: Parameters
-    folder: str  # in full, as a worker has another current one
+    folder: str  # absolute, since a worker has another working directory
 
     def section(self, name: str) -> SourceText:
         return self.sections.get(name, SourceText(self.file, 1, ""))
@@ -41,7 +43,7 @@ class EzFile(NamedTuple):
 
     @property
     def evaluator(self) -> str:
-        """The section that a crash while scoring is put down to."""
+        """The section to blame for a crash during evaluation."""
         return "evaluator for each fc" if self.opcodes else "evaluator"
 
     @property
@@ -51,20 +53,20 @@ class EzFile(NamedTuple):
 
     @property
     def vector(self) -> EzField | None:
-        """What CMA-ES would search."""
+        """The array that CMA-ES would search: the genome's first, if it holds floats."""
         first = next((each for each in self.genome.instance_fields if each.sizes), None)
         return first if first and first.type in ("float", "double") else None
 
     @property
     def looks_like_cmaes(self) -> bool:
-        """Such a file has no operators that would change a genome."""
+        """Whether there is a vector, and no operator that would change the genome."""
         vector, operators = self.vector, ("initialiser", "crossover", "mutator")
         names = f"(?:Genome|child|this|{vector and vector.name})"
         return bool(vector) and not any(self.section(each).mentions(names) for each in operators)
 
 
-def read_ez_file(whole: SourceText, note: Callable[[str], None]) -> EzFile:
-    sections = read_sections(whole, note)
+def read_ez_file(source: SourceText, note: Callable[[str], None]) -> EzFile:
+    sections = read_sections(source, note)
     for section in sections.values():
         if found := _TEMPLATES.search(section.blanked()):
             raise section.error(
@@ -74,40 +76,39 @@ def read_ez_file(whole: SourceText, note: Callable[[str], None]) -> EzFile:
                 found.start(),
             )
     if not sections:
-        raise whole.error(
+        raise source.error(
             "there is no section, such as `\\User classes:`. Name a .ez file, saved as UTF-8 or "
             "Latin-1."
         )
 
     def require(*names: str) -> None:
         for name in (name for name in names if name not in sections):
-            raise whole.error(
+            raise source.error(
                 f"the file ends without a section `{section_title(name)}:`. Add it.",
-                len(whole.code.rstrip()),
+                len(source.code.rstrip()),
             )
 
     require("classes", "parameters")
     classes, parameters = read_classes(sections["classes"]), sections["parameters"]
-    folder = str(Path(whole.file).absolute().parent)
-    program = EzFile(whole.file, sections, classes, [], read_parameters(parameters, note), folder)
+    folder = str(Path(source.file).absolute().parent)
+    program = EzFile(source.file, sections, classes, [], read_parameters(parameters, note), folder)
     if program.tree and "operators" in sections:
         require("evaluator for each fc", "evaluator accumulator")
         program = program._replace(opcodes=read_opcodes(sections["operators"]))
     else:
         require("operators" if program.tree else "evaluator")
     require("crossover", "mutator")
-    _warn(program, note)
+    _warn_of_pitfalls(program, note)
     return program
 
 
-def _warn(program: EzFile, note: Callable[[str], None]) -> None:
+def _warn_of_pitfalls(program: EzFile, note: Callable[[str], None]) -> None:
     for name in filter(program.has, _UNUSED):
         note(f"{program.section(name).location()}: {_UNUSED[name]}")
     evaluator = program.section("evaluator accumulator" if program.opcodes else "evaluator")
     if not evaluator.mentions("return"):
-        note(
-            f"{evaluator.location()}: the evaluator has no `return`. End it with one for the fitness."
-        )
+        where = evaluator.location()
+        note(f"{where}: the evaluator has no `return`. End it with one for the fitness.")
     for section in program.sections.values():
         if found := re.search(r"\btossCoin\s*\(\s*(\d{1,3})\s*\)", section.blanked()):
             note(

@@ -12,7 +12,7 @@ from warpbreed.easea.parsing.sections import SourceText, format_location
 from warpbreed.errors import InputError
 
 _NUMBER = r"(?:\d{1,20}(?:\.\d{0,40})?|\.\d{1,40})(?:[eE][-+]?\d{1,2})?"
-_TRUTHS = {"true": True, "1": True, "false": False, "0": False}
+_BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 _GOALS = {"minimise": False, "minimize": False, "maximise": True, "maximize": True}
 _OPERATORS = "Tournament", "Deterministic", "Random", "Roulette"
 SELECTORS = {
@@ -24,6 +24,8 @@ SELECTORS = {
 
 
 class CountOrFraction(NamedTuple):
+    """A size, given as a count or as a fraction of some group."""
+
     number: float
     is_fraction: bool
 
@@ -32,6 +34,8 @@ class CountOrFraction(NamedTuple):
 
 
 class ParameterValue(NamedTuple):
+    """A parameter's parsed value, with where and how it was written."""
+
     value: Any
     location: str  # for messages
     text: str = ""
@@ -46,7 +50,7 @@ def _number(text: str) -> float:
     return float(text)
 
 
-def _whole(text: str) -> int:
+def _integer(text: str) -> int:
     if re.fullmatch("[0-9]{1,18}", text):
         return int(text)
     if not (re.fullmatch(_NUMBER, text) and float(text).is_integer() and float(text) < 1e18):
@@ -73,7 +77,7 @@ def _count(text: str) -> CountOrFraction:
     return _size(text, one_is_all=False)
 
 
-def _word(meanings: dict[str, Any]) -> Callable[[str], Any]:
+def _choice(meanings: dict[str, Any]) -> Callable[[str], Any]:
     def read(text: str) -> Any:
         if text.lower() not in meanings:
             raise ValueError(" or ".join(word for word in meanings if not word.isdigit()))
@@ -88,60 +92,60 @@ def _operator(text: str) -> str:
     return text
 
 
-_truth = _word(_TRUTHS)
+_boolean = _choice(_BOOLEANS)
 # The key in a `.ez` file, the flag, and how the value is read. Flags in brackets do not exist.
 _TABLE: list[tuple[str, str, Callable[[str], Any]]] = [
-    ("Number of generations", "nbGen", _whole),
+    ("Number of generations", "nbGen", _integer),
     ("Time limit", "timeLimit", _number),
-    ("Population size", "popSize", _whole),
-    ("Population", "popSize", _whole),
+    ("Population size", "popSize", _integer),
+    ("Population", "popSize", _integer),
     ("Offspring size", "nbOffspring", _size),
     ("Mutation probability", "(mutation)", _probability),
     ("Crossover probability", "(crossover)", _probability),
-    *((key, "(maximises)", _word(_GOALS)) for key in ("Evaluator goal", "Goal", "goal")),
+    *((key, "(maximises)", _choice(_GOALS)) for key in ("Evaluator goal", "Goal", "goal")),
     *((key, f"{name}Operator", _operator) for key, name in SELECTORS.items()),
     *(("", f"{name}Pressure", _number) for name in SELECTORS.values()),
     ("Surviving parents", "survivingParents", _size),
     ("Surviving offspring", "survivingOffspring", _size),
     ("Elite", "elite", _count),
-    ("Elitism", "eliteType", _word({"strong": True, "weak": False} | {"1": True, "0": False})),
-    ("Print stats", "printStats", _truth),
-    ("Plot stats", "plotStats", _truth),
-    ("Generate csv stats file", "generateCSVFile", _truth),
-    ("Generate gnuplot script", "generatePlotScript", _truth),
-    ("Generate R script", "generateRScript", _truth),
-    ("Save population", "savePopulation", _truth),
-    ("Start from file", "startFromFile", _truth),
-    ("Remote island model", "remoteIslandModel", _truth),
+    ("Elitism", "eliteType", _choice({"strong": True, "weak": False} | {"1": True, "0": False})),
+    ("Print stats", "printStats", _boolean),
+    ("Plot stats", "plotStats", _boolean),
+    ("Generate csv stats file", "generateCSVFile", _boolean),
+    ("Generate gnuplot script", "generatePlotScript", _boolean),
+    ("Generate R script", "generateRScript", _boolean),
+    ("Save population", "savePopulation", _boolean),
+    ("Start from file", "startFromFile", _boolean),
+    ("Remote island model", "remoteIslandModel", _boolean),
     ("IP file", "ipFile", str),
-    ("Server port", "serverPort", _whole),
+    ("Server port", "serverPort", _integer),
     ("Migration probability", "migrationProbability", _probability),
-    ("Archive size", "(archive)", _whole),
-    ("Number of optimisation iterations", "optimiseIterations", _whole),
-    ("Number of optimization iterations", "optimiseIterations", _whole),
-    ("Baldwinism", "baldwinism", _truth),
-    ("min init tree depth", "(least first depth)", _whole),
-    ("max init tree depth", "(most first depth)", _whole),
-    ("max tree depth", "(most depth)", _whole),
-    ("size of prog buffer", "(buffer)", _whole),
-    ("nb of GPUs", "(GPUs)", _whole),
-    ("nb of fitness cases", "(cases)", _whole),
-    *(("", name, _whole) for name in ("seed", "nbCPUThreads", "fstgpu", "lstgpu")),
+    ("Archive size", "(archive)", _integer),
+    ("Number of optimisation iterations", "optimiseIterations", _integer),
+    ("Number of optimization iterations", "optimiseIterations", _integer),
+    ("Baldwinism", "baldwinism", _boolean),
+    ("min init tree depth", "(least first depth)", _integer),
+    ("max init tree depth", "(most first depth)", _integer),
+    ("max tree depth", "(most depth)", _integer),
+    ("size of prog buffer", "(buffer)", _integer),
+    ("nb of GPUs", "(GPUs)", _integer),
+    ("nb of fitness cases", "(cases)", _integer),
+    *(("", name, _integer) for name in ("seed", "nbCPUThreads", "fstgpu", "lstgpu")),
     *(("", name, str) for name in ("inputFile", "outputFile", "u1", "u2", "u3", "u4", "u5")),
-    *(("", f"print{name}Population", _truth) for name in ("Initial", "Final")),
-    *(("", name, _truth) for name in ("noLogFile", "alwaysEvaluate", "silentNetwork")),
-    ("", "reevaluateImmigrants", _truth),
-    *(("", name, _truth) for name in ("cuda", "gp", "cuda_gp", "cmaes", "memetic")),
+    *(("", f"print{name}Population", _boolean) for name in ("Initial", "Final")),
+    *(("", name, _boolean) for name in ("noLogFile", "alwaysEvaluate", "silentNetwork")),
+    ("", "reevaluateImmigrants", _boolean),
+    *(("", name, _boolean) for name in ("cuda", "gp", "cuda_gp", "cmaes", "memetic")),
 ]
 _KEYS = {key: (name, read) for key, name, read in _TABLE if key}
 _FLAGS = {name: read for _, name, read in _TABLE if name[0] != "("} | {"nbOffspring": _count}
-_OTHER_NAMES = {"s": "seed", "p": "popSize", "g": "nbGen", "t": "nbCPUThreads"} | {
+_ALIASES = {"s": "seed", "p": "popSize", "g": "nbGen", "t": "nbCPUThreads"} | {
     "population": "popSize",
     "generations": "nbGen",
     "time": "timeLimit",
     "jobs": "nbCPUThreads",
 }
-# What a written 0 gives, where that is not what it says.
+# What EASEA takes a written 0 to mean, where that is not 0.
 _ZERO_MEANS = {
     "nbOffspring": "100%",
     "(mutation)": "0.5",
@@ -151,7 +155,7 @@ _ZERO_MEANS = {
     "elite": "1. For no elite, pass --elite=0",
     "migrationProbability": "0.1",
 }
-# Several may share a line, and a value may be on the next.
+# Several entries may share a line, and a value may be on the next line.
 _ENTRY = re.compile(
     rf"(?P<key>[^:\n]{{1,60}}+):\s*+(?P<value>{_NUMBER}[ \t]*+%|[^\s;]*+)"
     rf"(?:[ \t]++(?P<argument>{_NUMBER}))?(?![^\s;])[\s;]*+"
@@ -160,17 +164,17 @@ _ENTRY = re.compile(
 
 def read_parameters(section: SourceText, note: Callable[[str], None]) -> Parameters:
     code, given, line = section.blanked(keep_literals=True), Parameters(), section.line
-    at, counted = len(code) - len(code.lstrip()), 0
-    while at < len(code):
-        line, counted = line + code.count("\n", counted, at), at
+    pos, counted = len(code) - len(code.lstrip()), 0
+    while pos < len(code):
+        line, counted = line + code.count("\n", counted, pos), pos
         where = format_location(section.file, line)
-        if not (found := _ENTRY.match(code, at)):
+        if not (found := _ENTRY.match(code, pos)):
             raise InputError(f"{where}: expected a parameter, such as `Population size: 100`.")
-        key, at = " ".join(found["key"].split()), found.end()
+        key, pos = " ".join(found["key"].split()), found.end()
         if key not in _KEYS:
             raise InputError(f"{where}: unknown parameter `{key}`. {_hint(key, _KEYS)}")
         name, read = _KEYS[key]
-        given[name] = entry = _read(read, found["value"], key, where)
+        given[name] = entry = _parse_value(read, found["value"], key, where)
         if key in SELECTORS:
             pressure = found["argument"] or "2"
             given[f"{SELECTORS[key]}Pressure"] = ParameterValue(float(pressure), where, pressure)
@@ -185,53 +189,53 @@ def read_parameters(section: SourceText, note: Callable[[str], None]) -> Paramet
     return given
 
 
-def read_prm(whole: SourceText) -> Parameters:
-    """Its values may name files, so they keep their bytes, as on a command line."""
-    given, code = Parameters(), whole.code.encode("latin-1").decode("utf-8-sig", "surrogateescape")
+def read_prm(source: SourceText) -> Parameters:
+    """Parse a `.prm` file. Values may name files, so they keep their bytes, as in a shell."""
+    given, code = Parameters(), source.code.encode("latin-1").decode("utf-8-sig", "surrogateescape")
     for line, text in enumerate(code.split("\n"), 1):
-        where = format_location(whole.file, line)
+        where = format_location(source.file, line)
         if text := text.partition("#")[0].strip():
             if not (found := re.fullmatch(r"(--?\w++)\s*+=?\s*+(.*)", text)):
                 raise InputError(f"{where}: expected a flag, such as --popSize=100.")
-            if found[2] or _FLAGS[_flag(found[1], where)] is _truth:
+            if found[2] or _FLAGS[_flag_name(found[1], where)] is _boolean:
                 given |= read_flags([f"{found[1]}={found[2] or 1}"], where)[0]
     return given
 
 
 def read_flags(words: Sequence[str], source: str = "") -> tuple[Parameters, list[str]]:
-    """Also return the words that are neither flags nor their values."""
-    given, others, left = Parameters(), [], list(reversed(words))
-    while left:
-        if not re.match("--?[A-Za-z]", word := left.pop()):
+    """Return the flags' values, and the words that are neither flags nor values."""
+    given, others, pending = Parameters(), [], list(reversed(words))
+    while pending:
+        if not re.match("--?[A-Za-z]", word := pending.pop()):
             others.append(word)
             continue
         flag, equals, value = word.partition("=")
         if re.fullmatch(r"-[spgt]\d+", word):
             flag, equals, value = word[:2], "=", word[2:]
-        name, where = _flag(flag, source), source or flag
-        if not equals and _FLAGS[name] is _truth:
-            value = left.pop() if left and left[-1].lower() in _TRUTHS else "1"
+        name, where = _flag_name(flag, source), source or flag
+        if not equals and _FLAGS[name] is _boolean:
+            value = pending.pop() if pending and pending[-1].lower() in _BOOLEANS else "1"
         elif not equals:
-            if not left:
+            if not pending:
                 raise InputError(f"{flag} lacks its value. Write {flag}=VALUE.")
-            value = left.pop()
-        given[name] = _read(_FLAGS[name], value, flag, source)._replace(location=where)
+            value = pending.pop()
+        given[name] = _parse_value(_FLAGS[name], value, flag, source)._replace(location=where)
     return given, others
 
 
-def _flag(flag: str, where: str) -> str:
-    name = _OTHER_NAMES.get(flag.lstrip("-"), flag.lstrip("-"))
+def _flag_name(flag: str, where: str) -> str:
+    name = _ALIASES.get(flag.lstrip("-"), flag.lstrip("-"))
     if name not in _FLAGS:
         hint = _hint(flag, [f"--{each}" for each in _FLAGS])
         raise InputError(f"{where}{': unknown' if where else 'Unknown'} flag `{flag:.60}`. {hint}")
     return name
 
 
-def _read(read: Callable[[str], Any], text: str, name: str, where: str) -> ParameterValue:
+def _parse_value(read: Callable[[str], Any], text: str, name: str, where: str) -> ParameterValue:
     try:
         return ParameterValue(read(text), where, text)
-    except ValueError as wanted:
-        message = f"{name} must be {wanted}, but it is `{text:.40}`."
+    except ValueError as expected:
+        message = f"{name} must be {expected}, but it is `{text:.40}`."
         raise InputError(f"{where}: {message}" if where else message) from None
 
 

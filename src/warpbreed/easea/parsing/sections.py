@@ -1,8 +1,6 @@
-"""Pieces of a `.ez` file, which know their lines.
+"""Splits a `.ez` file into sections, under any of their spellings, and tracks line numbers.
 
-The file is read as Latin-1, so that its bytes reach the compiler as they are.
-
-Finds the sections of a `.ez` file, in all their spellings.
+The file is read as Latin-1, so that its bytes reach the compiler unchanged.
 """
 
 import re
@@ -20,6 +18,8 @@ _COMMENT_OR_LITERAL = re.compile(f"{COMMENT}|{LITERAL}")
 
 
 class SourceText(NamedTuple):
+    """A piece of a source file that knows its position, for error messages."""
+
     file: str
     line: int  # of its first character
     code: str
@@ -48,7 +48,7 @@ class SourceText(NamedTuple):
         return InputError(f"{self.location(offset)}: {message}")
 
     def blanked(self, keep_literals: bool = False) -> str:
-        """With blanks for comments and literals, so that all else stays in its place."""
+        """The code with comments and literals replaced by spaces, so that offsets still hold."""
 
         def blank(found: re.Match[str]) -> str:
             is_kept = keep_literals and found[0][0] != "/"
@@ -122,46 +122,48 @@ _INSIDE_PLAIN = re.compile(rf"{_HEADING}|(?P<end>\\end\b)")
 
 
 def section_title(name: str) -> str:
+    """A section's heading as EASEA's manual spells it, for messages."""
     return "\\" + TITLES.get(name, f"GenomeClass::{name}")
 
 
-def read_sections(whole: SourceText, note: Callable[[str], None]) -> dict[str, SourceText]:
+def read_sections(source: SourceText, note: Callable[[str], None]) -> dict[str, SourceText]:
     sections: dict[str, SourceText] = {}
-    code, at, last_closing = whole.code, 0, whole.code.rfind("*/")
-    rest, known_to = whole, 0  # so that lines are counted only once
-    while found := _OUTSIDE.search(code, at):
-        at = found.end()
-        if found[0] == "/*" and at <= last_closing:
-            at = code.index("*/", at) + 2
+    code, pos, last_closing = source.code, 0, source.code.rfind("*/")
+    heading, counted_to = source, 0  # so that lines are counted only once
+    while found := _OUTSIDE.search(code, pos):
+        pos = found.end()
+        if found[0] == "/*" and pos <= last_closing:
+            pos = code.index("*/", pos) + 2
         if found["title"] is None:
             continue
-        line = rest.line + code.count("\n", known_to, at)
-        rest, known_to = SourceText(whole.file, line, ""), at
-        if (name := _name(found["title"])) is None:
-            if not code[code.rfind("\n", max(0, at - 200), at) + 1 : found.start()].strip():
-                note(f"{rest.location()}: {found[0]} is not a section, so it is ignored.")
+        line = heading.line + code.count("\n", counted_to, pos)
+        heading, counted_to = SourceText(source.file, line, ""), pos
+        if (name := _section_name(found["title"])) is None:
+            if not code[code.rfind("\n", max(0, pos - 200), pos) + 1 : found.start()].strip():
+                note(f"{heading.location()}: {found[0]} is not a section, so it is ignored.")
             continue
-        end = _end_of(code, at, name not in _NOT_CPP)
+        end = _find_end(code, pos, name not in _NOT_CPP)
         if end is None or end["end"] is None:
-            where = "" if end is None else f" before line {whole.line_at(end.start())}"
-            cure = "Add it" if end else "Add it, or close a /* comment that hides it"
-            raise rest.error(f"the section {found[0][:-1].strip()} has no \\end{where}. {cure}.")
-        section, at = SourceText(whole.file, line, code[at : end.start()]), end.end()
-        if sections.setdefault(name, section) is not section and not section.is_empty:
-            note(
-                f"{section.location()}: this section repeats line {sections[name].line}, which wins."
+            where = "" if end is None else f" before line {source.line_at(end.start())}"
+            advice = "Add it" if end else "Add it, or close a /* comment that hides it"
+            raise heading.error(
+                f"the section {found[0][:-1].strip()} has no \\end{where}. {advice}."
             )
+        section, pos = SourceText(source.file, line, code[pos : end.start()]), end.end()
+        if sections.setdefault(name, section) is not section and not section.is_empty:
+            first = sections[name].line
+            note(f"{section.location()}: this section repeats line {first}, which wins.")
     return sections
 
 
-def _name(title: str) -> str | None:
+def _section_name(title: str) -> str | None:
     words = " ".join(title.split())
     return next((name for name, forms in _SPELLINGS.items() if re.fullmatch(forms, words)), None)
 
 
-def _end_of(code: str, start: int, is_cpp: bool) -> re.Match[str] | None:
-    """Its `\\end`, or the heading that comes too soon."""
+def _find_end(code: str, start: int, is_cpp: bool) -> re.Match[str] | None:
+    """Find the section's `\\end`, or a heading that comes before it."""
     for found in (_INSIDE if is_cpp else _INSIDE_PLAIN).finditer(code, start):
-        if found["end"] or (found["title"] and _name(found["title"])):
+        if found["end"] or (found["title"] and _section_name(found["title"])):
             return found
     return None
