@@ -6,11 +6,11 @@ import numpy as np
 import warpbreed as wb
 
 # Each input has triangular fuzzy sets, which peak at these values and overlap their neighbours.
-PLACES = {"far left": -30, "left": -8, "centre": 0, "right": 8, "far right": 30}  # m from the dock
+POSITIONS = {"far left": -30, "left": -8, "centre": 0, "right": 8, "far right": 30}  # m off centre
 HEADINGS = np.array([-180, -90, -30, 0, 30, 90, 180])  # degrees clockwise from facing the dock
-PLACE_PEAKS = np.array(list(PLACES.values()))
+POSITION_PEAKS = np.array(list(POSITIONS.values()))
 STEERING = [-35, -15, -5, 0, 5, 15, 35]  # degrees: what a rule can conclude
-WHEELBASE, STRIDE, MOST_STRIDES = 4.0, 1.0, 120  # m, m
+WHEELBASE, STRIDE, MAX_STRIDES = 4.0, 1.0, 120  # m, m
 
 
 def memberships(value, peaks):
@@ -22,10 +22,10 @@ def memberships(value, peaks):
 
 def advance(x, y, heading, rules):
     """Four rules fire, each as far as both its conditions hold. Their weighted mean steers."""
-    row, of_places = memberships(x, PLACE_PEAKS)
+    row, of_positions = memberships(x, POSITION_PEAKS)
     column, of_headings = memberships(heading, HEADINGS)
-    conclusions = rules.reshape(len(PLACES), len(HEADINGS))[row : row + 2, column : column + 2]
-    steering = np.sum(np.outer(of_places, of_headings) * conclusions)
+    conclusions = rules.reshape(len(POSITIONS), len(HEADINGS))[row : row + 2, column : column + 2]
+    steering = np.sum(np.outer(of_positions, of_headings) * conclusions)
 
     heading += np.degrees(STRIDE / WHEELBASE * np.tan(np.radians(steering)))
     heading = (heading + 180) % 360 - 180
@@ -38,7 +38,7 @@ def cost(rules, starts):
     total = 0.0
     for x, y, heading in starts:
         strides = 0
-        while y < 0 and strides < MOST_STRIDES:
+        while y < 0 and strides < MAX_STRIDES:
             x, y, heading = advance(x, y, heading, rules)
             strides += 1
         total += np.hypot(x, min(y, 0)) + abs(heading) / 10 + strides / 50
@@ -51,7 +51,7 @@ def random_starts(count, rng):
 
 def drive(rules, start):
     path = [tuple(start)]
-    while path[-1][1] < 0 and len(path) <= MOST_STRIDES:
+    while path[-1][1] < 0 and len(path) <= MAX_STRIDES:
         path.append(advance(*path[-1], rules))
     return np.array(path)
 
@@ -63,12 +63,12 @@ def is_docked(path):
 
 def draw(rules, paths, picture):
     figure, (table, yard) = plt.subplots(1, 2, figsize=(10, 4.2), layout="constrained")
-    rules = rules.reshape(len(PLACES), len(HEADINGS))
+    rules = rules.reshape(len(POSITIONS), len(HEADINGS))
     table.imshow(rules, cmap="coolwarm", vmin=-60, vmax=60)
     for (row, column), steering in np.ndenumerate(rules):
         table.text(column, row, f"{steering}°", ha="center", va="center")
     table.set_xticks(range(len(HEADINGS)), [f"{heading}°" for heading in HEADINGS])
-    table.set_yticks(range(len(PLACES)), PLACES)
+    table.set_yticks(range(len(POSITIONS)), POSITIONS)
     table.set(title="The rules: how to steer", xlabel="heading, clockwise from facing the dock")
     for path in paths[:25]:
         colour = "teal" if is_docked(path) else "crimson"
@@ -85,7 +85,7 @@ def main(picture, starts=64, trials=500, population=300, generations=150, seed=0
     rng = np.random.default_rng(seed)
     result = wb.minimize(
         cost,
-        wb.Choice(STEERING, size=len(PLACES) * len(HEADINGS)),
+        wb.Choice(STEERING, size=len(POSITIONS) * len(HEADINGS)),
         args=(random_starts(starts, rng),),
         algorithm=wb.GA(population),
         evaluation="compiled",

@@ -6,33 +6,33 @@ import numpy as np
 import warpbreed as wb
 
 CART, POLE, HALF_LENGTH, GRAVITY = 1.0, 0.1, 0.5, 9.8  # kg, kg, m, m/s²
-STRONGEST_PUSH, TRACK_END, TIME_STEP = 20.0, 2.4, 0.02  # N, m, s
+MAX_PUSH, TRACK_END, TIME_STEP = 20.0, 2.4, 0.02  # N, m, s
 NEURONS = 5
 
 
 def advance(state, hidden, output):
     """One time step of the network and the cart. The angle is 0 when the pole is upright."""
-    place, speed, angle, spin = state
-    senses = np.array([place / 4, speed / 4, angle, spin / 4])
-    push = STRONGEST_PUSH * np.tanh(output @ np.tanh(hidden.reshape(NEURONS, 4) @ senses))
+    x, speed, angle, spin = state
+    senses = np.array([x / 4, speed / 4, angle, spin / 4])
+    push = MAX_PUSH * np.tanh(output @ np.tanh(hidden.reshape(NEURONS, 4) @ senses))
 
     sin, cos, mass = np.sin(angle), np.cos(angle), CART + POLE
     thrust = (push + POLE * HALF_LENGTH * spin**2 * sin) / mass
     turn = (GRAVITY * sin - cos * thrust) / (HALF_LENGTH * (4 / 3 - POLE * cos**2 / mass))
     speed += TIME_STEP * (thrust - POLE * HALF_LENGTH * turn * cos / mass)
     spin += TIME_STEP * turn
-    return place + TIME_STEP * speed, speed, angle + TIME_STEP * spin, spin
+    return x + TIME_STEP * speed, speed, angle + TIME_STEP * spin, spin
 
 
 def reward(hidden, output, starts, steps=250):
     """A point for each step until the pole falls or the cart leaves, less for being off centre."""
     total = 0.0
-    for place, speed, angle, spin in starts:
+    for x, speed, angle, spin in starts:
         for _ in range(steps):
-            place, speed, angle, spin = advance((place, speed, angle, spin), hidden, output)
-            if abs(angle) > np.pi / 2 or abs(place) > TRACK_END:
+            x, speed, angle, spin = advance((x, speed, angle, spin), hidden, output)
+            if abs(angle) > np.pi / 2 or abs(x) > TRACK_END:
                 break
-            total += 1 - 0.1 * abs(place) - 0.2 * abs(angle)
+            total += 1 - 0.1 * abs(x) - 0.2 * abs(angle)
     return total / (len(starts) * steps)
 
 
@@ -49,22 +49,22 @@ def simulate(network, start, seconds=20):
 
 def is_balanced(states):
     """On the track throughout, and within 1° of upright for the second half of the time."""
-    places, late_angles = states[:, 0], states[len(states) // 2 :, 2]
-    return np.all(abs(places) < TRACK_END) and np.all(abs(late_angles) < np.radians(1))
+    positions, late_angles = states[:, 0], states[len(states) // 2 :, 2]
+    return np.all(abs(positions) < TRACK_END) and np.all(abs(late_angles) < np.radians(1))
 
 
 def draw(runs, picture):
     figure, axes = plt.subplot_mosaic("aa;bc", figsize=(9, 5.4), layout="constrained")
-    scene, angles, places = axes.values()
+    scene, angles, positions = axes.values()
     widest = max(runs, key=lambda states: is_balanced(states) * np.ptp(states[:, 0]))
     for step in [*range(0, 90, 3), 250]:
-        place, _, angle, _ = widest[step]
+        x, _, angle, _ = widest[step]
         colour, is_end = plt.cm.plasma(0.85 * min(step / 90, 1)), step in (0, 250)
-        tip = place + np.sin(angle), np.cos(angle)
+        tip = x + np.sin(angle), np.cos(angle)
         style = {"lw": 5, "zorder": 3} if is_end else {"lw": 1.5, "alpha": 0.6}
-        scene.plot([place, tip[0]], [0, tip[1]], color=colour, solid_capstyle="round", **style)
+        scene.plot([x, tip[0]], [0, tip[1]], color=colour, solid_capstyle="round", **style)
         if is_end:
-            scene.add_patch(plt.Rectangle((place - 0.15, -0.12), 0.3, 0.12, color=colour))
+            scene.add_patch(plt.Rectangle((x - 0.15, -0.12), 0.3, 0.12, color=colour))
             scene.text(tip[0], tip[1] + 0.07, f"{step * TIME_STEP:.0f} s", ha="center")
     scene.set(title="The widest catch", xlim=(-TRACK_END, TRACK_END), ylim=(-0.12, 1.2), yticks=[])
     scene.set(xlabel="track (m)", aspect="equal")
@@ -72,9 +72,9 @@ def draw(runs, picture):
     times = np.arange(251) * TIME_STEP
     for states in runs[:25]:
         angles.plot(times, np.degrees(states[:251, 2]), color="teal", alpha=0.6, lw=1)
-        places.plot(times, states[:251, 0], color="teal", alpha=0.6, lw=1)
+        positions.plot(times, states[:251, 0], color="teal", alpha=0.6, lw=1)
     angles.set(title="The pole, from unseen starts", xlabel="seconds", ylabel="angle (°)")
-    places.set(title="The cart", xlabel="seconds", ylabel="place (m)")
+    positions.set(title="The cart", xlabel="seconds", ylabel="place (m)")
     for panel in axes.values():
         panel.spines[["top", "right"]].set_visible(False)
     figure.savefig(picture, dpi=85)

@@ -35,7 +35,7 @@ def unpack(centre, reach, tested, crop):
 
 
 def cost(centre, reach, tested, crop, fields, labels):
-    """The share of wrong labels, and a price for each condition, so that noise is not learnt."""
+    """The error rate, and a penalty for each condition, so that noise is not learnt."""
     rules = unpack(centre, reach, tested, crop)
     wrong = sum(classify(f, *rules) != label for f, label in zip(fields, labels, strict=True))
     return wrong / len(fields) + 0.002 * tested.sum()

@@ -20,7 +20,7 @@ import warpbreed as wb
 GRAMMAR = wb.Grammar(Path(__file__).with_name("grammar.bnf").read_text())
 REFERENCE = Path(__file__).with_name("reference.cu").read_text()
 SEARCH = wb.GA(150, crossover_probability=0.5)
-PRICE_OF_A_READ = 1e-8  # so that speed only decides among kernels that are equally right
+READ_PENALTY = 1e-8  # so that speed only decides among kernels that are equally right
 
 
 class Text:
@@ -62,11 +62,11 @@ class Text:
 
 def scores(bodies, text, places):
     """A length and a distance each count on their own, and a length also for being near."""
-    kernels = compiled(text.runner, list(bodies), hastily=True)
+    kernels = compiled(text.runner, list(bodies), quick=True)
     results, wanted = text.run(kernels, places), text.wanted[places]
     misses = np.abs(results[..., 0] - wanted[:, 0]).clip(0, 8)
     errors = (misses > 0) + misses / 8 + (results[..., 1] != wanted[:, 1])
-    totals = errors.mean(axis=1) + PRICE_OF_A_READ * results[..., 2].mean(axis=1)
+    totals = errors.mean(axis=1) + READ_PENALTY * results[..., 2].mean(axis=1)
     return np.where([kernel is None for kernel in kernels], np.inf, totals)
 
 

@@ -19,27 +19,27 @@ def source_of(bodies):
     return TEMPLATE + "".join(f"MATCHER(match{k},\n{body}\n)\n" for k, body in enumerate(bodies))
 
 
-def compiled(runner, bodies, hastily=False):
+def compiled(runner, bodies, quick=False):
     """Return a kernel for each body, or None. After an error, each half is tried on its own.
 
-    Compiling takes most of a search's time, so that leaves the code unoptimised.
+    Compiling takes most of a search's time, so `quick` leaves the code unoptimised.
     """
     try:
-        find = runner.compile(source_of(bodies), hastily)
+        find = runner.compile(source_of(bodies), quick)
         return [find(f"match{k}") for k in range(len(bodies))]
     except DoesNotCompile:
         if len(bodies) == 1:
             return [None]
         halves = bodies[: len(bodies) // 2], bodies[len(bodies) // 2 :]
-        return [kernel for half in halves for kernel in compiled(runner, half, hastily)]
+        return [kernel for half in halves for kernel in compiled(runner, half, quick)]
 
 
-def nvrtc_cubin(source, capability, hastily):
+def nvrtc_cubin(source, capability, quick):
     from cuda.bindings import nvrtc
 
     _, program = nvrtc.nvrtcCreateProgram(source.encode(), b"matchers.cu", 0, [], [])
     options = [f"-arch=sm_{capability}".encode(), b"-w"]
-    options += [b"-Ofc=max"] * (hastily and nvrtc.nvrtcVersion()[1:] >= (12, 9))
+    options += [b"-Ofc=max"] * (quick and nvrtc.nvrtcVersion()[1:] >= (12, 9))
     try:
         (error,) = nvrtc.nvrtcCompileProgram(program, len(options), options)
         if error == nvrtc.nvrtcResult.NVRTC_ERROR_COMPILATION:
@@ -60,9 +60,9 @@ class Gpu:
         self.xp, self.upload, self.download = cupy, cupy.asarray, cupy.asnumpy
         self.wait = cupy.cuda.Device().synchronize
 
-    def compile(self, source, hastily):
+    def compile(self, source, quick):
         module = self.xp.cuda.Module()
-        module.load(nvrtc_cubin(source, self.xp.cuda.Device().compute_capability, hastily))
+        module.load(nvrtc_cubin(source, self.xp.cuda.Device().compute_capability, quick))
         return module.get_function
 
     def launch(self, kernel, text, chain, places, results):
@@ -78,10 +78,10 @@ class Cpu:
     def wait(self):
         pass
 
-    def compile(self, source, hastily):
+    def compile(self, source, quick):
         with tempfile.TemporaryDirectory() as folder:
             library = f"{folder}/matchers.so"
-            level = "-Og" if hastily else "-O2"
+            level = "-Og" if quick else "-O2"
             command = ["c++", "-x", "c++", level, "-w", "-shared", "-fPIC", "-o", library, "-"]
             if subprocess.run(command, input=source.encode(), capture_output=True).returncode:
                 raise DoesNotCompile

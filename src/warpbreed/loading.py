@@ -7,11 +7,11 @@ from typing import Any
 from warpbreed.estimators.classifier import SymbolicClassifier
 from warpbreed.estimators.regressor import SymbolicRegressor
 from warpbreed.files import FilePath, check_path
-from warpbreed.programs.file import load_program
+from warpbreed.programs.loading import load_program
 from warpbreed.storage.json_document import read_saved_file
 from warpbreed.symbolic.model_file import load_model
 from warpbreed.symbolic.options import options_from_json
-from warpbreed.tasks.filters.file import load_filter
+from warpbreed.tasks.filters.filter import load_filter
 
 _FORMAT = re.compile(r'"format"\s*:\s*"warpbreed (filter|program)"')
 _LOADERS = {"filter": load_filter, "program": load_program}

@@ -135,7 +135,7 @@ def test_ctrl_c_while_measuring_keeps_the_filter(command, folders, tmp_path, mon
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(filters.Filter, "_error_on", interrupt)
+    monkeypatch.setattr(filters.Filter, "_mean_error", interrupt)
     flags = "--generations", 2, "--device", "cpu", "--save", tmp_path / "f.json"
     status, output, notes = command("filter", "learn", *folders, *flags)
     found = wb.load(tmp_path / "f.json")

@@ -102,7 +102,7 @@ def test_teams_of_lanes_follow_the_model(monkeypatch):
     names = emulate_teams(monkeypatch)
     with choose_device("cpu", 1) as device:
         assert_follows_the_model(device, (5, 6), 1, 10, 3)
-    assert names == {"_sense", "_settle", "_judge"}
+    assert names == {"_sense", "_update", "_count_errors"}
 
 
 def test_a_flag_grows_from_one_cell_and_is_animated(device_name, tmp_path):

@@ -45,7 +45,7 @@ def learn(
     given = [p for each in (inputs, targets) for p in (each.iterdir() if each.is_dir() else [each])]
     check_outputs(given, search["checkpoint"], save=(save, FILTER), plot=(plot, IMAGE))
     from warpbreed.formats.images import require_format
-    from warpbreed.tasks.filters.file import check_filter_path
+    from warpbreed.tasks.filters.filter import check_filter_path
     from warpbreed.tasks.filters.learning import learn_filter
 
     if save is not None:
@@ -82,7 +82,7 @@ def apply(
     """Run a saved filter on an image."""
     check_outputs([file, image], None, output=(output, IMAGE))
     from warpbreed.formats.images import read_image, read_rendering, require_format, write_image
-    from warpbreed.tasks.filters.file import load_filter
+    from warpbreed.tasks.filters.filter import load_filter
 
     found, pixels = load_filter(file), read_image(image)
     require_format(output, pixels)

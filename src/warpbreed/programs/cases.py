@@ -1,4 +1,4 @@
-"""`FitnessCases`"""
+"""`wb.FitnessCases`: scores programs by their mean loss on a table of inputs and targets."""
 
 import math
 from collections.abc import Callable
@@ -24,8 +24,8 @@ from warpbreed.spaces.programs import ProgramVariables
 # Within these, float32 holds the squares of a column's values and of their rounding errors.
 _FLOAT32_SIZES = 1e-12, 1e15
 _FLOAT32_OFFSET = 1e4  # a column's size over its range; beyond it, under 3 digits tell rows apart
-_ROUNDING = 1e-6  # the share of an output that float32 arithmetic may get wrong
-_SAME_SCORE = 1e-5
+_ROUNDING = 1e-6  # the relative error that float32 arithmetic may leave in an output
+_SCORE_TOLERANCE = 1e-5
 
 
 class FitnessCases(ProgramScorer):
@@ -40,9 +40,9 @@ class FitnessCases(ProgramScorer):
         "squared", "absolute", "huber(delta)", "quantile(share)", or your own of `prediction` and
         `target`.
     weights : array, optional
-        What each case counts for.
+        The weight of each case.
     size_penalty : float
-        It is added for each operation.
+        Added to the score for each operation.
     size_objective : bool
         Make the number of operations a second objective.
     """
@@ -72,9 +72,9 @@ class FitnessCases(ProgramScorer):
             self._inputs, self._targets = self._inputs[is_counted], self._targets[is_counted]
             self._weights = self._weights[is_counted] / self._weights.max()
         self._loss = loss_text(loss)
-        self._of_output()
+        self._loss_function()
 
-    def _of_output(self) -> Callable[..., Any]:
+    def _loss_function(self) -> Callable[..., Any]:
         loss = choose_loss(self._loss, self._targets.ravel(), False)
         if loss == RELATIVE:
             raise InputError("For a relative loss, give '(prediction/target - 1)**2'.")
@@ -87,8 +87,8 @@ class FitnessCases(ProgramScorer):
     def _tables_for(
         self, space: ProgramVariables
     ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        inputs, outputs = self._order(space)
-        return _in_order(self._inputs, inputs), _in_order(self._targets, outputs)
+        inputs, outputs = self._column_order(space)
+        return _select_columns(self._inputs, inputs), _select_columns(self._targets, outputs)
 
     def _error(self, program: Program) -> float:
         inputs, targets = self._tables_for(program._space)
@@ -96,18 +96,18 @@ class FitnessCases(ProgramScorer):
 
     def _mean_loss(self, outputs: NDArray[np.float64], targets: NDArray[np.float64]) -> float:
         with np.errstate(all="ignore"):
-            losses = self._of_output()(NUMPY, outputs, targets)
+            losses = self._loss_function()(NUMPY, outputs, targets)
             return float(np.average(losses.mean(axis=1), weights=self._weights))
 
     def _correction(
         self, candidate: Any, score: float, device: str, n_jobs: int | None
     ) -> Correction | None:
-        """A program can magnify rounding errors, as by dividing by a difference of near equals."""
-        if math.isclose(exact := self._penalized(candidate), score, rel_tol=_SAME_SCORE):
+        """Rescore in float64, since a program can magnify rounding errors through cancellation."""
+        if math.isclose(exact := self._penalized(candidate), score, rel_tol=_SCORE_TOLERANCE):
             return None
         targets = self._targets
-        nudged = self._mean_loss(targets * (1 + _ROUNDING), targets)
-        noise = abs(nudged - self._mean_loss(targets, targets))
+        perturbed = self._mean_loss(targets * (1 + _ROUNDING), targets)
+        noise = abs(perturbed - self._mean_loss(targets, targets))
         if self._precision() == np.float32 and abs(exact - score) <= noise:
             return None
         return Correction(
@@ -125,7 +125,7 @@ class FitnessCases(ProgramScorer):
         tier = CaseSubset(Cases(features, targets[:, 0], weights), 1 / total)
         space = domain.programs._genomes
         return CaseFitness(
-            device, space, [tier], self._of_output(), self._sizing, precision=precision
+            device, space, [tier], self._loss_function(), self._sizing, precision=precision
         )
 
 
@@ -136,8 +136,8 @@ def _suits_float32(table: NDArray[np.float64]) -> bool:
     return not (is_extreme | ((ranges > 0) & (sizes > _FLOAT32_OFFSET * ranges))).any()
 
 
-def _in_order(table: NDArray[np.float64], columns: list[int]) -> NDArray[np.float64]:
-    """A table may be large, so it is copied only if it must be."""
+def _select_columns(table: NDArray[np.float64], columns: list[int]) -> NDArray[np.float64]:
+    """Reorder the columns, without copying a table that is already in order."""
     return table if columns == sorted(columns) else table[:, columns]
 
 

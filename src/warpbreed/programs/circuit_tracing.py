@@ -1,4 +1,4 @@
-"""Turns a Python function of bits into gates, by calling it with wires."""
+"""Turns a Python function of bits into gates, by calling it with symbolic wires."""
 
 from collections.abc import Callable
 from typing import Any, NoReturn
@@ -7,21 +7,21 @@ from warpbreed.errors import InputError
 from warpbreed.machine.gates import GATES
 from warpbreed.spaces.dag import Argument, Column, Dag, DagBuilder
 
-MOST_GATES = 5000
+MAX_GATES = 5000
 
 
 class _Wire:
     def __init__(self, builder: DagBuilder, source: Argument) -> None:
         self._builder, self.source = builder, source
 
-    def _through(self, gate: str, *others: Any) -> "_Wire":
-        sources = [self.source, *(self.alike(other).source for other in others)]
+    def _apply(self, gate: str, *others: Any) -> "_Wire":
+        sources = [self.source, *(self.coerce(other).source for other in others)]
         number = self._builder.apply(GATES[gate], sources)
-        if number >= MOST_GATES:
-            raise TypeError(f"it has over {MOST_GATES:,} gates")
+        if number >= MAX_GATES:
+            raise TypeError(f"it has over {MAX_GATES:,} gates")
         return _Wire(self._builder, number)
 
-    def alike(self, value: Any) -> "_Wire":
+    def coerce(self, value: Any) -> "_Wire":
         if isinstance(value, _Wire):
             return value
         if not (isinstance(value, int) and value in (0, 1)):
@@ -30,16 +30,16 @@ class _Wire:
         return ~zero if value else zero
 
     def __and__(self, other: Any) -> "_Wire":
-        return self._through("and", other)
+        return self._apply("and", other)
 
     def __or__(self, other: Any) -> "_Wire":
-        return self._through("or", other)
+        return self._apply("or", other)
 
     def __xor__(self, other: Any) -> "_Wire":
-        return self._through("xor", other)
+        return self._apply("xor", other)
 
     def __invert__(self) -> "_Wire":
-        return self._through("not")
+        return self._apply("not")
 
     def __bool__(self, other: object = None) -> NoReturn:
         raise TypeError("it tests a bit, as if, and, or, not and == do")
@@ -53,7 +53,7 @@ def trace_circuit(function: Callable[[list[Any]], Any], inputs: int) -> Dag:
     try:
         returned = function(list(wires))
         outputs = returned if isinstance(returned, list | tuple) else [returned]
-        return builder.finish([wires[0].alike(output).source for output in outputs])
+        return builder.finish([wires[0].coerce(output).source for output in outputs])
     except IndexError as error:
         raise InputError(
             f"The function of a TruthTable raised IndexError. It gets a list of {inputs} inputs: "

@@ -1,7 +1,7 @@
-"""Compares two circuits on every case, also where no memory could hold those.
+"""Compares two circuits on every case, even if the cases would not fit in memory.
 
-The table has all cases of the first inputs. The others are constants, and each choice of them is
-one program of a batch, whose outputs are the bits on which the two circuits differ.
+A table holds all cases of the first inputs. The other inputs become constants, and each assignment
+of them is one program of a batch, whose output is the bits on which the circuits differ.
 """
 
 import time
@@ -29,24 +29,24 @@ def count_wrong_bits(
     inputs: int,
     announce: Callable[[float], None] = lambda seconds: None,
 ) -> int | None:
-    """None if the two together need more registers than there are.
+    """Count the output bits that differ. None if the two circuits need too many registers.
 
-    If it will take long, `announce` is told how long.
+    If the check will take long, `announce` is called once with the seconds that remain.
     """
-    origin, total, is_announced = time.perf_counter() - device.compile_seconds, 0.0, False
-    for wrong, share_done in _batches(device, one, other, inputs):
+    start, total, is_announced = time.perf_counter() - device.compile_seconds, 0.0, False
+    for wrong, progress in _batches(device, one, other, inputs):
         if not (total := total + wrong) < np.inf:
             return None
-        seconds = time.perf_counter() - device.compile_seconds - origin
-        left = seconds / share_done - seconds
-        if not is_announced and seconds > _TIMED_SECONDS and left > _LONG_SECONDS:
-            announce(left)
+        seconds = time.perf_counter() - device.compile_seconds - start
+        remaining = seconds / progress - seconds
+        if not is_announced and seconds > _TIMED_SECONDS and remaining > _LONG_SECONDS:
+            announce(remaining)
             is_announced = True
     return int(total)
 
 
 def _batches(device: Device, one: Dag, other: Dag, inputs: int) -> Iterator[tuple[float, float]]:
-    """For each, its wrong bits and the share of the check that is then done."""
+    """Yield each batch's differing bits, and the fraction of the check that is then done."""
     varied = min(inputs, _TABLE_INPUTS)
     words, count = all_cases(varied), 1 << inputs - varied
     masks = np.array([(1 << (1 << varied)) - 1], np.uint32) if varied < 5 else None
@@ -57,8 +57,8 @@ def _batches(device: Device, one: Dag, other: Dag, inputs: int) -> Iterator[tupl
         genome = space.genome_of(miter)
         assert genome is not None
         # Until now, the constant for input `varied + k` is the number k.
-        places = np.flatnonzero(space.is_real & (np.roll(genome, 1) == varied))
-        shifts = genome[places].clip(0, inputs).astype(np.int64)
+        indices = np.flatnonzero(space.is_real & (np.roll(genome, 1) == varied))
+        shifts = genome[indices].clip(0, inputs).astype(np.int64)
         fitness, batch = (
             CaseFitness(device, space, [tier], xor_loss),
             batch_size_for(device, space, len(words)),
@@ -67,14 +67,15 @@ def _batches(device: Device, one: Dag, other: Dag, inputs: int) -> Iterator[tupl
         for first in range(0, count, batch):
             choices = np.arange(first, min(first + batch, count))
             genomes = np.tile(genome, (len(choices), 1))
-            genomes[:, places] = choices[:, None] >> shifts & 1
+            genomes[:, indices] = choices[:, None] >> shifts & 1
             device.write(rows[: len(choices)], genomes)
-            found = fitness.evaluate(rows[: len(choices)], lambda: True)
-            share_done = (output + (first + len(choices)) / count) / len(one.outputs)
-            yield float(device.download(found.outputs)[:, 0].sum()), share_done
+            batch_scores = fitness.evaluate(rows[: len(choices)], lambda: True)
+            progress = (output + (first + len(choices)) / count) / len(one.outputs)
+            yield float(device.download(batch_scores.outputs)[:, 0].sum()), progress
 
 
 def _miter(one: Dag, other: Dag, output: int, varied: int) -> Dag:
+    """The XOR of one output of both circuits, as in equivalence checking."""
     builder = DagBuilder()
 
     def leaf(column: Column) -> Argument:

@@ -1,46 +1,28 @@
-"""A program as one JSON file, and steps as lines of words. docs/programs.md gives the format."""
+"""Reads a program from the JSON file that `saving` writes."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from warpbreed.expressions.custom_operators import definition_text
-from warpbreed.file_kinds import PROGRAM
-from warpbreed.files import write_text
 from warpbreed.programs.program import Program
+from warpbreed.programs.saving import KIND, VERSION, input_tokens
 from warpbreed.programs.spaces import LoadedSpace, choose_gates
 from warpbreed.spaces.dag import Argument, Column, Dag, DagNode
-from warpbreed.storage.json_document import load_document, with_checksum
-
-KIND, VERSION = "program", 1
-
-
-def save_program(program: Program, path: Path) -> None:
-    space = program._space
-    listed, results = format_steps(program, _numbers(space.inputs))
-    content = {"inputs": space.inputs, "outputs": space.outputs, "boolean": space._is_boolean}
-    document = with_checksum(KIND, VERSION, content | listed | {"results": results})
-    write_text(path, json.dumps(document, indent=2) + "\n", PROGRAM)
+from warpbreed.storage.json_document import load_document
 
 
 def load_program(path: Path) -> Program:
-    return load_document(path, KIND, VERSION, _program)
+    return load_document(path, KIND, VERSION, _from_document)
 
 
-def _program(document: dict[str, Any]) -> Program:
+def _from_document(document: dict[str, Any]) -> Program:
     inputs, outputs, operators, lines, results = (
         string_list(document, key) for key in ("inputs", "outputs", "operators", "steps", "results")
     )
     chosen = choose_gates(operators) if document["boolean"] else operators
     return parse_steps(
-        LoadedSpace(inputs, chosen, outputs, len(lines)), lines, results, _numbers(inputs)
+        LoadedSpace(inputs, chosen, outputs, len(lines)), lines, results, input_tokens(inputs)
     )
-
-
-def _numbers(inputs: Sequence[str]) -> list[str]:
-    """A name may have spaces, or look like a number."""
-    return [f"#{number}" for number in range(len(inputs))]
 
 
 def string_list(document: dict[str, Any], key: str) -> list[str]:
@@ -49,24 +31,10 @@ def string_list(document: dict[str, Any], key: str) -> list[str]:
     return found
 
 
-def format_steps(program: Program, inputs: Sequence[str]) -> tuple[dict[str, Any], list[str]]:
-    """Return a document's `operators` and `steps`, and a word for each output."""
-
-    def word(argument: Argument) -> str:
-        if isinstance(argument, Column):
-            return inputs[argument.number]
-        return f"${argument}" if isinstance(argument, int) else repr(argument)
-
-    steps, outputs = program._dag
-    return {
-        "operators": [definition_text(each.name) for each in program._space._genomes.operators],
-        "steps": [" ".join([step.operator.name, *map(word, step.arguments)]) for step in steps],
-    }, list(map(word, outputs))
-
-
 def parse_steps(
     space: LoadedSpace, lines: Sequence[str], results: Sequence[str], inputs: Sequence[str]
 ) -> Program:
+    """The inverse of `format_steps`. Raises ValueError if the lines are not a program."""
     operators, steps = {str(each.name): each for each in space._genomes.operators}, list[DagNode]()
     columns = {word: Column(number) for number, word in enumerate(inputs)}
 

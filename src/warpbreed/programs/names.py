@@ -1,4 +1,4 @@
-"""The names of inputs and outputs, and which of two lists of them belong together."""
+"""The names of programs' inputs and outputs: defaults, checks, and matching by name."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -17,9 +17,12 @@ def is_count(given: object) -> bool:
     return isinstance(given, str) or not isinstance(given, Iterable)
 
 
-def resolve_names(inputs: Any, outputs: Any, most_inputs: int) -> tuple[list[str], list[str]]:
-    """Each is a count or names. All must differ, or a printed program would overwrite an input."""
-    given = _given("inputs", inputs, most_inputs), _given("outputs", outputs, MAX_OUTPUTS)
+def resolve_names(inputs: Any, outputs: Any, max_inputs: int) -> tuple[list[str], list[str]]:
+    """Turn counts or names into names that all differ, so that printed programs are unambiguous."""
+    given = (
+        _check_names("inputs", inputs, max_inputs),
+        _check_names("outputs", outputs, MAX_OUTPUTS),
+    )
     taken = {name for each in given if isinstance(each, list) for name in each}
 
     def named(names: int | list[str], stem: str) -> list[str]:
@@ -38,15 +41,15 @@ def resolve_names(inputs: Any, outputs: Any, most_inputs: int) -> tuple[list[str
     return inputs, outputs
 
 
-def _given(what: str, given: Any, most: int) -> int | list[str]:
+def _check_names(what: str, given: Any, max_count: int) -> int | list[str]:
     if is_count(given):
-        return check_int(f"{what}, unless it is a list of names,", given, 1, most)
+        return check_int(f"{what}, unless it is a list of names,", given, 1, max_count)
     items = list(given)
     if any(isinstance(each, list | np.ndarray) for each in items):
         raise InputError(f"{what} must be a number or a list of names, but it is a table.")
     names = list(map(str, items))
-    if not 0 < len(set(names)) == len(names) <= most:
-        raise InputError(f"{what} needs 1 to {most:,} names that differ, not {names!r:.80}.")
+    if not 0 < len(set(names)) == len(names) <= max_count:
+        raise InputError(f"{what} needs 1 to {max_count:,} names that differ, not {names!r:.80}.")
     return names
 
 
@@ -55,25 +58,25 @@ def _numbered(stem: str, count: int) -> list[str]:
 
 
 def column_names(table: Any) -> list[str]:
-    """None but a data frame has any."""
+    """A data frame's column names. Other tables have none."""
     return list(map(str, getattr(as_pandas(table), "columns", ())))
 
 
 def match_names(
-    theirs: Sequence[str], ours: Sequence[str], used: Iterable[int] | None = None
+    given: Sequence[str], wanted: Sequence[str], used: Iterable[int] | None = None
 ) -> Mapping[int, int]:
-    """Where each of ours is among theirs: by name if they have all, or else by position."""
-    numbers = list(range(len(ours)) if used is None else used)
-    finder, taken = NameMatcher(theirs), set(ours)
-    found = {name: finder.find(name, taken) for name in ours if theirs}
-    known = {name: place for name, place in found.items() if place is not None}
-    places = {number: known[ours[number]] for number in numbers if ours[number] in known}
-    if len(set(places.values())) == len(numbers):
-        return places
-    moved = [name for number, name in enumerate(ours) if known.get(name, number) != number]
-    if moved and not (_is_default(theirs) or _is_default(ours)):
+    """Map indices of `wanted` to those of `given`: by name if all match, else by position."""
+    numbers = list(range(len(wanted)) if used is None else used)
+    matcher, taken = NameMatcher(given), set(wanted)
+    found = {name: matcher.find(name, taken) for name in wanted if given}
+    known = {name: index for name, index in found.items() if index is not None}
+    indices = {number: known[wanted[number]] for number in numbers if wanted[number] in known}
+    if len(set(indices.values())) == len(numbers):
+        return indices
+    moved = [name for number, name in enumerate(wanted) if known.get(name, number) != number]
+    if moved and not (_is_default(given) or _is_default(wanted)):
         raise InputError(
-            f"{list(theirs)!r:.60} and {list(ours)!r:.60} match neither by name nor by position, "
+            f"{list(given)!r:.60} and {list(wanted)!r:.60} match neither by name nor by position, "
             f"since {moved[0]!r:.40} is in different places. Give both the same names."
         )
     return {number: number for number in numbers}

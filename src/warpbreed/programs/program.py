@@ -1,4 +1,4 @@
-"""A program as the user sees it."""
+"""`wb.Program`, the candidate of a space of programs: calling, printing and export to SymPy."""
 
 import functools
 from collections.abc import Sequence
@@ -13,21 +13,24 @@ from warpbreed.expressions.printing import PrintedText, leaf_text, name_text, op
 from warpbreed.files import FilePath, check_path
 from warpbreed.machine.operators import Operator, Precedence
 from warpbreed.machine.reference import NUMPY
+from warpbreed.programs.saving import save_program
 from warpbreed.spaces.dag import RESULT, Column, Dag, DagArrays, dag_from_arrays
 from warpbreed.spaces.programs import ProgramVariables
 from warpbreed.spaces.trees.nodes import MAX_TREE_NODES
 from warpbreed.text import counted
 
-_MOST_NODES_IN_A_LINE = 40  # a longer program names the values that it uses twice
+_MAX_INLINE_NODES = 40  # a longer program names the values that it uses twice
 
 
 class Program:
-    """Call it with a number or an array for each input. Several outputs come as a tuple.
+    """An evolved program. Call it with a number or an array for each input.
+
+    Several outputs come as a tuple.
 
     Attributes
     ----------
     operations : int
-        How many it does. Dead code does not count, and a value that is used twice counts once.
+        The number of operations. Dead code does not count, and a value used twice counts once.
     """
 
     def __init__(self, space: ProgramVariables, genome: NDArray[Any]) -> None:
@@ -61,16 +64,16 @@ class Program:
         return tuple(outputs) if len(outputs) > 1 else outputs[0]
 
     def sympy(self) -> Any:
-        """Its expression, or a tuple of them."""
+        """The program as a SymPy expression, or a tuple of them."""
         import sympy
 
         from warpbreed.expressions.to_sympy import to_sympy
 
         steps, names = self._dag, self._space.inputs
-        if (nodes := max(_sizes(steps))) > MAX_TREE_NODES:
+        if (nodes := max(_tree_sizes(steps))) > MAX_TREE_NODES:
             raise InputError(
-                f"As one formula the program has {nodes:,} nodes, and the limit is {MAX_TREE_NODES:,}. "
-                "Print it instead, which names the values that it uses twice."
+                f"As one formula the program has {nodes:,} nodes, and the limit is "
+                f"{MAX_TREE_NODES:,}. Print it instead, which names the values that it uses twice."
             )
         if self._space._is_boolean:
             found = steps.fold(
@@ -78,13 +81,11 @@ class Program:
                 lambda gate, parts: gate.define(None, *parts),
             )
         else:
-            found = [to_sympy(formula, names) for formula in steps.fold(lambda n: (n,), _joined)]
+            found = [to_sympy(formula, names) for formula in steps.fold(lambda n: (n,), _join)]
         return tuple(found) if len(found) > 1 else found[0]
 
     def save(self, path: FilePath) -> None:
-        """Write it to a JSON file, for `wb.load`."""
-        from warpbreed.programs.file import save_program
-
+        """Write the program to a JSON file, for `wb.load`."""
         save_program(self, check_path("path", path))
 
     def __repr__(self) -> str:
@@ -92,16 +93,16 @@ class Program:
         return format_dag(self._dag, space.inputs, space.outputs, not space._is_boolean)
 
 
-def _joined(operator: Operator, parts: list[Formula]) -> Formula:
+def _join(operator: Operator, parts: list[Formula]) -> Formula:
     return (operator.name, *(node for part in parts for node in part))
 
 
-def _sizes(steps: Dag) -> list[int]:
+def _tree_sizes(steps: Dag) -> list[int]:
     return steps.fold(lambda leaf: 1, lambda operator, sizes: 1 + sum(sizes))
 
 
 def evaluate_dag(steps: Dag, inputs: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
-    """The inputs have one shape and type, which the outputs get too. They may be views."""
+    """Evaluate with NumPy. The outputs have the inputs' shape and type, and may be views."""
     first = inputs[0]
     with np.errstate(all="ignore"):
         outputs = steps.fold(
@@ -114,9 +115,9 @@ def evaluate_dag(steps: Dag, inputs: Sequence[NDArray[Any]]) -> list[NDArray[Any
 
 
 def format_dag(steps: Dag, inputs: Sequence[str], outputs: Sequence[str], may_repeat: bool) -> str:
-    """In SymPy's syntax: one formula, or a line for each output and each value used twice."""
+    """Print in SymPy's syntax: one formula, or a line for each output and each shared value."""
     lines: list[str] = []
-    is_short = may_repeat and sum(_sizes(steps)) <= _MOST_NODES_IN_A_LINE
+    is_short = may_repeat and sum(_tree_sizes(steps)) <= _MAX_INLINE_NODES
     uses, prefix = iter(steps.use_counts()), "t"
     taken = {*inputs, *outputs, *(step.operator.name for step in steps.nodes)}
     while any(name.startswith(prefix) and name[len(prefix) :].isdecimal() for name in taken):

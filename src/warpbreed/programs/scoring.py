@@ -1,4 +1,4 @@
-"""What the fitness functions for programs share."""
+"""The base class of the built-in fitness functions for programs, and a check for tables."""
 
 import math
 from abc import abstractmethod
@@ -19,6 +19,12 @@ from warpbreed.spaces.programs import ProgramVariables
 
 
 class ProgramScorer(BuiltinFitness):
+    """A built-in fitness function for programs: an error, plus a penalty for size.
+
+    A subclass computes the error twice: `_error` for one program with NumPy, and `_fitness` for a
+    population on the device.
+    """
+
     _is_boolean = False
     _names: tuple[Sequence[str], Sequence[str]] = (), ()  # of the inputs and outputs, if any
 
@@ -33,8 +39,8 @@ class ProgramScorer(BuiltinFitness):
     def _error(self, program: Program) -> float: ...
 
     def __call__(self, program: Any) -> Any:
-        """One program's score, from NumPy in float64. It is infinite if it is undefined."""
-        self._require(self._space_of(program))
+        """One program's score, from NumPy in float64. An undefined score is infinite."""
+        self._check_space(self._space_of(program))
         score = self._penalized(program)
         return (score, program.operations) if self._sizing.is_objective else score
 
@@ -69,9 +75,9 @@ class ProgramScorer(BuiltinFitness):
                 f"{type(self).__name__} scores programs, so the space must be wb.Trees, wb.Linear "
                 f"or wb.Cartesian, not {domain!s:.80}."
             )
-        self._require(domain.programs)
+        self._check_space(domain.programs)
 
-    def _require(self, space: ProgramVariables) -> None:
+    def _check_space(self, space: ProgramVariables) -> None:
         if space._is_boolean != self._is_boolean:
             raise InputError(
                 "A TruthTable needs gates as operators, such as ['and', 'or', 'not']. Without "
@@ -86,16 +92,16 @@ class ProgramScorer(BuiltinFitness):
                     *self._shape, len(space.inputs), len(space.outputs)
                 )
             )
-        self._order(space)
+        self._column_order(space)
 
-    def _order(self, space: ProgramVariables) -> tuple[list[int], list[int]]:
+    def _column_order(self, space: ProgramVariables) -> tuple[list[int], list[int]]:
         """The columns that hold the space's inputs, and its outputs."""
         inputs, outputs = map(match_names, self._names, (space.inputs, space.outputs))
         return list(inputs.values()), list(outputs.values())
 
 
 def check_table(name: str, values: Any, rows: int | None = None) -> NDArray[np.float64]:
-    """With a row for each case. A flat list is one column."""
+    """Return a float64 table with a row for each case. A flat list is one column."""
     try:
         table = np.array(values, np.float64)
     except (TypeError, ValueError) as error:
@@ -104,10 +110,10 @@ def check_table(name: str, values: Any, rows: int | None = None) -> NDArray[np.f
         count = "a row for each case" if rows is None else f"{rows:,} rows, as the inputs do"
         raise InputError(f"{name} must have {count}, but its shape is {table.shape}.")
     table = table.reshape(len(table), -1)
-    if not (is_fit := np.abs(table) < 1e38).all():
-        row = int(is_fit.all(axis=1).argmin())
+    if not (is_ok := np.abs(table) < 1e38).all():
+        row = int(is_ok.all(axis=1).argmin())
         raise InputError(
-            f"{name} has {table[row, is_fit[row].argmin()]} in row {row}. Drop that case, or give "
+            f"{name} has {table[row, is_ok[row].argmin()]} in row {row}. Drop that case, or give "
             "a finite number within ±1e38."
         )
     return table

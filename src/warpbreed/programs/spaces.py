@@ -1,4 +1,4 @@
-"""The spaces of programs that users write: trees, linear programs and Cartesian ones."""
+"""The public spaces of programs: `wb.Trees`, `wb.Linear` and `wb.Cartesian`."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -27,14 +27,14 @@ from warpbreed.spaces.trees.nodes import MAX_TREE_NODES
 from warpbreed.spaces.trees.space import TreeSpace
 
 ARITHMETIC = ("+", "-", "*", "/")
-MAX_INPUTS, MAX_GRAPH_NODES, _MOST_REGISTERS = 2_000_000, 5000, 48
-_LARGEST_CONSTANT = 1e30
+MAX_INPUTS, MAX_GRAPH_NODES, _MAX_REGISTERS = 2_000_000, 5000, 48
+_MAX_CONSTANT = 1e30
 
 Range = tuple[float, float] | None
 
 
 def choose_gates(given: Any) -> tuple[Gate, ...]:
-    """A space takes these as gates, even `if` alone."""
+    """Look gates up by name. A space takes the result as gates, even if it is `if` alone."""
     known = f"Choose from: {' '.join(GATES)}"
     if is_count(given) or not (names := list(given)):
         raise InputError(f"gates must be a list such as ['and', 'not'], not {given!r}. {known}")
@@ -43,7 +43,7 @@ def choose_gates(given: Any) -> tuple[Gate, ...]:
     return tuple(gate for gate in GATES.values() if gate.name in names)
 
 
-def _chosen(given: Any) -> tuple[tuple[Operator, ...], bool]:
+def _operators_or_gates(given: Any) -> tuple[tuple[Operator, ...], bool]:
     """Return the operators, and whether they are gates."""
     items = [] if is_count(given) or isinstance(given, Mapping) else (given := list(given))
     if items and all(isinstance(each, Gate) for each in items):
@@ -59,16 +59,18 @@ def _constants(given: Any) -> Constants:
     if not (isinstance(given, tuple | list) and len(given) == 2):
         raise InputError(f"constants must be (low, high) or None, but it is {given!r:.60}.")
     low, high = (check_float("Each end of constants", end) for end in given)
-    if not -_LARGEST_CONSTANT <= low <= high <= _LARGEST_CONSTANT:
+    if not -_MAX_CONSTANT <= low <= high <= _MAX_CONSTANT:
         raise InputError(f"constants needs low <= high, within ±1e30, but it is {given!r}.")
     return Constants(low=float(np.float32(low)), high=float(np.float32(high)))
 
 
-class _Space(ProgramVariables):
+class _ProgramSpace(ProgramVariables):
+    """What the spaces share: checking arguments, and converting `x0` to a genome."""
+
     def _prepare(
         self, operators: Any, inputs: Names, outputs: Names, constants: Range
     ) -> tuple[tuple[Operator, ...], Constants]:
-        chosen, self._is_boolean = _chosen(operators)
+        chosen, self._is_boolean = _operators_or_gates(operators)
         self.inputs, self.outputs = resolve_names(inputs, outputs, MAX_INPUTS)
         numbers = _constants(None if self._is_boolean else constants)
         self._settings: dict[str, Any] = {
@@ -113,7 +115,7 @@ class _Space(ProgramVariables):
         return f"{type(self).__name__}({settings})"
 
 
-class Trees(_Space):
+class Trees(_ProgramSpace):
     """Expression trees, with subtree crossover and mutation.
 
     Parameters
@@ -141,7 +143,7 @@ class Trees(_Space):
         self._finish(TreeSpace(chosen, len(self.inputs), size, constants=numbers), max_size=size)
 
 
-class Linear(_Space):
+class Linear(_ProgramSpace):
     """Register programs. Each instruction is `register = operator(sources)`.
 
     Parameters
@@ -167,18 +169,21 @@ class Linear(_Space):
         constants: Range = (-2, 2),
     ) -> None:
         chosen, numbers = self._prepare(operators, inputs, outputs, constants)
-        count, least = (
+        count, n_outputs = (
             check_int("instructions", instructions, 1, MAX_GRAPH_NODES),
             len(self.outputs),
         )
         registers = check_int(
-            "registers", least + 3 if registers is None else registers, least, _MOST_REGISTERS
+            "registers",
+            n_outputs + 3 if registers is None else registers,
+            n_outputs,
+            _MAX_REGISTERS,
         )
-        genomes = GraphSpace(chosen, len(self.inputs), least, count, numbers, registers)
+        genomes = GraphSpace(chosen, len(self.inputs), n_outputs, count, numbers, registers)
         self._finish(genomes, instructions=count, registers=registers)
 
 
-class Cartesian(_Space):
+class Cartesian(_ProgramSpace):
     """A row of nodes, each of which reads inputs, constants or earlier nodes.
 
     Parameters
@@ -210,8 +215,8 @@ class Cartesian(_Space):
         self._finish(genomes, nodes=count, levels_back=back)
 
 
-class LoadedSpace(_Space):
-    """Holds one program from a file. A tree may be longer than wb.Cartesian allows."""
+class LoadedSpace(_ProgramSpace):
+    """The space of one program read from a file, which may be longer than wb.Cartesian allows."""
 
     def __init__(self, inputs: Names, operators: Sequence[Any], outputs: Names, steps: int) -> None:
         chosen, numbers = self._prepare(operators, inputs, outputs, (0, 0))

@@ -1,4 +1,4 @@
-"""`TruthTable`"""
+"""`wb.TruthTable`: scores Boolean programs by their wrong output bits."""
 
 import copy
 import functools
@@ -29,7 +29,7 @@ from warpbreed.spaces.domain import Domain
 from warpbreed.spaces.programs import ProgramVariables
 from warpbreed.text import abridged, counted
 
-MOST_TABLE_INPUTS = 40  # of a table given as a function, since every case is checked in the end
+MAX_TABLE_INPUTS = 40  # of a table given as a function, since every case is checked in the end
 _SAMPLES = 1 << 13, 1 << 17  # cases
 _INPUTS_IN_MEMORY = 22
 
@@ -74,14 +74,14 @@ class TruthTable(ProgramScorer):
         inputs, outputs = as_pandas(inputs), as_pandas(outputs)
         if callable(outputs):
             if not is_count(inputs):
-                inputs = _only_names(inputs)
-            count = len(resolve_names(inputs, 1, MOST_TABLE_INPUTS)[0])
+                inputs = _check_input_names(inputs)
+            count = len(resolve_names(inputs, 1, MAX_TABLE_INPUTS)[0])
             self._reference = trace_circuit(outputs, count)
             self.inputs, self.outputs = resolve_names(inputs, len(self._reference.outputs), count)
             self.cases = 1 << count
         else:
-            given = _bits("inputs", inputs)
-            self._rows = np.hstack([given, _bits("outputs", outputs, len(given))])
+            given = _check_bits("inputs", inputs)
+            self._rows = np.hstack([given, _check_bits("outputs", outputs, len(given))])
             self.cases, count = given.shape
             self.inputs, self.outputs = resolve_names(
                 column_names(inputs) or count,
@@ -118,11 +118,11 @@ class TruthTable(ProgramScorer):
         return f"<TruthTable of {counted(self.cases, 'case')}: {inputs} -> {outputs}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        """The samples are large, and can be drawn again."""
+        """Leave out the samples, which are large and can be drawn again."""
         return {name: value for name, value in vars(self).items() if name != "_samples"}
 
     def _with_penalty(self, penalty: float) -> "TruthTable":
-        """For the searches of `circuit`, which checks every case once, after the last of them."""
+        """A copy for `circuit`, which checks every case itself, once, after its last search."""
         table = copy.copy(self)
         table._sizing, table._samples, table._checks_results = (
             ProgramSizes(penalty),
@@ -132,13 +132,13 @@ class TruthTable(ProgramScorer):
         return table
 
     @property
-    def _is_whole(self) -> bool:
+    def _is_exhaustive(self) -> bool:
         """Whether the last sample has every case."""
         return self._reference is None or len(self.inputs) <= _INPUTS_IN_MEMORY
 
     @functools.cached_property
     def _samples(self) -> list[tuple[NDArray[np.uint32], int]]:
-        """For each, the words of the inputs and outputs as columns, and how many cases it has."""
+        """For each sample, the packed inputs and outputs as columns, and the number of cases."""
         rng, count = np.random.default_rng(0), len(self.inputs)
         sizes = [size for size in _SAMPLES if 4 * size <= self.cases]
         if self._reference is None:
@@ -157,16 +157,16 @@ class TruthTable(ProgramScorer):
         return samples
 
     def _subsets(self, space: ProgramVariables | None = None) -> list[CaseSubset]:
-        """In the order of the space's inputs and outputs, or else in the table's own."""
+        """The samples, with columns in the order of the space, or else of the table."""
         tiers: list[CaseSubset] = []
         count, scale = len(self.inputs), 1.0
-        inputs, outputs = self._order(space) if space else map(range, self._shape)
-        target, *further = (count + output for output in outputs)
+        inputs, outputs = self._column_order(space) if space else map(range, self._shape)
+        target, *others = (count + output for output in outputs)
         for words, size in self._samples:
             scale /= size * len(self.outputs) + 1 if tiers else 1
             masks = pack_bits(np.ones((size, 1), bool))[:, 0] if size % WORD_BITS else None
             tiers.append(
-                CaseSubset(Cases(words[:, [*inputs, *further]], words[:, target], masks), scale)
+                CaseSubset(Cases(words[:, [*inputs, *others]], words[:, target], masks), scale)
             )
         return tiers
 
@@ -175,16 +175,16 @@ class TruthTable(ProgramScorer):
 
     def _error(self, program: Program) -> float:
         errors = (
-            _wrong_on(cases, program) * scale for cases, scale in self._subsets(program._space)
+            _count_wrong(cases, program) * scale for cases, scale in self._subsets(program._space)
         )
         return next(filter(None, errors), 0.0)
 
-    def _wrong(self, program: Program) -> int:
-        """On the last sample."""
-        return _wrong_on(self._subsets(program._space)[-1].cases, program)
+    def _wrong_in_sample(self, program: Program) -> int:
+        """Count the wrong bits on the largest sample."""
+        return _count_wrong(self._subsets(program._space)[-1].cases, program)
 
     def _wrong_in_all(self, program: Program, device: str, n_jobs: int | None) -> int | None:
-        """On every case of a table that is a function. None if the program is too large."""
+        """Count the wrong bits on every case of a function. None if the program is too large."""
 
         def announce(seconds: float) -> None:
             warn(
@@ -193,7 +193,7 @@ class TruthTable(ProgramScorer):
             )
 
         assert self._reference is not None
-        inputs, outputs = self._order(program._space)
+        inputs, outputs = self._column_order(program._space)
         builder = DagBuilder()
         columns: list[Argument] = [*map(Column, inputs)]
         found = program._dag.fold(lambda leaf: columns[leaf.number], builder.apply)
@@ -204,7 +204,7 @@ class TruthTable(ProgramScorer):
     def _correction(
         self, candidate: Any, score: float, device: str, n_jobs: int | None
     ) -> Correction | None:
-        if self._is_whole or not self._checks_results or self._error(candidate):
+        if self._is_exhaustive or not self._checks_results or self._error(candidate):
             return None
         if (wrong := self._wrong_in_all(candidate, device, n_jobs)) is None:
             return Correction(math.nan, "But the circuit is too large to check on every case.")
@@ -223,7 +223,7 @@ def rare_errors_message(wrong: int) -> str:
     )
 
 
-def _wrong_on(cases: Cases, program: Program) -> int:
+def _count_wrong(cases: Cases, program: Program) -> int:
     columns: Sequence[Any] = list(cases.features.T)
     count, masks = len(program._space.inputs), ALL_ONES if cases.weights is None else cases.weights
     pairs = zip(
@@ -232,7 +232,7 @@ def _wrong_on(cases: Cases, program: Program) -> int:
     return sum(popcount((found ^ wanted) & masks) for found, wanted in pairs)
 
 
-def _only_names(inputs: Any) -> list[str]:
+def _check_input_names(inputs: Any) -> list[str]:
     names = list(inputs)
     if column_names(inputs) or not all(isinstance(each, str) for each in names):
         raise InputError(
@@ -242,7 +242,7 @@ def _only_names(inputs: Any) -> list[str]:
     return names
 
 
-def _bits(name: str, values: Any, rows: int | None = None) -> NDArray[np.bool_]:
+def _check_bits(name: str, values: Any, rows: int | None = None) -> NDArray[np.bool_]:
     if is_count(values):
         raise InputError("A TruthTable needs two tables, or a number of inputs and a function.")
     table = check_table(name, values, rows)

@@ -22,10 +22,10 @@ from warpbreed.tasks.common import reword_mismatch
 from warpbreed.text import counted
 
 GATES = ("and", "or", "xor", "nand", "nor", "not")
-_SEARCH = Lineages(children=32, rivalry=20)
-# Circuits shrink best with little room to spare, so each round of shortening tightens it again.
-_SHORTENERS, _ROOM, _ROUND_GENERATIONS, _IDLE_ROUNDS = 8, 1.5, 500, 3
-_SHORTENING = Lineages(_SHORTENERS, children=8, rivalry=100)
+_DEFAULT_ALGORITHM = Lineages(children=32, rivalry=20)
+# Circuits shrink best with few spare nodes, so each round of shortening lowers their number.
+_LINEAGES, _HEADROOM, _ROUND_GENERATIONS, _IDLE_ROUNDS = 8, 1.5, 500, 3
+_SHORTENING = Lineages(_LINEAGES, children=8, rivalry=100)
 
 
 class Circuit:
@@ -77,22 +77,24 @@ def circuit(
     """
     if not isinstance(table, TruthTable):
         raise InputError(f"circuit needs a wb.TruthTable, not {table!r:.60}.")
-    chosen = choose_gates(gates)
-    space = Cartesian(table.inputs, chosen, outputs=table.outputs, nodes=nodes)
+    gate_set = choose_gates(gates)
+    space = Cartesian(table.inputs, gate_set, outputs=table.outputs, nodes=nodes)
     options = {"stop_at": 0} | options
     with reword_mismatch():
         result = minimize(
-            table._with_penalty(0.0), space, algorithm=algorithm or _SEARCH, **options
+            table._with_penalty(0.0), space, algorithm=algorithm or _DEFAULT_ALGORITHM, **options
         )
     device = device_after_search(result, options.get("islands"))
-    where: dict[str, Any] = {"device": device, "n_jobs": options.get("n_jobs")}
+    device_args: dict[str, Any] = {"device": device, "n_jobs": options.get("n_jobs")}
     program, wrong = result.x, None
     if result.fun == 0 and result.stopped_by != INTERRUPTED:
-        program = _shorten(table, chosen, nodes, result, _seconds_left(result, options), where)
-    if table._is_whole:
-        wrong = table._wrong(program)
+        program = _shorten(
+            table, gate_set, nodes, result, _seconds_left(result, options), device_args
+        )
+    if table._is_exhaustive:
+        wrong = table._wrong_in_sample(program)
     elif result.fun == 0:
-        program, wrong = _checked(table, program, result.x, where)
+        program, wrong = _verify(table, program, result.x, device_args)
     if result.success and wrong != 0:
         unproven = (
             rare_errors_message(wrong)
@@ -104,56 +106,60 @@ def circuit(
     return Circuit(program, wrong, table.cases, result)
 
 
-def _seconds_left(found: Result, options: dict[str, Any]) -> float:
-    """A search that was limited by a count leaves the default time."""
+def _seconds_left(search: Result, options: dict[str, Any]) -> float:
+    """The time for shortening. After a search limited only by a count, the default time."""
     limits = Limits(*map(options.get, ("max_time", "max_generations", "max_evaluations"))).checked()
     if limits.max_time is None:
         return Limits().checked().max_time or 0.0
-    return limits.max_time - found.seconds
+    return limits.max_time - search.seconds
 
 
 def _shorten(
     table: TruthTable,
     gates: Sequence[Gate],
     nodes: int,
-    found: Result,
+    search: Result,
     seconds: float,
-    where: dict[str, Any],
+    device_args: dict[str, Any],
 ) -> Program:
-    program: Program = found.x
-    with contextlib.suppress(KeyboardInterrupt):  # between two rounds
-        least_error = table._subsets()[-1].scale
-        sized = table._with_penalty(least_error / (2 * nodes))  # all gates weigh less than an error
-        idle, seeds = 0, np.random.default_rng(found.seed)
+    """Search again with a size penalty so small that all gates cost less than one error."""
+    program: Program = search.x
+    with contextlib.suppress(KeyboardInterrupt):  # Ctrl-C between two rounds
+        min_error = table._subsets()[-1].scale
+        penalized = table._with_penalty(min_error / (2 * nodes))
+        idle, seeds = 0, np.random.default_rng(search.seed)
         while idle < _IDLE_ROUNDS and seconds > 0:
-            room = min(int(_ROOM * program.operations) + 1, nodes)
+            max_nodes = min(int(_HEADROOM * program.operations) + 1, nodes)
             result = minimize(
-                sized,
-                Cartesian(table.inputs, gates, outputs=table.outputs, nodes=room),
+                penalized,
+                Cartesian(table.inputs, gates, outputs=table.outputs, nodes=max_nodes),
                 algorithm=_SHORTENING,
-                x0=[program] * _SHORTENERS,
+                x0=[program] * _LINEAGES,
                 max_generations=_ROUND_GENERATIONS,
                 max_time=seconds,
                 seed=int(seeds.integers(2**31)),
-                **where,
+                **device_args,
             )
             seconds, idle = seconds - result.seconds, idle + 1
-            if result.x.operations < program.operations and result.fun < least_error:
+            if result.x.operations < program.operations and result.fun < min_error:
                 program, idle = result.x, 0
             if result.stopped_by == INTERRUPTED:
                 break
     return program
 
 
-def _checked(
-    table: TruthTable, short: Program, long: Program, where: dict[str, Any]
+def _verify(
+    table: TruthTable, short: Program, long: Program, device_args: dict[str, Any]
 ) -> tuple[Program, int | None]:
-    """Return the better one, and its wrong bits. Shortening drops gates that no sample needs."""
+    """Return the circuit with fewer wrong bits over all cases, and their number.
+
+    Shortening drops gates that no sample needs, so the short circuit may be the worse one.
+    """
     wrong = None
     try:
-        wrong = table._wrong_in_all(short, **where)
+        wrong = table._wrong_in_all(short, **device_args)
         if wrong and long is not short:
-            before = table._wrong_in_all(long, **where)
+            before = table._wrong_in_all(long, **device_args)
             if before is not None and before < wrong:
                 return long, before
     except KeyboardInterrupt:

@@ -1,4 +1,4 @@
-"""What the tasks share: algorithms by name, checkpoints' refusals, and the form of a solution."""
+"""What the tasks share: algorithms by name, the wording of checkpoint errors, and `Solution`."""
 
 import contextlib
 import dataclasses
@@ -25,12 +25,12 @@ def choose_algorithms(
     named: dict[str, AlgorithmSpec],
     population: int | None,
     local_search: object,
-    make_search: Callable[[], Any],
+    make_local_search: Callable[[], Any],
     islands: object,
 ) -> dict[str, Any]:
-    """Return `minimize`'s algorithm and islands. The first name is the default."""
+    """Return `minimize`'s `algorithm` and `islands`. The first of `named` is the default."""
 
-    def method_of(method: Any) -> AlgorithmSpec:
+    def resolve(method: Any) -> AlgorithmSpec:
         if isinstance(method, str):
             name = re.sub(r"[-_ ]", "", method.lower())
             method = named[check_choice("algorithm", _SYNONYMS.get(name, name), named)]
@@ -39,30 +39,30 @@ def choose_algorithms(
             check_bool("local_search", local_search)
             and getattr(method, "local_search", False) is None
         ):
-            method = dataclasses.replace(method, local_search=make_search())
+            method = dataclasses.replace(method, local_search=make_local_search())
         return method if population is None else with_population(method, population)
 
     if (islands := checked_islands(islands)) and islands.algorithms:
-        islands = dataclasses.replace(islands, algorithms=list(map(method_of, islands.algorithms)))
-    return {"algorithm": method_of(algorithm), "islands": islands}
+        islands = dataclasses.replace(islands, algorithms=list(map(resolve, islands.algorithms)))
+    return {"algorithm": resolve(algorithm), "islands": islands}
 
 
 @contextlib.contextmanager
 def reword_mismatch(settings: str = "") -> Iterator[None]:
-    """Reword the refusal of a checkpoint, since a task's user gave data and no function.
+    """Reword a checkpoint mismatch, since a task's user gave data and no function.
 
-    The task makes its function of the data and of these `settings`. The space, x0 and the
-    algorithm's tables follow from the same, so their differences say nothing more.
+    The task builds its function from the data and from `settings`. The space, x0 and the
+    algorithm's tables follow from the same, so their differences add nothing.
     """
     try:
         yield
-    except CheckpointMismatch as refusal:
-        differences = refusal.differences
+    except CheckpointMismatch as error:
+        differences = error.differences
         if differences.keys() & {FUNCTION, ARGS}:
             differences = {"data": "the data changed" + f", or else {settings}" * bool(settings)}
         elif "x0" in differences:
             differences = differences | {"x0": "the starting point changed"}
-        raise CheckpointMismatch(refusal.path, differences) from None
+        raise CheckpointMismatch(error.path, differences) from None
 
 
 def int_if_integral(cost: float) -> float:
@@ -75,7 +75,7 @@ class Solution:
     Attributes
     ----------
     solution : array
-        It counts from 0.
+        The permutation, counting from 0.
     cost : int or float
     result : wb.Result
         The run's history, seed, device and so on.

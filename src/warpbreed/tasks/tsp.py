@@ -1,7 +1,4 @@
-"""Draws a tour.
-
-`tsp`: the travelling salesman's problem.
-"""
+"""`wb.tsp`: the travelling salesman problem, and plots of its tours."""
 
 import os
 from collections.abc import Callable
@@ -39,47 +36,7 @@ from warpbreed.spaces.variables import Permutations
 from warpbreed.tasks.common import Solution, choose_algorithms, int_if_integral, reword_mismatch
 from warpbreed.text import printable
 
-_MOST_LABELS, _LONGEST_TEXT, _LANDMARKS = 60, 40, 300
-
-
-def plot_tour(cities: Cities, tour: NDArray[np.int64], length: float, ax: Any) -> Any:
-    ax, size, places = ax or new_axes(), len(tour), cities.coordinates
-    if places is None:
-        places = _laid_out(cities.distances.table)
-        ax.set(xticks=[], yticks=[], xlabel="Places are estimated from the distances.")
-    elif cities.is_map:
-        ax.set(xlabel="longitude", ylabel="latitude")
-    path, scale = places[np.append(tour, tour[0])], min(1.0, 15 / np.sqrt(size))
-    ax.plot(*path.T, "-o", linewidth=0.3 + 1.2 * scale, markersize=4 * scale, mfc="k", mew=0)
-    ax.plot(*path[0], "o", color="C3")
-    if not cities.distances.is_symmetric and size > 1:
-        ax.annotate("", path[1], path[0], arrowprops={"arrowstyle": "-|>", "color": "C3"})
-    for city in range(size if size <= _MOST_LABELS else 0):
-        label = _text(cities.labels[city]) if cities.labels else str(city + 1)
-        style = {"size": "x-small", "textcoords": "offset points", "parse_math": False}
-        ax.annotate(label, places[city], (3, 3), **style)
-    stretch = 1 / max(0.2, np.cos(np.radians(places[:, 1].mean()))) if cities.is_map else 1.0
-    ax.set_aspect(stretch, adjustable="datalim")
-    ax.set_title(f"{_text(cities.name)}: {size:,} cities, length {length:,.10g}", parse_math=False)
-    return ax
-
-
-def _text(text: str) -> str:
-    return printable(text[:_LONGEST_TEXT])
-
-
-def _laid_out(matrix: NDArray[Any]) -> NDArray[np.float64]:
-    """Classical scaling, from the distances to a few landmarks (de Silva and Tenenbaum, 2004)."""
-    marks = np.arange(0, len(matrix), -(-len(matrix) // _LANDMARKS))
-    lengths = np.minimum(matrix[:, marks], matrix[marks].T).astype(float)
-    squares = np.minimum(lengths, 10 * np.median(lengths)) ** 2  # missing roads are huge numbers
-    squares -= squares[marks].mean(axis=0)
-    products = (squares.mean(axis=1, keepdims=True) - squares) / 2
-    values, vectors = np.linalg.eigh(products[marks])
-    places = (
-        products @ vectors[:, :-3:-1] / np.sqrt(values[:-3:-1].clip(1e-12 * values[-1] + 1e-300))
-    )
-    return np.pad(places, ((0, 0), (0, 2 - places.shape[1])))
+_MAX_LABELS, _MAX_LABEL_LENGTH, _LANDMARKS = 60, 40, 300
 
 
 class Tour(Solution):
@@ -99,9 +56,7 @@ class Tour(Solution):
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the tour. Return Matplotlib's axes."""
-        from warpbreed.tasks.tsp import plot_tour
-
-        return plot_tour(self._cities, self.solution, self.cost, ax)
+        return _plot_tour(self._cities, self.solution, self.cost, ax)
 
 
 def tsp(
@@ -132,7 +87,7 @@ def tsp(
     -------
     An object with the `solution`, its `cost`, the `result` of the run, `plot` and `save`.
     """
-    cities = _cities_of(cities)
+    cities = _load_cities(cities)
     distances = cities.distances
     size, rule = len(distances), distances.rule
 
@@ -143,8 +98,8 @@ def tsp(
                 f"The tour {start} has {len(tour):,} cities, not the problem's {size:,}."
             )
 
-    rivals = [_length_under(other, size) for other in RULE_NAMES if other is not rule]
-    length = BuiltinSignature(f"tsp, {RULE_NAMES[rule]}", rivals).attach(_length_under(rule, size))
+    rivals = [_tour_length(other, size) for other in RULE_NAMES if other is not rule]
+    length = BuiltinSignature(f"tsp, {RULE_NAMES[rule]}", rivals).attach(_tour_length(rule, size))
     named: dict[str, AlgorithmSpec] = {
         "ants": AntColony(distances=distances),
         "coin": COIN(model="edges" if distances.is_symmetric else "arcs"),
@@ -163,7 +118,7 @@ def tsp(
         return Tour(cities, minimize(length, Permutations(size), args=data, **options))
 
 
-def _length_under(rule: DistanceRule, size: int) -> Callable[[Any, Any], float]:
+def _tour_length(rule: DistanceRule, size: int) -> Callable[[Any, Any], float]:
     def length(tour: Any, table: Any) -> float:
         total = 0.0
         for at in range(size if size > 1 else 0):
@@ -173,7 +128,7 @@ def _length_under(rule: DistanceRule, size: int) -> Callable[[Any, Any], float]:
     return length
 
 
-def _cities_of(given: Any) -> Cities:
+def _load_cities(given: Any) -> Cities:
     if isinstance(given, Cities):
         return given
     if isinstance(given, str | os.PathLike):
@@ -195,3 +150,43 @@ def _cities_of(given: Any) -> Cities:
     if table.shape[1] in (2, 3) and (table.shape[1] != len(table) or table.diagonal().any()):
         return Cities("cities", from_points(table), table[:, :2])
     return Cities("cities", from_matrix(table))
+
+
+def _plot_tour(cities: Cities, tour: NDArray[np.int64], length: float, ax: Any) -> Any:
+    ax, size, points = ax or new_axes(), len(tour), cities.coordinates
+    if points is None:
+        points = _landmark_mds(cities.distances.table)
+        ax.set(xticks=[], yticks=[], xlabel="Places are estimated from the distances.")
+    elif cities.is_map:
+        ax.set(xlabel="longitude", ylabel="latitude")
+    path, scale = points[np.append(tour, tour[0])], min(1.0, 15 / np.sqrt(size))
+    ax.plot(*path.T, "-o", linewidth=0.3 + 1.2 * scale, markersize=4 * scale, mfc="k", mew=0)
+    ax.plot(*path[0], "o", color="C3")
+    if not cities.distances.is_symmetric and size > 1:
+        ax.annotate("", path[1], path[0], arrowprops={"arrowstyle": "-|>", "color": "C3"})
+    for city in range(size if size <= _MAX_LABELS else 0):
+        label = _label(cities.labels[city]) if cities.labels else str(city + 1)
+        style = {"size": "x-small", "textcoords": "offset points", "parse_math": False}
+        ax.annotate(label, points[city], (3, 3), **style)
+    aspect = 1 / max(0.2, np.cos(np.radians(points[:, 1].mean()))) if cities.is_map else 1.0
+    ax.set_aspect(aspect, adjustable="datalim")
+    ax.set_title(f"{_label(cities.name)}: {size:,} cities, length {length:,.10g}", parse_math=False)
+    return ax
+
+
+def _label(text: str) -> str:
+    return printable(text[:_MAX_LABEL_LENGTH])
+
+
+def _landmark_mds(matrix: NDArray[Any]) -> NDArray[np.float64]:
+    """Estimate 2-D coordinates from distances, by landmark MDS (de Silva and Tenenbaum, 2004)."""
+    landmarks = np.arange(0, len(matrix), -(-len(matrix) // _LANDMARKS))
+    lengths = np.minimum(matrix[:, landmarks], matrix[landmarks].T).astype(float)
+    squares = np.minimum(lengths, 10 * np.median(lengths)) ** 2  # missing roads are huge numbers
+    squares -= squares[landmarks].mean(axis=0)
+    products = (squares.mean(axis=1, keepdims=True) - squares) / 2
+    values, vectors = np.linalg.eigh(products[landmarks])
+    points = (
+        products @ vectors[:, :-3:-1] / np.sqrt(values[:-3:-1].clip(1e-12 * values[-1] + 1e-300))
+    )
+    return np.pad(points, ((0, 0), (0, 2 - points.shape[1])))

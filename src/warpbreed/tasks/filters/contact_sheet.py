@@ -1,7 +1,7 @@
-"""A sheet with a row for each pair: the input, the filter's result, and the target."""
+"""A contact sheet with a row for each pair: the input, the filter's result, and the target."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,27 +9,29 @@ from PIL import Image, ImageDraw, ImageFont
 
 from warpbreed.errors import InputError
 from warpbreed.formats.images import write_image
-from warpbreed.tasks.filters.filter import GREY_LEVELS, Filter
-from warpbreed.tasks.filters.pixels import normalize
+from warpbreed.tasks.filters.pixels import GREY_LEVELS, normalize
 
-_SIDE, _GAP, _CAPTION, _LONGEST_NAME = 384, 8, 22, 24  # pixels, and characters
+if TYPE_CHECKING:
+    from warpbreed.tasks.filters.filter import Filter
+
+_SIDE, _GAP, _CAPTION, _MAX_NAME = 384, 8, 22, 24  # pixels, and characters
 
 
-def save_contact_sheet(found: Filter, path: Path) -> None:
-    """A large image shows its middle, since scaling it would hide what a filter does."""
-    if not found._shown:
+def save_contact_sheet(image_filter: "Filter", path: Path) -> None:
+    """Large images are cropped to their centre, since scaling would hide what a filter does."""
+    if not image_filter._plotted:
         raise InputError("A loaded filter has no images. Call save_plot after learn_filter.")
     rows = []
-    for pair, is_held_back in found._shown:
+    for pair, is_validation in image_filter._plotted:
         top, left = (max(0, length - _SIDE) // 2 for length in pair.source.shape[1:])
         crop = np.s_[:, top : top + _SIDE, left : left + _SIDE]
         part = pair._replace(source=pair.source[crop], target=pair.target[crop])
         captions = (
-            f"Input: {Path(pair.name).name:.{_LONGEST_NAME}}",
-            f"Result: error {found._error_on([part]):.3g}" + ", held back" * is_held_back,
+            f"Input: {Path(pair.name).name:.{_MAX_NAME}}",
+            f"Result: error {image_filter._mean_error([part]):.3g}" + ", held back" * is_validation,
             "Target",
         )
-        pictures = map(_picture, (part.source, found._applied(part), part.target))
+        pictures = map(_thumbnail, (part.source, image_filter._apply_to(part), part.target))
         rows.append(list(zip(captions, pictures, strict=True)))
     width = max(row[0][1].width for row in rows) + _GAP
     tops = np.cumsum([0, *(row[0][1].height + _CAPTION + _GAP for row in rows)]).tolist()
@@ -42,8 +44,8 @@ def save_contact_sheet(found: Filter, path: Path) -> None:
     write_image(path, np.asarray(sheet))
 
 
-def _picture(planes: NDArray[Any]) -> Image.Image:
-    """A small one is enlarged."""
+def _thumbnail(planes: NDArray[Any]) -> Image.Image:
+    """An 8-bit picture of the planes, enlarged if small."""
     zoom = max(1, _SIDE // max(planes.shape[1:]))
     pixels = (
         np.rint(GREY_LEVELS * normalize(planes)).astype(np.uint8).repeat(zoom, 1).repeat(zoom, 2)

@@ -1,30 +1,38 @@
-"""A filter, and what it does to an image."""
+"""`wb.Filter`: applies a program to images, and saves it as JSON. See docs/filters.md."""
 
+import json
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from warpbreed.files import FilePath, check_path
-from warpbreed.formats.images import colour_planes
+from warpbreed.errors import InputError
+from warpbreed.file_kinds import FILTER
+from warpbreed.files import FilePath, check_path, write_text
+from warpbreed.formats.images import colour_planes, format_of
 from warpbreed.optimize.result import Result
+from warpbreed.programs.loading import parse_steps, string_list
 from warpbreed.programs.program import Program, evaluate_dag
+from warpbreed.programs.saving import format_steps
+from warpbreed.programs.spaces import LoadedSpace
+from warpbreed.storage.json_document import json_number, load_document, with_checksum
 from warpbreed.tasks.filters.pairs import ImagePair, as_image, white_level
-from warpbreed.tasks.filters.pixels import normalize
+from warpbreed.tasks.filters.pixels import GREY_LEVELS, NEIGHBOURHOODS, neighbour_names, normalize
 from warpbreed.text import counted
 
-GREY_LEVELS = 255
+KIND, VERSION = "filter", 1
 _STRIP_PIXELS = 1 << 16  # keeps a program's values in the cache
 
 
 class Filter:
-    """Call it with an image or its path, to get an array of the same shape and type.
+    """An image filter. Call it with an image or its path, for an array of the same shape and type.
 
     Attributes
     ----------
     program
-        It gives a pixel from its neighbourhood, with 0 for black and 1 for white.
+        Computes a pixel from its neighbourhood, with 0 for black and 1 for white.
     neighbourhood : int
         3 or 5 pixels each way.
     error, validation_error : float
@@ -39,49 +47,61 @@ class Filter:
         self.program, self.neighbourhood, self.error = program, neighbourhood, 0.0
         self.validation_error: float | None = None
         self.result: Result | None = None
-        self._is_sampled = False  # whether the error is only the search's
-        self._shown: list[tuple[ImagePair, bool]] = []  # and whether each was held back
+        self._is_sampled = False  # whether `error` covers only the search's sample
+        self._plotted: list[tuple[ImagePair, bool]] = []  # each with whether it is for validation
 
     def __call__(self, image: Any) -> NDArray[Any]:
         source = as_image("The image", image)
         result = source.copy()
-        for plane, into in zip(colour_planes(source), colour_planes(result), strict=True):
-            self._filter(plane, into)
+        for plane, dest in zip(colour_planes(source), colour_planes(result), strict=True):
+            self._filter_plane(plane, dest)
         return result
 
-    def _filter(self, plane: NDArray[Any], into: NDArray[Any]) -> None:
-        """The edge pixels are repeated outwards. Where the program is undefined, a pixel stays."""
+    def _filter_plane(self, plane: NDArray[Any], dest: NDArray[Any]) -> None:
+        """Edge pixels are repeated outwards. Where the program is undefined, a pixel is kept."""
         side, (height, width) = self.neighbourhood, plane.shape
         padded, step = np.pad(plane, side // 2, "edge"), max(side, _STRIP_PIXELS // width)
         for top in range(0, height, step):
             strip = normalize(padded[top : top + step + side - 1])
             rows = len(strip) - side + 1
-            places = [strip[y : y + rows, x : x + width] for y in range(side) for x in range(side)]
-            (found,) = evaluate_dag(self.program._dag, places)
-            found = np.where(np.isnan(found), places[len(places) // 2], found).clip(0, 1)
-            into[top : top + rows] = (
-                found if white_level(into) == 1 else np.rint(found * white_level(into))
+            neighbours = [
+                strip[y : y + rows, x : x + width] for y in range(side) for x in range(side)
+            ]
+            (values,) = evaluate_dag(self.program._dag, neighbours)
+            values = np.where(np.isnan(values), neighbours[len(neighbours) // 2], values).clip(0, 1)
+            dest[top : top + rows] = (
+                values if white_level(dest) == 1 else np.rint(values * white_level(dest))
             )
 
-    def _applied(self, pair: ImagePair) -> NDArray[Any]:
+    def _apply_to(self, pair: ImagePair) -> NDArray[Any]:
         result = np.empty_like(pair.target)
-        for plane, into in zip(pair.source, result, strict=True):
-            self._filter(plane, into)
+        for plane, dest in zip(pair.source, result, strict=True):
+            self._filter_plane(plane, dest)
         return result
 
-    def _error_on(self, pairs: Sequence[ImagePair]) -> float:
+    def _mean_error(self, pairs: Sequence[ImagePair]) -> float:
         margin, total, count = self.neighbourhood // 2, 0.0, 0
         for pair in pairs:
-            gaps = np.abs(normalize(self._applied(pair)) - normalize(pair.target))
-            inner = gaps[:, margin:-margin, margin:-margin]
+            errors = np.abs(normalize(self._apply_to(pair)) - normalize(pair.target))
+            inner = errors[:, margin:-margin, margin:-margin]
             total, count = total + inner.sum(dtype=np.float64), count + inner.size
         return GREY_LEVELS * float(total) / count
 
     def save(self, path: FilePath) -> None:
-        """Write it to a JSON file, for `wb.load` and `warpbreed filter apply`."""
-        from warpbreed.tasks.filters.file import save_filter
-
-        save_filter(self, check_path("path", path))
+        """Write the filter to a JSON file, for `wb.load` and `warpbreed filter apply`."""
+        check_filter_path(path := check_path("path", path))
+        encoded, (output,) = format_steps(self.program, neighbour_names(self.neighbourhood))
+        validation_error = self.validation_error
+        content = {
+            "neighbourhood": self.neighbourhood,
+            **encoded,
+            "output": output,
+            "error": json_number(self.error),
+            "validation_error": validation_error and json_number(validation_error),
+        }
+        if self._is_sampled:
+            content["sampled"] = True
+        write_text(path, json.dumps(with_checksum(KIND, VERSION, content), indent=2) + "\n", FILTER)
 
     def save_plot(self, path: FilePath) -> None:
         """Draw the input, the result and the target of some pairs, side by side."""
@@ -97,3 +117,28 @@ class Filter:
         if self.validation_error is not None:
             text += f", and {self.validation_error:.3g} on the images held back"
         return f"{text}.\n{self.program}"
+
+
+def check_filter_path(path: Path) -> None:
+    if format_of(path):
+        raise InputError(f"{path} is the name of an image, but a filter is JSON. End it in .json.")
+
+
+def load_filter(path: Path) -> Filter:
+    return load_document(path, KIND, VERSION, _from_document)
+
+
+def _from_document(document: dict[str, Any]) -> Filter:
+    side, lines = document["neighbourhood"], string_list(document, "steps")
+    if side not in NEIGHBOURHOODS:
+        raise ValueError("its neighbourhood is neither 3 nor 5")
+    names = neighbour_names(int(side))
+    space = LoadedSpace(names, string_list(document, "operators"), 1, len(lines))
+    if space._is_boolean:
+        raise ValueError("it has gates, which no filter has")
+    program = parse_steps(space, lines, [str.strip(document["output"])], names)
+    result, validation_error = Filter(program, int(side)), document["validation_error"]
+    result.error = float(document["error"])
+    result.validation_error = None if validation_error is None else float(validation_error)
+    result._is_sampled = bool(document.get("sampled"))
+    return result

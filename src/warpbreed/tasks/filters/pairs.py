@@ -1,4 +1,4 @@
-"""Pairs of an image and what it should become: from arrays, files or folders."""
+"""Loads pairs of an input image and its target, from arrays, files or folders."""
 
 import os
 from pathlib import Path
@@ -12,10 +12,12 @@ from warpbreed.files import check_path
 from warpbreed.formats.images import colour_planes, format_of, is_image_source, load_image
 from warpbreed.text import abridged
 
-_FRACTIONS = np.dtype(np.float32)
+_FLOAT = np.dtype(np.float32)
 
 
 class ImagePair(NamedTuple):
+    """An input image and the target that a filter should turn it into."""
+
     name: str
     source: NDArray[Any]  # planes, rows and columns
     target: NDArray[Any]
@@ -37,30 +39,31 @@ def as_image(name: str, given: Any) -> NDArray[Any]:
             f"{name} must hold uint8, uint16, or floats from 0 to 1, but it holds {image.dtype}. "
             "Convert it, as with .astype('uint8')."
         )
-    return image.astype(_FRACTIONS) if image.dtype.kind == "b" else image
+    return image.astype(_FLOAT) if image.dtype.kind == "b" else image
 
 
 def white_level(image: NDArray[Any]) -> int:
+    """The value of white in the image's type."""
     return 1 if image.dtype.kind == "f" else int(np.iinfo(image.dtype).max)
 
 
 def load_pairs(inputs: Any, targets: Any) -> list[ImagePair]:
-    sources, wanted = _named("inputs", inputs), _named("targets", targets)
+    sources, goals = _list_images("inputs", inputs), _list_images("targets", targets)
     are_folders = [_is_folder(inputs), _is_folder(targets)]
     if all(are_folders):
-        sources, wanted = _by_name(sources, wanted)
-    elif any(are_folders) or len(sources) != len(wanted) or not sources:
+        sources, goals = _match_by_name(sources, goals)
+    elif any(are_folders) or len(sources) != len(goals) or not sources:
         raise InputError(
             "inputs and targets must be two images, two folders, or two lists of the same length."
         )
-    return [_pair(*source, *target) for source, target in zip(sources, wanted, strict=True)]
+    return [_load_pair(*source, *target) for source, target in zip(sources, goals, strict=True)]
 
 
 def _is_folder(given: Any) -> bool:
     return isinstance(given, str | os.PathLike) and check_path("An image", given).is_dir()
 
 
-def _named(what: str, given: Any) -> list[tuple[str, Any]]:
+def _list_images(what: str, given: Any) -> list[tuple[str, Any]]:
     if _is_folder(given):
         folder = check_path(what, given)
         given = sorted(p for p in folder.iterdir() if format_of(p) and not p.name.startswith("."))
@@ -77,8 +80,8 @@ def _named(what: str, given: Any) -> list[tuple[str, Any]]:
     ]
 
 
-def _by_name(*folders: list[tuple[str, Any]]) -> list[list[tuple[str, Any]]]:
-    """The ending and the letter case do not count."""
+def _match_by_name(*folders: list[tuple[str, Any]]) -> list[list[tuple[str, Any]]]:
+    """Pair two folders' files by name, ignoring extension and letter case."""
     keyed: list[dict[str, tuple[str, Any]]] = [{}, {}]
     for files, known in zip(folders, keyed, strict=True):
         for file in files:
@@ -93,7 +96,7 @@ def _by_name(*folders: list[tuple[str, Any]]) -> list[list[tuple[str, Any]]]:
     return [[known[key] for key in keyed[0]] for known in keyed]
 
 
-def _pair(source_name: str, source: Any, target_name: str, target: Any) -> ImagePair:
+def _load_pair(source_name: str, source: Any, target_name: str, target: Any) -> ImagePair:
     planes = [
         colour_planes(as_image(*each)) for each in ((source_name, source), (target_name, target))
     ]

@@ -1,7 +1,7 @@
 """A developmental system (Miller, 2004; Harding and Banzhaf, 2007): one rule in every cell.
 
-The cells are the rows of each program's own table. A step fills in what they sense, runs the
-rules, and settles the outputs. docs/growth.md gives the model.
+Each program has its own table of cases, with a row for each cell. A step fills in the cells'
+inputs, runs the rules, and updates the cells from the outputs. docs/growth.md gives the model.
 """
 
 from collections.abc import Callable, Iterator
@@ -19,41 +19,43 @@ from warpbreed.machine.epilogues import PREDICTIONS
 from warpbreed.machine.evaluator import Evaluator
 from warpbreed.spaces.programs import TreeOrGraphSpace
 
-INPUT_SUFFIXES = ("", "_north", "_south", "_west", "_east")  # each sense has five inputs
+INPUT_SUFFIXES = ("", "_north", "_south", "_west", "_east")  # five inputs per plane
 _DIVIDING, _COLOUR, _FIRST_CHEMICAL = range(3)  # the outputs, and the planes of the state
-_INVITED = TARGET  # a column that rules cannot read
-_INSIDE, _HAS_WEST, _HAS_EAST, _WALLS, _WANTED = range(5)
-_TRACE = 1e-15  # less counts as none: a CPU is slow on denormal numbers
-_SENSED = len(INPUT_SUFFIXES)
+_DIVIDING_NEARBY = TARGET  # a column that rules cannot read
+_INSIDE, _HAS_WEST, _HAS_EAST, _EDGES, _PATTERN = range(5)
+_MIN_LEVEL = 1e-15  # lower levels become 0: a CPU is slow on denormal numbers
+_INPUTS_PER_PLANE = len(INPUT_SUFFIXES)
 _BATCH_CELLS = {"cpu": 1 << 15, "cuda": 1 << 21}
-_CELL_WORK = {"cpu": 4.0, "cuda": 600.0}  # of a step. A GPU spends it on memory, not on arithmetic
+_CELL_WORK = {"cpu": 4.0, "cuda": 600.0}  # per step; on a GPU, mostly memory traffic
 _WORK_PER_TIME_CHECK = {
     "cpu": 1 << 24,
     "cuda": 1 << 31,
-}  # cells, senses and steps between looks at the clock
+}  # in cells x planes x steps
 
 
 class GrowthModel(NamedTuple):
+    """The target pattern, and the settings of the simulation that should produce it."""
+
     pattern: NDArray[np.int64]  # 0 for a cell that must stay empty, or a colour from 1
     chemicals: int
     diffusion: float
     steps: int
 
 
-class _Dish(NamedTuple):
-    """Planes are flat. Those of the state have an empty row before and after."""
+class _Grid(NamedTuple):
+    """The kernels' arrays. Planes are flat, and `state` has an empty row above and below."""
 
     table: Array
     outputs: Array
     state: Array
-    cells: Array  # what is the same for every program
+    cells: Array  # per-cell constants, shared by all programs
     width: int
     colours: int
     diffusion: float
 
 
 class GrowthFitness(TapeFitness):
-    """A rule's error is the share of the cells that end wrong."""
+    """Scores rules on the device by the fraction of cells that end with the wrong colour."""
 
     description = "interpreted in every cell"
 
@@ -61,12 +63,12 @@ class GrowthFitness(TapeFitness):
         self,
         device: Device,
         space: TreeOrGraphSpace,
-        world: GrowthModel,
+        model: GrowthModel,
         batch: int | None = None,
-        owes_a_score: bool = False,
+        finishes_first_batch: bool = False,
     ) -> None:
-        """If it `owes_a_score`, its first batch is never cut short."""
-        pattern, inputs = world.pattern, _SENSED * (1 + world.chemicals)
+        """With `finishes_first_batch`, the time limit does not interrupt the first batch."""
+        pattern, inputs = model.pattern, _INPUTS_PER_PLANE * (1 + model.chemicals)
         kind = device.name.partition(":")[0]
         batch = batch or max(_BATCH_CELLS[kind] // pattern.size, device.threads)
         super().__init__(device, batch, ProgramSizes())
@@ -74,174 +76,168 @@ class GrowthFitness(TapeFitness):
             space.instructions, PREDICTIONS, np.dtype(np.float32), per_program_table=True
         )
         empty = Cases(np.zeros((pattern.size, inputs), np.float32), np.zeros(pattern.size))
-        self._world, self._lowerer = world, space.lowerer(device, batch, False)
+        self._model, self._lowerer = model, space.lowerer(device, batch, False)
         self._evaluator = evaluator = Evaluator(device, design, empty, batch)
         _, self._tiles, _, tile_rows = evaluator.table.shape
-        planes, length = _FIRST_CHEMICAL + world.chemicals, self._tiles * tile_rows
+        planes, length = _FIRST_CHEMICAL + model.chemicals, self._tiles * tile_rows
         height, width = pattern.shape
         down, across = np.indices(pattern.shape).reshape(2, -1)
-        walls = np.sum([down == 0, down == height - 1, across == 0, across == width - 1], axis=0)
-        cells = np.zeros((1 + _WANTED, length), np.float32)
-        cells[:, : pattern.size] = (
-            across >= 0,
-            across > 0,
-            across < width - 1,
-            walls,
-            pattern.ravel(),
-        )
-        self._dish = _Dish(
+        edges = np.sum([down == 0, down == height - 1, across == 0, across == width - 1], axis=0)
+        cells = np.zeros((1 + _PATTERN, length), np.float32)
+        masks = across >= 0, across > 0, across < width - 1
+        cells[:, : pattern.size] = *masks, edges, pattern.ravel()
+        self._grid = _Grid(
             evaluator.table,
             evaluator.results.reshape(batch, planes, length),
             device.zeros((batch, planes, length + 2 * width), np.float32),
             device.upload(cells),
             width,
             int(pattern.max()),
-            world.diffusion,
+            model.diffusion,
         )
         self._errors, work = device.zeros(batch, np.float64), 2 * inputs * tile_rows // 8
-        self._sense, self._settle = (
-            device.bind(k, self._dish, work=work) for k in (_sense, _settle)
+        self._sense = device.bind(_sense, self._grid, work=work)
+        self._update = device.bind(_update, self._grid, work=work)
+        self._seed_centre = device.bind(
+            _seed_centre, self._grid.state, width + height // 2 * width + width // 2
         )
-        self._sow = device.bind(_sow, self._dish.state, width + height // 2 * width + width // 2)
-        self._judge = device.bind(_judge, self._dish, self._errors, pattern.size, work=length)
-        self.work = pattern.size * world.steps * _CELL_WORK[kind]
-        self._owes_a_score = owes_a_score
-        self._unwatched = _WORK_PER_TIME_CHECK[kind] // (pattern.size * (1 + world.chemicals))
+        self._count_errors = device.bind(
+            _count_errors, self._grid, self._errors, pattern.size, work=length
+        )
+        self.work = pattern.size * model.steps * _CELL_WORK[kind]
+        self._must_finish = finishes_first_batch
+        self._steps_per_check = _WORK_PER_TIME_CHECK[kind] // (pattern.size * (1 + model.chemicals))
 
     def _bind(self, genomes: Array) -> tuple[Callable[[], None], Array, Array]:
         lower, count = self._lowerer.bind(genomes), len(genomes)
-        stretch = max(1, self._unwatched // count)
+        interval = max(1, self._steps_per_check // count)
 
         def run() -> None:
             lower()
             for step in self._grow(count):
-                if step % stretch == 0 and 0 < step < self._world.steps and not self._owes_a_score:
+                if step % interval == 0 and 0 < step < self._model.steps and not self._must_finish:
                     self._check_time()
-            self._judge(range(count * self._device.team))
-            self._owes_a_score = False
+            self._count_errors(range(count * self._device.team))
+            self._must_finish = False
 
         return run, self._errors, self._lowerer.counts
 
     def frames(self, genome: NDArray[Any]) -> NDArray[np.uint8]:
         """The colours of one rule's cells, at the start and after each step."""
-        device, pattern = self._device, self._world.pattern
-        frames = np.empty((1 + self._world.steps, *pattern.shape), np.uint8)
+        device, pattern = self._device, self._model.pattern
+        frames = np.empty((1 + self._model.steps, *pattern.shape), np.uint8)
         self._lowerer.bind(device.upload(genome[None]))()
         for step in self._grow(1):
-            plane = device.download(self._dish.state[0, _COLOUR])
+            plane = device.download(self._grid.state[0, _COLOUR])
             frames[step] = plane[pattern.shape[1] :][: pattern.size].reshape(pattern.shape)
         return frames
 
     def _grow(self, count: int) -> Iterator[int]:
-        """Yield how many steps are done, from 0 on."""
+        """Run the simulation, yielding the number of steps done, from 0 on."""
         items = range(count * self._tiles * self._device.team)
-        self._device.clear(self._dish.state)
-        self._sow(range(count))
+        self._device.clear(self._grid.state)
+        self._seed_centre(range(count))
         yield 0
-        for step in range(1, 1 + self._world.steps):
+        for step in range(1, 1 + self._model.steps):
             self._sense(items)
             self._evaluator.run(self._lowerer.tapes, count)
-            self._settle(items)
+            self._update(items)
             yield step
 
 
-def _sow(item: int, state: Any, centre: int) -> None:
+def _seed_centre(item: int, state: Any, centre: int) -> None:
     state[item, _COLOUR, centre] = 1
 
 
-def _tile(item: int, dish: _Dish) -> tuple[int, Any, int, int]:
+def _tile(item: int, grid: _Grid) -> tuple[int, Any, int, int]:
     """The program, its tile of the table, the tile's first cell, and the lane."""
     team, lane = team_and_lane(item)
-    program, tile = divmod(team, dish.table.shape[1])
-    return program, dish.table[program, tile], tile * dish.table.shape[3], lane
+    program, tile = divmod(team, grid.table.shape[1])
+    return program, grid.table[program, tile], tile * grid.table.shape[3], lane
 
 
-def _row(turn: int, lane: int) -> Any:
-    """It is unsigned, since the test for a sign would keep a CPU's loop from being vectorised."""
-    return np.uint64(lane + turn * team_size())
+def _row(i: int, lane: int) -> Any:
+    """A lane's i-th row. Unsigned, as a sign test would keep a CPU from vectorising the loop."""
+    return np.uint64(lane + i * team_size())
 
 
-def _sense(item: int, dish: _Dish) -> None:
-    program, table, first, lane = _tile(item, dish)
-    has_west, has_east = dish.cells[_HAS_WEST, first:], dish.cells[_HAS_EAST, first:]
-    for plane in range(dish.state.shape[1]):
-        north, width = dish.state[program, plane, first:], dish.width
-        own, south, west, east = (
-            north[width:],
-            north[2 * width :],
-            north[width - 1 :],
-            north[width + 1 :],
-        )
+def _sense(item: int, grid: _Grid) -> None:
+    """Copy each cell's state, and that of its four neighbours, into the table of inputs."""
+    program, table, first, lane = _tile(item, grid)
+    has_west, has_east = grid.cells[_HAS_WEST, first:], grid.cells[_HAS_EAST, first:]
+    for plane in range(grid.state.shape[1]):
+        north, width = grid.state[program, plane, first:], grid.width
+        centre, south = north[width:], north[2 * width :]
+        west, east = north[width - 1 :], north[width + 1 :]
         if plane == _DIVIDING:
-            invited = table[_INVITED]
-            for turn in range(len(invited) // team_size()):
-                k = _row(turn, lane)
-                invited[k] = north[k] + south[k] + west[k] * has_west[k] + east[k] * has_east[k]
+            nearby = table[_DIVIDING_NEARBY]
+            for i in range(len(nearby) // team_size()):
+                k = _row(i, lane)
+                nearby[k] = north[k] + south[k] + west[k] * has_west[k] + east[k] * has_east[k]
             continue
-        column = FIRST_FEATURE + _SENSED * (plane - _COLOUR)
-        _copy(own, table[column], lane)
+        column = FIRST_FEATURE + _INPUTS_PER_PLANE * (plane - _COLOUR)
+        _copy(centre, table[column], lane)
         _copy(north, table[column + 1], lane)
         _copy(south, table[column + 2], lane)
         _copy_masked(west, has_west, table[column + 3], lane)
         _copy_masked(east, has_east, table[column + 4], lane)
 
 
-def _copy(values: Any, into: Any, lane: int) -> None:
-    for turn in range(len(into) // team_size()):
-        k = _row(turn, lane)
-        into[k] = values[k]
+def _copy(values: Any, dest: Any, lane: int) -> None:
+    for i in range(len(dest) // team_size()):
+        k = _row(i, lane)
+        dest[k] = values[k]
 
 
-def _copy_masked(values: Any, mask: Any, into: Any, lane: int) -> None:
-    for turn in range(len(into) // team_size()):
-        k = _row(turn, lane)
-        into[k] = values[k] * mask[k]
+def _copy_masked(values: Any, mask: Any, dest: Any, lane: int) -> None:
+    for i in range(len(dest) // team_size()):
+        k = _row(i, lane)
+        dest[k] = values[k] * mask[k]
 
 
-def _limited(value: Any) -> Any:
-    """From -1 to 1. NaN counts as -1."""
+def _clamp(value: Any) -> Any:
+    """Clamp to [-1, 1]. NaN becomes -1."""
     value = value if value > np.float32(-1) else np.float32(-1)
     return value if value < np.float32(1) else np.float32(1)
 
 
-def _settle(item: int, dish: _Dish) -> None:
-    program, table, first, lane = _tile(item, dish)
+def _update(item: int, grid: _Grid) -> None:
+    """Set each cell's colour, division signal and chemicals from its rule's outputs."""
+    program, table, first, lane = _tile(item, grid)
     zero, one, rows = np.float32(0), np.float32(1), table.shape[1]
-    inside, invited, old = dish.cells[_INSIDE, first:], table[_INVITED], table[FIRST_FEATURE]
-    colours, half = dish.state[program, _COLOUR, dish.width + first :], np.float32(dish.colours / 2)
-    found = dish.outputs[program, _COLOUR, first:]
-    for turn in range(rows // team_size()):
-        k = _row(turn, lane)
-        band = min(np.float32(np.int32((_limited(found[k]) + one) * half)) + one, half + half)
-        colours[k] = band * (inside[k] if old[k] + invited[k] > zero else zero)
-    dividing = dish.state[program, _DIVIDING, dish.width + first :]
-    found = dish.outputs[program, _DIVIDING, first:]
-    for turn in range(rows // team_size()):
-        k = _row(turn, lane)
-        dividing[k] = colours[k] * (one if found[k] > zero else zero)
-    kept, passed = np.float32(1 - dish.diffusion), np.float32(dish.diffusion / 4)
-    walls = dish.cells[_WALLS, first:]  # nothing leaks out through them
-    for plane in range(_FIRST_CHEMICAL, dish.state.shape[1]):
-        levels, found = (
-            dish.state[program, plane, dish.width + first :],
-            dish.outputs[program, plane, first:],
-        )
-        column = FIRST_FEATURE + _SENSED * (plane - _COLOUR)
-        own, north, south = table[column], table[column + 1], table[column + 2]
+    inside, nearby, old = grid.cells[_INSIDE, first:], table[_DIVIDING_NEARBY], table[FIRST_FEATURE]
+    colours, half = grid.state[program, _COLOUR, grid.width + first :], np.float32(grid.colours / 2)
+    outputs = grid.outputs[program, _COLOUR, first:]
+    for i in range(rows // team_size()):
+        k = _row(i, lane)
+        band = min(np.float32(np.int32((_clamp(outputs[k]) + one) * half)) + one, half + half)
+        colours[k] = band * (inside[k] if old[k] + nearby[k] > zero else zero)
+    dividing = grid.state[program, _DIVIDING, grid.width + first :]
+    outputs = grid.outputs[program, _DIVIDING, first:]
+    for i in range(rows // team_size()):
+        k = _row(i, lane)
+        dividing[k] = colours[k] * (one if outputs[k] > zero else zero)
+    retained, diffused = np.float32(1 - grid.diffusion), np.float32(grid.diffusion / 4)
+    edges = grid.cells[_EDGES, first:]  # chemicals do not leak through the border
+    for plane in range(_FIRST_CHEMICAL, grid.state.shape[1]):
+        levels = grid.state[program, plane, grid.width + first :]
+        outputs = grid.outputs[program, plane, first:]
+        column = FIRST_FEATURE + _INPUTS_PER_PLANE * (plane - _COLOUR)
+        centre, north, south = table[column], table[column + 1], table[column + 2]
         west, east = table[column + 3], table[column + 4]
-        for turn in range(rows // team_size()):
-            k = _row(turn, lane)
-            wanted, level = _limited(found[k]), own[k]
-            around = north[k] + south[k] + west[k] + east[k] + walls[k] * level
-            level = kept * (wanted if colours[k] > zero else level) + passed * around
-            levels[k] = inside[k] * (level if abs(level) > np.float32(_TRACE) else zero)
+        for i in range(rows // team_size()):
+            k = _row(i, lane)
+            target, level = _clamp(outputs[k]), centre[k]
+            around = north[k] + south[k] + west[k] + east[k] + edges[k] * level
+            level = retained * (target if colours[k] > zero else level) + diffused * around
+            levels[k] = inside[k] * (level if abs(level) > np.float32(_MIN_LEVEL) else zero)
 
 
-def _judge(item: int, dish: _Dish, errors: Any, count: int) -> None:
+def _count_errors(item: int, grid: _Grid, errors: Any, count: int) -> None:
     program, lane = team_and_lane(item)
-    colours, wanted, wrong = dish.state[program, _COLOUR, dish.width :], dish.cells[_WANTED], 0
+    colours, target, wrong = grid.state[program, _COLOUR, grid.width :], grid.cells[_PATTERN], 0
     for cell in range(lane, count, team_size()):
-        wrong += colours[cell] != wanted[cell]
+        wrong += colours[cell] != target[cell]
     wrong = team_sum(wrong, lane)
     if lane == 0:
         errors[program] = wrong / count

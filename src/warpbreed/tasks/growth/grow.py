@@ -27,9 +27,9 @@ from warpbreed.tasks.common import reword_mismatch
 from warpbreed.tasks.growth.development import INPUT_SUFFIXES, GrowthFitness, GrowthModel
 
 OPERATORS = ("+", "-", "*", "min", "max")
-MOST_SIDE, MOST_COLOURS, _MOST_CHEMICALS, _MOST_STEPS = 256, 12, 8, 2000
-_SETTLING_STEPS = 16  # after the corners can have been reached
-_SEARCH = Lineages(children=8, rivalry=200, gene_probability=0.02)
+MAX_SIDE, MAX_COLOURS, _MAX_CHEMICALS, _MAX_STEPS = 256, 12, 8, 2000
+_SETTLING_STEPS = 16  # extra steps, after growth can have reached the corners
+_DEFAULT_ALGORITHM = Lineages(children=8, rivalry=200, gene_probability=0.02)
 _EMPTY = "303030"
 _PALETTE = "0055a4 ffffff ef4135 2ca02c ffbf00 9467bd 17becf 8c564b e377c2 7f7f7f bcbd22 ff7f0e"
 _FRAME_PIXELS = 384
@@ -46,49 +46,51 @@ class Growth:
         The cells at the start and after each step: 0 where empty, or else a colour from 1. They are
         grown when first read.
     accuracy : float
-        The share of the cells that end as in the pattern. NaN if no rule had time to grow.
+        The fraction of the cells that end as in the pattern. NaN if no rule had time to grow.
     result : wb.Result
         The run's history, seed, device and so on.
     """
 
     def __init__(
-        self, result: Result, world: GrowthModel, palette: NDArray[Any], device: str
+        self, result: Result, model: GrowthModel, palette: NDArray[Any], device: str
     ) -> None:
         self.rule, self.result = result.x, result
-        self._world, self._palette, self._device = world, palette, device
-        cells, is_scored = world.pattern.size, math.isfinite(result.fun)
+        self._model, self._palette, self._device = model, palette, device
+        cells, is_scored = model.pattern.size, math.isfinite(result.fun)
         self.accuracy = round((1 - result.fun) * cells) / cells if is_scored else math.nan
 
     @functools.cached_property
     def frames(self) -> NDArray[np.uint8]:
         with choose_device(self._device) as device:
-            development = GrowthFitness(device, self.rule._space._genomes, self._world, 1)
+            development = GrowthFitness(device, self.rule._space._genomes, self._model, 1)
             return development.frames(self.rule._genome)
 
     def __getstate__(self) -> dict[str, Any]:
-        """Another machine may lack the device, and another device rounds differently."""
+        """Pickle the frames too: another machine may lack the device, or round differently."""
         return vars(self) | {"frames": self.frames}
 
     def save_animation(self, path: FilePath) -> None:
-        """As GIF, PNG or WebP, by the name's ending."""
+        """Write the frames as GIF, PNG or WebP, by the path's extension."""
         zoom = max(1, _FRAME_PIXELS // max(self.frames.shape[1:]))
         frames = (frame.repeat(zoom, 0).repeat(zoom, 1) for frame in self.frames)
         write_animation(check_path("path", path), frames, self._palette)
 
     def __repr__(self) -> str:
-        right = f"{self.accuracy:.1%} of the cells are right after {self._world.steps} steps."
+        right = f"{self.accuracy:.1%} of the cells are right after {self._model.steps} steps."
         if math.isnan(self.accuracy):
             right = "No rule had time for all its steps. Raise max_time, or lower steps."
         return f"{self.result.message}\n{right}\n{self.rule}"
 
 
-class _Pattern(ProgramScorer):
-    def __init__(self, world: GrowthModel, space: Cartesian, is_on_islands: bool) -> None:
+class _PatternScorer(ProgramScorer):
+    """The fraction of cells that end wrong. An island needs one score before it can report."""
+
+    def __init__(self, model: GrowthModel, space: Cartesian, is_on_islands: bool) -> None:
         super().__init__(len(space.inputs), len(space.outputs), 0.0, False)
-        self._world, self._owes_a_score = world, is_on_islands  # islands report nothing without
+        self._model, self._finishes_first_batch = model, is_on_islands
 
     def _signature_data(self) -> tuple[Any, ...]:
-        return tuple(self._world)
+        return tuple(self._model)
 
     def _error(self, program: Program) -> float:
         return float(self.score([program], "cpu")[0])
@@ -96,7 +98,7 @@ class _Pattern(ProgramScorer):
     def _make_fitness(self, device: Device, domain: Domain) -> Fitness:
         assert domain.programs is not None
         return GrowthFitness(
-            device, domain.programs._genomes, self._world, None, self._owes_a_score
+            device, domain.programs._genomes, self._model, None, self._finishes_first_batch
         )
 
 
@@ -121,66 +123,66 @@ def grow(
     chemicals : int
         How many each cell senses and makes, up to 8.
     diffusion : float
-        The share of a chemical's level that comes from the neighbours in a step.
+        The fraction of a chemical's level that comes from the neighbours in a step.
     steps : int, optional
         By default 16 more than growth needs to reach the corners.
     operators, nodes
         As for wb.Cartesian.
     algorithm, **options
-        As for `minimize`. The score is the share of cells that are wrong.
+        As for `minimize`. The score is the fraction of cells that are wrong.
     """
-    cells, palette = _read(pattern) if is_image_source(pattern) else _checked(pattern)
-    if max(cells.shape) > MOST_SIDE or not cells.any():
+    cells, palette = _read_pattern(pattern) if is_image_source(pattern) else _check_pattern(pattern)
+    if max(cells.shape) > MAX_SIDE or not cells.any():
         raise InputError(
             f"The pattern is {cells.shape[1]:,} by {cells.shape[0]:,} cells. It needs at most "
-            f"{MOST_SIDE} each way, and some that are not empty."
+            f"{MAX_SIDE} each way, and some that are not empty."
         )
     steps = sum(cells.shape) // 2 + _SETTLING_STEPS if steps is None else steps
-    world = GrowthModel(
+    model = GrowthModel(
         cells,
-        check_int("chemicals", chemicals, 0, _MOST_CHEMICALS),
+        check_int("chemicals", chemicals, 0, _MAX_CHEMICALS),
         check_fraction("diffusion", diffusion),
-        check_int("steps", steps, 1, _MOST_STEPS),
+        check_int("steps", steps, 1, _MAX_STEPS),
     )
-    senses = ["colour", *"abcdefgh"[: world.chemicals]]
+    senses = ["colour", *"abcdefgh"[: model.chemicals]]
     inputs = [sense + side for sense in senses for side in INPUT_SUFFIXES]
     outputs = ["divide", *(f"new_{sense}" for sense in senses)]
     space = Cartesian(inputs, operators, outputs=outputs, nodes=nodes, constants=(-1, 1))
     options = {"stop_at": 0} | options
-    function = _Pattern(world, space, options.get("islands") is not None)
+    function = _PatternScorer(model, space, options.get("islands") is not None)
     with reword_mismatch("chemicals, diffusion or steps"):
-        result = minimize(function, space, algorithm=algorithm or _SEARCH, **options)
-    return Growth(result, world, palette, device_after_search(result, options.get("islands")))
+        result = minimize(function, space, algorithm=algorithm or _DEFAULT_ALGORITHM, **options)
+    return Growth(result, model, palette, device_after_search(result, options.get("islands")))
 
 
-def _colours(text: str) -> NDArray[np.uint8]:
+def _parse_colours(text: str) -> NDArray[np.uint8]:
     return np.frombuffer(bytes.fromhex(text), np.uint8).reshape(-1, 3)
 
 
-def _checked(pattern: Any) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
+def _check_pattern(pattern: Any) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
     try:
         cells = np.array(pattern, np.float64)
     except (TypeError, ValueError):
         cells = np.empty(0)
-    if cells.ndim != 2 or not np.isin(cells, range(MOST_COLOURS + 1)).all():
+    if cells.ndim != 2 or not np.isin(cells, range(MAX_COLOURS + 1)).all():
         raise InputError(
-            f"pattern must be a grid of whole numbers from 0 to {MOST_COLOURS}, or the path of an "
+            f"pattern must be a grid of whole numbers from 0 to {MAX_COLOURS}, or the path of an "
             f"image, but it is {pattern!r:.60}."
         )
-    return cells.astype(np.int64), _colours(_EMPTY + _PALETTE)
+    return cells.astype(np.int64), _parse_colours(_EMPTY + _PALETTE)
 
 
-def _read(picture: Any) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
-    """Colours are numbered as they first appear."""
+def _read_pattern(picture: Any) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
+    """Return an image's cells and palette. Colours are numbered in order of first appearance."""
     image = as_rgba(load_image("pattern", picture))
-    cells, is_there = np.zeros(image.shape[:2], np.int64), image[..., 3] > 127
-    if max(cells.shape) > MOST_SIDE:
-        return cells, _colours(_EMPTY)
-    colours, firsts, numbers = np.unique(image[is_there][:, :3], True, True, axis=0)
-    if len(colours) > MOST_COLOURS:
+    cells, is_opaque = np.zeros(image.shape[:2], np.int64), image[..., 3] > 127
+    if max(cells.shape) > MAX_SIDE:
+        return cells, _parse_colours(_EMPTY)
+    colours, first_seen, numbers = np.unique(image[is_opaque][:, :3], True, True, axis=0)
+    if len(colours) > MAX_COLOURS:
         raise InputError(
-            f"The pattern has {len(colours):,} colours, and the limit is {MOST_COLOURS}. Draw it "
+            f"The pattern has {len(colours):,} colours, and the limit is {MAX_COLOURS}. Draw it "
             "with flat colours, and save it as PNG."
         )
-    cells[is_there] = 1 + firsts.argsort().argsort()[numbers.ravel()]
-    return cells, np.vstack([_colours(_EMPTY), colours[firsts.argsort()]])
+    cells[is_opaque] = 1 + first_seen.argsort().argsort()[numbers.ravel()]
+    return cells, np.vstack([_parse_colours(_EMPTY), colours[first_seen.argsort()]])

@@ -1,4 +1,4 @@
-"""The grammar of motifs, after Langdon and Harrison (2009), and what its alternatives mean."""
+"""The grammar of motifs, after Langdon and Harrison (2009), and the token of each alternative."""
 
 import itertools
 import re
@@ -11,20 +11,20 @@ from warpbreed.spaces.grammars.grammar import Grammar
 
 BASES, ANY = "ACGT", 15  # a class has a bit for each base. With all four, it is the dot
 MAX_SPAN = 32  # bases that a match may cover
-# A meaning is a kind and two numbers. In prefix order they come as they do in the text, except
+# A token is a kind and two numbers. In prefix order, tokens come as they do in the text, except
 # that a branch comes first with both of its anchors.
 NOTHING, BRANCH, LETTER, COUNT, OPEN, OR, CLOSE = range(7)
-_LONGEST_REPEAT, _WIDEST_RANGE, _DEPTH, _NODES = 20, 4, 24, 160
+_MAX_REPEAT, _MAX_RANGE, _MAX_DEPTH, _MAX_NODES = 20, 4, 24, 160
 
 
 def motif_grammar(bases: str) -> Grammar:
     classes = ("".join(each) for size in (2, 3) for each in itertools.combinations(bases, size))
     letters = [*bases * 4, *(f"[{each}]" for each in classes), "."]  # single bases are likelier
-    exact = (f"{{{least}}}" for least in range(6, _LONGEST_REPEAT + 1))
+    exact = (f"{{{low}}}" for low in range(6, _MAX_REPEAT + 1))
     ranges = (
-        f"{{{least},{least + more}}}"
-        for least, more in itertools.product(range(_LONGEST_REPEAT), range(1, _WIDEST_RANGE + 1))
-        if least + more > 1
+        f"{{{low},{low + extra}}}"
+        for low, extra in itertools.product(range(_MAX_REPEAT), range(1, _MAX_RANGE + 1))
+        if low + extra > 1
     )
     text = f"""
         <motif> ::= <branch> | <motif>"|"<motif>
@@ -41,20 +41,20 @@ def motif_grammar(bases: str) -> Grammar:
         <or> ::= "|"
         <close> ::= )
     """
-    return Grammar(text, max_depth=_DEPTH, max_size=_NODES)
+    return Grammar(text, max_depth=_MAX_DEPTH, max_size=_MAX_NODES)
 
 
 def token_table(grammar: Grammar) -> NDArray[np.int32]:
-    """For each alternative: its kind, two numbers, and the characters that it prints."""
+    """For each alternative: its kind, two numbers, and how many characters it prints."""
     rows = [
-        (*_meaning(rule.name, "".join(texts)), sum(map(len, texts)))
+        (*_token(rule.name, "".join(texts)), sum(map(len, texts)))
         for rule in grammar._rules
         for texts, _ in rule.alternatives
     ]
     return np.array(rows, np.int32)
 
 
-def _meaning(rule: str, text: str) -> tuple[int, Any, Any]:
+def _token(rule: str, text: str) -> tuple[int, Any, Any]:
     if rule == "<branch>":
         return BRANCH, "^" in text, "$" in text
     if rule in ("<letter>", "<dot>"):

@@ -27,12 +27,12 @@ from warpbreed.tasks.motifs.grammar import BRANCH, CLOSE, COUNT, LETTER, MAX_SPA
 MAX_INSTRUCTIONS = 254
 _ADVANCE = Operator("advance", lambda m, marks, bases: m.shift("shl", marks & bases, 1), "{}{}")
 INSTRUCTIONS = RegisterInstructions([_ADVANCE, GATES["and"], GATES["or"]], 1, 1)
-# The marks of the earlier branches; before a piece; and of a group's earlier words.
+# Slots for the marks of earlier branches, those before a piece, and those of a group's words.
 _FOUND, _BEFORE, _EITHER = FIRST_NAMED_SLOT, FIRST_NAMED_SLOT + 1, NAMED_SLOTS
 
 
 class MotifInstructions(NamedTuple):
-    """Instructions. The first three are to be given a column."""
+    """The encoded instructions of motifs' tapes. The first three still need a column."""
 
     load: int
     advance: int
@@ -45,7 +45,7 @@ class MotifInstructions(NamedTuple):
     or_either: int
 
 
-def _word(
+def _instruction(
     operator: int, *sources: int, save: int = ACCUMULATOR, index: int = 0, operand: int = 0
 ) -> int:
     unused = [ACCUMULATOR] * (3 - len(sources))
@@ -54,88 +54,87 @@ def _word(
 
 _STEP, _AND, _OR, _LOAD = range(4)
 ENCODED = MotifInstructions(
-    _word(_LOAD, COLUMN),
-    _word(_STEP, ACCUMULATOR, COLUMN),
-    _word(_AND, ACCUMULATOR, COLUMN),
-    _word(_LOAD, ACCUMULATOR, save=_FOUND),
-    _word(_OR, ACCUMULATOR, _FOUND),
-    _word(_LOAD, ACCUMULATOR, save=_BEFORE),
-    _word(_OR, ACCUMULATOR, _BEFORE),
-    _word(_LOAD, _BEFORE, save=INDEXED_SLOT, index=_EITHER),
-    _word(_OR, ACCUMULATOR, OPERAND_SLOT, operand=_EITHER),
+    _instruction(_LOAD, COLUMN),
+    _instruction(_STEP, ACCUMULATOR, COLUMN),
+    _instruction(_AND, ACCUMULATOR, COLUMN),
+    _instruction(_LOAD, ACCUMULATOR, save=_FOUND),
+    _instruction(_OR, ACCUMULATOR, _FOUND),
+    _instruction(_LOAD, ACCUMULATOR, save=_BEFORE),
+    _instruction(_OR, ACCUMULATOR, _BEFORE),
+    _instruction(_LOAD, _BEFORE, save=INDEXED_SLOT, index=_EITHER),
+    _instruction(_OR, ACCUMULATOR, OPERAND_SLOT, operand=_EITHER),
 )
 
 
 def lower(
-    item: int, genomes: Any, meanings: Any, words: MotifInstructions, tapes: Tapes, sizes: Any
+    item: int, genomes: Any, tokens: Any, words: MotifInstructions, tapes: Tapes, sizes: Any
 ) -> None:
-    """A motif's size is its characters, or -1 if it is too long to run."""
+    """Write one motif's tape and its size: its length in characters, or -1 if too long to run."""
     genome, tape = genomes[item], tapes.words[item]
-    at = size = branches = must_end = 0
+    pos = size = branches = must_end = 0
     piece = piece_span = word_span = span = longest = 0
     in_group = has_words = False
     for node in range(len(genome)):
         if genome[node] == 0:
             break
-        meaning = meanings[number_of(genome[node])]
-        kind, first, second, size = meaning[0], meaning[1], meaning[2], size + meaning[3]
+        token = tokens[number_of(genome[node])]
+        kind, first, second, size = token[0], token[1], token[2], size + token[3]
         if kind == BRANCH:
-            at = _put(
-                tape, _finish(tape, at, must_end, branches, words), words.save_found, branches
-            )
-            at = _put(tape, at, words.load | encode(0, 0, AT_START if first else EVERYWHERE), 1)
+            pos = _end_branch(tape, pos, must_end, branches, words)
+            pos = _emit(tape, pos, words.save_found, branches)
+            pos = _emit(tape, pos, words.load | encode(0, 0, AT_START if first else EVERYWHERE), 1)
             branches, must_end, longest, span = branches + 1, second, max(longest, span), 0
         elif kind == LETTER:
             if in_group:
                 word_span += 1
             else:
-                piece, piece_span, span = at, 1, span + 1
-            at = _put(tape, at, words.advance | encode(0, 0, first), 1)
+                piece, piece_span, span = pos, 1, span + 1
+            pos = _emit(tape, pos, words.advance | encode(0, 0, first), 1)
         elif kind == OPEN:
-            piece, piece_span, word_span, in_group, has_words = at, 0, 0, True, False
-            at = _put(tape, at, words.save_before, 1)
+            piece, piece_span, word_span, in_group, has_words = pos, 0, 0, True, False
+            pos = _emit(tape, pos, words.save_before, 1)
         elif kind in (OR, CLOSE):
-            at = _put(tape, _put(tape, at, words.or_either, has_words), words.next_word, kind == OR)
+            pos = _emit(
+                tape, _emit(tape, pos, words.or_either, has_words), words.next_word, kind == OR
+            )
             piece_span, word_span, has_words = max(piece_span, word_span), 0, True
             in_group, span = kind == OR, span + piece_span * (kind == CLOSE)
         elif kind == COUNT:
-            at, span = (
-                _repeat(tape, piece, at, first, second, words),
-                span + piece_span * (second - 1),
-            )
-    at = _finish(tape, at, must_end, branches, words)
-    if at > len(tape) - TRAILER or max(longest, span) > MAX_SPAN:
-        at, size = _put(tape, 0, words.load, 1), -1
-    start = len(tape) - TRAILER - at
-    for word in range(at - 1, -1, -1):
+            pos = _repeat(tape, piece, pos, first, second, words)
+            span += piece_span * (second - 1)
+    pos = _end_branch(tape, pos, must_end, branches, words)
+    if pos > len(tape) - TRAILER or max(longest, span) > MAX_SPAN:
+        pos, size = _emit(tape, 0, words.load, 1), -1
+    start = len(tape) - TRAILER - pos
+    for word in range(pos - 1, -1, -1):
         tape[start + word] = tape[word]
-    tape[start + at] = tape[start + at + 1] = END
+    tape[start + pos] = tape[start + pos + 1] = END
     tapes.starts[item], sizes[item] = start, size
 
 
-def _put(tape: Any, at: int, word: int, is_wanted: int) -> int:
-    """Past the end of the tape, it only counts."""
-    if is_wanted and at < len(tape):
-        tape[at] = word
-    return at + 1 if is_wanted else at
+def _emit(tape: Any, pos: int, word: int, condition: int) -> int:
+    """Append the word if `condition` holds. Past the end of the tape, only count it."""
+    if condition and pos < len(tape):
+        tape[pos] = word
+    return pos + 1 if condition else pos
 
 
-def _finish(tape: Any, at: int, must_end: int, branches: int, words: MotifInstructions) -> int:
-    at = _put(tape, at, words.serialize | encode(0, 0, AT_END), must_end)
-    return _put(tape, at, words.or_found, branches > 1)
+def _end_branch(tape: Any, pos: int, must_end: int, branches: int, words: MotifInstructions) -> int:
+    pos = _emit(tape, pos, words.serialize | encode(0, 0, AT_END), must_end)
+    return _emit(tape, pos, words.or_found, branches > 1)
 
 
 def _repeat(
-    tape: Any, piece: int, end: int, least: int, most: int, words: MotifInstructions
+    tape: Any, piece: int, end: int, min_count: int, max_count: int, words: MotifInstructions
 ) -> int:
-    """The tape has the piece once already. A copy that may be left out keeps the old marks too."""
+    """Unroll a repeat of the piece just emitted. An optional copy also keeps the old marks."""
     if end + 2 > len(tape):
         return end
     is_letter, length = end - piece == 1, end - piece
-    letter, at = tape[piece], piece
-    for copy in range(most):
-        at = _put(tape, at, words.save_before, is_letter and copy >= least)
+    letter, pos = tape[piece], piece
+    for copy in range(max_count):
+        pos = _emit(tape, pos, words.save_before, is_letter and copy >= min_count)
         for word in range(length):
-            at = _put(tape, at, letter if is_letter else tape[piece + word], 1)
-        at = _put(tape, at, words.or_before, copy >= least)
-    return at
+            pos = _emit(tape, pos, letter if is_letter else tape[piece + word], 1)
+        pos = _emit(tape, pos, words.or_before, copy >= min_count)
+    return pos

@@ -1,4 +1,4 @@
-"""Scores motifs by how well their matches go with the sequences' scores."""
+"""Scores motifs by the correlation of their matches with the sequences' scores."""
 
 import math
 import re
@@ -23,11 +23,11 @@ from warpbreed.tasks.motifs.bit_packing import pack_windows
 from warpbreed.tasks.motifs.grammar import token_table
 
 # A character must gain this much correlation, times the number of sequences. Less would let
-# branches pay that only pick out wrong labels.
-_PRICE, _LEAST_PRICE, _MOST_PRICE = 2.0, 5e-5, 5e-3
-_UNIT = 1 << 20  # scores become whole numbers up to this, so that sums have no order
+# branches survive that only fit wrong labels.
+_PENALTY, _MIN_PENALTY, _MAX_PENALTY = 2.0, 5e-5, 5e-3
+_FIXED_POINT = 1 << 20  # scores become integers up to this, so that sums are exact in any order
 _BATCH_BYTES = {"cpu": 32 << 20, "cuda": 512 << 20}
-_WORK_OF_A_WINDOW = {"cpu": 1.0, "cuda": 50.0}
+_WINDOW_WORK = {"cpu": 1.0, "cuda": 50.0}
 
 
 def matches(motif: str, sequences: Sequence[str]) -> NDArray[np.bool_]:
@@ -35,31 +35,31 @@ def matches(motif: str, sequences: Sequence[str]) -> NDArray[np.bool_]:
 
 
 def correlation(matched: NDArray[np.bool_], scores: NDArray[Any]) -> float:
-    """Pearson's, which for two classes is Matthews's. It is 0 if either is all alike."""
+    """Pearson's correlation, which for two classes is Matthews's. 0 if either is constant."""
     is_flat = not len(scores) or matched.all() or not matched.any() or np.ptp(scores) == 0
-    return 0.0 if is_flat else float(np.corrcoef(matched, _scaled(scores))[0, 1])
+    return 0.0 if is_flat else float(np.corrcoef(matched, _unit_range(scores))[0, 1])
 
 
-def _scaled(scores: NDArray[Any]) -> NDArray[np.float64]:
-    """From 0 to 1, however large they are."""
+def _unit_range(scores: NDArray[Any]) -> NDArray[np.float64]:
+    """Scale to the range from 0 to 1, without overflow."""
     shifted = scores / 2 - scores.min() / 2
     return shifted / shifted.max()
 
 
 class MotifScorer(BuiltinFitness):
-    """One less the correlation, plus a price for each character."""
+    """The fitness function of `motif`: one minus the correlation, plus a penalty per character."""
 
     def __init__(self, sequences: list[str], scores: NDArray[Any], is_signed: bool) -> None:
         self.sequences, self.is_signed = sequences, is_signed
-        self.scores = np.rint(_UNIT * _scaled(scores)).astype(np.int32)
-        self.size_penalty = min(max(_PRICE / len(sequences), _LEAST_PRICE), _MOST_PRICE)
+        self.scores = np.rint(_FIXED_POINT * _unit_range(scores)).astype(np.int32)
+        self.size_penalty = min(max(_PENALTY / len(sequences), _MIN_PENALTY), _MAX_PENALTY)
 
     def __call__(self, candidate: Any) -> float:
-        found = correlation(matches(candidate, self.sequences), self.scores)
-        return 1 - (found if self.is_signed else abs(found)) + self.size_penalty * len(candidate)
+        corr = correlation(matches(candidate, self.sequences), self.scores)
+        return 1 - (corr if self.is_signed else abs(corr)) + self.size_penalty * len(candidate)
 
     def _check_domain(self, domain: Domain) -> None:
-        """Only `motif` makes one, with its own grammar."""
+        """Nothing to check: only `motif` makes this scorer, with its own grammar."""
 
     def _signature_data(self) -> tuple[Any, ...]:
         return "\n".join(self.sequences), self.scores, self.is_signed
@@ -68,7 +68,7 @@ class MotifScorer(BuiltinFitness):
         return MotifFitness(device, domain, self)
 
 
-class _Spread(NamedTuple):
+class _ScoreStatistics(NamedTuple):
     sequences: int
     mean: float
     deviation: float
@@ -76,6 +76,8 @@ class _Spread(NamedTuple):
 
 
 class MotifFitness(TapeFitness):
+    """Computes a `MotifScorer`'s scores for a whole population, on the device."""
+
     description = "matched on all positions at once"
 
     def __init__(self, device: Device, domain: Domain, problem: MotifScorer) -> None:
@@ -89,57 +91,61 @@ class MotifFitness(TapeFitness):
         design = InterpreterSpec(lowering.INSTRUCTIONS, PREDICTIONS, columns.dtype)
         self._evaluator = Evaluator(device, design, Cases(columns, columns[:, 0]), batch)
         self._tapes = empty_tapes(device, batch, lowering.MAX_INSTRUCTIONS)
-        self._meanings, self._blocks = device.upload(token_table(domain.grammar)), len(blocks)
+        self._tokens, self._blocks = device.upload(token_table(domain.grammar)), len(blocks)
         self._sizes, self._errors = device.zeros(batch, np.int32), device.zeros(batch, np.float64)
-        self._tallies = device.zeros(2 * batch, np.int64)
+        self._counters = device.zeros(2 * batch, np.int64)
         given = self._evaluator.results, device.upload(blocks), device.upload(scores[order])
-        self._tally = device.bind(_tally, *given, self._tallies, work=len(columns) // len(blocks))
-        spread = _Spread(len(scores), float(scores.mean()), float(scores.std()), problem.is_signed)
-        self._correlate = device.bind(_correlate, self._tallies, spread, self._errors, work=5)
-        self.work = len(columns) * _WORK_OF_A_WINDOW[kind]
+        self._count_matches = device.bind(
+            _count_matches, *given, self._counters, work=len(columns) // len(blocks)
+        )
+        stats = _ScoreStatistics(
+            len(scores), float(scores.mean()), float(scores.std()), problem.is_signed
+        )
+        self._correlate = device.bind(_correlate, self._counters, stats, self._errors, work=5)
+        self.work = len(columns) * _WINDOW_WORK[kind]
 
     def _bind(self, genomes: Array) -> tuple[Callable[[], None], Array, Array]:
         device, count = self._device, len(genomes)
         written = self._tapes, self._sizes
         lower = device.bind(
-            lowering.lower, genomes, self._meanings, lowering.ENCODED, *written, work=500
+            lowering.lower, genomes, self._tokens, lowering.ENCODED, *written, work=500
         )
 
         def run() -> None:
             lower(range(count))
             self._evaluator.run(self._tapes, count)
-            device.clear(self._tallies)
-            self._tally(range(count * self._blocks * device.team))
+            device.clear(self._counters)
+            self._count_matches(range(count * self._blocks * device.team))
             self._correlate(range(count))
 
         return run, self._errors, self._sizes
 
 
-def _tally(item: int, marks: Any, blocks: Any, scores: Any, tallies: Any) -> None:
+def _count_matches(item: int, marks: Any, blocks: Any, scores: Any, counters: Any) -> None:
     """Count the sequences of a block that a motif matches, and add up their scores."""
     team, lane = team_and_lane(item)
     motif, block = team // len(blocks), blocks[team % len(blocks)]
-    firsts, own, size = marks[motif, block[0] :], scores[block[1] :], block[2]
-    turns = (size - lane + team_size() - 1) // team_size()
+    firsts, block_scores, size = marks[motif, block[0] :], scores[block[1] :], block[2]
+    rounds = (size - lane + team_size() - 1) // team_size()
     for window in range(1, block[3]):
         later = firsts[window * size :]
-        for turn in range(turns):
-            k = np.uint64(lane + turn * team_size())  # unsigned, or a CPU would not vectorise it
+        for i in range(rounds):
+            k = np.uint64(lane + i * team_size())  # unsigned, or a CPU would not vectorise it
             firsts[k] |= later[k]
     count = total = 0
-    for turn in range(turns):
-        k = np.uint64(lane + turn * team_size())
+    for i in range(rounds):
+        k = np.uint64(lane + i * team_size())
         is_match = int(firsts[k] != 0)
-        count, total = count + is_match, total + (own[k] & -is_match)
+        count, total = count + is_match, total + (block_scores[k] & -is_match)
     count, total = team_sum(count, lane), team_sum(total, lane)
     if lane == 0:
-        atomic_add(tallies, 2 * motif, count)
-        atomic_add(tallies, 2 * motif + 1, total)
+        atomic_add(counters, 2 * motif, count)
+        atomic_add(counters, 2 * motif + 1, total)
 
 
-def _correlate(item: int, tallies: Any, spread: _Spread, errors: Any) -> None:
-    count, total, found = tallies[2 * item], tallies[2 * item + 1], 0.0
-    if 0 < count < spread.sequences:
-        scale = spread.deviation * math.sqrt(float(count) * (spread.sequences - count))
-        found = (total - count * spread.mean) / scale
-    errors[item] = 1 - (found if spread.is_signed else abs(found))
+def _correlate(item: int, counters: Any, stats: _ScoreStatistics, errors: Any) -> None:
+    count, total, corr = counters[2 * item], counters[2 * item + 1], 0.0
+    if 0 < count < stats.sequences:
+        scale = stats.deviation * math.sqrt(float(count) * (stats.sequences - count))
+        corr = (total - count * stats.mean) / scale
+    errors[item] = 1 - (corr if stats.is_signed else abs(corr))

@@ -1,4 +1,4 @@
-"""`motif`"""
+"""`wb.motif`: reads and splits the sequences, runs the search, and reports the best motif."""
 
 import os
 import re
@@ -25,14 +25,14 @@ from warpbreed.tasks.motifs.scoring import MotifScorer, correlation, matches
 from warpbreed.tasks.motifs.seeding import seed_motifs
 from warpbreed.text import quoted
 
-MAX_WINDOWS = 1 << 18  # that a search sees
+MAX_WINDOWS = 1 << 18  # in the search's training set
 DEFAULT_ALGORITHM = GA(crossover_probability=0.5)
 
 Sequences = FilePath | Iterable[str]
 
 
 class MotifStatistics(NamedTuple):
-    """How a motif does on some sequences. A positive one has the score 1, and a negative one 0."""
+    """How a motif does on a set of sequences. With two classes, the scores are 1 and 0."""
 
     sequences: int
     matched: int
@@ -49,7 +49,7 @@ class Motif:
     pattern : str
         For `re.search`, on sequences in capitals. It has U for T if all sequences are RNA.
     seen, held_back
-        Its figures: `sequences`, how many it `matched`, the `correlation` of matching with the
+        Statistics: `sequences`, how many it `matched`, the `correlation` of matching with the
         score, and the means `matched_score` and `other_score`. `held_back` is None if none were.
     result : wb.Result
         The run's history, seed, device and so on.
@@ -63,13 +63,12 @@ class Motif:
         has_classes: bool,
     ) -> None:
         self.pattern: str = result.x
-        self.result, self.seen, self.held_back, self._has_classes = (
-            result, seen, held_back, has_classes,
-        )  # fmt: skip
+        self.result, self.seen, self.held_back = result, seen, held_back
+        self._has_classes = has_classes
 
     def matches(self, sequences: Sequences) -> NDArray[np.bool_]:
-        """For each record of a FASTA file or each of a list, in either case, as DNA or RNA."""
-        given = _spelt(_sequences("sequences", sequences, may_be_empty=True), BASES)
+        """Whether each sequence of a FASTA file or list matches, in any case, as DNA or RNA."""
+        given = _in_alphabet(_load_sequences("sequences", sequences, may_be_empty=True), BASES)
         return matches(self.pattern.replace("U", "T"), given)
 
     def __repr__(self) -> str:
@@ -77,20 +76,20 @@ class Motif:
         if not self._has_classes:
             titles = ("mean if matched", "mean otherwise")
         rows: list[tuple[str, ...]] = [("", "sequences", "matched", "correlation", *titles)]
-        for label, figures in {"seen": self.seen, "held back": self.held_back}.items():
-            if figures is not None:
-                counts = f"{figures.sequences:,}", f"{figures.matched:,}"
-                rows.append((label, *counts, f"{figures.correlation:.3f}", *self._details(figures)))
+        for label, stats in {"seen": self.seen, "held back": self.held_back}.items():
+            if stats is not None:
+                counts = f"{stats.sequences:,}", f"{stats.matched:,}"
+                rows.append((label, *counts, f"{stats.correlation:.3f}", *self._details(stats)))
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = ("  ".join(map(str.rjust, row, widths)) for row in rows)
         return "\n".join([self.pattern, "", *lines])
 
-    def _details(self, figures: MotifStatistics) -> list[str]:
+    def _details(self, stats: MotifStatistics) -> list[str]:
         if not self._has_classes:
-            return [f"{mean:.4g}".replace("nan", "-") for mean in figures[-2:]]
-        others = figures.sequences - figures.matched
-        hit, missed = np.nan_to_num(figures[-2:]) * [figures.matched, others]
-        pairs = (hit, hit + missed), (figures.matched - hit, figures.sequences - hit - missed)
+            return [f"{mean:.4g}".replace("nan", "-") for mean in stats[-2:]]
+        others = stats.sequences - stats.matched
+        hit, missed = np.nan_to_num(stats[-2:]) * [stats.matched, others]
+        pairs = (hit, hit + missed), (stats.matched - hit, stats.sequences - hit - missed)
         return [f"{part / whole:.1%}" if whole > 0.5 else "-" for part, whole in pairs]
 
 
@@ -113,24 +112,26 @@ def motif(
         In place of negatives, a number for each sequence. The motif marks either the high ones or
         the low ones, whichever it can do better.
     validation : float
-        The share of the sequences that is held back from the search.
+        The fraction of the sequences that is held back from the search.
     algorithm, **options
-        As for `minimize`. The score is one less the correlation, plus a price for each character.
+        As for `minimize`. The score is one minus the correlation, plus a penalty per character.
     """
     if (negatives is None) == (scores is None):
         raise InputError("motif needs either negative sequences or scores=, but not both.")
-    texts = _sequences("sequences", sequences)
+    texts = _load_sequences("sequences", sequences)
     if negatives is None:
-        values = _checked_scores(scores, len(texts))
+        values = _check_scores(scores, len(texts))
     else:
-        others = _sequences("negatives", negatives)
+        others = _load_sequences("negatives", negatives)
         if set(others) == set(texts):
             raise InputError("The negatives are the same sequences. Give two different sets.")
         texts, values = texts + others, np.repeat([1.0, 0.0], [len(texts), len(others)])
     is_rna = any("U" in text for text in texts) and not any("T" in text for text in texts)
-    seen, held_back = _split(_spelt(texts, BASES), values, check_fraction("validation", validation))
-    texts = _spelt(texts, bases := "ACGU" if is_rna else BASES)
-    problem = MotifScorer([texts[at] for at in seen], values[seen], negatives is not None)
+    seen, held_back = _split(
+        _in_alphabet(texts, BASES), values, check_fraction("validation", validation)
+    )
+    texts = _in_alphabet(texts, bases := "ACGU" if is_rna else BASES)
+    problem = MotifScorer([texts[index] for index in seen], values[seen], negatives is not None)
     if "x0" not in options:
         options["x0"] = seed_motifs(problem, bases) or None
     with reword_mismatch("the share that is held back"):
@@ -138,17 +139,19 @@ def motif(
             problem, motif_grammar(bases), algorithm=algorithm or DEFAULT_ALGORITHM, **options
         )
 
-    def figures(places: NDArray[np.intp]) -> MotifStatistics:
-        matched, own = matches(result.x, [texts[at] for at in places]), values[places]
-        means = (float(p.mean()) if len(p) else np.nan for p in (own[matched], own[~matched]))
-        return MotifStatistics(len(own), int(matched.sum()), correlation(matched, own), *means)
+    def evaluate(indices: NDArray[np.intp]) -> MotifStatistics:
+        matched, subset = matches(result.x, [texts[index] for index in indices]), values[indices]
+        means = (float(p.mean()) if len(p) else np.nan for p in (subset[matched], subset[~matched]))
+        return MotifStatistics(
+            len(subset), int(matched.sum()), correlation(matched, subset), *means
+        )
 
     return Motif(
-        result, figures(seen), figures(held_back) if len(held_back) else None, scores is None
+        result, evaluate(seen), evaluate(held_back) if len(held_back) else None, scores is None
     )
 
 
-def _sequences(name: str, given: Any, may_be_empty: bool = False) -> list[str]:
+def _load_sequences(name: str, given: Any, may_be_empty: bool = False) -> list[str]:
     if (
         isinstance(given, str)
         and re.fullmatch("(?i)[ACGTUN]+", given)
@@ -167,17 +170,17 @@ def _sequences(name: str, given: Any, may_be_empty: bool = False) -> list[str]:
     texts = list(given.values() if isinstance(given, Mapping) else given)
     if texts and all(isinstance(each, Real) for each in texts):
         raise InputError(f"{name} holds numbers, not sequences. Pass scores as scores=.")
-    sequences = check_sequences(texts, lambda at: f"{name}[{at}]")
+    sequences = check_sequences(texts, lambda index: f"{name}[{index}]")
     if not (may_be_empty or any(sequences)):
         raise InputError(f"{name} has no bases. Give a FASTA file or a list of sequences.")
     return sequences
 
 
-def _spelt(texts: Sequence[str], bases: str) -> list[str]:
+def _in_alphabet(texts: Sequence[str], bases: str) -> list[str]:
     return [text.replace("U" if bases == BASES else "T", bases[-1]) for text in texts]
 
 
-def _checked_scores(scores: Any, count: int) -> NDArray[np.float64]:
+def _check_scores(scores: Any, count: int) -> NDArray[np.float64]:
     try:
         values = np.array(scores, np.float64)
     except (TypeError, ValueError) as error:
@@ -185,33 +188,39 @@ def _checked_scores(scores: Any, count: int) -> NDArray[np.float64]:
     if values.shape != (count,):
         raise InputError(f"scores needs {count:,} numbers, but its shape is {values.shape}.")
     if not (is_finite := np.isfinite(values)).all():
-        at = is_finite.argmin()
-        raise InputError(f"scores[{at}] is {values[at]}. Drop that sequence, or give it a number.")
+        index = is_finite.argmin()
+        raise InputError(
+            f"scores[{index}] is {values[index]}. Drop that sequence, or give it a number."
+        )
     return values
 
 
 def _split(
-    texts: Sequence[str], scores: NDArray[np.float64], held_share: float
+    texts: Sequence[str], scores: NDArray[np.float64], validation: float
 ) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """Return those that the search sees, and those held back.
+    """Return the indices of the training and the validation sequences.
 
-    They are taken in the order of their checksums. So the order of a file does not matter, and
-    copies of a sequence stay together. Each of two classes is split on its own, and where there is
-    too much to see, the larger gives way first.
+    Sequences are taken in the order of their checksums, so the order of a file does not matter and
+    duplicates stay together. Each of two classes is split on its own. If the training set is too
+    large, the larger class is cut first.
     """
-    sums = np.array([zlib.crc32(text.encode()) for text in texts])
-    order, levels = np.lexsort((scores, sums)), np.unique(scores)
+    checksums = np.array([zlib.crc32(text.encode()) for text in texts])
+    order, levels = np.lexsort((scores, checksums)), np.unique(scores)
     groups = [order[scores[order] == level] for level in levels] if len(levels) == 2 else [order]
-    is_held = np.zeros(len(texts), bool)
+    is_validation = np.zeros(len(texts), bool)
     for group in groups:
-        is_held |= np.isin(sums, sums[group[: int(held_share * len(group) + 1e-9)]])
+        is_validation |= np.isin(checksums, checksums[group[: int(validation * len(group) + 1e-9)]])
     windows = window_counts(np.array(list(map(len, texts))))
-    parts = sorted((group[~is_held[group]] for group in groups), key=lambda p: windows[p].sum())
-    room = MAX_WINDOWS
+    parts = sorted(
+        (group[~is_validation[group]] for group in groups), key=lambda p: windows[p].sum()
+    )
+    budget = MAX_WINDOWS
     for number, part in enumerate(parts):
-        parts[number] = part[np.cumsum(windows[part]) <= room // (len(parts) - number)]
-        room -= int(windows[parts[number]].sum())
+        parts[number] = part[np.cumsum(windows[part]) <= budget // (len(parts) - number)]
+        budget -= int(windows[parts[number]].sum())
     if len(np.unique(scores[seen := np.concatenate(parts)])) < 2:
-        cure = "Give more sequences, or lower validation" if len(levels) > 1 else "Check the scores"
-        raise InputError(f"The sequences to search are all of one kind or score. {cure}.")
-    return seen, order[is_held[order]]
+        advice = (
+            "Give more sequences, or lower validation" if len(levels) > 1 else "Check the scores"
+        )
+        raise InputError(f"The sequences to search are all of one kind or score. {advice}.")
+    return seen, order[is_validation[order]]
