@@ -1,6 +1,6 @@
 import numpy as np
 
-from warpbreed.algorithms.common.elites import ScoredPopulation, elite_updater, empty_elites
+from warpbreed.algorithms.elites import ScoredPopulation, elite_updater, empty_elites
 
 
 def test_each_niche_keeps_the_first_of_its_best(device):

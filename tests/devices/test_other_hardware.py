@@ -25,7 +25,7 @@ from tests.helpers.other_hardware import (
 from tests.helpers.trees import ALL_OPERATORS
 from tests.helpers.user_functions import PROGRAMS, SIX, sums_of_every_kind
 from warpbreed.algorithms.base import AlgorithmContext
-from warpbreed.algorithms.genetic import custom_variation
+from warpbreed.algorithms.common import custom_variation
 from warpbreed.compiler import fused_kernel
 from warpbreed.compiler.ir_builder import CompileTarget
 from warpbreed.compiler.kernel import translate, translate_for_teams

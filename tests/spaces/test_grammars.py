@@ -12,7 +12,7 @@ import pytest
 
 import warpbreed as wb
 from tests.helpers.paths import SAMPLES
-from warpbreed.algorithms.genetic.generation import FRESH, VariationRates, breeding_kernel
+from warpbreed.algorithms.common.breeding import FRESH, VariationRates, breeding_kernel
 from warpbreed.errors import InputError
 from warpbreed.spaces.grammars.derivations import depth_of
 from warpbreed.storage.checkpoint_file import read_state

@@ -5,7 +5,7 @@ import pytest
 from scipy.optimize import least_squares
 
 from tests.helpers.trees import ALL_OPERATORS, MEANING, compute, genomes
-from warpbreed.algorithms.common.elites import ScoredPopulation
+from warpbreed.algorithms.elites import ScoredPopulation
 from warpbreed.expressions.formula import decode, evaluate
 from warpbreed.fitness.forward_selection import forward_select
 from warpbreed.machine.autodiff import Dual, DualPrimitives

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from warpbreed.algorithms.common.elites import Elites
+from warpbreed.algorithms.elites import Elites
 from warpbreed.compiler.kernel import EntryPoint
 from warpbreed.devices.base import Array, Device
 from warpbreed.devices.memory import require_memory

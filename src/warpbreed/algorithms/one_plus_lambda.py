@@ -12,8 +12,9 @@ from warpbreed.algorithms.base import (
     Members,
     RunningAlgorithm,
 )
+from warpbreed.algorithms.common.breeding import VariationRates
 from warpbreed.algorithms.genetic.ga import variation_space
-from warpbreed.algorithms.genetic.generation import GeneticLoop, Replacement, VariationRates
+from warpbreed.algorithms.genetic.generation import GeneticLoop, Replacement
 from warpbreed.devices.base import Array, Device
 from warpbreed.devices.random import SURVIVAL, Stream, draw, randbelow
 from warpbreed.errors import check_int

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpbreed.algorithms.base import Members
+from warpbreed.algorithms.common.breeding import FRESH
 from warpbreed.algorithms.gaussian.cmaes import CMAES
 from warpbreed.algorithms.genetic.easea_replacement import EaseaReplacement
-from warpbreed.algorithms.genetic.generation import FRESH
 from warpbreed.devices.random import BREEDING, Stream, bernoulli, draw, randbelow
 from warpbreed.easea.parsing.ez_file import EzFile
 from warpbreed.easea.parsing.opcodes import CONSTANT

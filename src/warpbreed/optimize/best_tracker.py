@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from warpbreed.algorithms.base import FusedSteps, Members, Scores
-from warpbreed.algorithms.common.elites import (
+from warpbreed.algorithms.elites import (
     NO_WINNER,
     Elites,
     ScoredPopulation,

@@ -10,8 +10,9 @@ import numpy as np
 
 from warpbreed.algorithms.base import Members
 from warpbreed.algorithms.common.array_rng import ArrayRng
+from warpbreed.algorithms.common.breeding import FRESH
 from warpbreed.algorithms.common.selection import Selection
-from warpbreed.algorithms.genetic.generation import FRESH, Replacement
+from warpbreed.algorithms.genetic.generation import Replacement
 from warpbreed.devices.base import Array
 from warpbreed.storage.state import State
 

@@ -12,6 +12,8 @@ from warpbreed.algorithms.base import (
     RunningAlgorithm,
 )
 from warpbreed.algorithms.common.array_rng import ArrayRng
+from warpbreed.algorithms.common.breeding import VariationRates
+from warpbreed.algorithms.common.custom_variation import ROLES, CustomVariation
 from warpbreed.algorithms.common.selection import (
     Selection,
     Tournament,
@@ -20,9 +22,8 @@ from warpbreed.algorithms.common.selection import (
 )
 from warpbreed.algorithms.genetic.age_layers import AgeLayered
 from warpbreed.algorithms.genetic.cellular import Cellular
-from warpbreed.algorithms.genetic.custom_variation import ROLES, CustomVariation
 from warpbreed.algorithms.genetic.easea_replacement import EaseaReplacement
-from warpbreed.algorithms.genetic.generation import GeneticLoop, Replacement, VariationRates
+from warpbreed.algorithms.genetic.generation import GeneticLoop, Replacement
 from warpbreed.algorithms.genetic.generational import Generational
 from warpbreed.algorithms.local_search.base import Improver, LocalSearch
 from warpbreed.devices.base import Array

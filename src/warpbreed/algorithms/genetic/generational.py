@@ -8,9 +8,10 @@ import math
 from typing import Any
 
 from warpbreed.algorithms.base import Members
-from warpbreed.algorithms.common.elites import Elites, best_niche
+from warpbreed.algorithms.common.breeding import CLONE
 from warpbreed.algorithms.common.selection import tournament
-from warpbreed.algorithms.genetic.generation import CLONE, Replacement
+from warpbreed.algorithms.elites import Elites, best_niche
+from warpbreed.algorithms.genetic.generation import Replacement
 from warpbreed.devices.base import Array, Device, cache_by_arrays
 from warpbreed.devices.random import BREEDING, Stream, bernoulli, draw, randbelow
 

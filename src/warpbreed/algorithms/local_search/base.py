@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from warpbreed.algorithms.base import MAX_CANDIDATES, AlgorithmContext
-from warpbreed.algorithms.genetic.custom_variation import CustomVariation
-from warpbreed.algorithms.genetic.generation import FRESH, VariationRates
+from warpbreed.algorithms.common.breeding import FRESH, VariationRates
+from warpbreed.algorithms.common.custom_variation import CustomVariation
 from warpbreed.devices.base import Array
 from warpbreed.errors import InputError
 

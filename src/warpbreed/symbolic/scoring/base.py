@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from warpbreed.algorithms.common.elites import ScoredPopulation
+from warpbreed.algorithms.elites import ScoredPopulation
 from warpbreed.devices.base import Array, Device
 from warpbreed.fitness.linear_scaling import SLOPE_AND_INTERCEPT
 from warpbreed.machine.cases import Cases

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from warpbreed.algorithms.common.elites import ScoredPopulation
+from warpbreed.algorithms.elites import ScoredPopulation
 from warpbreed.devices.base import Device
 from warpbreed.spaces.trees.nodes import (
     arity_of,

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from warpbreed.algorithms.common.elites import ScoredPopulation
+from warpbreed.algorithms.elites import ScoredPopulation
 from warpbreed.devices.base import Device
 from warpbreed.devices.random import FITTING, Stream, draw
 from warpbreed.fitness.linear_scaling import (

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from warpbreed.algorithms.common.elites import ScoredPopulation
+from warpbreed.algorithms.elites import ScoredPopulation
 from warpbreed.devices.base import Device
 from warpbreed.devices.device_group import DeviceGroup
 from warpbreed.storage.state import State

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from warpbreed.algorithms.common.elites import ScoredPopulation
+from warpbreed.algorithms.elites import ScoredPopulation
 from warpbreed.devices.base import Device
 from warpbreed.fitness.forward_selection import forward_select
 from warpbreed.machine.cases import Cases

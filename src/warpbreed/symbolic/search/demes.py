@@ -8,14 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpbreed.algorithms.base import Scores
-from warpbreed.algorithms.common.elites import (
+from warpbreed.algorithms.common.breeding import FRESH, VariationRates
+from warpbreed.algorithms.elites import (
     NO_WINNER,
     ScoredPopulation,
     elite_updater,
     empty_elites,
     serialize_elites,
 )
-from warpbreed.algorithms.genetic.generation import FRESH, GeneticLoop, VariationRates
+from warpbreed.algorithms.genetic.generation import GeneticLoop
 from warpbreed.algorithms.genetic.generational import Generational
 from warpbreed.devices.base import Array, Device
 from warpbreed.devices.memory import require_memory

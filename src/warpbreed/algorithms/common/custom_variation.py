@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from warpbreed.algorithms.base import AlgorithmContext
-from warpbreed.algorithms.genetic.generation import (
+from warpbreed.algorithms.common.breeding import (
     CLONE,
     FRESH,
     VariationRates,

@@ -1,0 +1,68 @@
+"""The kernel that turns pairs of parents into children, with any space's variation."""
+
+import functools
+from typing import Any, NamedTuple
+
+from warpbreed.devices.base import Kernel
+from warpbreed.devices.random import BREEDING, Stream, bernoulli, draw
+from warpbreed.spaces.base import Variation
+
+# A pair is a mother's and a father's number. Past the last parent, numbers go on in the archive.
+FRESH = -1  # as the mother: the child is made at random
+CLONE = -1  # as the father: the child is the mother, unchanged
+
+
+class VariationRates(NamedTuple):
+    seed: int
+    run_size: int  # the children of each run
+    crossover: float
+    mutation: float
+    custom_crossover: bool = False  # it has been done already, by the user's function
+    custom_mutation: bool = False  # it will follow
+
+
+def stream_of(item: int, rates: VariationRates, generation: int) -> Stream:
+    return Stream(rates.seed, item // rates.run_size, generation, item % rates.run_size)
+
+
+def choose_variation(pair: Any, stream: Stream, rates: VariationRates) -> tuple[bool, bool]:
+    """Whether the child is crossed, and whether it is mutated."""
+    words, varies = draw(stream, BREEDING, 0), pair[0] != FRESH and pair[1] != CLONE
+    return varies and bernoulli(words[2], rates.crossover), varies and bernoulli(
+        words[3], rates.mutation
+    )
+
+
+@functools.cache
+def breeding_kernel(variation: Variation) -> Kernel:
+    create, cross, mutate, perturb = variation
+
+    def breed(
+        item: int,
+        parents: Any,
+        archive: Any,
+        pairs: Any,
+        children: Any,
+        params: Any,
+        rates: VariationRates,
+        generation: int,
+    ) -> None:
+        stream, child, first = stream_of(item, rates, generation), children[item], pairs[item, 0]
+        if first == FRESH:
+            create(child, params, stream)
+            return
+        mother = parents[first] if first < len(parents) else archive[first - len(parents)]
+        crossing, mutating = choose_variation(pairs[item], stream, rates)
+        mutating = mutating and not rates.custom_mutation
+        if crossing:
+            if not rates.custom_crossover:
+                cross(mother, parents[pairs[item, 1]], child, params, stream)
+            if mutating:
+                perturb(child, params, stream)
+        elif mutating:
+            mutate(mother, child, params, stream)
+        else:
+            for gene in range(len(child)):
+                child[gene] = mother[gene]
+
+    return breed
