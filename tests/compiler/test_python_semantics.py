@@ -50,7 +50,7 @@ def test_a_candidate_on_which_python_raises_cannot_win(device_name, more):
         "min(int(np.log(size)), 9) + size",
     ],
 )
-def test_whole_numbers_of_nothing_rank_worst(device_name, text, tmp_path):
+def test_integer_errors_rank_worst(device_name, text, tmp_path):
     function, scores = define(tmp_path, f"def f(size):\n    return {text}"), []
     for size in range(101):
         with np.errstate(all="ignore"):
@@ -73,8 +73,8 @@ def test_errors_are_counted_alike_when_many_steps_share_a_launch(device_name):
     fused = wb.minimize(share, wb.Bits(30), **options)
     assert (fused.x[0], fused.nonfinite) == (1, 0)
     assert fused.failed > 0
-    singly = wb.minimize(share, wb.Bits(30), on_error="worst", **options)
-    assert (fused.failed, fused.fun) == (singly.failed, singly.fun)
+    unfused = wb.minimize(share, wb.Bits(30), on_error="worst", **options)
+    assert (fused.failed, fused.fun) == (unfused.failed, unfused.fun)
 
 
 @pytest.mark.parametrize(
@@ -212,7 +212,7 @@ def test_what_only_python_can_do_runs_in_python(device_name, text, reason, tmp_p
     assert result.fun == function(result.x)
 
 
-def test_after_going_over_to_python_arithmetic_errors_still_rank_worst():
+def test_after_falling_back_to_python_arithmetic_errors_still_rank_worst():
     def function(x):
         return np.argsort(np.round(x))[0] + math.sqrt(x[0])
 
@@ -222,7 +222,7 @@ def test_after_going_over_to_python_arithmetic_errors_still_rank_worst():
     assert result.failed > 0
 
 
-def test_a_checkpoint_remembers_that_its_run_went_over_to_python(tmp_path):
+def test_a_checkpoint_remembers_that_its_run_fell_back_to_python(tmp_path):
     space, options = wb.Integers(0, 9, size=20), SHORT | {"checkpoint": tmp_path / "run.ckpt"}
     with falling_back("argsort"):
         wb.minimize(waiting, space, **options | {"max_generations": 30})
@@ -295,7 +295,7 @@ def test_the_gaps_of_one_column_excuse_nothing_in_another(device):
     np.testing.assert_array_equal(outputs[:, 1] == RAISED_VIOLATION, rows[:, 0] < 0)
 
 
-def test_if_every_candidate_causes_nan_the_cure_is_named():
+def test_if_every_candidate_causes_nan_the_error_says_what_to_do():
     with pytest.warns(UserWarning, match="use np.nansum"):
         assert not wb.minimize(lambda p: np.log(p[0] - 9 * EXACT.t).sum(), THREE, **SHORT).success
 

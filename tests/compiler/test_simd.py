@@ -1,4 +1,4 @@
-"""Candidates that a CPU core runs abreast get the results that they would get alone."""
+"""Candidates that a CPU core runs in SIMD lanes get the results that they would get alone."""
 
 import numpy as np
 import pytest
@@ -11,7 +11,7 @@ from warpbreed.devices.cpu import SIMD_ITEMS
 from warpbreed.devices.selection import choose_device
 
 
-def flocks(size):
+def similar_rows(size):
     """Neighbours are alike enough to take the same branches, but for one group and a remainder."""
     rng = np.random.default_rng(0)
     rows = np.repeat(rng.uniform(-1.9, 1.9, (9, size)), SIMD_ITEMS, axis=0)[:-3]
@@ -23,7 +23,9 @@ def flocks(size):
 def test_a_program_gives_what_python_does(function, monkeypatch):
     monkeypatch.setattr(kernel, "_MIN_SIMD_WORK", 0)
     with choose_device("cpu", 1) as device:
-        assert_same_as_python(device, function, wb.Reals(-2, 2, size=6), flocks(6), tolerance=1e-9)
+        assert_same_as_python(
+            device, function, wb.Reals(-2, 2, size=6), similar_rows(6), tolerance=1e-9
+        )
 
 
 def test_each_has_its_own_scratch_memory_and_its_own_failure():
@@ -33,10 +35,10 @@ def test_each_has_its_own_scratch_memory_and_its_own_failure():
         return sums[int(abs(x[1]) * 1e9) % len(x)]
 
     with choose_device("cpu", 1) as device:
-        space, rows = wb.Reals(-2, 2, size=3000), flocks(3000)
+        space, rows = wb.Reals(-2, 2, size=3000), similar_rows(3000)
         fitness, *_ = compiled_outputs(device, function, space, rows)
         outputs, statuses, *_ = fitness.evaluate(rows, lambda: True)
-    assert "@singly" in fitness._program.module.source
+    assert "@scalar" in fitness._program.module.source
     assert fitness._program.module.scratch_bytes
     np.testing.assert_array_equal(statuses == 0, rows[:, 0] > 0)
     np.testing.assert_array_equal(outputs[statuses == 0, 0], [*map(function, rows[statuses == 0])])

@@ -105,7 +105,7 @@ def test_long_sums(device, size, dtype, tolerance):
     assert lanes == 1 if device.name == "cpu" or size == 5 else size < 1000 or lanes == 32
 
 
-def test_loops_whose_turns_depend_on_each_other(device):
+def test_loops_whose_iterations_depend_on_each_other(device):
     def dependent(x):
         running = area = smooth = 0.0
         seen = np.zeros(4)
@@ -234,13 +234,13 @@ def test_a_function_on_the_command_line_compiles():
         ("y = [[0] * 2] * 2; y[int(x[0])][0] = 1", "same row several times"),
     ],
 )
-def test_a_refusal_names_the_line(line, reason, tmp_path):
+def test_a_compile_error_names_the_line(line, reason, tmp_path):
     source = f"def helper(x):\n    {line}\n    return 1\n\ndef f(x):\n    return helper(x)"
     function = define(tmp_path, source, SHARED=np.zeros(3), LOG=[0], FRAME=FRAME)
-    with pytest.raises(CannotCompile, match=re.escape(reason)) as refused:
+    with pytest.raises(CannotCompile, match=re.escape(reason)) as caught:
         compiled_outputs(choose_device("cpu"), function, SIX)
-    assert refused.value.location.line in ((2, 6) if "recursion" in reason else (2,))
-    assert "mine.py" in str(refused.value)
+    assert caught.value.location.line in ((2, 6) if "recursion" in reason else (2,))
+    assert "mine.py" in str(caught.value)
 
 
 @pytest.mark.parametrize(

@@ -55,7 +55,7 @@ def test_only_functions_that_compile_alike_are_shared():
 @pytest.mark.parametrize(
     "damage", [lambda code: b"", lambda code: code[:-9], lambda code: code[:99] + b"?" + code[100:]]
 )
-def test_a_damaged_cache_is_mended(device_name, damage, tmp_path, monkeypatch):
+def test_a_damaged_cache_is_rebuilt(device_name, damage, tmp_path, monkeypatch):
     monkeypatch.setenv("WARPBREED_CACHE_DIR", str(tmp_path))
     expected = filled(device_name, 2)
     (entry,) = tmp_path.iterdir()

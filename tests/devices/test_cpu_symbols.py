@@ -108,13 +108,11 @@ def test_a_compiled_function_needs_only_what_is_supplied(processor, dtype, monke
 @for_each_processor
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_the_interpreter_needs_only_what_is_supplied(processor, dtype, monkeypatch):
-    design = InterpreterSpec(
+    spec = InterpreterSpec(
         InstructionSet(ALL_OPERATORS[:8], 63), normal_equations(8), np.dtype(dtype)
     )
     lanes = processor.vector_bytes // np.dtype(dtype).itemsize
-    needs = needs_of(
-        interpreter.generate(design, lanes, 1, processor.is_x86), processor, monkeypatch
-    )
+    needs = needs_of(interpreter.generate(spec, lanes, 1, processor.is_x86), processor, monkeypatch)
     assert ("__chkstk" in needs) == ("windows" in processor.triple)
 
 

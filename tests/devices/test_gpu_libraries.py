@@ -1,4 +1,4 @@
-"""A GPU whose libraries do not work is left unused, with a cure. Only the card is mocked."""
+"""A GPU whose libraries do not work is left unused, with advice. Only the GPU is mocked."""
 
 import functools
 import os
@@ -53,18 +53,18 @@ def packages_in(monkeypatch, *folders):
         ),
     ],
 )
-def test_the_cure_never_leaves_two_cupy_packages(packages, cuda, commands, tmp_path, monkeypatch):
+def test_the_advice_never_leaves_two_cupy_packages(packages, cuda, commands, tmp_path, monkeypatch):
     found = packages_in(monkeypatch, install(tmp_path, packages))
     assert gpu_packages.repair_advice(found, cuda).startswith(f"Run {commands} in ")
 
 
-def test_the_cure_for_damaged_files_removes_only_what_the_extra_restores(tmp_path, monkeypatch):
-    cure = gpu_packages.repair_advice(packages_in(monkeypatch, install(tmp_path, COLAB)), 13)
+def test_the_advice_for_damaged_files_removes_only_what_the_extra_restores(tmp_path, monkeypatch):
+    advice = gpu_packages.repair_advice(packages_in(monkeypatch, install(tmp_path, COLAB)), 13)
     removed = "cuda-bindings cuda-core cupy-cuda12x numba-cuda nvidia-cuda-nvcc-cu12"
-    assert cure.endswith(f"first run pip uninstall -y {removed}.")
+    assert advice.endswith(f"first run pip uninstall -y {removed}.")
 
 
-def test_a_cupy_that_hides_another_is_not_doubled(tmp_path, monkeypatch):
+def test_a_cupy_that_hides_another_is_no_conflict(tmp_path, monkeypatch):
     own = install(tmp_path / "own", f"{CUDA_13} cupy_xarray-0.1.4")
     assert not gpu_packages.conflicting_cupy(
         packages_in(monkeypatch, own, install(tmp_path, COLAB))
@@ -76,7 +76,7 @@ def t4(monkeypatch):
     """A T4 whose libraries have not been tried yet."""
     monkeypatch.setattr(cuda_driver, "list_gpus", lambda: [T4])
     monkeypatch.setattr(gpu_check, "_failure", functools.cache(gpu_check._failure.__wrapped__))
-    monkeypatch.setattr(gpu_check, "_run", lambda card, code: b"")
+    monkeypatch.setattr(gpu_check, "_run", lambda gpu, code: b"")
     monkeypatch.setenv("NUMBA_NAME_OF_A_TEST", os.urandom(8).hex())  # a trial of its own
     monkeypatch.setattr("cupy.cuda.runtime.getDeviceCount", lambda: 1)
 
@@ -116,26 +116,26 @@ def test_cupy_that_cannot_be_imported(t4, monkeypatch):
 @needs_cuda_compilers
 def test_auto_uses_the_cpu_and_cuda_is_refused(t4, monkeypatch, command):
     monkeypatch.setattr(nvrtc, "cubin_of_cpp", fail)
-    cure = r'no NPDatetime.* pip install "\.\[cuda1[23]\]"'
+    advice = r'no NPDatetime.* pip install "\.\[cuda1[23]\]"'
     for islands in (None, wb.Islands(2)):
-        with pytest.warns(UserWarning, match=f"Using the CPU.*{cure}"):
+        with pytest.warns(UserWarning, match=f"Using the CPU.*{advice}"):
             assert wb.minimize(np.sum, SPACE, islands=islands, **QUICK).device == "cpu"
-        with pytest.raises(InputError, match=cure):
+        with pytest.raises(InputError, match=advice):
             wb.minimize(np.sum, SPACE, islands=islands, device="cuda", **QUICK)
-    with pytest.warns(UserWarning, match=f"Using the CPU.*{cure}"):
+    with pytest.warns(UserWarning, match=f"Using the CPU.*{advice}"):
         wb.Optimizer(SPACE, device="auto")
     code, output, _ = command("info")
     assert code == 0
     assert f"cuda:0     {why_unusable(T4)}\nauto uses  cpu\n" in output
 
 
-def test_a_dask_worker_names_its_own_cure(tmp_path):
-    def with_doubled_cupy(folder, card):
+def test_a_dask_worker_gives_advice_for_its_own_packages(tmp_path):
+    def with_conflicting_cupy(folder, gpu):
         sys.path.append(folder)
-        cuda_driver.list_gpus = lambda: [card]
+        cuda_driver.list_gpus = lambda: [gpu]
 
     with local_cluster(1) as client:
-        client.run(with_doubled_cupy, install(tmp_path, f"{COLAB} {CUDA_13}"), T4)
+        client.run(with_conflicting_cupy, install(tmp_path, f"{COLAB} {CUDA_13}"), T4)
         options = QUICK | {"islands": wb.Islands(2, client)}
         with pytest.warns(UserWarning, match="Using the CPU.*pip uninstall -y cupy-cuda12x cupy"):
             wb.minimize(np.sum, SPACE, **options)
@@ -175,11 +175,12 @@ def test_a_kernel_at_fault_is_not_blamed_on_the_libraries(t4):
 TRIAL = """
 import sys
 import cupy
-from warpbreed.devices import driver, gpu_check
+from warpbreed.devices import cuda_driver, gpu_check
 
 cupy.cuda.runtime.getDeviceCount = lambda: 1
-gpu_check._run = lambda card, code: b""
-print(gpu_check.obstacle(driver.Card(0, "T4", 1, 1, (7, 5), 13)), "numba" in sys.modules)
+gpu_check._run = lambda gpu, code: b""
+gpu = cuda_driver.GpuInfo(0, "T4", 1, 1, (7, 5), 13)
+print(gpu_check.why_unusable(gpu), "numba" in sys.modules)
 """
 
 
@@ -193,8 +194,8 @@ def test_a_warm_start_imports_no_compiler():
 @needs_cuda_compilers
 def test_a_real_gpu_passes_the_trial():
     """The tests that are marked for a GPU would only skip if it were wrongly refused."""
-    cards = [card for card in cuda_driver.list_gpus() if card.capability >= T4.capability]
-    if not cards:
+    gpus = [gpu for gpu in cuda_driver.list_gpus() if gpu.capability >= T4.capability]
+    if not gpus:
         pytest.skip("needs an NVIDIA GPU")
-    assert gpu_check._run(cards[0], gpu_check._compile(cards[0])) == b""
-    assert why_unusable(cards[0]) is None
+    assert gpu_check._run(gpus[0], gpu_check._compile(gpus[0])) == b""
+    assert why_unusable(gpus[0]) is None

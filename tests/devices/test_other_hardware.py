@@ -49,8 +49,8 @@ from warpbreed.spaces.box import Box
 from warpbreed.spaces.domain import Domain
 
 
-def design(ending, dtype, nodes=63):
-    return InterpreterSpec(InstructionSet(ALL_OPERATORS, nodes), ending, np.dtype(dtype))
+def spec(epilogue, dtype, nodes=63):
+    return InterpreterSpec(InstructionSet(ALL_OPERATORS, nodes), epilogue, np.dtype(dtype))
 
 
 @needs_cuda_compilers
@@ -101,23 +101,23 @@ def test_every_kernel_for_permutations_and_bits_compiles_for_gpus(monkeypatch):
 
 @needs_cuda_compilers
 def test_every_kernel_for_programs_compiles_for_gpus(monkeypatch):
-    def for_both(device, design, *rest):
-        designs.append(design)
-        return plan_launch(device, design, *rest)
+    def for_both(device, spec, *rest):
+        specs.append(spec)
+        return plan_launch(device, spec, *rest)
 
     kernels, options = record_kernels(monkeypatch), {"max_generations": 2, "device": "cpu"}
-    designs, table = [], np.random.default_rng(0).random((9, 9))
+    specs, table = [], np.random.default_rng(0).random((9, 9))
     monkeypatch.setattr(evaluator, "plan_launch", for_both)
     wb.SymbolicRegressor(**options).fit(table, table[0])
     of_trees = set(kernels)  # another test compiles those
-    designs.clear()
+    specs.clear()
     wb.minimize(wb.FitnessCases(table, table[:, :3]), wb.Linear(9, outputs=3), **options)
     wb.minimize(wb.TruthTable.parity(3), wb.Trees(3, list(GATES)), **options)
     wb.circuit(wb.TruthTable(3, lambda bits: bits), list(GATES), **options)
     wb.learn_filter(table, table.T, **options)
     wb.grow([[1, 2]], **options)
-    for design in designs:
-        assert_assembles(ptx.generate(design, 16))
+    for spec in specs:
+        assert_assembles(ptx.generate(spec, 16))
     wb.SymbolicRegressor(representation="linear", **options).fit(table, table[0])
     kernels -= of_trees
     names = {(kernel.__module__.split(".")[-2], kernel.__name__) for kernel, _ in kernels}
@@ -133,9 +133,9 @@ def test_every_kernel_for_programs_compiles_for_gpus(monkeypatch):
 @needs_cuda_compilers
 @pytest.mark.parametrize("name", ["linear outputs", "cartesian gates"])
 def test_straight_line_code_assembles(name, monkeypatch):
-    def for_both(schedule, tapes):
-        sources.append(ptx.generate(schedule.spec, 4, tapes))
-        return source(schedule, tapes)
+    def for_both(plan, tapes):
+        sources.append(ptx.generate(plan.spec, 4, tapes))
+        return source(plan, tapes)
 
     sources, source, space, rng = [], CpuLaunchPlan.source, SPACES[name], np.random.default_rng(0)
     monkeypatch.setattr(CpuLaunchPlan, "source", for_both)
@@ -170,7 +170,7 @@ def test_compact_algorithms_compile_for_gpus(algorithm, monkeypatch):
 
 @needs_cuda_compilers
 @pytest.mark.parametrize(("algorithm", "dtype"), [(wb.DE(8), "float32"), (wb.PSO(8), "float64")])
-def test_rows_of_fours_are_read_and_written_wide(monkeypatch, algorithm, dtype):
+def test_adjacent_genes_are_read_and_written_as_vectors(monkeypatch, algorithm, dtype):
     def course():
         space = wb.Reals(-1, 1, size=40, dtype=dtype)
         return wb.minimize(np.sum, space, algorithm=algorithm, max_generations=300, device="cpu")
@@ -230,7 +230,7 @@ def test_long_sums_are_shared_among_the_lanes_of_a_gpu(size, lanes):
 
 
 @needs_cuda_compilers
-def test_own_operators_compile_for_gpus(monkeypatch):
+def test_custom_operators_compile_for_gpus(monkeypatch):
     def for_both(entry, target):
         modules.append(translate(entry, CompileTarget(target.precision, is_gpu=True)))
         return translate(entry, target)
@@ -247,7 +247,7 @@ def test_own_operators_compile_for_gpus(monkeypatch):
 
 @needs_cuda_compilers
 @pytest.mark.parametrize(
-    ("ending", "dtype", "bank", "nodes"),
+    ("epilogue", "dtype", "bank", "nodes"),
     [
         *((MOMENTS, "float32", bank, 63) for bank in (1, 2, 4, 8, 12, 16)),
         (MOMENTS, "float64", 2, 10_000),
@@ -258,13 +258,13 @@ def test_own_operators_compile_for_gpus(monkeypatch):
         (PREDICTIONS, "float64", 2, 63),
     ],
 )
-def test_the_gpu_interpreter_assembles(ending, dtype, bank, nodes):
-    assert_assembles(ptx.generate(design(ending, dtype, nodes), bank))
+def test_the_gpu_interpreter_assembles(epilogue, dtype, bank, nodes):
+    assert_assembles(ptx.generate(spec(epilogue, dtype, nodes), bank))
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("processor", PROCESSORS, ids=lambda processor: processor.model)
 def test_the_cpu_interpreter_compiles_for_other_processors(processor, dtype):
     lanes = 2 * processor.vector_bytes // np.dtype(dtype).itemsize
-    source = llvm.generate(design(MOMENTS, dtype), lanes, 2, processor.is_x86)
+    source = llvm.generate(spec(MOMENTS, dtype), lanes, 2, processor.is_x86)
     assert b"entry" in object_code(source, with_back_end(processor))

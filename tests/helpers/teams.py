@@ -28,17 +28,17 @@ class Plain:
 
 def emulate_teams(monkeypatch):
     """Return a set that gains the name of each kernel that runs this way."""
-    barrier, given, own = threading.Barrier(LANES, timeout=20), {}, threading.local()
+    barrier, values, local = threading.Barrier(LANES, timeout=20), {}, threading.local()
     compiled, names = CpuDevice.bind, set()
 
-    def meet():
+    def team_sync():
         barrier.wait()
         time.sleep(random.choice([0, 0, 1e-5]))  # so that any lane may be ahead
 
-    def from_lane(value, lane):
-        given[own.lane] = value
+    def read_lane(value, lane):
+        values[local.lane] = value
         barrier.wait()
-        value = given[lane]
+        value = values[lane]
         barrier.wait()
         return value
 
@@ -48,14 +48,14 @@ def emulate_teams(monkeypatch):
         names.add(kernel.__name__)
         replaced = {
             warps.team_size: lambda: LANES,
-            warps.team_sync: meet,
-            warps.read_lane: from_lane,
+            warps.team_sync: team_sync,
+            warps.read_lane: read_lane,
         }
         plain = JitBinder(Plain, replaced)(kernel)
 
         def launch(items, *integers):
             def run(lane):
-                own.lane = lane
+                local.lane = lane
                 with np.errstate(over="ignore"):
                     for item in items[lane::LANES]:
                         plain(item, *arguments, *integers)

@@ -30,8 +30,8 @@ def backend(request):
     return request.param
 
 
-def evaluate(backend, trees, cases, operators=ALL_OPERATORS, ending=PREDICTIONS, genes=None):
-    """Return the predictions, or the ending's sums with the pivots as a last column."""
+def evaluate(backend, trees, cases, operators=ALL_OPERATORS, epilogue=PREDICTIONS, genes=None):
+    """Return the predictions, or the epilogue's sums with the pivots as a last column."""
     name, dtype = backend
     rows, columns = cases.features.shape
     space = TreeSpace(operators, columns, genes or max(63, *(len(prefix(tree)) for tree in trees)))
@@ -41,13 +41,13 @@ def evaluate(backend, trees, cases, operators=ALL_OPERATORS, ending=PREDICTIONS,
         if name == "numpy":
             tapes = (words[start:] for words, start in zip(*lowerer.tapes, strict=True))
             return np.array([run_tape(space.instructions, tape, cases.features) for tape in tapes])
-        design = InterpreterSpec(space.instructions, ending, np.dtype(dtype))
-        evaluator = Evaluator(device, design, cases, len(trees))
+        spec = InterpreterSpec(space.instructions, epilogue, np.dtype(dtype))
+        evaluator = Evaluator(device, spec, cases, len(trees))
         assert evaluator.run(lowerer.tapes, len(trees))
         results = device.download(evaluator.results).astype(float)
-        if ending.pivoted:
+        if epilogue.pivoted:
             return np.column_stack([results, device.download(evaluator.pivots)])
-        return results[:, :rows] if ending is PREDICTIONS else results
+        return results[:, :rows] if epilogue is PREDICTIONS else results
 
 
 def predictions(backend, trees, features, **options):
@@ -231,9 +231,9 @@ def test_sums_for_row_counts_around_a_tile(backend, rows):
 
 
 @pytest.mark.parametrize("backend", GENERATED)
-def test_the_filling_of_the_last_tile_adds_no_nan(backend):
+def test_the_padding_of_the_last_tile_adds_no_nan(backend):
     cases = Cases(np.abs(table(5)), np.zeros(5))
-    (error,) = evaluate(backend, [("log", 0)], cases, ending=SQUARED_ERROR)[0]
+    (error,) = evaluate(backend, [("log", 0)], cases, epilogue=SQUARED_ERROR)[0]
     assert error == pytest.approx((np.log(cases.features[:, 0]) ** 2).sum(), 1e-5)
 
 
@@ -248,8 +248,8 @@ def test_long_work_is_sliced_and_can_be_abandoned(device):
     features, space = table(20_000), TreeSpace(ARITHMETIC, 3, 63)
     lowerer = TreeLowerer(device, space, 2)
     lowerer.lower(device.upload(genomes([("*", 0, 1), 2], ARITHMETIC, 63)))
-    design = InterpreterSpec(space.instructions, MOMENTS, np.dtype("float32"))
-    evaluator = Evaluator(device, design, Cases(features, features[:, 2]), 2)
+    spec = InterpreterSpec(space.instructions, MOMENTS, np.dtype("float32"))
+    evaluator = Evaluator(device, spec, Cases(features, features[:, 2]), 2)
     evaluator.run(lowerer.tapes, 2)
     whole, asked = device.download(evaluator.results), []
 

@@ -220,7 +220,7 @@ def _diagonal(value: Any) -> Array:
     return source.view((extent,), lambda index: index * 2, [sum(source.strides)])
 
 
-# These give arrays that are likely to be changed, so computing them beforehand gains nothing.
+# Their arrays are likely to be changed, so constant folding would gain nothing.
 CONSTRUCTORS: dict[Any, Callable[..., Any]] = {
     np.zeros: _filled(0),
     np.empty: _filled(0),

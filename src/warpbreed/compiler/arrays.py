@@ -1,7 +1,8 @@
-"""Arrays at run time.
+"""Abstract arrays, and the memory behind them.
 
-An array is a rule that gives its element at an index. So a whole expression such as
-`np.sum((x - 1)**2)` becomes one loop, and memory is set aside only for arrays that change.
+An array is lazy: a function that emits the code for its element at an index. So a whole expression
+such as `np.sum((x - 1)**2)` fuses into one loop. An array is materialized, which gives it memory,
+only if it changes or is too expensive to recompute.
 """
 
 import contextlib
@@ -43,10 +44,12 @@ _MAX_SCRATCH_BYTES = 1 << 28
 _CACHE_LINE = 128  # bytes, on a GPU
 _SMALL = 32  # elements, which registers may hold
 _MAX_STACK_BYTES = 2048  # more would need stack probes on Windows
-_MAX_RECOMPUTED_WORK = 15  # the work of an element that is quicker to compute again than to store
+_MAX_RECOMPUTED_WORK = 15  # an element with more work is stored, not computed again
 
 
 class Memory:
+    """A buffer in compiled code, with the compile-time ticks of its creation and last write."""
+
     def __init__(self, pointer: str, dtype: np.dtype[Any], stride: int = 1) -> None:
         self._pointer, self._stride, self.dtype = pointer, stride, dtype
         self._element = np.dtype(np.uint8) if dtype.kind == "b" else dtype
@@ -63,7 +66,7 @@ class Memory:
         return cast(loaded, self.dtype)
 
     def prefetch(self, start: Number, count: int) -> None:
-        """A warp that shares a row asks for its first 4 KB at once, not a line for each turn."""
+        """Let a warp that shares a row prefetch its first 4 KB at once, not line by line."""
         if current().target.lanes == WARP:
             step = min(_CACHE_LINE // self._element.itemsize, (count - 1) // (WARP - 1))
             address = self._address(offset(start, Scalar(INT, "%lane", True), step))
@@ -74,12 +77,12 @@ class Memory:
         current().line(f"store {stored}, {self._address(at)}")
 
     def mark_written(self) -> None:
-        """Call this when the user's code has changed it."""
+        """Record that the user's code has changed this memory."""
         self.written_at = current().tick()
         self.forbid_lane_split()
 
     def forbid_lane_split(self) -> None:
-        """Each lane has memory of its own, so it would see only its part of the changes."""
+        """Retry without splitting the current loop: a lane would see only its own writes."""
         ir = current()
         if ir.split is not None and self.created_at < ir.split[1]:
             ir.hints.serial.add(ir.split[0])
@@ -96,6 +99,8 @@ def row_major(shape: Shape) -> tuple[int, ...]:
 
 
 class Array(RuntimeValue):
+    """The abstract value of a NumPy array: a shape, a type, and `get`, which emits an element."""
+
     description = "an array"
 
     def __init__(
@@ -115,9 +120,9 @@ class Array(RuntimeValue):
         self.memory: Memory | None = None  # if it can be changed
         self.put: Callable[[Index, Number], None] = self._read_only
         self.origin: Any = None  # the node that made it
-        self.cell: Any = None  # where it was loaded from, after paths met
-        self.row_labels: Any = None  # if pandas would have made it
-        self.gaps: Any = False  # of such a column: a mask of the rows that the data lack
+        self.cell: Any = None  # the Cell that it was loaded from at a join
+        self.row_labels: Any = None  # if it is a pandas Series
+        self.gaps: Any = False  # of a Series: a mask of the rows that are NaN in the data
         self._created_at, self._depth, self._uses = ir.tick(), len(ir.loops), 0
 
     @property
@@ -136,7 +141,7 @@ class Array(RuntimeValue):
     def view(
         self, shape: Shape, locate: Callable[[Index], Index], strides: Sequence[int] = ()
     ) -> "Array":
-        """Without `strides`, its last axes are the last axes of this array."""
+        """A view whose index `locate` maps to ours. Without `strides`, the last axes match."""
         view = Array(shape, self.dtype, lambda index: self.get(locate(index)), [self])
         view.root, view.memory = self.root, self.memory
         view.strides = tuple(strides) or ((0,) * len(shape) + self.strides)[len(self.strides) :]
@@ -144,6 +149,7 @@ class Array(RuntimeValue):
         return view
 
     def request_memory(self) -> NoReturn:
+        """Retry the compilation with this array materialized."""
         origin, stored = self.root.origin, current().hints.materialized
         if origin is None or origin in stored:
             self._read_only()
@@ -169,7 +175,7 @@ def in_memory(memory: Memory, shape: Shape, is_changeable: bool) -> Array:
 
 
 def allocate(shape: Shape, dtype: np.dtype[Any]) -> Array:
-    """Each place in the code has its own memory, so none is ever allocated or freed."""
+    """Reserve an array at compile time, on the stack or in scratch memory. It is never freed."""
     ir, kind = current(), stored_type(dtype)
     if any(max_length(extent) is None for extent in shape):
         raise CannotCompile("The size of an array must not depend on the candidate")
@@ -184,7 +190,7 @@ def allocate(shape: Shape, dtype: np.dtype[Any]) -> Array:
     ir.preamble += [
         f"{name}a = getelementptr inbounds i8, i8* %scratch, i64 {start}",
         f"{name}b = bitcast i8* {name}a to {kind}*",
-        f"{name} = getelementptr inbounds {kind}, {kind}* {name}b, i64 %seat",
+        f"{name} = getelementptr inbounds {kind}, {kind}* {name}b, i64 %warp_lane",
     ]
     ir.scratch_bytes += size
     if ir.scratch_bytes > _MAX_SCRATCH_BYTES:
@@ -206,7 +212,7 @@ def fill(target: Array, values: Array) -> None:
 
 
 def lazy_copy(array: Array) -> Array:
-    """A copy that gets memory only if it needs that."""
+    """A copy that is materialized only if that proves necessary."""
     return Array(array.shape, array.dtype, array.get, [array])
 
 
@@ -219,7 +225,7 @@ def materialize(array: Array) -> Array:
 
 
 def snapshot_array(array: Array) -> Array:
-    """What to keep in a variable: a rule is kept only while nothing that it reads can change."""
+    """The array as a variable may hold it: lazy only if nothing that it reads can change."""
     if array.memory is not None or (
         not array.reads and (array.max_size > _SMALL or not array.work)
     ):

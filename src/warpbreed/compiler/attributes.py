@@ -46,7 +46,7 @@ _ARRAY_METHODS: dict[str, Any] = {
         lambda array, *shape: current().inline(np.reshape, array, _one_tuple(shape))
     ),
 }
-# These change nothing, so Python can call them now, whatever their object holds.
+# These have no side effects, so they are called at compile time, whatever their object holds.
 _PURE_METHODS = {"items", "keys", "values", "get", "_replace", "_asdict", "to_numpy"}
 _PURE_METHODS |= {"startswith", "endswith", "lower", "upper"}
 _PANDAS_PURE_METHODS = {
@@ -66,7 +66,7 @@ _PANDAS_PURE_METHODS |= {"cumsum", "astype", "tolist", "to_list", "itertuples"}
 
 
 def _reduction(reduce: Any, **defaults: Any) -> Any:
-    """A column's method that reduces it."""
+    """Make a reduction method of a pandas Series."""
 
     @intrinsic
     def method(column: Array, *, skipna: bool = True, **named: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Writes a call: by computing it now, with code of our own, or by inlining Python."""
+"""Compiles a call: by constant folding, with an intrinsic, or by inlining the function's Python."""
 
 import ast
 import builtins
@@ -41,7 +41,7 @@ from warpbreed.compiler.values import ChoiceValue, Maybe, is_known, leaves, snap
 
 _MAX_DEPTH = 24
 _PACKAGE_FOLDER = str(Path(__file__).parent.parent)
-# Their Python is no use to inline, and their lines would mean nothing to the user.
+# These packages are never inlined, and their lines would mean nothing to the user.
 _FOREIGN = {*sys.stdlib_module_names, "numpy", "scipy", "pandas", "sklearn", "torch", "jax", "cupy"}
 _FOREIGN |= {"numba", "sympy", "matplotlib"}
 
@@ -74,7 +74,7 @@ def call(function: Any, /, *arguments: Any, **named: Any) -> Any:
 
 
 def _is_numba_class(kind: Any, name: str) -> bool:
-    """By name, because a run with a warm cache does not import Numba."""
+    """Compare by name, because a run with a warm cache does not import Numba."""
     return isinstance(kind, type) and kind.__name__ == name and kind.__module__.startswith("numba.")
 
 
@@ -185,7 +185,7 @@ def _inline(function: Closure, scope: DefinitionScope, arguments: Any, named: An
 
 
 def _captures(frame: Frame, value: Any) -> bool:
-    """Whether the value will read the variables of this frame later."""
+    """Whether the value is a closure or a generator that will read this frame's variables later."""
     return any(
         (isinstance(leaf, Closure) and leaf.parent is frame)
         or (isinstance(leaf, LazyIterator) and leaf.frame is frame)

@@ -50,10 +50,10 @@ def with_iterable_named(node: Any) -> Any:
     return changed
 
 
-# Cached, because lessons are kept by node.
+# Cached, because retry hints are keyed by node.
 @functools.lru_cache(4096)
 def _loop(node: Any, texts: tuple[str, str, str]) -> list[ast.stmt]:
-    class Filler(ast.NodeTransformer):
+    class ItemSubstituter(ast.NodeTransformer):
         def visit_Name(self, name: ast.Name) -> Any:
             return node.elt if name.id == "_wb_item" else name
 
@@ -61,7 +61,7 @@ def _loop(node: Any, texts: tuple[str, str, str]) -> list[ast.stmt]:
         tree = ast.parse(text)
         for part in ast.walk(tree):
             ast.copy_location(part, node)
-        return Filler().visit(tree).body
+        return ItemSubstituter().visit(tree).body
 
     before, body, after = map(parsed, texts)
     for generator in reversed(node.generators):

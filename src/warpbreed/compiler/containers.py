@@ -51,13 +51,13 @@ from warpbreed.compiler.values import (
     snapshot,
 )
 
-_MAX_UNROLLED = 16  # items that are written out one by one
+_MAX_UNROLLED = 16  # items of a sequence that are emitted one by one
 _MAX_TABLE_SIZE = 1 << 22
 _UNEQUAL = "The arguments of zip() differ in length"
 
 
 def constant_fold(function: Callable[..., Any], *arguments: Any, **named: Any) -> Any:
-    """Let Python do it now."""
+    """Call the function at compile time. An exception becomes CannotCompile."""
     try:
         with np.errstate(all="ignore"):
             result = function(*arguments, **named)
@@ -69,7 +69,7 @@ def constant_fold(function: Callable[..., Any], *arguments: Any, **named: Any) -
 
 
 def if_else(condition: Number, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
-    """`then() if condition else otherwise()`"""
+    """Emit `then() if condition else otherwise()`."""
     if not isinstance(condition, Scalar):
         return then() if condition else otherwise()
     ir, paths = current(), []
@@ -100,7 +100,7 @@ def truth(value: Any) -> Number:
 
 
 def map_options(choice: ChoiceValue, compute: Callable[[Any], Any]) -> Any:
-    """Compute something from each option now, and look it up at run time."""
+    """Compute something from each option at compile time, and look it up at run time."""
     results = [constant_fold(compute, option) for option in choice.options]
     if not all(map(is_number, results)):
         return ChoiceValue(choice.number, results)
@@ -168,7 +168,7 @@ def get_item(container: Any, key: Any) -> Any:
 
 
 def _item_of(items: Any, view: Array) -> Any:
-    """A list is held as an array, but its items are what was put in: lists, arrays or numbers."""
+    """An item of a list that is held as an array, as what was put in: a list, array or number."""
     kinds = item_kinds(items)
     if not view.shape:
         return cast(view.get(()), view.dtype, kinds.are_python())
@@ -191,7 +191,7 @@ def _series_item(column: Any, key: Any) -> Any:
 
 
 def _dict_lookup(table: dict[Any, Any], key: Any) -> Any:
-    """A dict whose keys are whole numbers, or tuples of them, becomes an array of positions."""
+    """Look up a key that is an integer, or a tuple of them, through an array of positions."""
     wanted = key if isinstance(key, tuple) else (key,)
     keys = [each if isinstance(each, tuple) else (each,) for each in table]
     is_plain = type(table) is dict and all(
@@ -224,7 +224,7 @@ def set_item(container: Any, key: Any, value: Any) -> None:
     elif not is_array(container) or hasattr(container, "iloc"):
         request_list_memory(container)
     elif labels_of(container) is not None:
-        _series_item(container, key)  # refuses a key that is a label
+        _series_item(container, key)  # rejects a key that is a label
     if is_number(value) and not isinstance(container, RuntimeList):
         check_conversion(value, as_array(container).dtype)
     assign(subscript(as_array(container), key)[0], as_array(value))
@@ -271,9 +271,9 @@ def as_sequence(value: Any, in_any_order: bool = False) -> LazySequence:
 
 
 def _is_in_order(members: Any) -> Any:
-    """Whole numbers below the size of Python's hash table each lie at their own place in it."""
-    places = max(8, len(members) * 5 // 3)
-    return len(members) < 2 or all(0 <= each < places and each % 1 == 0 for each in members)
+    """Whether a set iterates in ascending order, as integers below its table's size do."""
+    slots = max(8, len(members) * 5 // 3)
+    return len(members) < 2 or all(0 <= each < slots and each % 1 == 0 for each in members)
 
 
 def zipped(*values: Any, strict: bool = False) -> LazySequence:
@@ -301,7 +301,7 @@ def as_list(value: Any = (), origin: Any = None) -> Any:
         raise CannotCompile("A list can grow only in loops whose length is known")
     with counted_loop(seq.count) as at:
         item = seq.item(at)
-        # Its memory is set aside once, however deep in loops this is.
+        # Its memory is reserved once, however deep in loops this is.
         loops, ir.loops = ir.loops, ir.loops[:-1]
         block, ir.block = ir.block, None
         listed = RuntimeList(origin or object(), limit, as_array(item))

@@ -1,6 +1,7 @@
-"""Where paths meet: after a branch, at the head of a loop, and at the end of a function.
+"""Merges variables where paths meet: after a branch, at a loop's head, and at a function's end.
 
-A variable that differs between the paths gets a cell. Each path stores into it before it jumps.
+A variable that differs between the paths gets a cell, which plays the part of a phi node. Each path
+stores into the cell before it jumps.
 """
 
 import contextlib
@@ -48,12 +49,17 @@ _MAX_WIDENINGS = 6
 
 
 class ControlPath(NamedTuple):
+    """A path into a join: its last block, and the values of the variables there."""
+
     block: BasicBlock
     variables: Variables
 
 
 class Cell:
-    """Holds any of the values that it was made for. Two with equal `kind` hold the same ones."""
+    """Storage that can hold any of the values that it was made for.
+
+    Cells with an equal `kind` can hold the same values.
+    """
 
     def __init__(self, values: Sequence[Any], may_be_fixed: bool) -> None:
         self.inner: list[Cell] = []
@@ -92,7 +98,7 @@ class Cell:
         self.kind += tuple(cell.kind for cell in self.inner)
 
     def reserve(self) -> None:
-        """Set its memory aside. This writes no instructions."""
+        """Reserve the cell's memory, without emitting instructions."""
         ir = current()
         block, ir.block = ir.block, None
         if self.kind[0] == "maybe":
@@ -109,7 +115,7 @@ class Cell:
             cell.reserve()
 
     def stores(self, value: Any, is_shared: Callable[[Any], bool]) -> Iterator[Callable[[], None]]:
-        """Yield the stores. All must be fetched before any is done: `a, b = b, a` needs both."""
+        """Yield the stores as callables. Collect all before running any, for `a, b = b, a`."""
         if self.kind[0] == "maybe":
             is_present = value.is_present if isinstance(value, Maybe) else not _may_be_absent(value)
             yield lambda: self.slot.store(is_present)
@@ -222,7 +228,7 @@ def _cells(paths: Sequence[Variables], names: Iterable[str], may_be_fixed: bool)
 
 @contextlib.contextmanager
 def _without_emitting() -> Iterator[None]:
-    """Only types are wanted, so instructions are dropped."""
+    """Drop the instructions of the enclosed code, of which only the types are wanted."""
     ir = current()
     undo, ir.block = ir.checkpoint(), None
     yield
@@ -245,7 +251,7 @@ def _store(cells: dict[str, Cell], variables: Variables, live: Collection[str], 
 
 
 def join(paths: Sequence[ControlPath], live: Collection[str], outer: Sequence[Any]) -> Variables:
-    """Go on after all these paths. `outer` holds the variables of the calling functions."""
+    """Merge the paths, and return the variables after them. `outer` has the callers' values."""
     ir = current()
     if len(paths) < 2:
         ir.block = paths[0].block if paths else None
@@ -262,7 +268,7 @@ def join(paths: Sequence[ControlPath], live: Collection[str], outer: Sequence[An
 
 
 class LoopCarried:
-    """The variables that a loop changes, and that its next turn or what follows it reads."""
+    """The variables that a loop changes, and that a later iteration or the code after it reads."""
 
     def __init__(
         self, cells: dict[str, Cell], before: Variables, live: Collection[str], outer: Any
@@ -277,7 +283,7 @@ class LoopCarried:
         return self._before | {name: cell.load() for name, cell in self.cells.items()}
 
     def end_iteration(self, paths: Sequence[ControlPath], at_head: Variables) -> None:
-        """End a turn on all these paths. If the cells prove too narrow, set `wider`."""
+        """End an iteration on all these paths. If the cells prove too narrow, set `wider`."""
         ir = current()
         every = [self._before, at_head, *(path.variables for path in paths)]
         needed, end = _cells(every, self.cells, False), ir.new_block()
@@ -292,7 +298,10 @@ class LoopCarried:
 def widening_attempts(
     before: Variables, changed: Collection[str], live: Collection[str], outer: Sequence[Any]
 ) -> Iterator[LoopCarried]:
-    """Write the loop once for each of these: `total = 0` is a float only after a first look."""
+    """Yield ever wider cells until they hold the loop's values, as `total = 0` becomes a float.
+
+    The caller emits the loop for each. All but the last attempt are undone.
+    """
     cells = _cells([before], (name for name in changed if name in live), False)
     for _ in range(_MAX_WIDENINGS):
         undo = current().checkpoint()

@@ -10,7 +10,7 @@ from warpbreed.devices.cpu import SIMD_ITEMS
 from warpbreed.devices.warps import WARP
 
 _MAX_SIMD_LINES = 3500  # more would take seconds to compile
-_FIRST_CREDIT = 6  # a group that stays together earns 1, and one that parts costs 2
+_FIRST_CREDIT = 6  # a SIMD group earns 1, or loses 2 if it diverges. At 0, SIMD is given up
 _STORE_STATUS = """failed:
 %outcome = load i32, i32* %status
 %outcome_at = getelementptr inbounds i32, i32* %statuses, i64 %item
@@ -18,6 +18,8 @@ store i32 %outcome, i32* %outcome_at"""
 
 
 class ItemIr(NamedTuple):
+    """The IR that runs one item, and what a function around it must provide."""
+
     parameters: list[str]  # after first and last
     preamble: list[str]
     body: list[str]
@@ -31,7 +33,7 @@ def _text(lines: list[str]) -> str:
 def _cpu_start(item: ItemIr, lane: str) -> str:
     return f"""begin:
 %status = alloca i32
-%seat = add i64 0, 0
+%warp_lane = add i64 0, 0
 %chunk = sub i64 %first, %start
 %own_chunk = add i64 %chunk, {lane}
 %scratch_at = mul i64 %own_chunk, {item.scratch_bytes}
@@ -61,8 +63,8 @@ ret void
     arguments = parameters.replace(" noalias", "").replace(" readonly", "")
     simd = f"""{_cpu_start(item, LANE)}
 next:
-%leader = phi i64 [%first, %begin], [%following, %failed], [%following, %apart]
-%credit = phi i64 [{_FIRST_CREDIT}, %begin], [%earned, %failed], [%spent, %apart]
+%leader = phi i64 [%first, %begin], [%following, %failed], [%following, %diverged]
+%credit = phi i64 [{_FIRST_CREDIT}, %begin], [%earned, %failed], [%spent, %diverged]
 %following = add nsw i64 %leader, {SIMD_ITEMS}
 %earned = add i64 %credit, 1
 %spent = sub i64 %credit, 2
@@ -75,25 +77,25 @@ br i1 %goes_on, label %body, label %rest
 {_text(item.body)}
 {_STORE_STATUS}
 br label %next
-apart:
-call void @singly(i64 %leader, i64 %following, {arguments})
+diverged:
+call void @scalar(i64 %leader, i64 %following, {arguments})
 br label %next
 rest:
 %has_rest = icmp slt i64 %leader, %last
 br i1 %has_rest, label %finish, label %end
 finish:
-call void @singly(i64 %leader, i64 %last, {arguments})
+call void @scalar(i64 %leader, i64 %last, {arguments})
 br label %end
 end:
 ret void"""
-    return f"""define internal void @singly{scalar}
+    return f"""define internal void @scalar{scalar}
 define void @entry(i64 %first, i64 %last, {parameters}) nounwind {{
 {_text(list(vectorize(simd.splitlines(), SIMD_ITEMS)))}
 }}"""
 
 
 def gpu_kernel(item: ItemIr, lanes: int) -> str:
-    """`first` and `last` count threads, of which each item has `lanes`."""
+    """Wrap an item in a kernel, whose `first` and `last` count threads: `lanes` to an item."""
     types = ", ".join(parameter.split()[0] for parameter in item.parameters)
     return f"""define void @entry(i64 %first, i64 %last, {", ".join(item.parameters)}) {{
 begin:
@@ -110,8 +112,8 @@ store i32 0, i32* %status
 %lane = urem i64 %thread, {lanes}
 %team_start = and i32 %in_block, {WARP - lanes}
 %team = shl i32 {(1 << lanes) - 1 if lanes < WARP else -1}, %team_start
-%seat = urem i64 %thread, {WARP}
-%warp_start = sub i64 %thread, %seat
+%warp_lane = urem i64 %thread, {WARP}
+%warp_start = sub i64 %thread, %warp_lane
 %scratch_at = mul i64 %warp_start, {item.scratch_bytes}
 %scratch = getelementptr inbounds i8, i8* %all_scratch, i64 %scratch_at
 {_text(item.preamble)}

@@ -1,4 +1,4 @@
-"""Why a function cannot be compiled."""
+"""The errors that make a function run as plain Python, at compile time or at run time."""
 
 from typing import NamedTuple
 
@@ -6,6 +6,8 @@ from warpbreed.errors import InputError
 
 
 class SourceLocation(NamedTuple):
+    """A line of the user's code, which prints as in a traceback."""
+
     file: str
     line: int
     function: str
@@ -18,13 +20,18 @@ class SourceLocation(NamedTuple):
 class NeedsPython(InputError):
     """Compiled code turned out, while it ran, not to do what the function does in Python."""
 
+    location: SourceLocation | None = None  # the user's line, if it is known
+
 
 class IntegerOverflow(NeedsPython, OverflowError):
     """A Python integer needs more than the 64 bits of compiled code."""
 
 
 class CannotCompile(Exception):
-    """The place is that of the innermost line of the user's own code."""
+    """A function uses Python that the compiler does not support.
+
+    `location` is the innermost line of the user's own code.
+    """
 
     def __init__(self, reason: str, location: SourceLocation | None = None) -> None:
         super().__init__(reason)

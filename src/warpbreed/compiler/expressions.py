@@ -1,4 +1,4 @@
-"""Writes the code of expressions."""
+"""Compiles expressions, and assignments to their targets."""
 
 import ast
 import functools
@@ -131,7 +131,10 @@ def _chain(frame: Frame, left: Any, operators: list[Any], others: list[Any]) -> 
 
 
 def _binary(frame: Frame, node: ast.BinOp) -> Any:
-    """Python's `2**k` has no limit, and `2**-k` is a float. So next to a float, it is one too."""
+    """Compile a binary operator.
+
+    Python's `2**k` has no limit, and `2**-k` is a float. So next to a float, it is computed as one.
+    """
 
     def pending(side: Any) -> tuple[Any, ...]:
         if isinstance(side, ast.BinOp) and isinstance(side.op, ast.Pow):
@@ -233,7 +236,7 @@ def _call(frame: Frame, node: ast.Call) -> Any:
 
 
 def _comprehension(frame: Frame, node: Any) -> Any:
-    """As in Python, it has one scope for all items, and takes its first iterable at once."""
+    """Compile a comprehension. As in Python, it has one scope and an eager first iterable."""
     (generator, *more), is_dict = node.generators, isinstance(node, ast.DictComp)
     iterable = snapshot(evaluate(frame, generator.iter))
     scope = Frame(
@@ -269,7 +272,7 @@ def _comprehension(frame: Frame, node: Any) -> Any:
 
 
 def bind(frame: Frame, target: Any, value: Any) -> None:
-    """Assign a value that `snapshot` has seen."""
+    """Assign to a target a value that has been through `snapshot`."""
     if isinstance(target, ast.Name):
         frame.variables[target.id] = value
     elif isinstance(target, ast.Subscript):

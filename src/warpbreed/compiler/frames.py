@@ -1,4 +1,4 @@
-"""A function that is being inlined."""
+"""The frames and scopes of functions that are being inlined."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -14,24 +14,28 @@ from warpbreed.compiler.values import UNBOUND, Maybe
 
 
 class DefinitionScope(NamedTuple):
-    """Where a function was defined."""
+    """The file in which a function was defined, and the outer names that it sees."""
 
     file: str
     lines: list[str]
-    is_internal: bool  # so a fault is put down to the user's line that called it
+    is_internal: bool  # part of warpbreed, so errors name the user's calling line
     names: Mapping[str, Any]  # its closure, its globals and the built-ins
 
 
 @dataclass
 class Frame:
+    """One call that is being inlined: its variables, and the paths that leave it or its loop."""
+
     name: str
     scope: DefinitionScope
     parent: "Frame | None"  # the function that it is nested in
     variables: Variables
     local_names: Names = frozenset()
     liveness: Liveness = field(default_factory=lambda: Liveness([]))
-    outer: tuple[Any, ...] = ()  # what the calling functions hold
-    is_reduction: bool = False  # such as `sum(...)` of a comprehension, in which order is no matter
+    outer: tuple[Any, ...] = ()  # the values of the callers' variables
+    is_reduction: bool = (
+        False  # such as `sum(...)` of a comprehension, in which order does not matter
+    )
     returns: list[ControlPath] = field(default_factory=list)
     breaks: list[ControlPath] = field(default_factory=list)
     continues: list[ControlPath] = field(default_factory=list)
@@ -56,7 +60,7 @@ class Frame:
             current().location = SourceLocation(self.scope.file, node.lineno, self.name, text)
 
     def end_path(self, paths: list[ControlPath], variables: Variables | None = None) -> None:
-        """End the current block, for a join to go on from."""
+        """End the current block, and add it to the paths that a later `join` merges."""
         ir = current()
         if ir.block is not None:
             paths.append(

@@ -1,4 +1,4 @@
-"""Our own steps around a user's function, in one launch. The lanes of an item share its work."""
+"""Fuses an algorithm's steps and a user's function into one kernel. Lanes share an item's work."""
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
@@ -35,7 +35,7 @@ def _with_target(target: CompileTarget) -> Iterator[None]:
 
 
 def inline_entry(entry: EntryPoint, target: CompileTarget) -> Callable[..., None]:
-    """For such steps to call. It keeps its own precision, and the lanes split its sums."""
+    """Let fused steps call the entry. It keeps its precision, and the lanes split its sums."""
 
     @intrinsic
     def run(item: Any, *arrays: StandIn) -> None:
@@ -53,7 +53,7 @@ def fused_launcher(
     arrays: Sequence[Array],
     integers: int,
 ) -> Callable[..., None]:
-    """Return `run(items, *integers)`, which calls `seq(item, lane, *arrays, *integers)`."""
+    """Return `run(items, *integers)`, which calls `steps(item, lane, *arrays, *integers)`."""
     target = CompileTarget(np.dtype(np.float64), device.name != "cpu")
 
     @intrinsic

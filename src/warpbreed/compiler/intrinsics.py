@@ -1,4 +1,4 @@
-"""The built-ins and the functions of `math` and NumPy that the compiler writes code for itself."""
+"""Intrinsics: the built-ins and functions of `math` and NumPy for which the compiler emits IR."""
 
 import ast
 import functools
@@ -247,7 +247,7 @@ def _abs(value: Any) -> Any:
 
 
 def _strong(compute: Callable[..., Any]) -> Callable[..., Any]:
-    """A NumPy function gives a NumPy number, also for Python numbers."""
+    """Make a function return a NumPy number, as NumPy's do even for Python numbers."""
 
     @functools.wraps(compute)
     def strong(*values: Any) -> Any:
@@ -268,7 +268,7 @@ _ITERATORS: dict[Any, Callable[..., Any]] = {
         for function in (itertools.combinations, itertools.permutations, itertools.product)
     },
 }
-# With these, the functions of `library` speak to the compiler.
+# Calls by which the functions of `prelude` instruct the compiler.
 _DIRECTIVES: dict[Any, Callable[..., Any]] = {
     prelude.unsupported: _unsupported,
     prelude.raises_if: lambda condition: raise_if(lambda: truth(condition)),
@@ -315,6 +315,6 @@ INTRINSICS: dict[Any, Callable[..., Any]] = {
 
 
 def can_fold(function: Any) -> bool:
-    """Whether it always gives the same for the same arguments, and changes nothing."""
+    """Whether a call with known arguments may run at compile time: the function must be pure."""
     is_supported = function in INTRINSICS or function in PRELUDE or function in _CONSTANT_ONLY
     return is_supported and function not in {*CONSTRUCTORS, *_ITERATORS, *_DIRECTIVES}

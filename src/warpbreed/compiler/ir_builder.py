@@ -1,4 +1,4 @@
-"""The IR that is being written, in the dialect that both LLVM and NVIDIA's NVVM read."""
+"""The builder of the IR, in the dialect that both LLVM and NVIDIA's NVVM read."""
 
 import contextlib
 from collections.abc import Callable, Iterator
@@ -17,56 +17,70 @@ _MAX_LINES = 100_000
 
 
 class CompileTarget(NamedTuple):
+    """What a function is compiled for."""
+
     precision: np.dtype[Any]  # with float32, no number is wider
     is_gpu: bool = False
     lanes: int = 1  # threads that share a candidate, and split its long sums
-    is_noisy: bool = False  # each item rounds in a way of its own, to show what rounding can do
+    is_noisy: bool = False  # each item rounds differently, to show how much rounding matters
 
 
 @dataclass
 class RetryHints:
-    """What earlier attempts have shown. The keys are nodes of the syntax tree."""
+    """What earlier attempts at a compilation have found out, keyed by nodes of the syntax tree."""
 
     materialized: set[Any] = field(default_factory=set)  # arrays that need memory of their own
-    lists: dict[Any, Any] = field(default_factory=dict)  # lists that change, and their plans
+    lists: dict[Any, Any] = field(default_factory=dict)  # lists that change, and their layouts
     serial: set[Any] = field(default_factory=set)  # loops that lanes cannot split
-    unrolled: set[Any] = field(default_factory=set)  # loops that compile only turn by turn
+    unrolled: set[Any] = field(default_factory=set)  # loops that compile only when unrolled
     mixed_lists: bool = False  # a list of NumPy's numbers gets one of Python's after it is read
 
 
 class RetryCompilation(Exception):
-    """A lesson has been learnt, and the translation starts again."""
+    """Restarts the compilation after a new entry in its RetryHints."""
 
 
 class Unreachable(Exception):
-    """No run gets past this expression, because what it calls always fails."""
+    """No run gets past the current expression, because what it calls always fails."""
 
 
 class Fault(NamedTuple):
-    """A way for compiled code to fail. Its status is its place in the list of them, from 1."""
+    """An error that compiled code can report. Its status is 1 plus its index among the faults."""
 
     kind: type[BaseException]
     message: str
     location: SourceLocation | None
 
     def error(self) -> BaseException:
-        return self.kind(f"{self.message}." + (f"\n  {self.location}" if self.location else ""))
+        error = self.kind(f"{self.message}." + (f"\n  {self.location}" if self.location else ""))
+        if isinstance(error, NeedsPython):
+            error.location = self.location
+        return error
 
 
 class ActiveLoop(NamedTuple):
-    since: int
-    max_iterations: int | None  # turns
+    """A loop whose body is being emitted."""
+
+    since: int  # the tick at which it began
+    max_iterations: int | None
     iterations: float  # of one lane, roughly
 
 
 class BasicBlock:
+    """A label and its instructions, of which the last is a jump."""
+
     def __init__(self, label: str) -> None:
         self.label = label
         self.lines: list[str] = []
 
 
 class IrBuilder:
-    inline: Callable[..., Any]  # writes a call of any function
+    """The IR of one attempt at compiling a function, and all the state of that attempt.
+
+    `current()` returns the builder in use.
+    """
+
+    inline: Callable[..., Any]  # emits a call of any function
 
     def __init__(self, target: CompileTarget, hints: RetryHints) -> None:
         self.target, self.hints = target, hints
@@ -74,15 +88,15 @@ class IrBuilder:
         self.preamble: list[str] = []
         self.declarations: set[str] = set()
         self.constants: list[NDArray[Any]] = []
-        self.known_arrays: dict[int, tuple[Any, Any]] = {}  # by id: the object and its stand-in
+        self.known_arrays: dict[int, tuple[Any, Any]] = {}  # by id: the object and its Array
         self.origins: dict[int, tuple[Any, Any]] = {}  # by id: a new NumPy array and its node
         self.faults: list[Fault] = []
-        self.raised: Any = None  # the Slot that notes an arithmetic error, where those count
+        self.raised: Any = None  # the Slot that flags an arithmetic error, where those count
         self.raise_sites, self.dialect = 0, "python"  # or "numba", or "numpy"
         self.user_files: set[str] = set()
-        self.has_unbounded_loops = False  # whose turns are not known, so that `work` is a guess
+        self.has_unbounded_loops = False  # if so, `work` is a guess
         self.skips_gaps = False  # as pandas does
-        self.skipped_nans: Any = None  # a Slot, if NaN besides those gaps is counted and no error
+        self.skipped_nans: Any = None  # a Slot that counts other NaN, if they are no error
         self.iterator_uses: list[Any] = []
         self.frames: list[Any] = []
         self.aliases: list[Any] = []
@@ -91,7 +105,7 @@ class IrBuilder:
         self.location: SourceLocation | None = None
         self.failure_label = "failed"
         self.blocks = [BasicBlock("body")]
-        self.block: BasicBlock | None = self.blocks[0]  # None where no run can get to
+        self.block: BasicBlock | None = self.blocks[0]  # None in unreachable code
 
     def frame_values(self) -> tuple[Any, ...]:
         """The values of all variables of the functions that are being inlined."""
@@ -146,7 +160,7 @@ class IrBuilder:
 
     @contextlib.contextmanager
     def uncounted(self) -> Iterator[None]:
-        """For checks, which cost too little to count when populations and lanes are chosen."""
+        """Leave the enclosed code out of `work`: checks must not sway populations and lanes."""
         work = self.work
         yield
         self.work = work

@@ -1,6 +1,7 @@
-"""Things to loop over. An iterator gives its items only once, and compiled code keeps no position.
+"""Abstract values for sequences, sets and iterators.
 
-So a function is refused if any path through it takes items from one iterator twice.
+An iterator gives its items only once, but compiled code keeps no position. So a function is not
+compiled if any path through it takes items from one iterator twice.
 """
 
 import re
@@ -16,7 +17,7 @@ _LABEL = re.compile(r"label %(\w+)")
 
 
 class LazySequence(RuntimeValue):
-    """A sequence whose items are worked out when they are read, such as a range."""
+    """A sequence whose items are computed when they are read, such as a range."""
 
     description = "a sequence"
 
@@ -39,7 +40,7 @@ class NumberSet(RuntimeValue):
 
 
 class LazyIterator(RuntimeValue):
-    """A generator, or what `zip`, `map` and their like return."""
+    """A single-use iterator: a generator, or what `zip`, `map` and their like return."""
 
     description = "an iterator"
 

@@ -1,4 +1,4 @@
-"""Translates a function of one item into a module, and runs that on a device."""
+"""Translates a function of one item into an IR module, and launches that on a device."""
 
 import contextlib
 from collections.abc import Callable, Sequence
@@ -36,7 +36,10 @@ _MAX_TEAM_OVERHEAD = 1.7  # the work of all lanes together, against that of one 
 
 
 class IrModule(NamedTuple):
-    """Its entry takes statuses, the caller's arrays, constants, scratch, a start and integers."""
+    """The IR of a compiled function, and what is needed to launch it.
+
+    Its `entry` takes statuses, the caller's arrays, constants, scratch, a start and integers.
+    """
 
     source: str
     constants: list[NDArray[Any]]
@@ -53,7 +56,10 @@ class IrModule(NamedTuple):
 
 
 class EntryPoint(NamedTuple):
-    """`function(item, *memories, *integers)` is inlined, or native."""
+    """A function to compile, and the types of its arguments.
+
+    It is called as `function(item, *memories, *integers)`, and may be an intrinsic.
+    """
 
     function: Callable[..., None]
     arrays: Sequence[np.dtype[Any]]
@@ -62,6 +68,7 @@ class EntryPoint(NamedTuple):
 
 
 def translate(entry: EntryPoint, target: CompileTarget) -> IrModule:
+    """Compile to IR, or raise CannotCompile. Each retry starts afresh, with more hints."""
     hints = RetryHints()
     for _ in range(_MAX_ATTEMPTS):
         ir = IrBuilder(target, hints)
@@ -69,8 +76,8 @@ def translate(entry: EntryPoint, target: CompileTarget) -> IrModule:
         try:
             with contextlib.suppress(RetryCompilation), using_builder(ir):
                 return _build_module(entry, ir)
-        except CannotCompile as refusal:
-            raise CannotCompile(refusal.reason, refusal.location or ir.location) from None
+        except CannotCompile as error:
+            raise CannotCompile(error.reason, error.location or ir.location) from None
         except RecursionError:
             raise CannotCompile("It is nested too deeply", ir.location) from None
         except (TypeError, ValueError, LookupError, AttributeError, ArithmeticError) as error:
@@ -81,7 +88,7 @@ def translate(entry: EntryPoint, target: CompileTarget) -> IrModule:
 
 
 def translate_for_teams(entry: EntryPoint, precision: np.dtype[Any]) -> IrModule:
-    """For a GPU: as many lanes to an item as have enough to do."""
+    """Compile for a GPU, with as many lanes to an item as have enough to do."""
     alone = translate(entry, CompileTarget(precision, True))
     teams = (translate(entry, CompileTarget(precision, True, lanes)) for lanes in _TEAM_SIZES)
     fitting = (team for team in teams if team.work * team.lanes <= _MAX_TEAM_OVERHEAD * alone.work)
@@ -125,7 +132,7 @@ def _block_lines(block: Any) -> list[str]:
 
 
 def run_once(module: IrModule, rows: NDArray[Any], width: int) -> NDArray[np.float64]:
-    """Run it on the CPU for a few rows. The outputs of a row that fails are NaN."""
+    """Run the module on the CPU for a few rows. The outputs of a row that fails are NaN."""
     outputs, statuses = np.zeros((len(rows), width)), np.zeros(len(rows), np.int32)
     with choose_device("cpu", 1) as device:
         CompiledKernel(device, module).bind(statuses, rows, outputs)(range(len(rows)))
@@ -134,7 +141,7 @@ def run_once(module: IrModule, rows: NDArray[Any], width: int) -> NDArray[np.flo
 
 
 class CompiledKernel:
-    """A module on a device."""
+    """An IR module on a device, with its constants and scratch memory."""
 
     def __init__(self, device: Device, module: IrModule) -> None:
         self._device, self.module = device, module

@@ -1,4 +1,4 @@
-"""What can be told of a function's variables from its syntax alone."""
+"""Live-variable analysis of a function's syntax tree, and the detection of reduction loops."""
 
 import ast
 from collections.abc import Iterable, Sequence
@@ -11,7 +11,7 @@ _CONSUMERS |= {"sorted", "sum", "tuple"}
 
 
 class Liveness:
-    """A variable is live where its value may still be read."""
+    """The variables of a function body that are live, which means that they may still be read."""
 
     def __init__(self, body: Sequence[ast.stmt]) -> None:
         inner = (n for n in _walk(body) if isinstance(n, ast.FunctionDef | ast.Lambda))
@@ -23,7 +23,7 @@ class Liveness:
         self._block(body, self.captured, (frozenset(), frozenset()))
 
     def _block(self, body: Sequence[ast.stmt], live: Names, jumps: tuple[Names, Names]) -> Names:
-        """`jumps` is what is live after a break and after a continue."""
+        """The names live before the body. `jumps` has those live after a break and a continue."""
         for statement in reversed(body):
             self.live_after[statement] = live
             live = self._before(statement, live, jumps) | self.captured
@@ -56,7 +56,7 @@ class Liveness:
         return head | read_by([node.iter] if isinstance(node, ast.For) else [])
 
     def accumulators(self, loop: ast.For) -> dict[str, type[ast.operator]] | None:
-        """If the turns of a loop share only sums and products, return those."""
+        """The sums and products of a loop, if its iterations share nothing else."""
         inside = list(_walk(loop.body))
         if any(isinstance(node, ast.Return | ast.Break) for node in inside):
             return None
@@ -73,7 +73,7 @@ class Liveness:
 
 
 def _consumed_generator(node: Any) -> ast.GeneratorExp | None:
-    """The generator whose items this node takes at once, so that it is as good as a list."""
+    """The generator whose items this node takes at once, so that it acts as a list."""
     taken: Any
     match node:
         case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name), args=[taken, *_]):

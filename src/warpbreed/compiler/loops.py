@@ -1,6 +1,6 @@
-"""Counted loops. On a GPU, the lanes of a candidate split one that only adds things up.
+"""Counted loops. On a GPU, the lanes of a candidate split a loop that is only a reduction.
 
-Outside such a loop all lanes do the same work on the same values, so they never part ways.
+Outside such a loop all lanes do the same work on the same values, so they never diverge.
 """
 
 import contextlib
@@ -21,10 +21,10 @@ _WORD, _STATUS = np.dtype(np.uint32), np.dtype(np.int32)
 
 
 class Extent(NamedTuple):
-    """A length that varies."""
+    """A length that is known only at run time, and its upper bound."""
 
     length: Scalar
-    max_length: Any  # None if there is no telling
+    max_length: Any  # None if there is no bound
 
 
 Length = int | Extent
@@ -39,7 +39,7 @@ def length_of(extent: Length) -> Number:
 
 
 def extent_of(length: Number) -> Length:
-    """The length must not be below 0."""
+    """The extent of a length, which must not be negative."""
     return (
         Extent(length, length.bounds and length.bounds[1]) if isinstance(length, Scalar) else length
     )
@@ -50,6 +50,8 @@ def max_length(extent: Length) -> Any:
 
 
 class Accumulator(NamedTuple):
+    """A variable that a loop reduces into, so that lanes can combine their parts of it."""
+
     slot: Slot
     combine: np.ufunc
     neutral: Any
@@ -59,7 +61,7 @@ class Accumulator(NamedTuple):
 def counted_loop(
     count: Length, accumulators: Sequence[Accumulator] = (), node: Any = None
 ) -> Iterator[Scalar]:
-    """The `with` block writes the loop's body. Give accumulators if they are all it changes."""
+    """Emit a loop whose body is the `with` block. Give accumulators if they are all it changes."""
     ir, limit = current(), max_length(count)
     lanes = ir.target.lanes if accumulators and ir.split is None else 1
     if (limit or 0) < _MIN_ITERATIONS_PER_LANE * lanes or node in ir.hints.serial:
@@ -87,7 +89,7 @@ def _splitting(ir: IrBuilder, accumulators: Sequence[Accumulator], node: Any) ->
     is_first = emit(BOOL, "icmp eq i64 %lane, 0")
     for slot, _, neutral in accumulators:
         slot.store(select(is_first, slot.load(), neutral))
-    # A lane that fails must still meet the others.
+    # A lane that fails must still reconverge with the others.
     reconverge, outer, faults = ir.new_block(), ir.failure_label, len(ir.faults)
     ir.split, ir.failure_label = (node, ir.tick()), reconverge.label
     raise_sites = ir.raise_sites
@@ -109,7 +111,7 @@ def _splitting(ir: IrBuilder, accumulators: Sequence[Accumulator], node: Any) ->
 
 
 def _across_lanes(value: Scalar, combine: np.ufunc) -> Scalar:
-    """Every lane ends with the same result, from a fixed order."""
+    """Reduce over the lanes in a fixed order, so that all end with the same result."""
     value = cast(value, value.dtype)
     for step in range(current().target.lanes.bit_length() - 1):
         value = cast(apply(combine, value, _shuffle_xor(value, 1 << step)), value.dtype)

@@ -1,4 +1,7 @@
-"""pandas columns, which are matched by their labels, and whose reductions leave NaN out."""
+"""Compiles pandas Series, which are aligned by their labels, and whose reductions skip NaN.
+
+A *gap* is a row that is NaN in the user's data, unlike a NaN that a candidate causes.
+"""
 
 import functools
 from collections.abc import Sequence
@@ -60,7 +63,7 @@ def gaps_of(value: Any, rows: Any = None) -> Any:
 
 
 def require_only_gaps(column: Array) -> None:
-    """pandas leaves NaN out of a reduction. That is meant for the gaps of the data alone."""
+    """Emit a check that a reduction, which skips NaN as in pandas, skips only gaps."""
     ir = current()
     ir.skips_gaps = True
     with ir.uncounted():
@@ -77,7 +80,7 @@ def require_only_gaps(column: Array) -> None:
 
 
 def count_gaps(columns: Sequence[Any]) -> int:
-    """For columns that meet after a branch or a turn of a loop."""
+    """The number of rows in which any of these columns has a gap."""
     gaps = list(map(gaps_of, columns))
     if any(isinstance(each, Array) for each in gaps):
         raise CannotCompile(f"The rows of this column with gaps vary. {_ADVICE}")

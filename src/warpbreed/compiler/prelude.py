@@ -1,6 +1,7 @@
-"""Functions that are written in the Python that the compiler reads, and are never run as they are.
+"""NumPy functions and built-ins, written in the subset of Python that the compiler inlines.
 
-They stand in for the NumPy functions and built-ins of the same names.
+They are never run as Python. Their parameters have the names of the originals, since users pass
+them by keyword.
 """
 
 import math
@@ -79,7 +80,7 @@ def _sorted(values: Any, *, key: Any = None, reverse: bool = False) -> Any:
 
 
 def _comparable(keys: Any) -> Any:
-    """With a NaN among them, the order that Python leaves is no order at all."""
+    """Check the keys of `sorted`. With a NaN among them, Python's order is meaningless."""
     if np.ndim(keys) != 1:
         unsupported("sorted() can compare only numbers")
     raises_if(len(keys) > 1 and np.any(np.isnan(keys)))
@@ -126,7 +127,7 @@ def _round(a: Any, decimals: int = 0) -> Any:
 
 
 def python_round(value: Any, digits: int, is_python: bool) -> Any:
-    """Python rounds the exact value. Scaling it first can turn a near tie into a tie."""
+    """Round as Python does, by the exact value: scaling first can turn a near tie into a tie."""
     if not is_python:
         return np.round(value, digits)
     scale = 10.0 ** abs(digits)
@@ -256,15 +257,15 @@ def _flat_only(a: Any) -> Any:
 
 
 def unsupported(reason: str) -> None:
-    """The compiler refuses the function when it gets here."""
+    """Tell the compiler to raise CannotCompile if it gets here."""
 
 
 def raises_if(condition: Any) -> None:
-    """Python would raise an arithmetic error, so the candidate ranks worst."""
+    """Tell the compiler that Python would raise an arithmetic error, which ranks worst."""
 
 
 def needs_python_if(test: Callable[[], Any], reason: str) -> None:
-    """Only Python can tell what the function gives."""
+    """Tell the compiler that only Python can give the result if the test holds."""
 
 
 def in_any_order(values: Any) -> Any:

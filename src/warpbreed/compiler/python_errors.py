@@ -1,4 +1,4 @@
-"""Where Python's arithmetic raises an error, or leaves 64 bits, while NumPy's just goes on.
+"""Emits checks for where Python's arithmetic raises or outgrows 64 bits, while NumPy's goes on.
 
 A branch at each such place would slow inner loops. So an error only sets a flag, which is read when
 the function ends, and before garbage could make a loop endless.
@@ -36,7 +36,7 @@ _MAX_EXPONENT = math.log(np.finfo(float).max)
 
 @contextlib.contextmanager
 def tracking_errors() -> Iterator[Slot]:
-    """Within this, the flag is set where Python would raise an arithmetic or a domain error."""
+    """Yield a flag that the enclosed code sets where Python raises an arithmetic error."""
     ir = current()
     outer, ir.raised = ir.raised, Slot(BOOL, False, True)
     try:
@@ -47,7 +47,7 @@ def tracking_errors() -> Iterator[Slot]:
 
 @contextlib.contextmanager
 def in_dialect(dialect: str) -> Iterator[None]:
-    """Numba raises only on a division by zero, but does that for NumPy's numbers too."""
+    """Follow the error rules of "python", "numpy" (none) or "numba" (any division by zero)."""
     ir = current()
     outer, ir.dialect = ir.dialect, dialect
     try:
@@ -78,7 +78,7 @@ def has_not_raised() -> Number:
 
 
 def needs_python_unless(holds: Callable[[], Number], reason: str) -> None:
-    """For what Python can do, and compiled code cannot."""
+    """Emit a check that fails with NeedsPython, for what only Python can do."""
     if current().raised is not None:
         with current().uncounted():
             check(holds(), NeedsPython, reason)
@@ -148,14 +148,14 @@ _FAILS: dict[str, Callable[..., Number]] = {
 
 
 def check_math(name: str, result: Scalar, *arguments: Number) -> Scalar:
-    """Return the result of this function of `math`."""
+    """Emit the error checks of the `math` function with this name, and return its result."""
     if _follows_python() and name in _FAILS:
         raise_if(lambda: _FAILS[name](result, *arguments))
     return result
 
 
 def python_operator(ufunc: np.ufunc, *values: Number) -> Scalar:
-    """An operator on single numbers. It raises if they are all Python's, and not NumPy's."""
+    """Emit an operator on scalars, which can raise only if all are Python's numbers."""
     ir = current()
     if ir.raised is not None and ir.dialect == "numba" and ufunc in _DIVISIONS:
         raise_if(lambda: _test(np.equal, values[1], 0))
@@ -194,7 +194,7 @@ def _check_integers(ufunc: np.ufunc, *values: Number) -> None:
 
 
 def _check_range(ufunc: np.ufunc, values: tuple[Number, ...]) -> None:
-    """NumPy refuses a Python integer that does not fit the type of the other operand."""
+    """Emit NumPy's error for a Python integer that does not fit the other operand's type."""
     if ufunc is np.divide or ufunc.resolve_dtypes((*[INT] * ufunc.nin, None))[-1] == BOOL:
         return
     for value, other in zip(values, values[::-1], strict=True):
@@ -203,7 +203,7 @@ def _check_range(ufunc: np.ufunc, values: tuple[Number, ...]) -> None:
 
 
 def check_conversion(value: Number, dtype: np.dtype[Any]) -> None:
-    """NumPy raises if a single number is put where whole numbers of this type go, and is none."""
+    """Emit NumPy's error for a scalar that cannot be converted to this integer type."""
     kind = dtype_of(value).kind
     if not _follows_python() or dtype.kind not in "iu" or kind == "b":
         return
@@ -220,7 +220,7 @@ def check_conversion(value: Number, dtype: np.dtype[Any]) -> None:
 
 
 def python_integer(value: Number) -> Scalar:
-    """`int(value)`"""
+    """Emit `int(value)`."""
     if _follows_python() and dtype_of(value).kind == "f":
         value = cast(value, dtype_of(value))
         raise_if(lambda: UFUNCS[np.logical_not](apply(np.isfinite, value)))

@@ -9,6 +9,8 @@ from warpbreed.devices.random import Stream, draw, uniform64
 
 
 class Generator(NamedTuple):
+    """The `rng` of a compiled operator. Its methods are inlined, and draw from Philox."""
+
     stream: Stream
     purpose: int
     drawn: Any  # an array that holds the count

@@ -1,4 +1,4 @@
-"""What becomes of an evaluation that fails in compiled code."""
+"""Catches errors in compiled code, and turns a fault into the exception that the user sees."""
 
 import warnings
 from collections.abc import Callable
@@ -15,7 +15,7 @@ _STATUS = np.dtype(np.int32)
 
 
 def catch_errors(write: Callable[[], None], catches_all: bool = False) -> Number:
-    """Write code, and return whether it raised an arithmetic error. The item then goes on.
+    """Emit `write()`, and return whether it raised an arithmetic error. The item then goes on.
 
     Any other failure ends the item, unless an arithmetic error came before it or `catches_all`.
     """
@@ -45,7 +45,7 @@ def catch_errors(write: Callable[[], None], catches_all: bool = False) -> Number
 
 
 def exception_for(fault: Fault, in_python: Callable[[], object]) -> BaseException:
-    """Running the same call in Python gives the user's own message and traceback."""
+    """The exception for a fault. Running the call in Python gives the real one, with traceback."""
     if issubclass(fault.kind, NeedsPython | TimeoutError):
         return fault.error()
     try:
@@ -53,4 +53,6 @@ def exception_for(fault: Fault, in_python: Callable[[], object]) -> BaseExceptio
             in_python()
     except Exception as error:
         return error
-    return NeedsPython(f"Compiled code fails where Python does not: {fault.error()}")
+    mismatch = NeedsPython(f"Compiled code fails where Python does not: {fault.error()}")
+    mismatch.location = fault.location
+    return mismatch

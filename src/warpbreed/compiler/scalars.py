@@ -1,4 +1,4 @@
-"""Single numbers at run time, and their types, which are NumPy's."""
+"""Abstract values for single numbers, and their types, which follow NumPy's rules."""
 
 import functools
 import itertools
@@ -16,7 +16,7 @@ KNOWN_NUMBER = (bool, int, float, np.bool_, np.integer, np.floating)
 
 
 class RuntimeValue:
-    """Stands in for something that depends on the candidate."""
+    """An abstract value: what the compiler holds in place of a value that is not yet known."""
 
     description: str
     attributes: Mapping[str, Any] = {}
@@ -26,13 +26,16 @@ class RuntimeValue:
 
 
 class Scalar(RuntimeValue):
-    """A weak one is a Python number, which takes the type of a NumPy number that it meets."""
+    """A number in an IR register or literal.
+
+    A weak scalar is a Python number, which takes the type of a NumPy number that it meets (NEP 50).
+    """
 
     description = "a number"
 
     def __init__(self, dtype: np.dtype[Any], name: str, weak: bool) -> None:
         self.dtype, self.name, self.weak = dtype, name, weak
-        self.bounds: tuple[int, int] | None = None  # the least and the most, for a counter
+        self.bounds: tuple[int, int] | None = None  # the range of a counter
         self.is_python: Number = weak  # a Scalar, if it is weak on only some paths
 
     def __str__(self) -> str:
@@ -55,7 +58,7 @@ def is_python(value: Number) -> Number:
 
 
 def target_dtype(dtype: Any) -> np.dtype[Any]:
-    """The type that compiled code uses for this one."""
+    """The type that compiled code uses for `dtype`, given the target's precision."""
     dtype, precision = np.dtype(dtype), current().target.precision
     if dtype.kind not in "biuf":
         raise CannotCompile(f"Values of type {dtype.name} are not supported, only real numbers")
@@ -73,7 +76,7 @@ def dtype_of(value: Any) -> np.dtype[Any]:
 
 
 def common_dtype(*values: Any) -> np.dtype[Any]:
-    """The type that holds them all."""
+    """The type that all the values are promoted to."""
     kinds = [dtype_of(value) for value in values]
     strong = [kind for kind, value in zip(kinds, values, strict=True) if not is_weak(value)]
     if strong and np.result_type(*strong).kind.replace("u", "i") == np.result_type(*kinds).kind:
@@ -157,7 +160,7 @@ def all_true(*conditions: Number) -> Number:
 
 
 def check(holds: Number, kind: type[BaseException], message: str) -> None:
-    """Fail the evaluation unless this holds."""
+    """Emit a check that fails the evaluation unless the condition holds."""
     if isinstance(holds, Scalar) or not holds:
         ir = current()
         rest, ir.block = ir.branch(cast(holds, BOOL).name)
@@ -178,7 +181,7 @@ def offset(start: Number, index: Number, step: Number = 1) -> Number:
 
 
 def bounds_of(compute: Callable[..., Any], *values: Number) -> tuple[int, int] | None:
-    """For a function that is least and most at the ends of its arguments' spans."""
+    """The range of a function that takes its extremes at the bounds of its arguments."""
     bounds = [value.bounds if isinstance(value, Scalar) else (int(value),) for value in values]
     if None in bounds:
         return None
@@ -187,7 +190,7 @@ def bounds_of(compute: Callable[..., Any], *values: Number) -> tuple[int, int] |
 
 
 class Slot:
-    """A number that can be replaced. LLVM keeps it in a register."""
+    """A mutable scalar variable: a stack slot, which LLVM promotes to a register."""
 
     def __init__(self, dtype: np.dtype[Any], first: Number = 0, weak: bool = False) -> None:
         self.dtype, self.weak, self._kind = dtype, weak, ir_type(dtype)

@@ -1,8 +1,8 @@
-"""Rewrites IR for one item so that a CPU core runs several abreast.
+"""Rewrites the IR of one item so that a CPU core runs several items in SIMD lanes.
 
 A simulation is a chain of steps that each wait for the last, which leaves most of a core idle.
 Independent chains fill it, and LLVM packs them into vectors. Each line that depends on `%lane` is
-repeated for every lane. The lanes share their branches, and go to `%apart` if they disagree on one.
+repeated for every lane. The lanes share their branches, and go to `%diverged` if they disagree.
 """
 
 import re
@@ -32,7 +32,7 @@ def vectorize(lines: Sequence[str], lanes: int) -> Iterator[str]:
                 yield f"%vote{number}.{lane} = zext i1 {condition}.{lane} to i8"
                 yield f"%votes{number}.{lane} = add i8 {votes}, %vote{number}.{lane}"
                 votes = f"%votes{number}.{lane}"
-            yield f"switch i8 {votes}, label %apart [i8 0, {otherwise} i8 {lanes}, {then}]"
+            yield f"switch i8 {votes}, label %diverged [i8 0, {otherwise} i8 {lanes}, {then}]"
         else:
             yield from (of_lane(line, lane) for lane in range(lanes))
 

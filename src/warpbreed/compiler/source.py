@@ -20,6 +20,8 @@ _INCIDENTAL = {"PUSH_NULL", "EXTENDED_ARG", "NOP"}
 
 
 class Source(NamedTuple):
+    """The syntax tree of a function, and the lines of its file."""
+
     node: Definition
     lines: list[str]
 
@@ -29,7 +31,7 @@ RECEIVED_SOURCES = deque[str](maxlen=200)
 
 
 def text_of(function: FunctionType) -> str | None:
-    """All of the file or notebook cell that defines it."""
+    """The whole text of the file or notebook cell that defines the function."""
     try:
         return "".join(inspect.findsource(function)[0])
     except OSError:
@@ -72,7 +74,7 @@ def _code_objects(code: CodeType) -> Iterator[CodeType]:
             yield from _code_objects(constant)
 
 
-@functools.lru_cache(512)  # each call of a function is written out anew
+@functools.lru_cache(512)  # each call of a function is inlined anew
 def _find(code: CodeType, text: str) -> Definition | None:
     nodes, compiled = _parse(text)
     found = [node for node in nodes if _starts(node) == (code.co_name, code.co_firstlineno)]

@@ -1,4 +1,4 @@
-"""Writes the code of statements."""
+"""Compiles statements."""
 
 import ast
 import contextlib
@@ -98,7 +98,7 @@ def _raise(frame: Frame, node: ast.Raise) -> None:
 
 
 def _is_errstate(frame: Frame, node: Any) -> bool:
-    """Compiled code never warns, so this does nothing, unless it is to raise."""
+    """Whether it is an `np.errstate` that can be ignored: compiled code never warns."""
     is_it = isinstance(node, ast.Call) and evaluate(frame, node.func) is np.errstate
     return is_it and "raise" not in ast.unparse(node)
 
@@ -149,7 +149,7 @@ def _loop(frame: Frame, node: Loop) -> None:
         try:
             _rolled_loop(frame, node, seq)
         except CannotCompile:
-            # With a constant counter, more can be done.
+            # Unrolling makes the counter a constant, with which more compiles.
             if seq is None or not isinstance(seq.count, int) or seq.count > _MAX_UNROLLED:
                 raise
             hints.unrolled.add(node)
@@ -172,7 +172,7 @@ def _unrolled_loop(frame: Frame, node: Any, seq: LazySequence) -> None:
 
 
 def _loop_body(frame: Frame, node: Loop) -> list[ControlPath]:
-    """Write the body, and return the paths that go round again."""
+    """Emit the body, and return the paths that go on to the next iteration."""
     frame.continues = []
     run_block(frame, node.body)
     frame.end_path(frame.continues)

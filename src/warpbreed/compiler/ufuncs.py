@@ -39,12 +39,12 @@ _C_NAMES = {
     ]
 }
 _BITWISE = (np.bitwise_and, np.bitwise_or, np.bitwise_xor)
-_SPANS: dict[Any, Any] = {
+_BOUNDED: dict[Any, Any] = {
     np.add: operator.add,
     np.subtract: operator.sub,
     np.multiply: operator.mul,
 }
-_SPANS |= {np.minimum: min, np.maximum: max}
+_BOUNDED |= {np.minimum: min, np.maximum: max}
 _MAX_UNROLLED_POWER = 16
 _MIXERS = 0x2545F4914F6CDD1D, 0x5851F42D4C957F2D  # odd, with well-mixed bits
 OVERFLOW = "A Python integer outgrew 64 bits, which compiled code cannot follow. Use a float"
@@ -86,14 +86,14 @@ def apply(ufunc: np.ufunc, *values: Number) -> Scalar:
     arguments = [cast(value, kind, weak) for value, kind in zip(values, kinds, strict=True)]
     outcome = cast(UFUNCS[ufunc](*arguments), result, weak)
     outcome.bounds = (
-        bounds_of(_SPANS[ufunc], *values) if ufunc in _SPANS and result == INT else None
+        bounds_of(_BOUNDED[ufunc], *values) if ufunc in _BOUNDED and result == INT else None
     )
     return outcome
 
 
 def c_function(name: str, *arguments: Scalar) -> Scalar:
     ir, dtype = current(), arguments[0].dtype
-    if dtype.kind != "f":  # rounding a whole number
+    if dtype.kind != "f":  # rounding an integer
         return arguments[0]
     kind = ir_type(dtype)
     symbol = "__nv_" * ir.target.is_gpu + name + "f" * (dtype.itemsize == 4)
@@ -158,7 +158,7 @@ def _multiply(a: Scalar, b: Scalar) -> Scalar:
 
 
 def checked_integers(instruction: str, a: Scalar, b: Scalar) -> Scalar:
-    """Python's integers never wrap around."""
+    """Emit integer arithmetic that fails on overflow, since Python's never wraps around."""
     ir, function = current(), f"{{i64, i1}} @llvm.s{instruction}.with.overflow.i64"
     ir.declarations.add(f"declare {function}(i64, i64)")
     pair = f"{{i64, i1}} {ir.value(f'call {function}({a}, {b})')}"
@@ -186,7 +186,7 @@ def _sign(a: Scalar) -> Scalar:
 
 
 def _divmod(a: Scalar, b: Scalar) -> tuple[Scalar, Scalar]:
-    """Rounding down, as Python does. A whole number divided by 0 gives 0, as in NumPy."""
+    """Floor division and remainder. An integer divided by 0 gives 0, as in NumPy."""
     zero, one = _like(a, 0), _like(a, 1)
     by_zero = _equal(b, zero)
     if a.dtype.kind == "f":
@@ -212,18 +212,18 @@ def _fmod(a: Scalar, b: Scalar) -> Scalar:
     return _multiply(_sign(a), _divmod(_absolute(a), _absolute(b))[1])
 
 
-def _right_shift(a: Scalar, places: Scalar) -> Scalar:
+def _right_shift(a: Scalar, bits: Scalar) -> Scalar:
     last = _like(a, 8 * a.dtype.itemsize - 1)
-    is_within = emit(BOOL, f"icmp ule {places}, {last.name}")
-    shifted = _instruction("", "ashr", "lshr")(a, select(is_within, places, last))
+    is_within = emit(BOOL, f"icmp ule {bits}, {last.name}")
+    shifted = _instruction("", "ashr", "lshr")(a, select(is_within, bits, last))
     return shifted if a.dtype.kind == "i" else select(is_within, shifted, _like(a, 0))
 
 
-def _left_shift(a: Scalar, places: Scalar) -> Scalar:
-    is_within = emit(BOOL, f"icmp ult {places}, {8 * a.dtype.itemsize}")
-    shifted = select(is_within, emit(a.dtype, f"shl {a}, {places.name}"), _like(a, 0))
+def _left_shift(a: Scalar, bits: Scalar) -> Scalar:
+    is_within = emit(BOOL, f"icmp ult {bits}, {8 * a.dtype.itemsize}")
+    shifted = select(is_within, emit(a.dtype, f"shl {a}, {bits.name}"), _like(a, 0))
     if a.weak:
-        check(_equal(_right_shift(shifted, places), a), IntegerOverflow, OVERFLOW)
+        check(_equal(_right_shift(shifted, bits), a), IntegerOverflow, OVERFLOW)
     return shifted
 
 
@@ -249,7 +249,7 @@ def _power(base: Scalar, exponent: Number) -> Number:
 
 
 def _extreme(is_lower: bool) -> Callable[[Scalar, Scalar], Scalar]:
-    """NaN wins."""
+    """Make np.minimum or np.maximum, which propagate NaN."""
     return lambda a, b: select(_or(_less(a, b) if is_lower else _less(b, a), _unequal(a, a)), a, b)
 
 

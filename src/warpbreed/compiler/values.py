@@ -1,4 +1,4 @@
-"""The other stand-ins, and the way from any value to an array."""
+"""Abstract values for lists, options and None, and the conversion of any value to an array."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -46,13 +46,13 @@ Function = TypeVar("Function")
 
 
 def intrinsic(function: Function) -> Function:
-    """Mark a function that the compiler calls with its own stand-ins, and does not inline."""
+    """Mark a function that the compiler calls on abstract values, and does not inline."""
     vars(function)["is_intrinsic"] = True
     return function
 
 
 class LocalList(list[Any]):
-    """A list that the function made, unlike a global one. It is fixed, or else a Listed."""
+    """A list that the function made, not a global. If it changes, it becomes a RuntimeList."""
 
     origin: Any = None
 
@@ -61,7 +61,7 @@ LocalList.__name__ = "list"  # in messages
 
 
 class Maybe(RuntimeValue):
-    """A value on some paths, and None or no value at all on others."""
+    """A value that is present on some paths, and None or unbound on others."""
 
     description = "a value or None"
 
@@ -86,7 +86,7 @@ class ChoiceValue(RuntimeValue):
 
 
 class ListLayout(NamedTuple):
-    """The memory of a list that changes."""
+    """The type, item shape and capacity of the memory of a RuntimeList."""
 
     dtype: np.dtype[Any]
     row: tuple[Any, ...]
@@ -95,7 +95,7 @@ class ListLayout(NamedTuple):
 
 
 class ItemKinds:
-    """What a list holds, which the array that stands for it cannot tell."""
+    """Whether a list's items are arrays or Python numbers, which its backing array cannot tell."""
 
     def __init__(self, *items: Any) -> None:
         self.has_arrays = self._has_python = self._was_asked = False
@@ -128,10 +128,12 @@ def item_kinds(items: Any) -> ItemKinds:
 
 
 class RuntimeList(RuntimeValue):
+    """A list that changes at run time, held as an array of fixed capacity and a length."""
+
     description = "a list"
 
     def __init__(self, origin: Any, length: int, like: Array) -> None:
-        """`like` is an item. Earlier attempts may know better what the list must hold."""
+        """`like` is an item. A layout in the retry hints takes precedence."""
         if any(isinstance(extent, Extent) for extent in like.shape):
             raise CannotCompile("The items of a list must have one shape, which does not vary")
         layout = current().hints.lists.get(origin) or ListLayout(like.dtype, like.shape, 0, False)
@@ -170,7 +172,7 @@ class RuntimeList(RuntimeValue):
 
     @classmethod
     def wrap(cls, array: Array, kinds: ItemKinds) -> "RuntimeList":
-        """A slice or a copy of a list. It can be read, and its items replaced."""
+        """A list over an existing array, such as a slice. Its items can change, not its length."""
         runtime_list = cls.__new__(cls)
         runtime_list._array, runtime_list.origin, runtime_list.kinds = array, None, kinds
         return runtime_list
@@ -218,7 +220,7 @@ class RuntimeList(RuntimeValue):
 
 
 def request_list_memory(items: Any, new_item: Any = None) -> None:
-    """Start again, with this list as a Listed."""
+    """Retry the compilation with this list as a RuntimeList."""
     if isinstance(items, dict):
         raise CannotCompile("A dict cannot be changed. Make it whole, or use an array")
     if not isinstance(items, LocalList) or items.origin in current().hints.lists:
@@ -229,7 +231,10 @@ def request_list_memory(items: Any, new_item: Any = None) -> None:
 
 
 class AliasedArray(NamedTuple):
-    """Python would have one array under two names, but here the second is a copy."""
+    """An array that Python would have under two names, while compiled code has a copy.
+
+    The two agree as long as neither changes afterwards, which `check_aliases` verifies.
+    """
 
     copy: Memory
     original: Memory | None
@@ -257,7 +262,7 @@ def check_aliases() -> None:
 
 
 def children(value: Any) -> Sequence[Any] | None:
-    """What a container holds, if that may depend on the candidate."""
+    """The items of a container that may hold abstract values, or None for any other value."""
     if isinstance(value, dict):
         return list(value.values())
     if isinstance(value, slice):
@@ -292,7 +297,7 @@ def is_known(value: Any) -> bool:
 
 
 def snapshot(value: Any) -> Any:
-    """The value, fit to be kept in a variable."""
+    """The value as a variable may hold it, so that later writes to its sources leave it alone."""
     if isinstance(value, Array):
         return snapshot_array(value)
     inside = children(value)
@@ -372,7 +377,7 @@ def origin_of(array: Any) -> Any:
 
 
 def with_origin(origin: Any, value: Any) -> Any:
-    """Note which node made an array or a list, and give it memory if it turned out to need that."""
+    """Record which node made an array or a list, and give it memory if the hints ask for that."""
     hints = current().hints
     if isinstance(value, Array) and value.root is value and not (value.memory or value.origin):
         value.origin = origin
@@ -391,7 +396,7 @@ def with_origin(origin: Any, value: Any) -> Any:
 
 
 def mark_local(value: Any, sources: Sequence[Any]) -> Any:
-    """Mark what Python or NumPy has just computed from the sources as the function's own."""
+    """Mark a result of constant folding as the function's own, unless it aliases a source."""
     if type(value) is list and not any(value is source for source in sources):
         return LocalList(value)
     arrays = (source for source in sources if hasattr(source, "__array__"))
@@ -401,7 +406,7 @@ def mark_local(value: Any, sources: Sequence[Any]) -> Any:
 
 
 def scalar_if_0d(array: Array) -> Any:
-    """An array without axes is a number."""
+    """The array, or its one element if it has no axes."""
     return array if array.shape else array.get(())
 
 

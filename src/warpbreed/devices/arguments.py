@@ -10,14 +10,14 @@ import numpy as np
 
 
 class LeafArgument(NamedTuple):
-    """An array, or a number if it has no dimensions."""
+    """The type of a kernel argument that is an array, or a number if it has no dimensions."""
 
     dtype: str
     dimensions: int
 
 
 class TupleArgument(NamedTuple):
-    """A named tuple."""
+    """The type of a kernel argument that is a named tuple."""
 
     kind: type
     members: "Layout"

@@ -1,4 +1,4 @@
-"""What every device offers. A device is opened for one run and gives its memory back on exit."""
+"""The interface of a device: allocating and copying arrays, and compiling and launching kernels."""
 
 import contextlib
 import gc
@@ -26,7 +26,7 @@ _compiler_lock = threading.RLock()
 
 @contextlib.contextmanager
 def compiling() -> Iterator[None]:
-    """Numba makes so many objects that Python's collector would take a seventh of its time."""
+    """Hold the compiler lock and pause the garbage collector, which takes 1/7 of Numba's time."""
     with _compiler_lock:
         was_collecting = gc.isenabled()
         gc.disable()
@@ -38,17 +38,22 @@ def compiling() -> Iterator[None]:
 
 
 class Device(ABC):
+    """A CPU or a GPU that holds arrays and runs kernels.
+
+    It is opened for one run, in a `with` statement, and frees its memory on exit.
+    """
+
     name: str  # as the user writes it: "cpu" or "cuda:0"
     description: str
     target: str  # all that compiled code depends on, apart from its source
     xp: ModuleType  # NumPy or CuPy, for sorts, scans and matrix products
     threads: int = 1  # on the host
-    team: int = 1  # the items of a team: see teams.py
+    team: int = 1  # the items of a team: see warps.py
     fallback_reason: str = ""  # why a GPU that is present goes unused
 
     def __init__(self) -> None:
         self.compile_seconds = 0.0
-        self.secondaries: list[Device] = []  # others that share its evaluations, and close with it
+        self.secondaries: list[Device] = []  # they share evaluations, and close with it
         self._routines: dict[Hashable, Routine] = {}
 
     def __enter__(self) -> Self:
@@ -63,7 +68,7 @@ class Device(ABC):
 
     @property
     def names(self) -> str:
-        """Its own and its helpers', as the user writes them."""
+        """The names of this device and its secondaries, as the user writes them."""
         return ",".join(device.name for device in (self, *self.secondaries))
 
     def active(self) -> contextlib.AbstractContextManager[Any]:
@@ -74,14 +79,14 @@ class Device(ABC):
     def close(self) -> None: ...
 
     def lanes(self, genes: int) -> int:
-        """How many items should share a row, each taking every so-manyth gene."""
+        """How many items should share a row. Of n lanes, each takes every nth gene."""
         return 1
 
     @abstractmethod
     def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike) -> Array: ...
 
     def keep_arrays_alive(self) -> None:  # noqa: B027
-        """Let later arrays live for as long as they are referred to: a user will hold them."""
+        """Let later arrays outlive the device, because the user may hold on to them."""
 
     @abstractmethod
     def clear(self, array: Array) -> None:
@@ -127,9 +132,9 @@ class Device(ABC):
         self.bind(kernel, *arguments)(items)
 
     def bind(self, kernel: Kernel, *arguments: Any, work: int = 40) -> "Launcher":
-        """Return `launch(items, *integers)`, which adds the integers to the kernel's arguments.
+        """Return `launch(items, *integers)`, which appends the integers to the arguments.
 
-        This is for small steps, where preparing the arguments takes longer than the kernel.
+        Binding pays for short kernels, where preparing the arguments takes longer than the launch.
         `work` is roughly the nanoseconds of an item on a CPU.
         """
         layout, values = flatten(arguments)
@@ -145,7 +150,7 @@ class Device(ABC):
         return Launcher(self, routine, values, work)
 
     def bind_module(self, source: str, *arrays: Array, work: int) -> "Launcher":
-        """The same for LLVM IR, whose `entry` takes first, last, addresses and integers."""
+        """Like `bind`, for LLVM IR whose `entry` takes first, last, addresses and integers."""
         routine = self._routine(source, lambda: source, lambda: self._compile_module(source))
         return Launcher(self, lambda integers: routine, arrays, work)
 
@@ -154,7 +159,7 @@ class Device(ABC):
         return self._routine(source, lambda: source, lambda: self._compile_source(source))
 
     def assemble_once(self, source: str) -> Routine:
-        """For code that will not come again. It is not cached, and its time counts as work."""
+        """Like `assemble`, for single-use code: not cached, and not counted as compile time."""
         with compiling():
             return self._load(self._compile_source(source))
 
@@ -186,7 +191,7 @@ class Device(ABC):
 
 
 class Launcher:
-    """A kernel with its arguments, which it keeps alive."""
+    """A kernel bound to its arguments, which it keeps alive. The first call compiles it."""
 
     def __init__(
         self, device: Device, find: Callable[..., Routine], values: Sequence[Any], work: int
@@ -203,7 +208,7 @@ class Launcher:
 
 
 def cache_by_arrays(prepare: Callable[..., T]) -> Callable[..., T]:
-    """Remember what `prepare` gave for the last two sets of arrays, which often alternate."""
+    """Cache `prepare` by the identity of its arrays, for two sets, as they often alternate."""
     recent: dict[tuple[int, ...], tuple[T, Any]] = {}
 
     def prepared(*arrays: Array) -> T:

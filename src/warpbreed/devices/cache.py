@@ -1,8 +1,7 @@
-"""Compiled code on disk. A cache that is missing, damaged or read-only costs only time.
+"""The on-disk cache of compiled code, and its keys, which change whenever the code would.
 
-Cache keys that change whenever the compiled code would.
-
-Numba's own cache watches one source file, so it misses helpers, constants and closures.
+Numba's own cache watches one source file, so it misses helpers, constants and closures. A cache
+that is missing, damaged or read-only costs only time.
 """
 
 import contextlib
@@ -91,7 +90,7 @@ def captured(function: FunctionType) -> dict[str, Any]:
 
 @functools.cache
 def toolchain(*packages: str) -> str:
-    """Describe Python, these compiler packages, and this package's own bridge to them."""
+    """Describe Python, the given compiler packages, and the source files of this folder."""
     sources = sorted(Path(__file__).parent.glob("*.py"))
     bridge = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
     return " ".join([sys.version, bridge, *map(metadata.version, packages)])

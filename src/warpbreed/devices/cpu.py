@@ -19,16 +19,16 @@ from warpbreed.devices.base import Array, Device, Kernel, Launch
 from warpbreed.devices.cache import toolchain
 from warpbreed.devices.cpu_linker import link
 
-SIMD_ITEMS = 8  # items that compiled functions run together, so chunks are multiples of it
+SIMD_ITEMS = 8  # items that a core runs together, so chunks are multiples of it
 _WORK_PER_THREAD = 40_000  # fewer nanoseconds than this are not worth waking a thread for
 _CHUNKS_PER_THREAD = 4  # evens out uneven items
 _CACHE_LINE = 64
-_MAX_CACHED = 1 << 17  # bytes of machine code that stay loaded after a run
+_MAX_CACHED = 1 << 17  # bytes: larger machine code is not kept loaded after a run
 _CONTAINER_MEMORY_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 class Processor(NamedTuple):
-    """A target for LLVM."""
+    """A CPU as a target for LLVM."""
 
     triple: str
     model: str
@@ -71,6 +71,8 @@ class _Loaded(NamedTuple):
 
 
 class CpuDevice(Device):
+    """The CPU. A launch is split into chunks of items, which a pool of threads runs."""
+
     name, xp = "cpu", np
 
     def __init__(self, threads: int) -> None:

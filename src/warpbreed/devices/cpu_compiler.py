@@ -39,7 +39,7 @@ def _atomic(operation: str) -> Any:
 
 
 class _WithoutMachineCode(JITCPUCodegen):
-    """Numba would make machine code of every function, though only the optimised IR is used."""
+    """Keeps Numba from making machine code of every function: only the optimised IR is used."""
 
     def _add_module(self, module: llvm.ModuleRef) -> None:
         pass

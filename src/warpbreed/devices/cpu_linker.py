@@ -22,7 +22,7 @@ _IN_DOUBLE_PRECISION = {
     "frexpf": ("frexp", ["float", "ptr"]),
     "__powisf2": ("__powidf2", ["float", "i32"]),
 }
-# LLVM calls this for a whole exponent. It belongs to a C compiler's library, which may be absent.
+# LLVM calls this for an integer exponent. It is in a C compiler's library, which may be absent.
 _INTEGER_POWER = """define double @__powidf2(double %base, i32 %whole) {
 %exponent = sitofp i32 %whole to double
 %power = call double @pow(double %base, double %exponent) nobuiltin
@@ -68,7 +68,7 @@ def c_library_address(name: str) -> int | None:
 
 @functools.cache
 def _c_libraries() -> list[ctypes.CDLL]:
-    """Those that Python itself uses. ntdll has __chkstk, which large stack frames call."""
+    """The C libraries that Python itself uses. ntdll has __chkstk, for large stack frames."""
     names = ["ucrtbase", "ntdll"] if sys.platform == "win32" else [None]
     return list(map(ctypes.CDLL, names))
 

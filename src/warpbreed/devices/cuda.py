@@ -1,4 +1,4 @@
-"""An NVIDIA GPU: CuPy arrays, and launches on a stream of the run's own."""
+"""The device for an NVIDIA GPU: CuPy arrays, and launches on a stream that belongs to the run."""
 
 import contextlib
 import functools
@@ -18,19 +18,24 @@ from warpbreed.devices.base import Array, Device, Kernel, Launch, Routine
 from warpbreed.devices.cache import toolchain
 from warpbreed.devices.cuda_driver import GpuInfo
 from warpbreed.devices.cuda_linker import cubin
-from warpbreed.devices.gpu_check import recheck_gpu
 from warpbreed.devices.warps import WARP
 from warpbreed.errors import InputError
 
 _KERNEL_BLOCK, _GENES_PER_LANE = 128, 4
+_OUT_OF_MEMORY = 2  # the status cudaErrorMemoryAllocation
 
 
 class CudaDevice(Device):
+    """An NVIDIA GPU.
+
+    After a failed compilation, `diagnose` says what is wrong with the GPU's libraries, if anything.
+    """
+
     xp, team = cupy, WARP
 
-    def __init__(self, gpu: GpuInfo) -> None:
+    def __init__(self, gpu: GpuInfo, diagnose: Callable[[GpuInfo], str | None]) -> None:
         super().__init__()
-        self.gpu = gpu
+        self.gpu, self._diagnose = gpu, diagnose
         self.name = f"cuda:{gpu.index}"
         self.description = f"{gpu.name} ({self.name})"
         self.target = f"{gpu.capability} {gpu.cuda_version} {toolchain('numba', 'numba-cuda')}"
@@ -75,7 +80,7 @@ class CudaDevice(Device):
                 )
             address = cupy.cuda.runtime.malloc(size)
         except cupy.cuda.runtime.CUDARuntimeError as error:
-            if "cudaErrorMemoryAllocation" not in str(error):
+            if error.status != _OUT_OF_MEMORY:
                 raise
             raise MemoryError(f"{self.description} has no room for {size:,} bytes.") from None
         self._cleanup.callback(cupy.cuda.runtime.free, address)
@@ -114,7 +119,7 @@ class CudaDevice(Device):
         routine(grid, (block,), tuple(map(self._native, values)), stream=self._stream)
 
     def assemble_cpp(self, source: str) -> Routine:
-        """Load CUDA C++ whose kernel is `entry`. It may raise CudaCompileError."""
+        """Load CUDA C++ whose kernel is `entry`, or raise CudaCompileError."""
         return self._routine(
             source,
             lambda: f"{nvrtc.version()} {source}",
@@ -133,7 +138,7 @@ class CudaDevice(Device):
         except nvrtc.CudaCompileError:  # a mistake in the user's C++
             raise
         except Exception as error:
-            if reason := recheck_gpu(self.gpu):
+            if reason := self._diagnose(self.gpu):
                 raise InputError(f"{reason} Or use device cpu.") from error
             raise
 

@@ -37,7 +37,7 @@ def kernel_ptx(kernel: Kernel, layout: Layout, capability: tuple[int, int]) -> s
             carray=carray,
             cuda=cuda,
         )
-        # It compiles helper functions for the current GPU, which may be another one, or none.
+        # numba-cuda compiles helpers for the current GPU, which may be another one, or none.
         gpu = SimpleNamespace(compute_capability=capability)
         with mock.patch("numba.cuda.dispatcher.get_current_device", return_value=gpu):
             ptx, _ = cuda.compile_ptx(entry, parameters, cc=capability)
@@ -47,7 +47,7 @@ def kernel_ptx(kernel: Kernel, layout: Layout, capability: tuple[int, int]) -> s
 
 @functools.cache
 def _binder(capability: tuple[int, int]) -> JitBinder:
-    """One for each kind of GPU, as a helper is compiled for the first kind that calls it."""
+    """One binder for each capability, as Numba compiles a helper for the first that calls it."""
     from numba import cuda
 
     def cuda_atomic_min(array: Any, index: int, value: int) -> None:
@@ -113,7 +113,7 @@ def module_ptx(source: str, capability: tuple[int, int]) -> str:
 
 
 def _old_numpy() -> Any:
-    """numba-cuda 0.30 looks up np.row_stack, which NumPy 2.5 dropped."""
+    """Supply np.row_stack, which numba-cuda 0.30 looks up and NumPy 2.5 dropped."""
     return mock.patch.object(np, "row_stack", getattr(np, "row_stack", _row_stack), create=True)
 
 

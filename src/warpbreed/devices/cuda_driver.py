@@ -9,6 +9,8 @@ _MULTIPROCESSORS, _CAPABILITY_MAJOR, _CAPABILITY_MINOR = 16, 75, 76
 
 
 class GpuInfo(NamedTuple):
+    """What the driver reports about one GPU."""
+
     index: int  # type: ignore[assignment]
     name: str
     memory: int

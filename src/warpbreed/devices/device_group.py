@@ -1,4 +1,4 @@
-"""A device and its helpers, each working on an equal share of some rows."""
+"""Splits rows of work equally among several devices."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +10,8 @@ T = TypeVar("T")
 
 
 class DeviceGroup:
+    """A device and its secondaries, which work at the same time. Member 0 is the device itself."""
+
     def __init__(self, device: Device) -> None:
         self.devices = [device, *device.secondaries]
         self._copies: dict[tuple[int, str], Array] = {}
@@ -42,7 +44,7 @@ class DeviceGroup:
         return list(zip(parts, results, strict=True))
 
     def local_copy(self, member: int, name: str, values: Array) -> Array:
-        """The member's copy of the first device's array. It lasts until the next of that name."""
+        """The member's copy of the first device's array, valid until the next copy of that name."""
         if not member:
             return values
         device, copy = self.devices[member], self._copies.get((member, name))
@@ -53,7 +55,7 @@ class DeviceGroup:
         return copy
 
     def _sync_compile_seconds(self) -> None:
-        """All have waited for the one that took longest."""
+        """Charge every device the longest compile time, since all have waited for it."""
         longest = max(device.compile_seconds for device in self.devices)
         for device in self.devices:
             device.compile_seconds = longest

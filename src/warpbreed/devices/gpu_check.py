@@ -63,14 +63,14 @@ def why_unusable(gpu: GpuInfo) -> str | None:
 
 
 def recheck_gpu(gpu: GpuInfo) -> str | None:
-    """Try again, as the libraries may have been damaged since the trial that they passed."""
+    """Repeat the trial, as the libraries may have been damaged since they passed it."""
     evict(_identity(gpu))
     _failure.cache_clear()
     return why_unusable(gpu)
 
 
 def _import_cupy() -> ModuleType:
-    """Importing CuPy makes a cache folder in the home folder, which may be read-only."""
+    """Import CuPy, and redirect its cache folder if the home folder is read-only."""
     if "CUPY_CACHE_DIR" not in os.environ and not os.access(Path.home(), os.W_OK):
         os.environ.update(CUPY_CACHE_DIR=tempfile.gettempdir(), CUPY_CACHE_IN_MEMORY="1")
     return import_module("cupy")
@@ -83,7 +83,10 @@ def _identity(gpu: GpuInfo) -> str:
 
 @functools.cache
 def _failure(gpu: GpuInfo, identity: str) -> str | None:
-    """Only success is stored, so a warm run needs no compiler, and a repair counts at once."""
+    """Why the trial fails, or None.
+
+    Only success is stored on disk, so a warm run needs no compiler, and a repair counts at once.
+    """
     runtime = _import_cupy().cuda.runtime
     try:
         with compiling():
@@ -97,7 +100,7 @@ def _failure(gpu: GpuInfo, identity: str) -> str | None:
 
 
 def _trial_kernel(item: int, values: Any, count: Any) -> None:
-    """It uses each kind of function that the GPU's compiler has to supply."""
+    """A kernel that uses each kind of function that the GPU's compiler has to supply."""
     row = values[item]
     put_adjacent(row, 0, 1, get_adjacent(row, 4, 1))
     team_sync()
@@ -122,7 +125,7 @@ def _run(gpu: GpuInfo, code: bytes) -> bytes:
     """Launch the trial kernel, and a function of CuPy's, for which that compiles its own."""
     from warpbreed.devices.cuda import CudaDevice
 
-    with CudaDevice(gpu) as device:
+    with CudaDevice(gpu, recheck_gpu) as device:
         arrays = device.zeros((WARP, 8), np.float64), device.zeros(1, np.int64)
         device.run(device._load(code), (1,), WARP, [0, WARP, *flatten(arrays)[1]])
         (count,) = device.download(arrays[1] + 1)
@@ -132,7 +135,7 @@ def _run(gpu: GpuInfo, code: bytes) -> bytes:
 
 
 def _cause(error: BaseException) -> str:
-    """One line, of the error that started it: CuPy wraps that in a page of advice."""
+    """The root cause in one line. CuPy wraps it in a page of advice."""
     while error.__cause__:
         error = error.__cause__
     return textwrap.shorten(f"{type(error).__name__}: {error}", _MAX_CAUSE, placeholder="...")

@@ -30,7 +30,7 @@ class Package(NamedTuple):
 
 
 def installed() -> list[Package]:
-    """Read from the names of folders: opening every package's metadata would slow each start."""
+    """The related packages, by folder name: opening all their metadata would slow each start."""
     packages = []
     for folder in filter(os.path.isdir, sys.path):
         for entry in sorted(Path(folder).glob("*-*.dist-info")):
@@ -42,13 +42,13 @@ def installed() -> list[Package]:
 
 
 def description(packages: list[Package]) -> str:
-    """It changes with any install or setting that could make or break the GPU's compilers."""
+    """A text that changes with any install or setting that could affect the GPU's compilers."""
     settings = sorted(item for item in os.environ.items() if _SETTING.fullmatch(item[0]))
     return f"{packages} {settings}"
 
 
 def conflicting_cupy(packages: list[Package]) -> list[str]:
-    """CuPy's builds have the same files, so two in one folder overwrite each other."""
+    """The builds of CuPy that share a folder, where they overwrite each other's files."""
     builds = {(each.folder, each.name) for each in packages if _CUPY.fullmatch(each.name)}
     counts = Counter(folder for folder, _ in builds)
     return sorted({name for folder, name in builds if counts[folder] > 1})
@@ -57,7 +57,7 @@ def conflicting_cupy(packages: list[Package]) -> list[str]:
 def repair_advice(packages: list[Package], cuda_version: int, is_broken: bool = True) -> str:
     """Say how to get working packages, for a driver that runs CUDA up to this major version.
 
-    `is_broken` is false if a package is missing or doubled, which explains the failure.
+    `is_broken` is false if a missing or conflicting package already explains the failure.
     """
     cupies = {each.name for each in packages if _CUPY.fullmatch(each.name)}
     # Keep to the CUDA that is there already, as other packages such as PyTorch may need it.

@@ -1,4 +1,4 @@
-"""For kernels in which several items, called lanes, share a row. See `Device.lanes`."""
+"""Gene access for kernels in which several items, called lanes, share a row. See `Device.lanes`."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -18,7 +18,7 @@ def nonzero_step(step: int) -> int:
 
 
 def four_genes(first: int, lanes: int, genes: int) -> tuple[Any, Any, Any, Any]:
-    """A lane's next four genes. Reading all before writing any keeps a GPU's memory busy.
+    """The indexes of a lane's next four genes. Reading all before writing hides a GPU's latency.
 
     Past the end the first is repeated. They are unsigned, so that Numba adds no test for a sign.
     """
@@ -43,16 +43,20 @@ def _get_four(genome: Any, first: int, lanes: int) -> tuple[Any, Any, Any, Any]:
 
 
 def get_adjacent(genome: Any, first: int, lanes: int) -> tuple[Any, Any, Any, Any]:
-    """A GPU's compiler replaces this and the next with one wide access, aligned to 16 bytes."""
+    """Read four adjacent genes. On a GPU this is one wide load, aligned to 16 bytes."""
     return _get_four(genome[first : first + 4], 0, 1)
 
 
 def put_adjacent(genome: Any, first: int, lanes: int, values: Any) -> None:
+    """Write four adjacent genes. On a GPU this is one wide store, aligned to 16 bytes."""
     put_four(genome[first : first + 4], 0, 1, values)
 
 
 class Vector4Access(NamedTuple):
-    """A lane's genes start at `range(lane * spread, genes, stride(4 * lanes))`, four at a time."""
+    """How a lane reads and writes its genes four at a time.
+
+    The groups start at `range(lane * lane_offset, genes, nonzero_step(4 * lanes))`.
+    """
 
     lane_offset: int
     get: Callable[..., Any]
@@ -60,7 +64,7 @@ class Vector4Access(NamedTuple):
 
 
 def vector4_access(lanes: int, genes: int) -> Vector4Access:
-    """For rows of floats. With a spread of 4 the genes are adjacent, or else `lanes` apart."""
+    """The access for rows of floats: four adjacent genes if possible, or else `lanes` apart."""
     if lanes > 1 and genes % 4 == 0:
         return Vector4Access(4, get_adjacent, put_adjacent)
     return Vector4Access(1, _get_four, put_four)

@@ -1,4 +1,4 @@
-"""The refusal of a population that the device has no room for."""
+"""Checks that a population fits in a device's memory."""
 
 from warpbreed.devices.base import Device
 from warpbreed.errors import InputError
@@ -9,7 +9,11 @@ _USABLE_MEMORY = 0.9
 def require_memory(
     device: Device, population: int, each: int, fixed: int = 0, batch: tuple[int, int] = (0, 0)
 ) -> None:
-    """Sizes are in bytes. `batch` is how many candidates need more at a time, and how much more."""
+    """Raise an InputError that names a population that fits, unless this one does.
+
+    Sizes are in bytes: `each` for one candidate, and `fixed` for the run. `batch` is how many
+    candidates need more at a time, and how much more each of them needs.
+    """
     free, (batched, extra) = device.free_memory(), batch
     needed = fixed + batched * extra + population * each
     if needed <= _USABLE_MEMORY * free:

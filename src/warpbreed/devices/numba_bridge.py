@@ -11,7 +11,10 @@ from warpbreed.devices.cache import captured
 
 
 class JitBinder:
-    """Applies `jit` to functions, once for all the kernels that share them."""
+    """Applies `jit` to a kernel and its helpers, once for all the kernels that share them.
+
+    `replaced` maps plain functions to the target's own versions of them.
+    """
 
     def __init__(self, jit: Callable[[FunctionType], Any], replaced: dict[Any, Any]) -> None:
         self._jit, self._replaced = jit, replaced
@@ -37,12 +40,12 @@ class JitBinder:
 
 
 def _typed_key(value: Any) -> Any:
-    """1 equals 1.0 and True, but they compile differently."""
+    """A cache key that tells 1, 1.0 and True apart, since they compile differently."""
     return (type(value), repr(value)) if isinstance(value, int | float | tuple) else value
 
 
 def _ignore_literals(dispatcher: Any) -> None:
-    """Numba would compile the function again for each constant that it is called with."""
+    """Keep Numba from compiling the function again for each constant that it is called with."""
     template_for = dispatcher.get_call_template
     dispatcher.get_call_template = lambda kinds, named: template_for(
         tuple(getattr(kind, "literal_type", kind) for kind in kinds), named

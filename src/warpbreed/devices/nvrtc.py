@@ -4,7 +4,7 @@ _OPTIONS = b"--std=c++17", b"--device-as-default-execution-space", b"--disable-w
 
 
 class CudaCompileError(Exception):
-    """Its text is the compiler's log."""
+    """CUDA C++ did not compile. The message is the compiler's log."""
 
 
 def version() -> str:
@@ -18,7 +18,7 @@ def cubin_of_cpp(source: str, capability: tuple[int, int]) -> bytes:
 
 
 def ptx_of_cpp(source: str) -> bytes:
-    """With the source's line numbers."""
+    """Compile to PTX that carries the source's line numbers."""
     return _compiled(source, "PTX", b"--gpu-architecture=compute_75", b"--generate-line-info")
 
 

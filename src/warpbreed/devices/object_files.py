@@ -8,7 +8,7 @@ _MACH_O_UNDEFINED = 1  # N_UNDF | N_EXT
 
 
 def undefined_symbols(code: bytes) -> set[str]:
-    """Their names in C. The code is 64-bit Mach-O on macOS, or else ELF, on Windows too."""
+    """The C names that the code needs. It is 64-bit Mach-O on macOS, and ELF everywhere else."""
     positions = _in_elf(code) if code.startswith(b"\x7fELF") else _in_mach_o(code)
     return {code[position : code.index(0, position)].decode() for position in positions}
 

@@ -16,7 +16,7 @@ Words = tuple[int, int, int, int]  # each uniform on 0 <= word < 2**32
 
 
 class Stream(NamedTuple):
-    """The draws of one individual in one generation."""
+    """Identifies the random numbers of one individual in one generation."""
 
     seed: int
     run: int

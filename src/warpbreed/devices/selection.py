@@ -7,12 +7,12 @@ import joblib
 
 from warpbreed.devices import cuda_driver
 from warpbreed.devices.base import Device
-from warpbreed.devices.gpu_check import why_unusable
+from warpbreed.devices.gpu_check import recheck_gpu, why_unusable
 from warpbreed.errors import InputError, check_int
 
 
 def device_names(given: object) -> list[Any]:
-    """One name, a list, or names separated by commas."""
+    """Split the user's `device`: one name, a list, or names separated by commas."""
     if isinstance(given, str):
         return [name.strip() for name in given.split(",")]
     return list(given) if isinstance(given, list | tuple) and given else [given]
@@ -23,7 +23,7 @@ def usable_gpus() -> list[str]:
 
 
 def choose_device(name: object = "auto", n_jobs: object = None) -> Device:
-    """Return a device to use in a `with` statement. Of several, the others become its helpers."""
+    """Return a device to use in a `with` statement. Any after the first are its secondaries."""
     first, *secondaries = (_one_device(each, n_jobs) for each in device_names(name))
     first.secondaries = secondaries
     first.description = " and ".join(each.description for each in (first, *secondaries))
@@ -31,7 +31,7 @@ def choose_device(name: object = "auto", n_jobs: object = None) -> Device:
 
 
 def _one_device(name: Any, n_jobs: object) -> Device:
-    """Only "auto" ever settles for the CPU."""
+    """Open one device. Only "auto" ever falls back to the CPU."""
     parsed = re.fullmatch(r"auto|cpu|cuda(?::([0-9]{1,6}))?", name) if type(name) is str else None
     if parsed is None:
         raise InputError(f"Unknown device {name!r}. Use auto, cpu, cuda, or cuda:1 for GPU 1.")
@@ -45,7 +45,7 @@ def _one_device(name: Any, n_jobs: object) -> Device:
         if usable := next((gpu for gpu in gpus if why_unusable(gpu) is None), None):
             return _cuda(usable)
         device = _cpu(threads)
-        # The newest GPU's obstacle is the likeliest to have a cure.
+        # The newest GPU's problem is the likeliest to be fixable.
         device.fallback_reason = f"{why_unusable(max(gpus, key=lambda gpu: gpu.capability))}"
         return device
     if not gpus:
@@ -82,4 +82,4 @@ def _cpu(threads: int) -> Device:
 def _cuda(gpu: cuda_driver.GpuInfo) -> Device:
     from warpbreed.devices.cuda import CudaDevice
 
-    return CudaDevice(gpu)
+    return CudaDevice(gpu, recheck_gpu)

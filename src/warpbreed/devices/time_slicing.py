@@ -5,19 +5,23 @@ from collections.abc import Callable
 
 from warpbreed.devices.base import Device
 
-_MIN_SECONDS, _MAX_SECONDS = 0.05, 0.3  # the seconds between which a launch is kept
+_MIN_SECONDS, _MAX_SECONDS = 0.05, 0.3  # the range that a launch should last
 _FIRST_GPU_THREADS = 1 << 15  # fewer take just as long
 
 
 class TimeSlicer:
-    """Goes in slices until it is known that the whole is quick. A row has `lanes` GPU threads."""
+    """Launches rows in slices, whose size it adapts to their measured time.
+
+    Once all the rows are known to be quick, they take a single launch. A row has `lanes` GPU
+    threads.
+    """
 
     def __init__(self, device: Device, lanes: int) -> None:
         self._min_size = device.threads if device.name == "cpu" else _FIRST_GPU_THREADS // lanes
         self._device, self._size, self._is_quick, self.done = device, self._min_size, False, 0
 
     def run(self, launch: Callable[[range], None], rows: int, in_time: Callable[[], bool]) -> None:
-        """`done` counts the rows that were launched, also after an exception."""
+        """Launch rows while `in_time`. `done` counts those launched, also after an exception."""
         self.done = 0
         if self._is_quick and self._size >= rows:
             launch(range(rows))
@@ -38,7 +42,7 @@ class TimeSlicer:
 
 
 class Deadline:
-    """Lets an algorithm cut its own long work short. The run then ends with that generation."""
+    """Tells an algorithm when to cut long work short. The run then ends with that generation."""
 
     def __init__(self) -> None:
         self.source: Callable[[], bool] = lambda: True

@@ -1,12 +1,13 @@
-"""Operations that many kernel items may apply to one value. Each compiler supplies its own.
+"""How the items of a kernel cooperate: atomics, and the barrier, shuffle and reductions of a team.
 
-For kernels whose items work together: a team is a warp on a GPU, and one item on a CPU.
-
-Launch `rows * device.team` items. All lanes of a team must reach each call of a function from here.
-A GPU's compiler replaces the first three.
+A team is a warp on a GPU, and one item on a CPU. Launch `rows * device.team` items. All lanes of a
+team must reach each call of a team function. The bodies here are those for a team of one. A GPU's
+compiler replaces `team_size`, `team_sync` and `read_lane`, and every compiler replaces the atomics.
 """
 
 from typing import Any
+
+WARP = 32
 
 
 def atomic_min(array: Any, index: int, value: Any) -> None:
@@ -19,9 +20,6 @@ def atomic_add(array: Any, index: int, value: Any) -> None:
     array[index] += value
 
 
-WARP = 32
-
-
 def team_size() -> int:
     return 1
 
@@ -31,7 +29,7 @@ def team_sync() -> None:
 
 
 def read_lane(value: Any, lane: int) -> Any:
-    """The value that this lane gives."""
+    """The `value` of the given lane: a warp shuffle."""
     return value
 
 
@@ -41,7 +39,7 @@ def team_and_lane(item: int) -> tuple[int, int]:
 
 
 def team_sum(value: Any, lane: int) -> Any:
-    """In a fixed order, so that every lane gets the same."""
+    """The sum over the lanes, in a fixed order, so that every lane gets the same."""
     step = 1
     while step < team_size():
         value += read_lane(value, lane ^ step)
@@ -58,7 +56,7 @@ def team_min(value: Any, lane: int) -> Any:
 
 
 def team_argmin(value: float, number: int, lane: int) -> tuple[float, int]:
-    """The lowest value, and the lowest number that goes with it."""
+    """The lowest value over the lanes, and the lowest `number` that goes with it."""
     minimum = team_min(value, lane)
     return minimum, team_min(number if value == minimum else 1 << 62, lane)
 

@@ -1,11 +1,10 @@
-"""Derivatives by the chain rule, for any back end.
+"""Forward-mode automatic differentiation with dual numbers, for any back end.
 
 Only the primitives have rules here. An operator's derivative follows from its definition.
 
-Generates instructions that carry derivatives by a program's constants along with its values.
-
-The lowest bits of a constant are then a tag: the number of its direction, from 1, or else 0. For
-each row, the accumulator and the slots hold a value and then its tangents.
+An interpreter with tangents differentiates a program by its constants. The lowest bits of a
+constant are then a tag: the number of its direction, from 1, or else 0. For each row, the
+accumulator and the slots hold a value and then its tangents.
 """
 
 from collections.abc import Sequence
@@ -16,13 +15,14 @@ from typing import Any
 from warpbreed.machine import instructions as codes
 from warpbreed.machine.primitives import Primitives
 
-# Keeps a slope finite where the value is, as for sqrt(0). Times a tangent of 0 it would be NaN.
+# Keeps a derivative finite where the value is, as for sqrt(0). Infinity times 0 would be NaN.
 _TINY = 1e-18
+TAG_MASK = 15  # leaves 19 bits of a float32's fraction
 
 
 @dataclass(frozen=True)
 class Dual:
-    """A value, and its derivatives along some directions. Those that are left out are 0."""
+    """A dual number: a value and its derivatives along some directions. No tangents means all 0."""
 
     value: Any
     tangents: tuple[Any, ...] = ()
@@ -47,8 +47,8 @@ class Dual:
         value, inverse = self.value / other.value, 1.0 / other.value
         return Dual(value, _sum(self.times(inverse), other.times(-value * inverse)))
 
-    def times(self, slope: Any) -> tuple[Any, ...]:
-        return tuple(tangent * slope for tangent in self.tangents)
+    def times(self, derivative: Any) -> tuple[Any, ...]:
+        return tuple(tangent * derivative for tangent in self.tangents)
 
 
 def _sum(first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -58,6 +58,8 @@ def _sum(first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[Any, ...]:
 
 
 class DualPrimitives:
+    """The primitives on dual numbers, built from a back end's primitives on plain values."""
+
     def __init__(self, primitives: Primitives) -> None:
         self._m = primitives
 
@@ -89,8 +91,8 @@ class DualPrimitives:
         return Dual(value, x.times(1.0 - value * value))
 
     def asin(self, x: Dual) -> Dual:
-        slope = 1.0 / (self._m.sqrt(1.0 - x.value * x.value) + _TINY)
-        return Dual(self._m.asin(x.value), x.times(slope))
+        derivative = 1.0 / (self._m.sqrt(1.0 - x.value * x.value) + _TINY)
+        return Dual(self._m.asin(x.value), x.times(derivative))
 
     def pow(self, base: Dual, exponent: Dual) -> Dual:
         m, power = self._m, self._m.pow(base.value, exponent.value)
@@ -115,13 +117,10 @@ class DualPrimitives:
         return Dual(value, tuple(tangents))
 
 
-TAG_MASK = 15  # leaves 19 bits of a float32's fraction
-
-
 def execute_dual(
     instruction: codes.Instruction, backend: codes.Backend, emitter: Any, tangents: int
 ) -> Sequence[Any]:
-    """As `instructions.execute`, with any number of tangents."""
+    """Like `instructions.execute`, with any number of tangents."""
     if not tangents:
         return codes.execute(instruction, backend, emitter)
     duals = _DualBackend(backend, emitter, tangents)
@@ -134,6 +133,8 @@ def as_duals(values: Sequence[Any], tangents: int) -> list[Dual]:
 
 
 class _DualBackend:
+    """Presents the flat banks of a back end as dual numbers."""
+
     def __init__(self, backend: codes.Backend, emitter: Any, tangents: int) -> None:
         self._machine, self._emitter, self._tangents = backend, emitter, tangents
 

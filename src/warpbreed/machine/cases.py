@@ -10,7 +10,10 @@ WEIGHT, TARGET, FIRST_FEATURE = range(3)
 
 
 class Cases(NamedTuple):
-    """For Boolean cases all three hold words, and the weights are masks."""
+    """The rows that programs are scored on.
+
+    For Boolean cases the arrays hold words of bits, and the weights are masks.
+    """
 
     features: NDArray[Any]  # (rows, columns)
     target: NDArray[Any]

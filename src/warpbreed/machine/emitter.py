@@ -19,7 +19,7 @@ class InterpreterSpec(NamedTuple):
     instructions: InstructionSet
     epilogue: Epilogue
     dtype: np.dtype[Any]  # float32 or float64, or words: uint32, and uint64 for predictions
-    per_program_table: bool = False  # each program has a table of its own. Only for predictions
+    per_program_table: bool = False  # only for predictions
     straight_line: bool = False  # each batch is compiled, not interpreted. Only with 32 bits
 
 
@@ -74,8 +74,11 @@ Operand = Value | float
 
 
 class Emitter(ABC):
-    """The basic operations are add, sub, mul, div, fma, neg, abs, sqrt and round on numbers, and
-    and, or, xor, iadd, shl and shr on their bits. Words also have popc and to_float."""
+    """Writes arithmetic on registers as lines of code. Each back end subclasses it.
+
+    The basic operations are add, sub, mul, div, fma, neg, abs, sqrt and round on numbers, and and,
+    or, xor, iadd, shl and shr on their bits. Words also have popc and to_float.
+    """
 
     def __init__(self, dtype: np.dtype[Any]) -> None:
         self.dtype = dtype
@@ -123,7 +126,7 @@ class Emitter(ABC):
         return text
 
     def outputs(self, epilogue: Epilogue, banks: Sequence[Sequence[Value]]) -> Sequence[Any]:
-        """What the ending sees of each row, given a bank for each output."""
+        """What the epilogue sees of each row, given a bank for each output."""
         if len(banks) > 1:
             return list(zip(*banks, strict=True))
         if epilogue.tangents:
@@ -141,7 +144,7 @@ class Emitter(ABC):
         column: Callable[[int], Sequence[Value]],
         is_weighted: bool,
     ) -> Sequence[Value]:
-        """Return `sums` plus the ending's terms for a bank of rows. A pivot is the one given."""
+        """Return `sums` plus the epilogue's terms for a bank of rows. A pivot is `params[0]`."""
         read = [column(TARGET), *(column(FIRST_FEATURE + number) for number in epilogue.columns)]
         weights = column(WEIGHT) if is_weighted else None
         for row, (output, *values) in enumerate(zip(outputs, *read, strict=True)):
@@ -160,5 +163,5 @@ class Emitter(ABC):
         return sums
 
     def as_number(self, total: Value) -> Value:
-        """A span holds under 2**24 bits, so float32 counts them exactly."""
+        """A sum as a float. A span holds under 2**24 bits, so float32 counts them exactly."""
         return self.apply("to_float", total) if self.has_words else total

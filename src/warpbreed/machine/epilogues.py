@@ -1,15 +1,15 @@
-"""What an interpreter does with a program's output. Written once, for every back end."""
+"""Epilogues: what an interpreter does with a program's output, written once for all back ends."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 
 class Epilogue(NamedTuple):
-    """`terms(output, target, *columns, *given)` gives the values to sum over the rows.
+    """What an interpreter sums over the rows, such as the squared error.
 
-    Each is multiplied by its row's weight. With no terms, the outputs themselves are stored.
-    Several outputs come as a tuple. For words the weight is a mask, and the one sum counts the
-    bits of all terms.
+    `terms(output, target, *columns, *parameters)` gives the values to sum. Each is multiplied by
+    its row's weight. With no terms, the outputs themselves are stored. Several outputs come as a
+    tuple. For words the weight is a mask, and the one sum counts the bits of all terms.
     """
 
     sums: int
@@ -19,7 +19,7 @@ class Epilogue(NamedTuple):
     pivoted: bool = False
     logarithmic: bool = False  # take log|output| first
     columns: range = range(0)  # of the features
-    parameters: int = 0  # numbers for each program, in place of its pivot
+    parameters: int = 0  # how many numbers each program has in place of a pivot
     calls_functions: bool = False  # then `terms` gets the primitives first
     tangents: int = 0  # with any, the output is a Dual. Only in float32
 
@@ -47,7 +47,7 @@ def total_loss(
 def normal_equations(tangents: int) -> Epilogue:
     """The products of each pair among: 1, the centred output, its tangents and the residual.
 
-    They are the lower triangle of a matrix, row by row. Each program is given the mean of its
+    They are the lower triangle of a matrix, row by row. A program's parameters are the mean of its
     output, and the slope and intercept that turn the centred output into a prediction.
     """
 

@@ -13,11 +13,12 @@ from warpbreed.machine.tapes import LaunchArguments, Tapes
 
 
 class Evaluator:
-    """After `run`, `results[program]` holds the ending's sums, or else the predictions.
+    """Runs batches of tapes on one table of cases, on one device.
 
-    Predictions go on to the end of the last tile, and then come those of the next output. What an
-    ending is given goes in `pivots`. With `per_program_table`, each program starts with a copy of the cases
-    in `table`, whose axes are programs, tiles, columns and rows.
+    After `run`, `results[program]` holds the epilogue's sums, or else the predictions. Predictions
+    go on to the end of the last tile, and then come those of the next output. An epilogue's
+    parameters go in `pivots`. With `per_program_table`, each program starts with a copy of the
+    cases in `table`, whose axes are programs, tiles, columns and rows.
     """
 
     def __init__(

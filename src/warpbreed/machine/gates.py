@@ -9,7 +9,7 @@ WORD_BITS = 32
 
 
 class Gate(Operator):
-    """Its name alone would not tell, since `if` is an operator on numbers too."""
+    """A Boolean operator. It has its own class because `if` names an operator on numbers too."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _named, (self.name,)

@@ -42,13 +42,15 @@ _LOCATIONS = FIRST_NAMED_SLOT + NAMED_SLOTS
 
 
 class Instruction(NamedTuple):
+    """An operator, the locations of its operands, and where the accumulator is saved first."""
+
     operator: Operator | None  # None loads its one source
     sources: tuple[int, ...]
     save: int = ACCUMULATOR  # where the old accumulator goes
 
 
 class Backend(Protocol):
-    """A back end while it runs or generates one instruction. A place holds a bank of values."""
+    """The storage of a back end, as one instruction sees it. A location holds a bank of values."""
 
     def read(self, location: int) -> Sequence[Any]: ...
 
@@ -74,7 +76,7 @@ def slot_location(slot: int) -> int:
 
 
 def next_slot_location(slot: int) -> int:
-    """The place of `slot + 1`, in an instruction whose index is `slot`."""
+    """The location of `slot + 1`, in an instruction whose index is `slot`."""
     return FIRST_NAMED_SLOT + slot + 1 if slot + 1 < NAMED_SLOTS else SLOT_AFTER_INDEXED
 
 
@@ -146,7 +148,7 @@ def _instructions_of(operator: Operator | None) -> Iterator[Instruction]:
 
 
 class RegisterInstructions(InstructionSet):
-    """For programs of up to `max_operations` operations, whose values may be used many times.
+    """The instructions for programs of up to `max_operations` operations that reuse values.
 
     After the registers come two spare slots, for the first arguments of an operator of three.
     """

@@ -1,6 +1,6 @@
-"""How each kind of device cuts up the work of running many programs on many rows.
+"""How each kind of device divides the work of running many programs on many rows.
 
-A schedule depends on the table, the batch and the hardware, never on the clock or the number of
+A plan depends on the table, the batch and the hardware, never on the clock or the number of
 threads. So sums are added in the same order in every run.
 """
 
@@ -18,6 +18,8 @@ from warpbreed.machine.tapes import LaunchArguments
 
 
 class LaunchPlan(Protocol):
+    """The tiling of a table for one interpreter, with that interpreter's source and launch."""
+
     tile_rows: int
     span: int  # tiles that fit in a cache together
     stripes: int  # separate sums that each program has, so that its spans can run side by side
@@ -41,13 +43,15 @@ def plan_launch(
 def _bank_size(rows: int, lanes: int, spec: InterpreterSpec, banks: tuple[int, ...]) -> int:
     """The smallest bank that needs no more tiles than the largest does."""
     if spec.epilogue.tangents:
-        return 1  # they fill the registers
+        return 1  # the tangents fill the registers
     if spec.dtype == np.float64:
-        return 2  # it sees few programs, so compiling quickly matters more
+        return 2  # float64 sees few programs, so compiling quickly matters more
     return min(banks, key=lambda bank: (-(-rows // (lanes * bank)), bank))
 
 
 class CpuLaunchPlan:
+    """The plan for a CPU: each thread runs its programs on all rows, span by span."""
+
     stripes = 1
     work_limit = 2e9
     _SPAN_BYTES = 384 << 10
@@ -77,6 +81,8 @@ class CpuLaunchPlan:
 
 
 class GpuLaunchPlan:
+    """The plan for a GPU: a warp runs one program at a time, and stripes divide the rows."""
+
     _SPAN_BYTES = 48 << 10
     _PROGRAMS_PER_WARP = 16
     _BLOCKS_PER_MULTIPROCESSOR = 64  # so that the last wave of blocks is a small part of a launch

@@ -24,6 +24,8 @@ _FLUSH_DENORMALS = 0x8040  # two bits of x86's MXCSR register
 
 
 class _LlvmEmitter(MathEmitter):
+    """Writes LLVM IR on vectors of `lanes` numbers."""
+
     def __init__(self, dtype: np.dtype[Any], lanes: int) -> None:
         super().__init__(dtype)
         self.lanes = lanes
@@ -84,9 +86,11 @@ class _LlvmEmitter(MathEmitter):
 
 
 class _LlvmGenerator:
+    """Writes the parts of the interpreter that `generate` puts together."""
+
     def __init__(self, spec: InterpreterSpec, lanes: int, bank: int) -> None:
         self.spec, self.bank = spec, bank
-        self.bank_values = bank * (1 + spec.epilogue.tangents)  # by the accumulator, or a slot
+        self.bank_values = bank * (1 + spec.epilogue.tangents)  # in the accumulator, or a slot
         self.emitter = _LlvmEmitter(spec.dtype, lanes)
         self.assign, self.vector = self.emitter.assign, self.emitter.vector
         self.align = f"align {min(64, lanes * spec.dtype.itemsize)}"
@@ -271,7 +275,7 @@ _DECLARE_X86 = "declare void @llvm.x86.sse.stmxcsr(ptr)\ndeclare void @llvm.x86.
 def generate(
     spec: InterpreterSpec, lanes: int, bank: int, x86: bool, tapes: Sequence[NDArray[np.int64]] = ()
 ) -> str:
-    """Return a function of a range of programs, not empty, and a Launch.
+    """Return IR whose `entry` takes a non-empty range of programs, and LaunchArguments.
 
     With `tapes`, it has their straight-line code in place of the interpreter.
     """

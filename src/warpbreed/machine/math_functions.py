@@ -21,6 +21,8 @@ _TAYLOR_TERMS = 30
 
 
 class MathEmitter(Emitter):
+    """An emitter that builds exp, log, sin and the other primitives from basic operations."""
+
     def constant(self, number: float) -> Value:
         return self.value(number)
 
@@ -100,12 +102,12 @@ class MathEmitter(Emitter):
 
     @property
     def _nan(self) -> Value:
-        """With every bit set, choosing it is an `or` with the comparison's mask."""
+        """A NaN with every bit set, so that selecting it is an `or` with the comparison's mask."""
         return self.literal((1 << self.width) - 1)
 
     @property
     def _rounder(self) -> float:
-        """Adding this rounds a number to a whole one, and leaves that in the lowest bits."""
+        """The number whose addition rounds to an integer, and leaves that in the lowest bits."""
         return 1.5 * 2.0 ** int(np.finfo(self.dtype).nmant)
 
     def _sine(self, x: Value, half_turns: Value, rounded: Value) -> Value:

@@ -14,7 +14,7 @@ from warpbreed.machine.primitives import MAX_ANGLE
 
 
 class Precedence(IntEnum):
-    """How tightly printed text holds together, as in Python."""
+    """How tightly the operator at the top of printed text binds, as in Python."""
 
     SUM = 1
     PRODUCT = 2
@@ -24,13 +24,13 @@ class Precedence(IntEnum):
 
 @dataclass(frozen=True)
 class Operator:
+    """An operator of programs: its definition in primitives, its printed form and its cost."""
+
     name: str
     define: Callable[..., Any]  # (Primitives, *arguments) -> value
     text: str  # the printed form, with a {} for each argument
     precedence: Precedence = Precedence.ATOM
-    operand_precedence: tuple[
-        Precedence, ...
-    ] = ()  # for each argument, the loosest text that needs no brackets
+    operand_precedence: tuple[Precedence, ...] = ()  # the lowest that needs no brackets
     size: int = 1  # the operators and numbers in `text`
     cost: int = 2  # how much it complicates a formula, against 1 for a column
     commutative: bool = False
@@ -42,7 +42,7 @@ class Operator:
         return self.text.count("{")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A lambda cannot be pickled, so a built-in one goes by name. Users may set its cost."""
+        """Pickle a built-in operator by name and cost, since its lambda cannot be pickled."""
         if OPERATORS.get(self.name) and OPERATORS[self.name].define is self.define:
             return _built_in, (self.name, self.cost)
         return Operator, tuple(vars(self).values())

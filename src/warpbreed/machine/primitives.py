@@ -12,6 +12,8 @@ MAX_ANGLE = 65536.0
 
 
 class Primitives(Protocol):
+    """The functions that an operator's definition may call, on the values of any back end."""
+
     def constant(self, number: float) -> Any: ...
 
     def abs(self, x: Any) -> Any: ...

@@ -39,6 +39,8 @@ _RELATIONS = {"<": "lt", "<=": "le", "==": "eq", "nan": "nan"}
 
 
 class _PtxEmitter(MathEmitter):
+    """Writes PTX with correctly rounded operations."""
+
     operations = _EXACT
 
     def literal(self, bits: int) -> Value:
@@ -68,7 +70,7 @@ class _PtxEmitter(MathEmitter):
 
 
 class _FastEmitter(_PtxEmitter):
-    """float32, on the GPU's special function units."""
+    """Writes PTX in float32, with the approximations of the GPU's special function units."""
 
     operations = _EXACT | _FAST
 
@@ -92,9 +94,11 @@ class _FastEmitter(_PtxEmitter):
 
 
 class _PtxGenerator:
+    """Writes the parts of the interpreter that `generate` puts together."""
+
     def __init__(self, spec: InterpreterSpec, bank: int) -> None:
         self.spec, self.bank = spec, bank
-        self.bank_values = bank * (1 + spec.epilogue.tangents)  # by the accumulator, or a slot
+        self.bank_values = bank * (1 + spec.epilogue.tangents)  # in the accumulator, or a slot
         self.size = spec.dtype.itemsize
         self.emitter = (_FastEmitter if self.size == 4 else _PtxEmitter)(spec.dtype)
         self.bits = f"b{self.emitter.width}"
@@ -132,7 +136,7 @@ class _PtxGenerator:
 
     def read(self, location: int) -> Sequence[Value]:
         if location == codes.ACCUMULATOR or location >= codes.FIRST_NAMED_SLOT:
-            return self.registers(f"place{location}_", self.bank_values)
+            return self.registers(f"bank{location}_", self.bank_values)
         if location == codes.CONSTANT:
             constant = self.emitter.fresh()
             self.line(f"{'mov.b32' if self.size == 4 else 'cvt.f64.f32'} {constant}, operand;")
@@ -285,7 +289,7 @@ class _PtxGenerator:
 
 
 def generate(spec: InterpreterSpec, bank: int, tapes: Sequence[NDArray[np.int64]] = ()) -> str:
-    """Return a kernel that takes `programs` and a Launch. Its blocks have WARPS warps.
+    """Return a kernel that takes `programs` and LaunchArguments. Its blocks have WARPS warps.
 
     Blocks stride over the programs along x. Along y they stride over the spans, and each of these
     stripes has its own `result_width` programs' sums. With `tapes`, it has their straight-line code
@@ -312,7 +316,7 @@ def generate(spec: InterpreterSpec, bank: int, tapes: Sequence[NDArray[np.int64]
 {f".maxnreg {_MAX_REGISTERS}" if bank >= _LIMITED_FROM_BANK else ""}
 {{
 .local .align 16 .b8 frame[{spec.instructions.slots * writer.bank_values * writer.size}];
-.reg .{writer.bits} {", ".join(f"place{location}_<{writer.bank_values}>" for location in locations)};
+.reg .{writer.bits} {", ".join(f"bank{at}_<{writer.bank_values}>" for at in locations)};
 .reg .{writer.bits} %t<{writer.emitter.temporaries + 1}>, sum<{spec.epilogue.sums + 1}>;
 .reg .{writer.bits} given<{spec.epilogue.parameters + 1}>;
 .reg .b32 {", ".join(narrow)}, opcode, index, operand, next_word, next_operand, next_start;

@@ -10,6 +10,8 @@ from warpbreed.machine.straight_line import unrolled
 
 
 class NumpyPrimitives:
+    """The primitives on NumPy arrays."""
+
     constant = np.float64
     abs = staticmethod(np.abs)
     sqrt = staticmethod(np.sqrt)

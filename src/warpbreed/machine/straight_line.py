@@ -1,5 +1,4 @@
-"""Walks a tape whose words are known. On numbers that runs it, and on an emitter's values it
-writes straight-line code."""
+"""Executes a known tape: on numbers to evaluate it, or on an emitter to unroll it into code."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -13,6 +12,8 @@ Bank = Sequence[Any]
 
 
 class _Walker:
+    """A back end that keeps the accumulator and the slots in Python variables."""
+
     def __init__(self, column: Callable[[int], Bank], constant: Callable[[int], Bank]) -> None:
         self._column, self._constant = column, constant
         self.accumulator: Bank = ()
