@@ -1,4 +1,4 @@
-"""The error for a user's mistake, and the checks on arguments that raise it."""
+"""The error for a user's mistake, the checks on arguments that raise it, and warnings."""
 
 import math
 import sys
@@ -8,19 +8,43 @@ from collections.abc import Collection
 from itertools import takewhile
 from numbers import Integral, Real
 from pathlib import Path
+from typing import Self
 
 _PACKAGE = str(Path(__file__).parent)
 
 
 class InputError(ValueError):
-    """A mistake that the user can mend. The message names the cause and the cure."""
+    """A mistake that the user can correct. The message names the cause and the remedy.
+
+    Attributes
+    ----------
+    parameter : str or None
+        The parameter at fault, if the message starts with its name.
+    problem : str
+        The rest of such a message.
+    """
+
+    parameter: str | None = None
+    problem: str = ""
+
+    @classmethod
+    def about(cls, subject: str, problem: str) -> Self:
+        """Make the error "subject problem". The subject is a parameter's name, or any phrase."""
+        error = cls(f"{subject} {problem}")
+        if subject.isidentifier():
+            error.parameter, error.problem = subject, problem
+        return error
 
 
-def warn(message: str) -> None:
+class InterruptWarning(UserWarning):
+    """Ctrl-C cut the work short, and the result is the best so far."""
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the user's own line."""
     frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
     ours = takewhile(lambda frame: frame.f_code.co_filename.startswith(_PACKAGE), frames)
-    warnings.warn(message, stacklevel=1 + len(list(ours)))
+    warnings.warn(message, category, stacklevel=1 + len(list(ours)))
 
 
 def check_int(name: str, value: object, low: int, high: float = math.inf) -> int:
@@ -31,26 +55,27 @@ def check_int(name: str, value: object, low: int, high: float = math.inf) -> int
         if low <= number <= high:
             return number
     allowed = f"of at least {low:,}" if high == math.inf else f"from {low:,} to {high:,}"
-    raise InputError(f"{name} must be a whole number {allowed}, but it is {value!r}.")
+    raise InputError.about(name, f"must be a whole number {allowed}, but it is {value!r}.")
 
 
 def check_fraction(name: str, value: object, high: float = 1.0) -> float:
     """Return a probability, or another number from 0 to `high`."""
     if isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) <= high:
         return float(value)
-    raise InputError(f"{name} must be a number from 0 to {high:g}, but it is {value!r}.")
+    raise InputError.about(name, f"must be a number from 0 to {high:g}, but it is {value!r}.")
 
 
 def check_bool(name: str, value: object) -> bool:
     if type(value).__name__ in ("bool", "bool_"):  # NumPy's too, which `--help` must not import
         return bool(value)
-    raise InputError(f"{name} must be True or False, but it is {value!r}.")
+    raise InputError.about(name, f"must be True or False, but it is {value!r}.")
 
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> str:
     if isinstance(value, str) and value in choices:
         return value
-    raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, but it is {value!r}.")
+    allowed = ", ".join(map(repr, choices))
+    raise InputError.about(name, f"must be one of {allowed}, but it is {value!r}.")
 
 
 def check_float(name: str, value: object, above: float = -math.inf) -> float:
@@ -58,4 +83,4 @@ def check_float(name: str, value: object, above: float = -math.inf) -> float:
     if isinstance(value, Real) and not isinstance(value, bool) and float(value) > above:
         return float(value)
     allowed = "" if above == -math.inf else f" above {above:g}"
-    raise InputError(f"{name} must be a number{allowed}, but it is {value!r}.")
+    raise InputError.about(name, f"must be a number{allowed}, but it is {value!r}.")

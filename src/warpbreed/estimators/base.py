@@ -32,9 +32,9 @@ class SymbolicEstimator(DisplayMixin, BaseEstimator):
             given["random_state"] = given["random_state"].randint(2**31 - 1)
         if isinstance(given.get("class_weight"), dict):
             given["class_weight"] = list(given["class_weight"].items())
-        self._store_result(
-            find_formulas(problem, FitOptions(**given), getattr(self, "_result", None))
-        )
+        options = FitOptions(**given)
+        options.check_classes()
+        self._store_result(find_formulas(problem, options, getattr(self, "_result", None)))
         if self.stopped_by_ == INTERRUPTED:
             warn("The search was interrupted; the best so far is kept.")
         return self

@@ -40,8 +40,8 @@ def regression_problem(
     require_finite(values, targets)  # scikit-learn lets None and "nan" through
     if inputs.is_named and (bars := error_bars(inputs.columns, targets)):
         warn(
-            f"X has {quoted_list(list(bars))}, named like error bars, and formulas may use any column "
-            "of X. If they are error bars, drop them, and give the target's as sigma=."
+            f"X has {quoted_list(list(bars))}, named like error bars, and formulas may use any "
+            "column of X. If they are error bars, drop them, and give the target's as sigma=."
         )
     row_weights = _of_each_row("sample_weight", weights, values.shape[:1])
     return TrainingData(

@@ -119,7 +119,9 @@ def find_formulas(
     if (columns := problem.features.shape[1]) > MAX_COLUMNS:
         raise InputError(f"The table has {columns:,} columns. Keep at most {MAX_COLUMNS:,}.")
     operators, loss = parse_operators(settings.operators), loss_text(settings.loss)
-    limits, population = settings.limits().checked(), settings.population
+    counts = settings.max_generations, settings.max_evaluations
+    limits = Limits(settings.max_time, *counts, settings.stop_at).checked()
+    population = settings.population
     if population is not None:
         population = check_int("population", population, 2)
     problem, held_back = preprocess(problem, settings)

@@ -1,89 +1,203 @@
-"""The user's choices for a formula search."""
+"""The options of a formula search, and their form in a model's file.
+
+To add one, declare it in `FitOptions` and read it where it acts. Both estimators, `warpbreed fit`,
+checkpoints, saved models and reports follow from that. `--help` imports this module, so NumPy is
+imported only within functions.
+"""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from warpbreed.engine.islands.settings import Islands
-from warpbreed.engine.stopping import Limits
 from warpbreed.errors import InputError
 from warpbreed.files import FilePath
+from warpbreed.options import Flag, NoEntry, RunOptions, declared, option, same_as
 from warpbreed.symbolic.public_options import (
+    DEFAULT_CLASS_SIZE,
     DEFAULT_MAX_SIZE,
     DEFAULT_OPERATORS,
     TREES,
     Shape,
     Units,
+    parse_lags,
+    split_list,
 )
 
-_OF_THE_MACHINE = ("device", "n_jobs", "checkpoint", "warm_start", "verbose")
-_GROUPS: dict[str, type] = {"shape": Shape, "units": Units, "islands": Islands}
-_ENDLESS = (math.inf, -math.inf)
+if TYPE_CHECKING:
+    from numpy.random import RandomState
+
+    from warpbreed.engine.islands.settings import Islands
+
+_IN_THE_DATA = NoEntry("it acts on the training data, whose digests are in the signature")
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class FitOptions:
-    """The user's choices, not yet checked. SymbolicRegressor describes them."""
+    """The user's choices for a formula search, not yet checked. Estimators take them in this order.
 
-    operators: Sequence[Any] = DEFAULT_OPERATORS
-    max_size: int = DEFAULT_MAX_SIZE
-    loss: Any = "auto"
-    shape: Shape | None = None
-    units: Units | None = None
-    lags: Any = None
-    validation: float | None = None
-    class_weight: Any = None  # "balanced", or pairs. The problem's weights include it already
-    representation: str = TREES
-    population: int | None = None
-    max_time: float | None = None
-    max_generations: int | None = None
-    max_evaluations: int | None = None
-    stop_at: float | None = None
-    random_state: int | None = None
-    device: str | Sequence[str] = "auto"
-    n_jobs: int | None = None
-    islands: Islands | None = None
-    checkpoint: FilePath | None = None
-    warm_start: bool = False
-    verbose: bool = False
+    For the signature, `operators` and `loss` must have been turned into text.
+    """
 
-    def limits(self) -> Limits:
-        return Limits(self.max_time, self.max_generations, self.max_evaluations, self.stop_at)
+    operators: Sequence[Any] = option(
+        DEFAULT_OPERATORS,
+        "What formulas are made of. Choose from `+ - * / neg square sqrt abs exp log sin cos tanh "
+        "asin pow min max greater if`. Scaling the result always may add `*`, `+` and `-`. Your "
+        'own is a function of 1 to 3 numbers, a dict such as `{"cube": lambda x: x**3}`, or text '
+        'such as "cube(x) = x**3".',
+        signature=lambda definitions: {"the list of operators": " ".join(definitions)},
+        flag=Flag(
+            "--operators",
+            "LIST",
+            "Separated by commas; `warpbreed info` lists all.",
+            type=str,
+            default=",".join(DEFAULT_OPERATORS),
+            parse=split_list,
+        ),
+    )
+    _: KW_ONLY
+    max_size: int = option(
+        DEFAULT_MAX_SIZE,
+        "The most operators, columns and numbers in each formula as printed, up to 10,000.",
+        signature=lambda size: {"max_size": _to_json(size)},  # at the default too
+        flag=Flag(
+            "--max-size",
+            "N",
+            "The most operators, columns and numbers in a formula. By default "
+            f"{DEFAULT_MAX_SIZE}, or {DEFAULT_CLASS_SIZE} for a class.",
+            default=None,
+        ),
+    )
+    loss: str | Callable[[Any, Any], Any] = option(
+        "auto",
+        '"squared", "relative", "absolute", "huber(delta)", "quantile(share)", or your own of '
+        '`prediction` and `target`. "auto" is squared, or relative if y spans many orders of '
+        "magnitude.",
+        signature="the loss",
+        flag=Flag(
+            "--loss",
+            "NAME",
+            "squared, relative, absolute, huber(DELTA), quantile(SHARE), log, or an expression of "
+            "prediction and target.",
+            type=str,
+        ),
+    )
+    class_weight: dict[Any, float] | str | None = option(
+        None,
+        'What a row of each class weighs. "balanced" gives every class the same total.',
+        signature=_IN_THE_DATA,
+    )
+    shape: Shape | None = option(
+        None,
+        "Costs of operators, limits on nesting and arguments, guesses, or a template.",
+        signature=lambda shape: {"the shape": _to_json(shape)} if shape else {},
+    )
+    units: Units | None = option(
+        None,
+        "Keep formulas dimensionally right.",
+        signature=lambda units: {"the units": _to_json(units)} if units else {},
+    )
+    lags: int | Sequence[int] | None = option(
+        None,
+        "X is a time series, and formulas see its values 1 to `lags` rows earlier, or at these "
+        "lags.",
+        signature=_IN_THE_DATA,
+        flag=Flag(
+            "--lags",
+            "N",
+            "Predict a time series from its last N rows, or from a list of lags.",
+            type=str | None,
+            parse=parse_lags,
+        ),
+    )
+    validation: float | None = option(
+        None,
+        "The fraction of rows at the end that is held back to check the pick. With `lags` 0.2, "
+        "else 0.",
+        signature=_IN_THE_DATA,
+        flag=Flag(
+            "--validation", "SHARE", "Hold back the last rows to check the pick. With --lags: 0.2."
+        ),
+    )
+    representation: str = option(
+        TREES,
+        'The kind of program that is bred: "trees", "linear" or "cartesian". The result is a '
+        "formula all the same.",
+        signature="the representation",
+        flag=Flag("--representation", "NAME", "The programs to breed: trees, linear or cartesian."),
+    )
+    population: int | None = option(
+        None,
+        "Formulas tried in each generation, for each target and island. By default it suits the "
+        "device.",
+        signature="the population",
+        flag=Flag(
+            "--population", "N", "Candidates in a generation. By default it suits the device."
+        ),
+    )
+    max_time: float | None = same_as(RunOptions, "max_time")
+    max_generations: int | None = same_as(RunOptions, "max_generations")
+    max_evaluations: int | None = same_as(RunOptions, "max_evaluations")
+    stop_at: float | None = same_as(RunOptions, "stop_at")
+    random_state: "int | RandomState | None" = same_as(RunOptions, "seed")
+    device: str | Sequence[str] = same_as(RunOptions, "device")
+    n_jobs: int | None = same_as(RunOptions, "n_jobs")
+    islands: "Islands | None" = same_as(RunOptions, "islands")
+    checkpoint: FilePath | None = same_as(RunOptions, "checkpoint")
+    warm_start: bool = option(
+        False,
+        "Let each `fit` go on from the last one, for as long again as the limits say.",
+        signature=NoEntry("it cannot be combined with a checkpoint"),
+        saved=False,
+    )
+    verbose: bool = same_as(RunOptions, "verbose")
 
-    def __post_init__(self) -> None:
-        for name, kind in _GROUPS.items():
-            if not isinstance(value := getattr(self, name), kind | None):
-                raise InputError(f"{name} must be a wb.{kind.__name__}, not {value!r:.60}.")
+    def run_options(self) -> RunOptions:
+        values: dict[str, Any] = vars(self) | {"seed": self.random_state}
+        return RunOptions(**{name: values[name] for name in declared(RunOptions)})
+
+    def check_classes(self) -> None:
+        for name, cls in _option_classes().items():
+            if not isinstance(value := getattr(self, name), cls | None):
+                raise InputError.about(name, f"must be a wb.{cls.__name__}, not {value!r:.60}.")
 
     def as_json(self, operators: Sequence[str], loss: str) -> dict[str, Any]:
-        """Those that shape the result, as JSON can hold them. Functions are given as text."""
-        given = vars(self) | {"operators": operators, "loss": loss}
-        plain = {name: _plain(given[name]) for name in given if name not in _OF_THE_MACHINE}
-        return {name: value for name, value in plain.items() if value not in _ENDLESS}
+        """The options that a model's file records. The arguments give functions as text."""
+        values = vars(self) | {"operators": operators, "loss": loss}
+        names = (name for name, each in declared(self).items() if each.saved)
+        saved = {name: _to_json(values[name]) for name in names}
+        return {name: value for name, value in saved.items() if value not in (math.inf, -math.inf)}
 
 
 def options_from_json(saved: Mapping[str, Any]) -> dict[str, Any]:
-    """The reverse of `as_json`. Raise TypeError if it is not that."""
-    settings = dict(saved)
-    for name, kind in _GROUPS.items():
+    """The inverse of `FitOptions.as_json`. Raise TypeError for anything else."""
+    values = dict(saved)
+    for name, cls in _option_classes().items():
         if saved.get(name) is not None:
-            settings[name] = kind(**saved[name])
+            values[name] = cls(**saved[name])
     if isinstance(saved.get("class_weight"), list):
-        settings["class_weight"] = dict(saved["class_weight"])
-    return settings
+        values["class_weight"] = dict(saved["class_weight"])
+    return values
 
 
-def _plain(value: Any) -> Any:
+def _option_classes() -> dict[str, type]:
+    from warpbreed.engine.islands.settings import Islands
+
+    return {"shape": Shape, "units": Units, "islands": Islands}
+
+
+def _to_json(value: Any) -> Any:
+    import numpy as np
+
+    from warpbreed.engine.islands.settings import Islands
+
     if isinstance(value, Shape | Units):
         value = value._given()
     if isinstance(value, Islands):
         value = {name: each for name, each in value._given().items() if not callable(each)}
     if isinstance(value, Mapping):
-        return {str(key): _plain(each) for key, each in value.items()}
+        return {str(key): _to_json(each) for key, each in value.items()}
     if isinstance(value, list | tuple | range | np.ndarray):
-        return list(map(_plain, value))
+        return list(map(_to_json, value))
     value = value.item() if isinstance(value, np.generic) else value
     return value if isinstance(value, int | float | None) else str(value)

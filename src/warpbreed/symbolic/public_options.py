@@ -1,20 +1,78 @@
-"""The public objects that steer a search. They only hold options: `fit` checks them.
+"""`wb.Shape` and `wb.Units`, the syntax of their flags, and the defaults of a formula search.
 
-Defaults of a formula search, apart so that `--help` can show them without importing NumPy.
+The two classes only hold options: `fit` checks them. `--help` imports this module, so it must not
+import NumPy.
 """
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
+from warpbreed.errors import InputError
+from warpbreed.options import Flag, NoEntry, option, parameter_docs
 
-class _Options:
+DEFAULT_OPERATORS = ("+", "-", "*", "/", "square", "sqrt", "exp", "log", "sin", "cos")
+DEFAULT_MAX_SIZE, DEFAULT_CLASS_SIZE = 40, 30
+TREES, LINEAR, CARTESIAN = REPRESENTATIONS = "trees", "linear", "cartesian"
+
+_IN_THE_SHAPE = NoEntry("the whole Shape is one entry")
+
+
+def split_list(text: str) -> list[str]:
+    return text.replace(",", " ").split()
+
+
+def parse_int(text: str) -> Any:
+    """Other text is returned as it is, for `fit` to refuse."""
+    return int(text) if re.fullmatch(r"\s*-?[0-9]{1,9}\s*", text) else text
+
+
+def parse_lags(text: str) -> Any:
+    return list(map(parse_int, split_list(text))) if "," in text else parse_int(text)
+
+
+def parse_pairs(flag: str, entries: list[str], example: str) -> Iterator[tuple[str, str]]:
+    """Split each NAME=VALUE of a repeated flag."""
+    for entry in entries:
+        name, has_sign, value = entry.rpartition("=")
+        if not has_sign:
+            raise InputError(f"{flag} must look like {example}, but it is {entry!r}.")
+        yield name.strip(), value.strip()
+
+
+def _parse_costs(entries: list[str]) -> dict[str, Any]:
+    return {name: parse_int(cost) for name, cost in parse_pairs("--cost", entries, "sin=5")}
+
+
+def _parse_nesting(entries: list[str]) -> dict[str, dict[str, Any]]:
+    nesting: dict[str, dict[str, Any]] = {}
+    for pair, depth in parse_pairs("--nesting", entries, "sin:cos=0"):
+        outer, _, inner = map(str.strip, pair.partition(":"))
+        nesting.setdefault(outer, {})[inner or outer] = parse_int(depth)
+    return nesting
+
+
+def _parse_argument_sizes(entries: list[str]) -> dict[str, Any]:
+    sizes = {
+        name: [None if word == "any" else parse_int(word) for word in split_list(text)]
+        for name, text in parse_pairs("--argument-size", entries, "pow=any,constant")
+    }
+    return {name: each[0] if len(each) == 1 else each for name, each in sizes.items()}
+
+
+def _repeated(name: str, metavar: str, help: str, parse: Callable[[Any], Any] = list) -> Flag:
+    return Flag(name, metavar, f"{help} May be repeated.", type=list[str] | None, parse=parse)
+
+
+class _OptionGroup:
     def _given(self) -> dict[str, Any]:
-        values = ((each, getattr(self, each.name)) for each in fields(self))  # type: ignore[arg-type]
+        """The fields that are not at their defaults."""
+        defaults = {each.name: each.default for each in fields(self)}  # type: ignore[arg-type]
         return {
-            each.name: value
-            for each, value in values
-            if not (value is None or (isinstance(value, str) and value == each.default))
+            name: value
+            for name, value in vars(self).items()
+            if not (isinstance(value, str | int | float | None) and value in (None, defaults[name]))
         }
 
     def __repr__(self) -> str:
@@ -23,35 +81,64 @@ class _Options:
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class Shape(_Options):
+class Shape(_OptionGroup):
     """What formulas may look like, and where the search starts.
 
     Parameters
     ----------
-    costs : dict
-        How much an operator complicates a formula, as in `{"sin": 5}`. A column and arithmetic cost
-        1, and other operators 2. The search and the pick weigh this against accuracy.
-    nesting : dict
-        How deep one operator may nest within another: `{"sin": {"sin": 0, "cos": 1}}`.
-    argument_sizes : dict
-        The largest size of each argument of an operator: a number, "constant", or None for any.
-        `{"pow": (None, "constant")}` allows only constant exponents.
-    guesses : list of str
-        Formulas to start from, such as `["2*x + sin(t)"]`. Their constants are fitted.
-    template : str
-        A formula with unknown functions of some columns, such as `"f(x) * exp(-g(t))"`. Only those
-        functions are searched for. One with no arguments, such as `k()`, is a constant.
+    {parameters}
     """
 
-    costs: Mapping[str, int] | None = None
-    nesting: Mapping[str, Mapping[str, int]] | None = None
-    argument_sizes: Mapping[str, Any] | None = None
-    guesses: Sequence[str] | None = None
-    template: str | None = None
+    costs: Mapping[str, int] | None = option(
+        None,
+        'How much an operator complicates a formula, as in `{"sin": 5}`. A column and arithmetic '
+        "cost 1, and other operators 2. The search and the pick weigh this against accuracy.",
+        signature=_IN_THE_SHAPE,
+        flag=_repeated("--cost", "OP=N", "What an operator costs: sin=5.", _parse_costs),
+    )
+    nesting: Mapping[str, Mapping[str, int]] | None = option(
+        None,
+        'How deep one operator may nest within another: `{"sin": {"sin": 0, "cos": 1}}`.',
+        signature=_IN_THE_SHAPE,
+        flag=_repeated(
+            "--nesting",
+            "OP:OP=N",
+            "How deep the second may nest in the first: sin:sin=0.",
+            _parse_nesting,
+        ),
+    )
+    argument_sizes: Mapping[str, Any] | None = option(
+        None,
+        'The largest size of each argument of an operator: a number, "constant", or None for any. '
+        '`{"pow": (None, "constant")}` allows only constant exponents.',
+        signature=_IN_THE_SHAPE,
+        flag=_repeated(
+            "--argument-size",
+            "OP=LIST",
+            "The largest arguments: sin=3, or pow=any,constant.",
+            _parse_argument_sizes,
+        ),
+    )
+    guesses: Sequence[str] | None = option(
+        None,
+        'Formulas to start from, such as `["2*x + sin(t)"]`. Their constants are fitted.',
+        signature=_IN_THE_SHAPE,
+        flag=_repeated("--guess", "FORMULA", "A formula to start from."),
+    )
+    template: str | None = option(
+        None,
+        'A formula with unknown functions of some columns, such as `"f(x) * exp(-g(t))"`. Only '
+        "those functions are searched for. One with no arguments, such as `k()`, is a constant.",
+        signature=_IN_THE_SHAPE,
+        flag=Flag("--template", "FORMULA", "With unknown functions: 'f(x) * exp(-g(t))'."),
+    )
+
+
+Shape.__doc__ = (Shape.__doc__ or "").replace("{parameters}", parameter_docs(Shape))
 
 
 @dataclass(frozen=True, repr=False)
-class Units(_Options):
+class Units(_OptionGroup):
     """The physical units of a table, so that formulas are dimensionally right.
 
     Parameters
@@ -67,8 +154,3 @@ class Units(_Options):
     columns: Mapping[str, Any] | Sequence[Any]
     target: Any = None
     constants: str = "dimensionless"
-
-
-DEFAULT_OPERATORS = ("+", "-", "*", "/", "square", "sqrt", "exp", "log", "sin", "cos")
-DEFAULT_MAX_SIZE, DEFAULT_CLASS_SIZE = 40, 30
-TREES, LINEAR, CARTESIAN = REPRESENTATIONS = "trees", "linear", "cartesian"

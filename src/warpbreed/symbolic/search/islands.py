@@ -10,6 +10,7 @@ from warpbreed.devices.base import Device
 from warpbreed.engine.islands.protocol import Migrants, StateParts
 from warpbreed.engine.islands.settings import MigrationPolicy
 from warpbreed.engine.loop import GenerationOutcome
+from warpbreed.engine.stopping import Limits
 from warpbreed.errors import InputError, check_int
 from warpbreed.storage.state import State
 from warpbreed.symbolic.model import TargetModel, TrainingData
@@ -47,7 +48,7 @@ class FormulaSearchSpec:
                 "A formula search has one algorithm. Leave the islands' algorithms out."
             )
         self.policy, self.device, self.n_jobs = policy, settings.device, settings.n_jobs
-        self.stop_at = settings.limits().checked().stop_at
+        self.stop_at = Limits(stop_at=settings.stop_at).checked().stop_at
         self._problem, self._settings = problem, dataclasses.replace(settings, islands=None)
         self._quests, self._narrowed = quests, [quest.screened for quest in quests]
         self.evaluations, self._starts = evaluations, starts

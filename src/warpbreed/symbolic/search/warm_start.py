@@ -1,67 +1,64 @@
-"""How a formula search goes on from a checkpoint, or from an earlier model."""
+"""How a formula search resumes from a checkpoint, or starts from a previous fit."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from warpbreed.engine.checkpoint import Checkpoint, data_digest, signature_value
+from warpbreed.engine.checkpoint import Checkpoint, RunSignature, data_digest, signature_value
 from warpbreed.errors import InputError
 from warpbreed.expressions.formula import Formula, arity, columns_of, renumber_columns
 from warpbreed.expressions.rewriting import IMPLICIT_OPERATORS
+from warpbreed.options import signature_entries
 from warpbreed.symbolic.model import FitResult, TargetModel, TrainingData
 from warpbreed.symbolic.options import FitOptions
-from warpbreed.symbolic.public_options import TREES
 
-_MOST_NAMES = 1000
+_MAX_NAMES = 1000  # of columns in a signature. More are replaced by their digest
 
 
 def checkpoint_for(
-    problem: TrainingData, options: FitOptions, given: Mapping[str, Any], earlier: FitResult | None
+    data: TrainingData, options: FitOptions, saved: Mapping[str, Any], previous: FitResult | None
 ) -> Checkpoint | None:
-    """A warm start has one in memory, which holds the earlier search if that is the same one."""
+    """The search's checkpoint, not yet opened. `saved` comes from `options.as_json`.
+
+    A warm start has one in memory, which holds the previous search if that is the same run.
+    """
     if options.checkpoint is None and not options.warm_start:
         return None
     if options.checkpoint is not None and options.warm_start:
         raise InputError("checkpoint and warm_start both say where to go on from. Leave one out.")
-    names = problem.names
-    identity = {
+    as_text = replace(options, operators=saved["operators"], loss=saved["loss"])
+    signature = _data_signature(data) | signature_entries(as_text, signature_value)
+    if previous and previous.warm_state and previous.warm_state.signature == signature:
+        is_same_seed = options.random_state in (None, previous.models[0].seed)
+        return Checkpoint(None, signature, previous.warm_state.parts if is_same_seed else None)
+    return Checkpoint(options.checkpoint, signature)
+
+
+def _data_signature(data: TrainingData) -> RunSignature:
+    names = data.names
+    optional = {"the weights": data.weights, "the error bars": data.sigma}
+    return {
         "the kind of run": "a formula search",
-        "the target": ", ".join(problem.targets),
-        "the list of columns": names if len(names) <= _MOST_NAMES else data_digest(names),
-        "the number of rows": len(problem.values),
-        "the data in the columns": data_digest(problem.features),
-        "the data of the target": data_digest(problem.values.squeeze()),
-        "the list of operators": " ".join(given["operators"]),
-        "max_size": signature_value(options.max_size),
-        "the population": signature_value(options.population),
-        "the weights": None if problem.weights is None else data_digest(problem.weights),
-        "the error bars": None if problem.sigma is None else data_digest(problem.sigma),
-        "the loss": None if given["loss"] == "auto" else given["loss"],
-        "the representation": None if options.representation == TREES else options.representation,
-        "the shape": given["shape"],
-        "the units": given["units"],
-    }
-    identity |= options.islands._signature() if options.islands else {}
-    identity = {name: value for name, value in identity.items() if value is not None}
-    paused = earlier and earlier.warm_state
-    is_same = earlier and paused and paused.signature == identity
-    if is_same and earlier and paused and options.random_state in (None, earlier.models[0].seed):
-        return Checkpoint(None, identity, paused.parts)
-    return Checkpoint(options.checkpoint, identity)
+        "the target": ", ".join(data.targets),
+        "the list of columns": names if len(names) <= _MAX_NAMES else data_digest(names),
+        "the number of rows": len(data.values),
+        "the data in the columns": data_digest(data.features),
+        "the data of the target": data_digest(data.values.squeeze()),
+    } | {key: data_digest(array) for key, array in optional.items() if array is not None}
 
 
 def reusable_formulas(
-    earlier: TargetModel, names: Sequence[str], operators: Sequence[str]
+    previous: TargetModel, names: Sequence[str], operators: Sequence[str]
 ) -> list[Formula]:
-    """Those of its front that can be made of these columns and operators."""
-    places = {name: place for place, name in enumerate(names)}
-    numbers = {old: places[name] for old, name in enumerate(earlier.names) if name in places}
-    today = {name: name for name in operators}  # the user's own may have been redefined
+    """The formulas of a previous front that can be made of these columns and operators."""
+    indexes = {name: index for index, name in enumerate(names)}
+    columns = {old: indexes[name] for old, name in enumerate(previous.names) if name in indexes}
+    current = {name: name for name in operators}  # a custom operator may have been redefined
+    formulas = (entry.formula for entry in previous.front)
     return [
-        tuple(
-            today.get(n, n) if isinstance(n, str) else n for n in renumber_columns(formula, numbers)
-        )
-        for formula in (entry.formula for entry in earlier.front)
-        if numbers.keys() >= set(columns_of(formula))
-        and all(n in (*operators, *IMPLICIT_OPERATORS) for n in formula if isinstance(n, str))
-        and all(arity(n) == arity(today.get(n, n)) for n in formula if isinstance(n, str))
+        tuple(current.get(n, n) if isinstance(n, str) else n for n in renumber_columns(f, columns))
+        for f in formulas
+        if columns.keys() >= set(columns_of(f))
+        and all(n in (*operators, *IMPLICIT_OPERATORS) for n in f if isinstance(n, str))
+        and all(arity(n) == arity(current.get(n, n)) for n in f if isinstance(n, str))
     ]
