@@ -1,12 +1,12 @@
 """Reads the command line of `warpbreed run`: a program, and parameters from three sources."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from warpbreed.easea.parsing.ez_file import EzFile, read_ez_file
 from warpbreed.easea.parsing.parameters import SELECTORS, read_flags, read_prm
-from warpbreed.easea.parsing.sections import SourceText
+from warpbreed.easea.parsing.sections import SourceText, Warn
 from warpbreed.easea.settings import EaseaSettings, ParameterReader, resolve_settings
 from warpbreed.engine.checkpoint import RunSignature, data_digest, signature_value
 from warpbreed.engine.islands.settings import Islands
@@ -57,13 +57,13 @@ class CommandLine(NamedTuple):
         last = min(max(first + 1, read("lstgpu", 0)), first + _MAX_GPUS)  # as in EASEA, one past
         return ",".join(f"cuda:{index}" for index in range(first, last))
 
-    def islands(self, given: Islands | None, note: Callable[[str], None]) -> Islands | None:
+    def islands(self, given: Islands | None, warn: Warn) -> Islands | None:
         """Combine the islands' placement, from the command line, with EASEA's migration rules."""
         if given is None and not self.read("remoteIslandModel"):
             return None
         given = given or Islands()
         if self.read("remoteIslandModel") and given.client is None:
-            note(
+            warn(
                 f"{self.read.location('remoteIslandModel')}: the islands run on this machine, and "
                 "the IP file is not read. --islands N sets their number, and --scheduler ADDRESS "
                 "puts them on the workers of a Dask cluster."
@@ -75,22 +75,22 @@ class CommandLine(NamedTuple):
         )  # fmt: skip
 
 
-def read_command_line(words: Sequence[str], note: Callable[[str], None]) -> CommandLine:
+def read_command_line(words: Sequence[str], warn: Warn) -> CommandLine:
     flags, others = read_flags(words)
     if not others:
         raise InputError("No program is named. Write such as `warpbreed run weierstrass.ez`.")
     path, *others = others
-    program = read_ez_file(SourceText.read(Path(path)), note)
+    program = read_ez_file(SourceText.read(Path(path)), warn)
     prm_files = [Path(word) for word in others if word.lower().endswith(".prm")]
     others = [word for word in others if not word.lower().endswith(".prm")]
     if others and not program.mentions("argv"):
         raise InputError(f"{path} takes no argument such as `{others[0]:.60}`. Remove it.")
     default_prm = Path(path).with_suffix(".prm")
     if not prm_files and default_prm.is_file():
-        note(f"Reading {default_prm}, which overrides the program's parameters.")
+        warn(f"Reading {default_prm}, which overrides the program's parameters.")
         prm_files = [default_prm]
     given = program.parameters
     for each in prm_files:
         given = given | read_prm(SourceText.read(each))
     read = ParameterReader(given | flags, program.section("parameters").location())
-    return CommandLine(program, read, resolve_settings(program, read, note), others)
+    return CommandLine(program, read, resolve_settings(program, read, warn), others)

@@ -2,12 +2,12 @@
 
 import contextlib
 import subprocess
-from collections.abc import Callable
 
 from warpbreed.devices.base import Device
 from warpbreed.devices.selection import choose_device
 from warpbreed.easea.codegen.build import build_program
 from warpbreed.easea.codegen.gpu_source import GpuUnsupported
+from warpbreed.easea.parsing.sections import Warn
 from warpbreed.easea.process import ProgramProcess
 from warpbreed.easea.scoring import EaseaScorer, GpuScorer, HostScorer
 from warpbreed.easea.search import EaseaRunSpec, EaseaSearch
@@ -18,31 +18,25 @@ DISCARD_OUTPUT = subprocess.DEVNULL
 class ProgramLauncher:
     """A program built for one device. Starts each population in a process of its own."""
 
-    def __init__(
-        self, plan: EaseaRunSpec, device: Device, n_jobs: int | None, note: Callable[[str], None]
-    ) -> None:
+    def __init__(self, plan: EaseaRunSpec, device: Device, n_jobs: int | None, warn: Warn) -> None:
         self._plan, self._stack, is_gpu = plan, contextlib.ExitStack(), device.name != "cpu"
         self.cpu = self._stack.enter_context(choose_device("cpu", n_jobs)) if is_gpu else device
         self.device, self._build = self.cpu, build_program(plan.program, self.cpu.target)
-        self._scoring: EaseaScorer = HostScorer(self._build, note)
+        self._scoring: EaseaScorer = HostScorer(self._build, warn)
         if is_gpu:
             try:
                 self.device, self._scoring = device, GpuScorer(device, plan.program, self._build)
             except GpuUnsupported as error:
                 if not plan.may_use_cpu:
                     raise
-                note(f"Using the CPU, as the evaluator {error.reason}.")
+                warn(f"Using the CPU, as the evaluator {error.reason}.")
 
     def launch(self, seed: int, output: int, mutes_setup: bool = False) -> EaseaSearch:
         """Start a population. `mutes_setup` hides what the Before and CUDA sections print."""
-        plan = self._plan
-        process = ProgramProcess(
-            plan.program, self._build.executable, plan.argv, output, plan.folder
-        )
+        plan, build = self._plan, self._build
+        process = ProgramProcess(plan.program, build.executable, plan.argv, output, plan.folder)
         self._stack.callback(process.close)
-        return EaseaSearch(
-            self._plan, self._build, process, self.cpu, self._scoring, seed, mutes_setup
-        )
+        return EaseaSearch(plan, build, process, self.cpu, self._scoring, seed, mutes_setup)
 
     def close(self) -> None:
         self._stack.close()

@@ -92,9 +92,8 @@ class StatisticsFiles:
 
 def _csv_line(row: Row) -> str:
     generation, seconds, _, evaluated, *values = row
-    return (
-        f"{generation:.0f},{seconds:.6f},{evaluated:.0f},{','.join(f'{n:.9g}' for n in values)}\n"
-    )
+    fitness = ",".join(f"{value:.9g}" for value in values)
+    return f"{generation:.0f},{seconds:.6f},{evaluated:.0f},{fitness}\n"
 
 
 def _plot_png(statistics: StatisticsTable, title: str) -> bytes:

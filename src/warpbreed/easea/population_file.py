@@ -16,9 +16,7 @@ KIND = "population"
 
 
 def _identity(program: EzFile) -> dict[str, object]:
-    fields = [
-        f"{each.name}.{field.name}" for each in program.classes for field in each.instance_fields
-    ]
+    fields = [f"{c.name}.{field.name}" for c in program.classes for field in c.instance_fields]
     opcodes = [each.name for each in program.opcodes]
     return {"the kind of run": "a population", "fields": fields, "opcodes": opcodes}
 

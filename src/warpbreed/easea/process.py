@@ -68,8 +68,8 @@ class ProgramExited(Exception):
     """The program called exit(0), or was killed because it did not return after Ctrl-C."""
 
 
-class CommandReply(NamedTuple):
-    """What the child process returns for a command."""
+class Reply(NamedTuple):
+    """The child process's answer to a command: a number, and data in the shared memory."""
 
     value: int
     data: NDArray[np.uint8]  # valid until the next command
@@ -129,14 +129,11 @@ class ProgramProcess:
             self._mapped = np.frombuffer(mapped, np.uint8)
         return self._mapped[:size]
 
-    def call(
-        self, command: Command, first: int = 0, second: int = 0, *data: NDArray[Any]
-    ) -> CommandReply:
+    def call(self, command: Command, first: int = 0, second: int = 0, *data: NDArray[Any]) -> Reply:
         buffer, pos = self.shared_buffer(sum(each.nbytes for each in data)), 0
         for each in data:
-            buffer[pos : (pos := pos + each.nbytes)] = (
-                np.ascontiguousarray(each).reshape(-1).view(np.uint8)
-            )
+            raw = np.ascontiguousarray(each).reshape(-1).view(np.uint8)
+            buffer[pos : (pos := pos + len(raw))] = raw
         sys.stdout.flush()  # both write there
         try:
             self._socket.sendall(_REQUEST.pack(command, first, second, pos))
@@ -149,7 +146,7 @@ class ProgramProcess:
         if not reply:
             raise self._exit_error()
         value, size = _REPLY.unpack(reply)
-        return CommandReply(value, self.shared_buffer(size))
+        return Reply(value, self.shared_buffer(size))
 
     def hook(self, section: str, is_silent: bool = False) -> None:
         if section in self._sections:

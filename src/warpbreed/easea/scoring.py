@@ -1,6 +1,5 @@
 """Evaluates the individuals that lack a fitness, in the program's process or on GPUs."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from warpbreed.devices.nvrtc import CudaCompileError
 from warpbreed.easea.codegen.build import BuiltProgram
 from warpbreed.easea.codegen.gpu_source import BLOCK, choose_team_size, gpu_source, nvrtc_error
 from warpbreed.easea.parsing.ez_file import EzFile
-from warpbreed.easea.parsing.sections import section_title
+from warpbreed.easea.parsing.sections import Warn, section_title
 from warpbreed.easea.process import SECTIONS, Command, ProgramProcess
 from warpbreed.errors import InputError
 
@@ -30,18 +29,18 @@ _OBSTACLES = (
 class HostScorer:
     """Evaluates in the program's process, and warns once if threads are unsafe for that."""
 
-    def __init__(self, build: BuiltProgram, note: Callable[[str], None]) -> None:
-        self._globals, self._note, self._has_noted = build.globals, note, False
+    def __init__(self, build: BuiltProgram, warn: Warn) -> None:
+        self._globals, self._warn, self._has_warned = build.globals, warn, False
 
     def score(self, process: ProgramProcess, group: int, reevaluate: bool = False) -> int:
         """Return how many were evaluated."""
         count, control = process.call(Command.EVALUATE, group, reevaluate).value, process.control
-        if control.obstacle and control.threads > 1 and not self._has_noted:
-            reason, self._has_noted = _OBSTACLES[control.obstacle - 1], True
+        if control.obstacle and control.threads > 1 and not self._has_warned:
+            reason, self._has_warned = _OBSTACLES[control.obstacle - 1], True
             if control.written < len(self._globals):
                 reason = f"changes the global `{self._globals[control.written]}`"
             how = "may be unsafe on threads" if control.forces_threads else "runs on one thread"
-            self._note(f"{section_title('evaluator')} {how}, as it {reason}.")
+            self._warn(f"{section_title('evaluator')} {how}, as it {reason}.")
         return count
 
 
@@ -107,24 +106,19 @@ class GpuScorer:
             if first < last:
                 with worker.device.active():
                     part = slice(first * row, last * row) if row else slice(None)
-                    individuals, fitness = (
-                        worker.upload(data[part]),
-                        worker.device.xp.empty(count, np.float32),
-                    )
-                    before = None if is_gp else individuals.copy()
+                    rows = worker.upload(data[part])
+                    fitness = worker.device.xp.empty(count, np.float32)
+                    before = None if is_gp else rows.copy()
                     blocks = -(-(last - first) * self._team // BLOCK)
-                    start = individuals.data.ptr - first * row
+                    start = rows.data.ptr - first * row
                     worker.launch(blocks, start, fitness, first, last - first, purpose)
-                    jobs.append((worker.device, part, individuals, before, fitness[first:last]))
+                    jobs.append((worker.device, part, rows, before, fitness[first:last]))
         fitnesses, has_changed = [], False
-        for device, part, individuals, before, fitness in jobs:
+        for device, part, rows, before, fitness in jobs:
             with device.active():
                 fitnesses.append(device.download(fitness))
-                if (
-                    before is not None
-                    and (individuals.view(np.uint32) != before.view(np.uint32)).any()
-                ):
-                    data[part], has_changed = device.download(individuals), True
+                if before is not None and (rows.view(np.uint32) != before.view(np.uint32)).any():
+                    data[part], has_changed = device.download(rows), True
         return [np.concatenate(fitnesses), *([data.copy()] if has_changed else [])]
 
 

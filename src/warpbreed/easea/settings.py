@@ -1,16 +1,11 @@
 """Turns EASEA's parameters into checked settings for a run."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from warpbreed.algorithms.common.selection import Rank, Roulette, Selection, Tournament, Truncation
 from warpbreed.easea.parsing.ez_file import EzFile
-from warpbreed.easea.parsing.parameters import (
-    SELECTORS,
-    CountOrFraction,
-    Parameters,
-    ParameterValue,
-)
+from warpbreed.easea.parsing.parameters import SELECTORS, CountOrFraction, Parameters
+from warpbreed.easea.parsing.sections import Warn
 from warpbreed.errors import InputError
 
 _MAX_INDIVIDUALS, _MAX_GENERATIONS, _MAX_DEPTH = 100_000_000, 2**31 - 1, 30
@@ -72,9 +67,8 @@ class ParameterReader:
         return self.given[name].value if name in self.given else default
 
     def location(self, *names: str) -> str:
-        return next(
-            (self.given[name].location for name in names if name in self.given), self._where
-        )
+        locations = (self.given[name].location for name in names if name in self.given)
+        return next(locations, self._where)
 
     def check_range(self, name: str, what: str, value: int, low: int, high: int) -> int:
         if not low <= value <= high:
@@ -89,22 +83,19 @@ class ParameterReader:
         return self.check_range(name, f"`{key}`", self(name), 1, high)
 
 
-def resolve_settings(
-    program: EzFile, read: ParameterReader, note: Callable[[str], None]
-) -> EaseaSettings:
+def resolve_settings(program: EzFile, read: ParameterReader, warn: Warn) -> EaseaSettings:
     generations = read.required("nbGen", "Number of generations", _MAX_GENERATIONS)
     size = read.required("popSize", "Population size", _MAX_INDIVIDUALS)
-    is_cmaes = _is_cmaes(program, read, note)
+    is_cmaes = _is_cmaes(program, read, warn)
     offspring = read("nbOffspring", _ALL).resolve(size)
-    read.check_range(
-        "nbOffspring", "the offspring", offspring, 4 if is_cmaes else 1, _MAX_INDIVIDUALS
-    )
+    min_offspring = 4 if is_cmaes else 1
+    read.check_range("nbOffspring", "the offspring", offspring, min_offspring, _MAX_INDIVIDUALS)
     iterations = read("optimiseIterations", 100) if read("memetic", True) else 0
     if is_cmaes:  # the population is only reported, so it holds the best so far
         best = Truncation(0.0)
         survival = SurvivalSettings(best, 1, False, size, best, offspring, best, best)
     else:
-        survival = _survival(read, size, offspring, note)
+        survival = _survival(read, size, offspring, warn)
     return EaseaSettings(
         size, offspring, survival, read("(maximises)"), read("(mutation)", 0.5),
         read("(crossover)", 0.5), is_cmaes, iterations * program.has("optimiser"),
@@ -113,19 +104,17 @@ def resolve_settings(
     )  # fmt: skip
 
 
-def _is_cmaes(program: EzFile, read: ParameterReader, note: Callable[[str], None]) -> bool:
+def _is_cmaes(program: EzFile, read: ParameterReader, warn: Warn) -> bool:
     if read("cmaes") and program.vector is None:
         raise program.section("classes").error(
             "CMA-ES searches the genome's first array. Make that one of float or double."
         )
     if program.looks_like_cmaes and "cmaes" not in read.given:
-        note("No operator changes the genome, so this runs as CMA-ES. --cmaes=0 says otherwise.")
+        warn("No operator changes the genome, so this runs as CMA-ES. --cmaes=0 says otherwise.")
     return read("cmaes", program.looks_like_cmaes)
 
 
-def _survival(
-    read: ParameterReader, size: int, offspring: int, note: Callable[[str], None]
-) -> SurvivalSettings:
+def _survival(read: ParameterReader, size: int, offspring: int, warn: Warn) -> SurvivalSettings:
     elite = read("elite", CountOrFraction(1, False))
     elite = max(elite.resolve(size), elite.number > 0)
     parents = min(size, read("survivingParents", _ALL).resolve(size))
@@ -141,24 +130,23 @@ def _survival(
             f"{read.location('elite', 'survivingParents')}: the elite of {elite:,} exceeds the "
             f"{parents:,} surviving parents. Lower it."
         )
-    default = read.given.get("selectionOperator", ParameterValue("Tournament", ""))
     reported = set[str]()
 
     def selector(name: str) -> Selection:
-        operator = read.given.get(f"{name}Operator", default)
+        key = f"{name}Operator" if f"{name}Operator" in read.given else "selectionOperator"
+        operator = read(key, "Tournament")
         pressure = f"{name}Pressure" if f"{name}Pressure" in read.given else "selectionPressure"
-        selection, caveat = _selection(operator.value, read(pressure, 2), read("(maximises)"))
-        if (operator.value, name) == ("Deterministic", "selection"):
+        selection, caveat = _selection(operator, read(pressure, 2), read("(maximises)"))
+        if (operator, name) == ("Deterministic", "selection"):
             caveat = "as in EASEA, `Deterministic` selection makes one individual every parent."
         if caveat and caveat not in reported:
             reported.add(caveat)
-            note(f"{operator.location or read.location(pressure)}: {caveat}")
+            warn(f"{read.location(key, pressure)}: {caveat}")
         return selection
 
     mate, old, young, final = map(selector, SELECTORS.values())
-    return SurvivalSettings(
-        mate, int(elite), read("eliteType"), parents, old, children, young, final
-    )
+    is_strong = read("eliteType")
+    return SurvivalSettings(mate, int(elite), is_strong, parents, old, children, young, final)
 
 
 def _selection(operator: str, pressure: float, maximises: bool) -> tuple[Selection, str]:

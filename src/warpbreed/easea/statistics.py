@@ -36,17 +36,15 @@ def summarize(
         return PopulationStatistics(planned, evaluated, *[math.nan] * 4)
     best, worst = (known.min(), known.max())[:: int(sign)]
     with np.errstate(invalid="ignore"):
-        return PopulationStatistics(
-            planned, evaluated, *map(float, (best, known.mean(), known.std(), worst))
-        )
+        values = map(float, (best, known.mean(), known.std(), worst))
+        return PopulationStatistics(planned, evaluated, *values)
 
 
 def pool_statistics(islands: Sequence[PopulationStatistics], sign: float) -> PopulationStatistics:
     """Combine the statistics of islands of equal size."""
     planned, evaluated, best, mean, deviation, worst = np.array(islands).T
-    extremes = summarize(
-        int(planned.sum()), int(evaluated.sum()), np.concatenate([best, worst]), sign
-    )
+    totals = int(planned.sum()), int(evaluated.sum())
+    extremes = summarize(*totals, np.concatenate([best, worst]), sign)
     with np.errstate(invalid="ignore"):
         pooled_deviation = math.sqrt(np.mean(deviation**2) + mean.var())
         return extremes._replace(mean=float(mean.mean()), deviation=pooled_deviation)

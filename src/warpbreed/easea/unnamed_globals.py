@@ -9,12 +9,7 @@ import re
 from collections import defaultdict
 
 from warpbreed.easea.codegen.declarations import BASIC_TYPES, CppVariable, Declaration, is_name
-from warpbreed.easea.codegen.dependencies import (
-    DependencyGraph,
-    GlobalUse,
-    end_of_scope,
-    is_in_class,
-)
+from warpbreed.easea.codegen.dependencies import DependencyGraph, end_of_scope, is_in_class
 
 _FUNCTIONS = (
     *("wb_initialiser", "wb_crossover", "wb_mutator", "wb_bound_checking", "wb_optimiser"),
@@ -40,7 +35,7 @@ def unnamed_globals(dependencies: DependencyGraph) -> list[str]:
     analysis, uses = _WriteAnalysis(dependencies), []
     for function in _FUNCTIONS:
         uses += dependencies.reachable_from(function).globals
-    return sorted({each.variable.name for each in uses if analysis.is_write(each)})
+    return sorted({each.variable.name for each in uses if analysis.is_write(*each)})
 
 
 class _WriteAnalysis:
@@ -49,18 +44,15 @@ class _WriteAnalysis:
     def __init__(self, dependencies: DependencyGraph) -> None:
         self._named, self._resolve = dependencies.named, dependencies.resolve_typedefs
         self._members = defaultdict[str, list[tuple[Declaration, CppVariable]]](list)
-        for each in dependencies.all:
-            for member in each.members:
-                self._members[member.name].append((each, member))
         self._written_parameters: dict[tuple[Declaration, int], bool] = {}
-        self._with_pointers = {
-            decl
-            for decl in dependencies.all
-            if any(self._resolve(m).is_pointer for m in decl.members)
-        }
+        self._with_pointers = set[Declaration]()
+        for decl in dependencies.all:
+            for member in decl.members:
+                self._members[member.name].append((decl, member))
+                if self._resolve(member).is_pointer:
+                    self._with_pointers.add(decl)
 
-    def is_write(self, use: GlobalUse) -> bool:
-        variable, decl, pos = use
+    def is_write(self, variable: CppVariable, decl: Declaration, pos: int) -> bool:
         if variable.is_opaque or (variable.is_constant and not variable.is_pointer):
             return False
         return self._writes(decl, pos, variable.rank, variable.type)
@@ -78,15 +70,14 @@ class _WriteAnalysis:
         classes = [decl for decl in named if decl.members and method in decl.changing_methods]
         if not classes:
             return method in _CONST_METHODS
-        return not any(
-            decl.changing_methods[method] or decl in self._with_pointers for decl in classes
-        )
+        return not any(c.changing_methods[method] or c in self._with_pointers for c in classes)
 
     def _writes(
         self, decl: Declaration, first: int, rank: int, kind: frozenset[str] = frozenset()
     ) -> bool:
         word, last, owner = decl.word, first, None
         while True:  # to the whole of `*name[k].member`, with any brackets round it
+            prefix = word(first - 1) if _is_unary(decl, first - 1) else ""
             if word(last + 1) == "[":
                 if {"map", "unordered_map"} & kind:  # looking up adds the key
                     return True
@@ -94,15 +85,11 @@ class _WriteAnalysis:
             elif word(last + 1) in (".", "->"):
                 last, owner = last + 2, kind
                 rank, kind = self._member(word(last), kind)
-            elif (
-                word(first - 1) == "*"
-                and _is_unary(decl, first - 1)
-                and word(last + 1) not in ("++", "--")
-            ):
+            elif prefix == "*" and word(last + 1) not in ("++", "--"):
                 first, rank = first - 1, rank - 1
-            elif word(first - 1) == "&" and _is_unary(decl, first - 1) and word(last + 1) != "(":
+            elif prefix == "&" and word(last + 1) != "(":
                 first, rank = first - 1, max(rank, 0) + 1
-            elif word(first - 1) == "(" and word(last + 1) == ")" and _is_unary(decl, first - 1):
+            elif prefix == "(" and word(last + 1) == ")":
                 first, last = first - 1, last + 1
             else:
                 break
@@ -174,14 +161,9 @@ class _WriteAnalysis:
             if words[0] in BASIC_TYPES - {"auto"}:
                 return False
             rank = 1  # its type may be that of a pointer
-        uses = (
-            pos
-            for pos in range(parameter.stop, len(function.words))
-            if function.words[pos] == names[-1]
-        )
-        kind = self._resolve(
-            CppVariable("", 0, False, False, False, range(0), frozenset(names))
-        ).type
+        body = range(parameter.stop, len(function.words))
+        uses = (pos for pos in body if function.words[pos] == names[-1])
+        kind = self._resolve(CppVariable("", type=frozenset(names))).type
         return any(self._writes(function, pos, rank, kind) for pos in uses)
 
 
@@ -193,7 +175,6 @@ def _is_unary(decl: Declaration, pos: int) -> bool:
         is_cast = decl.word(pos - 2) == "*" or decl.word(pos - 2) in BASIC_TYPES
         return is_cast or decl.word(opening - 1) in ("if", "for", "while")
     is_operand = before[-1:].isalnum() or before[-1:] in ("_", ".", "]", '"')
-    is_template = (
-        before == ">" and decl.words[pos] == "(" and decl.word(pos - 2) in BASIC_TYPES | {"*"}
-    )
+    ends_type = before == ">" and decl.word(pos - 2) in BASIC_TYPES | {"*"}
+    is_template = ends_type and decl.word(pos) == "("
     return before in ("return", "else", "do") or not (is_operand or is_template)

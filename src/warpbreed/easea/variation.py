@@ -60,7 +60,7 @@ class Breeder:
 
 
 class BuiltinCalls(NamedTuple):
-    """Which of EASEA's functions the program's crossover and mutator call."""
+    """Flags for the built-in GP functions that the program's crossover and mutator call."""
 
     crosses: bool
     mutates: bool
@@ -82,27 +82,21 @@ class TreeBreeder(Breeder):
         arities = np.array([each.arity for each in program.opcodes if each.arity], np.int32)
         leaves = [each.name for each in program.opcodes if not each.arity]
         constants = Constants((CONSTANT in leaves) / len(leaves), 1e-6, 1 - 1e-6)
-        functions, columns = (
-            np.arange(len(arities), dtype=np.int32),
-            len(leaves) - (CONSTANT in leaves),
-        )
-        self._rules = TreeParams(
-            arities, functions, columns, depths.max_initial - 1, -1, -1, constants
-        )
+        functions, max_depth = np.arange(len(arities), dtype=np.int32), depths.max_initial - 1
+        columns = len(leaves) - (CONSTANT in leaves)
+        self._rules = TreeParams(arities, functions, columns, max_depth, -1, -1, constants)
 
         def calls(section: str, name: str) -> bool:
             return any(program.section(each).mentions(name) for each in (section, "functions"))
 
+        crosses, mutates = calls("crossover", "simpleCrossOver"), calls("mutator", "simple_mutator")
         regrows = program.section("mutator").mentions("ramped_hh")
-        self._builtins = BuiltinCalls(
-            calls("crossover", "simpleCrossOver"), calls("mutator", "simple_mutator"), regrows
-        )
+        self._builtins = BuiltinCalls(crosses, mutates, regrows)
 
     def breed(self, losses: NDArray[np.float64], count: int) -> None:
         process, rng, births = self._process, self._replacement.rng, self._births(losses, count)
-        parents = (
-            process.call(Command.ROWS, self._nodes).data.view(np.int32).reshape(-1, self._nodes)
-        )
+        rows = process.call(Command.ROWS, self._nodes).data
+        parents = rows.view(np.int32).reshape(-1, self._nodes)
         children, crossed = (np.zeros((count, self._nodes), np.int32) for _ in range(2))
         rng.device.launch(
             _breed_tree, range(count), parents, births, crossed, children, self._rules,
@@ -118,9 +112,8 @@ def _breed_tree(
     stream, child, birth = Stream(seed, 0, generation, item), children[item], births[item]
     if birth[MOTHER] == FRESH or (birth[MUTATES] and builtins.regrows):
         words = draw(stream, BREEDING, 0)
-        levels = depths.min_initial + randbelow(
-            words[0], depths.max_initial - depths.min_initial + 1
-        )
+        span = depths.max_initial - depths.min_initial + 1
+        levels = depths.min_initial + randbelow(words[0], span)
         grow(child, 0, len(child), levels - 1, bernoulli(words[1], 0.5), rules, stream)
         return
     # As in Koza (1992), a child that would be too deep is replaced by its parent.
@@ -159,21 +152,15 @@ class CmaesBreeder(Breeder):
         process: ProgramProcess,
         replacement: EaseaReplacement,
         settings: EaseaSettings,
-        dimension: int,
+        size: int,
     ) -> None:
         super().__init__(process, replacement)
-        domain, rng = Domain(Reals(-_BOUND, _BOUND, dimension)), replacement.rng
+        domain, rng = Domain(Reals(-_BOUND, _BOUND, size)), replacement.rng
         method = CMAES(settings.offspring, sigma=_INITIAL_SIGMA / (2 * _BOUND), restarts=False)
-        spec = OptimizationSpec(
-            domain,
-            method,
-            1.0,
-            domain.x0_rows(np.full(dimension, _INITIAL_MEAN)),
-            rng.seed,
-            Limits(),
-        )
+        x0 = domain.x0_rows(np.full(size, _INITIAL_MEAN))
+        spec = OptimizationSpec(domain, method, 1.0, x0, rng.seed, Limits())
         self._optimization = OptimizationState(rng.device, spec, 1, 0, warn)
-        self._dimension, self._has_asked = dimension, False
+        self._size, self._has_asked = size, False
 
     def breed(self, losses: NDArray[np.float64], count: int) -> None:
         self._has_asked = len(losses) > 0
@@ -181,15 +168,14 @@ class CmaesBreeder(Breeder):
             points = self._optimization.ask()
         else:
             rng = self._replacement.rng.generator()
-            points = rng.normal(_INITIAL_MEAN, _INITIAL_SIGMA, (count, self._dimension))
+            points = rng.normal(_INITIAL_MEAN, _INITIAL_SIGMA, (count, self._size))
         self._process.call(Command.BREED, count, True, self._births(losses[:0], count), points)
 
     def tell(self, losses: NDArray[np.float64]) -> None:
         if self._has_asked:
             outputs = np.column_stack([losses, np.zeros(len(losses))])
-            self._optimization.tell(
-                EvaluatedBatch(outputs, np.zeros(len(losses), np.int32), len(losses))
-            )
+            statuses = np.zeros(len(losses), np.int32)
+            self._optimization.tell(EvaluatedBatch(outputs, statuses, len(losses)))
             self._optimization.tracker.read()
 
     def serialize(self, state: State) -> None:

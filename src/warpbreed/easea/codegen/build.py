@@ -39,14 +39,12 @@ class CppCompiler:
         flags = [*_FLAGS.split(), "-isystem", str(CPP_DIR)]
         if platform.machine() == "x86_64":
             flags.append("-march=native")
-        self._runtime_command, self._libraries = [*command, *flags], _env_words("LDFLAGS")
-        self._user_command = [*self._runtime_command, "-iquote", folder, *_env_words("CXXFLAGS")]
-        self._cache_key = (
-            f"{self._call([*command, '--version'])} {processor} {self._runtime_command}"
-        )
+        self._base, self._libraries = [*command, *flags], _env_words("LDFLAGS")
+        self._full = [*self._base, "-iquote", folder, *_env_words("CXXFLAGS")]  # for the program
+        self._cache_key = f"{self._call([*command, '--version'])} {processor} {self._base}"
 
     def preprocess(self, source: str) -> str:
-        return self._call([*self._user_command, "-E", "-xc++", "-"], source)
+        return self._call([*self._full, "-E", "-xc++", "-"], source)
 
     def executable(self, source: str, preprocessed: str) -> bytes:
         """Compile and link. `preprocessed` covers the included headers in the cache key."""
@@ -57,41 +55,27 @@ class CppCompiler:
             if len(re.findall(r"\bsigngam\b", preprocessed)) < 2:  # math.h declares it
                 wrapped += "lgamma", "lgammaf"
             libraries += [f"-Wl,--wrap={name}" for name in wrapped]
-        others = filter(
-            os.path.isfile, [*self._user_command[len(self._runtime_command) :], *self._libraries]
-        )
+        others = filter(os.path.isfile, [*self._full[len(self._base) :], *self._libraries])
         runtime = "".join(path.read_text() for path in sorted(CPP_DIR.glob("*pp")))
 
         def build() -> bytes:
             with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(1) as pool:
-                runtime_o, user_o, binary = (
-                    Path(folder, name) for name in ("a.o", "b.o", "program")
-                )
+                runtime_o, user_o, binary = (Path(folder, f) for f in ("a.o", "b.o", "program"))
 
                 def build_runtime() -> bytes:
-                    self._call(
-                        [
-                            *self._runtime_command,
-                            "-O1",
-                            "-c",
-                            str(CPP_DIR / "runtime.cpp"),
-                            "-o",
-                            str(runtime_o),
-                        ]
-                    )
+                    cpp = str(CPP_DIR / "runtime.cpp")
+                    self._call([*self._base, "-O1", "-c", cpp, "-o", str(runtime_o)])
                     return runtime_o.read_bytes()
 
                 built = pool.submit(cached, f"{self._cache_key} {runtime}", build_runtime)
-                self._call(
-                    [*self._user_command, *flags, "-c", "-xc++", "-", "-o", str(user_o)], source
-                )
+                self._call([*self._full, *flags, "-c", "-xc++", "-", "-o", str(user_o)], source)
                 runtime_o.write_bytes(built.result())
                 linked = [str(user_o), str(runtime_o), *libraries, "-o", str(binary)]
-                self._call([*self._user_command, *flags, *linked])
+                self._call([*self._full, *flags, *linked])
                 return binary.read_bytes()
 
         stamps = [(name, os.stat(name).st_mtime_ns) for name in others]
-        key = f"{self._cache_key} {self._user_command} {self._libraries} {stamps} {runtime}"
+        key = f"{self._cache_key} {self._full} {self._libraries} {stamps} {runtime}"
         return cached(ascii(key) + source + preprocessed, build)
 
     def _call(self, command: list[str], source: str = "") -> str:
@@ -136,10 +120,9 @@ def _summarize_errors(stderr: str) -> str:
         if "required from" in part and str(CPP_DIR) not in part:
             cause = part.partition(": ")[0]
         if _ERROR.match(part):
-            is_in_runtime = part.startswith(str(CPP_DIR)) and cause
-            lines.append(
-                cause + ": " + part.partition(": ")[2].split("\n")[0] if is_in_runtime else part
-            )
+            if cause and part.startswith(str(CPP_DIR)):
+                part = cause + ": " + part.partition(": ")[2].split("\n")[0]
+            lines.append(part)
     lines = list(dict.fromkeys(lines))[:_MAX_ERRORS]
     if found := re.search(r"reference to '(\w+)' is ambiguous", stderr):
         lines.append(f"`{found[1]}` is a name in std too. Rename the program's own.")
@@ -178,9 +161,8 @@ def _build(program: EzFile, processor: str) -> BuiltProgram:
     preprocessed = compiler.preprocess(source)
     dependencies = DependencyGraph(declarations(preprocessed))
     evaluator = dependencies.reachable_from("wb_score" if program.opcodes else "wb_evaluator")
-    everything = dependencies.reachable_from(
-        INDIVIDUAL, "wb_score", *map(function_name, program.sections)
-    )
+    sections = map(function_name, program.sections)
+    everything = dependencies.reachable_from(INDIVIDUAL, "wb_score", *sections)
     variables = {mention.variable for mention in everything.globals}
     names = sorted({decl.name for decl in variables if not (decl.is_opaque or decl.is_constant)})
     copied = _copied_globals(evaluator)
@@ -191,12 +173,8 @@ def _build(program: EzFile, processor: str) -> BuiltProgram:
 def _copied_globals(evaluator: Reachable) -> list[str]:
     """The globals to copy to a GPU: all but the constants whose value is known at compile time."""
     copied = dict[str, None]()
-    compile_time = {
-        name
-        for decl in evaluator.declarations
-        if "constexpr" in decl.words[:3]
-        for name in decl.names
-    }
+    constexprs = (decl for decl in evaluator.declarations if "constexpr" in decl.words[:3])
+    compile_time = {name for decl in constexprs for name in decl.names}
     for decl in evaluator.declarations:
         for variable in (each for each in decl.variables if not each.is_opaque):
             is_computed, pos = False, variable.value.start

@@ -43,11 +43,11 @@ class CppVariable(NamedTuple):
     """A variable, member or typedef in a program's C++."""
 
     name: str
-    rank: int  # its stars and subscripts
-    is_pointer: bool
-    is_constant: bool
-    is_opaque: bool
-    value: range  # the tokens of its initialiser, unless its type or size needs them
+    rank: int = 0  # its stars and subscripts
+    is_pointer: bool = False
+    is_constant: bool = False
+    is_opaque: bool = False
+    value: range = range(0)  # the tokens of its initialiser, unless its type or size needs them
     type: frozenset[str] = frozenset()  # the names in it
 
 
@@ -176,11 +176,7 @@ def _describe(decl: Declaration) -> None:
     if words[0] in ("using", "static_assert"):
         if decl.word(2) == "=":
             rank, decl.names = words.count("*") + words.count("["), {words[1]}
-            decl.aliases = [
-                CppVariable(
-                    words[1], rank, "*" in words, False, False, range(0), frozenset(words[3:])
-                )
-            ]
+            decl.aliases = [CppVariable(words[1], rank, "*" in words, type=frozenset(words[3:]))]
         elif words[1] in ("namespace", "wb_"):
             decl.names = {words[-2]}
     elif words[-1] == "}" and parenthesis is None:  # a namespace
@@ -194,9 +190,8 @@ def _describe(decl: Declaration) -> None:
             first = _describe_type(decl, [pos for pos in outer if pos < brace], brace)
         elif tag is not None and end == tag + 2:
             decl.names, first = {words[end - 1]}, end
-        variables = [
-            v._replace(type=v.type | decl.names) for v in _variables(decl, range(first, end))
-        ]
+        declared = _variables(decl, range(first, end))
+        variables = [v._replace(type=v.type | decl.names) for v in declared]
         decl.names |= {variable.name for variable in variables}
         if words[0] == "typedef":
             decl.aliases = variables
@@ -210,16 +205,14 @@ def _describe_namespace(decl: Declaration, body: range) -> None:
     decl.inside = inside = _parse(decl.tokens[body.start : body.stop])
     decl.names = {name for each in inside for name in each.names}
     if not all(variable.is_constant for each in inside for variable in each.variables):
-        decl.variables = [CppVariable(name, 1, False, False, True, range(0)) for name in decl.names]
+        decl.variables = [CppVariable(name, rank=1, is_opaque=True) for name in decl.names]
 
 
 def _describe_function(decl: Declaration, parenthesis: int) -> None:
     head, inside = decl.words[:parenthesis], range(parenthesis + 1, decl.partners[parenthesis])
     decl.parameters, decl.names = decl.split(inside), set(head[-1:])
     if "operator" in head:  # it may be used wherever its types are
-        types = {
-            decl.words[part.start + (decl.words[part.start] == "const")] for part in decl.parameters
-        }
+        types = {decl.words[p.start + (decl.words[p.start] == "const")] for p in decl.parameters}
         decl.names = set() if {"ostream", "istream"} & set(decl.words) else types - BASIC_TYPES
     elif head[-2:-1] == ["::"] and head[-3:-2] != [INDIVIDUAL]:
         decl.names = set(head[-3:-2])
@@ -233,9 +226,7 @@ def _describe_type(decl: Declaration, head: list[int], brace: int) -> int:
     if "enum" in words[:brace]:
         decl.names |= {words[part.start] for part in decl.split(body)}
     else:
-        decl.members = [
-            member for part in decl.split(body, ";") for member in _variables(decl, part)
-        ]
+        decl.members = [v for part in decl.split(body, ";") for v in _variables(decl, part)]
     return body.stop + 1
 
 

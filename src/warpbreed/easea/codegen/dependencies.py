@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from warpbreed.easea.codegen.declarations import BASIC_TYPES, CppVariable, Declaration, is_name
@@ -35,9 +36,8 @@ class DependencyGraph:
             for name in each.names:
                 self.named[name].append(each)
         self._aliases = {alias.name: alias for each in declarations for alias in each.aliases}
-        self._variables = {
-            v.name: self.resolve_typedefs(v) for each in declarations for v in each.variables
-        }
+        variables = (variable for decl in declarations for variable in decl.variables)
+        self._variables = {variable.name: self.resolve_typedefs(variable) for variable in variables}
 
     def resolve_typedefs(self, variable: CppVariable) -> CppVariable:
         """The variable, with the rank and type names of its typedefs merged in."""
@@ -56,10 +56,7 @@ class DependencyGraph:
         reached, pending, uses = set(roots), list(roots), list[GlobalUse]()
         while pending:
             decl, names = pending.pop(), list[str]()
-            if any(
-                word == "evaluate" and decl.word(pos + 1) == "("
-                for pos, word in enumerate(decl.words)
-            ):
+            if ("evaluate", "(") in pairwise(decl.words):
                 names += "wb_evaluator", "wb_score"
             for pos in _global_names(decl):
                 name = decl.words[pos]

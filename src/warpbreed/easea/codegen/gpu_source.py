@@ -99,10 +99,8 @@ def gpu_source(program: EzFile, build: BuiltProgram) -> str:
     names = (name for each in declarations for name in each.names)
     renamed = {name: f"wb_own_{name}" for name in names if _CUDA_NAMES.fullmatch(name)}
     copied = [f"::{renamed.get(name, name)}" for name in build.copied]
-    team, headers = (
-        choose_team_size(program, build),
-        ["common.hpp", "device.cuh", *["cases.hpp"] * is_gp],
-    )
+    team = choose_team_size(program, build)
+    headers = ["common.hpp", "device.cuh", *["cases.hpp"] * is_gp]
     score = _TREES.format(team=team, lanes=_CASES_AT_ONCE) if is_gp else _INDIVIDUALS
 
     def source(kernels: str) -> str:
@@ -133,9 +131,8 @@ def _check(source: str, program: EzFile) -> None:
 def nvrtc_error(log: str) -> GpuUnsupported:
     """The error to raise for NVRTC's log."""
     if found := _ERROR.search(log):
-        return GpuUnsupported(
-            f"does not compile there ({format_location(found[1], int(found[2]))}: {found[3]})"
-        )
+        where = format_location(found[1], int(found[2]))
+        return GpuUnsupported(f"does not compile there ({where}: {found[3]})")
     return GpuUnsupported(f"does not compile there ({' '.join(log.split()):.300})")
 
 
@@ -200,9 +197,8 @@ def _device_code(decl: Declaration, copied: list[str], renamed: dict[str, str]) 
     variables = [variable for variable in decl.variables if variable.name in copied]
     dropped = {pos for variable in variables for pos in variable.value}
     if variables:
-        dropped |= {
-            pos for pos in decl.outermost(range(len(decl.words))) if decl.words[pos] == "const"
-        }
+        outermost = decl.outermost(range(len(decl.words)))
+        dropped |= {pos for pos in outermost if decl.words[pos] == "const"}
     pieces, last = [], None
     for pos, (word, file, line) in enumerate(decl.tokens):
         if (file, line) != last:

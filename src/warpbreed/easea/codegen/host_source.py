@@ -118,9 +118,8 @@ def entry_source(program: EzFile, read: Iterable[str], variables: Iterable[str])
         f"[] {{ {' '.join(lines)} return wb_made; }}(); return wb_all; }}\n"
     )
     names_used = sorted(set(re.findall(NAME, code)) - _USER_MACROS)
-    return "\n".join(
-        [*map("#undef {}".format, names_used), _line(program.section("declarations")), code]
-    )
+    undefs = map("#undef {}".format, names_used)
+    return "\n".join([*undefs, _line(program.section("declarations")), code])
 
 
 def line_directive(file: str, line: int) -> str:
@@ -223,9 +222,8 @@ def _hooks(program: EzFile, scope: GlobalScope) -> Iterator[str]:
             f"static void {function_name(name)}(int {count}, {kind} {items}) "
             f"{{ {known}{{{_with_lines(section)}}} }}"
         )
-        calls.append(
-            f"if (wb_it == wb_::{number}) {function_name(name)}(wb_count, ({kind})wb_items);"
-        )
+        call = f"{function_name(name)}(wb_count, ({kind})wb_items);"
+        calls.append(f"if (wb_it == wb_::{number}) {call}")
     # The program's macros may have the names of the sections.
     yield "\n".join(f"#undef {number}" for number in _HOOKS.values())
     yield "static void wb_hook(wb_::Section wb_it, int wb_count, void* wb_items)"
@@ -250,9 +248,8 @@ def _opcode_tables(program: EzFile) -> Iterator[str]:
 def _tree_score(program: EzFile, scope: GlobalScope) -> Iterator[str]:
     sections = [program.section(f"evaluator {s}") for s in ("header", "for each fc", "accumulator")]
     header, each_case, accumulator = map(_with_lines, sections)
-    fields = {"population": ""} | {
-        f.name: f"Genome.{f.name}" for f in program.genome.instance_fields
-    }
+    fields = {"population": ""}
+    fields |= {field.name: f"Genome.{field.name}" for field in program.genome.instance_fields}
     bodies = [opcode.body for opcode in program.opcodes]
     error = "float ERROR = 0; float& error = ERROR;"
     yield _line(sections[0])

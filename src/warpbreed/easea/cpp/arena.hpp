@@ -80,7 +80,7 @@ void* __wrap_realloc(void* block, size_t size) {
   return larger;
 }
 
-// lgamma writes the global signgam. These stand in for it where the program never reads that.
+// lgamma writes the global signgam. These replace it where the program never reads that.
 double __wrap_lgamma(double x) { int sign; return lgamma_r(x, &sign); }
 float __wrap_lgammaf(float x) { int sign; return lgammaf_r(x, &sign); }
 
@@ -93,7 +93,7 @@ void* wb_new(size_t size) {
 
 }  // extern "C"
 
-// They are weak, as a program may have its own.
+// Weak symbols, since a program may define its own.
 [[gnu::weak, gnu::alias("wb_new")]] void* operator new(size_t size);
 [[gnu::weak]] void* operator new(size_t size, const std::nothrow_t&) noexcept {
   try {

@@ -10,14 +10,14 @@ namespace {
 // In the order of scoring.py's reasons.
 enum Obstacle { NO_OBSTACLE, SHARED_WRITE, SYSTEM_CALL, NO_GUARD, NO_ROOM, NO_COPY };
 
-// What a step leaves behind. An individual is in an arena, and lasts until the next attempt.
+// A step's result. An individual is in an arena, and lasts until the next attempt.
 union Result {
   float fitness;
   IndividualImpl* individual;
 };
 using Task = std::function<Result(std::size_t)>;
 
-// How far a guarded loop came, and what stopped it.
+// How far a guarded loop got, and what stopped it.
 struct Attempt {
   std::size_t done = 0;
   Obstacle obstacle = NO_GUARD;
@@ -91,7 +91,7 @@ struct alignas(1 << 16) Worker : Arena {
   char signal_stack[1 << 17];
 };
 
-// What the threads know of the loop, and all else that is written while they run.
+// The loop's parameters, and everything else that is written while the threads run.
 struct alignas(1 << 16) LoopState {
   const Task* task;
   std::size_t chunk;
@@ -199,7 +199,7 @@ bool start_worker(Worker& it) {
   return it.is_filtered;
 }
 
-// It is null if there is no room.
+// Returns null if there is no memory for another worker.
 Worker* new_worker() {
   constexpr std::size_t GAP = alignof(Worker);  // under the stack, for it to overflow into
   constexpr std::size_t BYTES = 2 * GAP + STACK_BYTES + sizeof(Worker) + Arena::BYTES;
@@ -237,7 +237,7 @@ int has_thread_locals(dl_phdr_info* object, std::size_t, void*) {
   });
 }
 
-// Into `state`, as allocating might change what the file says. It is empty if it does not fit.
+// Reads into `state`, since allocating could change the file. Empty if it does not fit.
 char* read_file(const char* name) {
   std::size_t size = 0, room = sizeof state.text - 1;
   int file = open(name, O_RDONLY | O_CLOEXEC);
@@ -267,10 +267,10 @@ std::size_t list_shared(const std::vector<Range>& exempt) {
     at = last + 1;
     if (!is_shared) continue;
     if (count + exempt.size() >= MAX_RANGES) return 0;
-    for (Range own : exempt) {
-      if (own.end <= start || end <= own.start) continue;
-      if (start < own.start) state.locked[count++] = {start, own.start, protection};
-      start = own.end;
+    for (Range skip : exempt) {
+      if (skip.end <= start || end <= skip.start) continue;
+      if (start < skip.start) state.locked[count++] = {start, skip.start, protection};
+      start = skip.end;
     }
     if (start < end) state.locked[count++] = {start, end, protection};
   }
@@ -316,7 +316,7 @@ void run_workers(std::size_t threads, std::size_t count) {
   }
 }
 
-// Takes steps until one fails. The program has no pointer into `ours`, so it needs no protection.
+// Runs steps until one fails. The program has no pointer into `ours`, so it needs no protection.
 Attempt attempt(std::size_t count, std::size_t threads, Range ours, const Task& task) {
   if (!prepare(threads)) return {};
   count = std::min(count, MAX_STEPS), threads = std::min(threads, workers.size());

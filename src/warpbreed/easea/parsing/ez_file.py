@@ -1,14 +1,13 @@
 """Reads and checks a whole `.ez` file."""
 
 import re
-from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 from warpbreed.easea.parsing.classes import TREE_NODE, EzClass, EzField, read_classes
 from warpbreed.easea.parsing.opcodes import Opcode, read_opcodes
 from warpbreed.easea.parsing.parameters import Parameters, read_parameters
-from warpbreed.easea.parsing.sections import SourceText, read_sections, section_title
+from warpbreed.easea.parsing.sections import SourceText, Warn, read_sections, section_title
 
 GLOBAL_CODE = "header", "declarations", "functions"
 _TEMPLATES = re.compile(r"\bm_problem\s*\(|\bm_objective\b|\bTI\s*::")
@@ -65,8 +64,8 @@ class EzFile(NamedTuple):
         return bool(vector) and not any(self.section(each).mentions(names) for each in operators)
 
 
-def read_ez_file(source: SourceText, note: Callable[[str], None]) -> EzFile:
-    sections = read_sections(source, note)
+def read_ez_file(source: SourceText, warn: Warn) -> EzFile:
+    sections = read_sections(source, warn)
     for section in sections.values():
         if found := _TEMPLATES.search(section.blanked()):
             raise section.error(
@@ -91,27 +90,27 @@ def read_ez_file(source: SourceText, note: Callable[[str], None]) -> EzFile:
     require("classes", "parameters")
     classes, parameters = read_classes(sections["classes"]), sections["parameters"]
     folder = str(Path(source.file).absolute().parent)
-    program = EzFile(source.file, sections, classes, [], read_parameters(parameters, note), folder)
+    program = EzFile(source.file, sections, classes, [], read_parameters(parameters, warn), folder)
     if program.tree and "operators" in sections:
         require("evaluator for each fc", "evaluator accumulator")
         program = program._replace(opcodes=read_opcodes(sections["operators"]))
     else:
         require("operators" if program.tree else "evaluator")
     require("crossover", "mutator")
-    _warn_of_pitfalls(program, note)
+    _warn_of_pitfalls(program, warn)
     return program
 
 
-def _warn_of_pitfalls(program: EzFile, note: Callable[[str], None]) -> None:
+def _warn_of_pitfalls(program: EzFile, warn: Warn) -> None:
     for name in filter(program.has, _UNUSED):
-        note(f"{program.section(name).location()}: {_UNUSED[name]}")
+        warn(f"{program.section(name).location()}: {_UNUSED[name]}")
     evaluator = program.section("evaluator accumulator" if program.opcodes else "evaluator")
     if not evaluator.mentions("return"):
         where = evaluator.location()
-        note(f"{where}: the evaluator has no `return`. End it with one for the fitness.")
+        warn(f"{where}: the evaluator has no `return`. End it with one for the fitness.")
     for section in program.sections.values():
         if found := re.search(r"\btossCoin\s*\(\s*(\d{1,3})\s*\)", section.blanked()):
-            note(
+            warn(
                 f"{section.location(found.start())}: as in EASEA 3.2, tossCoin({found[1]}) is true "
                 f"{min(100, int(found[1]) + 1)}% of the time. For a probability, write a decimal."
             )

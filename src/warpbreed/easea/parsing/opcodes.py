@@ -38,10 +38,8 @@ def read_opcodes(section: SourceText) -> list[Opcode]:
             raise section.error(f"there are over {_MAX_OPCODES:,} opcodes. Use fewer.", pos)
         if (end := _closing_brace(blanked, found.end())) is None:
             raise section.error(f"the code of {name} lacks a `}}`. Add it.", pos)
-        opcodes[name], pos = (
-            Opcode(name, found["label"], arity, section.slice(found.end(), end)),
-            end,
-        )
+        opcodes[name] = Opcode(name, found["label"], arity, section.slice(found.end(), end))
+        pos = end
     functions = sum(opcode.arity > 0 for opcode in opcodes.values())
     if not 0 < functions <= _MAX_FUNCTIONS or functions == len(opcodes):
         raise section.error(

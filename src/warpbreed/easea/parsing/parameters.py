@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from warpbreed.easea.parsing.sections import SourceText, format_location
+from warpbreed.easea.parsing.sections import SourceText, Warn, format_location
 from warpbreed.errors import InputError
 
 _NUMBER = r"(?:\d{1,20}(?:\.\d{0,40})?|\.\d{1,40})(?:[eE][-+]?\d{1,2})?"
@@ -162,7 +162,7 @@ _ENTRY = re.compile(
 )
 
 
-def read_parameters(section: SourceText, note: Callable[[str], None]) -> Parameters:
+def read_parameters(section: SourceText, warn: Warn) -> Parameters:
     code, given, line = section.blanked(keep_literals=True), Parameters(), section.line
     pos, counted = len(code) - len(code.lstrip()), 0
     while pos < len(code):
@@ -182,10 +182,10 @@ def read_parameters(section: SourceText, note: Callable[[str], None]) -> Paramet
             raise InputError(f"{where}: {key} takes one value. Remove `{found['argument']}`.")
         is_size = isinstance(entry.value, CountOrFraction)
         if name in _ZERO_MEANS and (entry.value.number if is_size else entry.value) == 0:
-            note(f"{where}: as in EASEA 3.2, `{key}: {entry.text}` means {_ZERO_MEANS[name]}.")
+            warn(f"{where}: as in EASEA 3.2, `{key}: {entry.text}` means {_ZERO_MEANS[name]}.")
             del given[name]
         elif is_size and entry.value.is_fraction and entry.text == "1":
-            note(f"{where}: as in EASEA 3.2, `{key}: 1` means 100%.")
+            warn(f"{where}: as in EASEA 3.2, `{key}: 1` means 100%.")
     return given
 
 

@@ -17,6 +17,9 @@ NAME = r"[A-Za-z_]\w*+"
 _COMMENT_OR_LITERAL = re.compile(f"{COMMENT}|{LITERAL}")
 
 
+Warn = Callable[[str], None]
+
+
 class SourceText(NamedTuple):
     """A piece of a source file that knows its position, for error messages."""
 
@@ -126,7 +129,7 @@ def section_title(name: str) -> str:
     return "\\" + TITLES.get(name, f"GenomeClass::{name}")
 
 
-def read_sections(source: SourceText, note: Callable[[str], None]) -> dict[str, SourceText]:
+def read_sections(source: SourceText, warn: Warn) -> dict[str, SourceText]:
     sections: dict[str, SourceText] = {}
     code, pos, last_closing = source.code, 0, source.code.rfind("*/")
     heading, counted_to = source, 0  # so that lines are counted only once
@@ -140,7 +143,7 @@ def read_sections(source: SourceText, note: Callable[[str], None]) -> dict[str, 
         heading, counted_to = SourceText(source.file, line, ""), pos
         if (name := _section_name(found["title"])) is None:
             if not code[code.rfind("\n", max(0, pos - 200), pos) + 1 : found.start()].strip():
-                note(f"{heading.location()}: {found[0]} is not a section, so it is ignored.")
+                warn(f"{heading.location()}: {found[0]} is not a section, so it is ignored.")
             continue
         end = _find_end(code, pos, name not in _NOT_CPP)
         if end is None or end["end"] is None:
@@ -152,7 +155,7 @@ def read_sections(source: SourceText, note: Callable[[str], None]) -> dict[str, 
         section, pos = SourceText(source.file, line, code[pos : end.start()]), end.end()
         if sections.setdefault(name, section) is not section and not section.is_empty:
             first = sections[name].line
-            note(f"{section.location()}: this section repeats line {first}, which wins.")
+            warn(f"{section.location()}: this section repeats line {first}, which wins.")
     return sections
 
 
