@@ -123,7 +123,7 @@ def test_every_kernel_for_programs_compiles_for_gpus(monkeypatch):
     names = {(kernel.__module__.split(".")[-2], kernel.__name__) for kernel, _ in kernels}
     assert {
         ("graphs", "lower"),
-        ("problems", "_settle"),
+        ("growth", "_update"),
         ("algorithms", "_choose_survivor"),
     } < names
     for kernel in kernels:

@@ -60,9 +60,8 @@ class FitnessCases(ProgramScorer):
         inputs, targets = as_pandas(inputs), as_pandas(targets)
         self._inputs = check_table("inputs", inputs)
         self._targets = check_table("targets", targets, rows := len(self._inputs))
-        super().__init__(
-            self._inputs.shape[1], self._targets.shape[1], size_penalty, size_objective
-        )
+        shape = self._inputs.shape[1], self._targets.shape[1]
+        super().__init__(*shape, size_penalty, size_objective)
         self._names = column_names(inputs), column_names(targets)
         self._weights = None if weights is None else check_table("weights", weights, rows).ravel()
         if self._weights is not None:
@@ -84,9 +83,7 @@ class FitnessCases(ProgramScorer):
         names = self._names if any(self._names) else ()
         return self._inputs, self._targets, self._weights, self._loss, *self._sizing, *names
 
-    def _tables_for(
-        self, space: ProgramVariables
-    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    def _tables_for(self, space: ProgramVariables) -> tuple[NDArray[Any], NDArray[Any]]:
         inputs, outputs = self._column_order(space)
         return _select_columns(self._inputs, inputs), _select_columns(self._targets, outputs)
 
@@ -110,9 +107,8 @@ class FitnessCases(ProgramScorer):
         noise = abs(perturbed - self._mean_loss(targets, targets))
         if self._precision() == np.float32 and abs(exact - score) <= noise:
             return None
-        return Correction(
-            exact, f"Its score is {exact:.6g}; the search's quicker arithmetic gave {score:.6g}."
-        )
+        remark = f"Its score is {exact:.6g}; the search's quicker arithmetic gave {score:.6g}."
+        return Correction(exact, remark)
 
     def _precision(self) -> type[np.floating[Any]]:
         return np.float32 if all(map(_suits_float32, (self._inputs, self._targets))) else np.float64
@@ -122,11 +118,9 @@ class FitnessCases(ProgramScorer):
         (inputs, targets), weights = self._tables_for(domain.programs), self._weights
         features = np.hstack([inputs, targets[:, 1:]], dtype=(precision := self._precision()))
         total = targets.shape[1] * (len(targets) if weights is None else float(weights.sum()))
-        tier = CaseSubset(Cases(features, targets[:, 0], weights), 1 / total)
-        space = domain.programs._genomes
-        return CaseFitness(
-            device, space, [tier], self._loss_function(), self._sizing, precision=precision
-        )
+        subset = CaseSubset(Cases(features, targets[:, 0], weights), 1 / total)
+        space, loss = domain.programs._genomes, self._loss_function()
+        return CaseFitness(device, space, [subset], loss, self._sizing, precision=precision)
 
 
 def _suits_float32(table: NDArray[np.float64]) -> bool:

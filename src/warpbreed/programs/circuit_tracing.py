@@ -11,6 +11,8 @@ MAX_GATES = 5000
 
 
 class _Wire:
+    """A symbolic bit. Each operator on it adds a gate to the circuit."""
+
     def __init__(self, builder: DagBuilder, source: Argument) -> None:
         self._builder, self.source = builder, source
 

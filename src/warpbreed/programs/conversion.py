@@ -14,7 +14,7 @@ from warpbreed.spaces.programs import ProgramVariables
 from warpbreed.text import counted
 
 # The extra arguments with which an operator returns its first. None repeats the first.
-_IDENTITY_ARGUMENTS: dict[str, tuple[float | None, ...]] = {
+_IDENTITIES: dict[str, tuple[float | None, ...]] = {
     **dict.fromkeys(("min", "max", "and", "or"), (None,)),
     **dict.fromkeys("*/", (1.0,)),
     **dict.fromkeys("+-", (0.0,)),
@@ -53,14 +53,12 @@ def _variants(space: ProgramVariables, program: Dag) -> Iterator[Dag]:
     if not (isinstance(genomes, GraphSpace) and genomes.layout.registers):
         return
     has_spare = genomes.layout.registers > len(program.outputs)  # for dead code to write to
-    for operator in (each for each in genomes.operators if each.name in _IDENTITY_ARGUMENTS):
+    for operator in (each for each in genomes.operators if each.name in _IDENTITIES):
         steps, outputs = list(program.nodes), list[Argument]()
         for register, output in enumerate(program.outputs):
             is_new = isinstance(output, int) and output not in outputs
             if not (is_new or (has_spare and is_passed_through(output, register, genomes.layout))):
-                extra = (
-                    output if each is None else each for each in _IDENTITY_ARGUMENTS[operator.name]
-                )
+                extra = (output if each is None else each for each in _IDENTITIES[operator.name])
                 steps.append(DagNode(operator, (output, *extra)))
                 output = len(steps) - 1
             outputs.append(output)

@@ -50,7 +50,7 @@ def _batches(device: Device, one: Dag, other: Dag, inputs: int) -> Iterator[tupl
     varied = min(inputs, _TABLE_INPUTS)
     words, count = all_cases(varied), 1 << inputs - varied
     masks = np.array([(1 << (1 << varied)) - 1], np.uint32) if varied < 5 else None
-    tier = CaseSubset(Cases(words, np.zeros(len(words), np.uint32), masks), 1.0)
+    subset = CaseSubset(Cases(words, np.zeros(len(words), np.uint32), masks), 1.0)
     for output in range(len(one.outputs)):
         miter = _miter(one, other, output, varied)
         space = GraphSpace([*GATES.values()], varied, 1, len(miter.nodes), Constants())
@@ -59,10 +59,8 @@ def _batches(device: Device, one: Dag, other: Dag, inputs: int) -> Iterator[tupl
         # Until now, the constant for input `varied + k` is the number k.
         indices = np.flatnonzero(space.is_real & (np.roll(genome, 1) == varied))
         shifts = genome[indices].clip(0, inputs).astype(np.int64)
-        fitness, batch = (
-            CaseFitness(device, space, [tier], xor_loss),
-            batch_size_for(device, space, len(words)),
-        )
+        fitness = CaseFitness(device, space, [subset], xor_loss)
+        batch = batch_size_for(device, space, len(words))
         rows = device.empty((batch, space.genes), space.dtype)
         for first in range(0, count, batch):
             choices = np.arange(first, min(first + batch, count))

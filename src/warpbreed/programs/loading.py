@@ -16,13 +16,11 @@ def load_program(path: Path) -> Program:
 
 
 def _from_document(document: dict[str, Any]) -> Program:
-    inputs, outputs, operators, lines, results = (
-        string_list(document, key) for key in ("inputs", "outputs", "operators", "steps", "results")
-    )
+    keys = "inputs", "outputs", "operators", "steps", "results"
+    inputs, outputs, operators, lines, results = (string_list(document, key) for key in keys)
     chosen = choose_gates(operators) if document["boolean"] else operators
-    return parse_steps(
-        LoadedSpace(inputs, chosen, outputs, len(lines)), lines, results, input_tokens(inputs)
-    )
+    space = LoadedSpace(inputs, chosen, outputs, len(lines))
+    return parse_steps(space, lines, results, input_tokens(inputs))
 
 
 def string_list(document: dict[str, Any], key: str) -> list[str]:

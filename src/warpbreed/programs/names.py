@@ -19,11 +19,9 @@ def is_count(given: object) -> bool:
 
 def resolve_names(inputs: Any, outputs: Any, max_inputs: int) -> tuple[list[str], list[str]]:
     """Turn counts or names into names that all differ, so that printed programs are unambiguous."""
-    given = (
-        _check_names("inputs", inputs, max_inputs),
-        _check_names("outputs", outputs, MAX_OUTPUTS),
-    )
-    taken = {name for each in given if isinstance(each, list) for name in each}
+    inputs = _check_names("inputs", inputs, max_inputs)
+    outputs = _check_names("outputs", outputs, MAX_OUTPUTS)
+    taken = {name for each in (inputs, outputs) if isinstance(each, list) for name in each}
 
     def named(names: int | list[str], stem: str) -> list[str]:
         if isinstance(names, list):
@@ -32,7 +30,7 @@ def resolve_names(inputs: Any, outputs: Any, max_inputs: int) -> tuple[list[str]
             stem += "_"
         return _numbered(stem, names)
 
-    inputs, outputs = named(given[0], "x"), named(given[1], "y")
+    inputs, outputs = named(inputs, "x"), named(outputs, "y")
     if both := sorted(set(outputs).intersection(inputs)):
         raise InputError(
             f"{both[0]!r:.40} names both an input and an output. Rename one, as in "

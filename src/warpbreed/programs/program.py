@@ -39,14 +39,14 @@ class Program:
     @functools.cached_property
     def _dag(self) -> Dag:
         space, genome = self._space._genomes, self._genome
-        listing = DagArrays(
+        arrays = DagArrays(
             np.zeros((space.max_operations, 1 + RESULT), np.int64),
             np.zeros(space.max_values),
             np.zeros(len(self._space.outputs), np.int64),
             np.zeros(space.max_operations, np.int64),
         )
-        count = space.write_dag(genome, genome.view(np.float32), listing)
-        return dag_from_arrays(listing, count, space.operators, len(self._space.inputs))
+        count = space.write_dag(genome, genome.view(np.float32), arrays)
+        return dag_from_arrays(arrays, count, space.operators, len(self._space.inputs))
 
     @property
     def operations(self) -> int:
@@ -69,19 +69,19 @@ class Program:
 
         from warpbreed.expressions.to_sympy import to_sympy
 
-        steps, names = self._dag, self._space.inputs
-        if (nodes := max(_tree_sizes(steps))) > MAX_TREE_NODES:
+        dag, names = self._dag, self._space.inputs
+        if (nodes := max(_tree_sizes(dag))) > MAX_TREE_NODES:
             raise InputError(
                 f"As one formula the program has {nodes:,} nodes, and the limit is "
                 f"{MAX_TREE_NODES:,}. Print it instead, which names the values that it uses twice."
             )
         if self._space._is_boolean:
-            found = steps.fold(
+            found = dag.fold(
                 lambda leaf: sympy.Symbol(names[leaf.number]),
                 lambda gate, parts: gate.define(None, *parts),
             )
         else:
-            found = [to_sympy(formula, names) for formula in steps.fold(lambda n: (n,), _join)]
+            found = [to_sympy(formula, names) for formula in dag.fold(lambda n: (n,), _join)]
         return tuple(found) if len(found) > 1 else found[0]
 
     def save(self, path: FilePath) -> None:
@@ -97,29 +97,28 @@ def _join(operator: Operator, parts: list[Formula]) -> Formula:
     return (operator.name, *(node for part in parts for node in part))
 
 
-def _tree_sizes(steps: Dag) -> list[int]:
-    return steps.fold(lambda leaf: 1, lambda operator, sizes: 1 + sum(sizes))
+def _tree_sizes(dag: Dag) -> list[int]:
+    return dag.fold(lambda leaf: 1, lambda operator, sizes: 1 + sum(sizes))
 
 
-def evaluate_dag(steps: Dag, inputs: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
+def evaluate_dag(dag: Dag, inputs: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
     """Evaluate with NumPy. The outputs have the inputs' shape and type, and may be views."""
     first = inputs[0]
+
+    def leaf(node: Column | float) -> Any:
+        return inputs[node.number] if isinstance(node, Column) else first.dtype.type(node)
+
     with np.errstate(all="ignore"):
-        outputs = steps.fold(
-            lambda leaf: (
-                inputs[leaf.number] if isinstance(leaf, Column) else first.dtype.type(leaf)
-            ),
-            lambda operator, values: operator.define(NUMPY, *values),
-        )
+        outputs = dag.fold(leaf, lambda operator, values: operator.define(NUMPY, *values))
     return [np.broadcast_to(each, first.shape) for each in outputs]
 
 
-def format_dag(steps: Dag, inputs: Sequence[str], outputs: Sequence[str], may_repeat: bool) -> str:
+def format_dag(dag: Dag, inputs: Sequence[str], outputs: Sequence[str], may_repeat: bool) -> str:
     """Print in SymPy's syntax: one formula, or a line for each output and each shared value."""
     lines: list[str] = []
-    is_short = may_repeat and sum(_tree_sizes(steps)) <= _MAX_INLINE_NODES
-    uses, prefix = iter(steps.use_counts()), "t"
-    taken = {*inputs, *outputs, *(step.operator.name for step in steps.nodes)}
+    is_short = may_repeat and sum(_tree_sizes(dag)) <= _MAX_INLINE_NODES
+    uses, prefix = iter(dag.use_counts()), "t"
+    taken = {*inputs, *outputs, *(step.operator.name for step in dag.nodes)}
     while any(name.startswith(prefix) and name[len(prefix) :].isdecimal() for name in taken):
         prefix += "t"
 
@@ -134,7 +133,7 @@ def format_dag(steps: Dag, inputs: Sequence[str], outputs: Sequence[str], may_re
         lines.append(f"{prefix}{len(lines) + 1} = {text[0]}")
         return f"{prefix}{len(lines)}", Precedence.ATOM
 
-    texts = [text for text, _ in steps.fold(leaf, apply)]
+    texts = [text for text, _ in dag.fold(leaf, apply)]
     if len(texts) == 1 and not lines:
         return texts[0]
     lines += (f"{name_text(name)} = {text}" for name, text in zip(outputs, texts, strict=True))

@@ -57,9 +57,8 @@ class ProgramScorer(BuiltinFitness):
         with choose_device(device) as opened:
             if opened.fallback_reason:
                 warn(f"Using the CPU. {opened.fallback_reason}")
-            evaluated = self._make_fitness(opened, domain).evaluate(
-                opened.upload(rows), lambda: True
-            )
+            fitness = self._make_fitness(opened, domain)
+            evaluated = fitness.evaluate(opened.upload(rows), lambda: True)
             outputs = opened.download(evaluated.outputs)
         outputs[np.isnan(outputs)] = np.inf
         return outputs[:, :-1] if self._sizing.is_objective else outputs[:, 0]
@@ -85,12 +84,10 @@ class ProgramScorer(BuiltinFitness):
                 if self._is_boolean
                 else "This needs operators on numbers, not gates. Gates need a wb.TruthTable."
             )
-        if (len(space.inputs), len(space.outputs)) != self._shape:
+        if (shape := (len(space.inputs), len(space.outputs))) != self._shape:
             raise InputError(
                 "The cases have inputs={} and outputs={}, but the space has inputs={} and "
-                "outputs={}. Make them agree.".format(
-                    *self._shape, len(space.inputs), len(space.outputs)
-                )
+                "outputs={}. Make them agree.".format(*self._shape, *shape)
             )
         self._column_order(space)
 

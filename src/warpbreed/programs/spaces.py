@@ -94,19 +94,18 @@ class _ProgramSpace(ProgramVariables):
         program, operators = candidate, self._genomes.operators
         if isinstance(program, str) and not self._is_boolean:
             formula = parse_formula(what, program, self.inputs, custom_operators_of(operators))
-            steps = to_dag(
-                rewrite_with_operators(formula, [operator.name for operator in operators])
-            )
+            names = [operator.name for operator in operators]
+            dag = to_dag(rewrite_with_operators(formula, names))
         elif not isinstance(program, Program) or program._space._is_boolean != self._is_boolean:
             raise InputError(f"{what} has {program!r:.80}, which is not a program of {self!r}.")
         elif repr(program._space) == repr(self):
             return program._genome
         else:
-            steps = reorder_by_name(self, program._dag, program._space)
-        if (genome := to_genome(self, steps)) is None:
+            dag = reorder_by_name(self, program._dag, program._space)
+        if (genome := to_genome(self, dag)) is None:
             raise InputError(
                 f"{what} has {str(program)!r:.80}, which does not fit {self!r}. "
-                + explain_misfit(self, steps)
+                + explain_misfit(self, dag)
             )
         return genome
 
@@ -169,16 +168,10 @@ class Linear(_ProgramSpace):
         constants: Range = (-2, 2),
     ) -> None:
         chosen, numbers = self._prepare(operators, inputs, outputs, constants)
-        count, n_outputs = (
-            check_int("instructions", instructions, 1, MAX_GRAPH_NODES),
-            len(self.outputs),
-        )
-        registers = check_int(
-            "registers",
-            n_outputs + 3 if registers is None else registers,
-            n_outputs,
-            _MAX_REGISTERS,
-        )
+        count = check_int("instructions", instructions, 1, MAX_GRAPH_NODES)
+        n_outputs = len(self.outputs)
+        registers = n_outputs + 3 if registers is None else registers
+        registers = check_int("registers", registers, n_outputs, _MAX_REGISTERS)
         genomes = GraphSpace(chosen, len(self.inputs), n_outputs, count, numbers, registers)
         self._finish(genomes, instructions=count, registers=registers)
 

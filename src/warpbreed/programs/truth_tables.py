@@ -81,19 +81,17 @@ class TruthTable(ProgramScorer):
             self.cases = 1 << count
         else:
             given = _check_bits("inputs", inputs)
-            self._rows = np.hstack([given, _check_bits("outputs", outputs, len(given))])
+            results = _check_bits("outputs", outputs, len(given))
+            self._rows = np.hstack([given, results])
             self.cases, count = given.shape
-            self.inputs, self.outputs = resolve_names(
-                column_names(inputs) or count,
-                column_names(outputs) or self._rows.shape[1] - count,
-                count,
-            )
+            names = column_names(inputs) or count, column_names(outputs) or results.shape[1]
+            self.inputs, self.outputs = resolve_names(*names, count)
         self._names = self.inputs, self.outputs
         super().__init__(len(self.inputs), len(self.outputs), size_penalty, size_objective)
 
     @classmethod
     def multiplexer(cls, inputs: int) -> "TruthTable":
-        """With 3, 6, 11, 20 or 37 inputs: the address, lowest bit first, and then the data."""
+        """A multiplexer of 3, 6, 11, 20 or 37 inputs: the address, lowest bit first, then the data."""
         sizes = {lines + 2**lines: lines for lines in range(1, 6)}
         if (lines := sizes.get(check_int("inputs", inputs, 0))) is None:
             raise InputError(f"A multiplexer has 3, 6, 11, 20 or 37 inputs, not {inputs}.")
@@ -104,9 +102,8 @@ class TruthTable(ProgramScorer):
                 data = [~line & a | line & b for a, b in zip(data[::2], data[1::2], strict=True)]
             return data
 
-        return cls(
-            [*(f"a{k}" for k in range(lines)), *(f"d{k}" for k in range(2**lines))], addressed
-        )
+        names = [*(f"a{k}" for k in range(lines)), *(f"d{k}" for k in range(2**lines))]
+        return cls(names, addressed)
 
     @classmethod
     def parity(cls, inputs: int) -> "TruthTable":
@@ -124,11 +121,8 @@ class TruthTable(ProgramScorer):
     def _with_penalty(self, penalty: float) -> "TruthTable":
         """A copy for `circuit`, which checks every case itself, once, after its last search."""
         table = copy.copy(self)
-        table._sizing, table._samples, table._checks_results = (
-            ProgramSizes(penalty),
-            self._samples,
-            False,
-        )
+        table._sizing, table._samples = ProgramSizes(penalty), self._samples
+        table._checks_results = False
         return table
 
     @property
@@ -151,32 +145,29 @@ class TruthTable(ProgramScorer):
                 words = all_cases(count)
             else:
                 words = rng.integers(0, ALL_ONES, (size // WORD_BITS, count), np.uint32, True)
-            samples.append(
-                (np.column_stack([words, *evaluate_dag(self._reference, [*words.T])]), size)
-            )
+            outputs = evaluate_dag(self._reference, [*words.T])
+            samples.append((np.column_stack([words, *outputs]), size))
         return samples
 
     def _subsets(self, space: ProgramVariables | None = None) -> list[CaseSubset]:
         """The samples, with columns in the order of the space, or else of the table."""
-        tiers: list[CaseSubset] = []
+        subsets: list[CaseSubset] = []
         count, scale = len(self.inputs), 1.0
         inputs, outputs = self._column_order(space) if space else map(range, self._shape)
         target, *others = (count + output for output in outputs)
         for words, size in self._samples:
-            scale /= size * len(self.outputs) + 1 if tiers else 1
+            scale /= size * len(self.outputs) + 1 if subsets else 1
             masks = pack_bits(np.ones((size, 1), bool))[:, 0] if size % WORD_BITS else None
-            tiers.append(
-                CaseSubset(Cases(words[:, [*inputs, *others]], words[:, target], masks), scale)
-            )
-        return tiers
+            cases = Cases(words[:, [*inputs, *others]], words[:, target], masks)
+            subsets.append(CaseSubset(cases, scale))
+        return subsets
 
     def _signature_data(self) -> tuple[Any, ...]:
         return *self._samples[-1], self._names, *self._sizing
 
     def _error(self, program: Program) -> float:
-        errors = (
-            _count_wrong(cases, program) * scale for cases, scale in self._subsets(program._space)
-        )
+        subsets = self._subsets(program._space)
+        errors = (_count_wrong(cases, program) * scale for cases, scale in subsets)
         return next(filter(None, errors), 0.0)
 
     def _wrong_in_sample(self, program: Program) -> int:
@@ -212,8 +203,8 @@ class TruthTable(ProgramScorer):
 
     def _make_fitness(self, device: Device, domain: Domain) -> Fitness:
         assert domain.programs is not None
-        tiers = self._subsets(domain.programs)
-        return CaseFitness(device, domain.programs._genomes, tiers, xor_loss, self._sizing)
+        subsets = self._subsets(domain.programs)
+        return CaseFitness(device, domain.programs._genomes, subsets, xor_loss, self._sizing)
 
 
 def rare_errors_message(wrong: int) -> str:
@@ -226,9 +217,8 @@ def rare_errors_message(wrong: int) -> str:
 def _count_wrong(cases: Cases, program: Program) -> int:
     columns: Sequence[Any] = list(cases.features.T)
     count, masks = len(program._space.inputs), ALL_ONES if cases.weights is None else cases.weights
-    pairs = zip(
-        evaluate_dag(program._dag, columns[:count]), (cases.target, *columns[count:]), strict=True
-    )
+    targets = cases.target, *columns[count:]
+    pairs = zip(evaluate_dag(program._dag, columns[:count]), targets, strict=True)
     return sum(popcount((found ^ wanted) & masks) for found, wanted in pairs)
 
 

@@ -10,7 +10,7 @@ from warpbreed.algorithms.base import AlgorithmSpec
 from warpbreed.algorithms.one_plus_lambda import Lineages
 from warpbreed.engine.loop import INTERRUPTED
 from warpbreed.engine.stopping import Limits
-from warpbreed.errors import InputError, warn
+from warpbreed.errors import InputError, InterruptWarning, warn
 from warpbreed.machine.gates import Gate
 from warpbreed.optimize.minimize import minimize
 from warpbreed.optimize.result import Result
@@ -22,6 +22,7 @@ from warpbreed.tasks.common import reword_mismatch
 from warpbreed.text import counted
 
 GATES = ("and", "or", "xor", "nand", "nor", "not")
+_UNCHECKED = "But the circuit was not checked on every case."
 _DEFAULT_ALGORITHM = Lineages(children=32, rivalry=20)
 # Circuits shrink best with few spare nodes, so each round of shortening lowers their number.
 _LINEAGES, _HEADROOM, _ROUND_GENERATIONS, _IDLE_ROUNDS = 8, 1.5, 500, 3
@@ -80,27 +81,21 @@ def circuit(
     gate_set = choose_gates(gates)
     space = Cartesian(table.inputs, gate_set, outputs=table.outputs, nodes=nodes)
     options = {"stop_at": 0} | options
+    options["algorithm"] = algorithm or _DEFAULT_ALGORITHM
     with reword_mismatch():
-        result = minimize(
-            table._with_penalty(0.0), space, algorithm=algorithm or _DEFAULT_ALGORITHM, **options
-        )
+        result = minimize(table._with_penalty(0.0), space, **options)
     device = device_after_search(result, options.get("islands"))
     device_args: dict[str, Any] = {"device": device, "n_jobs": options.get("n_jobs")}
     program, wrong = result.x, None
     if result.fun == 0 and result.stopped_by != INTERRUPTED:
-        program = _shorten(
-            table, gate_set, nodes, result, _seconds_left(result, options), device_args
-        )
+        seconds = _seconds_left(result, options)
+        program = _shorten(table, gate_set, nodes, result, seconds, device_args)
     if table._is_exhaustive:
         wrong = table._wrong_in_sample(program)
     elif result.fun == 0:
         program, wrong = _verify(table, program, result.x, device_args)
     if result.success and wrong != 0:
-        unproven = (
-            rare_errors_message(wrong)
-            if wrong
-            else "But the circuit was not checked on every case."
-        )
+        unproven = rare_errors_message(wrong) if wrong else _UNCHECKED
         result.success = False
         result.message += " But the circuit is wrong." if result.fun > 0 else f" {unproven}"
     return Circuit(program, wrong, table.cases, result)
@@ -163,5 +158,8 @@ def _verify(
             if before is not None and before < wrong:
                 return long, before
     except KeyboardInterrupt:
-        warn("Interrupted: the circuit is right on the samples, and was not checked further.")
+        warn(
+            "Interrupted: the circuit is right on the samples, and was not checked further.",
+            InterruptWarning,
+        )
     return short, wrong

@@ -26,7 +26,7 @@ def choose_algorithms(
     population: int | None,
     local_search: object,
     make_local_search: Callable[[], Any],
-    islands: object,
+    options: dict[str, Any],
 ) -> dict[str, Any]:
     """Return `minimize`'s `algorithm` and `islands`. The first of `named` is the default."""
 
@@ -35,14 +35,12 @@ def choose_algorithms(
             name = re.sub(r"[-_ ]", "", method.lower())
             method = named[check_choice("algorithm", _SYNONYMS.get(name, name), named)]
         method = check_algorithm(method) or next(iter(named.values()))
-        if (
-            check_bool("local_search", local_search)
-            and getattr(method, "local_search", False) is None
-        ):
+        is_wanted = check_bool("local_search", local_search)
+        if is_wanted and getattr(method, "local_search", False) is None:
             method = dataclasses.replace(method, local_search=make_local_search())
         return method if population is None else with_population(method, population)
 
-    if (islands := checked_islands(islands)) and islands.algorithms:
+    if (islands := checked_islands(options.get("islands"))) and islands.algorithms:
         islands = dataclasses.replace(islands, algorithms=list(map(resolve, islands.algorithms)))
     return {"algorithm": resolve(algorithm), "islands": islands}
 

@@ -57,17 +57,13 @@ def qap(
     if distances is None:
         flows, distances = read_qaplib(check_path("flows", flows), MAX_FACILITIES)
     swaps = Swaps(flows, distances)
-    flows, distances = (
-        np.array(align_columns(matrix), np.float64) for matrix in (flows, distances)
-    )
+    flows, distances = (np.array(align_columns(each), np.float64) for each in (flows, distances))
     named: dict[str, AlgorithmSpec] = {
         "ants": AntColony(model="positions"),
         "coin": COIN(model="positions"),
         "ga": GA(),
     }
-    options |= choose_algorithms(
-        algorithm, named, population, local_search, lambda: swaps, options.get("islands")
-    )
+    options |= choose_algorithms(algorithm, named, population, local_search, lambda: swaps, options)
     space = Permutations(len(flows))
     with reword_mismatch():
         result = minimize(assignment_cost, space, args=(flows, distances), **options)

@@ -106,12 +106,7 @@ def tsp(
         "ga": GA(),
     }
     options |= choose_algorithms(
-        algorithm,
-        named,
-        population,
-        local_search,
-        lambda: ThreeOpt(distances),
-        options.get("islands"),
+        algorithm, named, population, local_search, lambda: ThreeOpt(distances), options
     )
     data = (distances.table,)
     with reword_mismatch():
@@ -186,7 +181,6 @@ def _landmark_mds(matrix: NDArray[Any]) -> NDArray[np.float64]:
     squares -= squares[landmarks].mean(axis=0)
     products = (squares.mean(axis=1, keepdims=True) - squares) / 2
     values, vectors = np.linalg.eigh(products[landmarks])
-    points = (
-        products @ vectors[:, :-3:-1] / np.sqrt(values[:-3:-1].clip(1e-12 * values[-1] + 1e-300))
-    )
+    scales = np.sqrt(values[:-3:-1].clip(1e-12 * values[-1] + 1e-300))
+    points = products @ vectors[:, :-3:-1] / scales
     return np.pad(points, ((0, 0), (0, 2 - points.shape[1])))

@@ -47,7 +47,6 @@ def save_contact_sheet(image_filter: "Filter", path: Path) -> None:
 def _thumbnail(planes: NDArray[Any]) -> Image.Image:
     """An 8-bit picture of the planes, enlarged if small."""
     zoom = max(1, _SIDE // max(planes.shape[1:]))
-    pixels = (
-        np.rint(GREY_LEVELS * normalize(planes)).astype(np.uint8).repeat(zoom, 1).repeat(zoom, 2)
-    )
+    levels = np.rint(GREY_LEVELS * normalize(planes)).astype(np.uint8)
+    pixels = levels.repeat(zoom, 1).repeat(zoom, 2)
     return Image.fromarray(pixels[0] if len(pixels) == 1 else np.dstack(list(pixels)))

@@ -64,14 +64,11 @@ class Filter:
         for top in range(0, height, step):
             strip = normalize(padded[top : top + step + side - 1])
             rows = len(strip) - side + 1
-            neighbours = [
-                strip[y : y + rows, x : x + width] for y in range(side) for x in range(side)
-            ]
+            neighbours = [strip[y : y + rows, x : x + width] for y, x in np.ndindex(side, side)]
             (values,) = evaluate_dag(self.program._dag, neighbours)
             values = np.where(np.isnan(values), neighbours[len(neighbours) // 2], values).clip(0, 1)
-            dest[top : top + rows] = (
-                values if white_level(dest) == 1 else np.rint(values * white_level(dest))
-            )
+            white = white_level(dest)
+            dest[top : top + rows] = values if white == 1 else np.rint(values * white)
 
     def _apply_to(self, pair: ImagePair) -> NDArray[Any]:
         result = np.empty_like(pair.target)

@@ -14,7 +14,7 @@ from warpbreed.devices.base import Device
 from warpbreed.engine.loop import INTERRUPTED
 from warpbreed.engine.progress import Progress
 from warpbreed.engine.stopping import Limits
-from warpbreed.errors import InputError, check_fraction, check_int, warn
+from warpbreed.errors import InputError, InterruptWarning, check_fraction, check_int, warn
 from warpbreed.fitness.base import Fitness
 from warpbreed.fitness.tapes import CaseFitness, CaseSubset
 from warpbreed.machine.cases import Cases
@@ -38,10 +38,6 @@ from warpbreed.tasks.filters.pixels import (
 )
 from warpbreed.tasks.filters.seeding import choose_neighbourhood, seed_programs
 
-_SIZE_PENALTY = 1e-4  # in grey levels
-_ROUNDING = 1e-4  # the error that float32 leaves of an exact convolution
-
-
 OPERATORS = (
     *("+", "-", "*", "abs", "min", "max", "if"),
     "mean(a, b) = 0.5*(a + b)",
@@ -51,6 +47,8 @@ MAX_PIXELS = 1 << 22  # in the search's sample
 _CHECKED_PIXELS = 1 << 20  # the second sample, for filters that are exact on the first
 _DEFAULT_ALGORITHM = Lineages(children=8, rivalry=100)
 _CONSTANTS = -4, 4
+_SIZE_PENALTY = 1e-4  # grey levels per operation
+_ROUNDING = 1e-4  # the error that float32 leaves of an exact convolution
 _VALIDATION, _PLOTTED_PAIRS = 0.25, 6
 _MAX_SEED_ERROR = 1.0  # grey levels
 
@@ -67,7 +65,7 @@ class _PixelScorer(ProgramScorer):
         self._subsets = [CaseSubset(cases, GREY_LEVELS / len(cases.target)) for cases in samples]
 
     def _signature_data(self) -> tuple[Any, ...]:
-        return tuple(tier.cases[:2] for tier in self._subsets)
+        return tuple(subset.cases[:2] for subset in self._subsets)
 
     def _error(self, program: Program) -> float:
         for cases, scale in self._subsets:
@@ -114,11 +112,11 @@ def learn_filter(
         each operation. `stop_at` is about the error alone.
     """
     if neighbourhood not in (None, *NEIGHBOURHOODS):
-        raise InputError(f"neighbourhood must be 3 or 5, but it is {neighbourhood!r}.")
+        raise InputError.about("neighbourhood", f"must be 3 or 5, but it is {neighbourhood!r}.")
     pixels = check_int("pixels", pixels, 1, MAX_PIXELS)
     train, test = _split(pairs := load_pairs(inputs, targets), validation)
     side = int(neighbourhood or choose_neighbourhood(pairs, train))
-    interior_counts(pairs, side)
+    count = sum(interior_counts(pairs, side))  # also rejects images that are too small
     samples = [sample_pixels(train, side, pixels)]
     if sum(interior_counts(train, side)) > pixels < _CHECKED_PIXELS:
         samples.append(sample_pixels(train, side, _CHECKED_PIXELS))
@@ -128,18 +126,17 @@ def learn_filter(
         # A seed that is merely better than chance would displace filters of other kinds.
         close = (g for g in seed_programs(samples[0], space) if function(g) < _MAX_SEED_ERROR)
         options["x0"] = next(close, None)
+    options["algorithm"] = algorithm or _DEFAULT_ALGORITHM
     with reword_mismatch("the neighbourhood, the share that is held back or the number of pixels"):
-        result = _minimize_to_error(
-            function, space, algorithm=algorithm or _DEFAULT_ALGORITHM, **options
-        )
+        result = _minimize_to_error(function, space, **options)
     found = Filter(result.x, side)
     found.result, plotted = result, [(pair, True) for pair in test[: _PLOTTED_PAIRS // 2]]
     found._plotted = [*((pair, False) for pair in train[: _PLOTTED_PAIRS - len(plotted)]), *plotted]
-    count = sum(interior_counts(pairs, side))
     is_skipped = result.stopped_by == INTERRUPTED and count > MAX_PIXELS
     if is_skipped or not _measure(found, train, test, count, options.get("verbose", False)):
         found.error, found.validation_error, found._is_sampled = _unpenalized(result), None, True
-        warn("Interrupted: the filter's error is that on the search's sample of the pixels.")
+        message = "Interrupted: the filter's error is that on the search's sample of the pixels."
+        warn(message, InterruptWarning)
     _recheck_stop_at(result, found.error, options.get("stop_at"))
     return found
 
@@ -162,7 +159,9 @@ def _split(pairs: list[ImagePair], validation: object) -> tuple[list[ImagePair],
     if validation is not None:
         count = int(np.ceil(check_fraction("validation", validation) * len(pairs) - 1e-9))
     if count >= len(pairs):
-        raise InputError("validation would hold back every pair. Lower it, or give more pairs.")
+        raise InputError.about(
+            "validation", "would hold back every pair. Lower it, or give more pairs."
+        )
     return pairs[: len(pairs) - count], pairs[len(pairs) - count :]
 
 

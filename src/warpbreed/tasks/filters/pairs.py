@@ -97,9 +97,8 @@ def _match_by_name(*folders: list[tuple[str, Any]]) -> list[list[tuple[str, Any]
 
 
 def _load_pair(source_name: str, source: Any, target_name: str, target: Any) -> ImagePair:
-    planes = [
-        colour_planes(as_image(*each)) for each in ((source_name, source), (target_name, target))
-    ]
+    images = (source_name, source), (target_name, target)
+    planes = [colour_planes(as_image(*each)) for each in images]
     # Editors often save a grey image with three equal channels.
     source, target = (each[:1] if (each == each[:1]).all() else each for each in planes)
     if source.shape[1:] != target.shape[1:]:

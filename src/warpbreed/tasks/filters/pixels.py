@@ -34,9 +34,8 @@ def sample_pixels(pairs: Sequence[ImagePair], side: int, max_pixels: int) -> Cas
     ends, margin = np.cumsum(interior_counts(pairs, side)), side // 2
     chosen = np.arange(min(max_pixels, ends[-1]))
     if ends[-1] > max_pixels:  # stratified: one pixel from each of equal intervals
-        chosen = (
-            (chosen + np.random.default_rng(0).random(max_pixels)) * (ends[-1] / max_pixels)
-        ).astype(int)
+        jitter = np.random.default_rng(0).random(max_pixels)
+        chosen = ((chosen + jitter) * (ends[-1] / max_pixels)).astype(int)
     features = np.empty((len(chosen), side * side), np.float32)
     target = np.empty(len(chosen), np.float32)
     stops = np.searchsorted(chosen, ends)

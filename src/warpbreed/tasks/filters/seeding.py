@@ -79,9 +79,8 @@ def _gradients(features: NDArray[Any], target: NDArray[Any]) -> NDArray[np.float
         parts = features @ kernels.T
         directions = parts / (np.hypot(*parts.T)[:, None] + 1e-9)
         jacobian = (directions[:, :, None] * features[:, None]).reshape(len(target), -1)
-        kernels = np.linalg.lstsq(jacobian.T @ jacobian, jacobian.T @ target, None)[0].reshape(
-            2, -1
-        )
+        normal = jacobian.T @ jacobian, jacobian.T @ target
+        kernels = np.linalg.lstsq(*normal, None)[0].reshape(2, -1)
     return kernels
 
 

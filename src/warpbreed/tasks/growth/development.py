@@ -72,12 +72,11 @@ class GrowthFitness(TapeFitness):
         kind = device.name.partition(":")[0]
         batch = batch or max(_BATCH_CELLS[kind] // pattern.size, device.threads)
         super().__init__(device, batch, ProgramSizes())
-        design = InterpreterSpec(
-            space.instructions, PREDICTIONS, np.dtype(np.float32), per_program_table=True
-        )
+        float32 = np.dtype(np.float32)
+        spec = InterpreterSpec(space.instructions, PREDICTIONS, float32, per_program_table=True)
         empty = Cases(np.zeros((pattern.size, inputs), np.float32), np.zeros(pattern.size))
         self._model, self._lowerer = model, space.lowerer(device, batch, False)
-        self._evaluator = evaluator = Evaluator(device, design, empty, batch)
+        self._evaluator = evaluator = Evaluator(device, spec, empty, batch)
         _, self._tiles, _, tile_rows = evaluator.table.shape
         planes, length = _FIRST_CHEMICAL + model.chemicals, self._tiles * tile_rows
         height, width = pattern.shape
@@ -98,10 +97,9 @@ class GrowthFitness(TapeFitness):
         self._errors, work = device.zeros(batch, np.float64), 2 * inputs * tile_rows // 8
         self._sense = device.bind(_sense, self._grid, work=work)
         self._update = device.bind(_update, self._grid, work=work)
-        self._seed_centre = device.bind(
-            _seed_centre, self._grid.state, width + height // 2 * width + width // 2
-        )
-        self._count_errors = device.bind(
+        centre = width + height // 2 * width + width // 2
+        self._seed_centre = device.bind(_seed_centre, self._grid.state, centre)
+        self._score = device.bind(
             _count_errors, self._grid, self._errors, pattern.size, work=length
         )
         self.work = pattern.size * model.steps * _CELL_WORK[kind]
@@ -117,7 +115,7 @@ class GrowthFitness(TapeFitness):
             for step in self._grow(count):
                 if step % interval == 0 and 0 < step < self._model.steps and not self._must_finish:
                     self._check_time()
-            self._count_errors(range(count * self._device.team))
+            self._score(range(count * self._device.team))
             self._must_finish = False
 
         return run, self._errors, self._lowerer.counts

@@ -87,7 +87,7 @@ class _PatternScorer(ProgramScorer):
 
     def __init__(self, model: GrowthModel, space: Cartesian, is_on_islands: bool) -> None:
         super().__init__(len(space.inputs), len(space.outputs), 0.0, False)
-        self._model, self._finishes_first_batch = model, is_on_islands
+        self._model, self._is_on_islands = model, is_on_islands
 
     def _signature_data(self) -> tuple[Any, ...]:
         return tuple(self._model)
@@ -97,9 +97,8 @@ class _PatternScorer(ProgramScorer):
 
     def _make_fitness(self, device: Device, domain: Domain) -> Fitness:
         assert domain.programs is not None
-        return GrowthFitness(
-            device, domain.programs._genomes, self._model, None, self._finishes_first_batch
-        )
+        space = domain.programs._genomes
+        return GrowthFitness(device, space, self._model, finishes_first_batch=self._is_on_islands)
 
 
 def grow(

@@ -94,9 +94,8 @@ def lower(
             piece, piece_span, word_span, in_group, has_words = pos, 0, 0, True, False
             pos = _emit(tape, pos, words.save_before, 1)
         elif kind in (OR, CLOSE):
-            pos = _emit(
-                tape, _emit(tape, pos, words.or_either, has_words), words.next_word, kind == OR
-            )
+            pos = _emit(tape, pos, words.or_either, has_words)
+            pos = _emit(tape, pos, words.next_word, kind == OR)
             piece_span, word_span, has_words = max(piece_span, word_span), 0, True
             in_group, span = kind == OR, span + piece_span * (kind == CLOSE)
         elif kind == COUNT:

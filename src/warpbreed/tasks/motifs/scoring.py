@@ -84,9 +84,8 @@ class MotifFitness(TapeFitness):
         assert domain.grammar is not None
         columns, blocks, order = pack_windows(problem.sequences)
         kind, scores = device.name.partition(":")[0], problem.scores
-        batch = int(
-            np.clip(_BATCH_BYTES[kind] // columns[:, 0].nbytes, 2 * device.threads, 1 << 14)
-        )
+        fitting = _BATCH_BYTES[kind] // columns[:, 0].nbytes
+        batch = int(np.clip(fitting, 2 * device.threads, 1 << 14))
         super().__init__(device, batch, ProgramSizes(problem.size_penalty))
         design = InterpreterSpec(lowering.INSTRUCTIONS, PREDICTIONS, columns.dtype)
         self._evaluator = Evaluator(device, design, Cases(columns, columns[:, 0]), batch)
@@ -95,21 +94,17 @@ class MotifFitness(TapeFitness):
         self._sizes, self._errors = device.zeros(batch, np.int32), device.zeros(batch, np.float64)
         self._counters = device.zeros(2 * batch, np.int64)
         given = self._evaluator.results, device.upload(blocks), device.upload(scores[order])
-        self._count_matches = device.bind(
-            _count_matches, *given, self._counters, work=len(columns) // len(blocks)
-        )
-        stats = _ScoreStatistics(
-            len(scores), float(scores.mean()), float(scores.std()), problem.is_signed
-        )
+        work = len(columns) // len(blocks)
+        self._count_matches = device.bind(_count_matches, *given, self._counters, work=work)
+        mean, deviation = float(scores.mean()), float(scores.std())
+        stats = _ScoreStatistics(len(scores), mean, deviation, problem.is_signed)
         self._correlate = device.bind(_correlate, self._counters, stats, self._errors, work=5)
         self.work = len(columns) * _WINDOW_WORK[kind]
 
     def _bind(self, genomes: Array) -> tuple[Callable[[], None], Array, Array]:
         device, count = self._device, len(genomes)
-        written = self._tapes, self._sizes
-        lower = device.bind(
-            lowering.lower, genomes, self._tokens, lowering.ENCODED, *written, work=500
-        )
+        arguments = genomes, self._tokens, lowering.ENCODED, self._tapes, self._sizes
+        lower = device.bind(lowering.lower, *arguments, work=500)
 
         def run() -> None:
             lower(range(count))

@@ -127,36 +127,29 @@ def motif(
             raise InputError("The negatives are the same sequences. Give two different sets.")
         texts, values = texts + others, np.repeat([1.0, 0.0], [len(texts), len(others)])
     is_rna = any("U" in text for text in texts) and not any("T" in text for text in texts)
-    seen, held_back = _split(
-        _in_alphabet(texts, BASES), values, check_fraction("validation", validation)
-    )
+    validation = check_fraction("validation", validation)
+    seen, held_back = _split(_in_alphabet(texts, BASES), values, validation)
     texts = _in_alphabet(texts, bases := "ACGU" if is_rna else BASES)
     problem = MotifScorer([texts[index] for index in seen], values[seen], negatives is not None)
     if "x0" not in options:
         options["x0"] = seed_motifs(problem, bases) or None
+    options["algorithm"] = algorithm or DEFAULT_ALGORITHM
     with reword_mismatch("the share that is held back"):
-        result = minimize(
-            problem, motif_grammar(bases), algorithm=algorithm or DEFAULT_ALGORITHM, **options
-        )
+        result = minimize(problem, motif_grammar(bases), **options)
 
     def evaluate(indices: NDArray[np.intp]) -> MotifStatistics:
         matched, subset = matches(result.x, [texts[index] for index in indices]), values[indices]
         means = (float(p.mean()) if len(p) else np.nan for p in (subset[matched], subset[~matched]))
-        return MotifStatistics(
-            len(subset), int(matched.sum()), correlation(matched, subset), *means
-        )
+        counts = len(subset), int(matched.sum())
+        return MotifStatistics(*counts, correlation(matched, subset), *means)
 
-    return Motif(
-        result, evaluate(seen), evaluate(held_back) if len(held_back) else None, scores is None
-    )
+    validated = evaluate(held_back) if len(held_back) else None
+    return Motif(result, evaluate(seen), validated, has_classes=scores is None)
 
 
 def _load_sequences(name: str, given: Any, may_be_empty: bool = False) -> list[str]:
-    if (
-        isinstance(given, str)
-        and re.fullmatch("(?i)[ACGTUN]+", given)
-        and not os.path.exists(given)
-    ):
+    looks_like_bases = isinstance(given, str) and re.fullmatch("(?i)[ACGTUN]+", given)
+    if looks_like_bases and not os.path.exists(given):
         raise InputError(
             f"There is no file {quoted(given)}. If that is a sequence, put it in a list."
         )
@@ -207,20 +200,16 @@ def _split(
     checksums = np.array([zlib.crc32(text.encode()) for text in texts])
     order, levels = np.lexsort((scores, checksums)), np.unique(scores)
     groups = [order[scores[order] == level] for level in levels] if len(levels) == 2 else [order]
-    is_validation = np.zeros(len(texts), bool)
+    is_held = np.zeros(len(texts), bool)
     for group in groups:
-        is_validation |= np.isin(checksums, checksums[group[: int(validation * len(group) + 1e-9)]])
+        is_held |= np.isin(checksums, checksums[group[: int(validation * len(group) + 1e-9)]])
     windows = window_counts(np.array(list(map(len, texts))))
-    parts = sorted(
-        (group[~is_validation[group]] for group in groups), key=lambda p: windows[p].sum()
-    )
+    parts = sorted((group[~is_held[group]] for group in groups), key=lambda p: windows[p].sum())
     budget = MAX_WINDOWS
     for number, part in enumerate(parts):
         parts[number] = part[np.cumsum(windows[part]) <= budget // (len(parts) - number)]
         budget -= int(windows[parts[number]].sum())
     if len(np.unique(scores[seen := np.concatenate(parts)])) < 2:
-        advice = (
-            "Give more sequences, or lower validation" if len(levels) > 1 else "Check the scores"
-        )
-        raise InputError(f"The sequences to search are all of one kind or score. {advice}.")
-    return seen, order[is_validation[order]]
+        hint = "Give more sequences, or lower validation" if len(levels) > 1 else "Check the scores"
+        raise InputError(f"The sequences to search are all of one kind or score. {hint}.")
+    return seen, order[is_held[order]]

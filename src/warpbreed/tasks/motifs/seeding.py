@@ -19,9 +19,8 @@ def seed_motifs(problem: MotifScorer, bases: str) -> list[str]:
     step = 1 + sum(map(len, problem.sequences)) // _MAX_BASES
     scores, (owners, words) = problem.scores[::step], _words_in(problem.sequences[::step])
     deviations, count = (scores - scores.mean()) / (scores.std() or 1), len(scores)
-    penalties = (
-        step * problem.size_penalty * (1 + np.log2(np.arange(1, 2 << 2 * _LENGTHS[-1])) // 2)
-    )
+    characters = 1 + np.log2(np.arange(1, 2 << 2 * _LENGTHS[-1])) // 2  # of each word, with a |
+    penalties = step * problem.size_penalty * characters
     is_matched, best = np.zeros(count, bool), 0.0
     chosen: list[str] = []
     while len(chosen) < _MAX_WORDS:
