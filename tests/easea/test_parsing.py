@@ -30,7 +30,7 @@ MORE
 
 
 @pytest.fixture
-def request_of(tmp_path):
+def parse(tmp_path):
     def read(more="", *flags, text=SMALL):
         (path := tmp_path / "small.ez").write_text(text.replace("MORE", more))
         read.notes = []
@@ -71,7 +71,7 @@ def test_each_spelling_names_its_section():
             assert found == {name: SourceText("f", 2, " code ")}, title
 
 
-def test_the_first_of_a_name_wins_and_an_end_in_a_comment_or_string_is_none():
+def test_the_first_duplicate_wins_and_an_end_in_a_comment_or_string_is_ignored():
     notes, code = [], '// \\end\n puts("\\\\end"); '
     text = f"\\mutator:{code}\\end\n\\Mutator: x++; \\end\n\\bound checking: y; \\end"
     assert read_sections(SourceText("f", 1, text), notes.append) == {
@@ -80,8 +80,8 @@ def test_the_first_of_a_name_wins_and_an_end_in_a_comment_or_string_is_none():
     assert [note.split(":")[0] for note in notes] == ["f, line 3", "f, line 4"]
 
 
-def test_defaults_are_easeas(request_of):
-    settings = request_of().settings
+def test_defaults_are_easeas(parse):
+    settings = parse().settings
     assert settings[:2] == (200, 200)
     assert (settings.mutation, settings.crossover, settings.maximises) == (0.5, 0.5, False)
     two = wb.Tournament(2)
@@ -109,25 +109,25 @@ def test_defaults_are_easeas(request_of):
         ("Selection operator: Tournament 0.8", "selection", wb.Rank(1.6), False),
     ],
 )
-def test_parameters_mean_what_they_do_in_easea(request_of, line, field, value, is_noted):
-    settings = request_of(line).settings
+def test_parameters_mean_what_they_do_in_easea(parse, line, field, value, is_noted):
+    settings = parse(line).settings
     assert (settings._asdict() | settings.survival._asdict())[field] == value
-    assert ["line 10" in note for note in request_of.notes] == [True] * is_noted
+    assert ["line 10" in note for note in parse.notes] == [True] * is_noted
 
 
-def test_flags_beat_the_prm_file_which_beats_the_program(request_of, tmp_path):
+def test_flags_override_the_prm_file_which_overrides_the_program(parse, tmp_path):
     prm = b"\xef\xbb\xbf# sizes\r\n--popSize=30 # fewer\r\n--nbGen=7\r\n--elite=0\r\n--u1=\r\n"
     (tmp_path / "small.prm").write_bytes(prm)
-    settings = request_of("Offspring size: 50%", "-g", "5", "--eliteType", "1").settings
+    settings = parse("Offspring size: 50%", "-g", "5", "--eliteType", "1").settings
     assert (settings.population, settings.offspring, settings.generations) == (30, 15, 5)
     assert settings.survival[1:3] == (0, True)
 
 
-def test_easeas_gpu_flags_choose_devices(request_of):
-    assert request_of().device(None) == "auto"
-    assert request_of("", "-cuda").device(None) == "cuda:0"
-    assert request_of("", "-cuda", "--fstgpu=1", "--lstgpu=3").device(None) == "cuda:1,cuda:2"
-    assert request_of("", "-cuda").device("cpu") == "cpu"
+def test_easeas_gpu_flags_choose_devices(parse):
+    assert parse().device(None) == "auto"
+    assert parse("", "-cuda").device(None) == "cuda:0"
+    assert parse("", "-cuda", "--fstgpu=1", "--lstgpu=3").device(None) == "cuda:1,cuda:2"
+    assert parse("", "-cuda").device("cpu") == "cpu"
 
 
 @pytest.mark.parametrize(
@@ -147,9 +147,9 @@ def test_easeas_gpu_flags_choose_devices(request_of):
         ("::evaluator", "::judge", "without a section `.GenomeClass::evaluator:`"),
     ],
 )
-def test_mistakes_name_their_line(request_of, old, new, message):
+def test_mistakes_name_their_line(parse, old, new, message):
     with pytest.raises(InputError, match=message):
-        request_of(text=SMALL.replace(old, new))
+        parse(text=SMALL.replace(old, new))
 
 
 @pytest.mark.parametrize(
@@ -162,9 +162,9 @@ def test_mistakes_name_their_line(request_of, old, new, message):
         ("--popSize=1e12", "must be from 1 to 100,000,000"),
     ],
 )
-def test_bad_flags_are_refused(request_of, flag, message):
+def test_bad_flags_are_refused(parse, flag, message):
     with pytest.raises(InputError, match=message):
-        request_of("", flag)
+        parse("", flag)
 
 
 def mutated(text, rng):
@@ -193,7 +193,7 @@ def mutated(text, rng):
     return text
 
 
-def complaint_about(text):
+def error_for(text):
     try:
         program = read_ez_file(SourceText("f.ez", 1, text), lambda note: None)
         read = ParameterReader(program.parameters, program.section("parameters").location())
@@ -207,13 +207,13 @@ def complaint_about(text):
 def test_mutated_text_parses_or_fails_with_a_line_number():
     rng, texts, refused = random.Random(1), [path.read_text() for path in PROGRAMS], 0
     for text in (mutated(rng.choice(texts), rng) for _ in range(600)):
-        if complaint := complaint_about(text):
+        if complaint := error_for(text):
             found, refused = re.match(r"f\.ez, line (\d+): ", complaint), refused + 1
             assert found, (complaint, text)
             assert 1 <= int(found[1]) <= text.count("\n") + 1
     assert 100 < refused < 500
 
 
-def test_a_prm_file_may_name_files_with_accents(request_of, tmp_path):
+def test_a_prm_file_may_name_files_with_accents(parse, tmp_path):
     (prm := tmp_path / "OTHER.PRM").write_bytes("--outputFile=voilà".encode() + b" # l\xe0\n")
-    assert request_of("", str(prm)).read("outputFile") == "voilà"
+    assert parse("", str(prm)).read("outputFile") == "voilà"

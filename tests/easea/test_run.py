@@ -1,4 +1,4 @@
-"""`warpbreed run`, on the programs in easea/. Each that differs takes a second to compile."""
+"""`warpbreed run`, on the programs in programs/. Each that differs takes a second to compile."""
 
 import math
 import re
@@ -53,7 +53,7 @@ def test_a_table_of_the_programs_name_is_not_overwritten(run):
     assert Path("traced.csv").read_text() == "x,y\n1,2\n"
 
 
-def test_bound_checking_holds_children_in_and_json_stands_alone(run):
+def test_bound_checking_clamps_children_and_stdout_has_only_json(run):
     result, err = run("traced", "--u2=3", "--json")
     assert result["best"] == 12
     assert result["individual"].startswith("x: 1 1 1;")
@@ -71,7 +71,7 @@ def test_hooks_steer_the_run(run):
     assert timed["stopped_by"] == "max_time"
 
 
-def test_nan_loses(run):
+def test_nan_is_the_worst_fitness(run):
     assert run("traced", "--u1=nan", "--json")[0]["best"] < 0.01
 
 
@@ -239,7 +239,7 @@ def test_remote_islands_become_ours_and_migrants_arrive(run, device_name):
     assert joined["best"] < apart["best"]
 
 
-def test_on_islands_before_and_after_are_heard_once(run):
+def test_on_islands_before_and_after_print_once(run):
     out, _ = run("traced", "--islands=2", "-g3", "-q")
     assert [line.split()[0] for line in out.splitlines()][::5] == ["before", "after:"]
 
@@ -268,7 +268,7 @@ def test_an_evaluator_that_cannot_run_on_a_gpu_gets_the_reason(code, reason, mon
 
 
 @pytest.mark.gpu
-def test_only_auto_settles_for_the_cpu(run):
+def test_only_auto_falls_back_to_the_cpu(run):
     assert "cannot run on a GPU" in run("chain", device="cuda", code=2)[1]
     result, err = run("chain", "--json", device="auto")
     assert result["device"] == "cpu"

@@ -92,7 +92,7 @@ def test_safe_code_runs_on_other_threads(run, section, way):
 
 
 @guarded
-def test_a_shared_workspace_is_named_and_only_a_flag_shares_it_out(run):
+def test_a_shared_workspace_is_named_and_only_a_flag_forces_threads(run):
     name = written("struct Work { float v[200]; } westward, eastward;", WORKSPACE)
     out, err = run(name)
     assert rows(out)[:, [3, 6]].tolist() == [[1, 1]] * 3
@@ -129,7 +129,7 @@ def test_calls_that_wait_for_the_first_calls_write_end(run):
     ],
     ids=["global", "header"],
 )
-def test_opcodes_with_a_memory_see_one_case_after_the_other(run, old, new):
+def test_stateful_opcodes_see_one_case_at_a_time(run, old, new):
     """`sin` stores its argument here, and `x` recalls it."""
     path = Path(changed("regression", old, new))
     text = path.read_text().replace("RESULT=sinf(OP1);", "RESULT = (true ? *memory : OP2) = OP1;")

@@ -15,7 +15,7 @@ CUBIC = wb.FitnessCases(X, X**3 + X)
 NAMED = wb.FitnessCases(pd.DataFrame({"a": X, "b": X**2}), X)
 
 
-def started(space, x0):
+def from_x0(space, x0):
     return space._candidate(space._genome(x0, "x0"))
 
 
@@ -107,7 +107,7 @@ def test_a_graph_can_be_part_of_a_dict_and_be_called_with_arrays(device_name):
 
 
 @each_space
-def test_a_start_may_be_text_or_a_program_of_another_space(space):
+def test_x0_may_be_text_or_a_program_of_another_space(space):
     options = {"max_generations": 1, "seed": 0, "device": "cpu"}
     cases = wb.FitnessCases(X, 1.25 * X**3 - 0.5)
     first = wb.minimize(cases, wb.Trees(1, max_size=20), x0="1.25*x*x*x - 0.5", **options)
@@ -117,19 +117,19 @@ def test_a_start_may_be_text_or_a_program_of_another_space(space):
 @pytest.mark.parametrize("registers", [1, 4])
 @pytest.mark.parametrize(("text", "value"), [("a", 5), ("b", 7), ("1.5", 1.5)])
 def test_a_linear_program_may_start_as_a_leaf(text, value, registers):
-    program = started(wb.Linear(["a", "b"], registers=registers), text)
+    program = from_x0(wb.Linear(["a", "b"], registers=registers), text)
     assert program(5, 7) == value
     assert program.operations == ((text, registers) != ("a", 4))
 
 
 @pytest.mark.parametrize("kind", [wb.Trees, wb.Linear, wb.Cartesian])
-def test_a_start_keeps_the_names_of_its_inputs(kind):
-    ratio = started(wb.Linear(["a", "b"]), "a/b")
+def test_x0_keeps_the_names_of_its_inputs(kind):
+    ratio = from_x0(wb.Linear(["a", "b"]), "a/b")
     for names in ["b", "a"], ["c", "b", "a"]:
-        assert str(started(kind(names), ratio)) == "a/b"
-    assert str(started(kind(["p", "q"]), ratio)) == "p/q"
+        assert str(from_x0(kind(names), ratio)) == "a/b"
+    assert str(from_x0(kind(["p", "q"]), ratio)) == "p/q"
     with pytest.raises(InputError, match="same names"):
-        started(kind(["b", "c"]), ratio)
+        from_x0(kind(["b", "c"]), ratio)
 
 
 def test_columns_are_matched_by_name(device_name):
@@ -144,22 +144,22 @@ def test_columns_are_matched_by_name(device_name):
     assert cases.score(programs, device_name) == pytest.approx(wanted, rel=1e-4)
     assert list(map(cases, programs)) == pytest.approx(wanted)
     other = wb.Linear(["a", "b"], outputs=["p", "q", "r"], registers=9)
-    assert [cases(started(other, each)) for each in programs] == pytest.approx(wanted)
+    assert [cases(from_x0(other, each)) for each in programs] == pytest.approx(wanted)
 
 
-def test_default_names_give_way_to_given_ones():
+def test_default_names_avoid_given_ones():
     assert wb.Cartesian(["y0"], outputs=2).outputs == ["y_0", "y_1"]
     assert wb.Linear(1, outputs=["x"]).inputs == ["x_"]
     space, scope = wb.Cartesian(["y", "t1"]), {"y": 0.5, "t1": 0.25}
     text = "y*t1"
     for _ in range(4):
         text = f"({text})*({text}) + t1 - y"
-    exec(str(started(space, text)), scope)
+    exec(str(from_x0(space, text)), scope)
     assert scope["y_"] == pytest.approx(eval(text, {"y": 0.5, "t1": 0.25}))
 
 
 def test_an_undefined_program_scores_worst(device_name):
-    program = started(SPACES["linear"], "(x - x)/(x - x)")
+    program = from_x0(SPACES["linear"], "(x - x)/(x - x)")
     assert CUBIC(program) == CUBIC.score([program], device_name)[0] == np.inf
 
 

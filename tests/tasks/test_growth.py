@@ -22,13 +22,13 @@ def around(plane, outside="constant"):
     return wide[:-2, 1:-1], wide[2:, 1:-1], wide[1:-1, :-2], wide[1:-1, 2:]
 
 
-def grown(space, genome, world):
+def grown(space, genome, model):
     """The model of docs/growth.md."""
-    shape, colours = world.pattern.shape, world.pattern.max()
-    dividing, colour, *levels = np.zeros((2 + world.chemicals, *shape), np.float32)
+    shape, colours = model.pattern.shape, model.pattern.max()
+    dividing, colour, *levels = np.zeros((2 + model.chemicals, *shape), np.float32)
     colour[shape[0] // 2, shape[1] // 2] = 1
     frames = [colour]
-    for _ in range(world.steps):
+    for _ in range(model.steps):
         senses = [view.ravel() for plane in (colour, *levels) for view in (plane, *around(plane))]
         divide, *outputs = run(space, genome, np.column_stack(senses))[0].T.reshape(-1, *shape)
         shade, *made = np.clip(outputs, -1, 1)
@@ -38,8 +38,8 @@ def grown(space, genome, world):
         ).astype("f4")
         dividing = is_alive & (divide > 0)
         levels = [
-            np.where(is_alive, new, old) * (1 - world.diffusion)
-            + sum(around(old, "edge")) * (world.diffusion / 4)
+            np.where(is_alive, new, old) * (1 - model.diffusion)
+            + sum(around(old, "edge")) * (model.diffusion / 4)
             for new, old in zip(made, levels, strict=True)
         ]
         frames.append(colour)
@@ -48,18 +48,18 @@ def grown(space, genome, world):
 
 def assert_follows_the_model(device, shape, chemicals, rules, steps):
     rng = np.random.default_rng(0)
-    world = GrowthModel(rng.integers(5, size=shape), chemicals, 0.5, steps)
+    model = GrowthModel(rng.integers(5, size=shape), chemicals, 0.5, steps)
     space = wb.Cartesian(
         5 + 5 * chemicals, ["+", "-", "min", "max"], outputs=2 + chemicals, nodes=25
     )
     genomes = random_genomes(space, rules, rng)
     # Sums of 64ths are exact, so that no rounding can move a cell into another colour.
     genomes = np.rint(64 * genomes) / 64
-    wanted = np.array([grown(space, genome, world) for genome in genomes])
+    wanted = np.array([grown(space, genome, model) for genome in genomes])
     assert len(np.unique(wanted[:, -1], axis=0)) > rules // 6
-    development = GrowthFitness(device, space._genomes, world, 7)
+    development = GrowthFitness(device, space._genomes, model, 7)
     scores = development.evaluate(device.upload(genomes), lambda: True).outputs
-    wrong = (wanted[:, -1] != world.pattern).mean(axis=(1, 2))
+    wrong = (wanted[:, -1] != model.pattern).mean(axis=(1, 2))
     assert device.download(scores)[:, 0] == pytest.approx(wrong)
     liveliest = wanted.std(axis=(1, 2, 3)).argmax()
     np.testing.assert_array_equal(development.frames(genomes[liveliest]), wanted[liveliest])
@@ -70,7 +70,7 @@ def test_cells_follow_the_model(device, shape, chemicals):
     assert_follows_the_model(device, shape, chemicals, 60, 5)
 
 
-def test_only_a_long_batch_looks_at_the_clock_between_steps(device, monkeypatch):
+def test_only_a_long_batch_checks_the_time_between_steps(device, monkeypatch):
     space = wb.Cartesian(10, ["+", "-", "min", "max"], outputs=3, nodes=25)
     genomes = device.upload(random_genomes(space, 3, np.random.default_rng(0)))
 

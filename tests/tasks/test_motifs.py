@@ -138,7 +138,7 @@ def test_a_faulty_fasta_file_is_refused(content, message, table):
         read_fasta(table(content))
 
 
-def test_the_column_of_bases_may_have_marked_ends_and_codes_for_doubt(table):
+def test_the_column_of_bases_may_have_marked_ends_and_ambiguity_codes(table):
     path = table("tag,quality,score\n5'-ACGTR-3',bad,1\n5\u2032 ggyca 3\u2032,bad,2\n")
     found = read_scored_sequences(path, ReadingOptions(encoding="utf-8"), None, None)
     assert (found.sequences, found.scores.tolist()) == (["ACGTR", "GGYCA"], [1, 2])

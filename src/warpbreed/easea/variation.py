@@ -45,7 +45,7 @@ class Breeder:
         """Receive the children's losses."""
 
     def serialize(self, state: State) -> None:
-        """The model is kept apart."""
+        """Nothing to save: the search serializes the replacement, with its generator."""
 
     def _births(self, losses: NDArray[np.float64], count: int) -> NDArray[np.int32]:
         births, control = np.full((count, 4), FRESH, np.int32), self._process.control

@@ -124,7 +124,7 @@ class Trees(_ProgramSpace):
     operators : list
         As for SymbolicRegressor. Or gates, for a Boolean program: `and or xor nand nor not if`.
     max_size : int
-        The most operators, inputs and constants, up to 10,000.
+        The limit on operators, inputs and constants, up to 10,000.
     constants : (low, high) or None
         The range that constants are drawn from. Boolean programs have none.
     """

@@ -91,7 +91,7 @@ class TruthTable(ProgramScorer):
 
     @classmethod
     def multiplexer(cls, inputs: int) -> "TruthTable":
-        """A multiplexer of 3, 6, 11, 20 or 37 inputs: the address, lowest bit first, then the data."""
+        """A multiplexer of 3, 6, 11, 20 or 37 inputs: the address, low bit first, then data."""
         sizes = {lines + 2**lines: lines for lines in range(1, 6)}
         if (lines := sizes.get(check_int("inputs", inputs, 0))) is None:
             raise InputError(f"A multiplexer has 3, 6, 11, 20 or 37 inputs, not {inputs}.")

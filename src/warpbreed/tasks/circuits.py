@@ -71,7 +71,7 @@ def circuit(
     gates : list of str
         Choose from `and or xor nand nor not if`.
     nodes : int
-        The most gates. The search is quickest with ten times as many as the circuit needs.
+        The limit on gates. The search is quickest with ten times as many as the circuit needs.
     algorithm, **options
         As for `minimize`. Shortening gets what the search leaves of `max_time`. The check on
         every case comes on top of that.

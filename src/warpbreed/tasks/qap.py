@@ -22,11 +22,11 @@ from warpbreed.tasks.common import Solution, choose_algorithms, int_if_integral,
 
 
 @BuiltinSignature("qap").attach
-def assignment_cost(places: Any, flows: Any, distances: Any) -> float:
+def assignment_cost(locations: Any, flows: Any, distances: Any) -> float:
     total = 0.0
-    for i in range(len(places)):
-        for j in range(len(places)):
-            total += flows[i, j] * distances[places[i], places[j]]
+    for i in range(len(locations)):
+        for j in range(len(locations)):
+            total += flows[i, j] * distances[locations[i], locations[j]]
     return total
 
 
@@ -39,7 +39,7 @@ def qap(
     local_search: bool = True,
     **options: Any,
 ) -> Solution:
-    """Give each facility a place, for the least `sum(flows[i, j] * distances[x[i], x[j]])`.
+    """Give each facility a location, minimising `sum(flows[i, j] * distances[x[i], x[j]])`.
 
     Parameters
     ----------
