@@ -51,9 +51,7 @@ def _dtype(given: Any, otherwise: Any) -> np.dtype[Any]:
 
 
 def _shape(given: Any) -> tuple[Any, ...]:
-    lengths = [
-        as_index(length) for length in (given if isinstance(given, tuple | list) else [given])
-    ]
+    lengths = list(map(as_index, given if isinstance(given, tuple | list) else [given]))
     for length in lengths:
         check(apply(np.less_equal, 0, length), ValueError, "An array's length is negative")
     if any(isinstance(length, Scalar) and length.bounds is None for length in lengths):
@@ -167,11 +165,8 @@ def _reduction(combine: np.ufunc) -> Callable[..., Any]:
 def _total_type(combine: np.ufunc, dtype: np.dtype[Any]) -> Any:
     if combine in (np.logical_and, np.logical_or):
         return BOOL
-    return (
-        {"b": INT, "i": INT, "u": np.uint64}.get(dtype.kind, dtype)
-        if combine.identity is not None
-        else dtype
-    )
+    widened = {"b": INT, "i": INT, "u": np.uint64}.get(dtype.kind, dtype)
+    return dtype if combine.identity is None else widened
 
 
 def _neutral(combine: np.ufunc, dtype: np.dtype[Any]) -> Any:

@@ -260,9 +260,7 @@ def broadcast_to(array: Array, shape: Shape) -> Array:
             raise CannotCompile(f"{message}: {actual} against {wanted}")
 
     def locate(index: Index) -> Index:
-        return tuple(
-            0 if actual == 1 else at for actual, at in zip(array.shape, index[added:], strict=True)
-        )
+        return tuple(0 if n == 1 else at for n, at in zip(array.shape, index[added:], strict=True))
 
     return array.view(shape, locate)
 

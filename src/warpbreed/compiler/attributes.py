@@ -49,20 +49,8 @@ _ARRAY_METHODS: dict[str, Any] = {
 # These have no side effects, so they are called at compile time, whatever their object holds.
 _PURE_METHODS = {"items", "keys", "values", "get", "_replace", "_asdict", "to_numpy"}
 _PURE_METHODS |= {"startswith", "endswith", "lower", "upper"}
-_PANDAS_PURE_METHODS = {
-    "sum",
-    "prod",
-    "mean",
-    "median",
-    "std",
-    "var",
-    "min",
-    "max",
-    "abs",
-    "diff",
-    "shift",
-}
-_PANDAS_PURE_METHODS |= {"cumsum", "astype", "tolist", "to_list", "itertuples"}
+_PANDAS_PURE_METHODS = {"sum", "prod", "mean", "median", "std", "var", "min", "max", "abs", "diff"}
+_PANDAS_PURE_METHODS |= {"shift", "cumsum", "astype", "tolist", "to_list", "itertuples"}
 
 
 def _reduction(reduce: Any, **defaults: Any) -> Any:
@@ -141,11 +129,8 @@ def _call_pure_method(method: Any, arguments: Any, named: Any) -> Any:
     if any(isinstance(argument, RuntimeValue) for argument in arguments[:1]):
         raise CannotCompile(f"`.{method.__name__}` needs a constant here. For a dict, use [key]")
     result = constant_fold(lambda: (method(*arguments, **named),))[0]
-    return (
-        tuple(result)
-        if isinstance(result, KeysView | ValuesView | ItemsView | Iterator)
-        else result
-    )
+    is_lazy = isinstance(result, KeysView | ValuesView | ItemsView | Iterator)
+    return tuple(result) if is_lazy else result
 
 
 def _array_attribute(array: Array, value: Any, name: str) -> Any:

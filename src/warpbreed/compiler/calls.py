@@ -12,6 +12,7 @@ from pathlib import Path
 from types import FunctionType, MethodType
 from typing import Any
 
+from warpbreed.compiler import pandas_series
 from warpbreed.compiler.array_functions import ARRAY_FUNCTIONS
 from warpbreed.compiler.arrays import Array
 from warpbreed.compiler.comprehensions import body_of
@@ -24,20 +25,12 @@ from warpbreed.compiler.intrinsics import INTRINSICS, can_fold
 from warpbreed.compiler.ir_builder import Unreachable, current
 from warpbreed.compiler.iterators import LazyIterator
 from warpbreed.compiler.liveness import Liveness, assigned_by
-from warpbreed.compiler.pandas_series import (
-    WITHOUT_NAN,
-    as_numpy_call,
-    labelled,
-    labels_of,
-    require_only_gaps,
-    unlabelled,
-)
 from warpbreed.compiler.prelude import PRELUDE
 from warpbreed.compiler.python_errors import in_dialect
 from warpbreed.compiler.scalars import is_number
 from warpbreed.compiler.source import source_of
 from warpbreed.compiler.statements import run_block
-from warpbreed.compiler.values import ChoiceValue, Maybe, is_known, leaves, snapshot
+from warpbreed.compiler.values import ChoiceValue, is_known, leaves, snapshot, unwrap
 
 _MAX_DEPTH = 24
 _PACKAGE_FOLDER = str(Path(__file__).parent.parent)
@@ -64,7 +57,7 @@ def call(function: Any, /, *arguments: Any, **named: Any) -> Any:
             if key not in INTRINSICS:  # which may have NumPy's answer, such as NaN for sqrt(-1)
                 raise
     is_for_arrays = key in PRELUDE or key in ARRAY_FUNCTIONS
-    if is_for_arrays and any(labels_of(value) is not None for value in arguments):
+    if is_for_arrays and any(pandas_series.labels_of(value) is not None for value in arguments):
         return _call_with_series(function, arguments, named)
     if key in INTRINSICS or getattr(function, "is_intrinsic", None) is True:
         return _call_intrinsic(function, INTRINSICS.get(key, function), arguments, named)
@@ -80,12 +73,12 @@ def _is_numba_class(kind: Any, name: str) -> bool:
 
 def _call_with_series(function: Any, arguments: Any, named: Any) -> Any:
     keeps_labels = False
-    if labels_of(arguments[0]) is not None:
-        if function in WITHOUT_NAN and isinstance(column := arguments[0], Array):
-            require_only_gaps(column)
-        function, keeps_labels = as_numpy_call(function, arguments[0])
-    result = call(function, *map(unlabelled, arguments), **named)
-    return labelled(result, *arguments) if keeps_labels else result
+    if pandas_series.labels_of(arguments[0]) is not None:
+        if function in pandas_series.WITHOUT_NAN and isinstance(column := arguments[0], Array):
+            pandas_series.require_only_gaps(column)
+        function, keeps_labels = pandas_series.as_numpy_call(function, arguments[0])
+    result = call(function, *map(pandas_series.unlabelled, arguments), **named)
+    return pandas_series.labelled(result, *arguments) if keeps_labels else result
 
 
 def _check_arguments(
@@ -99,9 +92,7 @@ def _check_arguments(
 
 def _call_intrinsic(function: Any, handler: Callable[..., Any], arguments: Any, named: Any) -> Any:
     _check_arguments(function, handler, arguments, named)
-    return handler(
-        *(each.unwrap() if isinstance(each, Maybe) else each for each in arguments), **named
-    )
+    return handler(*map(unwrap, arguments), **named)
 
 
 def _call_python(function: Any, arguments: Any, named: Any) -> Any:
@@ -131,9 +122,8 @@ def _call_python(function: Any, arguments: Any, named: Any) -> Any:
         with contextlib.suppress(ValueError):  # it has no value yet
             closure[name] = cell.cell_contents
     names = ChainMap(closure, function.__globals__, vars(builtins))
-    scope = DefinitionScope(
-        code.co_filename, lines, code.co_filename.startswith(_PACKAGE_FOLDER), names
-    )
+    is_internal = code.co_filename.startswith(_PACKAGE_FOLDER)
+    scope = DefinitionScope(code.co_filename, lines, is_internal, names)
     if not scope.is_internal:
         current().user_files.add(scope.file)
     signature = signature_of(node.args, function.__defaults__ or (), function.__kwdefaults__ or {})
@@ -164,10 +154,8 @@ def _inline(function: Closure, scope: DefinitionScope, arguments: Any, named: An
     # A comprehension's first iterable may be a name that the comprehension then takes over.
     assigned, liveness = _analysed(*body)
     local_names = frozenset() if function.is_comprehension else assigned
-    variables, location = dict(given.arguments), ir.location
-    frame = Frame(
-        function.name, scope, function.parent, variables, local_names, liveness, ir.frame_values()
-    )
+    variables, location, outer = dict(given.arguments), ir.location, ir.frame_values()
+    frame = Frame(function.name, scope, function.parent, variables, local_names, liveness, outer)
     frame.is_reduction = function.is_reduction
     ir.frames.append(frame)
     run_block(frame, body)
@@ -195,9 +183,8 @@ def _captures(frame: Frame, value: Any) -> bool:
 
 def _name(function: Any) -> str:
     owner = getattr(function, "__self__", None)
-    module = getattr(function, "__module__", None) or (
-        "" if owner is None else type(owner).__module__
-    )
+    owner_module = "" if owner is None else type(owner).__module__
+    module = getattr(function, "__module__", None) or owner_module
     package = {"builtins": "", "numpy": "np", "__main__": ""}.get(top := module.split(".")[0], top)
     package = package.lstrip("_")
     if module.startswith(("numpy.linalg", "numpy.fft", "numpy.polynomial")):

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from warpbreed.compiler import pandas_series
 from warpbreed.compiler.arrays import Array, assign, lazy_copy
 from warpbreed.compiler.control_flow import ControlPath, join
 from warpbreed.compiler.errors import CannotCompile
@@ -14,13 +15,7 @@ from warpbreed.compiler.indexing import as_index, checked_index, subscript
 from warpbreed.compiler.ir_builder import Unreachable, current
 from warpbreed.compiler.iterators import LazyIterator, LazySequence, NumberSet
 from warpbreed.compiler.loops import Length, counted_loop, extent_of, length_of, max_length
-from warpbreed.compiler.pandas_series import (
-    common_labels,
-    gaps_of,
-    labels_after,
-    labels_of,
-    unlabelled,
-)
+from warpbreed.compiler.pandas_series import labels_of, unlabelled
 from warpbreed.compiler.python_errors import check_conversion, needs_python_unless
 from warpbreed.compiler.scalars import (
     BOOL,
@@ -151,9 +146,7 @@ def get_item(container: Any, key: Any) -> Any:
     if type(container).__name__ == "_iLocIndexer" and is_number(key) and container.obj.ndim == 1:
         container = container.obj.to_numpy()
     if isinstance(container, tuple | list) and isinstance(key, Scalar) and is_known(container):
-        is_plain = all(
-            is_number(item) or isinstance(item, list) or is_array(item) for item in container
-        )
+        is_plain = all(is_number(v) or isinstance(v, list) or is_array(v) for v in container)
         if not is_plain:
             return ChoiceValue(checked_index(key, len(container)), container)
     if labels_of(container) is not None:
@@ -180,11 +173,11 @@ def _series_item(column: Any, key: Any) -> Any:
         raise CannotCompile("A pandas object is indexed by its labels. Use .to_numpy() first")
     is_mask = is_array(key) and as_array(key).dtype == BOOL
     if is_mask:
-        common_labels(column, key)  # which must agree
-    labels = labels_after(labels_of(column), unlabelled(key), is_known(key), is_mask)
+        pandas_series.common_labels(column, key)  # which must agree
+    labels = pandas_series.labels_after(labels_of(column), unlabelled(key), is_known(key), is_mask)
     item = get_item(unlabelled(column), key)
     if isinstance(item, Array):
-        gaps = gaps_of(column)
+        gaps = pandas_series.gaps_of(column)
         has_gaps = is_array(gaps)
         item.row_labels, item.gaps = labels, has_gaps and snapshot(get_item(gaps, unlabelled(key)))
     return item
@@ -205,9 +198,7 @@ def _dict_lookup(table: dict[Any, Any], key: Any) -> Any:
         raise CannotCompile("This dict's keys are too far apart to look up. Use an array")
     positions, message = np.full(shape, -1), "A key is not in the dict"
     positions[tuple((keys - lowest).T)] = range(len(keys))
-    index = [
-        offset(-low, as_index(part)) for low, part in zip(lowest.tolist(), wanted, strict=True)
-    ]
+    index = [offset(-low, as_index(at)) for low, at in zip(lowest.tolist(), wanted, strict=True)]
     for part, size in zip(index, shape.tolist(), strict=True):
         check(apply(np.less_equal, 0, part), KeyError, message)
         check(apply(np.less, part, size), KeyError, message)
@@ -259,14 +250,11 @@ def as_sequence(value: Any, in_any_order: bool = False) -> LazySequence:
     if not isinstance(value, Collection) or isinstance(value, RuntimeValue):
         raise CannotCompile(f"It loops over {describe(value)}")
     items = value if isinstance(value, list | tuple) else list(value)
-    if len(items) > _MAX_UNROLLED and all(type(item) is tuple for item in items):
+    is_long = len(items) > _MAX_UNROLLED
+    if is_long and all(type(item) is tuple for item in items):
         # Column by column, so that each keeps its type.
-        return zipped(
-            *(LocalList(column) for column in constant_fold(list, zip(*items, strict=True)))
-        )
-    is_table = len(items) > _MAX_UNROLLED and all(
-        is_number(item) or type(item) is list for item in items
-    )
+        return zipped(*map(LocalList, constant_fold(list, zip(*items, strict=True))))
+    is_table = is_long and all(is_number(item) or type(item) is list for item in items)
     return LazySequence(len(items), functools.partial(get_item, items), not is_table)
 
 

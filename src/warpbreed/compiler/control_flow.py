@@ -76,12 +76,8 @@ class Cell:
         elif all(map(is_number, values)):
             are_weak = all(map(is_weak, values))
             is_mixed = not are_weak and any(is_python(value) is not False for value in values)
-            self.kind = (
-                "number",
-                common_dtype(*values),
-                are_weak,
-                is_mixed and bool(current().raised),
-            )
+            needs_flag = is_mixed and bool(current().raised)
+            self.kind = ("number", common_dtype(*values), are_weak, needs_flag)
         elif all(map(is_array, values)) or _are_lists(values):
             self.kind = _array_kind([as_array(value) for value in values], _are_lists(values))
             self._columns = [value for value in values if labels_of(value) is not None]
@@ -177,12 +173,8 @@ def _is_same(one: Any, other: Any) -> bool:
 
 
 def _is_fixed(value: Any) -> bool:
-    return not (
-        is_number(value)
-        or is_array(value)
-        or children(value)
-        or isinstance(value, Maybe | RuntimeList)
-    )
+    is_numeric = is_number(value) or is_array(value)
+    return not (is_numeric or children(value) or isinstance(value, Maybe | RuntimeList))
 
 
 def _are_lists(values: Sequence[Any]) -> bool:
@@ -240,10 +232,8 @@ def _store(cells: dict[str, Cell], variables: Variables, live: Collection[str], 
     holders = Counter(map(_identity, leaves((*held, *outer))))
 
     def is_shared(value: Any) -> bool:
-        is_global = (
-            not isinstance(value, Array | RuntimeList | LocalList) and origin_of(value) is None
-        )
-        return is_global or holders[_identity(value)] > 1
+        is_local = isinstance(value, Array | RuntimeList | LocalList)
+        return (not is_local and origin_of(value) is None) or holders[_identity(value)] > 1
 
     fetched = (cell.stores(variables.get(name, UNBOUND), is_shared) for name, cell in cells.items())
     for store in [store for stores in fetched for store in stores]:

@@ -36,10 +36,10 @@ from warpbreed.compiler.ufuncs import apply
 from warpbreed.compiler.values import (
     ChoiceValue,
     LocalList,
-    Maybe,
     is_array,
     is_known,
     snapshot,
+    unwrap,
     with_origin,
 )
 
@@ -49,7 +49,7 @@ _ARITHMETIC = ast.Add | ast.Sub | ast.Mult | ast.Div
 def evaluate(frame: Frame, node: Any, may_be_none: bool = False) -> Any:
     frame.set_location(node)
     value = with_origin(node, _evaluate(frame, node))
-    return value.unwrap() if isinstance(value, Maybe) and not may_be_none else value
+    return value if may_be_none else unwrap(value)
 
 
 def _evaluate(frame: Frame, node: Any) -> Any:
@@ -106,9 +106,8 @@ def _evaluate(frame: Frame, node: Any) -> Any:
 
 def condition(frame: Frame, node: Any) -> Number:
     if isinstance(node, ast.BoolOp):
-        return _short_circuit(
-            node.op, [functools.partial(condition, frame, v) for v in node.values]
-        )
+        operands = [functools.partial(condition, frame, value) for value in node.values]
+        return _short_circuit(node.op, operands)
     return truth(evaluate(frame, node, True))
 
 
@@ -197,9 +196,8 @@ def make_closure(frame: Frame, node: ast.FunctionDef | ast.Lambda) -> Closure:
 
 def signature_of(given: ast.arguments, defaults: Any, named_defaults: Any) -> Signature:
     positional = [*given.posonlyargs, *given.args]
-    values = {
-        p.arg: v for p, v in zip(positional[::-1], defaults[::-1], strict=False)
-    } | named_defaults
+    pairs = zip(positional[::-1], defaults[::-1], strict=False)
+    values = {parameter.arg: default for parameter, default in pairs} | named_defaults
     groups = (
         (given.posonlyargs, Parameter.POSITIONAL_ONLY),
         (given.args, Parameter.POSITIONAL_OR_KEYWORD),
@@ -207,23 +205,17 @@ def signature_of(given: ast.arguments, defaults: Any, named_defaults: Any) -> Si
         (given.kwonlyargs, Parameter.KEYWORD_ONLY),
         ([given.kwarg], Parameter.VAR_KEYWORD),
     )
-    return Signature(
-        [
-            Parameter(name.arg, kind, default=values.get(name.arg, Parameter.empty))
-            for names, kind in groups
-            for name in names
-            if name
-        ]
-    )
+    kinds = {name.arg: kind for names, kind in groups for name in names if name}
+    empty = Parameter.empty
+    return Signature([Parameter(n, k, default=values.get(n, empty)) for n, k in kinds.items()])
 
 
 def _call(frame: Frame, node: ast.Call) -> Any:
     function, ir = evaluate(frame, node.func), current()
     is_fold = len(node.args) == 1 and not node.keywords and any(function is fold for fold in FOLDS)
     # A list is made whole before `any` or `all` can stop, and a later item may raise.
-    kinds = (
-        ast.GeneratorExp if function is any or function is all else ast.GeneratorExp | ast.ListComp
-    )
+    stops_early = function is any or function is all
+    kinds = ast.GeneratorExp if stops_early else ast.GeneratorExp | ast.ListComp
     if is_fold and isinstance(node.args[0], kinds):
         return ir.inline(as_loop(frame, node.args[0], function))
     arguments = list(_expand_starred(frame, node.args))
@@ -239,17 +231,16 @@ def _comprehension(frame: Frame, node: Any) -> Any:
     """Compile a comprehension. As in Python, it has one scope and an eager first iterable."""
     (generator, *more), is_dict = node.generators, isinstance(node, ast.DictComp)
     iterable = snapshot(evaluate(frame, generator.iter))
-    scope = Frame(
-        frame.name, frame.scope, frame, {FIRST_ITERABLE: iterable}, liveness=frame.liveness
-    )
+    variables = {FIRST_ITERABLE: iterable}
+    inner = Frame(frame.name, frame.scope, frame, variables, liveness=frame.liveness)
     is_simple = not (more or generator.ifs)
 
     def mapped(*parts: Any) -> LazySequence:
         seq = as_sequence(iterable)
 
         def item(at: Number) -> Any:
-            bind(scope, generator.target, seq.item(at))
-            values = [snapshot(evaluate(scope, part)) for part in parts]
+            bind(inner, generator.target, seq.item(at))
+            values = [snapshot(evaluate(inner, part)) for part in parts]
             return values if is_dict else values[0]
 
         return LazySequence(seq.count, item, seq.unroll)
@@ -257,17 +248,16 @@ def _comprehension(frame: Frame, node: Any) -> Any:
     def listed() -> Any:
         if is_simple:
             return as_list(mapped(node.elt), node)
-        return current().inline(as_loop(scope, with_iterable_named(node), list))
+        return current().inline(as_loop(inner, with_iterable_named(node), list))
 
     if is_dict and not is_simple:
         raise CannotCompile("A dict comprehension must have one `for` and no `if`")
     if is_dict:
         return _dictionary(iter(mapped(node.key, node.value).items()))
     if isinstance(node, ast.GeneratorExp) and node not in frame.liveness.eager:
-        return LazyIterator(
-            lambda: mapped(node.elt) if is_simple else as_sequence(with_origin(node, listed())),
-            frame,
-        )
+        if is_simple:
+            return LazyIterator(lambda: mapped(node.elt), frame)
+        return LazyIterator(lambda: as_sequence(with_origin(node, listed())), frame)
     return listed()
 
 
@@ -285,7 +275,7 @@ def bind(frame: Frame, target: Any, value: Any) -> None:
 
 
 def _unpacked(targets: list[Any], value: Any) -> list[Any]:
-    value = value.unwrap() if isinstance(value, Maybe) else value
+    value = unwrap(value)
     if isinstance(value, ChoiceValue):
         return [get_item(value, at) for at in range(len(targets))]
     seq, message = as_sequence(value), f"It does not get the {len(targets)} values that it unpacks"

@@ -63,9 +63,8 @@ class Frame:
         """End the current block, and add it to the paths that a later `join` merges."""
         ir = current()
         if ir.block is not None:
-            paths.append(
-                ControlPath(ir.block, dict(self.variables) if variables is None else variables)
-            )
+            variables = dict(self.variables) if variables is None else variables
+            paths.append(ControlPath(ir.block, variables))
         ir.block = None
 
 

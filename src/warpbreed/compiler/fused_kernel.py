@@ -64,6 +64,5 @@ def fused_launcher(
             current().inline(steps, item, lane, *views, *given[len(arrays) :])
 
     entry = EntryPoint(write, [array.dtype for array in arrays], integers)
-    return CompiledKernel(device, translate(entry, target._replace(lanes=lanes))).bind(
-        statuses, *arrays
-    )
+    module = translate(entry, target._replace(lanes=lanes))
+    return CompiledKernel(device, module).bind(statuses, *arrays)

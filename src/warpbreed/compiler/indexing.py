@@ -51,18 +51,16 @@ def range_length(start: Number, stop: Number, step: Number) -> Number:
     """len(range(start, stop, step))"""
     behind = offset(start, stop, -1)
     count = apply(np.maximum, 0, apply(np.negative, apply(np.floor_divide, behind, step)))
-    count.bounds = (
-        None if isinstance(step, Scalar) else bounds_of(lambda a: max(0, -(a // step)), behind)
-    )
+    is_fixed = not isinstance(step, Scalar)
+    count.bounds = bounds_of(lambda a: max(0, -(a // step)), behind) if is_fixed else None
     return count
 
 
 def _sliced(part: slice, extent: Length) -> tuple[Number, int, Length]:
     """Return the start, step and length."""
     length = length_of(extent)
-    start, stop, step = (
-        None if end is None else as_index(end) for end in (part.start, part.stop, part.step)
-    )
+    ends = part.start, part.stop, part.step
+    start, stop, step = (None if end is None else as_index(end) for end in ends)
     step = 1 if step is None else step
     if isinstance(step, Scalar) or not step:
         raise CannotCompile("The step of a slice must be a constant other than 0")
@@ -79,10 +77,8 @@ def _sliced(part: slice, extent: Length) -> tuple[Number, int, Length]:
         end = select(apply(np.less, end, 0), offset(length, end), end)
         return apply(np.minimum, apply(np.maximum, end, low), high)
 
-    start, stop = (
-        clipped(start, low if step > 0 else high),
-        clipped(stop, high if step > 0 else low),
-    )
+    start = clipped(start, low if step > 0 else high)
+    stop = clipped(stop, high if step > 0 else low)
     return start, step, Extent(range_length(start, stop, step), -(-max_length(extent) // abs(step)))
 
 
@@ -205,8 +201,5 @@ def needs_copy(array: Array, shape: Shape) -> bool:
 def transposed(array: Array, axes: Any = None) -> Array:
     order = list(range(len(array.shape)))[::-1] if axes is None else [a % len(axes) for a in axes]
     shape = tuple(array.shape[axis] for axis in order)
-    return array.view(
-        shape,
-        lambda index: tuple(index[order.index(a)] for a in range(len(order))),
-        [array.strides[axis] for axis in order],
-    )
+    strides, source = [array.strides[axis] for axis in order], range(len(order))
+    return array.view(shape, lambda index: tuple(index[order.index(a)] for a in source), strides)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from warpbreed.compiler import prelude
+from warpbreed.compiler import prelude, python_errors
 from warpbreed.compiler.array_functions import ARRAY_FUNCTIONS, CONSTRUCTORS, array
 from warpbreed.compiler.arrays import Array
 from warpbreed.compiler.containers import (
@@ -30,13 +30,6 @@ from warpbreed.compiler.iterators import LazyIterator, LazySequence, NumberSet
 from warpbreed.compiler.loops import extent_of, length_of
 from warpbreed.compiler.operators import negated, operate
 from warpbreed.compiler.prelude import PRELUDE
-from warpbreed.compiler.python_errors import (
-    check_conversion,
-    check_math,
-    needs_python_unless,
-    python_integer,
-    raise_if,
-)
 from warpbreed.compiler.scalars import (
     INT,
     Scalar,
@@ -83,7 +76,7 @@ def _math(name: str) -> Callable[..., Scalar]:
     ufunc = getattr(np, {"pow": "power"}.get(name, re.sub("^a", "arc", name)))
 
     def compute(*values: Any) -> Scalar:
-        return check_math(name, apply(ufunc, *values), *values)
+        return python_errors.check_math(name, apply(ufunc, *values), *values)
 
     if ufunc.nin == 2:
         return lambda a, b: compute(_float(a), b if name == "pow" and is_known(b) else _float(b))
@@ -91,12 +84,12 @@ def _math(name: str) -> Callable[..., Scalar]:
 
 
 def _rounding(ufunc: np.ufunc) -> Callable[..., Scalar]:
-    return lambda a: python_integer(apply(ufunc, a) if dtype_of(a).kind == "f" else a)
+    return lambda a: python_errors.python_integer(apply(ufunc, a) if dtype_of(a).kind == "f" else a)
 
 
 def _special(name: str) -> Callable[..., Scalar]:
     in_c = "tgamma" if name == "gamma" else name
-    return lambda a: check_math(name, _float(c_function(in_c, _float(a))), _float(a))
+    return lambda a: python_errors.check_math(name, _float(c_function(in_c, _float(a))), _float(a))
 
 
 def _log(value: Any, base: Any = None) -> Scalar:
@@ -117,9 +110,8 @@ def _round(value: Any, ndigits: Any = None) -> Any:
 def _range(first: Any, stop: Any = None, step: Any = 1) -> LazySequence:
     start, stop, step = map(as_index, (0, first, step) if stop is None else (first, stop, step))
     check(apply(np.not_equal, step, 0), ValueError, "The step of a range is 0")
-    return LazySequence(
-        extent_of(range_length(start, stop, step)), lambda at: offset(start, at, step)
-    )
+    count = extent_of(range_length(start, stop, step))
+    return LazySequence(count, lambda at: offset(start, at, step))
 
 
 def _enumerate(values: Any, start: Any = 0) -> LazySequence:
@@ -143,18 +135,15 @@ def _map(function: Any, *values: Any) -> LazySequence:
 def _pairwise(values: Any) -> LazySequence:
     seq = as_sequence(values)
     count = offset(-1, length_of(seq.count))
-    count = apply(np.maximum, 0, count) if isinstance(count, Scalar) else max(0, count)
-    return LazySequence(
-        extent_of(count), lambda at: (seq.item(at), seq.item(offset(1, at))), seq.unroll
-    )
+    count = extent_of(apply(np.maximum, 0, count) if isinstance(count, Scalar) else max(0, count))
+    return LazySequence(count, lambda at: (seq.item(at), seq.item(offset(1, at))), seq.unroll)
 
 
 def _combinatoric(function: Any) -> Callable[..., Any]:
     def listed(*given: Any, **named: Any) -> LazySequence:
         pools = (value if is_number(value) else as_sequence(value).items() for value in given)
-        every = LocalList(
-            itertools.islice(constant_fold(function, *pools, **named), _MAX_TUPLES + 1)
-        )
+        tuples = constant_fold(function, *pools, **named)
+        every = LocalList(itertools.islice(tuples, _MAX_TUPLES + 1))
         if len(every) > _MAX_TUPLES:
             raise CannotCompile(f"It lists over {_MAX_TUPLES:,} tuples. Write nested loops")
         return as_sequence(every)
@@ -176,9 +165,8 @@ def _set(values: Any) -> NumberSet:
     numbers = as_array(items)
     if len(numbers.shape) != 1:
         raise CannotCompile("A set can hold only numbers")
-    return NumberSet(
-        RuntimeList.wrap(current().inline(prelude.distinct, numbers), item_kinds(items))
-    )
+    members = current().inline(prelude.distinct, numbers)
+    return NumberSet(RuntimeList.wrap(members, item_kinds(items)))
 
 
 def _split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> LocalList:
@@ -202,10 +190,9 @@ def _isinstance(value: Any, kinds: Any) -> Any:
         raise CannotCompile(f"isinstance() is not supported for {value.description}")
     if isinstance(value, Scalar):
         value = _PYTHON_TYPES[value.dtype.kind]() if value.weak else value.dtype.type()
-    example = (
-        np.empty(0) if isinstance(value, Array) else [] if isinstance(value, RuntimeList) else value
-    )
-    return isinstance(example, kinds)
+    elif isinstance(value, Array | RuntimeList):
+        value = np.empty(0) if isinstance(value, Array) else []
+    return isinstance(value, kinds)
 
 
 def _extreme(lowest: bool) -> Callable[..., Any]:
@@ -229,7 +216,7 @@ def _ufunc(ufunc: np.ufunc) -> Callable[..., Any]:
 
 def _numpy_number(kind: type, value: Any) -> Any:
     if is_weak(value):
-        check_conversion(value, np.dtype(kind))
+        python_errors.check_conversion(value, np.dtype(kind))
     return array(value, kind)
 
 
@@ -271,8 +258,8 @@ _ITERATORS: dict[Any, Callable[..., Any]] = {
 # Calls by which the functions of `prelude` instruct the compiler.
 _DIRECTIVES: dict[Any, Callable[..., Any]] = {
     prelude.unsupported: _unsupported,
-    prelude.raises_if: lambda condition: raise_if(lambda: truth(condition)),
-    prelude.needs_python_if: lambda test, reason: needs_python_unless(
+    prelude.raises_if: lambda condition: python_errors.raise_if(lambda: truth(condition)),
+    prelude.needs_python_if: lambda test, reason: python_errors.needs_python_unless(
         lambda: negated(current().inline(test)), reason
     ),
     prelude.in_any_order: lambda values: as_sequence(values, in_any_order=True),
@@ -299,7 +286,7 @@ INTRINSICS: dict[Any, Callable[..., Any]] = {
     dict: lambda given=(), /, **named: constant_fold(dict, given, **snapshot(named)),
     divmod: lambda a, b: (operate(ast.FloorDiv, a, b), operate(ast.Mod, a, b)),
     float: _float,
-    int: lambda value=0: python_integer(value),
+    int: lambda value=0: python_errors.python_integer(value),
     isinstance: _isinstance,
     len: length,
     list: lambda values=(): as_list(values),

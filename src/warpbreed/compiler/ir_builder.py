@@ -177,13 +177,8 @@ class IrBuilder:
     def checkpoint(self) -> Callable[[], None]:
         """Return a function that takes back all that is written from here on."""
         block, sizes = self.block, (self.work, self.lines, self.scratch_bytes, self.stack_bytes)
-        grown: list[list[Any]] = [
-            self.blocks,
-            self.faults,
-            self.aliases,
-            self.iterator_uses,
-            block.lines if block else [],
-        ]
+        lines = block.lines if block else []
+        grown: list[list[Any]] = [self.blocks, self.faults, self.aliases, self.iterator_uses, lines]
         lengths = list(map(len, grown))
 
         def undo() -> None:

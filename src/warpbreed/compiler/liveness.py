@@ -6,6 +6,7 @@ from typing import Any
 
 Names = frozenset[str]
 Loop = ast.For | ast.While
+_FAMILIES: dict[type, type[ast.operator]] = {ast.Add: ast.Add, ast.Sub: ast.Add, ast.Mult: ast.Mult}
 _CONSUMERS = {"all", "any", "dict", "extend", "fsum", "list", "max", "min", "prod", "set"}
 _CONSUMERS |= {"sorted", "sum", "tuple"}
 
@@ -87,23 +88,18 @@ def _consumed_generator(node: Any) -> ast.GeneratorExp | None:
 
 def _update_of(name: str, node: Any) -> tuple[type[ast.operator], int] | None:
     """For `name += a` or `name = name + a - b`: Add or Mult, and how often that names it."""
-    families: dict[type, type[ast.operator]] = {
-        ast.Add: ast.Add,
-        ast.Sub: ast.Add,
-        ast.Mult: ast.Mult,
-    }
 
-    def is_it(part: Any) -> bool:
+    def is_variable(part: Any) -> bool:
         return isinstance(part, ast.Name) and part.id == name
 
-    if isinstance(node, ast.AugAssign) and is_it(node.target) and type(node.op) in families:
-        return families[type(node.op)], 1
-    if isinstance(node, ast.Assign) and len(node.targets) == 1 and is_it(node.targets[0]):
+    if isinstance(node, ast.AugAssign) and is_variable(node.target) and type(node.op) in _FAMILIES:
+        return _FAMILIES[type(node.op)], 1
+    if isinstance(node, ast.Assign) and len(node.targets) == 1 and is_variable(node.targets[0]):
         value, seen = node.value, set()
         while isinstance(value, ast.BinOp):
-            seen.add(families.get(type(value.op)))
+            seen.add(_FAMILIES.get(type(value.op)))
             value = value.left
-        if is_it(value) and len(seen) == 1 and (family := seen.pop()):
+        if is_variable(value) and len(seen) == 1 and (family := seen.pop()):
             return family, 2
     return None
 

@@ -40,9 +40,8 @@ def length_of(extent: Length) -> Number:
 
 def extent_of(length: Number) -> Length:
     """The extent of a length, which must not be negative."""
-    return (
-        Extent(length, length.bounds and length.bounds[1]) if isinstance(length, Scalar) else length
-    )
+    is_dynamic = isinstance(length, Scalar)
+    return Extent(length, length.bounds and length.bounds[1]) if is_dynamic else length
 
 
 def max_length(extent: Length) -> Any:
@@ -67,10 +66,8 @@ def counted_loop(
     if (limit or 0) < _MIN_ITERATIONS_PER_LANE * lanes or node in ir.hints.serial:
         lanes = 1
     with _splitting(ir, accumulators, node) if lanes > 1 else contextlib.nullcontext():
-        counter, head = (
-            Slot(INT, Scalar(INT, "%lane", True) if lanes > 1 else 0, True),
-            ir.new_block(),
-        )
+        counter = Slot(INT, Scalar(INT, "%lane", True) if lanes > 1 else 0, True)
+        head = ir.new_block()
         ir.jump(head.label)
         ir.block = head
         index = counter.load()

@@ -33,6 +33,7 @@ from warpbreed.compiler.values import (
     as_array,
     is_array,
     is_known,
+    unwrap,
 )
 
 _OPERATORS: dict[type, tuple[Callable[..., Any], Any]] = {
@@ -113,9 +114,9 @@ def operate_in_place(kind: type, target: Any, value: Any) -> Any:
 
 def negated(value: Any) -> Number:
     holds = truth(value)
-    return (
-        cast(apply(np.logical_not, holds), BOOL, True) if isinstance(holds, Scalar) else not holds
-    )
+    if not isinstance(holds, Scalar):
+        return not holds
+    return cast(apply(np.logical_not, holds), BOOL, True)
 
 
 def compare(kind: type, left: Any, right: Any) -> Any:
@@ -123,7 +124,7 @@ def compare(kind: type, left: Any, right: Any) -> Any:
         return negated(compare(ast.Is if kind is ast.IsNot else ast.In, left, right))
     if kind is ast.Is:
         return _is(*((right, left) if isinstance(right, RuntimeValue) else (left, right)))
-    left, right = (v.unwrap() if isinstance(v, Maybe) else v for v in (left, right))
+    left, right = unwrap(left), unwrap(right)
     return _contains(right, left) if kind is ast.In else operate(kind, left, right)
 
 

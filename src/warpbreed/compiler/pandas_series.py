@@ -73,10 +73,8 @@ def require_only_gaps(column: Array) -> None:
         if ir.split is not None:  # each lane would count only its own share
             ir.hints.serial.add(ir.split[0])
             raise RetryCompilation
-        before = ir.skipped_nans.load()
-        ir.skipped_nans.store(
-            ir.inline(prelude.add_missing, before, unlabelled(column), column.gaps)
-        )
+        count = ir.skipped_nans
+        count.store(ir.inline(prelude.add_missing, count.load(), unlabelled(column), column.gaps))
 
 
 def count_gaps(columns: Sequence[Any]) -> int:

@@ -117,9 +117,8 @@ def _is_pole_of_gamma(a: Number) -> Number:
 
 def _power_fails(result: Number, base: Number, exponent: Number) -> Number:
     is_negative = all_true(_test(np.less, exponent, 0), _test(np.isfinite, exponent))
-    fails = _either(
-        all_true(is_negative, _test(np.equal, base, 0)), _is_new_infinity(result, base, exponent)
-    )
+    divides_by_zero = all_true(is_negative, _test(np.equal, base, 0))
+    fails = _either(divides_by_zero, _is_new_infinity(result, base, exponent))
     is_whole = not isinstance(exponent, Scalar) and exponent % 1 == 0
     return fails if is_whole else _either(fails, _is_new_nan(result, base, exponent))
 

@@ -85,11 +85,9 @@ def common_dtype(*values: Any) -> np.dtype[Any]:
 
 
 def describe(value: Any) -> str:
-    return (
-        value.description
-        if isinstance(value, RuntimeValue)
-        else f"a value of type {type(value).__name__}"
-    )
+    if isinstance(value, RuntimeValue):
+        return value.description
+    return f"a value of type {type(value).__name__}"
 
 
 def ir_type(dtype: np.dtype[Any]) -> str:

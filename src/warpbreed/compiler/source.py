@@ -49,9 +49,8 @@ def source_of(function: FunctionType) -> Source:
     reason = "Python has not kept its source. Define it in a file or in a notebook"
     if on_disk:
         reason = "Its file has changed since it was defined. Define it again, or restart Python"
-    raise CannotCompile(
-        reason, SourceLocation(code.co_filename, code.co_firstlineno, code.co_name, "")
-    )
+    location = SourceLocation(code.co_filename, code.co_firstlineno, code.co_name, "")
+    raise CannotCompile(reason, location)
 
 
 @functools.lru_cache(16)

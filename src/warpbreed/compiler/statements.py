@@ -2,8 +2,8 @@
 
 import ast
 import contextlib
-import importlib
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -99,20 +99,16 @@ def _raise(frame: Frame, node: ast.Raise) -> None:
 
 def _is_errstate(frame: Frame, node: Any) -> bool:
     """Whether it is an `np.errstate` that can be ignored: compiled code never warns."""
-    is_it = isinstance(node, ast.Call) and evaluate(frame, node.func) is np.errstate
-    return is_it and "raise" not in ast.unparse(node)
+    is_errstate = isinstance(node, ast.Call) and evaluate(frame, node.func) is np.errstate
+    return is_errstate and "raise" not in ast.unparse(node)
 
 
 def _import(frame: Frame, node: Any) -> None:
     for alias in node.names:
         if isinstance(node, ast.ImportFrom):
-            value = constant_fold(
-                getattr, constant_fold(importlib.import_module, node.module), alias.name
-            )
+            value = constant_fold(getattr, constant_fold(import_module, node.module), alias.name)
         else:
-            value = constant_fold(
-                importlib.import_module if alias.asname else __import__, alias.name
-            )
+            value = constant_fold(import_module if alias.asname else __import__, alias.name)
         frame.variables[alias.asname or alias.name.partition(".")[0]] = value
 
 
@@ -221,9 +217,8 @@ def _while(frame: Frame, node: Any, carried: LoopCarried) -> None:
             ir.block, end = ir.branch(cast(test, BOOL).name)
         iterations.store(done := offset(1, iterations.load()))
         message = f"A while loop went round {MAX_ITERATIONS:,} times, so it may never end"
-        check(
-            all_true(apply(np.less, done, MAX_ITERATIONS), has_not_raised()), TimeoutError, message
-        )
+        may_go_on = all_true(apply(np.less, done, MAX_ITERATIONS), has_not_raised())
+        check(may_go_on, TimeoutError, message)
         carried.end_iteration(_loop_body(frame, node), at_head)
     ir.jump(head.label)
     ir.block, frame.variables = end, dict(at_head)

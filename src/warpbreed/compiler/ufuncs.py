@@ -39,12 +39,9 @@ _C_NAMES = {
     ]
 }
 _BITWISE = (np.bitwise_and, np.bitwise_or, np.bitwise_xor)
-_BOUNDED: dict[Any, Any] = {
-    np.add: operator.add,
-    np.subtract: operator.sub,
-    np.multiply: operator.mul,
-}
-_BOUNDED |= {np.minimum: min, np.maximum: max}
+# The ufuncs that keep track of an integer's bounds.
+_BOUNDED: dict[Any, Any] = {np.add: operator.add, np.subtract: operator.sub}
+_BOUNDED |= {np.multiply: operator.mul, np.minimum: min, np.maximum: max}
 _MAX_UNROLLED_POWER = 16
 _MIXERS = 0x2545F4914F6CDD1D, 0x5851F42D4C957F2D  # odd, with well-mixed bits
 OVERFLOW = "A Python integer outgrew 64 bits, which compiled code cannot follow. Use a float"
@@ -85,9 +82,8 @@ def apply(ufunc: np.ufunc, *values: Number) -> Scalar:
         kinds = [target_dtype(np.result_type(kinds[0], INT))] * len(kinds)  # 300 is above any uint8
     arguments = [cast(value, kind, weak) for value, kind in zip(values, kinds, strict=True)]
     outcome = cast(UFUNCS[ufunc](*arguments), result, weak)
-    outcome.bounds = (
-        bounds_of(_BOUNDED[ufunc], *values) if ufunc in _BOUNDED and result == INT else None
-    )
+    is_bounded = ufunc in _BOUNDED and result == INT
+    outcome.bounds = bounds_of(_BOUNDED[ufunc], *values) if is_bounded else None
     return outcome
 
 

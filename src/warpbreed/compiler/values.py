@@ -39,7 +39,7 @@ from warpbreed.compiler.scalars import (
 )
 from warpbreed.compiler.ufuncs import apply, ufunc_dtypes, work_of
 
-_MAX_CONSTANT_ARRAYS = 200  # each is a parameter of the kernel
+_MAX_CONSTANTS = 200  # each is a parameter of the kernel
 UNBOUND = object()
 
 Function = TypeVar("Function")
@@ -74,6 +74,11 @@ class Maybe(RuntimeValue):
         else:
             check(self.is_present, TypeError, "A value is None where a number is needed")
         return self.value
+
+
+def unwrap(value: Any) -> Any:
+    """The value itself, or that of a Maybe after a check that it is present."""
+    return value.unwrap() if isinstance(value, Maybe) else value
 
 
 class ChoiceValue(RuntimeValue):
@@ -358,10 +363,8 @@ def _constant(value: Any) -> Array:
             data = np.array(data, target_dtype(data.dtype), order="C")
         name = f"%constant{len(ir.constants)}"
         ir.constants.append(data.reshape(-1))
-        if len(ir.constants) > _MAX_CONSTANT_ARRAYS:
-            raise CannotCompile(
-                f"It reads over {_MAX_CONSTANT_ARRAYS} arrays. Stack them into fewer"
-            )
+        if len(ir.constants) > _MAX_CONSTANTS:
+            raise CannotCompile(f"It reads over {_MAX_CONSTANTS} arrays. Stack them into fewer")
         ir.preamble.append(f"{name} = bitcast i8* {name}p to {stored_type(data.dtype)}*")
         array = in_memory(Memory(name, data.dtype), data.shape, False)
         array.origin = origin_of(value)
@@ -384,11 +387,8 @@ def with_origin(origin: Any, value: Any) -> Any:
         return materialize(value) if origin in hints.materialized else value
     if isinstance(value, LocalList) and value.origin is None:
         value.origin = origin
-        return (
-            RuntimeList.from_list(value)
-            if origin in hints.lists or origin in hints.materialized
-            else value
-        )
+        needs_memory = origin in hints.lists or origin in hints.materialized
+        return RuntimeList.from_list(value) if needs_memory else value
     if isinstance(value, np.ndarray) and origin_of(value) is UNBOUND:
         current().origins[id(value)] = value, origin
         return materialize(as_array(value)) if origin in hints.materialized else value

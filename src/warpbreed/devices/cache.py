@@ -37,7 +37,10 @@ def cached(identity: str, build: Callable[[], bytes]) -> bytes:
         if stored[:_DIGEST_BYTES] == _checksum(name, code):
             return code
     code = build()
-    _store(path, _checksum(name, code) + code)
+    with contextlib.suppress(OSError):
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with atomic_write(path, durable=False) as file:
+            file.write(_checksum(name, code) + code)
     return code
 
 
@@ -52,13 +55,6 @@ def _path(identity: str) -> Path:
 
 def _checksum(name: str, code: bytes) -> bytes:
     return hashlib.sha256(name.encode() + code).digest()
-
-
-def _store(path: Path, content: bytes) -> None:
-    with contextlib.suppress(OSError):
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with atomic_write(path, durable=False) as file:
-            file.write(content)
 
 
 def fingerprint(value: Any) -> str:

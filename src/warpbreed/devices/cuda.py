@@ -75,9 +75,8 @@ class CudaDevice(Device):
         size = max(1, int(np.prod(shape)) * np.dtype(dtype).itemsize)
         try:
             if self._keeps_arrays_alive:
-                return cupy.ndarray(
-                    shape, dtype, cupy.cuda.MemoryPointer(cupy.cuda.Memory(size), 0)
-                )
+                owned = cupy.cuda.Memory(size)
+                return cupy.ndarray(shape, dtype, cupy.cuda.MemoryPointer(owned, 0))
             address = cupy.cuda.runtime.malloc(size)
         except cupy.cuda.runtime.CUDARuntimeError as error:
             if error.status != _OUT_OF_MEMORY:

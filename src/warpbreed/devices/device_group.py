@@ -17,13 +17,10 @@ class DeviceGroup:
         self._copies: dict[tuple[int, str], Array] = {}
 
     def create_on_each(self, make: Callable[[Device], T]) -> list[T]:
-        def made(device: Device) -> T:
-            with device.active():
-                return make(device)
-
         results = []
         for device in self.devices:
-            results.append(made(device))
+            with device.active():
+                results.append(make(device))
             self._sync_compile_seconds()
         return results
 

@@ -27,10 +27,8 @@ class TimeSlicer:
             launch(range(rows))
             self.done = rows
         while self.done < rows and (not self.done or in_time()):
-            batch, started = (
-                range(self.done, min(self.done + self._size, rows)),
-                time.perf_counter(),
-            )
+            batch = range(self.done, min(self.done + self._size, rows))
+            started = time.perf_counter()
             launch(batch)
             self._device.synchronize()
             seconds = (time.perf_counter() - started) * self._size / len(batch)

@@ -49,9 +49,8 @@ def tiled(cases: Cases, tile_rows: int, dtype: DTypeLike) -> NDArray[Any]:
     weights = np.full(rows, unit_weight, dtype) if cases.weights is None else cases.weights
     copy_rows(weights, by_row[..., WEIGHT])
     copy_rows(cases.target, by_row[..., TARGET])
-    copy_rows(
-        cases.features, by_row[..., FIRST_FEATURE:], 1 if cases.scales is None else cases.scales
-    )
+    scales = 1 if cases.scales is None else cases.scales
+    copy_rows(cases.features, by_row[..., FIRST_FEATURE:], scales)
     if rest:
         tiles[-1, WEIGHT, rest:] = 0
     return tiles

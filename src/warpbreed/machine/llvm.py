@@ -1,6 +1,5 @@
 """Generates the CPU's interpreter as LLVM IR. The accumulator is a bank of vector registers."""
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,7 +11,7 @@ from warpbreed.machine.autodiff import execute_dual
 from warpbreed.machine.cases import FIRST_FEATURE
 from warpbreed.machine.emitter import InterpreterSpec, Operand, Value
 from warpbreed.machine.math_functions import MathEmitter
-from warpbreed.machine.straight_line import unrolled
+from warpbreed.machine.straight_line import emit_tape
 from warpbreed.machine.tapes import LaunchArguments
 
 _FLOAT_INSTRUCTIONS = {name: f"f{name} contract" for name in ("add", "sub", "mul", "div", "neg")}
@@ -141,12 +140,10 @@ class _LlvmGenerator:
         self.store(self.locate(location), bank)
 
     def interpreter_loop(self) -> str:
-        results = {}
+        results, tangents = {}, self.spec.epilogue.tangents
         for opcode, instruction in self.spec.instructions.by_opcode.items():
             self.line(f"opcode{opcode}:")
-            results[opcode] = execute_dual(
-                instruction, self, self.emitter, self.spec.epilogue.tangents
-            )
+            results[opcode] = execute_dual(instruction, self, self.emitter, tangents)
             self.line("br label %next")
         handlers = self.emitter.flush()
         self.line("next:")
@@ -167,20 +164,12 @@ unreachable
     def straight_lines(self, tapes: Sequence[NDArray[np.int64]]) -> str:
         """Return a jump to each program's own code, in place of the loop."""
 
-        @functools.cache
-        def column(number: int) -> list[Value]:
-            return self.column(FIRST_FEATURE + number)
-
-        def constant(bits: int) -> list[Value]:
-            return [self.emitter.literal(bits)] * self.bank
-
         instructions, results = self.spec.instructions, []
         cases = " ".join(f"i64 {n}, label %line{n}" for n in range(len(tapes)))
         self.line(f"next:\nswitch i64 %program, label %never [{cases}]\nnever:\nunreachable")
         for number, tape in enumerate(tapes):
-            column.cache_clear()
             self.line(f"line{number}:")
-            *earlier, last = unrolled(instructions, tape, self.emitter, column, constant)
+            *earlier, last = emit_tape(instructions, tape, self.emitter, self.column, self.bank)
             for slot, bank in zip(instructions.output_slots, earlier, strict=True):
                 self.store(self.addresses("%slots", slot, self.bank_values), bank)
             results.append(last)
@@ -208,18 +197,17 @@ unreachable
         return self.load(self.addresses("%tile_at", number, self.bank))
 
     def after_tile(self) -> str:
-        epilogue, banks = self.spec.epilogue, self.outputs()
+        emitter, epilogue, banks = self.emitter, self.spec.epilogue, self.outputs()
         if not epilogue.sums:
             first_row = self.assign(f"mul i64 %program, {len(banks)}")
             for output, bank in enumerate(banks):
                 row = self.assign(f"add i64 {first_row}, {output}")
-                number = self.assign(
-                    f"add i64 {self.assign(f'mul i64 {row}, %result_width')}, %tile"
-                )
+                first_tile = self.assign(f"mul i64 {row}, %result_width")
+                number = self.assign(f"add i64 {first_tile}, %tile")
                 self.store(self.addresses("%results", number, self.bank), bank)
             self.line("br label %tile_done")
-            return self.emitter.flush()
-        scalar, outputs = self.emitter.scalar, self.emitter.outputs(epilogue, banks)
+            return emitter.flush()
+        scalar, outputs = emitter.scalar, emitter.outputs(epilogue, banks)
         count = epilogue.parameters or int(epilogue.pivoted)
         program_at = f"getelementptr [{count} x {scalar}], ptr %pivots, i64 %program"
         addresses = [self.assign(f"{program_at}, i64 {k}") for k in range(count)]
@@ -228,20 +216,16 @@ unreachable
             self.line(f"br i1 {self.assign('icmp eq i64 %tile, 0')}, label %pivot, label %pivoted")
             self.line(f"pivot:\nstore {scalar} {first}, ptr {addresses[0]}\nbr label %pivoted")
             self.line("pivoted:")
-        params = [
-            self.emitter.broadcast(self.assign(f"load {scalar}, ptr {at}")) for at in addresses
-        ]
+        params = [emitter.broadcast(self.assign(f"load {scalar}, ptr {at}")) for at in addresses]
         plain = self.assign("icmp ult i64 %tile, %first_weighted")
         self.line(f"br i1 {plain}, label %plain, label %weighted")
         for label in ("plain", "weighted"):
             self.line(f"{label}:")
             sums, is_weighted = self.load(self.sums()), label == "weighted"
-            added = self.emitter.add_terms(
-                epilogue, sums, outputs, params, self.column, is_weighted
-            )
+            added = emitter.add_terms(epilogue, sums, outputs, params, self.column, is_weighted)
             self.store(self.sums(), added)
             self.line("br label %tile_done")
-        return self.emitter.flush()
+        return emitter.flush()
 
     def after_span(self) -> str:
         count, emitter = self.spec.epilogue.sums, self.emitter

@@ -119,9 +119,8 @@ class MathEmitter(Emitter):
         """x - count*step. The first part of the step is short, so that its product is exact."""
         unit = 2 ** (int(np.finfo(self.dtype).nmant) - 17)
         head = Fraction(round(step * unit), unit)
-        return self.apply(
-            "fma", count, float(head - step), self.apply("fma", count, -float(head), x)
-        )
+        coarse = self.apply("fma", count, -float(head), x)
+        return self.apply("fma", count, float(head - step), coarse)
 
     def _odd(self, term: Callable[[int], float], radius: float, x: Value) -> Value:
         """x + x**3 * (term(0) + term(1)*x**2 + ...), for |x| up to `radius`."""

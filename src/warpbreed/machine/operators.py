@@ -59,15 +59,14 @@ def _infix(name: str, define: Callable[..., Any], text: str, precedence: Precede
     )
 
 
+_SUM, _PRODUCT, _POWER, _ATOM = Precedence
 _TABLE = (
-    _infix("+", lambda m, a, b: a + b, "{} + {}", Precedence.SUM),
-    _infix("-", lambda m, a, b: a - b, "{} - {}", Precedence.SUM),
-    _infix("*", lambda m, a, b: a * b, "{}*{}", Precedence.PRODUCT),
-    _infix("/", lambda m, a, b: a / b, "{}/{}", Precedence.PRODUCT),
-    Operator("neg", lambda m, a: -a, "-{}", Precedence.PRODUCT, (Precedence.PRODUCT,), cost=1),
-    Operator(
-        "square", lambda m, a: a * a, "{}**2", Precedence.POWER, (Precedence.ATOM,), size=2, cost=1
-    ),
+    _infix("+", lambda m, a, b: a + b, "{} + {}", _SUM),
+    _infix("-", lambda m, a, b: a - b, "{} - {}", _SUM),
+    _infix("*", lambda m, a, b: a * b, "{}*{}", _PRODUCT),
+    _infix("/", lambda m, a, b: a / b, "{}/{}", _PRODUCT),
+    Operator("neg", lambda m, a: -a, "-{}", _PRODUCT, (_PRODUCT,), cost=1),
+    Operator("square", lambda m, a: a * a, "{}**2", _POWER, (_ATOM,), size=2, cost=1),
     Operator("sqrt", lambda m, a: m.sqrt(a), "sqrt({})"),
     Operator("abs", lambda m, a: m.abs(a), "Abs({})"),
     Operator("exp", lambda m, a: m.exp(a), "exp({})", accurate_to=87.0),
@@ -76,14 +75,7 @@ _TABLE = (
     Operator("cos", lambda m, a: m.cos(a), "cos({})", accurate_to=math.floor(MAX_ANGLE - 1)),
     Operator("tanh", lambda m, a: m.tanh(a), "tanh({})"),
     Operator("asin", lambda m, a: m.asin(a), "asin({})"),
-    Operator(
-        "pow",
-        lambda m, a, b: m.pow(a, b),
-        "{}**{}",
-        Precedence.POWER,
-        (Precedence.ATOM, Precedence.ATOM),
-        cost=1,
-    ),
+    Operator("pow", lambda m, a, b: m.pow(a, b), "{}**{}", _POWER, (_ATOM, _ATOM), cost=1),
     Operator("min", lambda m, a, b: m.min(a, b), "Min({}, {})", commutative=True),
     Operator("max", lambda m, a, b: m.max(a, b), "Max({}, {})", commutative=True),
     Operator(

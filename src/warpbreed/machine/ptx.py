@@ -18,7 +18,7 @@ from warpbreed.machine.cases import FIRST_FEATURE
 from warpbreed.machine.emitter import InterpreterSpec, Operand, Value
 from warpbreed.machine.math_functions import MathEmitter
 from warpbreed.machine.primitives import MAX_ANGLE
-from warpbreed.machine.straight_line import unrolled
+from warpbreed.machine.straight_line import emit_tape
 from warpbreed.machine.tapes import LaunchArguments
 
 LANES, WARPS = 32, 8
@@ -188,20 +188,12 @@ class _PtxGenerator:
     def straight_lines(self, tapes: Sequence[NDArray[np.int64]]) -> str:
         """Return a jump to each program's own code, in place of the handlers."""
 
-        @functools.cache
-        def column(number: int) -> list[Value]:
-            return self.column("tile_at", FIRST_FEATURE + number)
-
-        def constant(bits: int) -> list[Value]:
-            return [self.emitter.literal(bits)] * self.bank
-
-        instructions = self.spec.instructions
+        instructions, column = self.spec.instructions, functools.partial(self.column, "tile_at")
         self.line(f"LINES: .branchtargets {', '.join(f'LINE{n}' for n in range(len(tapes)))};")
         self.line("brx.idx.uni program, LINES;")
         for number, tape in enumerate(tapes):
-            column.cache_clear()
             self.line(f"LINE{number}:")
-            *earlier, last = unrolled(instructions, tape, self.emitter, column, constant)
+            *earlier, last = emit_tape(instructions, tape, self.emitter, column, self.bank)
             for slot, bank in zip(instructions.output_slots, earlier, strict=True):
                 self.line(f"mov.u32 index, {slot};")
                 self.write(codes.INDEXED_SLOT, bank)
@@ -228,20 +220,18 @@ class _PtxGenerator:
         return result
 
     def pivot_address(self) -> str:
-        return (
-            f"mad.wide.u32 at, program, {self.size * (self.spec.epilogue.parameters or 1)}, pivots;"
-        )
+        stride = self.size * (self.spec.epilogue.parameters or 1)
+        return f"mad.wide.u32 at, program, {stride}, pivots;"
 
     def before_span(self) -> str:
         epilogue = self.spec.epilogue
         self.move(self.registers("sum", epilogue.sums), [self.emitter.value(0.0)] * epilogue.sums)
         if epilogue.pivoted:
             self.line(f"{self.pivot_address()} setp.ne.u32 p, tile, 0;")
-            self.line(f"@p ld.global.{self.bits} given0, [at];")
+            self.line(f"@p ld.global.{self.bits} param0, [at];")
         for k in range(epilogue.parameters):
-            self.line(
-                f"{self.pivot_address()} ld.global.{self.bits} given{k}, [at+{k * self.size}];"
-            )
+            load = f"ld.global.{self.bits} param{k}, [at+{k * self.size}];"
+            self.line(f"{self.pivot_address()} {load}")
         return self.emitter.flush()
 
     def after_tile(self) -> str:
@@ -256,18 +246,14 @@ class _PtxGenerator:
             self.transfer("st.global.{0} [at+{2}], {1};", bank, 0, LANES)
         if not epilogue.sums:
             return self.emitter.flush()
-        params, sums = (
-            self.registers("given", epilogue.parameters or 1),
-            self.registers("sum", epilogue.sums),
-        )
-        outputs, column = (
-            self.emitter.outputs(epilogue, banks),
-            functools.partial(self.column, "tile_at"),
-        )
+        params = self.registers("param", epilogue.parameters or 1)
+        sums = self.registers("sum", epilogue.sums)
+        outputs = self.emitter.outputs(epilogue, banks)
+        column = functools.partial(self.column, "tile_at")
         if epilogue.pivoted:
             self.line("setp.ne.u32 p, tile, 0; @p bra.uni PIVOTED;")
             self.move(params, [self.shuffled(outputs[0], "idx", 0)])
-            self.line(f"{self.pivot_address()} @leader st.global.{self.bits} [at], given0;")
+            self.line(f"{self.pivot_address()} @leader st.global.{self.bits} [at], param0;")
             self.line("PIVOTED:")
         self.line("setp.ge.u32 p, tile, first_weighted; @p bra.uni WEIGHTED;")
         self.move(sums, self.emitter.add_terms(epilogue, sums, outputs, params, column, False))
@@ -301,9 +287,7 @@ def generate(spec: InterpreterSpec, bank: int, tapes: Sequence[NDArray[np.int64]
     after_tile, after_span = writer.after_tile(), writer.after_span()
     # Only fitting passes empty tapes, and the test would slow the others down.
     skip = f"setp.eq.u32 p, next_word, {codes.END}; @p bra.uni SKIP;" * bool(spec.epilogue.tangents)
-    table_offset = (
-        "cvt.u64.u32 far, program; mad.lo.u64 at, far, result_width, at;" * spec.per_program_table
-    )
+    table_offset = "cvt.u64.u32 far, program; mad.lo.u64 at, far, result_width, at;"
     names = ("programs", *LaunchArguments._fields)
     narrow = ("programs", "first_tile", "last_tile", "first_weighted", "span")
     loads = (f"ld.param.u{32 if name in narrow else 64} {name}, [{name}_];" for name in names)
@@ -318,7 +302,7 @@ def generate(spec: InterpreterSpec, bank: int, tapes: Sequence[NDArray[np.int64]
 .local .align 16 .b8 frame[{spec.instructions.slots * writer.bank_values * writer.size}];
 .reg .{writer.bits} {", ".join(f"bank{at}_<{writer.bank_values}>" for at in locations)};
 .reg .{writer.bits} %t<{writer.emitter.temporaries + 1}>, sum<{spec.epilogue.sums + 1}>;
-.reg .{writer.bits} given<{spec.epilogue.parameters + 1}>;
+.reg .{writer.bits} param<{spec.epilogue.parameters + 1}>;
 .reg .b32 {", ".join(narrow)}, opcode, index, operand, next_word, next_operand, next_start;
 .reg .b32 slots, lines, lane, first_program, program, stride, span_start, span_end, tile, u, v;
 .reg .b64 {", ".join(name for name in names if name not in narrow)};
@@ -352,7 +336,8 @@ add.u32 u, program, stride; setp.lt.u32 p, u, programs;
 cvt.u64.u32 at, u; mad.lo.u64 at, at, tape_bytes, last_words;
 setp.lt.and.u32 p, lane, lines, p; @p prefetch.global.L1 [at];
 mov.u32 tile, span_start;
-cvt.u64.u32 at, tile; {table_offset} mad.lo.u64 tile_at, at, tile_bytes, table;
+cvt.u64.u32 at, tile; {table_offset * spec.per_program_table}
+mad.lo.u64 tile_at, at, tile_bytes, table;
 {before_span}
 TILE:
 mov.u64 pc, tape_at; ld.global.nc.v2.b32 {{next_word, next_operand}}, [pc];

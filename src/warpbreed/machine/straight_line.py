@@ -1,5 +1,6 @@
 """Executes a known tape: on numbers to evaluate it, or on an emitter to unroll it into code."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -7,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpbreed.machine import instructions as codes
+from warpbreed.machine.cases import FIRST_FEATURE
+from warpbreed.machine.emitter import Emitter
 
 Bank = Sequence[Any]
 
@@ -58,3 +61,15 @@ def unrolled(
     # A tape that could not be lowered has set no output but the last.
     earlier = (walker.slots.get(slot, walker.accumulator) for slot in instructions.output_slots)
     return [*earlier, walker.accumulator]
+
+
+def emit_tape(
+    instructions: codes.InstructionSet,
+    words: NDArray[np.int64],
+    emitter: Emitter,
+    column: Callable[[int], Bank],
+    bank: int,
+) -> list[Bank]:
+    """Emit a tape as straight-line code, which loads each column of the tile at most once."""
+    feature = functools.cache(lambda number: column(FIRST_FEATURE + number))
+    return unrolled(instructions, words, emitter, feature, lambda n: [emitter.literal(n)] * bank)
