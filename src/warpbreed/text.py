@@ -1,7 +1,4 @@
-"""Keeps text from a file from acting on a terminal.
-
-Column names: making them distinct, finding them, and listing them in messages.
-"""
+"""Text for messages and terminals, and column names: making them unique and finding them."""
 
 import difflib
 import math
@@ -14,14 +11,13 @@ from warpbreed.errors import InputError
 
 # Control characters, and those that reorder or break a line.
 CONTROL_CHARACTERS = "\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069"
+_MAX_LISTED = 12
+_MAX_COMPARED = 5000  # names, when looking for one that was misspelt
 
 
 def printable(text: str) -> str:
+    """Escape control characters, so that text from a file cannot act on a terminal."""
     return re.sub(f"[{CONTROL_CHARACTERS}]", lambda match: ascii(match[0])[1:-1], text)
-
-
-_MAX_LISTED = 12
-_MAX_COMPARED = 5000
 
 
 def unique_names(names: Sequence[str], reserved: Collection[str] = ()) -> list[str]:
@@ -39,7 +35,7 @@ def unique_names(names: Sequence[str], reserved: Collection[str] = ()) -> list[s
 
 
 def column_names(labels: Iterable[object]) -> list[str]:
-    """A column with no label is named after its place, from x0."""
+    """A column with no label is named after its index, from x0."""
     names = [str(label).strip() for label in labels]
     unnamed = [at for at, name in enumerate(names) if not name]
     named = unique_names([name for name in names if name])
@@ -57,6 +53,7 @@ def quoted_list(names: Sequence[str], limit: int = _MAX_LISTED) -> str:
 
 
 def abridged(items: Sequence[str], count: int | None = None, limit: int = _MAX_LISTED) -> str:
+    """Join the first `limit` items, and say how many more there are of `count`."""
     more = (len(items) if count is None else count) - limit
     return ", ".join(items[:limit]) + f" and {more:,} more" * (more > 0)
 
@@ -70,14 +67,14 @@ def _folded(name: str) -> str:
 
 
 class NameMatcher:
-    """Finds a name as it is, or else its only match in another letter case or spacing."""
+    """Finds a column by its exact name, or else by its only match in another case or spacing."""
 
     def __init__(self, names: Sequence[str]) -> None:
         self._names = names
-        self._places = {name: at for at, name in enumerate(names)}
+        self._indexes = {name: at for at, name in enumerate(names)}
 
     @cached_property
-    def _alike(self) -> dict[str, list[int]]:
+    def _by_folded_name(self) -> dict[str, list[int]]:
         alike: dict[str, list[int]] = {}
         for at, name in enumerate(self._names):
             alike.setdefault(_folded(name), []).append(at)
@@ -85,20 +82,24 @@ class NameMatcher:
 
     def find(self, name: str, others: Collection[str] = ()) -> int | None:
         """A column named exactly as one of `others` stands for that, and for nothing else."""
-        if name in self._places:
-            return self._places[name]
-        alike = [at for at in self._alike.get(_folded(name), []) if self._names[at] not in others]
+        if name in self._indexes:
+            return self._indexes[name]
+        alike = [
+            at
+            for at in self._by_folded_name.get(_folded(name), [])
+            if self._names[at] not in others
+        ]
         return alike[0] if len(alike) == 1 else None
 
-    def missing_error(self, source: str, absent: Sequence[str]) -> InputError:
-        close = [self._names[at] for at in self._alike.get(_folded(absent[0]), [])]
+    def missing_error(self, source: str, missing: Sequence[str]) -> InputError:
+        close = [self._names[at] for at in self._by_folded_name.get(_folded(missing[0]), [])]
         if not close and len(self._names) <= _MAX_COMPARED:
-            close = difflib.get_close_matches(absent[0][:100], [n[:100] for n in self._names], 1)
+            close = difflib.get_close_matches(missing[0][:100], [n[:100] for n in self._names], 1)
         hint = f"Its columns are {quoted_list(self._names)}."
-        if close and len(absent) == 1:
+        if close and len(missing) == 1:
             hint = f"Did you mean {' or '.join(map(quoted, close[:_MAX_LISTED]))}?"
         return InputError(
-            f"{source} has no column{'s' * (len(absent) > 1)} {quoted_list(absent, 100)}. {hint}"
+            f"{source} has no column{'s' * (len(missing) > 1)} {quoted_list(missing, 100)}. {hint}"
         )
 
 

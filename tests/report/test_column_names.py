@@ -11,7 +11,7 @@ import sympy
 
 from tests.helpers.exports import c_functions, estimator_of, model_of, numpy_functions
 from tests.helpers.html import Page
-from warpbreed.cli.output import print_front
+from warpbreed.cli.front import print_front
 from warpbreed.expressions.printing import escape_unprintable
 from warpbreed.report.mathml import equation_html
 from warpbreed.report.page import write_report

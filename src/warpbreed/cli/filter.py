@@ -1,4 +1,4 @@
-"""`warpbreed filter`"""
+"""`warpbreed filter learn` and `warpbreed filter apply`, for image filters."""
 
 import json
 from pathlib import Path
@@ -8,8 +8,8 @@ import typer
 from typer import Argument, Option
 
 from warpbreed.cli import options
-from warpbreed.cli.options import flattened
-from warpbreed.cli.output import check_outputs, delivering, plain_warnings, run_figures
+from warpbreed.cli.flag_groups import subcommand
+from warpbreed.cli.output import check_outputs, plain_warnings, reporting_stop, run_json
 from warpbreed.file_kinds import FILTER, IMAGE
 
 app = typer.Typer(
@@ -20,7 +20,7 @@ app = typer.Typer(
 
 
 @app.command()
-@flattened
+@subcommand
 def learn(
     inputs: Annotated[Path, Argument(help="An image, or a folder of them.")],
     targets: Annotated[Path, Argument(help="What it should become. Folders are paired by name.")],
@@ -37,13 +37,13 @@ def learn(
     validation: Annotated[
         float | None, Option(metavar="SHARE", help="Pairs to hold back. By default a quarter.")
     ] = None,
-    search: options.Search,
+    run: options.Run,
     as_json: options.AsJson = False,
     quiet: options.Quiet = False,
 ) -> None:
     """Find a filter that turns the inputs into the targets."""
     given = [p for each in (inputs, targets) for p in (each.iterdir() if each.is_dir() else [each])]
-    check_outputs(given, search["checkpoint"], save=(save, FILTER), plot=(plot, IMAGE))
+    check_outputs(given, run["checkpoint"], save=(save, FILTER), plot=(plot, IMAGE))
     from warpbreed.formats.images import require_format
     from warpbreed.tasks.filters.filter import check_filter_path
     from warpbreed.tasks.filters.learning import learn_filter
@@ -55,18 +55,19 @@ def learn(
     with plain_warnings(quiet):
         found = learn_filter(
             inputs, targets, neighbourhood=neighbourhood, validation=validation, verbose=not quiet,
-            **search,
+            **run,
         )  # fmt: skip
     assert found.result is not None
-    with delivering(found.result, "filters", quiet):
+    with reporting_stop(found.result, "filters", quiet):
         try:
             if save is not None:
                 found.save(save)
         finally:  # a full disk must not cost the printed result
-            shown = {"program": str(found.program), "operations": found.program.operations}
-            shown |= {n: getattr(found, n) for n in ("neighbourhood", "error", "validation_error")}
-            shown["sampled"] = found._is_sampled
-            print(json.dumps(shown | run_figures(found.result)) if as_json else found)
+            summary = {"program": str(found.program), "operations": found.program.operations}
+            for name in ("neighbourhood", "error", "validation_error"):
+                summary[name] = getattr(found, name)
+            summary["sampled"] = found._is_sampled
+            print(json.dumps(summary | run_json(found.result)) if as_json else found)
         if plot is not None:
             found.save_plot(plot)
     if found._is_sampled:  # Ctrl-C came while it was measured

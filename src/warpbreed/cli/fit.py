@@ -1,154 +1,162 @@
-"""From the chosen columns of a table to what a search is given.
-
-`warpbreed fit`
-"""
+"""`warpbreed fit`, which searches for a formula that fits a table."""
 
 import json
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
+from typer import Option
 
 from warpbreed.cli import options, table_options
-from warpbreed.cli import shaping_options as steering
-from warpbreed.cli.options import flattened
-from warpbreed.cli.output import check_outputs, plain_warnings, print_notes, say_ending
+from warpbreed.cli.flag_groups import declared_flag, declared_flags, function_flags, subcommand
+from warpbreed.cli.output import check_outputs, plain_warnings, print_notes, print_stop_reason
 from warpbreed.errors import InputError
 from warpbreed.file_kinds import MODEL, REPORT
-from warpbreed.formats.columns.conventions import conventions_of
-from warpbreed.formats.columns.features import ModelInputs
-from warpbreed.formats.columns.selection import ColumnSelection
-from warpbreed.formats.tables.table import Table
-from warpbreed.symbolic.data.preprocessing import classification_data
-from warpbreed.symbolic.model import TrainingData
+from warpbreed.options import RunOptions, declared
+from warpbreed.symbolic.options import FitOptions
 from warpbreed.symbolic.public_options import (
     DEFAULT_CLASS_SIZE,
     DEFAULT_MAX_SIZE,
-    DEFAULT_OPERATORS,
-    TREES,
+    Shape,
+    Units,
+    parse_pairs,
 )
 
 if TYPE_CHECKING:
-    from warpbreed.symbolic.model import FitResult
+    from warpbreed.formats.columns.selection import ColumnSelection
+    from warpbreed.formats.tables.table import Table
+    from warpbreed.symbolic.model import FitResult, TrainingData
+
+# The options whose flags have their own place in `--help`. All others are listed together.
+_PLACED = ("operators", "max_size", "population", "loss", "random_state", *declared(RunOptions))
 
 
-def table_problem(
-    chosen: ColumnSelection,
-    table: Table,
-    missing: Sequence[str],
-    has_sigma: bool,
-    is_balanced: bool,
-) -> TrainingData:
-    """The extra columns hold error bars, or else weights."""
-    conventions, extras = conventions_of(table, chosen.columns), chosen.extra_values
-    inputs = ModelInputs(chosen.columns, chosen.features, table.has_header, missing, conventions)
-    weights = extras[:, 0] if extras.size and not has_sigma else None
-    if chosen.labels is not None:
-        if has_sigma:
-            raise InputError("Classes have no error bars. Use --weight in place of --sigma.")
-        codes, balance = chosen.target_values[:, 0].astype(int), "balanced" if is_balanced else None
-        return classification_data(
-            inputs, chosen.values, chosen.targets[0], chosen.labels, codes, weights, balance
-        )
-    if is_balanced:
-        raise InputError("--balanced is for classes. Give --classify too, or leave it out.")
-    if has_sigma and extras.shape[1] != len(chosen.targets):
-        raise InputError(f"Give --sigma once for each of the {len(chosen.targets)} targets.")
-    sigma = extras if has_sigma else None
-    return TrainingData(inputs, chosen.values, chosen.targets, chosen.target_values, weights, sigma)
+def _repeated(metavar: str, help: str) -> Any:
+    return Option(metavar=metavar, help=f"{help} May be repeated.")
 
 
-@flattened
+def _units(
+    unit: Annotated[
+        list[str] | None, _repeated("NAME=UNIT", "A column's or the target's: v=m/s.")
+    ] = None,
+    constant_units: Annotated[
+        bool, Option("--constant-units", help="Let constants have units.")
+    ] = False,
+) -> Units | None:
+    if constant_units and not unit:
+        raise InputError("--constant-units needs the columns' units. Give each with --unit.")
+    columns = dict(parse_pairs("--unit", unit or [], "speed=m/s"))
+    return Units(columns, None, "any" if constant_units else "dimensionless") if unit else None
+
+
+@subcommand
 def fit(
     table: table_options.TableFile,
     *,
-    target: steering.Targets = None,
+    target: Annotated[
+        list[str] | None, _repeated("NAME", "The column to predict; by default the last.")
+    ] = None,
     features: table_options.Features = None,
     ignore: table_options.Ignore = None,
-    operators: Annotated[
-        str, typer.Option(metavar="LIST", help="Separated by commas; `warpbreed info` lists all.")
-    ] = ",".join(DEFAULT_OPERATORS),
-    max_size: Annotated[
-        int | None,
-        typer.Option(
-            metavar="N",
-            help=f"The most operators, columns and numbers in a formula. By default "
-            f"{DEFAULT_MAX_SIZE}, or {DEFAULT_CLASS_SIZE} for a class.",
-        ),
-    ] = None,
-    population: options.Population = None,
-    search: options.Search,
+    operators: Annotated[list[str], declared_flag(FitOptions, "operators")],
+    max_size: Annotated[int | None, declared_flag(FitOptions, "max_size")],
+    population: options.Population,
+    run: options.Run,
     save: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Save the model, for `warpbreed predict`.")
+        Path | None, Option(metavar="FILE", help="Save the model, for `warpbreed predict`.")
     ] = None,
     report: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write a web page with the result, drawn.")
+        Path | None, Option(metavar="FILE", help="Write a web page with the result, drawn.")
     ] = None,
-    classify: steering.Classify = False,
-    balanced: steering.Balanced = False,
-    loss: steering.Loss = "auto",
-    weight: steering.Weight = None,
-    sigma: steering.Sigma = None,
-    define: steering.Define = None,
-    cost: steering.Cost = None,
-    nesting: steering.Nesting = None,
-    argument_size: steering.ArgumentSize = None,
-    guess: steering.Guess = None,
-    template: steering.Template = None,
-    unit: steering.Unit = None,
-    constant_units: steering.ConstantUnits = False,
-    lags: steering.Lags = None,
-    validation: steering.Validation = None,
-    representation: steering.Representation = TREES,
+    classify: Annotated[
+        bool, Option("--classify", help="The target's numbers are classes.")
+    ] = False,
+    balanced: Annotated[
+        bool, Option("--balanced", help="Give every class the same total weight.")
+    ] = False,
+    loss: Annotated[str, declared_flag(FitOptions, "loss")],
+    weight: Annotated[
+        str | None, Option(metavar="COLUMN", help="What each row counts for.")
+    ] = None,
+    sigma: Annotated[list[str] | None, _repeated("COLUMN", "The error bars of a target.")] = None,
+    define: Annotated[
+        list[str] | None, _repeated("TEXT", "One more operator: 'cube(x) = x**3'.")
+    ] = None,
+    shape: Annotated[dict[str, Any], declared_flags(Shape)],
+    others: Annotated[
+        dict[str, Any], declared_flags(FitOptions, _PLACED, units=function_flags(_units))
+    ],
     reading: table_options.Reading,
     as_json: options.AsJson = False,
     quiet: options.Quiet = False,
 ) -> None:
     """Find a formula for one column of a table."""
-    check_outputs([table], search["checkpoint"], save=(save, MODEL), report=(report, REPORT))
-    shape = steering.shape_of(cost, nesting, argument_size, guess, template)
-    units = steering.units_of(unit, constant_units)
+    check_outputs([table], run["checkpoint"], save=(save, MODEL), report=(report, REPORT))
     if sigma and weight:
         raise InputError("--sigma and --weight both say what a row counts for. Give only one.")
-    from warpbreed.cli.fit import table_problem
     from warpbreed.formats.columns.selection import select_columns
     from warpbreed.formats.tables.read import read_table
     from warpbreed.symbolic.fit import find_formulas
-    from warpbreed.symbolic.options import FitOptions
 
-    reading = replace(reading, may_be_one_column=lags is not None, is_series=lags is not None)
-    data, extras = read_table(table, reading), sigma or ([weight] if weight else [])
-    chosen = select_columns(
-        data, target or (), features or (), ignore or (), extras, classify, lags is not None
+    is_series, extras = others["lags"] is not None, sigma or ([weight] if weight else [])
+    cells = read_table(table, replace(reading, may_be_one_column=is_series, is_series=is_series))
+    selection = select_columns(
+        cells, target or (), features or (), ignore or (), extras, classify, is_series
     )
-    problem = table_problem(chosen, data, reading.missing, bool(sigma), balanced)
-    del data
-    print_notes(notes := chosen.notes, quiet)
-    usual_size = DEFAULT_CLASS_SIZE if problem.classes else DEFAULT_MAX_SIZE
-    settings = FitOptions(
-        operators=[*operators.replace(",", " ").split(), *(define or ())],
-        max_size=usual_size if max_size is None else max_size,
+    data = _training_data(selection, cells, reading.missing, bool(sigma), balanced)
+    del cells
+    print_notes(selection.notes, quiet)
+    default_size = DEFAULT_CLASS_SIZE if data.classes else DEFAULT_MAX_SIZE
+    fit_options = FitOptions(
+        [*operators, *(define or ())],
+        max_size=default_size if max_size is None else max_size,
         loss=loss,
-        shape=shape,
-        units=units,
-        lags=steering.lags_of(lags),
-        validation=validation,
         class_weight="balanced" if balanced else None,
-        representation=representation,
+        shape=Shape(**shape) if Shape(**shape)._given() else None,
         population=population,
-        random_state=search.pop("seed"),
+        random_state=run.pop("seed"),
         verbose=not quiet,
-        **search,
+        **run,
+        **others,
     )
     with plain_warnings(quiet=False):
-        fitted = find_formulas(problem, settings)
-    _deliver(fitted, notes, save, report, as_json, quiet)
+        fitted = find_formulas(data, fit_options)
+    _write_results(fitted, selection.notes, save, report, as_json, quiet)
 
 
-def _deliver(
+def _training_data(
+    selection: "ColumnSelection",
+    table: "Table",
+    missing: Sequence[str],
+    has_sigma: bool,
+    is_balanced: bool,
+) -> "TrainingData":
+    """The selection's extra columns hold error bars if `has_sigma`, and else weights."""
+    from warpbreed.formats.columns.conventions import conventions_of
+    from warpbreed.formats.columns.features import ModelInputs
+    from warpbreed.symbolic.data.preprocessing import classification_data
+    from warpbreed.symbolic.model import TrainingData
+
+    X, y, extras = selection.values, selection.target_values, selection.extra_values
+    columns, targets, labels = selection.columns, selection.targets, selection.labels
+    conventions = conventions_of(table, columns)
+    inputs = ModelInputs(columns, selection.features, table.has_header, missing, conventions)
+    weights = extras[:, 0] if extras.size and not has_sigma else None
+    if labels is not None:
+        if has_sigma:
+            raise InputError("Classes have no error bars. Use --weight in place of --sigma.")
+        codes, class_weight = y[:, 0].astype(int), "balanced" if is_balanced else None
+        return classification_data(inputs, X, targets[0], labels, codes, weights, class_weight)
+    if is_balanced:
+        raise InputError("--balanced is for classes. Give --classify too, or leave it out.")
+    if has_sigma and extras.shape[1] != len(targets):
+        raise InputError(f"Give --sigma once for each of the {len(targets)} targets.")
+    return TrainingData(inputs, X, targets, y, weights, extras if has_sigma else None)
+
+
+def _write_results(
     fitted: "FitResult",
     notes: Sequence[str],
     save: Path | None,
@@ -156,22 +164,22 @@ def _deliver(
     as_json: bool,
     quiet: bool,
 ) -> None:
-    """`notes` say what was done to the table."""
-    from warpbreed.cli.output import as_object, print_front
+    """Print, save and report a fit. `notes` say what was done to the table."""
+    from warpbreed.cli.front import front_json, print_front
     from warpbreed.engine.loop import INTERRUPTED
     from warpbreed.symbolic.model_file import save_model
     from warpbreed.symbolic.search.evolution import EXACT_FIT
 
-    status, _, reason = fitted.models[0].run
+    (generation, evaluations, seconds, _), _, reason = fitted.models[0].run
     if not quiet:
         reason = "an exact fit" if reason == EXACT_FIT else reason
-        say_ending(reason, status.seconds, status.generation, f"{status.evaluations:,} formulas")
+        print_stop_reason(reason, seconds, generation, f"{evaluations:,} formulas")
     try:
         if save is not None:
             save_model(fitted, save)
     finally:  # a full disk must not cost the printed result, nor a closed pipe the saved one
         if as_json:
-            print(json.dumps(as_object(fitted) | {"notes": list(notes)}))
+            print(json.dumps(front_json(fitted) | {"notes": list(notes)}))
         else:
             print_front(fitted)
     if report is not None:

@@ -1,4 +1,4 @@
-"""`warpbreed info`"""
+"""`warpbreed info`, which shows the installation and the hardware."""
 
 import platform
 from importlib import metadata
@@ -30,9 +30,9 @@ def info() -> None:
         "cpu": f"{processor.model}, {thread_count()} threads, {vectors}",
     }
     gpus = list_gpus()
-    for card in gpus:
-        usable = f"{card.name}, {card.memory / 1e9:.0f} GB, driver for CUDA {card.cuda_version}"
-        lines[f"cuda:{card.index}"] = why_unusable(card) or usable
+    for gpu in gpus:
+        usable = f"{gpu.name}, {gpu.memory / 1e9:.0f} GB, driver for CUDA {gpu.cuda_version}"
+        lines[f"cuda:{gpu.index}"] = why_unusable(gpu) or usable
     if not gpus:
         lines["cuda"] = "no NVIDIA GPU found"
     lines["auto uses"] = choose_device().name

@@ -6,10 +6,15 @@ import sys
 import time
 from typing import Self
 
-_ECHO_SECONDS = 0.1  # `timeout` sends its signal twice, to the process and then to its group
+_DUPLICATE_SECONDS = 0.1  # `timeout` sends its signal twice, to the process and then to its group
 
 
 class SignalHandler:
+    """Turns SIGTERM into KeyboardInterrupt, and ignores a signal that comes twice at once.
+
+    `name` is the signal that came, for messages.
+    """
+
     name = "Ctrl-C"
 
     def __enter__(self) -> Self:
@@ -28,7 +33,7 @@ class SignalHandler:
 
     def _catch_ctrl_c(self, number: int, frame: object) -> None:
         before, self._pressed = self._pressed, time.monotonic()
-        if self._pressed - before > _ECHO_SECONDS:
+        if self._pressed - before > _DUPLICATE_SECONDS:
             raise KeyboardInterrupt
 
     def _catch(self, number: int, frame: object) -> None:

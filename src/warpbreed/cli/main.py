@@ -1,4 +1,4 @@
-"""The entry point. Commands import the library only when they run, so that help is instant."""
+"""The entry point: the list of subcommands, and how an error ends them."""
 
 import sys
 from typing import Annotated
@@ -12,10 +12,9 @@ from warpbreed.cli.info import info
 from warpbreed.cli.interruption import signal_handler
 from warpbreed.cli.models import export, predict, show
 from warpbreed.cli.motif import motif
-from warpbreed.cli.options import with_flags
 from warpbreed.cli.routing import qap, tsp
-from warpbreed.cli.run import EPILOG, SETTINGS, run
-from warpbreed.cli.streams import checked_output, guarded
+from warpbreed.cli.run import CONTEXT_SETTINGS, EPILOG, run
+from warpbreed.cli.streams import checked_output, guarded_stream
 from warpbreed.errors import InputError
 
 app = typer.Typer(
@@ -33,12 +32,12 @@ app.command()(tsp)
 app.command()(qap)
 app.add_typer(filter_commands, name="filter")
 app.command()(motif)
-app.command(context_settings=SETTINGS, epilog=EPILOG)(run)
+app.command(context_settings=CONTEXT_SETTINGS, epilog=EPILOG)(run)
 app.command()(info)
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
+def _print_version(is_given: bool) -> None:
+    if is_given:
         print(f"warpbreed {__version__}")
         raise typer.Exit
 
@@ -53,12 +52,12 @@ def _options(
 
 
 def main() -> None:
-    with guarded("stderr"):
+    with guarded_stream("stderr"):
         try:
             with checked_output(), signal_handler:
                 app(prog_name="warpbreed")
         except InputError as error:
-            _fail(with_flags(str(error)))
+            _fail(str(error))
         except MemoryError as error:
             _fail(f"Out of memory. {error} Use a smaller population or table.")
 

@@ -1,4 +1,4 @@
-"""`warpbreed motif`"""
+"""`warpbreed motif`, which searches for a pattern in DNA or RNA."""
 
 import json
 import math
@@ -8,14 +8,20 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from warpbreed.cli import options, table_options
-from warpbreed.cli.options import flattened
-from warpbreed.cli.output import check_outputs, delivering, plain_warnings, print_notes, run_figures
+from warpbreed.cli.flag_groups import subcommand
+from warpbreed.cli.output import (
+    check_outputs,
+    plain_warnings,
+    print_notes,
+    reporting_stop,
+    run_json,
+)
 
 if TYPE_CHECKING:
     from warpbreed.tasks.motifs.search import MotifStatistics
 
 
-@flattened
+@subcommand
 def motif(
     positives: Annotated[
         Path, Argument(help="A FASTA file. Or on its own, a table of sequences and scores.")
@@ -27,8 +33,8 @@ def motif(
     validation: Annotated[
         float, Option(metavar="SHARE", help="Sequences to hold back from the search.")
     ] = 0.2,
-    population: options.Population = None,
-    search: options.Search,
+    population: options.Population,
+    run: options.Run,
     sequence: Annotated[
         str | None, Option(metavar="NAME", help="A table's column of sequences.")
     ] = None,
@@ -40,7 +46,7 @@ def motif(
     quiet: options.Quiet = False,
 ) -> None:
     """Find a regular expression that tells DNA or RNA sets apart."""
-    check_outputs(filter(None, (positives, negatives)), search["checkpoint"])
+    check_outputs(filter(None, (positives, negatives)), run["checkpoint"])
     if negatives is not None:
         reading.require_none_for_tables("two FASTA files", sequence=sequence, target=target)
     from warpbreed.algorithms.base import with_population
@@ -56,20 +62,19 @@ def motif(
         else:
             sequences = read_fasta(positives, reading.encoding)
             data = {"negatives": read_fasta(negatives, reading.encoding)}
-        algorithm = (
-            None if population is None else with_population(motifs.DEFAULT_ALGORITHM, population)
-        )
+        default = motifs.DEFAULT_ALGORITHM
+        algorithm = None if population is None else with_population(default, population)
         found = motifs.motif(
             sequences, **data, validation=validation, algorithm=algorithm, verbose=not quiet,
-            **search,
+            **run,
         )  # fmt: skip
-    with delivering(found.result, "motifs", quiet):
-        shown: dict[str, Any] = {"motif": found.pattern}
-        shown |= {"seen": _as_object(found.seen), "held_back": _as_object(found.held_back)}
-        print(json.dumps(shown | run_figures(found.result)) if as_json else found)
+    with reporting_stop(found.result, "motifs", quiet):
+        summary: dict[str, Any] = {"motif": found.pattern}
+        summary |= {"seen": _as_json(found.seen), "held_back": _as_json(found.held_back)}
+        print(json.dumps(summary | run_json(found.result)) if as_json else found)
 
 
-def _as_object(figures: "MotifStatistics | None") -> dict[str, Any] | None:
-    if figures is None:
+def _as_json(statistics: "MotifStatistics | None") -> dict[str, Any] | None:
+    if statistics is None:
         return None
-    return {name: n if math.isfinite(n) else None for name, n in figures._asdict().items()}
+    return {name: n if math.isfinite(n) else None for name, n in statistics._asdict().items()}

@@ -10,7 +10,7 @@ from typing import Any
 from warpbreed.errors import InputError
 
 
-class _Stream(io.TextIOWrapper):
+class _GuardedStream(io.TextIOWrapper):
     """Keeps the first error, so that the command still writes the files that it was asked for."""
 
     error: OSError | None = None
@@ -31,31 +31,31 @@ class _Stream(io.TextIOWrapper):
     def _fail(self, error: OSError) -> None:
         self.error = self.error or error
         # What is still in the buffer would fail again as Python exits.
-        with contextlib.suppress(OSError), open(os.devnull, "wb") as nothing:
-            os.dup2(nothing.fileno(), self.fileno())
-        if isinstance(error, BrokenPipeError):  # its reader has had enough, as `head` does
+        with contextlib.suppress(OSError), open(os.devnull, "wb") as devnull:
+            os.dup2(devnull.fileno(), self.fileno())
+        if isinstance(error, BrokenPipeError):  # the reader closed the pipe, as `head` does
             sys.exit(1)
 
 
 @contextlib.contextmanager
-def guarded(name: str) -> Iterator[_Stream | None]:
-    """Stand in for `sys.stdout` or `sys.stderr`."""
+def guarded_stream(name: str) -> Iterator[_GuardedStream | None]:
+    """Replace `sys.stdout` or `sys.stderr` by a stream whose write errors do not raise."""
     stream: Any = getattr(sys, name)
     if not isinstance(stream, io.TextIOWrapper):
         yield None
         return
     buffering = stream.line_buffering, stream.write_through
     # A result must not be lost to a column name that the output's encoding lacks.
-    ours = _Stream(stream.buffer, stream.encoding, "backslashreplace", None, *buffering)
-    setattr(sys, name, ours)
+    guarded = _GuardedStream(stream.buffer, stream.encoding, "backslashreplace", None, *buffering)
+    setattr(sys, name, guarded)
     try:
-        yield ours
+        yield guarded
     finally:
         setattr(sys, name, stream)
         try:
-            ours.flush()
+            guarded.flush()
         finally:
-            ours.detach()
+            guarded.detach()
 
 
 @contextlib.contextmanager
@@ -65,7 +65,7 @@ def checked_output() -> Iterator[None]:
         raise _unwritable("it is closed")
     output = None
     try:
-        with guarded("stdout") as output:
+        with guarded_stream("stdout") as output:
             yield
     except SystemExit:
         if output and output.error and not isinstance(output.error, BrokenPipeError):

@@ -1,14 +1,15 @@
 """The flags that say how to read a table."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from warpbreed.cli.options import Group
+from warpbreed.cli.flag_groups import function_flags
 from warpbreed.errors import InputError
-from warpbreed.formats.tables.notation import split_markers
-from warpbreed.formats.tables.table import ReadingOptions
+
+if TYPE_CHECKING:
+    from warpbreed.formats.tables.table import ReadingOptions
 
 TableFile = Annotated[
     Path,
@@ -35,8 +36,8 @@ Header = Annotated[
 Encoding = Annotated[str | None, Option(metavar="NAME", help="Such as cp1251 or shift_jis.")]
 Sheet = Annotated[str | None, Option(metavar="NAME", help="A workbook's sheet, by name or number.")]
 
-_NAMED = {"point": ".", "dot": ".", "comma": ",", "semicolon": ";", "space": " ", "tab": "\t"}
-_NAMED |= {"\\t": "\t", "whitespace": " "}
+_CHARACTERS = {"point": ".", "dot": ".", "comma": ",", "semicolon": ";", "space": " ", "tab": "\t"}
+_CHARACTERS |= {"\\t": "\t", "whitespace": " "}
 
 
 def _reading(
@@ -46,8 +47,13 @@ def _reading(
     header: Header = None,
     encoding: Encoding = None,
     sheet: Sheet = None,
-) -> ReadingOptions:
-    decimal, delimiter = (mark and _NAMED.get(mark.lower(), mark) for mark in (decimal, delimiter))
+) -> "ReadingOptions":
+    from warpbreed.formats.tables.notation import split_markers
+    from warpbreed.formats.tables.table import ReadingOptions
+
+    decimal, delimiter = (
+        mark and _CHARACTERS.get(mark.lower(), mark) for mark in (decimal, delimiter)
+    )
     if decimal not in (None, ".", ","):
         raise InputError(f"--decimal must be point or comma, but it is {decimal!r}.")
     if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
@@ -57,4 +63,4 @@ def _reading(
     return ReadingOptions(split_markers(missing or []), decimal, delimiter, header, encoding, sheet)
 
 
-Reading = Annotated[ReadingOptions, Group(_reading)]
+Reading = Annotated["ReadingOptions", function_flags(_reading)]

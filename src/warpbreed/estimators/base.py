@@ -1,6 +1,7 @@
-"""What the two estimators share: running the search, and keeping its result."""
+"""What the two estimators share: their parameters, running the search, and storing its result."""
 
-from typing import Any, Self
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -10,49 +11,74 @@ from sklearn.base import BaseEstimator
 from warpbreed.dataframes import as_pandas
 from warpbreed.engine.loop import INTERRUPTED
 from warpbreed.engine.stopping import Status
-from warpbreed.errors import warn
-from warpbreed.estimators.data import needed_columns
+from warpbreed.errors import InterruptWarning, warn
+from warpbreed.estimators.data import input_columns
 from warpbreed.estimators.display import DisplayMixin, one_or_all
 from warpbreed.files import FilePath, check_path
+from warpbreed.options import declared, parameter_docs
 from warpbreed.report.front_table import front_rows
 from warpbreed.symbolic.fit import find_formulas
 from warpbreed.symbolic.model import FitResult, FrontIndex, TargetModel, TrainingData
 from warpbreed.symbolic.model_file import save_model
 from warpbreed.symbolic.options import FitOptions
 
+Estimator = TypeVar("Estimator", bound=type[Any])
 
-class SymbolicEstimator(DisplayMixin, BaseEstimator):
+# Type checkers and editors see the parameters through this base. At run time an estimator must not
+# be a dataclass: Dask would take two with equal fields for the same, however they were fitted.
+if TYPE_CHECKING:
+    _Parameters = FitOptions
+else:
+    _Parameters = object
+
+
+def with_parameters(options: type[FitOptions]) -> Callable[[Estimator], Estimator]:
+    """Give an estimator the constructor of `options`, and its docstring their descriptions."""
+
+    def decorate(cls: Estimator) -> Estimator:
+        cls.__init__ = options.__init__
+        cls.__init__.__qualname__ = f"{cls.__name__}.__init__"
+        cls.__doc__ = (cls.__doc__ or "").replace("{parameters}", parameter_docs(options))
+        for name, option in declared(options).items():
+            setattr(cls, name, option.default)  # for a pickle from before the option existed
+        return cls
+
+    return decorate
+
+
+class SymbolicEstimator(DisplayMixin, BaseEstimator, _Parameters):
+    """The base of both estimators. It runs the formula search, and stores and saves the result."""
+
     def save(self, path: FilePath) -> None:
         """Write the whole front to a JSON file, for `wb.load` and `warpbreed predict`."""
         save_model(self._fitted(), check_path("path", path))
 
-    def _search(self, problem: TrainingData) -> Self:
-        given = self.get_params(deep=False)
-        if isinstance(given["random_state"], np.random.RandomState):
-            given["random_state"] = given["random_state"].randint(2**31 - 1)
-        if isinstance(given.get("class_weight"), dict):
-            given["class_weight"] = list(given["class_weight"].items())
-        options = FitOptions(**given)
+    def _search(self, data: TrainingData) -> Self:
+        values = self.get_params(deep=False)
+        if isinstance(values["random_state"], np.random.RandomState):
+            values["random_state"] = values["random_state"].randint(2**31 - 1)
+        if isinstance(values.get("class_weight"), dict):
+            values["class_weight"] = list(values["class_weight"].items())
+        options = FitOptions(**values)
         options.check_classes()
-        self._store_result(find_formulas(problem, options, getattr(self, "_result", None)))
+        self._store_result(find_formulas(data, options, getattr(self, "_result", None)))
         if self.stopped_by_ == INTERRUPTED:
-            warn("The search was interrupted; the best so far is kept.")
+            warn("The search was interrupted; the best so far is kept.", InterruptWarning)
         return self
 
-    def _outputs(
-        self, X: ArrayLike, index: FrontIndex, instead: str = "NaN"
+    def _evaluate(
+        self, X: ArrayLike, index: FrontIndex, fallback: str = "NaN"
     ) -> NDArray[np.float64]:
-        """A column for each formula."""
+        """A column for each formula. `fallback` is what the caller puts where one is undefined."""
         fitted = self._fitted()
-        values, warning = fitted.predict(
-            needed_columns(self, fitted.models[0].inputs, X, fitted.used_features(index)), index
-        )
+        frame = input_columns(self, fitted.models[0].inputs, X, fitted.used_features(index))
+        values, warning = fitted.predict(frame, index)
         if warning:
-            warn(warning.replace("are NaN", "are " + instead))
+            warn(warning.replace("are NaN", "are " + fallback))
         return values
 
-    def _scored(self, *arrays: Any) -> list[Any]:
-        """Without the first rows of a series, which lack a past."""
+    def _scorable_rows(self, *arrays: Any) -> list[Any]:
+        """The arrays without the first rows of a series, which have no lagged values."""
         first = max(feature.lag for feature in self._fitted().models[0].inputs.features)
         return [each if each is None else np.asarray(as_pandas(each))[first:] for each in arrays]
 

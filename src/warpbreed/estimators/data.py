@@ -1,4 +1,4 @@
-"""Arrays and data frames, as an estimator is given them."""
+"""From the arrays and data frames that an estimator is given to what a search or a model reads."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -23,47 +23,46 @@ from warpbreed.symbolic.model import TrainingData, numeric_inputs
 from warpbreed.text import column_names, quoted_list
 
 _FLOATS = [np.float64, np.float32]
-_STRAY_CURE = "Put a number there. If the column holds categories, give it a categorical type."
+_NON_NUMERIC_HINT = (
+    "Put a number there. If the column holds categories, give it a categorical type."
+)
 
 
-def regression_problem(
+def regression_data_of(
     estimator: Any, X: ArrayLike, y: ArrayLike, weights: ArrayLike | None, sigma: ArrayLike | None
 ) -> TrainingData:
     targets = _target_names(y := as_pandas(y))
     if (read := target_values(y, targets)) is not y:
-        require_finite(read.reshape(len(read), -1), targets or _numbered(read[0].size))
+        require_finite(read.reshape(len(read), -1), targets or _default_targets(read[0].size))
         y = read
-    inputs, features, values = _training_data(estimator, X, y, y_numeric=True, multi_output=True)
+    inputs, features, values = _validate(estimator, X, y, y_numeric=True, multi_output=True)
     values = check_array(values, dtype=np.float64, ensure_2d=False, ensure_all_finite=False)
     values = values.reshape(len(values), -1)
-    targets = targets or _numbered(values.shape[1])
+    targets = targets or _default_targets(values.shape[1])
     require_finite(values, targets)  # scikit-learn lets None and "nan" through
     if inputs.is_named and (bars := error_bars(inputs.columns, targets)):
         warn(
             f"X has {quoted_list(list(bars))}, named like error bars, and formulas may use any "
             "column of X. If they are error bars, drop them, and give the target's as sigma=."
         )
-    row_weights = _of_each_row("sample_weight", weights, values.shape[:1])
-    return TrainingData(
-        inputs, features, targets, values, row_weights, _of_each_row("sigma", sigma, values.shape)
-    )
+    row_weights = _per_row("sample_weight", weights, values.shape[:1])
+    row_sigma = _per_row("sigma", sigma, values.shape)
+    return TrainingData(inputs, features, targets, values, row_weights, row_sigma)
 
 
-def classification_problem(
+def classification_data_of(
     estimator: Any, X: ArrayLike, y: ArrayLike, weights: ArrayLike | None
 ) -> TrainingData:
     name = (_target_names(y := as_pandas(y)) or ["y"])[0]
-    inputs, features, labels = _training_data(estimator, X, y)
+    inputs, features, labels = _validate(estimator, X, y)
     if pd.isna(labels).any():
         raise InputError(f"y has no class in row {pd.isna(labels).argmax()}. Remove that row.")
     check_classification_targets(labels)
     classes, codes = np.unique(labels, return_inverse=True)
-    if (
-        not all(isinstance(label, str | int | float) for label in classes.tolist())
-        or classes.dtype.kind in "mM"
-    ):
+    is_plain = all(isinstance(label, str | int | float) for label in classes.tolist())
+    if not is_plain or classes.dtype.kind in "mM":
         raise InputError(f"Classes must be texts or numbers, not {classes[0]!r}. Convert them.")
-    row_weights = _of_each_row("sample_weight", weights, codes.shape)
+    row_weights = _per_row("sample_weight", weights, codes.shape)
     return classification_data(
         inputs, features, name, classes.tolist(), codes, row_weights, estimator.class_weight
     )
@@ -76,7 +75,7 @@ def _target_names(y: object) -> list[str]:
 
 
 def target_values(y: Any, targets: Sequence[str]) -> Any:
-    """Text is read as that of X is, and columns named as the targets are put in their order."""
+    """Read text in y as numbers, and put columns that are named as the targets in their order."""
     y = as_pandas(y)
     if (names := _target_names(y)) != targets and sorted(names) == sorted(targets):
         y = y.iloc[:, [names.index(target) for target in targets]]
@@ -86,7 +85,9 @@ def target_values(y: Any, targets: Sequence[str]) -> Any:
     if cells.ndim not in (1, 2) or not cells.size or kinds.isdisjoint("OUT"):
         return y
     frame = pd.DataFrame(cells)
-    table = table_from_frame(frame.set_axis(_target_names(y) or _numbered(frame.shape[1]), axis=1))
+    table = table_from_frame(
+        frame.set_axis(_target_names(y) or _default_targets(frame.shape[1]), axis=1)
+    )
     for at in filter(table.has_text, table.text_cells):
         raise InputError(f"{table.describe_non_numeric(at)} Put a number there, or remove the row.")
     if notes := notation_notes(table, range(len(table.names))):
@@ -94,11 +95,11 @@ def target_values(y: Any, targets: Sequence[str]) -> Any:
     return table.numbers.reshape(cells.shape)
 
 
-def _numbered(count: int) -> list[str]:
+def _default_targets(count: int) -> list[str]:
     return ["y"] if count == 1 else [f"y{k}" for k in range(count)]
 
 
-def _of_each_row(name: str, given: ArrayLike | None, shape: tuple[int, ...]) -> Any:
+def _per_row(name: str, given: ArrayLike | None, shape: tuple[int, ...]) -> Any:
     if given is None:
         return None
     given = as_pandas(given)
@@ -115,31 +116,32 @@ def _of_each_row(name: str, given: ArrayLike | None, shape: tuple[int, ...]) -> 
     return values
 
 
-def _training_data(
+def _validate(
     estimator: Any, X: ArrayLike, y: ArrayLike, **checks: Any
 ) -> tuple[ModelInputs, NDArray[Any], NDArray[Any]]:
     X = _as_table(as_pandas(X)) if estimator.lags is not None else as_pandas(X)
-    is_named, names, made = _is_named(X), None, None
+    is_named, names, encoded = _is_named(X), None, None
     if isinstance(X, pd.DataFrame):
-        names = column_names(X.columns) if is_named else _place_names(X.shape[1])
+        names = column_names(X.columns) if is_named else _default_names(X.shape[1])
         if len(X) and _has_text(X):
-            made, X = _frame_features(X.set_axis(names, axis=1), is_named)
+            encoded, X = _frame_features(X.set_axis(names, axis=1), is_named)
         elif X.shape[1]:  # as an array, since scikit-learn refuses two names alike
-            X = X.to_numpy(
-                np.float32 if set(X.dtypes) == {np.dtype("f4")} else float, na_value=np.nan
-            )
-    # Checked on a stand-in, so that a refused fit leaves a fitted model as it was.
+            dtype = np.float32 if set(X.dtypes) == {np.dtype("f4")} else float
+            X = X.to_numpy(dtype, na_value=np.nan)
+    # Checked on a new estimator, so that a refused fit leaves a fitted model as it was.
     features, values = validate_data(
         type(estimator)(), X, y, dtype=_FLOATS, ensure_all_finite=False, **checks
     )
-    names = names or _place_names(features.shape[1])
-    inputs = numeric_inputs(names, is_named) if made is None else made
-    require_finite(features, names if made is None else [each.column for each in made.features])
+    names = names or _default_names(features.shape[1])
+    inputs = numeric_inputs(names, is_named) if encoded is None else encoded
+    require_finite(
+        features, names if encoded is None else [each.column for each in encoded.features]
+    )
     return inputs, features, values
 
 
 def _as_table(X: Any) -> Any:
-    """One time series may come on its own. Dates in a frame must not run backwards."""
+    """Make one time series a table of one column. Refuse dates that run backwards."""
     if not isinstance(X, pd.Series | pd.DataFrame):
         return np.reshape(X, (-1, 1)) if np.ndim(X) == 1 else X
     frame = X.to_frame() if isinstance(X, pd.Series) else X
@@ -154,14 +156,14 @@ def _as_table(X: Any) -> Any:
     return frame
 
 
-def needed_columns(
-    estimator: Any, inputs: ModelInputs, X: ArrayLike, wanted: Sequence[int]
+def input_columns(
+    estimator: Any, inputs: ModelInputs, X: ArrayLike, used: Sequence[int]
 ) -> pd.DataFrame:
-    """What the wanted features come from, read as in training."""
-    needed = match_frame(_named_columns(estimator, inputs, as_pandas(X)), inputs, wanted)
-    if needed.notes:
-        warn(" ".join(needed.notes))
-    return needed.frame
+    """The columns of X that the `used` features come from, read as in training."""
+    matched = match_frame(_named_columns(estimator, inputs, as_pandas(X)), inputs, used)
+    if matched.notes:
+        warn(" ".join(matched.notes))
+    return matched.frame
 
 
 def _named_columns(estimator: Any, inputs: ModelInputs, X: ArrayLike) -> pd.DataFrame:
@@ -175,11 +177,8 @@ def _named_columns(estimator: Any, inputs: ModelInputs, X: ArrayLike) -> pd.Data
     )
     has_text |= isinstance(X, pd.DataFrame) and _has_text(X)
     if has_text or is_series:  # a last row of NaN asks for a forecast
-        cells = (
-            X
-            if isinstance(X, pd.DataFrame)
-            else check_array(X, dtype=object, ensure_all_finite=False)
-        )
+        is_frame = isinstance(X, pd.DataFrame)
+        cells = X if is_frame else check_array(X, dtype=object, ensure_all_finite=False)
         validate_data(estimator, cells, skip_check_array=True, reset=False)
         return pd.DataFrame(cells).set_axis(inputs.columns, axis=1)
     features = validate_data(estimator, X, dtype=_FLOATS, ensure_all_finite=False, reset=False)
@@ -195,21 +194,21 @@ def _has_text(frame: pd.DataFrame) -> bool:
     return any(dtype.kind not in "biuf" for dtype in set(frame.dtypes))
 
 
-def _place_names(count: int) -> list[str]:
+def _default_names(count: int) -> list[str]:
     return [f"x{at}" for at in range(count)]
 
 
 def _frame_features(frame: pd.DataFrame, is_named: bool) -> tuple[ModelInputs, NDArray[np.float64]]:
     """Unlike in a file, every column of numbers is used: the caller chose them."""
     table = table_from_frame(frame)
-    roles = column_types(table, {*table.text_cells, *table.categorical})
-    left_out = unusable_columns(table, range(len(table.names)), roles)
+    types = column_types(table, {*table.text_cells, *table.categorical})
+    left_out = unusable_columns(table, range(len(table.names)), types)
     columns = [at for at in range(len(table.names)) if at not in left_out]
     if not columns:
         raise InputError(
             f"X has only {left_out_text(table, left_out)}. Add a column of numbers or categories."
         )
-    categorical = categorical_columns(table, columns, roles, _STRAY_CURE)
+    categorical = categorical_columns(table, columns, types, _NON_NUMERIC_HINT)
     notes = notation_notes(table, set(columns))
     if left_out:
         notes.append(f"Left out {left_out_text(table, left_out)}. To use one, make it numbers.")

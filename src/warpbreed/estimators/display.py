@@ -11,7 +11,7 @@ from rich.text import Text
 from sklearn.utils.validation import check_is_fitted
 
 from warpbreed.dataframes import as_pandas
-from warpbreed.estimators.data import needed_columns, target_values
+from warpbreed.estimators.data import input_columns, target_values
 from warpbreed.expressions.formula import columns_of
 from warpbreed.expressions.printing import name_text
 from warpbreed.files import FilePath, check_path
@@ -30,7 +30,10 @@ def one_or_all(values: list[Any]) -> Any:
 
 
 class DisplayMixin:
-    """It goes before BaseEstimator among a class's bases."""
+    """Prints, plots and exports a fitted estimator's formulas.
+
+    As it overrides how BaseEstimator is shown, it must come before that among a class's bases.
+    """
 
     _result: FitResult
 
@@ -44,7 +47,7 @@ class DisplayMixin:
     def sympy(self, index: FrontIndex = None) -> Any:
         """The picked formula, or row `index` of `front_`, as a SymPy expression.
 
-        This and `latex` refuse a formula that is nested more than 50 levels deep.
+        A formula that is nested more than 50 levels deep is refused, here and by `latex`.
         """
         from warpbreed.expressions.to_sympy import to_sympy
 
@@ -93,15 +96,15 @@ class DisplayMixin:
         self, model: TargetModel, X: ArrayLike | None, y: ArrayLike | None, index: int | None
     ) -> Comparison | None:
         models, classes, _ = self._result
-        place = [each.target for each in models].index(model.target)
+        output = [each.target for each in models].index(model.target)
         if y is not None and classes:
-            y = np.ravel(as_pandas(y)) == classes.labels[-len(models) :][place]
+            y = np.ravel(as_pandas(y)) == classes.labels[-len(models) :][output]
         elif y is not None:
             y = target_values(y, [each.target for each in models])
             if len(models) > 1 and np.shape(y)[1:] == (len(models),):
-                y = np.asarray(y)[:, place]
-        wanted = columns_of(model.formula(index))
-        frame = None if X is None else needed_columns(self, model.inputs, X, wanted)
+                y = np.asarray(y)[:, output]
+        used = columns_of(model.formula(index))
+        frame = None if X is None else input_columns(self, model.inputs, X, used)
         return compare(model, index, frame, y)
 
     def __str__(self) -> str:

@@ -6,23 +6,17 @@ from collections.abc import Sequence
 from dataclasses import is_dataclass
 from typing import Any
 
+from warpbreed.options import declared
 from warpbreed.symbolic.model import FitResult, TargetModel
-from warpbreed.symbolic.options import options_from_json
-from warpbreed.symbolic.public_options import TREES
+from warpbreed.symbolic.options import FitOptions, options_from_json
 from warpbreed.text import abridged
 
-_FLAGS = {
-    "random_state": "--seed",
-    "population": "--population",
-    "max_generations": "--generations",
-    "device": "--device",
-}
-_DROPPED_FLAGS = {"--time", "--evaluations", "--stop-at", "--checkpoint", *_FLAGS.values()}
-_DROPPED_SETTINGS = {"max_time", "max_evaluations", "stop_at"}
-_MOST_NAMED_COLUMNS = 50
+_OPTIONS = declared(FitOptions)
+_MAX_NAMED_COLUMNS = 50
 
 
 def _as_used(model: TargetModel) -> dict[str, Any]:
+    """The options that the run decided itself, as they turned out."""
     return {
         "random_state": model.seed,
         "population": model.population,
@@ -32,17 +26,20 @@ def _as_used(model: TargetModel) -> dict[str, Any]:
 
 
 def reproduce_command(model: TargetModel, command: Sequence[str]) -> list[str]:
-    """Its words, quoted for a POSIX shell."""
+    """The words of the command that repeats the run of `command`, quoted for a POSIX shell."""
+    used, flags = _as_used(model), {name: each.flag for name, each in _OPTIONS.items() if each.flag}
+    names = (name for name in flags if name in used or not _OPTIONS[name].reproduced)
+    dropped = {flags[name].name: flags[name] for name in names}
     end = command.index("--") if "--" in command else len(command)
     kept, words = [], iter(command[:end])
     for word in words:
         flag, has_value, _ = word.partition("=")
-        if flag not in _DROPPED_FLAGS:
+        if flag not in dropped:
             kept.append(word)
-        elif not has_value:
+        elif dropped[flag].metavar and not has_value:
             next(words, None)
-    for name, value in _as_used(model).items():
-        kept += [_FLAGS[name], str(value)]
+    for name, value in used.items():
+        kept += [flags[name].name, str(value)]
     return list(map(_quoted, [*kept, *command[end:]]))
 
 
@@ -53,26 +50,27 @@ def _quoted(word: str) -> str:
     return "$'" + "".join(f"\\x{byte:02x}" for byte in os.fsencode(word)) + "'"
 
 
+def _is_passed(name: str, value: Any) -> bool:
+    """Whether the call gives a saved option. Of the defaults, only numbers and lists are given."""
+    if (option := _OPTIONS.get(name)) is None:  # the file is from a later release
+        return name.isidentifier() and value is not None
+    return option.reproduced and not (isinstance(value, str | None) and value == option.default)
+
+
 def reproduce_call(fitted: FitResult) -> str:
+    """The Python code that repeats a fit."""
     model, kind = fitted.models[0], "Classifier" if fitted.classes else "Regressor"
     targets = [fitted.classes.name] if fitted.classes else [m.target for m in fitted.models]
-    target, sigma = (
-        ", ".join(map(repr, targets)),
-        ", sigma=sigma" * bool(model.front[0].uncertainty),
-    )
-    settings = {
-        name: value
-        for name, value in options_from_json(model.settings).items()
-        if name.isidentifier()
-        and name not in _DROPPED_SETTINGS
-        and value not in (None, "auto", TREES)
-    }
+    target = ", ".join(map(repr, targets))
+    sigma = ", sigma=sigma" * bool(model.front[0].uncertainty)
+    saved = options_from_json(model.settings)
+    options = {name: value for name, value in saved.items() if _is_passed(name, value)}
     lines = [
         f"    {name}={'wb.' * is_dataclass(value)}{value!r},"
-        for name, value in (settings | _as_used(model)).items()
+        for name, value in (options | _as_used(model)).items()
     ]
-    names = model.inputs.columns if "lags" in settings else model.names
-    columns = abridged(list(map(repr, names)), limit=_MOST_NAMED_COLUMNS)
+    names = model.inputs.columns if "lags" in options else model.names
+    columns = abridged(list(map(repr, names)), limit=_MAX_NAMED_COLUMNS)
     start = ["import warpbreed as wb", "", f"# X: {columns}", f"# y: {target}"]
     if any(feature.level is not None for feature in model.inputs.features):
         start.append("# A text column stands in X as a column of 0 and 1 for each of its values.")

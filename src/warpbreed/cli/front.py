@@ -1,0 +1,66 @@
+"""A model's front, as `warpbreed fit` and `warpbreed show` print it: a table, or JSON."""
+
+import json
+import sys
+from typing import Any
+
+from rich.console import Console
+
+from warpbreed.expressions.printing import name_text
+from warpbreed.report.front_table import front_rows, front_table, metrics, pick_notes
+from warpbreed.symbolic.model import FitResult, TargetModel
+from warpbreed.text import counted
+
+_UNWRAPPED = 1_000_000
+
+
+def print_front(fitted: FitResult) -> None:
+    # In a file, each formula stays on one line.
+    console, models = Console(width=None if sys.stdout.isatty() else _UNWRAPPED), fitted.models
+    for model in models:
+        pick = model.front[model.pick]
+        with console.capture() as table:
+            console.print(front_table(model))
+        if len(models) > 1:
+            print(f"\n{name_text(model.target)}:", end="")
+        print("", *map(str.rstrip, table.get().splitlines()), "", *pick_notes(model), sep="\n")
+        name, score = list(metrics(model, pick).items())[1]
+        where = f"on the {counted(model.rows, 'row')} that it was fitted to"
+        print(f"Picked (>): size {pick.size}, {name} {score} {where}.")
+    if fitted.classes:
+        first, second = map(repr, fitted.classes.labels[:2])
+        rule = f"is {second} where this log-odds is above 0, and else {first}"
+        rule = rule if len(models) == 1 else "is the class with the highest log-odds"
+        print("\n" * (len(models) > 1) + f"{name_text(fitted.classes.name)} {rule}.")
+    elif len(models) > 1:
+        print()
+    for model in models:
+        print(f"{name_text(model.target)} = {model.text()}")
+
+
+def front_json(fitted: FitResult) -> dict[str, Any]:
+    """The object of --json. With several formulas, each key that describes one holds a list."""
+    outputs, first = list(map(_target_json, fitted.models)), fitted.models[0]
+    status, result = first.run.status, outputs[0]
+    if len(outputs) > 1:
+        result = {key: [output[key] for output in outputs] for key in result}
+    if fitted.classes:
+        result |= {"r2": None, "target": fitted.classes.name, "classes": fitted.classes.labels}
+    return result | {
+        "rows": first.rows,
+        "features": first.names,
+        "usage": fitted.usage().to_dict(),
+        "device": first.device,
+        "seed": first.seed,
+        "population": first.population,
+        "generations": status.generation,
+        "evaluations": status.evaluations,
+        "seconds": status.seconds,
+        "stopped_by": first.run.stopped_by,
+    }
+
+
+def _target_json(model: TargetModel) -> dict[str, Any]:
+    # JSON has no infinity.
+    front = json.loads(json.dumps(front_rows(model)), parse_constant=lambda _: None)
+    return front[model.pick] | {"loss_name": model.loss, "target": model.target, "front": front}
