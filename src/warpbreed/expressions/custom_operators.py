@@ -10,10 +10,8 @@ from warpbreed.expressions.printing import RESERVED, formula_text
 from warpbreed.expressions.tracing import NotAFormula, expand_small_powers, trace_function
 from warpbreed.machine.operators import OPERATORS, Operator, choose_operators
 
-MAX_CUSTOM_OPERATORS, MAX_BODY_NODES = (
-    16,
-    400,
-)  # opcodes have 9 bits, and each inlines the body
+MAX_CUSTOM_OPERATORS = 16  # opcodes have 9 bits
+MAX_BODY_NODES = 400  # the body is inlined in each of the operator's opcodes
 _DEFINITION = re.compile(r"\s*(\w+)\s*\(([\w\s,]*)\)\s*=(.*)", re.DOTALL)
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,39}")
 _ARGUMENTS = ("a", "b", "c")

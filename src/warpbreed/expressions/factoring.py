@@ -115,27 +115,19 @@ class Factorizer:
             inside, rest = arguments[0], tuple(pair for pair in product if pair[0] != atom)
             outside = (((a, e / power),) for a, e in rest if not (e / power) % 1)
             factors = _common_factor(list(inside)), *inside, *(raised(p, -1) for p in outside)
-            for factor in filter(
-                None,
-                dict.fromkeys(factors if len(self._terms) < self._thorough_terms else factors[:1]),
-            ):
-                if power % 1 and not all(
-                    algebra.atoms[a].is_positive or not e % 2 for a, e in factor
-                ):
+            is_thorough = len(self._terms) < self._thorough_terms
+            for factor in filter(None, dict.fromkeys(factors if is_thorough else factors[:1])):
+                is_positive = all(algebra.atoms[a].is_positive or not e % 2 for a, e in factor)
+                if power % 1 and not is_positive:
                     continue
                 terms = (algebra.term(merge(p, raised(factor, -1)), c) for p, c in inside.items())
-                whole = algebra.multiply(
-                    algebra.multiply({rest: coefficient}, algebra.power({factor: 1.0}, power)),
-                    algebra.power(add(*terms), power),
-                )
+                outer = algebra.multiply({rest: coefficient}, algebra.power({factor: 1.0}, power))
+                whole = algebra.multiply(outer, algebra.power(add(*terms), power))
                 if len(whole) == 1:
                     yield next(iter(whole.items()))
             # The coefficient may cost nothing inside, if every term there shows one anyway.
-            if (
-                abs(coefficient) != 1
-                and abs(power) == 1
-                and sum(abs(c) == 1 for c in inside.values()) < 2
-            ):
+            bare_terms = sum(abs(c) == 1 for c in inside.values())
+            if abs(coefficient) != 1 and abs(power) == 1 and bare_terms < 2:
                 (moved,) = algebra.atom(SUM, scaled(inside, abs(coefficient) ** power))
                 yield merge(rest, raised(moved, power)), coefficient / abs(coefficient)
 
@@ -192,9 +184,7 @@ class Factorizer:
             return (0.0,)
         first = next((term for term in terms if not term.is_negative), None)
         if first is None:
-            first = min(
-                terms, key=lambda term: size(self._negated(term.formula)) - size(term.formula)
-            )
+            first = min(terms, key=lambda t: size(self._negated(t.formula)) - size(t.formula))
         rest = terms[: terms.index(first)] + terms[terms.index(first) + 1 :]
         signs = ("-" if term.is_negative else "+" for term in reversed(rest))
         start = self._negated(first.formula) if first.is_negative else first.formula

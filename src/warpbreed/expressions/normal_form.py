@@ -201,12 +201,10 @@ class Algebra:
 
     def _argument(self, product: Product, head: str) -> Sum | None:
         """The argument of a product that is just one call of `head`, or else None."""
-        is_call = len(product) == 1 and product[0][1] == 1
-        return (
-            self.atoms[product[0][0]].arguments[0]
-            if is_call and self.atoms[product[0][0]].head == head
-            else None
-        )
+        if len(product) != 1 or product[0][1] != 1:
+            return None
+        atom = self.atoms[product[0][0]]
+        return atom.arguments[0] if atom.head == head else None
 
     def _exp(self, total: Sum) -> Sum:
         result, inside = constant(1.0), {}
@@ -227,9 +225,8 @@ class Algebra:
         if not 0 < coefficient < math.inf:
             return self.atom("log", total)
         power = 1.0
-        if len({abs(e) for _, e in product}) == 1 and all(
-            self.atoms[a].is_positive for a, _ in product
-        ):
+        is_positive = all(self.atoms[a].is_positive for a, _ in product)
+        if is_positive and len({abs(e) for _, e in product}) == 1:
             power = max(exponent for _, exponent in product)
             product = raised(product, 1 / power)
         inside = self._argument(product, "exp") or self.atom("log", self.term(product))
@@ -244,9 +241,8 @@ class Algebra:
         quarters = step * round(phase / (step * math.pi / 2)) if math.isfinite(phase) else 0
         half_turns, is_cosine = divmod(quarters + (name == "cos"), 2)
         total = add(total, constant(-quarters * math.pi / 2))
-        return scaled(
-            self.atom("cos" if is_cosine else "sin", total), sign * (-1) ** (half_turns % 2)
-        )
+        wave = self.atom("cos" if is_cosine else "sin", total)
+        return scaled(wave, sign * (-1) ** (half_turns % 2))
 
     def expanded(self, total: Sum) -> Sum:
         """Multiply the brackets out, as far as the result stays small."""

@@ -10,16 +10,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from warpbreed.errors import InputError
+from warpbreed.expressions import tracing
 from warpbreed.expressions.formula import Column, CustomOperator, Formula
-from warpbreed.expressions.tracing import (
-    FUNCTIONS,
-    NotAFormula,
-    TracedValue,
-    as_traced,
-    call,
-    function_named,
-    where,
-)
+from warpbreed.expressions.tracing import NotAFormula, TracedValue
 from warpbreed.text import NameMatcher, counted, quoted
 
 MAX_CHARACTERS = 20_000
@@ -77,11 +70,8 @@ class _Parser:
     def __init__(
         self, names: Sequence[str], custom: Sequence[CustomOperator], hole: Hole | None
     ) -> None:
-        self._matcher, self._custom, self._hole = (
-            NameMatcher(names),
-            {str(o): o for o in custom},
-            hole,
-        )
+        self._matcher, self._hole = NameMatcher(names), hole
+        self._custom = {str(name): name for name in custom}
         # Python reads identifiers in this normal form.
         self._indexes = {unicodedata.normalize("NFKC", n): i for i, n in enumerate(names)}
         self._indexes |= {name: i for i, name in enumerate(names)}
@@ -89,9 +79,9 @@ class _Parser:
     def visit(self, node: ast.expr) -> TracedValue:
         match node:
             case ast.Constant(value=int() | float() as number):
-                return as_traced(number)
+                return tracing.as_traced(number)
             case ast.Name(id=name) if name in _NUMBERS and name not in self._indexes:
-                return as_traced(_NUMBERS[name])
+                return tracing.as_traced(_NUMBERS[name])
             case (
                 ast.Name(id=name)
                 | ast.Call(func=ast.Name(id="Symbol"), args=[ast.Constant(value=str() as name)])
@@ -117,7 +107,7 @@ class _Parser:
                 is_step = (then.formula, otherwise.formula) == ((1.0,), (0.0,))
                 if is_step and condition.formula[0] == "greater":
                     return condition
-                return where(condition, then, otherwise)
+                return tracing.where(condition, then, otherwise)
             case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]):
                 return self._call(name, list(map(self.visit, arguments)))
         raise NotAFormula(f"{quoted(ast.unparse(node))} is not arithmetic")
@@ -127,12 +117,14 @@ class _Parser:
         if custom := self._custom.get(name):
             if custom.arity != len(arguments):
                 raise arity_error
-            return call(custom, *arguments)
-        if function := function_named(name):
+            return tracing.call(custom, *arguments)
+        if function := tracing.function_named(name):
             try:
                 return function(*arguments)
             except TypeError:
                 raise arity_error from None
         if self._hole is None:
-            raise NotAFormula(f"{name} is not among {' '.join([*self._custom, *FUNCTIONS])}")
+            raise NotAFormula(
+                f"{name} is not among {' '.join([*self._custom, *tracing.FUNCTIONS])}"
+            )
         return self._hole(name, arguments)

@@ -68,10 +68,9 @@ class _Tracer:
 
     def call(self, primitive: str, *arguments: _Value | float) -> _Value:
         indexes = tuple(self.value(argument).index for argument in arguments)
-        is_square = primitive == "*" and indexes[0] == indexes[1]
-        return self.value(
-            PrimitiveCall("square", indexes[:1]) if is_square else PrimitiveCall(primitive, indexes)
-        )
+        if primitive == "*" and indexes[0] == indexes[1]:
+            primitive, indexes = "square", indexes[:1]
+        return self.value(PrimitiveCall(primitive, indexes))
 
     def value(self, given: _Value | PrimitiveStep) -> _Value:
         if isinstance(given, _Value):
@@ -126,9 +125,8 @@ NaryTree = Column | float | NaryNode
 def to_nary_tree(formula: Formula) -> NaryTree:
     steps, result = to_primitives(formula)
     trees: list[NaryTree] = []
-    last_use = {
-        p: step for step in steps if isinstance(step, PrimitiveCall) for p in step.arguments
-    }
+    calls = [step for step in steps if isinstance(step, PrimitiveCall)]
+    last_use = {index: call for call in calls for index in call.arguments}
     for step in steps:
         trees.append(_nary_node(step, trees) if isinstance(step, PrimitiveCall) else step)
         for index in step.arguments if isinstance(step, PrimitiveCall) else ():

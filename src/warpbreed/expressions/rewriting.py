@@ -10,13 +10,7 @@ from warpbreed.expressions.factoring import InexpressiblePower, power_of, quotie
 from warpbreed.expressions.formula import Column, Formula, arity, fold
 from warpbreed.machine.operators import Operator
 
-IMPLICIT_OPERATORS = (
-    "+",
-    "-",
-    "*",
-    "neg",
-    "pow",
-)  # simplifying may always introduce these
+IMPLICIT_OPERATORS = ("+", "-", "*", "neg", "pow")  # simplifying may always introduce these
 _MAX_BASE_NODES = 1000  # a power repeats its base, so nested powers grow exponentially
 
 

@@ -47,11 +47,9 @@ def serialize_formulas(
 ) -> list[Formula]:
     """Save `formulas` in `state`, or restore them from it."""
     texts = state.value(name, list(map(to_prefix, formulas)))
+    if not state.is_restoring:
+        return formulas
     try:
-        return (
-            [from_prefix(text, columns, custom) for text in texts]
-            if state.is_restoring
-            else formulas
-        )
+        return [from_prefix(text, columns, custom) for text in texts]
     except ValueError as error:
         raise CorruptCheckpoint(str(error)) from None

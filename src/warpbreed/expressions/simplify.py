@@ -13,9 +13,8 @@ from warpbreed.expressions.formula import Formula, evaluate, size
 from warpbreed.expressions.normal_form import Algebra
 from warpbreed.expressions.rewriting import in_search_units
 
-MAX_SIMPLIFIED_NODES = (
-    150  # nodes; the search for a short form recurses, and its time grows quickly
-)
+MAX_SIMPLIFIED_NODES = 150  # the search for a short form recurses, and its time grows quickly
+_FAILURES = InexpressiblePower, OverflowError, RecursionError, ZeroDivisionError
 _MAX_SIGN_ROUNDS, _ROWS_PER_ROUND = 3, 4
 
 
@@ -55,25 +54,17 @@ class Simplifier:
         if len(formula) > MAX_SIMPLIFIED_NODES:
             return plain
         algebra = Algebra(self._rows, self._operators)
-        with (
-            np.errstate(all="ignore"),
-            contextlib.suppress(
-                InexpressiblePower, OverflowError, RecursionError, ZeroDivisionError
-            ),
-        ):
+        with np.errstate(all="ignore"), contextlib.suppress(*_FAILURES):
             total = algebra.from_formula(formula, scales)
             opened = total if effort is Effort.QUICK else algebra.expanded(total)
             totals = [opened] if effort is Effort.EXPAND or opened == total else [opened, total]
-            simple = min(
-                map(Factorizer(algebra, effort is Effort.THOROUGH).to_formula, totals), key=size
-            )
+            factorizer = Factorizer(algebra, effort is Effort.THOROUGH)
+            simple = min(map(factorizer.to_formula, totals), key=size)
             before, after = evaluate(plain, self._rows), evaluate(simple, self._rows)
             is_same = _agreement(before, after).all()
             # The usual way to write it, as in exp(-x) or x/3, is worth a node or two.
-            if is_same and (
-                effort is Effort.EXPAND
-                or size(simple) <= max(size(plain), min(size(plain) + 2, self._max_size))
-            ):
+            allowed_size = max(size(plain), min(size(plain) + 2, self._max_size))
+            if is_same and (effort is Effort.EXPAND or size(simple) <= allowed_size):
                 return simple
         return plain
 

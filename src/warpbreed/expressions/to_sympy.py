@@ -66,9 +66,8 @@ def _apply(node: NaryNode, parts: list[Any]) -> Any:
 
 def _power(base: Any, exponent: Any, evaluate: bool) -> Any:
     if evaluate and exponent.is_Rational and not base.is_Atom:
-        digits = max(
-            (max(abs(n.p), n.q).bit_length() for n in base.atoms(sympy.Rational)), default=0
-        )
+        numbers = base.atoms(sympy.Rational)
+        digits = max((max(abs(n.p), n.q).bit_length() for n in numbers), default=0)
         exponent = sympy.Float(exponent) if digits * abs(exponent) > 1000 else exponent
     return sympy.Pow(base, exponent, evaluate=evaluate)
 

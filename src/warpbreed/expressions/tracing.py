@@ -97,14 +97,10 @@ class TracedValue:
             return choice
         raise TraceBranch(self)
 
-    def __array_ufunc__(
-        self, ufunc: Any, method: str, *arguments: Any, **options: Any
-    ) -> "TracedValue":
+    def __array_ufunc__(self, ufunc: Any, method: str, *arguments: Any, **options: Any) -> Any:
         return self.__array_function__(ufunc, (), arguments, options)
 
-    def __array_function__(
-        self, function: Any, _: Any, arguments: Any, options: Any
-    ) -> "TracedValue":
+    def __array_function__(self, function: Any, _: Any, arguments: Any, options: Any) -> Any:
         name = _SYNONYMS.get(function.__name__, function.__name__)
         if options or name not in FUNCTIONS | _OPERATIONS:
             raise NotAFormula(
@@ -215,7 +211,7 @@ def trace_function(function: Callable[..., Any]) -> tuple[int, Formula]:
             return where(fork.args[0], explore([*taken, True]), explore([*taken, False]))
 
     try:
-        count, runnable = _argument_count(function), _with_traced_math(function, 0)
+        count, runnable = _argument_count(function), _patch_math(function, 0)
         body = explore([]).formula
     except NotAFormula:
         raise
@@ -259,25 +255,22 @@ def _argument_count(function: Callable[..., Any]) -> int:
     )
 
 
-def _with_traced_math(value: Any, depth: int) -> Any:
+def _patch_math(value: Any, depth: int) -> Any:
     """Copy a function with `math` replaced, since only NumPy dispatches to a traced value."""
     if value is math:
-        return SimpleNamespace(**{name: _with_traced_math(v, 0) for name, v in vars(math).items()})
+        return SimpleNamespace(**{name: _patch_math(v, 0) for name, v in vars(math).items()})
     if getattr(value, "__module__", None) == "math" and (traced := function_named(value.__name__)):
-        return lambda *given: (
-            traced(*map(as_traced, given))
-            if any(isinstance(v, TracedValue) for v in given)
-            else value(*given)
-        )
+
+        def dispatch(*given: Any) -> Any:
+            is_traced = any(isinstance(each, TracedValue) for each in given)
+            return traced(*map(as_traced, given)) if is_traced else value(*given)
+
+        return dispatch
     if not isinstance(value, FunctionType) or depth > _MAX_HELPER_DEPTH:
         return value
     scope, code = value.__globals__, value.__code__
-    swapped = {
-        name: _with_traced_math(scope[name], depth + 1) for name in code.co_names if name in scope
-    }
-    cells = (
-        CellType(_with_traced_math(c.cell_contents, depth + 1)) for c in value.__closure__ or ()
-    )
+    swapped = {name: _patch_math(scope[name], depth + 1) for name in code.co_names if name in scope}
+    cells = (CellType(_patch_math(c.cell_contents, depth + 1)) for c in value.__closure__ or ())
     copy = FunctionType(code, scope | swapped, None, value.__defaults__, tuple(cells))
     copy.__kwdefaults__ = value.__kwdefaults__
     return copy

@@ -23,6 +23,7 @@ _FONT = "DejaVu Sans"  # it comes with Matplotlib
 _SIZES = (17, 14, 12, 10)
 _MAX_TYPESET_NODES, _MAX_LINES = 150, 4
 _PLAIN_SIZE = 11
+_WIDTH, _ROW_HEIGHT = 10.0, 3.6  # inches
 
 
 class _Title(NamedTuple):
@@ -80,9 +81,8 @@ def _typeset(pieces: list[str], width: float) -> _Title:
 def _plain(text: str, width: float) -> _Title:
     text, families = _drawable(truncate(text, 2000))
     widest = 0.6 if text.isascii() else 0.8
-    lines = textwrap.wrap(
-        text, int(width / _PLAIN_SIZE / widest), max_lines=_MAX_LINES, placeholder=" ..."
-    )
+    characters = int(width / _PLAIN_SIZE / widest)
+    lines = textwrap.wrap(text, characters, max_lines=_MAX_LINES, placeholder=" ...")
     style = {"size": _PLAIN_SIZE, "family": families, "parse_math": False}
     return _Title("\n".join(lines), style, 1.5 * _PLAIN_SIZE * len(lines))
 
@@ -113,9 +113,6 @@ def _glyphs(file: str) -> frozenset[int]:
         return frozenset(font_manager.get_font(file).get_charmap())
     except (OSError, RuntimeError):  # a font that is listed, but damaged or gone
         return frozenset()
-
-
-_WIDTH, _ROW_HEIGHT = 10.0, 3.6  # inches
 
 
 def draw_figure(model: TargetModel, index: int | None, comparison: Comparison | None) -> Figure:

@@ -65,9 +65,8 @@ def front_rows(model: TargetModel) -> list[dict[str, Any]]:
             row[f"held_back_{score}"] = entry.validation_score
         if entry.uncertainty:
             row["reduced_chi2"] = entry.uncertainty.reduced_chi2
-            row["constants"] = [
-                {"value": v, "standard_error": e} for v, e in constants_with_errors(entry)
-            ]
+            constants = constants_with_errors(entry)
+            row["constants"] = [{"value": v, "standard_error": e} for v, e in constants]
         rows.append(row | {"formula": model.text(index)})
     return rows
 

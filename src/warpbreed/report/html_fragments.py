@@ -53,10 +53,9 @@ def front_html(model: TargetModel) -> str:
         )
         start = '<tr class="wb-pick">' if is_pick else "<tr>"
         rows.append(f"{start}{''.join(f'<td>{cell}</td>' for cell in cells)}</tr>\n")
-    headings = "".join(
-        f"<th>{each}</th>" for each in ("index", "size", *metrics(model, model.front[0]), "formula")
-    )
-    table = f"<table><thead><tr>{headings}</tr></thead><tbody>\n{''.join(rows)}</tbody></table>"
+    headings = ("index", "size", *metrics(model, model.front[0]), "formula")
+    head = "".join(f"<th>{heading}</th>" for heading in headings)
+    table = f"<table><thead><tr>{head}</tr></thead><tbody>\n{''.join(rows)}</tbody></table>"
     return f'<div class="wb-front">{table}</div>'
 
 

@@ -47,11 +47,9 @@ def _numbers_of(argument: ExportedArgument) -> list[str]:
 def _input_lines(argument: ExportedArgument) -> list[str]:
     name = argument.identifier
     if not argument.levels:
-        unmarked = f"{name} = np.where(np.isin({name}, {argument.missing_markers}), np.nan, {name})"
-        return [
-            f"{name} = np.asarray({name}, dtype=float)",
-            *[unmarked] * bool(argument.missing_markers),
-        ]
+        markers = argument.missing_markers
+        masked = f"{name} = np.where(np.isin({name}, {markers}), np.nan, {name})"
+        return [f"{name} = np.asarray({name}, dtype=float)", *[masked] * bool(markers)]
     return [f"{name} = np.asarray({name}, dtype=str)"] + [
         f"{variable} = np.where(np.isin({name}, {argument.levels!a}), {name} == {level!a}, np.nan)"
         for variable, level in argument.indicators.items()

@@ -38,26 +38,20 @@ def panels_of(model: TargetModel, index: int | None, comparison: Comparison | No
         "Each point is a formula of the front.",
         partial(draw_front, model.front, model.pick, shown, error),
     )
+    history = model.run.history or [model.run.status]
     search = Panel(
         "Convergence",
         "The search's best of any size, before its final polish.",
-        partial(
-            draw_convergence, model.run.history or [model.run.status], error, model.is_least_squares
-        ),
+        partial(draw_convergence, history, error, model.is_least_squares),
     )
     if comparison is None:
         return [front, search]
+    source = f"{comparison.source}."
     if model.is_classifier:
         caption = "What each threshold on the formula catches, and at what cost."
-        log_odds = Panel(
-            "Log-odds by class", f"{comparison.source}.", partial(draw_log_odds, comparison)
-        )
+        log_odds = Panel("Log-odds by class", source, partial(draw_log_odds, comparison))
         return [log_odds, Panel("ROC curve", caption, partial(draw_roc, comparison)), front, search]
-    fit = Panel(
-        "Predicted against observed",
-        f"{comparison.source}.",
-        partial(draw_fit, comparison, is_relative),
-    )
+    fit = Panel("Predicted against observed", source, partial(draw_fit, comparison, is_relative))
     residuals = Panel(
         "Residuals",
         "A pattern here is something that the formula misses.",
@@ -89,9 +83,8 @@ def draw_front(front: Sequence[FrontEntry], pick: int, shown: int, error: str, a
 
 def draw_convergence(history: Sequence[Status], error: str, is_squared: bool, ax: Any) -> None:
     table = pd.DataFrame(history, columns=Status._fields)
-    table["fun"] = table.loss.clip(lower=0).where(np.isfinite(table.loss)) ** (
-        0.5 if is_squared else 1
-    )
+    losses = table.loss.clip(lower=0).where(np.isfinite(table.loss))
+    table["fun"] = losses ** (0.5 if is_squared else 1)
     if table.fun.isna().all():
         ax.text(0.5, 0.5, "No loss was finite", ha="center", transform=ax.transAxes)
     else:
@@ -140,10 +133,8 @@ def draw_residuals(comparison: Comparison, is_relative: bool, ax: Any) -> None:
 
 
 def draw_log_odds(comparison: Comparison, ax: Any) -> None:
-    is_in, logits = (
-        comparison.observed == 1,
-        comparison.predicted.clip(-_MAX_LOG_ODDS, _MAX_LOG_ODDS),
-    )
+    is_in = comparison.observed == 1
+    logits = comparison.predicted.clip(-_MAX_LOG_ODDS, _MAX_LOG_ODDS)
     edges = np.linspace(-_MAX_LOG_ODDS, _MAX_LOG_ODDS, 41)
     for rows, name, color in ((~is_in, "other rows", _DATA), (is_in, "this class", _PICK)):
         ax.hist(logits[rows], edges, color=color, alpha=0.65, label=name)

@@ -12,23 +12,16 @@ from warpbreed.expressions.formula import Column, Formula, columns_of
 from warpbreed.expressions.primitive_form import PrimitiveCall, evaluate_primitive, to_primitives
 from warpbreed.expressions.printing import formula_text, name_text, truncate
 from warpbreed.formats.tables.notation import numeric_markers
-from warpbreed.machine.operators import Precedence
+from warpbreed.machine.operators import OPERATORS, Precedence
 from warpbreed.report.typesetting import GREEK
 from warpbreed.symbolic.model import TargetModel
 
-_MAX_EXPRESSION_LENGTH = (
-    80  # longer ones get a variable, so no formula nests too deep for a compiler
-)
+_MAX_EXPRESSION_LENGTH = 80  # longer ones get a variable, as a compiler limits their depth
 _MAX_IDENTIFIER_LENGTH = 30
 _MAX_COMMENT_LENGTH = 400
 _GENERATED_NAMES = re.compile(r"predict|result|[tf][0-9]+")
 _GREEK_NAMES = str.maketrans({letter: name for name, letter in GREEK.items()})
-_INFIX = {
-    "+": Precedence.SUM,
-    "-": Precedence.SUM,
-    "*": Precedence.PRODUCT,
-    "/": Precedence.PRODUCT,
-}
+_INFIX = {sign: OPERATORS[sign].precedence for sign in "+-*/"}
 
 
 class Language(NamedTuple):
@@ -66,18 +59,12 @@ def build_function(model: TargetModel, index: int | None, language: Language) ->
         f._replace(column=f"{f.column}_lag{f.lag}") if f.lag else f for f in model.inputs.features
     ]
     used = columns_of(formula)
-    needed = {features[number].column for number in used}
     columns = list(dict.fromkeys(features[number].column for number in used))
-    identifiers = _identifiers(columns, language)
-    markers = [
-        float(marker) for marker in numeric_markers(model.inputs.missing) if math.isfinite(marker)
-    ]
-    arguments = {
-        c: ExportedArgument(name, c, [], {}, markers)
-        for c, name in zip(columns, identifiers, strict=True)
-    }
+    identifiers = zip(columns, _identifiers(columns, language), strict=True)
+    markers = [float(m) for m in numeric_markers(model.inputs.missing) if math.isfinite(m)]
+    arguments = {c: ExportedArgument(name, c, [], {}, markers) for c, name in identifiers}
     for feature in features:
-        if feature.level is not None and feature.column in needed:
+        if feature.level is not None and feature.column in arguments:
             arguments[feature.column].levels.append(feature.level)
     variables = {}
     for number in used:
@@ -91,9 +78,8 @@ def build_function(model: TargetModel, index: int | None, language: Language) ->
         for each in arguments.values()
         if each.identifier != each.column or each.levels
     ]
-    return ExportedFunction(
-        comment, list(arguments.values()), *_statements(formula, variables, language)
-    )
+    statements, primitives = _statements(formula, variables, language)
+    return ExportedFunction(comment, list(arguments.values()), statements, primitives)
 
 
 def _identifiers(columns: list[str], language: Language) -> list[str]:
@@ -104,9 +90,8 @@ def _identifiers(columns: list[str], language: Language) -> list[str]:
         words = re.findall(r"[A-Za-z0-9]+", "".join(c for c in letters if not _is_accent(c)))
         name = "_".join(words)[:_MAX_IDENTIFIER_LENGTH].rstrip("_")
         name = name if name[:1].isalpha() else f"x_{name}".rstrip("_")
-        return (
-            f"{name}_" if language.is_reserved(name) or _GENERATED_NAMES.fullmatch(name) else name
-        )
+        is_taken = language.is_reserved(name) or _GENERATED_NAMES.fullmatch(name)
+        return f"{name}_" if is_taken else name
 
     stems = {column: stem(column) for column in columns}
     chosen = {column: column for column in columns if stems[column] == column}

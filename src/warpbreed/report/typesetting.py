@@ -44,7 +44,7 @@ class Notation(Protocol):
     def cases(self, then: str, test: str, otherwise: str) -> str: ...
 
 
-class _Fragment(NamedTuple):
+class _Span(NamedTuple):
     """Typeset markup, with what is needed to place a sign and brackets around it."""
 
     markup: str  # without a leading minus
@@ -66,11 +66,8 @@ def typeset(
 
 def label(name: str) -> str:
     """A name as it is displayed: in brackets if it would read as arithmetic, like a-b or 2020."""
-    return (
-        escape_unprintable(name)
-        if _WORDS_AND_UNIT.fullmatch(name)
-        else f"[{escape_unprintable(name)}]"
-    )
+    text = escape_unprintable(name)
+    return text if _WORDS_AND_UNIT.fullmatch(name) else f"[{text}]"
 
 
 def _row(*parts: str) -> str:
@@ -94,35 +91,31 @@ class _Typesetter:
         self._notation, self._names = notation, names
         self._symbol_counts = Counter(map(_as_symbol, shown))
 
-    def name(self, name: str) -> _Fragment:
+    def name(self, name: str) -> _Span:
         to, symbol = self._notation, _as_symbol(name)
         if symbol and self._symbol_counts[symbol] == 1:  # x1 and x_1 must not look alike
             letter, below = to.letter(symbol[0]), symbol[1]
             if below is None:
-                return _Fragment(letter)
-            return _Fragment(
-                to.subscript(letter, (to.number if below.isdigit() else to.letter)(below))
-            )
+                return _Span(letter)
+            return _Span(to.subscript(letter, (to.number if below.isdigit() else to.letter)(below)))
         is_loose = " " in name and _WORDS_AND_UNIT.fullmatch(name)
-        return _Fragment(to.words(label(name)), Precedence.POWER if is_loose else Precedence.ATOM)
+        return _Span(to.words(label(name)), Precedence.POWER if is_loose else Precedence.ATOM)
 
     def within(self, tree: NaryTree, loosest: Precedence = Precedence.SUM) -> str:
         """Typeset a tree with its sign, in brackets unless it binds as tightly as `loosest`."""
-        return self._signed(self._fragment(tree), loosest)
+        return self._signed(self._span(tree), loosest)
 
-    def _sum(self, total: NaryNode) -> _Fragment:
+    def _sum(self, total: NaryNode) -> _Span:
         terms = [self.within(total.parts[0])]
         for part, is_subtracted in zip(total.parts[1:], total.inverted[1:], strict=True):
-            term = self._fragment(part)
+            term = self._span(part)
             sign = self._notation.sign("-" if is_subtracted != term.is_negative else "+")
             terms += [_BREAK, sign, self._unsigned(term)]
-        return _Fragment(_row(*terms), Precedence.SUM)
+        return _Span(_row(*terms), Precedence.SUM)
 
-    def _signed(self, value: _Fragment, loosest: Precedence = Precedence.SUM) -> str:
+    def _signed(self, value: _Span, loosest: Precedence = Precedence.SUM) -> str:
         if value.is_negative:
-            value = _Fragment(
-                _row(self._notation.sign("neg"), self._unsigned(value)), Precedence.SUM
-            )
+            value = _Span(_row(self._notation.sign("neg"), self._unsigned(value)), Precedence.SUM)
         return value.markup if value.binding >= loosest else self._bracketed(value.markup)
 
     def _bracketed(self, markup: str) -> str:
@@ -131,10 +124,10 @@ class _Typesetter:
             return _row(to.sign("("), markup, to.sign(")"))
         return to.fenced("(", _unbroken(markup), ")")
 
-    def _unsigned(self, value: _Fragment) -> str:
+    def _unsigned(self, value: _Span) -> str:
         return self._signed(value._replace(is_negative=False), Precedence.PRODUCT)
 
-    def _fragment(self, tree: NaryTree) -> _Fragment:
+    def _span(self, tree: NaryTree) -> _Span:
         if isinstance(tree, Column):
             return self.name(self._names[tree.number])
         if not isinstance(tree, NaryNode):
@@ -142,26 +135,24 @@ class _Typesetter:
         if tree.kind == "sum":
             return self._sum(tree)
         if tree.kind == "neg":
-            inside = self._fragment(tree.parts[0])
+            inside = self._span(tree.parts[0])
             return inside._replace(is_negative=not inside.is_negative)
         return self._product(tree) if tree.kind == "product" else self._call(tree)
 
-    def _number(self, number: float) -> _Fragment:
+    def _number(self, number: float) -> _Span:
         to, (digits, _, exponent) = self._notation, number_text(abs(number)).partition("e")
         if not exponent:
-            return _Fragment(to.number(digits), Precedence.ATOM, number < 0)
+            return _Span(to.number(digits), Precedence.ATOM, number < 0)
         scale = to.power(to.number("10"), self.within(float(exponent)))
         if digits == "1":
-            return _Fragment(scale, Precedence.POWER, number < 0)
-        return _Fragment(
-            _row(to.number(digits), to.sign("x"), scale), Precedence.PRODUCT, number < 0
-        )
+            return _Span(scale, Precedence.POWER, number < 0)
+        return _Span(_row(to.number(digits), to.sign("x"), scale), Precedence.PRODUCT, number < 0)
 
-    def _product(self, product: NaryNode) -> _Fragment:
-        to, factors = self._notation, list(map(self._fragment, product.parts))
+    def _product(self, product: NaryNode) -> _Span:
+        to, factors = self._notation, list(map(self._span, product.parts))
         is_negative = sum(factor.is_negative for factor in factors) % 2 == 1
 
-        def side(divides: bool) -> _Fragment:
+        def side(divides: bool) -> _Span:
             first, *others = (
                 factor._replace(is_negative=False)
                 for factor, inverted in zip(factors, product.inverted, strict=True)
@@ -171,9 +162,7 @@ class _Typesetter:
             if not divides and isinstance(product.parts[0], float):
                 rest = rest[1:]  # a coefficient stays with its term
             return (
-                _Fragment(_row(self._unsigned(first), *rest), Precedence.PRODUCT)
-                if others
-                else first
+                _Span(_row(self._unsigned(first), *rest), Precedence.PRODUCT) if others else first
             )
 
         above = side(False)
@@ -186,24 +175,22 @@ class _Typesetter:
                 markup = _row(self._unsigned(above), _BREAK, to.sign("/"), divisor)
             else:
                 markup = to.fraction(_unbroken(markup), _unbroken(below.markup))
-        return _Fragment(markup, Precedence.PRODUCT, is_negative)
+        return _Span(markup, Precedence.PRODUCT, is_negative)
 
-    def _call(self, call: NaryNode) -> _Fragment:
+    def _call(self, call: NaryNode) -> _Span:
         to, kind = self._notation, call.kind
         if kind in ("pow", "square"):
             base = _unbroken(self.within(call.parts[0], Precedence.ATOM))
             exponent = _unbroken(self.within(call.parts[1] if kind == "pow" else 2.0))
-            return _Fragment(to.power(base, exponent), Precedence.POWER)
+            return _Span(to.power(base, exponent), Precedence.POWER)
         parts = [self.within(part) for part in call.parts]
         if kind == "sqrt":
-            return _Fragment(to.root(_unbroken(*parts)), Precedence.POWER)
+            return _Span(to.root(_unbroken(*parts)), Precedence.POWER)
         if kind == "abs":
-            return _Fragment(to.fenced("|", _unbroken(*parts), "|"))
+            return _Span(to.fenced("|", _unbroken(*parts), "|"))
         if kind == "if_greater":
             a, b, then, otherwise = map(_unbroken, parts)
-            return _Fragment(to.cases(then, _row(a, to.sign(">"), b), otherwise), Precedence.SUM)
+            return _Span(to.cases(then, _row(a, to.sign(">"), b), otherwise), Precedence.SUM)
         # exp too, rather than e to a power: a column may be called e.
         name = to.function(_FUNCTION_NAMES.get(kind, kind))
-        return _Fragment(
-            _row(name, self._bracketed(f"{to.sign(',')} ".join(parts))), Precedence.POWER
-        )
+        return _Span(_row(name, self._bracketed(f"{to.sign(',')} ".join(parts))), Precedence.POWER)

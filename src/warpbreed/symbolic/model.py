@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,8 +20,7 @@ from warpbreed.formats.columns.conventions import with_ranges
 from warpbreed.formats.columns.features import Feature, ModelInputs, feature_values
 from warpbreed.text import quoted_list
 
-if TYPE_CHECKING:
-    import pandas as pd
+FrontIndex = int | Sequence[int | None] | None  # a row of every front, or one for each
 
 
 class Uncertainty(NamedTuple):
@@ -140,7 +139,9 @@ class TargetModel:
     def text(self, index: int | None = None) -> str:
         return formula_text(self.formula(index), self.names)
 
-    def predict(self, frame: "pd.DataFrame", index: int | None = None) -> Prediction:
+    def predict(
+        self, frame: pd.DataFrame, index: int | None = None, fallback: str = "NaN"
+    ) -> Prediction:
         """Evaluate a formula on matched columns. The warning says that NaN rows are `fallback`."""
         formula = self.formula(index)
         used = columns_of(formula)
@@ -159,14 +160,11 @@ class TargetModel:
             for cause, count in causes.items()
             if count
         )
-        return Prediction(values, warning and f"{warning.capitalize()}; they are NaN.")
+        return Prediction(values, warning and f"{warning.capitalize()}; they are {fallback}.")
 
 
 def numeric_inputs(names: Sequence[str], is_named: bool = True) -> ModelInputs:
     return ModelInputs(names, [Feature(name, name) for name in names], is_named)
-
-
-FrontIndex = int | Sequence[int | None] | None  # a row of every front, or one for each
 
 
 class FitResult(NamedTuple):
@@ -198,9 +196,11 @@ class FitResult(NamedTuple):
         formulas = (model.formula(row) for model, row in self.with_indexes(index))
         return sorted({number for formula in formulas for number in columns_of(formula)})
 
-    def predict(self, frame: pd.DataFrame, index: FrontIndex = None) -> Prediction:
+    def predict(
+        self, frame: pd.DataFrame, index: FrontIndex = None, fallback: str = "NaN"
+    ) -> Prediction:
         """Predict with every model, giving a column for each."""
-        parts = [model.predict(frame, row) for model, row in self.with_indexes(index)]
+        parts = [model.predict(frame, row, fallback) for model, row in self.with_indexes(index)]
         warning = " ".join(dict.fromkeys(part.warning for part in parts if part.warning))
         return Prediction(np.column_stack([part.values for part in parts]), warning)
 
@@ -210,11 +210,9 @@ class FitResult(NamedTuple):
             return {f"predicted_{m.target}": v for m, v in zip(self.models, values.T, strict=True)}
         name, labels, _ = self.classes
         chances, is_known = probabilities(values), ~np.isnan(values).any(axis=1)
-        likeliest = np.array([*labels, "NaN"], object)[
-            np.where(is_known, chances.argmax(axis=1), -1)
-        ]
+        likeliest = np.where(is_known, chances.argmax(axis=1), -1)
         columns = {f"probability_{label}": c for label, c in zip(labels, chances.T, strict=True)}
-        return columns | {f"predicted_{name}": likeliest}
+        return columns | {f"predicted_{name}": np.array([*labels, "NaN"], object)[likeliest]}
 
     def usage(self) -> pd.DataFrame:
         """The fraction of the formulas, and of the screening runs, that use each column."""
@@ -222,15 +220,11 @@ class FitResult(NamedTuple):
         counts = Counter(names[n] for entry in entries for n in columns_of(entry.formula))
         table = {"front": pd.Series(counts, dtype=float) / len(entries)}
         if usages := [model.usage for model in self.models if model.usage]:
-            counts = sum(
-                (Counter({names[n]: c for n, c in u.counts.items()}) for u in usages), Counter()
-            )
-            table = {
-                "runs": pd.Series(counts, dtype=float) / max(1, sum(u.runs for u in usages))
-            } | table
-        return (
-            pd.DataFrame(table).fillna(0.0).sort_values(list(table), ascending=False, kind="stable")
-        )
+            each = (Counter({names[n]: c for n, c in u.counts.items()}) for u in usages)
+            counts, runs = sum(each, Counter[str]()), max(1, sum(u.runs for u in usages))
+            table = {"runs": pd.Series(counts, dtype=float) / runs} | table
+        frame = pd.DataFrame(table).fillna(0.0)
+        return frame.sort_values(list(table), ascending=False, kind="stable")
 
 
 def probabilities(logits: NDArray[np.float64]) -> NDArray[np.float64]:

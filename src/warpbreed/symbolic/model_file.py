@@ -13,6 +13,7 @@ from warpbreed.expressions.printing import formula_text
 from warpbreed.expressions.serialization import from_prefix, to_prefix
 from warpbreed.file_kinds import MODEL
 from warpbreed.files import write_text
+from warpbreed.fitness.losses import RELATIVE, SQUARED
 from warpbreed.formats.columns.conventions import Convention
 from warpbreed.formats.columns.features import Feature, ModelInputs
 from warpbreed.formats.tables.percentages import MagnitudeRange
@@ -98,10 +99,8 @@ def _output(model: TargetModel) -> dict[str, Any]:
 
 
 def _metric_keys(loss: str, is_classifier: bool) -> tuple[str, str]:
-    return "rms" if loss in (
-        "squared",
-        "relative",
-    ) else "loss", "accuracy" if is_classifier else "r2"
+    error = "rms" if loss in (SQUARED, RELATIVE) else "loss"
+    return error, "accuracy" if is_classifier else "r2"
 
 
 def _status_row(status: Status) -> list[Any]:
@@ -132,18 +131,12 @@ def load_model(path: Path) -> FitResult:
 
 
 def _fit_result(document: dict[str, Any]) -> FitResult:
-    search, outputs = (
-        _typed(document["search"], dict),
-        _list(document.get("outputs", [document]), dict),
-    )
+    search = _typed(document["search"], dict)
+    outputs = _list(document.get("outputs", [document]), dict)
     if not 0 < len(outputs) <= MAX_OUTPUTS:
         raise ValueError(f"it must have 1 to {MAX_OUTPUTS} outputs")
-    classes = (
-        None if document.get("classes") is None else _classes(document["classes"], len(outputs))
-    )
-    custom = list(
-        map(_custom_operator, _list(document.get("operators", []), dict)[:MAX_CUSTOM_OPERATORS])
-    )
+    classes = None if document["classes"] is None else _classes(document["classes"], len(outputs))
+    custom = list(map(_custom_operator, _list(document["operators"], dict)[:MAX_CUSTOM_OPERATORS]))
     history = list(map(_status, _list(document["history"], list)))
     options_from_json(_typed(document["settings"], dict))
     shared = {
@@ -155,7 +148,7 @@ def _fit_result(document: dict[str, Any]) -> FitResult:
         "device": _typed(search["device"], str),
         "run": RunOutcome(_status(search["status"]), history, _typed(search["stopped_by"], str)),
         "is_classifier": classes is not None,
-        "held_back_rows": _typed(document.get("held_back_rows", 0), int),
+        "held_back_rows": _typed(document["held_back_rows"], int),
     }
     return FitResult([_model(output, custom, shared) for output in outputs], classes)
 
@@ -184,15 +177,12 @@ def _model(
     if len({(e.validation_score is None, e.uncertainty is None) for e in front}) > 1:
         raise ValueError("its formulas do not all have the same figures")
     usage = None
-    if (used := output.get("usage")) is not None:
+    if (used := output["usage"]) is not None:
         counts = {_typed(n, int): _typed(count, int) for n, count in _typed(used, dict)["counts"]}
-        usage = FeatureUsage(
-            _typed(used["runs"], int), {n: c for n, c in counts.items() if 0 <= n < width}
-        )
-    target = _typed(output["target"], str)
-    return TargetModel(
-        target=target, front=front, pick=output["pick"], loss=loss, usage=usage, **shared
-    )
+        counts = {n: count for n, count in counts.items() if 0 <= n < width}
+        usage = FeatureUsage(_typed(used["runs"], int), counts)
+    target, pick = _typed(output["target"], str), output["pick"]
+    return TargetModel(target=target, front=front, pick=pick, loss=loss, usage=usage, **shared)
 
 
 def _custom_operator(saved: dict[str, Any]) -> CustomOperator:
@@ -227,12 +217,10 @@ def _inputs(document: dict[str, Any]) -> ModelInputs:
 
 
 def _convention(saved: dict[str, Any]) -> Convention:
-    span = (
-        None if saved["span"] is None else MagnitudeRange(*map(float, _typed(saved["span"], list)))
-    )
-    if saved["decimal"] not in (None, ".", ",") or (
-        span and not 1e-301 < span[0] <= span[1] < 1e301
-    ):
+    span = saved["span"]
+    span = None if span is None else MagnitudeRange(*map(float, _typed(span, list)))
+    is_span_wrong = span and not 1e-301 < span[0] <= span[1] < 1e301
+    if saved["decimal"] not in (None, ".", ",") or is_span_wrong:
         raise ValueError("a column has an impossible decimal mark or span")
     flags = _typed(saved["fractions"], bool), _typed(saved["workbook"], bool)
     return Convention(saved["decimal"], _typed(saved["sign"], str), *flags, span)

@@ -21,7 +21,7 @@ from warpbreed.expressions.formula import (
 )
 from warpbreed.expressions.parsing import parse_formula
 from warpbreed.expressions.rewriting import IMPLICIT_OPERATORS, rewrite_with_operators
-from warpbreed.fitness.linear_scaling import SLOPE, SLOPE_AND_INTERCEPT
+from warpbreed.fitness.linear_scaling import SCALING_SIZE, SLOPE, SLOPE_AND_INTERCEPT
 from warpbreed.machine.operators import Operator
 from warpbreed.spaces.trees.nodes import MAX_TREE_NODES
 from warpbreed.spaces.trees.space import TreeSpace
@@ -31,11 +31,10 @@ from warpbreed.symbolic.constraints.structure import (
     by_operator,
 )
 from warpbreed.symbolic.constraints.template import Template, expand_template, parse_template
-from warpbreed.symbolic.constraints.units import dimensions_of
+from warpbreed.symbolic.constraints.units import Dimensions, dimensions_of
 from warpbreed.symbolic.model import TrainingData
 from warpbreed.symbolic.options import FitOptions
 from warpbreed.symbolic.public_options import REPRESENTATIONS, TREES, Shape
-from warpbreed.symbolic.search.sizing import tree_nodes
 from warpbreed.text import quoted
 
 _MAX_COST, _MAX_GUESSES = 100, 200
@@ -66,13 +65,16 @@ class SearchSpace:
         return custom_operators_of(self.operators) + ([self.template.name] if self.template else [])
 
     @property
+    def dimensions(self) -> Dimensions | None:
+        return self.constraints.dimensions if self.constraints else None
+
+    @property
     def scaling_form(self) -> int:
         """Which of a slope and an intercept linear scaling may add."""
-        units = self.constraints and self.constraints.dimensions
+        form = self.template.scaling_form if self.template else SLOPE_AND_INTERCEPT
+        units = self.dimensions
         has_unit = units and units.target.any() and not units.constants_have_units
-        return (self.template.scaling_form if self.template else SLOPE_AND_INTERCEPT) & (
-            SLOPE if has_unit else SLOPE_AND_INTERCEPT
-        )
+        return form & SLOPE if has_unit else form
 
     @property
     def max_tree_size(self) -> int:
@@ -86,11 +88,8 @@ class SearchSpace:
         """Restrict the space to `columns`, which must be the template's if there is one."""
         indexes = {old: new for new, old in enumerate(columns)} if self.guesses else {}
         guesses = [renumber_columns(guess, indexes) for guess in self.guesses]
-        return replace(
-            self,
-            constraints=self.constraints and self.constraints.select_columns(columns),
-            guesses=guesses,
-        )
+        constraints = self.constraints and self.constraints.select_columns(columns)
+        return replace(self, constraints=constraints, guesses=guesses)
 
     @property
     def guessed_columns(self) -> set[int]:
@@ -98,10 +97,8 @@ class SearchSpace:
 
     def tree_space(self, scales: NDArray[Any]) -> TreeSpace:
         template = self.template and self.template.tree_template(self.operators, scales)
-        nodes = max(
-            tree_nodes(self.max_tree_size),
-            min(self.max_tree_size, 2 * len(self.template.holes) - 1 if self.template else 1),
-        )
+        min_nodes = 2 * len(self.template.holes) - 1 if self.template else 1
+        nodes = max(tree_nodes(self.max_tree_size), min(self.max_tree_size, min_nodes))
         return TreeSpace(self.operators, len(scales), nodes, True, template)
 
     def seed_genomes(self) -> list[Formula]:
@@ -110,17 +107,14 @@ class SearchSpace:
             joins = [each.name for each in self.operators if each.arity == 2][:1]
             count = len(self.template.holes)
             return [(*joins * (count - 1), *[leaf] * count) for leaf in (1.0, Column(0))]
-        units = self.constraints and self.constraints.dimensions
-        return self._products(units.monomials()) if units else []
+        return self._products(self.dimensions.monomials()) if self.dimensions else []
 
     def seed_laws(self) -> list[Formula]:
         """Products that have the target's unit, times a function of a dimensionless group."""
-        units = self.constraints and self.constraints.dimensions
-        if not units or self.template:
+        if not self.dimensions or self.template:
             return []
-        groups = self._products(
-            [sign * each for each in units.dimensionless_groups() for sign in (1, -1)]
-        )
+        powers = self.dimensions.dimensionless_groups()
+        groups = self._products([sign * each for each in powers for sign in (1, -1)])
         return [
             ("*", *product, *function, "*", -0.1, *group)
             for product in self.seed_genomes()[:_SEEDED_PRODUCTS]
@@ -129,28 +123,27 @@ class SearchSpace:
         ]
 
     def _products(self, all_powers: Sequence[NDArray[Any]]) -> list[Formula]:
-        products = []
+        products, names = [], self.operator_names
         for powers in all_powers:
             with contextlib.suppress(InexpressiblePower):
                 above, below = (
-                    [
-                        power_of((Column(k),), p, self.operator_names)
-                        for k, p in enumerate(side)
-                        if p > 0
-                    ]
+                    [power_of((Column(k),), p, names) for k, p in enumerate(side) if p > 0]
                     for side in (powers.tolist(), (-powers).tolist())
                 )
                 products.append(quotient(above, below))
         return products
 
 
+def tree_nodes(max_size: int) -> int:
+    """Leave room for linear scaling, except in formulas so short that they may do without it."""
+    return max_size - SCALING_SIZE if max_size > 16 else max_size
+
+
 def build_search_space(
     training: TrainingData, output: int, options: FitOptions, operators: Sequence[Operator]
 ) -> SearchSpace:
-    shape, max_size = (
-        options.shape or Shape(),
-        check_int("max_size", options.max_size, 1, MAX_TREE_NODES),
-    )
+    shape = options.shape or Shape()
+    max_size = check_int("max_size", options.max_size, 1, MAX_TREE_NODES)
     costs = {
         name: check_int(f"The cost of {name}", cost, 1, _MAX_COST)
         for name, cost in by_operator("costs", shape.costs, [o.name for o in operators]).items()
@@ -165,19 +158,15 @@ def build_search_space(
         if len(template.holes) > 1 and all(each.arity != 2 for each in operators):
             raise InputError("A template with several functions needs + or * among the operators.")
     dimensions = dimensions_of(options.units, training, output) if options.units else None
-    constraints = build_constraints(
-        shape, [*operators, *(template.operators if template else ())], dimensions
-    )
+    all_operators = [*operators, *(template.operators if template else ())]
+    constraints = build_constraints(shape, all_operators, dimensions)
     representation = check_choice("representation", options.representation, REPRESENTATIONS)
-    search_space = SearchSpace(
-        operators, max_size, constraints, template, representation=representation
-    )
+    space = SearchSpace(operators, max_size, constraints, template, representation=representation)
     if template and constraints:
         # A 0 suits any unit and any limit.
         columns = [(Column(number),) for number in template.columns]
-        if not constraints.allows(
-            substitute_columns(template.body, [*columns, *[(0.0,)] * len(template.holes)])
-        ):
+        filled = substitute_columns(template.body, [*columns, *[(0.0,)] * len(template.holes)])
+        if not constraints.allows(filled):
             raise InputError(
                 "The template breaks the limits on nesting or arguments, or has the wrong units. "
                 "Change one or the other."
@@ -185,22 +174,18 @@ def build_search_space(
     texts = [shape.guesses] if isinstance(shape.guesses, str) else shape.guesses or []
     if not isinstance(texts, list | tuple) or len(texts) > _MAX_GUESSES:
         raise InputError(f"guesses must be a list of at most {_MAX_GUESSES} formulas, as text.")
-    return replace(
-        search_space, guesses=[_parse_guess(text, training.names, search_space) for text in texts]
-    )
+    return replace(space, guesses=[_parse_guess(text, training.names, space) for text in texts])
 
 
-def _parse_guess(text: str, columns: Sequence[str], search_space: SearchSpace) -> Formula:
-    guess, names = (
-        parse_formula("The guess", text, columns, search_space.custom_operators),
-        search_space.operator_names,
-    )
+def _parse_guess(text: str, columns: Sequence[str], space: SearchSpace) -> Formula:
+    guess = parse_formula("The guess", text, columns, space.custom_operators)
+    names = space.operator_names
     used = {node for node in rewrite_with_operators(guess, names) if isinstance(node, str)}
     if lacking := sorted(used - {*names, *IMPLICIT_OPERATORS} | used & {"pow"} - set(names)):
         fault = f"uses {' and '.join(lacking)}. Add that to the operators"
-    elif size(guess) > search_space.max_size:
-        fault = f"has size {size(guess)}. Raise max_size, which is {search_space.max_size}"
-    elif not search_space.allows(guess):
+    elif size(guess) > space.max_size:
+        fault = f"has size {size(guess)}. Raise max_size, which is {space.max_size}"
+    elif not space.allows(guess):
         fault = "breaks the limits on nesting or arguments, or has the wrong units. Change it"
     else:
         return guess

@@ -8,33 +8,25 @@ from typing import Any
 import numpy as np
 
 from warpbreed.errors import InputError, check_int
-from warpbreed.expressions.formula import CustomOperator, Formula, encode
+from warpbreed.expressions.formula import CustomOperator, Formula, Node, encode
 from warpbreed.machine.operators import ALIASES, OPERATORS, Operator
 from warpbreed.spaces.trees.nodes import MAX_TREE_NODES
 from warpbreed.symbolic.constraints.units import Dimensions
 from warpbreed.symbolic.public_options import Shape
-from warpbreed.symbolic.scoring import constraint_check
-from warpbreed.symbolic.scoring.constraint_check import (
-    ALL_EQUAL,
-    ANY,
-    DIMENSIONLESS,
-    INDEPENDENT,
-    MISMATCH,
-    ConstraintTables,
-)
+from warpbreed.symbolic.scoring import constraint_check as check
 
-_EQUAL = (ALL_EQUAL, 1, 0, 0)
+_EQUAL = (check.ALL_EQUAL, 1, 0, 0)
 _UNIT_RULES: dict[str, tuple[float, ...]] = {
     **dict.fromkeys(("+", "-", "min", "max", "neg", "abs"), _EQUAL),
-    "*": (INDEPENDENT, 1, 1, 0),
-    "/": (INDEPENDENT, 1, -1, 0),
-    "square": (INDEPENDENT, 2, 0, 0),
-    "sqrt": (INDEPENDENT, 0.5, 0, 0),
-    "pow": (constraint_check.EXPONENT, 0, 0, 0),
-    "greater": (ALL_EQUAL, 0, 0, 0),
-    "if": (constraint_check.LAST_TWO_EQUAL, 0, 1, 0),
+    "*": (check.INDEPENDENT, 1, 1, 0),
+    "/": (check.INDEPENDENT, 1, -1, 0),
+    "square": (check.INDEPENDENT, 2, 0, 0),
+    "sqrt": (check.INDEPENDENT, 0.5, 0, 0),
+    "pow": (check.EXPONENT, 0, 0, 0),
+    "greater": (check.ALL_EQUAL, 0, 0, 0),
+    "if": (check.LAST_TWO_EQUAL, 0, 1, 0),
 }
-_DIMENSIONLESS = (DIMENSIONLESS, 0, 0, 0)
+_DIMENSIONLESS = (check.DIMENSIONLESS, 0, 0, 0)
 
 
 @dataclass(frozen=True)
@@ -52,7 +44,7 @@ class StructureConstraints:
         features = self.dimensions.features[list(columns)]
         return replace(self, dimensions=self.dimensions._replace(features=features))
 
-    def tables(self, operators: Sequence[Operator]) -> ConstraintTables:
+    def tables(self, operators: Sequence[Operator]) -> check.ConstraintTables:
         numbers = {operator.name: number for number, operator in enumerate(operators)}
         nesting = [
             (numbers[outer], numbers[inner], depth)
@@ -64,23 +56,23 @@ class StructureConstraints:
             for each in (operators if self.arguments else ())
         ]
         columns, target = self.dimensions.as_scalars() if self.dimensions else (np.empty(0), 0.0)
-        return ConstraintTables(
+        return check.ConstraintTables(
             np.array(nesting, np.int32).reshape(-1, 3),
             np.array(arguments, np.int32).reshape(-1, 4),
             np.array([_unit_rule(each.name) for each in operators], np.float64),
             columns,
-            ANY if self.dimensions and self.dimensions.constants_have_units else 0.0,
+            check.ANY if self.dimensions and self.dimensions.constants_have_units else 0.0,
             target,
         )
 
     @functools.cached_property
-    def _host_tables(self) -> tuple[list[Operator], ConstraintTables]:
+    def _host_tables(self) -> tuple[list[Operator], check.ConstraintTables]:
         operators = [*OPERATORS.values(), *(each.operator for each in self.custom_operators)]
         return operators, self.tables(operators)
 
     def allows(self, formula: Formula) -> bool:
         operators, tables = self._host_tables
-        return constraint_check.satisfies(_encode(formula, operators), [0.0] * len(formula), tables)
+        return check.satisfies(_encode(formula, operators), [0.0] * len(formula), tables)
 
 
 NO_CONSTRAINTS = StructureConstraints({}, {}, None, ())
@@ -88,10 +80,11 @@ NO_CONSTRAINTS = StructureConstraints({}, {}, None, ())
 
 def _encode(formula: Formula, operators: Sequence[Operator]) -> list[int]:
     """Encode a formula for checking. Of the constants, only exponents and zeros matter."""
-    in_range = (
-        1.0 if isinstance(n, float) and n and not 1e-30 < abs(n) < 1e30 else n for n in formula
-    )
-    tree = encode(tuple(in_range), operators, len(formula))
+
+    def clamped(node: Node) -> Node:
+        return 1.0 if isinstance(node, float) and node and not 1e-30 < abs(node) < 1e30 else node
+
+    tree = encode(tuple(map(clamped, formula)), operators, len(formula))
     assert tree is not None
     return tree.tolist()
 
@@ -104,16 +97,13 @@ def _unit_rule(name: str) -> tuple[float, ...]:
     tables, tree = NO_CONSTRAINTS.tables(operators), _encode(name.body, operators)
 
     def result(arguments: Any) -> float:
-        return constraint_check.dimension(
-            tree, [0.0] * len(tree), tables._replace(columns=arguments)
-        )
+        return check.dimension(tree, [0.0] * len(tree), tables._replace(columns=arguments))
 
-    if all(abs(result(row)) < ANY for row in np.eye(3)):
-        return INDEPENDENT, *map(result, np.eye(3))
+    if all(abs(result(row)) < check.ANY for row in np.eye(3)):
+        return check.INDEPENDENT, *map(result, np.eye(3))
+    power = result(np.ones(3))
     return (
-        _DIMENSIONLESS
-        if (power := result(np.ones(3))) in (ANY, MISMATCH)
-        else (ALL_EQUAL, power, 0, 0)
+        _DIMENSIONLESS if power in (check.ANY, check.MISMATCH) else (check.ALL_EQUAL, power, 0, 0)
     )
 
 
@@ -148,18 +138,16 @@ def build_constraints(
         nesting |= {(as_pow.get(a, a), as_pow.get(b, b)): n for (a, b), n in nesting.items()}
         arguments |= {as_pow.get(name, name): sizes for name, sizes in arguments.items()}
     custom = [name for name in arities if isinstance(name, CustomOperator)]
-    return (
-        StructureConstraints(nesting, arguments, dimensions, custom)
-        if nesting or arguments or dimensions
-        else None
-    )
+    if not (nesting or arguments or dimensions):
+        return None
+    return StructureConstraints(nesting, arguments, dimensions, custom)
 
 
 def _argument_sizes(name: str, sizes: object, arity: int) -> list[int]:
     each = list(sizes) if isinstance(sizes, list | tuple) else [sizes] * arity
     if len(each) != arity:
         raise InputError(f"argument_sizes has {len(each)} limits for {name}. It needs {arity}.")
-    words = {None: MAX_TREE_NODES, "constant": constraint_check.CONSTANT_ONLY}
+    words = {None: MAX_TREE_NODES, "constant": check.CONSTANT_ONLY}
     what = f"An argument size of {name}, unless it is 'constant' or None,"
     return [
         words[size] if size in tuple(words) else check_int(what, size, 1, MAX_TREE_NODES)

@@ -83,20 +83,11 @@ class Template(NamedTuple):
         """Fill the holes from a genome, as the expansion kernel does on a device."""
         count = len(self.holes)
         assert all(arity(node) == 2 for node in genome[: count - 1])
-        holes = (
-            substitute_columns(
-                part,
-                [
-                    (Column(allowed[k % len(allowed)]) if allowed else 1.0,)
-                    for k in range(len(scales))
-                ],
-            )
-            for part, allowed in zip(
-                arguments_of(genome[count - 1 :], count), self.holes, strict=True
-            )
-        )
-        columns = in_search_units(tuple(map(Column, range(len(self.columns)))), scales)
-        return (self.name, *columns, *(node for hole in holes for node in hole))
+        nodes = [self.name, *in_search_units(tuple(map(Column, range(len(self.columns)))), scales)]
+        for part, allowed in zip(arguments_of(genome[count - 1 :], count), self.holes, strict=True):
+            leaves: list[Formula] = [(Column(number),) for number in allowed] or [(1.0,)]
+            nodes += substitute_columns(part, [leaves[k % len(leaves)] for k in range(len(scales))])
+        return tuple(nodes)
 
     @property
     def scaling_form(self) -> int:

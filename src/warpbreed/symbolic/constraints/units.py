@@ -34,10 +34,8 @@ class Dimensions(NamedTuple):
 
     def monomials(self) -> list[NDArray[np.float64]]:
         """Powers of a few columns whose product has the target's dimension, simplest first."""
-        return _simplest(
-            self._solution(each, self.target)
-            for each in [*self._column_subsets(), _spanning(self.features)]
-        )
+        subsets = [*self._column_subsets(), _spanning(self.features)]
+        return _simplest(self._solution(each, self.target) for each in subsets)
 
     def dimensionless_groups(self) -> list[NDArray[np.float64]]:
         """Powers of a few columns whose product has no dimension, as in Buckingham's theorem."""
@@ -63,9 +61,8 @@ class Dimensions(NamedTuple):
 
 def _simplest(found: Iterable[NDArray[np.float64] | None]) -> list[NDArray[np.float64]]:
     distinct = {tuple(powers): powers for powers in found if powers is not None}.values()
-    return sorted(distinct, key=lambda p: (np.count_nonzero(p % 1), np.abs(p).sum()))[
-        :_MAX_MONOMIALS
-    ]
+    ranked = sorted(distinct, key=lambda p: (np.count_nonzero(p % 1), np.abs(p).sum()))
+    return ranked[:_MAX_MONOMIALS]
 
 
 def _spanning(vectors: NDArray[np.float64]) -> list[int]:
@@ -77,9 +74,8 @@ def _spanning(vectors: NDArray[np.float64]) -> list[int]:
 
 
 def dimensions_of(units: Units, training: TrainingData, output: int) -> Dimensions:
-    constants_have_units = (
-        check_choice("constants", units.constants, ("dimensionless", "any")) == "any"
-    )
+    choice = check_choice("constants", units.constants, ("dimensionless", "any"))
+    constants_have_units = choice == "any"
     inputs, name = training.inputs, training.targets[output]
     given = _by_name("columns", units.columns, inputs.columns)
     if unknown := [each for each in given if each not in {*inputs.columns, *training.targets}]:
@@ -94,9 +90,8 @@ def dimensions_of(units: Units, training: TrainingData, output: int) -> Dimensio
         many = [units.target] * len(training.targets) if is_one else units.target
         target = _by_name("target", many, training.targets)
     numeric = [each.column for each in inputs.features if each.level is None]
-    if absent := [c for c in dict.fromkeys(numeric) if c not in given] + [name] * (
-        name not in target
-    ):
+    absent = [c for c in dict.fromkeys(numeric) if c not in given] + [name] * (name not in target)
+    if absent:
         raise InputError(f"No unit is given for {quoted_list(absent)}. Give one, or '' for none.")
     wanted = [(f.column, given[f.column] if f.level is None else "") for f in inputs.features]
     found = [_exponents(*each, constants_have_units) for each in (*wanted, (name, target[name]))]

@@ -25,7 +25,7 @@ from warpbreed.machine.reference import NUMPY
 from warpbreed.symbolic.data.preprocessing import column_scales
 from warpbreed.symbolic.scoring.irls import LossCases, ScaledLoss
 
-_MAX_SAMPLE_ROWS, _MAX_COPIED_CELLS = 32_768, 1 << 22  # rows, and cells
+_MAX_SAMPLE_ROWS, _MAX_COPIED_CELLS = 32_768, 1 << 22
 _RANDOM_ONLY_ROWS, _MAX_COLUMNS_WITH_EXTREMES = 256, 100
 _SMALL_ERROR, _MIN_ERROR = 0.2, 1e-12  # of the median error, and of the target's spread
 _GRID_REFINEMENTS = 14  # each narrows the range of the best constant by a factor of 4
@@ -125,38 +125,33 @@ class Dataset:
         is_wide = bool(has_one_sign and high >= _WIDE_SPAN * low)
         self.is_relative = loss == RELATIVE or (loss == AUTO and is_wide)
         self.is_classifier = isinstance(loss, Loss) and loss.takes_logits
-        self.loss_name = (
-            loss.name if isinstance(loss, Loss) else RELATIVE if self.is_relative else SQUARED
-        )
+        least_squares = RELATIVE if self.is_relative else SQUARED
+        self.loss_name = loss.name if isinstance(loss, Loss) else least_squares
         if self.is_relative and not sizes.all():
             raise InputError("loss 'relative' divides by the target, which is 0 in some rows.")
-        self.sqrt_weights = (
-            np.ones(self.rows) if sqrt_weights is None else sqrt_weights / sqrt_weights.max()
-        )
-        self._relative_weights = relative_weights = self.sqrt_weights
+        roots = np.ones(self.rows) if sqrt_weights is None else sqrt_weights / sqrt_weights.max()
+        self.sqrt_weights = self._search_scales = scales = roots
         if self.is_relative:
-            self._relative_weights = self.sqrt_weights * _inverse_sizes(sizes, _MAX_SEARCH_SPAN)
-            relative_weights = self.sqrt_weights * _inverse_sizes(sizes, _MAX_SPAN)
-        self.target = standardize(values, relative_weights)[0]
+            self._search_scales = roots * _inverse_sizes(sizes, _MAX_SEARCH_SPAN)
+            scales = roots * _inverse_sizes(sizes, _MAX_SPAN)
+        self.target = standardize(values, scales)[0]
         spread = self.target.std * math.sqrt(self.target.weight / self.rows)
         if spread < _MIN_SPREAD:
             raise InputError(
                 f"The target varies by only {np.ptp(values):.3g}, which is too little to compute "
                 "with. Use units that make it larger."
             )
-        self.full = Sample(features, values, relative_weights / spread)
+        self.full = Sample(features, values, scales / spread)
         self.column_scales = column_scales(features)
         self._order = (
             _class_order(values, seed) if self.is_classifier else _sampling_order(features, seed)
         )
         self._samples: dict[int, Sample] = {}
-        self._absolute_target = (
-            standardize(values, self.sqrt_weights)[0] if self.is_relative else self.target
-        )
+        self._absolute_target = standardize(values, roots)[0] if self.is_relative else self.target
         self.constant, self._root_loss = self.target.mean, self.target.std
         if self.is_relative:
             floor = max(sizes.min(), sizes.max() / _MAX_SPAN)
-            self._root_loss = spread / floor / math.sqrt(np.square(self.sqrt_weights).mean())
+            self._root_loss = spread / floor / math.sqrt(np.square(roots).mean())
         self.constant_loss = self._root_loss * self._root_loss
         if isinstance(loss, Loss):
             self._set_custom_loss(loss)
@@ -169,9 +164,8 @@ class Dataset:
         if not loss.takes_logits:
             require_minimum_at_target(loss, self.sample().values)
         custom_loss, self._samples = ScaledLoss(loss, unit, self.constant_loss), {}
-        self.full = self.full._replace(
-            scales=scales / math.sqrt(custom_loss.constant_loss), custom_loss=custom_loss
-        )
+        scales = scales / math.sqrt(self.constant_loss)
+        self.full = self.full._replace(scales=scales, custom_loss=custom_loss)
 
     def _class_balance(self, rows: NDArray[Any]) -> NDArray[np.float64]:
         """Square roots of the weights that restore the classes' proportions among `rows`."""
@@ -199,68 +193,55 @@ class Dataset:
 
     def sample_sqrt_weights(self, count: int) -> NDArray[np.float64]:
         """The square roots of the weights of the rows of `sample(count)`."""
-        return (
-            self.sqrt_weights
-            if self.sample(count) is self.full
-            else self.sqrt_weights[self._sample_rows(count)]
-        )
+        rows = slice(None) if self.sample(count) is self.full else self._sample_rows(count)
+        return self.sqrt_weights[rows]
 
     def errors(self, predictions: NDArray[np.float64], sample: Sample) -> tuple[float, float]:
         """The mean loss, or for least squares its root; and R², or for a class the accuracy."""
-        normalized_loss = sample.loss(predictions)
+        loss = sample.loss(predictions)
         if sample.custom_loss is None and not self.is_relative:
-            return math.sqrt(normalized_loss) * self._root_loss, 1 - normalized_loss
-        weights = np.square(
-            self.sqrt_weights if sample is self.full else self.sample_sqrt_weights(_MAX_SAMPLE_ROWS)
-        )
+            return math.sqrt(loss) * self._root_loss, 1 - loss
         if self.is_classifier:
-            weights, margins = (
-                np.square(sample.scales),
-                np.where(sample.values, 1, -1) * predictions,
-            )
-            error = normalized_loss * self.constant_loss
+            weights = np.square(sample.scales)
+            margins = np.where(sample.values, 1, -1) * predictions
+            error = loss * self.constant_loss
             if self.loss_name == LOG_LOSS:  # the usual one, with no cost for large log-odds
                 error = float(np.average(np.logaddexp(0, -margins), weights=weights))
             return error, float(np.average((predictions > 0) == sample.values, weights=weights))
+        is_full = sample is self.full
+        roots = self.sqrt_weights if is_full else self.sample_sqrt_weights(_MAX_SAMPLE_ROWS)
         squares = np.square((predictions - sample.values) / self._absolute_target.std)
-        error = (
-            math.sqrt(normalized_loss) * self._root_loss
-            if self.is_relative
-            else normalized_loss * self.constant_loss
-        )
-        return error, 1 - float(np.average(squares, weights=weights))
+        error = math.sqrt(loss) * self._root_loss if self.is_relative else loss * self.constant_loss
+        return error, 1 - float(np.average(squares, weights=np.square(roots)))
 
     def cases(self, count: int) -> tuple[Cases, TargetStatistics]:
         rows = self._sample_rows(count)
-        relative_weights = self._relative_weights[rows] * self._class_balance(rows)
+        scales = self._search_scales[rows] * self._class_balance(rows)
         # The first row gives the pivot, which must be near the weighted mean.
-        order = np.argsort(-relative_weights, kind="stable")
-        rows, relative_weights = rows[order], relative_weights[order] / relative_weights.max()
-        target, standardized = standardize(self.full.values[rows], relative_weights)
-        weights = None if relative_weights.min() == 1 else np.square(relative_weights)
+        order = np.argsort(-scales, kind="stable")
+        rows, scales = rows[order], scales[order] / scales.max()
+        target, standardized = standardize(self.full.values[rows], scales)
+        weights = None if scales.min() == 1 else np.square(scales)
         return Cases(self.full.features[rows], standardized, weights, self.column_scales), target
 
     def loss_cases(self, count: int) -> LossCases:
         assert self.full.custom_loss is not None
         (cases, target), (loss, unit, constant_loss) = self.cases(count), self.full.custom_loss
         rows = self._sample_rows(count)
-        order = np.argsort(-self._relative_weights[rows] * self._class_balance(rows), kind="stable")
+        order = np.argsort(-self._search_scales[rows] * self._class_balance(rows), kind="stable")
         values = self.full.values[rows[order]]
         floor = np.average(loss.floors(values) + np.zeros(len(rows)), weights=cases.weights)
-        return LossCases(
-            cases._replace(target=values / unit), (cases, target), floor / constant_loss
-        )
+        in_units = cases._replace(target=values / unit)
+        return LossCases(in_units, (cases, target), floor / constant_loss)
 
 
 def _best_constant(sample: Sample, full: Sample) -> tuple[float, float]:
     """The constant with the lowest loss, by grid search, and that loss, or 1 if it is 0."""
     assert sample.custom_loss is not None
-    is_of_logits = sample.custom_loss.loss.takes_logits
-    tried = (
-        np.linspace(-8, 8, 17)
-        if is_of_logits
-        else np.quantile(sample.values, np.linspace(0, 1, 17))
-    )
+    if sample.custom_loss.loss.takes_logits:
+        tried = np.linspace(-8, 8, 17)
+    else:
+        tried = np.quantile(sample.values, np.linspace(0, 1, 17))
     with np.errstate(all="ignore"):
         for _ in range(_GRID_REFINEMENTS):
             best = int(np.argmin([sample.loss(number) for number in tried]))

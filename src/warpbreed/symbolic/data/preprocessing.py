@@ -14,40 +14,41 @@ from warpbreed.text import unique_names
 
 MAX_OUTPUTS = 100
 _SERIES_VALIDATION, _MIN_VALIDATION_ROWS = 0.2, 10
+# A column whose largest value is outside this range is searched in other units, or the product
+# of a few such would overflow float32.
+_ORDINARY_MAGNITUDES = (1e-4, 1e6)
+_COMPARED_ROWS = 64
 
 
-def preprocess(
-    training: TrainingData, options: FitOptions
-) -> tuple[TrainingData, TrainingData | None]:
+def preprocess(data: TrainingData, options: FitOptions) -> tuple[TrainingData, TrainingData | None]:
     """Return the rows to fit, and the validation rows if there are any."""
-    if len(training.targets) > MAX_OUTPUTS:
-        raise InputError(f"There are {len(training.targets):,} targets. Fit at most {MAX_OUTPUTS}.")
-    if training.sigma is not None and training.weights is not None:
+    if len(data.targets) > MAX_OUTPUTS:
+        raise InputError(f"There are {len(data.targets):,} targets. Fit at most {MAX_OUTPUTS}.")
+    if data.sigma is not None and data.weights is not None:
         raise InputError("Error bars and weights both say what a row counts for. Give only one.")
-    if training.sigma is not None and not np.all((training.sigma > 0) | np.isnan(training.sigma)):
+    if data.sigma is not None and not np.all((data.sigma > 0) | np.isnan(data.sigma)):
         raise InputError("An error bar (sigma) is 0 or negative. Correct it, or remove that row.")
-    if training.weights is not None and np.any(training.weights < 0):
+    if data.weights is not None and np.any(data.weights < 0):
         raise InputError("A row has a negative weight. Give weights of 0 or more.")
     if options.lags is not None:
-        training = _with_lags(training, options.lags)
-    if training.weights is not None and not training.weights.all():
-        if not training.weights.any():
+        data = _with_lags(data, options.lags)
+    if data.weights is not None and not data.weights.all():
+        if not data.weights.any():
             raise InputError("All weights are zero. Give some rows a weight above 0.")
-        training = training.select_rows(training.weights > 0)
-    rows = len(training.values)
+        data = data.select_rows(data.weights > 0)
+    rows = len(data.values)
     held_out = 0 if options.lags is None else int(rows * _SERIES_VALIDATION)
     held_out *= held_out >= _MIN_VALIDATION_ROWS
     if options.validation is not None:
         held_out = int(rows * check_fraction("validation", options.validation, 0.9))
     if not held_out:
-        return training, None
-    return training.select_rows(slice(rows - held_out)), training.select_rows(
-        slice(rows - held_out, rows)
-    )
+        return data, None
+    split = rows - held_out
+    return data.select_rows(slice(split)), data.select_rows(slice(split, rows))
 
 
-def _with_lags(training: TrainingData, given: object) -> TrainingData:
-    (rows, _), inputs = training.features.shape, training.inputs
+def _with_lags(data: TrainingData, given: object) -> TrainingData:
+    (rows, _), inputs = data.features.shape, data.inputs
     if rows < 3:
         raise InputError(f"lags needs 3 rows or more, but there are {rows}.")
     if isinstance(given, list | tuple | range | np.ndarray):
@@ -57,9 +58,9 @@ def _with_lags(training: TrainingData, given: object) -> TrainingData:
     require_shape("The table with its lags", rows, len(lags) * len(inputs.features))
 
     def is_target(i: int) -> bool:
-        if training.classes and inputs.features[i].column == training.classes.name:
+        if data.classes and inputs.features[i].column == data.classes.name:
             return True
-        return any(np.array_equal(training.features[:, i], v, True) for v in training.values.T)
+        return any(np.array_equal(data.features[:, i], v, True) for v in data.values.T)
 
     columns = range(len(inputs.features))
     pairs = [(i, lag) for i in columns for lag in lags if lag or not is_target(i)]
@@ -70,18 +71,14 @@ def _with_lags(training: TrainingData, given: object) -> TrainingData:
         inputs.features[i]._replace(name=name, lag=lag)
         for (i, lag), name in zip(pairs, names, strict=True)
     ]
-    values = np.column_stack(
-        [training.features[lags[-1] - lag : rows - lag, i] for i, lag in pairs]
-    )
-    training = training.select_rows(slice(lags[-1], rows))
-    training = training._replace(inputs=inputs._replace(features=features), features=values)
-    arrays = (
-        a for a in (values, training.values, training.weights, training.sigma) if a is not None
-    )
+    values = np.column_stack([data.features[lags[-1] - lag : rows - lag, i] for i, lag in pairs])
+    data = data.select_rows(slice(lags[-1], rows))
+    data = data._replace(inputs=inputs._replace(features=features), features=values)
+    arrays = (a for a in (values, data.values, data.weights, data.sigma) if a is not None)
     is_complete = np.isfinite(np.column_stack(list(arrays))).all(axis=1)
     if not is_complete.any():
         raise InputError("Every row has a missing value within its lags. Use fewer lags.")
-    return training.select_rows(is_complete)
+    return data.select_rows(is_complete)
 
 
 def classification_data(
@@ -95,9 +92,8 @@ def classification_data(
 ) -> TrainingData:
     """Make a 0/1 target for each class. `codes` index `labels`, or are -1 for a missing class."""
     known = codes >= 0
-    totals = np.bincount(
-        codes[known], None if weights is None else np.nan_to_num(weights[known]), len(labels)
-    )
+    known_weights = None if weights is None else np.nan_to_num(weights[known])
+    totals = np.bincount(codes[known], known_weights, len(labels))
     if np.count_nonzero(totals) < 2:
         raise InputError(
             f"{name!r} has only one class, or zero weight on all others. A classifier needs two."
@@ -126,15 +122,8 @@ def _class_weights(given: object, labels: list[object], totals: NDArray[Any]) ->
         raise InputError(
             f"class_weight must be 'balanced', or a dict with keys from {labels}, not {given!r}."
         )
-    return np.array(
-        [check_fraction("A class_weight", given.get(label, 1), 1e30) for label in labels]
-    )
-
-
-# A column whose largest value is outside this range is searched in other units, or the product
-# of a few such would overflow float32.
-_ORDINARY_MAGNITUDES = (1e-4, 1e6)
-_COMPARED_ROWS = 64
+    factors = [check_fraction("A class_weight", given.get(label, 1), 1e30) for label in labels]
+    return np.array(factors)
 
 
 def distinct_columns(features: NDArray[Any]) -> list[int]:

@@ -15,6 +15,13 @@ from warpbreed.machine.reference import NUMPY
 from warpbreed.symbolic.data.dataset import Sample
 
 _DUALS = DualPrimitives(NUMPY)
+_NOISE_FLOOR = 1e-22
+_MAX_FITTED = 64  # constants; the time grows with their square
+_MIN_STEPS, _MAX_STEPS, _MAX_SNAP_ROUNDS = 3, 30, 4
+_MIN_GAIN = 0.25  # nats, of a step
+_SHORT_TABLE = 100  # rows; in a longer one, few rows have a high leverage
+_MAX_SNAP_NATS = 4.5  # a simple value must be within three standard errors
+_ROUNDING_NATS = 0.5  # rounding may move a constant by one standard error
 
 
 class Linearization(NamedTuple):
@@ -40,26 +47,15 @@ def linearize(sample: Sample, formula: Formula, indexes: list[int]) -> Lineariza
 
     output = fold(formula, leaf, lambda operator, duals: operator.define(_DUALS, *duals))
     residuals, scales = sample.scaled_residuals(output.value)
-    jacobian = np.nan_to_num(
-        sum(output.tangents, np.zeros((len(indexes), 1))) * scales, posinf=0, neginf=0
-    )
+    jacobian = sum(output.tangents, np.zeros((len(indexes), 1))) * scales
+    jacobian = np.nan_to_num(jacobian, posinf=0, neginf=0)
     largest = np.abs(jacobian).max(axis=1, keepdims=True, initial=1e-300)
     norms = np.linalg.norm(jacobian / largest, axis=1, keepdims=True).clip(1)
     loss = noise = float(residuals @ residuals) / len(residuals)
     if sample.custom_loss is not None:
         loss, noise = sample.loss(output.value), sample.noise(output.value)
-    return Linearization(
-        loss, noise, residuals, jacobian / largest / norms, (largest * norms)[:, 0]
-    )
-
-
-_NOISE_FLOOR = 1e-22
-_MAX_FITTED = 64  # constants; the time grows with their square
-_MIN_STEPS, _MAX_STEPS, _MAX_SNAP_ROUNDS = 3, 30, 4
-_MIN_GAIN = 0.25  # nats, of a step
-_SHORT_TABLE = 100  # rows; in a longer one, few rows have a high leverage
-_MAX_SNAP_NATS = 4.5  # nats: a simple value must be within three standard errors
-_ROUNDING_NATS = 0.5  # nats: rounding may move a constant by one standard error
+    jacobian, norms = jacobian / largest / norms, (largest * norms)[:, 0]
+    return Linearization(loss, noise, residuals, jacobian, norms)
 
 
 def free_indexes(formula: Formula, keep: Callable[[int], bool] | None = None) -> list[int]:
@@ -93,19 +89,15 @@ class ConstantOptimizer:
             linear = self._linearize(formula, indexes)
             if not (indexes and math.isfinite(linear.loss)):
                 break
-            variance = self._variance(
-                (linear.noise if self._sample.custom_loss else loss) * self._optimism(linear),
-                len(indexes),
-            )
+            noise = linear.noise if self._sample.custom_loss else loss
+            variance = self._variance(noise * self._optimism(linear), len(indexes))
             snaps = self._snaps(formula, indexes, linear, variance)
             # The linear model may mislead, so what it suggests is tried: all of it, and then less.
-            for count in sorted(
-                {len(snaps), len(snaps) // 2, 1} & set(range(1, len(snaps) + 1)), reverse=True
-            ):
+            counts = {len(snaps), len(snaps) // 2, 1} & set(range(1, len(snaps) + 1))
+            for count in sorted(counts, reverse=True):
                 trial, fixed, allowed = snaps[count - 1]
-                trial, fit = self._levenberg_marquardt(
-                    trial, [i for i in indexes if i not in fixed]
-                )
+                free = [i for i in indexes if i not in fixed]
+                trial, fit = self._levenberg_marquardt(trial, free)
                 if (fit.loss - loss) / (2 * variance) <= allowed + 0.5:
                     formula, loss = self._simplify(trial), fit.loss
                     break
@@ -120,22 +112,15 @@ class ConstantOptimizer:
         if not (indexes and math.isfinite(linear.loss)):
             return formula
         # An exact fit stays one, and the error of any other grows by about 1% at most.
-        allowed = min(
-            2 * _ROUNDING_NATS * self._variance(linear.noise, 0),
-            linear.noise * 1e-2 / len(indexes),
-        )
-        allowed = max(allowed, _NOISE_FLOOR)
+        allowed = 2 * _ROUNDING_NATS * self._variance(linear.noise, 0)
+        allowed = max(min(allowed, linear.noise * 1e-2 / len(indexes)), _NOISE_FLOOR)
         for caution in (1.0, 1e-2, 1e-4):
-            values, covariance = (
-                _values_at(formula, indexes),
-                self._covariance(linear, 1e-6 / caution),
-            )
+            values = _values_at(formula, indexes)
+            covariance = self._covariance(linear, 1e-6 / caution)
             for k in np.argsort(-np.abs(values) * linear.norms):
-                tolerance = (
-                    math.sqrt(max(covariance[k, k], 0) * allowed * caution) / linear.norms[k]
-                )
+                margin = math.sqrt(max(covariance[k, k], 0) * allowed * caution) / linear.norms[k]
                 shorter = (float(f"{values[k]:.{digits}g}") for digits in range(2, 18))
-                short = next((v for v in shorter if abs(v - values[k]) <= tolerance), values[k])
+                short = next((v for v in shorter if abs(v - values[k]) <= margin), values[k])
                 values, covariance = _condition_on(values, covariance, linear.norms, k, short)
             trial = _with_values(formula, indexes, values)
             if self.loss(trial) <= linear.loss + 2 * len(indexes) * allowed:
@@ -157,10 +142,9 @@ class ConstantOptimizer:
         if not (is_short and 0 < linear.loss < math.inf):
             return 1.0
         covariance = self._covariance(linear, 1e-12) / len(linear.residuals)
-        leverages = np.sum(linear.jacobian * (covariance @ linear.jacobian), axis=0).clip(
-            0, 1 - 1e-4
-        )
-        return float(np.square(linear.residuals / (1 - leverages)).mean()) / linear.loss
+        leverages = np.sum(linear.jacobian * (covariance @ linear.jacobian), axis=0)
+        left_out = linear.residuals / (1 - leverages.clip(0, 1 - 1e-4))
+        return float(np.square(left_out).mean()) / linear.loss
 
     def _variance(self, loss: float, constants: int) -> float:
         """The variance of the mean error: twice this much more loss costs one nat."""
@@ -185,9 +169,8 @@ class ConstantOptimizer:
             options = []
             for k in (k for k, i in enumerate(indexes) if i not in fixed):
                 number = float(values[k])
-                error = max(
-                    math.sqrt(max(covariance[k, k], 0)) / norms[k], 1e-12 * abs(number), 1e-300
-                )
+                error = math.sqrt(max(covariance[k, k], 0)) / norms[k]
+                error = max(error, 1e-12 * abs(number), 1e-300)
                 free_cost = 1 + math.log1p(abs(number) / error)
                 for value, cost in [(0.0, -2 * self._node_cost), *simple_values(number)]:
                     distance = abs(value - number) / error
@@ -206,9 +189,8 @@ class ConstantOptimizer:
         self, formula: Formula, indexes: list[int]
     ) -> tuple[Formula, Linearization]:
         """Fit the constants at `indexes`. A long formula gets fewer steps, as each takes longer."""
-        steps = max(
-            _MIN_STEPS, _MAX_STEPS * MAX_SIMPLIFIED_NODES // max(len(formula), MAX_SIMPLIFIED_NODES)
-        )
+        length = max(len(formula), MAX_SIMPLIFIED_NODES)
+        steps = max(_MIN_STEPS, _MAX_STEPS * MAX_SIMPLIFIED_NODES // length)
         best, damping = self._linearize(formula, indexes), 1e-9
         min_gain = _MIN_GAIN / (10 if self._sample.custom_loss else 1)  # reweighted steps are short
         for _ in range(steps if indexes and math.isfinite(best.loss) else 0):

@@ -15,7 +15,6 @@ from warpbreed.expressions.rationals import free_constants, simple_cost
 from warpbreed.symbolic.data.dataset import Sample
 from warpbreed.symbolic.refine.refiner import EXACT_LOSS, RefinedFormula, Refiner
 from warpbreed.symbolic.scoring.base import CONSTANT_COST
-from warpbreed.symbolic.search.hall_of_fame import Candidate
 
 _MIN_GAIN = 1e-3  # the fraction of the loss that a longer formula must save
 # Further nodes cost half: where a short law does not fit, that predicts unseen rows better.
@@ -25,11 +24,18 @@ _STANDARD_ERRORS = 2
 _RUNNERS_UP = 8  # in case the formulas that beat them are penalized
 
 
+class Candidate(NamedTuple):
+    """A formula that the search proposes for the front, before it is refined."""
+
+    loss: float  # normalized: 1 for the best constant
+    formula: Formula  # in search units
+
+
 class DescriptionLengthCosts(NamedTuple):
     """What the parts of a formula, and its loss, cost in nats."""
 
     node: float
-    operators: Mapping[str, int]  # of operators, in nodes
+    operators: Mapping[str, int]  # in nodes
     column: float = 0.0  # for each distinct column
     loss: float | None = None  # of a constant on all rows, unless it is least squares
 
@@ -49,32 +55,23 @@ def build_front(
         )
     if any(_is_constant(entry.formula) for entry in entries):
         # A column costs less to name than a number, so it could be picked although it fits worse.
-        entries = [
-            entry for entry in entries if entry.normalized_loss < 1 or _is_constant(entry.formula)
-        ]
+        entries = [e for e in entries if e.normalized_loss < 1 or _is_constant(e.formula)]
     trusted = entries if validation is None else _validated(entries, validation)
     exact = [entry for entry in trusted if refiner.is_exact(entry)]
-    costs = costs._replace(
-        loss=refiner.loss_in_nats(min(trusted, key=lambda entry: entry.penalized_loss))
-    )
+    best = min(trusted, key=lambda entry: entry.penalized_loss)
+    costs = costs._replace(loss=refiner.loss_in_nats(best))
     chosen = pick(exact or trusted, refiner.rows, costs)
+
+    def order(e: RefinedFormula) -> tuple[float, ...]:
+        return e.size, e is not chosen, e.penalized_loss, complexity(e.formula, costs.operators)
+
     front: list[RefinedFormula] = []
     to_beat, longest = math.inf, 0
-    for entry in sorted(
-        entries,
-        key=lambda e: (
-            e.size,
-            e is not chosen,
-            e.penalized_loss,
-            complexity(e.formula, costs.operators),
-        ),
-    ):
+    for entry in sorted(entries, key=order):
         is_better = entry.size > longest and entry.penalized_loss < to_beat
         is_better = is_better and (not front or entry.error < front[-1].error)
-        if entry is chosen or (
-            is_better
-            and (entry.size > chosen.size or entry.normalized_loss > chosen.normalized_loss)
-        ):
+        spares_pick = entry.size > chosen.size or entry.normalized_loss > chosen.normalized_loss
+        if entry is chosen or (is_better and spares_pick):
             front.append(entry)
             to_beat, longest = max(entry.normalized_loss, EXACT_LOSS) * (1 - _MIN_GAIN), entry.size
     return front, front.index(chosen)
@@ -86,13 +83,12 @@ def _validated(entries: list[RefinedFormula], validation: Sample) -> list[Refine
         losses = [validation.row_losses(evaluate(e.formula, validation.features)) for e in entries]
         best = min(losses, key=lambda each: np.nan_to_num(each.mean(), nan=math.inf))
         # An outlier widens the standard error as much as the gap, so the best's spread caps it.
-        errors = [
-            min(np.std(each - best), 2 * best.std()) / math.sqrt(len(best)) for each in losses
-        ]
+        spreads = [min(np.std(each - best), 2 * best.std()) for each in losses]
         return [
             entry
-            for entry, each, error in zip(entries, losses, errors, strict=True)
-            if (each - best).mean() <= _STANDARD_ERRORS * error + EXACT_LOSS
+            for entry, each, spread in zip(entries, losses, spreads, strict=True)
+            if (each - best).mean()
+            <= _STANDARD_ERRORS * (spread / math.sqrt(len(best))) + EXACT_LOSS
         ] or entries
 
 
@@ -110,11 +106,8 @@ def _refine_promising(
             entry, runners_up = refiner.refine(formula), runners_up - (loss >= to_beat)
             if entry.size <= refiner.max_size and entry.normalized_loss < math.inf:
                 entries.append(entry)
-                to_beat = min(to_beat, loss)
-                to_beat_penalized = min(
-                    to_beat_penalized,
-                    loss * entry.penalized_loss / max(entry.normalized_loss, EXACT_LOSS),
-                )
+                penalized = loss * entry.penalized_loss / max(entry.normalized_loss, EXACT_LOSS)
+                to_beat, to_beat_penalized = min(to_beat, loss), min(to_beat_penalized, penalized)
     return list(dict.fromkeys(entries))
 
 
@@ -123,15 +116,14 @@ def _is_constant(formula: Formula) -> bool:
 
 
 def _search_complexity(formula: Formula, costs: Mapping[str, int]) -> int:
-    return complexity(formula, costs) + (CONSTANT_COST - 1) * sum(
-        isinstance(n, float) for n in formula
-    )
+    constants = sum(isinstance(node, float) for node in formula)
+    return complexity(formula, costs) + (CONSTANT_COST - 1) * constants
 
 
 def pick(
     entries: Sequence[RefinedFormula], rows: int, costs: DescriptionLengthCosts
 ) -> RefinedFormula:
-    """The formula that, with its errors, describes the table most briefly."""
+    """Select by minimum description length: of the formula, plus its errors on the table."""
     usable = [entry for entry in entries if free_constants(entry.formula) < max(rows, 2)]
     usable = usable or list(entries)
     usual_kurtosis = statistics.median(entry.kurtosis for entry in usable)
@@ -143,9 +135,7 @@ def pick(
         """The cost in nats. The less noise is left, the more digits a free constant needs."""
         signal = rows / (max(free_constants(entry.formula), 1) * noise(entry))
         base_cost = math.log(max(signal, 1.0) if costs.loss is None else rows) / 2
-        constants = sum(
-            _constant_cost(node, base_cost) for node in entry.formula if isinstance(node, float)
-        )
+        constants = sum(_constant_cost(n, base_cost) for n in entry.formula if isinstance(n, float))
         total = complexity(entry.formula, costs.operators)
         nodes = min(total, (total + _FULL_COST_NODES) / 2) * costs.node
         return constants + nodes + costs.column * len(columns_of(entry.formula))

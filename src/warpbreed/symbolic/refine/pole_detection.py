@@ -21,21 +21,18 @@ class PoleDetector:
 
     def __init__(self, sample: Sample) -> None:
         self._sample, rng = sample, np.random.default_rng(0)
-        self._ends, self._fractions = (
-            rng.integers(len(sample.values), size=(3, _PROBES)),
-            rng.random(_PROBES),
-        )
+        self._ends = rng.integers(len(sample.values), size=(3, _PROBES))
+        self._fractions = rng.random(_PROBES)
         # An output may leave the target's range by its width, or by more if that has long tails.
         low, high = float(sample.values.min()), float(sample.values.max())
         bulk = float(np.ptp(np.quantile(sample.values, [0.1, 0.9]))) or math.inf
         margin = (high - low) * max(1.0, (high - low) / bulk / _NORMAL_TAILS)
-        self._is_of_logits = bool(sample.custom_loss and sample.custom_loss.loss.takes_logits)
-        self._range = (-1e300, 1e300) if self._is_of_logits else (low - margin, high + margin)
+        self._takes_logits = bool(sample.custom_loss and sample.custom_loss.loss.takes_logits)
+        self._range = (-1e300, 1e300) if self._takes_logits else (low - margin, high + margin)
         self._scales = sample.scales
-        if sample.custom_loss:  # as squared errors, of probabilities if it is of logits
-            self._scales = (
-                sample.scales / np.sqrt(np.mean(sample.scales**2)) / (np.std(sample.values) or 1)
-            )
+        if sample.custom_loss:  # as squared errors; for a class, of probabilities
+            relative = sample.scales / np.sqrt(np.mean(sample.scales**2))
+            self._scales = relative / (np.std(sample.values) or 1)
         self._scattered, self._stepped = functools.cache(self._scatter), functools.cache(self._step)
 
     def has_pole(self, formula: Formula) -> bool:
@@ -46,14 +43,11 @@ class PoleDetector:
     def oscillation_penalty(self, formula: Formula) -> float:
         """The loss to expect from oscillations that are too fast for the rows to resolve, or 0.
 
-        Halfway from a row to its neighbours, a smooth formula is between its values at the two
-        ends.
+        Halfway from a row to its neighbours, a smooth formula is between its values at both ends.
         """
-        start, middle, end = (
-            evaluate_columns(formula, functools.partial(self._step_point, point))
-            for point in range(3)
-        )
-        if self._is_of_logits:
+        points = (functools.partial(self._step_point, point) for point in range(3))
+        start, middle, end = (evaluate_columns(formula, column) for column in points)
+        if self._takes_logits:
             start, middle, end = (np.tanh(each / 2) / 2 for each in (start, middle, end))
         outside = middle - np.clip(middle, np.minimum(start, end), np.maximum(start, end))
         typical = float(np.quantile(np.nan_to_num(np.square(outside * self._scales)), 0.75))

@@ -41,17 +41,12 @@ class RefinedFormula(NamedTuple):
 class Refiner:
     """Simplifies formulas, optimizes and rounds their constants, and measures them on all rows."""
 
-    def __init__(self, data: Dataset, search_space: SearchSpace) -> None:
-        self._data, self._search_space, self.max_size, self.rows = (
-            data,
-            search_space,
-            search_space.max_size,
-            data.rows,
-        )
+    def __init__(self, data: Dataset, space: SearchSpace) -> None:
+        self._data, self._space, self.max_size, self.rows = (data, space, space.max_size, data.rows)
         # The nats that it takes to name a node.
-        self.node_cost = math.log(len(search_space.operators) + data.full.features.shape[1] + 1)
+        self.node_cost = math.log(len(space.operators) + data.full.features.shape[1] + 1)
         self._simplify = Simplifier(
-            data.sample(_SIGN_ROWS).features, search_space.operator_names, self.max_size
+            data.sample(_SIGN_ROWS).features, space.operator_names, self.max_size
         )
         sample = data.sample(_OPTIMIZER_ROWS)
         self._optimizer = ConstantOptimizer(sample, self._simplify, self.node_cost)
@@ -75,12 +70,10 @@ class Refiner:
         if formula not in self._cache:
             with np.errstate(all="ignore"):
                 refined = self._polish(formula)
-                if not self._search_space.allows(
-                    refined
-                ):  # as x*x may not be x**2, or a 1 be dropped
+                if not self._space.allows(refined):  # simplifying may break a limit, as by x**2
                     plain = in_search_units(formula, self._data.column_scales, inverse=True)
                     fitted = self._optimizer.round(self._optimizer.fit(plain)[0])
-                    refined = fitted if self._search_space.allows(fitted) else plain
+                    refined = fitted if self._space.allows(fitted) else plain
                 self._cache[formula] = self._measure(refined)
         return self._cache[formula]
 
@@ -91,11 +84,8 @@ class Refiner:
         if (sample := self._data.sample()).custom_loss is None:
             return None
         with np.errstate(all="ignore"):
-            return (
-                self.rows
-                / 2
-                / max(sample.noise(evaluate(best.formula, sample.features)), EXACT_LOSS)
-            )
+            noise = sample.noise(evaluate(best.formula, sample.features))
+        return self.rows / 2 / max(noise, EXACT_LOSS)
 
     def is_exact(self, entry: RefinedFormula) -> bool:
         """Whether a formula fits to rounding error, on too many rows for that to be luck."""
@@ -115,9 +105,8 @@ class Refiner:
             return formula
         if data.is_classifier and data.rows > _OPTIMIZER_ROWS:
             return self._polish_classifier(formula, loss)
-        if not (
-            loss < _MAY_BE_EXACT or (loss < _MAY_BE_A_LAW and size(formula) <= _MAX_NOISY_LAW_SIZE)
-        ):
+        may_be_a_law = loss < _MAY_BE_A_LAW and size(formula) <= _MAX_NOISY_LAW_SIZE
+        if not (loss < _MAY_BE_EXACT or may_be_a_law):
             return optimizer.round(optimizer.snap(formula, loss))
         # Redundant terms may show only once the brackets are multiplied out.
         forms = dict.fromkeys([self._simplify(formula), self._simplify(formula, Effort.EXPAND)])
@@ -127,17 +116,14 @@ class Refiner:
 
     def _polish_classifier(self, formula: Formula, loss: float) -> Formula:
         """Polish on more rows if needed: a sharp boundary may suit the sample and no other rows."""
-        optimizer, wider = (
-            self._optimizer,
-            ConstantOptimizer(self._data.sample(), self._simplify, self.node_cost),
-        )
-        rough = optimizer.round(optimizer.snap(formula, loss))
+        wider = ConstantOptimizer(self._data.sample(), self._simplify, self.node_cost)
+        rough = self._optimizer.round(self._optimizer.snap(formula, loss))
         if wider.loss(rough) <= _MAX_LOSS_RATIO * loss:
             return rough
         # From log-odds that are huge and wrong, a fit would get nowhere.
         shrunk = min((("*", 0.3**k, *formula) for k in range(1, _SHRINK_STEPS)), key=wider.loss)
         shrunk = min(self._simplify(shrunk), self._simplify(shrunk, Effort.EXPAND), key=size)
-        may_shrink = size(shrunk) <= self.max_size and self._search_space.template is None
+        may_shrink = size(shrunk) <= self.max_size and self._space.template is None
         start = min(formula, shrunk, key=wider.loss) if may_shrink else formula
         return wider.round(wider.fit(start)[0])
 
@@ -147,7 +133,7 @@ class Refiner:
             return formula
         simple = self._simplify(plain)
         is_tidier = size(simple) <= size(plain) and len(repr(simple)) <= len(repr(plain)) + 2
-        return simple if is_tidier and self._search_space.allows(simple) else plain
+        return simple if is_tidier and self._space.allows(simple) else plain
 
     def _measure(self, formula: Formula) -> RefinedFormula:
         """Measure a formula as printed, with NumPy's exact functions."""
@@ -156,11 +142,8 @@ class Refiner:
         squares = self.measured_on.row_losses(predictions)
         # Where an `if` or a tanh hides it, such a number would be printed as `nan` or `inf`.
         is_finite = all(math.isfinite(node) for node in formula if isinstance(node, float))
-        loss = (
-            max(float(squares.mean()), 0)
-            if is_finite and self._search_space.allows(formula)
-            else math.inf
-        )
+        is_valid = is_finite and self._space.allows(formula)
+        loss = max(float(squares.mean()), 0) if is_valid else math.inf
         kurtosis = float(np.mean(np.square(squares / loss))) if loss else 1.0
         error, score = self._data.errors(predictions, self.measured_on)
         penalized = max(loss, EXACT_LOSS)

@@ -37,9 +37,8 @@ def uncertainty_of(
     with np.errstate(all="ignore"):
         for first in range(0, len(values), _CHUNK_ROWS):
             rows = slice(first, first + _CHUNK_ROWS)
-            part = linearize(
-                Sample(features[rows, used], values[rows], 1 / sigma[rows]), formula, indexes
-            )
+            sample = Sample(features[rows, used], values[rows], 1 / sigma[rows])
+            part = linearize(sample, formula, indexes)
             units = part.norms if units is None else units
             jacobian = part.jacobian * (part.norms / units)[:, None]
             chi2, gram = chi2 + part.loss * len(part.residuals), gram + jacobian @ jacobian.T

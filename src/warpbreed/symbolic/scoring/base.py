@@ -4,14 +4,13 @@ A tree's niche follows from its complexity, and the search keeps the best tree o
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from warpbreed.algorithms.elites import ScoredPopulation
 from warpbreed.devices.base import Array, Device
-from warpbreed.fitness.linear_scaling import SLOPE_AND_INTERCEPT
 from warpbreed.machine.cases import Cases
 from warpbreed.machine.emitter import InterpreterSpec
 from warpbreed.machine.epilogues import Epilogue
@@ -21,6 +20,9 @@ from warpbreed.spaces.trees.nodes import is_constant, is_operator, length_of, op
 from warpbreed.spaces.trees.space import TreeLowerer, TreeSpace
 from warpbreed.storage.state import State
 
+CONSTANT_COST = 2  # against 1 for a column
+_EXACT_NICHES = 200  # beyond, a niche holds complexities within 2% of each other
+
 
 class TreeScorer(Protocol):
     """Computes the loss and the niche of each tree of a batch, on a device."""
@@ -28,7 +30,7 @@ class TreeScorer(Protocol):
     niches: int
 
     def score(self, batch: ScoredPopulation, in_time: Callable[[], bool]) -> bool:
-        """Write losses and niches, or return False once not `in_time`. It may change the trees."""
+        """Write losses and niches, or return False once not `in_time`. The trees may change."""
 
     def serialize(self, state: State) -> None: ...
 
@@ -43,11 +45,11 @@ class TreeSums:
         epilogue: Epilogue,
         cases: Cases,
         batch: int,
-        given: Array = None,
+        parameters: Array = None,
     ) -> None:
         self._lowerer = TreeLowerer(device, space, batch)
         spec = InterpreterSpec(space.instructions, epilogue, np.dtype(np.float32))
-        self._evaluator = Evaluator(device, spec, cases, batch, given)
+        self._evaluator = Evaluator(device, spec, cases, batch, parameters)
         self.sums, self.pivots = self._evaluator.results, self._evaluator.pivots
 
     def run(self, trees: Array, in_time: Callable[[], bool] = lambda: True) -> bool:
@@ -61,17 +63,9 @@ class TreeSums:
 
 def tree_sums_bytes(space: TreeSpace, epilogue: Epilogue) -> int:
     """The memory that each tree of a batch needs."""
-    filled = 4 * space.expanded_nodes if space.template else 0
-    return (
-        tape_bytes(space.expanded_nodes)
-        + filled
-        + 8 * epilogue.sums
-        + 4 * max(epilogue.parameters, 1)
-    )
-
-
-CONSTANT_COST = 2  # against 1 for a column
-_EXACT_NICHES = 200  # beyond, a niche holds complexities within 2% of each other
+    expanded = 4 * space.expanded_nodes if space.template else 0
+    terms = 8 * epilogue.sums + 4 * max(epilogue.parameters, 1)
+    return tape_bytes(space.expanded_nodes) + expanded + terms
 
 
 class SizeLimits(NamedTuple):
@@ -82,14 +76,10 @@ class SizeLimits(NamedTuple):
     operators: Any  # the size and the cost of each
     niches: Any  # for each complexity
 
-
-def size_limits(
-    device: Device, space: TreeSpace, max_size: int, scaling_form: int = SLOPE_AND_INTERCEPT
-) -> SizeLimits:
-    operators = np.array([(each.size, each.cost) for each in space.operators], np.int32)
-    return SizeLimits(
-        max_size, scaling_form, device.upload(operators), device.upload(_niches(space))
-    )
+    @classmethod
+    def on(cls, device: Device, space: TreeSpace, max_size: int, scaling_form: int) -> Self:
+        operators = np.array([(each.size, each.cost) for each in space.operators], np.int32)
+        return cls(max_size, scaling_form, device.upload(operators), device.upload(_niches(space)))
 
 
 def niche_count(space: TreeSpace) -> int:

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from warpbreed.devices.base import Array, Device
-from warpbreed.fitness.linear_scaling import INTERCEPT, SLOPE, SLOPE_AND_INTERCEPT
+from warpbreed.devices.random import FITTING, Stream, draw
+from warpbreed.fitness.linear_scaling import INTERCEPT, SLOPE
 from warpbreed.machine.autodiff import TAG_MASK
 from warpbreed.machine.cases import Cases, total_weight
 from warpbreed.machine.epilogues import Epilogue, normal_equations
@@ -25,6 +26,7 @@ from warpbreed.spaces.trees.nodes import (
     value_of,
 )
 from warpbreed.spaces.trees.space import TreeSpace
+from warpbreed.storage.state import State
 from warpbreed.symbolic.scoring.base import TreeSums, tree_sums_bytes
 
 TANGENTS = 8  # the constants of a tree that are fitted at a time
@@ -59,10 +61,11 @@ class ConstantFitter:
         space: TreeSpace,
         cases: Cases,
         batch: int,
-        scaling_form: int = SLOPE_AND_INTERCEPT,
+        seed: int,
+        scaling_form: int,
         epilogue: Epilogue | None = None,
     ) -> None:
-        self._device = device
+        self._device, self._stream = device, Stream(seed, 0, 0, 0)
         self._sums = TreeSums(device, space, epilogue or normal_equations(TANGENTS), cases, batch)
         trials = device.zeros((batch, space.genes), space.dtype)
         losses, dampings = (device.zeros(batch, np.float64) for _ in range(2))
@@ -72,8 +75,17 @@ class ConstantFitter:
             trials, *arrays, best_lines, scaling_form, total_weight(cases), epilogue is None
         )
 
+    def serialize(self, state: State) -> None:
+        batches = state.count("batches", self._stream.generation)
+        self._stream = self._stream._replace(generation=batches)
+
+    def next_stream(self) -> Stream:
+        """The random stream for `start_fit`, which is new for each batch."""
+        self._stream = self._stream._replace(generation=self._stream.generation + 1)
+        return self._stream
+
     def fit(self, trees: Array, steps: int, in_time: Callable[[], bool]) -> bool:
-        """Change the trees in place. `start_fit` must have run on each."""
+        """Fit the trees' constants in place. `start_fit` must have run on each."""
         step = self._device.bind(_step, trees, self.state, work=300)
         for number in range(steps):
             if not self._sums.run(self.state.trials[: len(trees)], in_time):
@@ -92,12 +104,13 @@ def start_fit(
     lm: LevenbergMarquardtState,
     line: tuple[float, float, float],
     loss: float,
-    bits: int,
+    stream: Stream,
 ) -> None:
     """Tag the constants to fit. A tree whose loss is infinite is left out.
 
-    The random `bits` pick the constants and the damping, so that a child tries something new.
+    The constants and the damping are drawn at random, so that a child tries something new.
     """
+    bits = draw(Stream(stream.seed, 0, stream.generation, item), FITTING, 0)[0]
     trial, length, constants, first = lm.trials[item], length_of(tree[0]), 0, bits >> 8
     for i in range(length):
         first = constants if tree[i] == UNFITTED else first  # a new one is always among them
@@ -110,19 +123,14 @@ def start_fit(
             trial[i] = tree[i] & ~TAG_MASK | (number if number <= TANGENTS else 0)
     if not (loss < math.inf and (constants > 0 or loss < CLOSE_FIT)):
         trial[0] = NO_TREE
-    given = lm.lines[item]
-    given[LINE_MEAN], given[LINE_SLOPE], given[LINE_INTERCEPT] = line
+    current = lm.lines[item]
+    current[LINE_MEAN], current[LINE_SLOPE], current[LINE_INTERCEPT] = line
     lm.losses[item] = math.inf
     lm.dampings[item] = _MAX_INITIAL_DAMPING / (1 << 4 * (bits & 3))
 
 
 def _step(item: int, trees: Any, lm: LevenbergMarquardtState, is_last: int) -> None:
-    tree, trial, line, matrix = (
-        trees[item],
-        lm.trials[item],
-        lm.lines[item],
-        lm.equations[item],
-    )
+    tree, trial, line, matrix = trees[item], lm.trials[item], lm.lines[item], lm.equations[item]
     if trial[0] == NO_TREE:
         return
     length, count = length_of(tree[0]), 2
@@ -156,10 +164,7 @@ def _step(item: int, trees: Any, lm: LevenbergMarquardtState, is_last: int) -> N
     if not continues or is_last:
         trial[0] = NO_TREE
         if not is_unverified and lm.losses[item] < math.inf:
-            line[LINE_SLOPE], line[LINE_INTERCEPT] = (
-                lm.best_lines[item, 0],
-                lm.best_lines[item, 1],
-            )
+            line[LINE_SLOPE], line[LINE_INTERCEPT] = lm.best_lines[item, 0], lm.best_lines[item, 1]
 
 
 def move_line(line: Any, best: Any, is_better: bool, by_slope: float, by_intercept: float) -> None:

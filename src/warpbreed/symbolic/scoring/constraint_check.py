@@ -1,7 +1,6 @@
 """Checks limits on nesting, arguments and units, both for trees on a device and on the host.
 
-A dimension is one number here: a fixed, irregular mixture of its exponents of length, time and so
-on.
+A dimension is one number here: a fixed, irregular mix of its exponents of length, time and so on.
 """
 
 import math
@@ -52,10 +51,9 @@ def satisfies(tree: Any, scratch: Any, tables: ConstraintTables) -> bool:
             return False
     if len(tables.arguments) and not _within_argument_limits(tree, scratch, tables.arguments):
         return False
-    return (
-        len(tables.columns) == 0
-        or _unify(dimension(tree, scratch, tables), tables.target) != MISMATCH
-    )
+    if len(tables.columns) == 0:
+        return True
+    return _unify(dimension(tree, scratch, tables), tables.target) != MISMATCH
 
 
 def _within_nesting_limit(tree: Any, depths: Any, rule: Any) -> bool:
@@ -109,13 +107,9 @@ def _call_dimension(tree: Any, i: int, dims: Any, rule: Any) -> float:
         elif k or relation != LAST_TWO_EQUAL:
             shared, power = _unify(shared, dims[argument]), power + rule[1 + k]
         argument += length_of(tree[argument])
-    return (
-        product
-        if relation == INDEPENDENT
-        else MISMATCH
-        if shared == MISMATCH
-        else _raised(shared, power)
-    )
+    if relation == INDEPENDENT:
+        return product
+    return MISMATCH if shared == MISMATCH else _raised(shared, power)
 
 
 def _raised(base: float, power: float) -> float:
@@ -141,9 +135,8 @@ class ConstrainedScorer:
     ) -> None:
         self._device, self._scorer, self.niches = device, scorer, scorer.niches
         self._tables = ConstraintTables(*map(device.upload, tables[:4]), *tables[4:])  # type: ignore[call-arg]
-        self._expand, self._holes = TemplateExpander(device, space, batch), 1
-        if space.template:
-            self._holes = len(space.template.holes)
+        self._expand = TemplateExpander(device, space, batch)
+        self._holes = len(space.template.holes) if space.template else 1
         self._scratch = device.empty((batch, space.expanded_nodes), np.float64)
         self._is_rejected = device.zeros(batch, np.int32)
 
@@ -157,10 +150,9 @@ class ConstrainedScorer:
         return finished
 
     def _check(self, batch: ScoredPopulation, is_scored: bool) -> None:
-        tools = self._expand(batch.genomes), self._scratch, self._is_rejected, self._tables
-        self._device.launch(
-            _check, range(len(batch.genomes)), batch, *tools, self._holes, is_scored
-        )
+        arrays = self._expand(batch.genomes), self._scratch, self._is_rejected, self._tables
+        items = range(len(batch.genomes))
+        self._device.launch(_check, items, batch, *arrays, self._holes, is_scored)
 
 
 def _check(

@@ -11,7 +11,7 @@ import numpy as np
 
 from warpbreed.algorithms.elites import ScoredPopulation
 from warpbreed.devices.base import Device
-from warpbreed.devices.random import FITTING, Stream, draw
+from warpbreed.devices.random import Stream
 from warpbreed.fitness.linear_scaling import (
     INTERCEPT,
     SLOPE,
@@ -25,13 +25,7 @@ from warpbreed.machine.cases import Cases, total_weight
 from warpbreed.machine.epilogues import MOMENTS
 from warpbreed.spaces.trees.space import TreeSpace
 from warpbreed.storage.state import State
-from warpbreed.symbolic.scoring.base import (
-    SizeLimits,
-    TreeSums,
-    niche_count,
-    size_and_niche,
-    size_limits,
-)
+from warpbreed.symbolic.scoring.base import SizeLimits, TreeSums, niche_count, size_and_niche
 from warpbreed.symbolic.scoring.constant_optimization import (
     LINE_INTERCEPT,
     LINE_MEAN,
@@ -80,7 +74,7 @@ class IrlsScorer:
         self,
         device: Device,
         space: TreeSpace,
-        scaled_loss: ScaledLoss,
+        scaled: ScaledLoss,
         scoring: LossCases,
         fitting: LossCases,
         max_size: int,
@@ -88,47 +82,39 @@ class IrlsScorer:
         seed: int,
         scaling_form: int,
     ) -> None:
-        loss, self._device, self._stream = scaled_loss.loss, device, Stream(seed, 0, 0, 0)
-        self.niches, self._limits = (
-            niche_count(space),
-            size_limits(device, space, max_size, scaling_form),
-        )
+        loss, self._device = scaled.loss, device
+        self.niches = niche_count(space)
+        self._limits = SizeLimits.on(device, space, max_size, scaling_form)
         self._moments = TreeSums(device, space, MOMENTS, fitting.standardized[0], batch)
-        self._target, self._is_of_logits = fitting.standardized[1], loss.takes_logits
+        self._target, self._takes_logits = fitting.standardized[1], loss.takes_logits
         self._fitter = ConstantFitter(
-            device, space, fitting.cases, batch, scaling_form, loss.epilogue(TANGENTS)
+            device, space, fitting.cases, batch, seed, scaling_form, loss.epilogue(TANGENTS)
         )
-        lm, given = self._fitter.state, np.zeros((batch, 5), np.float32)
-        given[:, UNIT], given[:, NORM] = scaled_loss.unit, 1 / scaled_loss.constant_loss
-        device.write(lm.lines, given)
+        lm, parameters = self._fitter.state, np.zeros((batch, 5), np.float32)
+        parameters[:, UNIT], parameters[:, NORM] = scaled.unit, 1 / scaled.constant_loss
+        device.write(lm.lines, parameters)
         self._lines = _Lines(lm.lines, lm.best_lines, device.zeros(batch, np.int32))
-        self._first = self._last = TreeSums(
-            device, space, loss.epilogue(0), fitting.cases, batch, lm.lines
-        )
+        self._first = TreeSums(device, space, loss.epilogue(0), fitting.cases, batch, lm.lines)
+        self._last = self._first
         if scoring is not fitting:
             self._last = TreeSums(device, space, loss.epilogue(0), scoring.cases, batch, lm.lines)
         self._weight, self._floor = total_weight(scoring.cases), scoring.floor
 
     def serialize(self, state: State) -> None:
-        self._stream = self._stream._replace(
-            generation=state.count("batches", self._stream.generation)
-        )
+        self._fitter.serialize(state)
 
     def score(self, batch: ScoredPopulation, in_time: Callable[[], bool]) -> bool:
         device, trees, items = self._device, batch.genomes, range(len(batch.genomes))
         if not self._moments.run(trees, in_time):
             return False
-        found = self._moments.sums, self._moments.pivots, self._target
-        device.launch(
-            _start_line, items, batch, *found, self._lines, self._limits, self._is_of_logits
-        )
+        arguments = self._moments.sums, self._moments.pivots, self._target, self._lines
+        device.launch(_start_line, items, batch, *arguments, self._limits, self._takes_logits)
         if not self._fit_lines(batch, self._first, _FIRST_LINE_STEPS, in_time):
             return False
-        self._stream = self._stream._replace(generation=self._stream.generation + 1)
-        device.launch(_start_fit, items, batch, self._fitter.state, self._lines.forms, self._stream)
-        if finished := self._fitter.fit(trees, FITTING_STEPS, in_time) and self._fit_lines(
-            batch, self._last, _LAST_LINE_STEPS, in_time
-        ):
+        stream = self._fitter.next_stream()
+        device.launch(_start_fit, items, batch, self._fitter.state, self._lines.forms, stream)
+        is_fitted = self._fitter.fit(trees, FITTING_STEPS, in_time)
+        if finished := is_fitted and self._fit_lines(batch, self._last, _LAST_LINE_STEPS, in_time):
             device.launch(_score, items, batch.losses, self._lines.forms, self._weight, self._floor)
         return finished
 
@@ -153,7 +139,7 @@ def _start_line(
     target: TargetStatistics,
     lines: _Lines,
     limits: SizeLimits,
-    is_of_logits: int,
+    takes_logits: int,
 ) -> None:
     """Initialize a line by least squares, or for a class by linear discriminant analysis."""
     size, batch.niches[item] = size_and_niche(batch.genomes[item], limits)
@@ -162,7 +148,7 @@ def _start_line(
     lines.forms[item] = form if loss < math.inf else -1
     slope = fit_scaling(form, moments, target)[1] * target.std / line[UNIT]
     level = target.mean / line[UNIT]
-    if is_of_logits and 0 < target.mean < 1:
+    if takes_logits and 0 < target.mean < 1:
         gain = 1 / (target.std * target.std * max(loss, _MIN_OVERLAP))
         slope = slope * gain if form == SLOPE | INTERCEPT else slope
         level = math.log(level / (1 - level)) + (level - 0.5) * (1 - loss) * gain
@@ -187,12 +173,11 @@ def _step_line(item: int, losses: Any, sums: Any, lines: _Lines, number: int, st
 def _start_fit(
     item: int, batch: ScoredPopulation, lm: LevenbergMarquardtState, forms: Any, stream: Stream
 ) -> None:
-    given = lm.lines[item]
-    line = given[LINE_MEAN], given[LINE_SLOPE], given[LINE_INTERCEPT]
-    bits = draw(Stream(stream.seed, 0, stream.generation, item), FITTING, 0)[0]
+    current = lm.lines[item]
+    line = current[LINE_MEAN], current[LINE_SLOPE], current[LINE_INTERCEPT]
     has_all_parts = forms[item] == lm.scaling_form  # or a step would move a part that it lacks
     loss = 1.0 if has_all_parts and line[1] and batch.losses[item] < math.inf else math.inf
-    start_fit(item, batch.genomes[item], lm, line, loss, bits)
+    start_fit(item, batch.genomes[item], lm, line, loss, stream)
 
 
 def _score(item: int, losses: Any, forms: Any, weight: float, floor: float) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from warpbreed.algorithms.elites import ScoredPopulation
 from warpbreed.devices.base import Device
-from warpbreed.devices.random import FITTING, Stream, draw
+from warpbreed.devices.random import Stream
 from warpbreed.fitness.linear_scaling import (
     INTERCEPT,
     SLOPE_AND_INTERCEPT,
@@ -26,7 +26,6 @@ from warpbreed.symbolic.scoring.base import (
     TreeSums,
     niche_count,
     size_and_niche,
-    size_limits,
     tree_sums_bytes,
 )
 from warpbreed.symbolic.scoring.constant_optimization import (
@@ -56,10 +55,8 @@ class LinearScalingScorer:
         self._device, self._target = device, scoring[1]
         self._moments = TreeSums(device, space, MOMENTS, scoring[0], batch)
         self._close_losses = device.upload(np.full(batch, math.inf))
-        self.niches, self._limits = (
-            niche_count(space),
-            size_limits(device, space, max_size, scaling_form),
-        )
+        self.niches = niche_count(space)
+        self._limits = SizeLimits.on(device, space, max_size, scaling_form)
 
     def serialize(self, state: State) -> None:
         """There is no state to save."""
@@ -87,27 +84,23 @@ class ConstantFittingScorer(LinearScalingScorer):
         scaling_form: int = SLOPE_AND_INTERCEPT,
     ) -> None:
         super().__init__(device, space, scoring, max_size, batch, scaling_form)
-        self._stream = Stream(seed, 0, 0, 0)
-        self._fitter, self._fitting_target = (
-            ConstantFitter(device, space, fitting[0], batch, scaling_form),
-            fitting[1],
-        )
+        self._fitter = ConstantFitter(device, space, fitting[0], batch, seed, scaling_form)
+        self._fitting_target = fitting[1]
         self._close_losses, self._first_moments = self._fitter.state.losses, self._moments
         if fitting is not scoring:
             self._first_moments = TreeSums(device, space, MOMENTS, fitting[0], batch)
 
     def serialize(self, state: State) -> None:
-        batches = state.count("batches", self._stream.generation)
-        self._stream = self._stream._replace(generation=batches)
+        self._fitter.serialize(state)
 
     def score(self, batch: ScoredPopulation, in_time: Callable[[], bool]) -> bool:
         trees, first = batch.genomes, self._first_moments
         if not first.run(trees, in_time):
             return False
         found = first.sums, first.pivots, self._fitting_target
-        self._stream = self._stream._replace(generation=self._stream.generation + 1)
+        stream = self._fitter.next_stream()
         self._device.launch(
-            _start_fit, range(len(trees)), trees, *found, self._fitter.state, self._stream
+            _start_fit, range(len(trees)), trees, *found, self._fitter.state, stream
         )
         return self._fitter.fit(trees, FITTING_STEPS, in_time) and super().score(batch, in_time)
 
@@ -131,8 +124,7 @@ def _start_fit(
     line = (moments.mean, slope, 0.0)
     if not lm.scaling_form & INTERCEPT:
         line = (0.0, slope, -target.mean / target.std)
-    bits = draw(Stream(stream.seed, 0, stream.generation, item), FITTING, 0)[0]
-    start_fit(item, trees[item], lm, line, loss if slope else math.inf, bits)
+    start_fit(item, trees[item], lm, line, loss if slope else math.inf, stream)
 
 
 def _score(

@@ -15,17 +15,12 @@ from numpy.typing import NDArray
 from warpbreed.algorithms.elites import ScoredPopulation
 from warpbreed.devices.base import Device
 from warpbreed.fitness.forward_selection import forward_select
+from warpbreed.fitness.linear_scaling import SLOPE_AND_INTERCEPT
 from warpbreed.machine.cases import Cases
 from warpbreed.machine.epilogues import log_projections
 from warpbreed.spaces.trees.space import TreeSpace
 from warpbreed.storage.state import State
-from warpbreed.symbolic.scoring.base import (
-    SizeLimits,
-    TreeSums,
-    niche_count,
-    size_and_niche,
-    size_limits,
-)
+from warpbreed.symbolic.scoring.base import SizeLimits, TreeSums, niche_count, size_and_niche
 
 _MAX_POWERS = 11
 _SMALL_TARGET = 0.3  # of the target's RMS: below it, a row's logarithm counts less and less
@@ -57,9 +52,8 @@ def log_table(
     if len(values) < 3:
         return None
     fractions = np.maximum(values / values.max(), np.finfo(np.float64).tiny)  # 0 has no logarithm
-    scales = fractions / np.hypot(
-        fractions, 0.0 if is_relative else _SMALL_TARGET * np.sqrt(np.mean(fractions**2))
-    )
+    small = 0.0 if is_relative else _SMALL_TARGET * np.sqrt(np.mean(fractions**2))
+    scales = fractions / np.hypot(fractions, small)
     scales *= sqrt_weights / sqrt_weights.max()
     usable = np.flatnonzero(np.all(features != 0, axis=0))
     logs = np.log(np.abs(features[:, usable])) * scales[:, None]
@@ -81,7 +75,8 @@ class PowerLawScorer:
         cases = Cases(columns, rest / max(float(np.linalg.norm(rest)), 1e-9))
         epilogue = log_projections(range(space.columns, columns.shape[1]))
         self._device, self._sums = device, TreeSums(device, space, epilogue, cases, batch)
-        self.niches, self._limits = niche_count(space), size_limits(device, space, space.genes)
+        self.niches = niche_count(space)
+        self._limits = SizeLimits.on(device, space, space.genes, SLOPE_AND_INTERCEPT)
 
     def serialize(self, state: State) -> None:
         """There is no state to save."""
@@ -101,6 +96,5 @@ def _score(item: int, batch: ScoredPopulation, sums: Any, limits: SizeLimits) ->
     size, batch.niches[item] = size_and_niche(batch.genomes[item], limits)
     # The second term bounds the rounding error.
     loss = max(1.0 - explained / independent, 0.0) + _ROUNDING * total / independent
-    batch.losses[item] = (
-        loss if independent > 0 and loss < 2 and size <= limits.max_size else math.inf
-    )
+    is_valid = independent > 0 and loss < 2 and size <= limits.max_size
+    batch.losses[item] = loss if is_valid else math.inf

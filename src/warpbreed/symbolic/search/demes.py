@@ -31,7 +31,9 @@ from warpbreed.symbolic.public_options import LINEAR, TREES
 from warpbreed.symbolic.scoring.base import TreeScorer
 from warpbreed.symbolic.search.sizing import DemeSizes
 
-_REGISTERS = 5
+_TOURNAMENT_SIZE, _CROSSOVER_RATE, _ELITE_PARENT_RATE = 7, 0.4, 0.2
+_MIN_PROGRESS = 0.02  # the fraction by which a deme's loss must fall within its patience
+_REGISTERS = 5  # of a linear program
 
 
 class GraphEncoding:
@@ -63,10 +65,6 @@ class GraphEncoding:
         """Encode the trees, leaving out those that do not fit."""
         genomes = (self.space.genome_of(to_dag(decode(tree, self._operators))) for tree in trees)
         return [genome for genome in genomes if genome is not None]
-
-
-_TOURNAMENT_SIZE, _CROSSOVER_RATE, _ELITE_PARENT_RATE = 7, 0.4, 0.2
-_MIN_PROGRESS = 0.02  # the fraction by which a deme's loss must fall within its patience
 
 
 class NicheBest(NamedTuple):
@@ -122,10 +120,8 @@ class Demes:
             _penalize, self._losses, self._niches, device.upload(self._penalties), work=3
         )
         self._best_losses = np.full(scorer.niches, math.inf)
-        self._baselines, self._stalled = (
-            np.full(sizes.demes, math.inf),
-            np.zeros(sizes.demes, np.int64),
-        )
+        self._baselines = np.full(sizes.demes, math.inf)  # each deme's loss at its last progress
+        self._stalled = np.zeros(sizes.demes, np.int64)
         self.restarting: list[int] = []
         self._injected: dict[int, list[NDArray[np.int32]]] = {}
 
@@ -155,28 +151,22 @@ class Demes:
         self._scorer.serialize(state)
         serialize_elites(state / "elites", self._device, self._elites, self._space.contains)
         if self._encoding:
-            serialize_elites(
-                state / "bred elites",
-                self._device,
-                self._genome_elites,
-                self._genome_space.contains,
-            )
+            contains = self._genome_space.contains
+            serialize_elites(state / "bred elites", self._device, self._genome_elites, contains)
         self._best_losses = state.host_array("records", self._best_losses)
         self._baselines = state.host_array("marks", self._baselines)
         self._stalled = state.host_array("stalled", self._stalled)
         self.restarting = np.flatnonzero(self._stalled > self._settings.patience).tolist()
         for deme in range(self._sizes.demes):
-            if injected := serialize_trees(
-                state, f"guests {deme}", self._space, self._injected.pop(deme, [])
-            ):
+            queued = self._injected.pop(deme, [])
+            if injected := serialize_trees(state, f"guests {deme}", self._space, queued):
                 self._injected[deme] = injected
 
     def _restart(self) -> None:
         size = self._sizes.population
         for deme in self.restarting:
-            fills: list[tuple[Any, float]] = [
-                (self.evolution.pairs[deme * size : (deme + 1) * size], FRESH)
-            ]
+            pairs = self.evolution.pairs[deme * size : (deme + 1) * size]
+            fills: list[tuple[Any, float]] = [(pairs, FRESH)]
             for elites in (self._elites, self._genome_elites)[: 1 + bool(self._encoding)]:
                 fills += [(elites.losses[deme], math.inf), (elites.loss_keys[deme], NO_WINNER)]
             for array, value in fills:
@@ -200,9 +190,8 @@ class Demes:
         if self._encoding is None:
             return self._scorer.score(batch, in_time)
         self._encoding.express(children.genomes, part)
-        if is_done := self._scorer.score(
-            batch._replace(genomes=self._encoding.trees[part]), in_time
-        ):
+        trees = batch._replace(genomes=self._encoding.trees[part])
+        if is_done := self._scorer.score(trees, in_time):
             self._encoding.inherit(children.genomes, part)
         return is_done
 
@@ -217,10 +206,8 @@ class Demes:
     def restart_all(self) -> tuple[NDArray[np.float64], NDArray[np.int32]]:
         """Mark every deme for a restart. Return the losses and trees of their elites."""
         self.restarting = list(range(self._sizes.demes))
-        losses, trees = (
-            self._device.download(a) for a in (self._elites.losses, self._elites.genomes)
-        )
-        return losses.copy(), trees.copy()
+        download = self._device.download
+        return download(self._elites.losses).copy(), download(self._elites.genomes).copy()
 
     def end_generation(self) -> list[NicheBest]:
         """Wait for the device, decide which demes restart, and return the new best trees."""
@@ -239,9 +226,8 @@ class Demes:
         if not niches.size:
             return []
         trees = self._device.download(self._elites.genomes)
-        return [
-            NicheBest(n, best[n], trees[losses[:, n].argmin(), n].copy()) for n in niches.tolist()
-        ]
+        winners = losses.argmin(axis=0)
+        return [NicheBest(n, best[n], trees[winners[n], n].copy()) for n in niches.tolist()]
 
 
 def serialize_trees(

@@ -46,62 +46,62 @@ class FormulaEvolution:
     def __init__(
         self,
         device: Device,
-        space: TreeSpace,
-        search_space: SearchSpace,
+        tree_space: TreeSpace,
+        space: SearchSpace,
         data: Dataset,
         log_table: LogTable | None,
         refiner: Refiner,
         sizes: SearchSizes,
         seed: int,
     ) -> None:
-        self._space, self._data, self._log_table, self._refiner = space, data, log_table, refiner
-        self._sizes, self._search_space = sizes, search_space
-        self.hall_of_fame = HallOfFame(data, search_space)
+        self._space, self._tree_space, self._sizes = space, tree_space, sizes
+        self._data, self._log_table, self._refiner = data, log_table, refiner
+        self.hall_of_fame = HallOfFame(data, space)
         self.next_evaluations, self._deme_count = sizes.population, sizes.formulas.demes
-        scorer = multi_device_scorer(
-            device, lambda on: _formula_scorer(on, space, search_space, data, sizes, seed)
-        )
-        if search_space.constraints or search_space.template:
-            tables = (search_space.constraints or NO_CONSTRAINTS).tables(
-                space.instructions.operators
-            )
-            scorer = ConstrainedScorer(device, space, scorer, tables, sizes.formulas.batch)
+        scorer = multi_device_scorer(device, lambda d: self._formula_scorer(d, seed))
+        if space.constraints or space.template:
+            tables = (space.constraints or NO_CONSTRAINTS).tables(tree_space.instructions.operators)
+            scorer = ConstrainedScorer(device, tree_space, scorer, tables, sizes.formulas.batch)
         self._formulas = Demes(
-            device, space, scorer, sizes.formulas, _FORMULA_DEMES, seed, search_space.representation
+            device, tree_space, scorer, sizes.formulas, _FORMULA_DEMES, seed, space.representation
         )
-        self._factors: Demes | None = None
+        self._factors = self._factor_demes(device, seed ^ 1 << 62)
         self._generation = self._restarts = 0
         self._niche_bests: dict[int, NicheBest] = {}
         self._refine_below, self._refined_loss = _REFINE_BELOW, math.inf
         self._last_generation = 0  # set once a fit is exact
-        if log_table is not None and sizes.factors is not None:
-            small = TreeSpace(space.operators, space.columns, min(space.genes, FACTOR_NODES))
-            batch = sizes.factors.batch
-            laws = multi_device_scorer(
-                device, lambda on: PowerLawScorer(on, small, log_table, batch)
-            )
-            if search_space.constraints:  # a factor may have any dimension
-                tables = search_space.constraints.tables(small.operators)._replace(target=ANY)
-                laws = ConstrainedScorer(device, small, laws, tables, sizes.factors.batch)
-            self._factors = Demes(
-                device,
-                small,
-                laws,
-                sizes.factors,
-                _FACTOR_DEMES,
-                seed ^ 1 << 62,
-                search_space.representation,
-            )
         self._best_factors: list[Formula] = []
         self._inject_power_laws([None])  # a law may have no factor
-        if search_space.template is None:
+        if space.template is None:
             self._inject(linear_seeds(data), self._deme_count - 1)
-        genomes = search_space.seed_genomes()
-        self._seed_trees = self._trees([*genomes, *search_space.seed_laws()])
+        genomes = space.seed_genomes()
+        self._seed_trees = self._trees([*genomes, *space.seed_laws()])
         for deme in range(self._deme_count):
             self._formulas.inject(deme, self._seed_trees)
         for genome in genomes:
             self.hall_of_fame.update_best(self._formula_of(genome))
+
+    def _formula_scorer(self, device: Device, seed: int) -> TreeScorer:
+        data, rows = self._data, self._sizes.rows
+        rest = self._space.max_tree_size, self._sizes.formulas.batch, seed, self._space.scaling_form
+        if data.full.custom_loss is None:
+            scoring = data.cases(rows)
+            fitting = data.cases(FITTING_ROWS) if rows > FITTING_ROWS else scoring
+            return ConstantFittingScorer(device, self._tree_space, scoring, fitting, *rest)
+        scored = data.loss_cases(rows)
+        fitted = data.loss_cases(FITTING_ROWS) if rows > FITTING_ROWS else scored
+        return IrlsScorer(device, self._tree_space, data.full.custom_loss, scored, fitted, *rest)
+
+    def _factor_demes(self, device: Device, seed: int) -> Demes | None:
+        space, trees = self._space, self._tree_space
+        if (table := self._log_table) is None or (sizes := self._sizes.factors) is None:
+            return None
+        small = TreeSpace(trees.operators, trees.columns, min(trees.genes, FACTOR_NODES))
+        scorer = multi_device_scorer(device, lambda d: PowerLawScorer(d, small, table, sizes.batch))
+        if space.constraints:  # a factor may have any dimension
+            tables = space.constraints.tables(small.operators)._replace(target=ANY)
+            scorer = ConstrainedScorer(device, small, scorer, tables, sizes.batch)
+        return Demes(device, small, scorer, sizes, _FACTOR_DEMES, seed, space.representation)
 
     @property
     def stop_reason(self) -> str | None:
@@ -109,22 +109,21 @@ class FormulaEvolution:
 
     def add_seeds(self, formulas: Sequence[Formula]) -> None:
         """Inject formulas that are in the user's units, and add them to the hall of fame."""
-        names = [operator.name for operator in self._space.operators]
+        names = self._space.operator_names
         scaled = [in_search_units(formula, self._data.column_scales) for formula in formulas]
         for number, formula in enumerate(scaled):
             self.hall_of_fame.add(-1 - number, formula)
             self.hall_of_fame.update_best(formula)
+        seeds = [without_scaling(rewrite_with_operators(each, names)) for each in scaled]
         for deme in range(0, self._deme_count, 2):  # the others explore
-            self._inject(
-                (without_scaling(rewrite_with_operators(each, names)) for each in scaled), deme
-            )
+            self._inject(seeds, deme)
 
     @property
     def loss(self) -> float:
         return min(self.hall_of_fame.best.loss, self._refined_loss) * self._data.constant_loss
 
     def serialize(self, state: State) -> None:
-        space, bests = self._space, list(self._niche_bests.values())
+        tree_space, bests = self._tree_space, list(self._niche_bests.values())
         self._sizes.serialize(state / "sizing")
         self._generation = state.count("generation", self._generation)
         self._restarts = state.count("restarts", self._restarts)
@@ -133,12 +132,12 @@ class FormulaEvolution:
         self._refined_loss = state.number("finished loss", self._refined_loss)
         scores = np.array([best[:2] for best in bests], np.float64).reshape(-1, 2)
         scores = state.host_array("record scores", scores, True, lambda s: np.isfinite(s).all())
-        trees = serialize_trees(state, "record trees", space, [best.tree for best in bests])
+        trees = serialize_trees(state, "record trees", tree_space, [best.tree for best in bests])
         self._niche_bests = {
             int(niche): NicheBest(int(niche), loss, tree)
             for (niche, loss), tree in zip(scores, trees, strict=False)
         }
-        known = space.columns, self._search_space.custom_operators
+        known = tree_space.columns, self._space.custom_operators
         self._best_factors = serialize_formulas(state, "factors", self._best_factors, *known)
         self.hall_of_fame.serialize(state / "candidates")
         self._formulas.serialize(state / "formulas")
@@ -173,15 +172,13 @@ class FormulaEvolution:
     def emigrants(self, choose: Callable[[NDArray[np.float64]], list[int]]) -> NDArray[np.int32]:
         """Choose among the best tree of each niche, by loss with a penalty for complexity."""
         bests = [self._niche_bests[niche] for niche in sorted(self._niche_bests)]
-        losses = np.array(
-            [each.loss * math.exp(_EMIGRANT_PARSIMONY * each.niche) for each in bests]
-        )
+        losses = np.array([b.loss * math.exp(_EMIGRANT_PARSIMONY * b.niche) for b in bests])
         trees = [bests[number].tree for number in (choose(losses) if bests else ())]
-        return np.array(trees, np.int32).reshape(-1, self._space.genes)
+        return np.array(trees, np.int32).reshape(-1, self._tree_space.genes)
 
     def immigrate(self, trees: object) -> None:
         """Inject migrants into one deme only, so that the others stay diverse."""
-        given = serialize_trees(State({"migrants": trees}, True), "migrants", self._space, [])
+        given = serialize_trees(State({"migrants": trees}, True), "migrants", self._tree_space, [])
         if not self.stop_reason:
             self._formulas.inject(self._generation % self._deme_count, given)
 
@@ -190,27 +187,24 @@ class FormulaEvolution:
         return {niche: best.loss for niche, best in self._niche_bests.items()}
 
     def _formula(self, best: NicheBest) -> Formula:
-        return self._formula_of(decode(best.tree, self._space.operators))
+        return self._formula_of(decode(best.tree, self._tree_space.operators))
 
     def _formula_of(self, genome: Formula) -> Formula:
-        template = self._search_space.template
+        template = self._space.template
         return template.formula_of(genome, self._data.column_scales) if template else genome
 
     def _inject_power_laws(self, factors: Iterable[Formula | None]) -> None:
-        names = [operator.name for operator in self._space.operators]
+        names, deme = self._space.operator_names, self._generation % self._deme_count
         if self._log_table is not None:
             for factor in factors:
-                self._inject(
-                    power_law_seeds(factor, self._log_table, names),
-                    self._generation % self._deme_count,
-                )
+                self._inject(power_law_seeds(factor, self._log_table, names), deme)
 
     def _inject(self, formulas: Iterable[Formula], deme: int) -> None:
         self._formulas.inject(deme, self._trees(formulas))
 
     def _trees(self, formulas: Iterable[Formula]) -> list[NDArray[np.int32]]:
-        trees = (encode(formula, self._space.operators, self._space.genes) for formula in formulas)
-        return [tree for tree in trees if tree is not None]
+        operators, genes = self._tree_space.operators, self._tree_space.genes
+        return [tree for f in formulas if (tree := encode(f, operators, genes)) is not None]
 
     def _look_for_exact_fit(self) -> None:
         loss, formula = self.hall_of_fame.best
@@ -221,21 +215,3 @@ class FormulaEvolution:
                 if self._refiner.is_exact(entry):
                     further = max(_GENERATIONS_AFTER_EXACT, self._generation // 4)
                     self._last_generation = self._generation + further
-
-
-def _formula_scorer(
-    device: Device,
-    space: TreeSpace,
-    search_space: SearchSpace,
-    data: Dataset,
-    sizes: SearchSizes,
-    seed: int,
-) -> TreeScorer:
-    rest = search_space.max_tree_size, sizes.formulas.batch, seed, search_space.scaling_form
-    if data.full.custom_loss is None:
-        scoring = data.cases(sizes.rows)
-        fitting = data.cases(FITTING_ROWS) if sizes.rows > FITTING_ROWS else scoring
-        return ConstantFittingScorer(device, space, scoring, fitting, *rest)
-    scored = data.loss_cases(sizes.rows)
-    fitted = data.loss_cases(FITTING_ROWS) if sizes.rows > FITTING_ROWS else scored
-    return IrlsScorer(device, space, data.full.custom_loss, scored, fitted, *rest)

@@ -31,7 +31,7 @@ from warpbreed.symbolic.search.sizing import DemeSizes, budget_of
 MAX_UNSCREENED_COLUMNS = 500
 _NODES, _RUNS, _GENERATIONS = 9, 8, (15, 60)
 _ROWS, _CELLS = (256, 4096), 1 << 25
-_FROM_RUNS, _FROM_FORWARD_SELECTION, _FROM_CORRELATION = 16, 10, 6  # columns that are kept
+_FROM_RUNS, _FROM_STEPWISE, _FROM_CORRELATION = 16, 10, 6  # columns that are kept
 _DEME_SETTINGS = DemeSettings((0.01, 0.03), _GENERATIONS[1])
 _FALSE_DISCOVERY_RATE = 0.05
 _RANKED_CELLS = 1 << 19  # at a time
@@ -47,18 +47,14 @@ class ScreenedFeatures(NamedTuple):
     def serialize(self, state: State, width: int) -> "ScreenedFeatures":
         def kept(name: str, numbers: Any, limit: int) -> list[int]:
             array = np.array(list(numbers), np.int64)
-            return state.host_array(
-                name, array, True, lambda a: np.all((a >= 0) & (a < limit))
-            ).tolist()
+            array = state.host_array(name, array, True, lambda a: np.all((a >= 0) & (a < limit)))
+            return array.tolist()
 
         runs, counts = self.usage
         used, times = kept("used", counts, width), kept("times", counts.values(), 2**31)
         usage = FeatureUsage(state.count("runs", runs), dict(zip(used, times, strict=False)))
-        return ScreenedFeatures(
-            kept("columns", self.columns, width) or [0],
-            usage,
-            state.count("telling", self.significant, 0, width),
-        )
+        columns = kept("columns", self.columns, width) or [0]
+        return ScreenedFeatures(columns, usage, state.count("telling", self.significant, 0, width))
 
 
 class FeatureScreener:
@@ -87,9 +83,8 @@ class FeatureScreener:
         """Choose the columns. `within_budget` is asked before each generation, with its size."""
         scores, ones = self._scores, np.ones(len(self._rows))
         target, standardized = standardize(_normal_scores(values[None, self._rows])[0], ones)
-        demes, space, generations = self._demes(
-            device, (Cases(scores, standardized), target), population
-        )
+        cases = Cases(scores, standardized), target
+        demes, space, generations = self._demes(device, cases, population)
         runs, chosen, seen = 0, Counter[int](), Counter[int]()
         while runs < _RUNS:
             done = 0
@@ -108,22 +103,13 @@ class FeatureScreener:
                 chosen.update(min(found, key=self._description_length, default=(0, []))[1])
                 seen.update({column for _, columns in found for column in columns})
                 runs += 1
-        kept = sorted(seen, key=lambda column: (-chosen[column], -seen[column], column))[
-            :_FROM_RUNS
-        ]
-        standardized = standardized.astype(np.float32)
-        kept += forward_select(
-            scores,
-            ones.astype(np.float32),
-            standardized,
-            min(_FROM_FORWARD_SELECTION, len(ones) - 2),
-        )
+        kept = sorted(seen, key=lambda k: (-chosen[k], -seen[k], k))[:_FROM_RUNS]
+        standardized, ones = standardized.astype(np.float32), ones.astype(np.float32)
+        kept += forward_select(scores, ones, standardized, min(_FROM_STEPWISE, len(ones) - 2))
         z_scores = np.abs(standardized @ scores) / math.sqrt(len(ones))  # standard normal for noise
-        order = np.argsort(-z_scores, kind="stable")
-        kept += order[:_FROM_CORRELATION].tolist()
-        return ScreenedFeatures(
-            sorted(set(kept)), FeatureUsage(runs, dict(chosen)), _count_significant(z_scores[order])
-        )
+        kept += np.argsort(-z_scores, kind="stable")[:_FROM_CORRELATION].tolist()
+        usage = FeatureUsage(runs, dict(chosen))
+        return ScreenedFeatures(sorted(set(kept)), usage, _count_significant(z_scores))
 
     def _description_length(self, found: tuple[float, list[int]]) -> float:
         """The nats needed to describe the target, given a program's loss and columns."""
@@ -134,37 +120,26 @@ class FeatureScreener:
         self, device: Device, cases: Any, population: int | None
     ) -> tuple[Demes, TreeSpace, int]:
         width, budget = self._scores.shape[1], budget_of(device)
-        space, population = (
-            TreeSpace(choose_operators(["+", "-", "*"]), width, _NODES),
-            population or budget.population,
-        )
+        space = TreeSpace(choose_operators(["+", "-", "*"]), width, _NODES)
+        population = population or budget.population
         # A run should try every column, in each generation if it can.
         runs = int(np.clip(population // (4 * width), 1, _RUNS))
         size = population // runs
         batch = min(runs * size, 4 * budget.batch_bytes // scoring_bytes(space))
-        require_memory(
-            device, population, 8 * _NODES + 20, self._scores.nbytes * 9 // 8, (batch, 200)
-        )
+        table_bytes = self._scores.nbytes * 9 // 8
+        require_memory(device, population, 8 * _NODES + 20, table_bytes, (batch, 200))
         scorer = LinearScalingScorer(device, space, cases, _NODES + SCALING_SIZE, batch)
-        demes = Demes(
-            device,
-            space,
-            scorer,
-            DemeSizes(runs, size, batch),
-            _DEME_SETTINGS,
-            self._seed ^ 1 << 61,
-        )
+        sizes = DemeSizes(runs, size, batch)
+        demes = Demes(device, space, scorer, sizes, _DEME_SETTINGS, self._seed ^ 1 << 61)
         return demes, space, int(np.clip(30 * width // size, *_GENERATIONS))
 
 
 def _count_significant(z_scores: NDArray[Any]) -> int:
-    """How many of these, largest first, pass Benjamini and Hochberg's test."""
+    """How many two-sided tests pass the Benjamini-Hochberg procedure."""
     from scipy.special import ndtr
+    from scipy.stats import false_discovery_control
 
-    ranks = np.arange(1, len(z_scores) + 1)
-    return int(
-        ranks[2 * ndtr(-z_scores) * len(z_scores) <= _FALSE_DISCOVERY_RATE * ranks].max(initial=0)
-    )
+    return int(np.sum(false_discovery_control(2 * ndtr(-z_scores)) <= _FALSE_DISCOVERY_RATE))
 
 
 def _normal_scores(rows: NDArray[Any]) -> NDArray[np.float64]:

@@ -6,7 +6,7 @@ tree profits from that. So only a float64 loss on more rows counts.
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,32 +17,23 @@ from warpbreed.fitness.linear_scaling import FORMS, INTERCEPT, SLOPE
 from warpbreed.storage.state import State
 from warpbreed.symbolic.constraints.search_space import SearchSpace
 from warpbreed.symbolic.data.dataset import Dataset
+from warpbreed.symbolic.refine.pick import Candidate
 
 _TREES_PER_NICHE, _ISLANDS_PER_NICHE = 3, 2
 _IRLS_ROWS, _MAX_IRLS_STEPS = 8192, 25
-_INITIAL_LOGIT_SLOPE = (
-    1e-30  # not 0: a user's loss may have kinks at log-odds of 0, and a false slope there
-)
-
-
-class Candidate(NamedTuple):
-    loss: float  # a share of the loss of a constant
-    formula: Formula  # it sees each column divided by its scale
+# Not 0: a user's loss may have kinks at log-odds of 0, and a false slope there.
+_INITIAL_LOGIT_SLOPE = 1e-30
 
 
 class HallOfFame:
     """The last few best trees of each niche, and the best formula within the size limit."""
 
-    def __init__(self, data: Dataset, search_space: SearchSpace) -> None:
+    def __init__(self, data: Dataset, space: SearchSpace) -> None:
         self._sample = data.sample(_IRLS_ROWS) if data.full.custom_loss else data.sample()
-        self._scales, self._search_space, self._scaling_form = (
-            data.column_scales,
-            search_space,
-            search_space.scaling_form,
-        )
-        self._is_classifier = data.is_classifier
+        self._space, self._scaling_form = space, space.scaling_form
+        self._scales, self._is_classifier = data.column_scales, data.is_classifier
         self._trees: dict[int, list[Formula]] = {}
-        may_be_constant = search_space.template is None and search_space.allows((1.0,))
+        may_be_constant = space.template is None and space.allows((1.0,))
         loss = data.target.variance if may_be_constant else math.inf
         self._constant = self.best = Candidate(loss, (data.constant,))
 
@@ -53,11 +44,11 @@ class HallOfFame:
     def update_best(self, tree: Formula) -> None:
         for candidate in self._scaled_variants(tree):
             loss, formula = candidate
-            if loss < self.best.loss and size(formula) <= self._search_space.max_size:
-                self.best = candidate if self._search_space.allows(formula) else self.best
+            if loss < self.best.loss and size(formula) <= self._space.max_size:
+                self.best = candidate if self._space.allows(formula) else self.best
 
     def serialize(self, state: State) -> None:
-        known = len(self._scales), self._search_space.custom_operators
+        known = len(self._scales), self._space.custom_operators
         niches = state.host_array("niches", np.array([*self._trees], np.int64), any_length=True)
         self._trees = {
             niche: serialize_formulas(state, f"niche {niche}", self._trees.get(niche, []), *known)
@@ -90,9 +81,8 @@ class HallOfFame:
     def _scaled_variants(self, tree: Formula) -> list[Candidate]:
         features, forms = self._sample.features, []
         with np.errstate(all="ignore"):
-            outputs = evaluate_columns(tree, lambda k: features[:, k] / self._scales[k]) + np.zeros(
-                len(features)
-            )
+            outputs = evaluate_columns(tree, lambda k: features[:, k] / self._scales[k])
+            outputs = outputs + np.zeros(len(features))  # a constant tree gives one number
             for form in (form for form in range(FORMS) if form & self._scaling_form == form):
                 loss, slope, intercept = self._fit_line(outputs, form)
                 line = slope if form & SLOPE else None, intercept if form & INTERCEPT else None
@@ -100,17 +90,15 @@ class HallOfFame:
         return [form for form in forms if form.loss < math.inf]
 
     def _scaled(self, tree: Formula, slope: float | None, intercept: float | None) -> Formula:
-        if self._search_space.template:
-            return self._search_space.template.scaled(tree, slope, intercept)
+        if self._space.template:
+            return self._space.template.scaled(tree, slope, intercept)
         tree = tree if slope is None else ("*", slope, *tree)
         return tree if intercept is None else ("+", *tree, intercept)
 
     def _fit_line(self, outputs: NDArray[np.float64], form: int) -> tuple[float, float, float]:
         """Fit a linear scaling by least squares or IRLS. Return its loss, slope and intercept."""
-        sample, slope = (
-            self._sample,
-            _INITIAL_LOGIT_SLOPE * self._is_classifier if form & SLOPE else 1.0,
-        )
+        sample = self._sample
+        slope = _INITIAL_LOGIT_SLOPE * self._is_classifier if form & SLOPE else 1.0
         line = np.array([slope, 0.0])
         if not self._is_classifier:
             line += _least_squares(outputs, sample.values - slope * outputs, sample.scales, form)

@@ -11,7 +11,8 @@ from warpbreed.fitness.forward_selection import forward_select
 from warpbreed.symbolic.data.dataset import Dataset
 from warpbreed.symbolic.scoring.power_laws import LogTable
 
-_ROWS, _MAX_TERMS = 4096, 12
+_ROWS, _MAX_TERMS, _MAX_EXPONENT = 4096, 12, 12
+_SNAP_DISTANCE = 0.15  # an exponent this close to a simple one is rounded to it
 
 
 def linear_seeds(data: Dataset) -> list[Formula]:
@@ -29,10 +30,6 @@ def linear_seeds(data: Dataset) -> list[Formula]:
             formula = ("+", *formula, "*", weight / (first or 1.0), Column(number))
         seeds.append(formula)
     return seeds
-
-
-_SNAP_DISTANCE = 0.15  # an exponent this close to a simple one is rounded to it
-_MAX_EXPONENT = 12
 
 
 def power_law_seeds(
@@ -74,9 +71,7 @@ def _exponents(
     while True:
         fit = dict(zip(free, np.linalg.solve(gram[free][:, free], rhs[free]).tolist(), strict=True))
         simple = {k: step * round(value / step) for k, value in fit.items() if k}
-        gaps = {
-            k: abs(fit[k] - value) for k, value in simple.items() if abs(value) <= _MAX_EXPONENT
-        }
+        gaps = {k: abs(fit[k] - v) for k, v in simple.items() if abs(v) <= _MAX_EXPONENT}
         if factor is not None and (last := logs.shape[1] - 1) in gaps:
             # An exponential has no simple power of its own, and 0 would lose the factor.
             is_free = factor[0] == "exp" or not simple[last] or gaps[last] > tolerance

@@ -5,7 +5,6 @@ from typing import NamedTuple
 from warpbreed.algorithms.base import MAX_CANDIDATES, check_budget
 from warpbreed.devices.base import Device
 from warpbreed.devices.memory import require_memory
-from warpbreed.fitness.linear_scaling import SCALING_SIZE
 from warpbreed.machine.cases import FIRST_FEATURE
 from warpbreed.spaces.trees.space import TreeSpace
 from warpbreed.storage.state import CorruptCheckpoint, State
@@ -64,14 +63,8 @@ class SearchSizes(NamedTuple):
 
         population = state.count("population", self.population, 2)
         rows, formulas = state.count("rows", self.rows, 1), kept("formulas", self.formulas)
-        return SearchSizes(
-            population, rows, formulas, self.factors and kept("factors", self.factors)
-        )
-
-
-def tree_nodes(max_size: int) -> int:
-    """Leave room for linear scaling, except in formulas so short that they may do without it."""
-    return max_size - SCALING_SIZE if max_size > 16 else max_size
+        factors = self.factors and kept("factors", self.factors)
+        return SearchSizes(population, rows, formulas, factors)
 
 
 def budget_of(device: Device) -> DeviceBudget:

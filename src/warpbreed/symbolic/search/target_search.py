@@ -11,13 +11,7 @@ from warpbreed.devices.base import Device
 from warpbreed.engine.loop import GenerationOutcome
 from warpbreed.errors import InputError
 from warpbreed.expressions.custom_operators import parse_operators
-from warpbreed.expressions.formula import (
-    Formula,
-    columns_of,
-    evaluate,
-    renumber_columns,
-    round_constants,
-)
+from warpbreed.expressions.formula import columns_of, evaluate, renumber_columns, round_constants
 from warpbreed.expressions.printing import formula_text
 from warpbreed.fitness.losses import AUTO, SQUARED, choose_loss, loss_text
 from warpbreed.storage.state import State
@@ -28,7 +22,7 @@ from warpbreed.symbolic.data.preprocessing import distinct_columns
 from warpbreed.symbolic.model import FrontEntry, PlotSample, TargetModel, TrainingData
 from warpbreed.symbolic.options import FitOptions
 from warpbreed.symbolic.refine.pick import DescriptionLengthCosts, build_front
-from warpbreed.symbolic.refine.refiner import Refiner
+from warpbreed.symbolic.refine.refiner import RefinedFormula, Refiner
 from warpbreed.symbolic.refine.uncertainty import uncertainty_of
 from warpbreed.symbolic.scoring.power_laws import log_table
 from warpbreed.symbolic.search.evolution import FormulaEvolution
@@ -55,15 +49,11 @@ class TargetSearch:
         training: TrainingData,
         validation: TrainingData | None,
         output: int,
-        search_space: SearchSpace,
+        space: SearchSpace,
         loss: str,
     ) -> None:
-        self._training, self._validation, self._output, self._search_space = (
-            training,
-            validation,
-            output,
-            search_space,
-        )
+        self._training, self._validation = training, validation
+        self._output, self._space = output, space
         self.values = np.ascontiguousarray(training.values[:, output])
         if training.sigma is not None and loss not in (AUTO, SQUARED):
             raise InputError(
@@ -71,35 +61,29 @@ class TargetSearch:
             )
         loss = loss if training.sigma is None else SQUARED
         self._loss = choose_loss(loss, self.values, training.classes is not None)
-        has_units = search_space.constraints and search_space.constraints.dimensions
-        self.is_wide = training.features.shape[1] > MAX_UNSCREENED_COLUMNS and not (
-            search_space.template or has_units
-        )
+        can_screen = not (space.template or space.dimensions)
+        self.is_wide = can_screen and training.features.shape[1] > MAX_UNSCREENED_COLUMNS
         self.screened: ScreenedFeatures | None = None
 
     def prepare(self, seed: int) -> None:
         """Choose the columns and build the dataset. A wide table must have been screened."""
-        search_space, features = self._search_space, self._training.features
-        if search_space.template:
-            used = search_space.template.columns
+        space, features = self._space, self._training.features
+        if space.template:
+            used = space.template.columns
         elif self.screened:
             used = self.screened.columns
-        elif (
-            search_space.constraints and search_space.constraints.dimensions
-        ):  # a constant column may bring a unit
+        elif space.dimensions:  # a constant column may bring a unit
             used = list(range(features.shape[1]))
         else:
             used = distinct_columns(features)
-        self._used, self._seed = sorted({*used, *search_space.guessed_columns}), seed
-        self._search_space = search_space = search_space.select_columns(self._used)
+        self._used, self._seed = sorted({*used, *space.guessed_columns}), seed
+        self._space = space = space.select_columns(self._used)
         self.data = data = self._dataset(self._training, self._loss)
-        self._space, self._log_table = search_space.tree_space(data.column_scales), None
-        self.refiner, self._allows_factors = (
-            Refiner(data, search_space),
-            not (data.is_classifier or search_space.template),
-        )
-        self.hall_of_fame = HallOfFame(data, search_space)
-        if self._allows_factors and {"*", "/"} <= set(search_space.operator_names):
+        self._tree_space, self._log_table = space.tree_space(data.column_scales), None
+        self.refiner = Refiner(data, space)
+        self._allows_factors = not (data.is_classifier or space.template)
+        self.hall_of_fame = HallOfFame(data, space)
+        if self._allows_factors and {"*", "/"} <= set(space.operator_names):
             sample, sqrt_weights = data.sample(FACTOR_ROWS), data.sample_sqrt_weights(FACTOR_ROWS)
             seen = sample.features / data.column_scales
             self._log_table = log_table(seen, sample.values, data.is_relative, sqrt_weights)
@@ -118,7 +102,7 @@ class TargetSearch:
     def for_island(self, seed: int) -> "TargetSearch":
         """A copy with another seed. It shares the dataset, so that losses are comparable."""
         island = copy.copy(self)
-        island._seed, island.refiner = seed, Refiner(self.data, self._search_space)
+        island._seed, island.refiner = seed, Refiner(self.data, self._space)
         return island
 
     def start(
@@ -129,37 +113,22 @@ class TargetSearch:
         saved_state: State | None,
         previous: TargetModel | None,
     ) -> None:
-        count, search_space, data = len(self._training.targets), self._search_space, self.data
+        count, space, data = len(self._training.targets), self._space, self.data
+        trees, table = self._tree_space, self._log_table
         evaluations = max_evaluations and max(2, max_evaluations // count)
-        count *= 1 if self._allows_factors else _DIVISOR_WITHOUT_FACTORS
+        divisor = count * (1 if self._allows_factors else _DIVISOR_WITHOUT_FACTORS)
         self.sizes = choose_sizes(
-            device,
-            self._space,
-            data.rows,
-            population,
-            evaluations,
-            bool(self._log_table),
-            saved_state,
-            count,
+            device, trees, data.rows, population, evaluations, bool(table), saved_state, divisor
         )
-        parts = (
-            self._space,
-            search_space,
-            data,
-            self._log_table,
-            self.refiner,
-            self.sizes,
-            self._seed,
+        self.evolution = FormulaEvolution(
+            device, trees, space, data, table, self.refiner, self.sizes, self._seed
         )
-        self.evolution = FormulaEvolution(device, *parts)
         self.hall_of_fame = self.evolution.hall_of_fame
-        seeds = list(search_space.guesses)
-        if previous is not None and search_space.template is None:
+        seeds = list(space.guesses)
+        if previous is not None and space.template is None:
             names = self._training.names
-            known = reusable_formulas(
-                previous, [names[number] for number in self._used], search_space.operator_names
-            )
-            seeds += filter(search_space.allows, known)
+            used = [names[number] for number in self._used]
+            seeds += filter(space.allows, reusable_formulas(previous, used, space.operator_names))
         self.evolution.add_seeds(seeds)
 
     def serialize(self, state: State) -> None:
@@ -172,15 +141,13 @@ class TargetSearch:
 
     def describe_best(self, names: Sequence[str]) -> str:
         (loss, formula), data = self.hall_of_fame.best, self.data
-        shown = renumber_columns(
-            round_constants(expand_template(self.refiner.unscaled(formula)), 4), self._used
-        )
+        shown = round_constants(expand_template(self.refiner.unscaled(formula)), 4)
         fit = f"R² {r2_text(1 - loss)}"
         if data.full.custom_loss:
             fit = f"loss {loss * data.constant_loss:.4g}"
         elif data.is_relative:
             fit = f"RMS error {math.sqrt(loss * data.constant_loss):.3%}"
-        return f"{fit}  {formula_text(shown, names)}"
+        return f"{fit}  {formula_text(renumber_columns(shown, self._used), names)}"
 
     def set_deadline(self) -> None:
         self.refiner.set_deadline(len(self._training.targets))
@@ -190,32 +157,24 @@ class TargetSearch:
         """Refine the hall of fame. Return the front and the index of the pick."""
         data, validation = self.data, None
         if self._validation is not None:
-            validation = self._dataset(
-                self._validation, data.loss_name if data.full.custom_loss is None else self._loss
-            )
+            loss = data.loss_name if data.full.custom_loss is None else self._loss
+            validation = self._dataset(self._validation, loss)
         # Where many columns are significant, one that fits is less likely to do so by chance.
-        rivals = self._training.features.shape[1] / max(
-            self.screened.significant if self.screened else 1, 1
-        )
-        costs = DescriptionLengthCosts(self.refiner.node_cost, self._search_space.costs)
+        significant = max(self.screened.significant if self.screened else 1, 1)
+        rivals = self._training.features.shape[1] / significant
+        costs = DescriptionLengthCosts(self.refiner.node_cost, self._space.costs)
         if data.is_classifier:
-            costs = costs._replace(
-                node=_CLASS_NODE_COST, column=_CLASS_NODE_COST * math.log(rivals)
-            )
+            column_cost = _CLASS_NODE_COST * math.log(rivals)
+            costs = costs._replace(node=_CLASS_NODE_COST, column=column_cost)
         elif self.screened:
             costs = costs._replace(column=max(math.log(rivals / len(self._used)), 0))
-        entries, pick = build_front(
-            self.hall_of_fame, self.refiner, costs, validation.full if validation else None
-        )
-        return [self._front_entry(e.formula, e.error, e.score, validation) for e in entries], pick
+        sample = validation.full if validation else None
+        entries, pick = build_front(self.hall_of_fame, self.refiner, costs, sample)
+        return [self._front_entry(entry, validation) for entry in entries], pick
 
-    def _front_entry(
-        self, formula: Formula, error: float, score: float, validation: Dataset | None
-    ) -> FrontEntry:
-        entry, training = (
-            FrontEntry(renumber_columns(formula, self._used), error, score),
-            self._training,
-        )
+    def _front_entry(self, refined: RefinedFormula, validation: Dataset | None) -> FrontEntry:
+        formula, training = refined.formula, self._training
+        entry = FrontEntry(renumber_columns(formula, self._used), refined.error, refined.score)
         if validation is not None:
             with np.errstate(all="ignore"):
                 predictions = evaluate(formula, validation.full.features)
@@ -223,7 +182,7 @@ class TargetSearch:
             entry = entry._replace(validation_score=-math.inf if math.isnan(unseen) else unseen)
         if training.sigma is not None:
             given = training.features, self.values, training.sigma[:, self._output]
-            fixed = self._search_space.template.body if self._search_space.template else ()
+            fixed = self._space.template.body if self._space.template else ()
             entry = entry._replace(uncertainty=uncertainty_of(entry.formula, *given, fixed))
         return entry
 
@@ -231,25 +190,19 @@ class TargetSearch:
         rows, features = len(self.values), self._training.features
         shown = np.sort(np.random.default_rng(0).choice(rows, min(rows, _PLOTTED_ROWS), False))
         numbers = {number for each in front for number in columns_of(each.formula)}
-        return PlotSample(
-            {n: features[shown, n].astype(float) for n in numbers}, self.values[shown]
-        )
+        columns = {number: features[shown, number].astype(float) for number in numbers}
+        return PlotSample(columns, self.values[shown])
 
 
 def target_searches(
     training: TrainingData, validation: TrainingData | None, options: FitOptions
 ) -> list[TargetSearch]:
     operators, loss = parse_operators(options.operators), loss_text(options.loss)
-    return [
-        TargetSearch(
-            training,
-            validation,
-            output,
-            build_search_space(training, output, options, operators),
-            loss,
-        )
-        for output in range(len(training.targets))
-    ]
+    searches = []
+    for output in range(len(training.targets)):
+        space = build_search_space(training, output, options, operators)
+        searches.append(TargetSearch(training, validation, output, space, loss))
+    return searches
 
 
 def output_state(state: State, output: int) -> State:
