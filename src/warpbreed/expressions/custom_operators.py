@@ -68,11 +68,11 @@ def checked_operator(name: object, arity: int, body: Formula) -> CustomOperator:
 
 def checked_body(what: str, body: Formula) -> Formula:
     if len(body) > MAX_BODY_NODES or len(body := expand_small_powers(body)) > MAX_BODY_NODES:
-        raise InputError(f"{what} has over {MAX_BODY_NODES} nodes. Write it more briefly.")
+        raise InputError.about(what, f"has over {MAX_BODY_NODES} nodes. Write it more briefly.")
     if not columns_of(body):
-        raise InputError(f"{what} does not use its arguments. Return a value made of them.")
+        raise InputError.about(what, "does not use its arguments. Return a value made of them.")
     if not all(abs(node) < 1e38 for node in body if isinstance(node, float)):
-        raise InputError(f"{what} has a number over 1e38, too large for a search. Rescale it.")
+        raise InputError.about(what, "has a number over 1e38, too large for a search. Rescale it.")
     return body
 
 

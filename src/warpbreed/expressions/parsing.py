@@ -47,7 +47,7 @@ def parse_formula(
     A call of an unknown function goes to `hole`, if there is one.
     """
     if not isinstance(text, str):
-        raise InputError(f"{what} must be text such as '2*x + 1', not {text!r:.60}.")
+        raise InputError.about(what, f"must be text such as '2*x + 1', not {text!r:.60}.")
     try:
         if len(text) > MAX_CHARACTERS:
             raise NotAFormula(f"it has over {MAX_CHARACTERS:,} characters")
@@ -61,7 +61,9 @@ def parse_formula(
         cause = "it is nested too deeply"
     except (NotAFormula, ValueError) as error:
         cause = str(error).rstrip(".")
-    raise InputError(f"{what} {quoted(text)} cannot be read: {cause}{'.' * (cause[-1] != '?')}")
+    raise InputError.about(
+        what, f"{quoted(text)} cannot be read: {cause}{'.' * (cause[-1] != '?')}"
+    )
 
 
 class _Parser:

@@ -177,7 +177,9 @@ class FitResult(NamedTuple):
     def with_indexes(self, index: FrontIndex) -> list[tuple[TargetModel, int | None]]:
         each = list(index) if isinstance(index, list | tuple) else [index] * len(self.models)
         if len(each) != len(self.models):
-            raise InputError(f"index needs one row for each of {len(self.models)} formulas.")
+            raise InputError.about(
+                "index", f"needs one row for each of {len(self.models)} formulas."
+            )
         return list(zip(self.models, each, strict=True))  # type: ignore[arg-type]
 
     def model_of(self, target: object) -> TargetModel:
@@ -188,7 +190,9 @@ class FitResult(NamedTuple):
         if target is None and len(names) == 1:
             return self.models[0]
         if str(target) not in names:
-            raise InputError(f"target must name one of the formulas: {quoted_list(names)}.")
+            raise InputError.about(
+                "target", f"must name one of the formulas: {quoted_list(names)}."
+            )
         return self.models[names.index(str(target))]
 
     def used_features(self, index: FrontIndex = None) -> list[int]:

@@ -135,8 +135,10 @@ def _fit_result(document: dict[str, Any]) -> FitResult:
     outputs = _list(document.get("outputs", [document]), dict)
     if not 0 < len(outputs) <= MAX_OUTPUTS:
         raise ValueError(f"it must have 1 to {MAX_OUTPUTS} outputs")
-    classes = None if document["classes"] is None else _classes(document["classes"], len(outputs))
-    custom = list(map(_custom_operator, _list(document["operators"], dict)[:MAX_CUSTOM_OPERATORS]))
+    saved = document.get("classes")
+    classes = None if saved is None else _classes(saved, len(outputs))
+    operators = _list(document.get("operators", []), dict)
+    custom = list(map(_custom_operator, operators[:MAX_CUSTOM_OPERATORS]))
     history = list(map(_status, _list(document["history"], list)))
     options_from_json(_typed(document["settings"], dict))
     shared = {
@@ -148,7 +150,7 @@ def _fit_result(document: dict[str, Any]) -> FitResult:
         "device": _typed(search["device"], str),
         "run": RunOutcome(_status(search["status"]), history, _typed(search["stopped_by"], str)),
         "is_classifier": classes is not None,
-        "held_back_rows": _typed(document["held_back_rows"], int),
+        "held_back_rows": _typed(document.get("held_back_rows", 0), int),
     }
     return FitResult([_model(output, custom, shared) for output in outputs], classes)
 
@@ -177,7 +179,7 @@ def _model(
     if len({(e.validation_score is None, e.uncertainty is None) for e in front}) > 1:
         raise ValueError("its formulas do not all have the same figures")
     usage = None
-    if (used := output["usage"]) is not None:
+    if (used := output.get("usage")) is not None:
         counts = {_typed(n, int): _typed(count, int) for n, count in _typed(used, dict)["counts"]}
         counts = {n: count for n, count in counts.items() if 0 <= n < width}
         usage = FeatureUsage(_typed(used["runs"], int), counts)

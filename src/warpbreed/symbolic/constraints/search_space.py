@@ -173,7 +173,9 @@ def build_search_space(
             )
     texts = [shape.guesses] if isinstance(shape.guesses, str) else shape.guesses or []
     if not isinstance(texts, list | tuple) or len(texts) > _MAX_GUESSES:
-        raise InputError(f"guesses must be a list of at most {_MAX_GUESSES} formulas, as text.")
+        raise InputError.about(
+            "guesses", f"must be a list of at most {_MAX_GUESSES} formulas, as text."
+        )
     return replace(space, guesses=[_parse_guess(text, training.names, space) for text in texts])
 
 

@@ -110,12 +110,15 @@ def _unit_rule(name: str) -> tuple[float, ...]:
 def by_operator(what: str, given: object, known: Collection[str]) -> dict[str, Any]:
     """Check that an option is a dict whose keys are among the `known` operators."""
     if not isinstance(given, Mapping | None):
-        raise InputError(f"{what} must be a dict with operators as its keys, not {given!r:.60}.")
+        raise InputError.about(
+            what, f"must be a dict with operators as its keys, not {given!r:.60}."
+        )
     named = {ALIASES.get(str(name), str(name)): value for name, value in (given or {}).items()}
     for name in named.keys() - set(known):
-        raise InputError(
-            f"{what} names {name!r}, which is not among the operators: {' '.join(known)}. Add it "
-            "there, or remove it."
+        raise InputError.about(
+            what,
+            f"names {name!r}, which is not among the operators: {' '.join(known)}. Add it "
+            "there, or remove it.",
         )
     return named
 
@@ -146,7 +149,9 @@ def build_constraints(
 def _argument_sizes(name: str, sizes: object, arity: int) -> list[int]:
     each = list(sizes) if isinstance(sizes, list | tuple) else [sizes] * arity
     if len(each) != arity:
-        raise InputError(f"argument_sizes has {len(each)} limits for {name}. It needs {arity}.")
+        raise InputError.about(
+            "argument_sizes", f"has {len(each)} limits for {name}. It needs {arity}."
+        )
     words = {None: MAX_TREE_NODES, "constant": check.CONSTANT_ONLY}
     what = f"An argument size of {name}, unless it is 'constant' or None,"
     return [

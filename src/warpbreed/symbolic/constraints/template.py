@@ -62,7 +62,9 @@ class Template(NamedTuple):
         """The largest size of a genome whose formula stays within `max_size`."""
         spare = max_size - size(self.body)
         if spare < 0:
-            raise InputError(f"max_size is {max_size}, but the template needs {size(self.body)}.")
+            raise InputError.about(
+                "max_size", f"is {max_size}, but the template needs {size(self.body)}."
+            )
         return spare // self.repeats + 2 * len(self.holes) - 1
 
     def tree_template(self, operators: Sequence[Operator], scales: NDArray[Any]) -> TreeTemplate:

@@ -128,7 +128,9 @@ class Dataset:
         least_squares = RELATIVE if self.is_relative else SQUARED
         self.loss_name = loss.name if isinstance(loss, Loss) else least_squares
         if self.is_relative and not sizes.all():
-            raise InputError("loss 'relative' divides by the target, which is 0 in some rows.")
+            raise InputError.about(
+                "loss", "'relative' divides by the target, which is 0 in some rows."
+            )
         roots = np.ones(self.rows) if sqrt_weights is None else sqrt_weights / sqrt_weights.max()
         self.sqrt_weights = self._search_scales = scales = roots
         if self.is_relative:
@@ -250,5 +252,7 @@ def _best_constant(sample: Sample, full: Sample) -> tuple[float, float]:
         loss = full.loss(np.float64(constant))
     if loss == math.inf or (loss == 0 and np.ptp(full.values) > 0):
         fault = "is undefined on some rows" if loss else "does not grow with the error"
-        raise InputError(f"loss {fault} when the prediction is a constant. Check its expression.")
+        raise InputError.about(
+            "loss", f"{fault} when the prediction is a constant. Check its expression."
+        )
     return constant, loss or 1.0

@@ -50,7 +50,7 @@ def preprocess(data: TrainingData, options: FitOptions) -> tuple[TrainingData, T
 def _with_lags(data: TrainingData, given: object) -> TrainingData:
     (rows, _), inputs = data.features.shape, data.inputs
     if rows < 3:
-        raise InputError(f"lags needs 3 rows or more, but there are {rows}.")
+        raise InputError.about("lags", f"needs 3 rows or more, but there are {rows}.")
     if isinstance(given, list | tuple | range | np.ndarray):
         lags = sorted({check_int("lags", lag, 0, rows - 2) for lag in given})
     else:
@@ -65,7 +65,7 @@ def _with_lags(data: TrainingData, given: object) -> TrainingData:
     columns = range(len(inputs.features))
     pairs = [(i, lag) for i in columns for lag in lags if lag or not is_target(i)]
     if not pairs:
-        raise InputError("lags leaves no column to predict from. Give a lag of 1 or more.")
+        raise InputError.about("lags", "leaves no column to predict from. Give a lag of 1 or more.")
     names = unique_names([inputs.features[i].name + f"_lag{lag}" * bool(lag) for i, lag in pairs])
     features = [
         inputs.features[i]._replace(name=name, lag=lag)
@@ -119,8 +119,8 @@ def _class_weights(given: object, labels: list[object], totals: NDArray[Any]) ->
         return totals.mean() / np.where(totals > 0, totals, np.inf)
     # A fold may lack a class, so only a dict that also leaves one out looks like a mistake.
     if not isinstance(given, dict) or (set(given) - set(labels) and set(labels) - set(given)):
-        raise InputError(
-            f"class_weight must be 'balanced', or a dict with keys from {labels}, not {given!r}."
+        raise InputError.about(
+            "class_weight", f"must be 'balanced', or a dict with keys from {labels}, not {given!r}."
         )
     factors = [check_fraction("A class_weight", given.get(label, 1), 1e30) for label in labels]
     return np.array(factors)
