@@ -28,7 +28,7 @@ def as_pandas(given: Any) -> Any:
         is_stream = hasattr(kind, "__arrow_c_stream__")
         given = pa.table(given) if is_stream else interchange.from_dataframe(given)
     # Without pandas' notes, a named index stays the column that the user sees.
-    kept = [at for at, name in enumerate(given.schema.names) if not UNNAMED_INDEX.fullmatch(name)]
-    names = [given.schema.names[at] for at in kept]
-    columns = pa.table([given.column(at) for at in kept], list(map(str, kept)))
+    kept = [i for i, name in enumerate(given.schema.names) if not UNNAMED_INDEX.fullmatch(name)]
+    names = [given.schema.names[i] for i in kept]
+    columns = pa.table([given.column(i) for i in kept], list(map(str, kept)))
     return columns.to_pandas().set_axis(names, axis=1)

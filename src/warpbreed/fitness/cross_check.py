@@ -89,22 +89,22 @@ class CrossCheck:
         """
         rows, outputs = best.rows.copy(), best.outputs.copy()
         with self._time_limit(max(_FINAL_SECONDS, _RUN_FRACTION * seconds)):
-            for at in np.unique(np.linspace(0, len(rows) - 1, MAX_CHECKED).astype(int)):
-                compiled, python = best.outputs[at], self._in_python(rows[at])
+            for i in np.unique(np.linspace(0, len(rows) - 1, MAX_CHECKED).astype(int)):
+                compiled, python = best.outputs[i], self._in_python(rows[i])
                 if self._agree(compiled, python):
                     continue
-                is_erratic = self._require_rounding(rows[at], compiled, python)
-                outputs[at] = python
+                is_erratic = self._require_rounding(rows[i], compiled, python)
+                outputs[i] = python
                 if self._is_much_worse(python, compiled):  # it lies on the edge of a step
                     step = self._tolerance.step
                     if is_erratic:  # any other point is rounded anew, so the nearest will do
                         step = float(np.finfo(self._domain.precision).eps)
-                    tried = [(r, self._in_python(r)) for r in self._neighbours(rows[at], step)]
-                    tried.append((best.rows[at], python))
-                    rows[at], outputs[at] = min(tried, key=lambda each: self._loss(each[1]))
-                is_noise = is_erratic and self._loss(outputs[at]) < INFEASIBLE
-                if self._is_much_worse(outputs[at], compiled) and not (is_final or is_noise):
-                    raise self._mismatch(best.rows[at], compiled, python)
+                    tried = [(r, self._in_python(r)) for r in self._neighbours(rows[i], step)]
+                    tried.append((best.rows[i], python))
+                    rows[i], outputs[i] = min(tried, key=lambda each: self._loss(each[1]))
+                is_noise = is_erratic and self._loss(outputs[i]) < INFEASIBLE
+                if self._is_much_worse(outputs[i], compiled) and not (is_final or is_noise):
+                    raise self._mismatch(best.rows[i], compiled, python)
         return ScoredRows(rows, outputs)
 
     def why_worst(self, row: Genome) -> str:

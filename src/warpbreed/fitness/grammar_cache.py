@@ -33,7 +33,7 @@ class CachedGrammarFitness:
     def evaluate(self, rows: Array, in_time: Callable[[], bool]) -> EvaluatedBatch:
         device, known, host = self._device, self._cache, self._device.download(rows)
         keys = [_key(sentence) for sentence in self._domain.candidates(host)]
-        new = {key: at for at, key in enumerate(keys) if key not in known}
+        new = {key: i for i, key in enumerate(keys) if key not in known}
         interrupted = False
         if new:
             self._fitness.objectives = self.objectives

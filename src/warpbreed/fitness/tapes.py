@@ -161,11 +161,7 @@ class CaseFitness(TapeFitness):
         dtype = np.dtype(np.uint32 if has_words else precision)
         spec = InterpreterSpec(space.instructions, epilogue, dtype, straight_line=is_straight)
         self._subsets = [
-            (
-                space.lowerer(device, batch, has_words),
-                Evaluator(device, spec, cases, batch),
-                scale,
-            )
+            (space.lowerer(device, batch, has_words), Evaluator(device, spec, cases, batch), scale)
             for (cases, scale), batch in zip(subsets, batches, strict=True)
         ]
         self._totals = device.zeros(self._batch, np.float64)

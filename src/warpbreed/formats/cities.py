@@ -43,16 +43,12 @@ def cities_from_table(table: Table, name: str, columns: list[str] | None = None)
     if not rows:
         raise InputError(f"{table.source} has no cities. Give a row for each.")
     named = [
-        at
-        for at, column_type in types.items()
-        if at in table.text_cells and column_type is not ColumnType.NUMBERS_WITH_TEXT
+        i
+        for i, column_type in types.items()
+        if i in table.text_cells and column_type is not ColumnType.MIXED
     ]
     labels = [label or "" for label in table.labels(named[0])] if named else None
-    numeric = [
-        at
-        for at in range(width)
-        if types.get(at, ColumnType.NUMBERS_WITH_TEXT) is ColumnType.NUMBERS_WITH_TEXT
-    ]
+    numeric = [i for i in range(width) if types.get(i, ColumnType.MIXED) is ColumnType.MIXED]
     if columns:
         finder = NameMatcher(table.names)
         if absent := [column for column in columns if finder.find(column) is None]:
@@ -60,15 +56,15 @@ def cities_from_table(table: Table, name: str, columns: list[str] | None = None)
         numeric = [finder.find(column) or 0 for column in columns]
 
     def like(pattern: re.Pattern[str]) -> list[int]:
-        return [at for at in numeric if pattern.fullmatch(table.names[at])]
+        return [i for i in numeric if pattern.fullmatch(table.names[i])]
 
     if is_map := len(like(_LONGITUDE)) == len(like(_LATITUDE)) == 1:
         numeric = like(_LONGITUDE) + like(_LATITUDE)
     elif not columns and len(like(_AXES[0])) == len(like(_AXES[1])) == 1:
-        numeric = [at for axis in _AXES for at in like(axis)[:1]]
+        numeric = [i for axis in _AXES for i in like(axis)[:1]]
     elif not columns and len(numeric) == rows and _is_matrix(table.numbers[:, numeric]):
         notes = [*table.notes, *notation_notes(table, numeric), "It is a matrix of distances."]
-        by_name = {table.names[at]: at for at in numeric}
+        by_name = {table.names[i]: i for i in numeric}
         if labels and sorted(labels) == sorted(by_name):
             numeric = [by_name[label] for label in labels]
         np.fill_diagonal(matrix := table.numbers[:, numeric], 0)
@@ -85,7 +81,7 @@ def cities_from_table(table: Table, name: str, columns: list[str] | None = None)
         )
     notes = [*table.notes, *notation_notes(table, numeric)]
     coordinates = _check_complete(table, numeric, table.numbers[:, numeric])
-    names = quoted_list([table.names[at] for at in numeric])
+    names = quoted_list([table.names[i] for i in numeric])
     if not is_map:
         note = f"Distances are straight lines in {names}."
         return Cities(

@@ -100,10 +100,10 @@ def line_blocks(source: str, chunks: Iterable[bytes]) -> Iterator[bytes]:
 
 def _outside_quotes(text: bytes, end: int) -> int:
     """The last line end, up to `end`, that is not inside a quoted cell."""
-    quotes, at = text.count(b'"', 0, end) if b'"' in text else 0, end
+    quotes, i = text.count(b'"', 0, end) if b'"' in text else 0, end
     for _ in range(_MAX_QUOTED_LINES):
         if quotes % 2 == 0:
-            return at or end
-        previous = text.rfind(b"\n", 0, at - 1) + 1
-        quotes, at = quotes - text.count(b'"', previous, at), previous
+            return i or end
+        previous = text.rfind(b"\n", 0, i - 1) + 1
+        quotes, i = quotes - text.count(b'"', previous, i), previous
     return end

@@ -34,19 +34,19 @@ _MAX_NAME_LENGTH = 7  # that a column may have of bases alone, such as "tag"
 def check_sequences(texts: Sequence[Any], location: Callable[[int], str]) -> list[str]:
     """Return them in capitals, without blanks and gaps."""
     sequences = []
-    for at, text in enumerate(texts):
+    for i, text in enumerate(texts):
         if not isinstance(text, str):
-            raise InputError(f"{location(at)} is {text!r:.60}, but a sequence must be text.")
+            raise InputError(f"{location(i)} is {text!r:.60}, but a sequence must be text.")
         if _NO_BASE.search(sequence := text.upper()):
             sequence = _strip_non_bases(sequence)
             if invalid := _NO_BASE.search(sequence):
                 raise InputError(
-                    f"{location(at)} has {invalid[0]!r}, which is not a base. Give DNA or RNA, with N "
+                    f"{location(i)} has {invalid[0]!r}, which is not a base. Give DNA or RNA, with N "
                     "for a base that is not known."
                 )
         if len(sequence) > MAX_BASES:
             raise InputError(
-                f"{location(at)} has {len(sequence):,} bases, and the limit is {MAX_BASES:,}. Give "
+                f"{location(i)} has {len(sequence):,} bases, and the limit is {MAX_BASES:,}. Give "
                 "just the regions that may hold the motif."
             )
         sequences.append(sequence)
@@ -71,8 +71,8 @@ def read_fasta(path: Path, encoding: str | None = None, keeps_empty: bool = Fals
     firsts = [head.end() for head in heads] or starts
     ends = [*starts[1:], len(text)]
 
-    def location(at: int) -> str:
-        line = 1 + text.count("\n", 0, starts[at])
+    def location(i: int) -> str:
+        line = 1 + text.count("\n", 0, starts[i])
         return f"The sequence at line {line:,} of {source}"
 
     bodies = [text[first:end] for first, end in zip(firsts, ends, strict=False)]
@@ -137,18 +137,18 @@ def read_scored_sequences(
     if not len(rows):
         raise InputError(f"No row of {source} has both a sequence and a score.")
     if len(table.names) > 2 and None in (sequence, score):
-        names = (quoted(table.names[at]) for at in (bases, target))
+        names = (quoted(table.names[i]) for i in (bases, target))
         notes.append("Using {} and {}. --sequence and --target name others.".format(*names))
     if dropped := len(scores) - len(rows):
         notes.append(f"Dropped {counted(dropped, 'row')} without a sequence or a score.")
-    found = check_sequences(list(texts[rows]), lambda at: f"{source}, {table.location(rows[at])},")
+    found = check_sequences(list(texts[rows]), lambda i: f"{source}, {table.location(rows[i])},")
     return ScoredSequences(found, scores[rows], notes)
 
 
 def _find_column(table: Table, name: str) -> int:
-    if (at := (finder := NameMatcher(table.names)).find(name)) is None:
+    if (i := (finder := NameMatcher(table.names)).find(name)) is None:
         raise finder.missing_error(table.source, [name])
-    return at
+    return i
 
 
 def _is_dna(text: str) -> bool:
@@ -158,13 +158,13 @@ def _is_dna(text: str) -> bool:
 
 
 def _sequence_column(table: Table) -> int:
-    def holds_bases(at: int) -> bool:
-        texts = table.text_cells[at].texts[:_SAMPLE_CELLS].to_pylist()
+    def holds_bases(i: int) -> bool:
+        texts = table.text_cells[i].texts[:_SAMPLE_CELLS].to_pylist()
         return 2 * sum(map(_is_dna, texts)) > len(texts)
 
     found = list(filter(holds_bases, table.text_cells))
     if len(found) != 1:
-        names = [table.names[at] for at in found] or table.names
+        names = [table.names[i] for i in found] or table.names
         problem = "several columns" if found else "no column"
         raise InputError(
             f"{table.source} has {problem} of DNA or RNA: {quoted_list(names)}. Name the right one "
@@ -175,9 +175,9 @@ def _sequence_column(table: Table) -> int:
 
 def _score_column(table: Table, bases: int) -> int:
     types, is_filled = column_types(table), np.count_nonzero(~np.isnan(table.numbers), axis=0)
-    for at in reversed(range(len(table.names))):
-        if at != bases and is_filled[at] and types.get(at) in (None, ColumnType.NUMBERS_WITH_TEXT):
-            return at
+    for i in reversed(range(len(table.names))):
+        if i != bases and is_filled[i] and types.get(i) in (None, ColumnType.MIXED):
+            return i
     raise InputError(
         f"{table.source} has no column of scores. Add one of numbers, such as 1 and 0 for two "
         "classes, or name it with --target."

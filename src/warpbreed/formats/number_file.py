@@ -42,10 +42,10 @@ class NumberText(NamedTuple):
 
     def token(self, number: int) -> tuple[int, str]:
         """Its line and text; past the end, those of the last."""
-        at, token = 0, ""
+        i, token = 0, ""
         for _, match in zip(range(number + 1), _TOKEN.finditer(self.text), strict=False):
-            at, token = match.start(), match[0]
-        return self.first_line + self.text.count("\n", 0, at), token
+            i, token = match.start(), match[0]
+        return self.first_line + self.text.count("\n", 0, i), token
 
 
 def _number_or_nan(token: str) -> float:

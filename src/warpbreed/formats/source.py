@@ -122,7 +122,7 @@ def read_chunks(source: str, file: IO[bytes]) -> Iterator[bytes]:
     while data := stream.read(step):
         size += len(data)
         require_size(source, size, compressed)
-        yield from (data[at : at + CHUNK_BYTES] for at in range(0, len(data), CHUNK_BYTES))
+        yield from (data[i : i + CHUNK_BYTES] for i in range(0, len(data), CHUNK_BYTES))
 
 
 def _only_member(source: str, archive: zipfile.ZipFile) -> IO[bytes]:

@@ -73,12 +73,12 @@ def accesses_of(code: CodeType) -> list[Access]:
 
 def _accesses(code: CodeType) -> Iterator[Access]:
     steps = list(_instructions(code))
-    for at, (name, argument, _) in enumerate(steps):
+    for i, (name, argument, _) in enumerate(steps):
         if name == "STORE":
             yield Access(argument, (), True)
         elif name == "LOAD":
-            callee = [getattr(s.argument, "name", s.argument) for s in steps[max(0, at - 2) : at]]
-            yield Access(argument, *_path(steps, at + 1), "deepcopy" in callee)
+            callee = [getattr(s.argument, "name", s.argument) for s in steps[max(0, i - 2) : i]]
+            yield Access(argument, *_path(steps, i + 1), "deepcopy" in callee)
     for inner in code.co_consts:
         if isinstance(inner, CodeType):
             for access in accesses_of(inner):
@@ -91,10 +91,10 @@ def imports_of(code: CodeType) -> list[Import]:
     found = []
     for each in nested_code(code):
         steps, is_certain = list(_instructions(each)), each is code
-        for at, (name, argument, _) in enumerate(steps):
+        for i, (name, argument, _) in enumerate(steps):
             is_certain &= name != "JUMP"
             if name == "IMPORT_NAME":
-                found.append(Import(argument, steps[at - 2].argument, is_certain))
+                found.append(Import(argument, steps[i - 2].argument, is_certain))
     return found
 
 
@@ -124,24 +124,24 @@ def _instructions(code: CodeType) -> Iterator[_Instruction]:
             yield _Instruction("BINARY_SUBSCR" if is_item else name, argument, effect)
 
 
-def _path(steps: list[_Instruction], at: int) -> tuple[tuple[PathStep, ...], bool]:
+def _path(steps: list[_Instruction], i: int) -> tuple[tuple[PathStep, ...], bool]:
     """What is taken from the value on top of the stack, and whether the last step is assigned."""
     path: list[PathStep] = []
     while True:
-        names = [step.name for step in steps[at : at + 4]]
+        names = [step.name for step in steps[i : i + 4]]
         if names[0] == "STORE_ATTR":
-            return (*path, PathStep(False, steps[at].argument)), True
-        if names[:2] == ["COPY", "LOAD_ATTR"] and steps[at].argument == 1:  # as in a.b += 1
-            return (*path, PathStep(False, steps[at + 1].argument)), True
+            return (*path, PathStep(False, steps[i].argument)), True
+        if names[:2] == ["COPY", "LOAD_ATTR"] and steps[i].argument == 1:  # as in a.b += 1
+            return (*path, PathStep(False, steps[i + 1].argument)), True
         if names[0] == "LOAD_ATTR":
-            path.append(PathStep(False, steps[at].argument))
+            path.append(PathStep(False, steps[i].argument))
             is_constant = names[1:3] == ["LOAD_CONST", "CALL"]
             is_constant |= names[1:] == ["LOAD_CONST", "LOAD_CONST", "CALL"]
-            if steps[at].argument == "get" and is_constant:
-                return (*path, PathStep(True, steps[at + 1].argument)), False
-            at += 1
-        elif subscript := _subscript(steps, at):
-            key, at, is_write = subscript
+            if steps[i].argument == "get" and is_constant:
+                return (*path, PathStep(True, steps[i + 1].argument)), False
+            i += 1
+        elif subscript := _subscript(steps, i):
+            key, i, is_write = subscript
             path.append(PathStep(True, key))
             if is_write:
                 return tuple(path), True
@@ -152,12 +152,12 @@ def _path(steps: list[_Instruction], at: int) -> tuple[tuple[PathStep, ...], boo
 def _subscript(steps: list[_Instruction], start: int) -> tuple[Any, int, bool] | None:
     """If the value on top of the stack is indexed: the key, what follows, and if it is assigned."""
     depth = 0
-    for at in range(start, min(start + _MAX_KEY_INSTRUCTIONS, len(steps) - 1)):
-        name, argument, effect = steps[at]
-        is_augmented = name == steps[at + 1].name == "COPY" and argument == depth + 1
+    for i in range(start, min(start + _MAX_KEY_INSTRUCTIONS, len(steps) - 1)):
+        name, argument, effect = steps[i]
+        is_augmented = name == steps[i + 1].name == "COPY" and argument == depth + 1
         is_write = is_augmented or (name, depth) in (("STORE_SUBSCR", 1), ("STORE_SLICE", 2))
         if is_write or (name, depth) == ("BINARY_SUBSCR", 1):
-            return _key(steps[start:at]), at + 1, is_write
+            return _key(steps[start:i]), i + 1, is_write
         depth += effect
         if depth < 1 or name == "JUMP" or not steps[start].name.startswith(("LOAD", "PUSH")):
             break

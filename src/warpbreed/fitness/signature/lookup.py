@@ -44,21 +44,21 @@ class Lookup:
         self, value: Any, steps: Sequence[PathStep], is_written: Callable[[Any, Any], bool]
     ) -> tuple[Any, Sequence[PathStep]]:
         """Return the last value that can be found, and the steps that are left."""
-        for at, (is_item, key) in enumerate(steps):
+        for i, (is_item, key) in enumerate(steps):
             if is_written(value, key):
                 return MUTATED, ()
-            if type(value) in DICTS and key == "get" and not is_item and steps[at + 1 :]:
+            if type(value) in DICTS and key == "get" and not is_item and steps[i + 1 :]:
                 continue
             if is_item and is_written(value, ANY_KEY):
-                return value, steps[at:]
+                return value, steps[i:]
             if is_item and type(value) in DICTS and type(key) in SCALAR_TYPES:
                 value = value.get(key, ABSENT)
                 continue
             found = _item(value, key) if is_item else self._attribute(value, key)
             if found is ABSENT:
-                return value, steps[at:]
+                return value, steps[i:]
             if type(value := found) is BoundMethod:
-                return value, steps[at + 1 :]
+                return value, steps[i + 1 :]
         return value, ()
 
     def _attribute(self, value: Any, name: str) -> Any:

@@ -22,21 +22,19 @@ _SENTINELS = [-200, -99, -99.9, -99.99, -999, -999.9, -999.99, -999.25, -9999, -
 def notation_notes(table: Table, columns: Collection[int]) -> list[str]:
     """It refuses cells that could be read in two ways, unless one is much the likelier."""
     ambiguous = [
-        (at, ambiguous_cell) for at, ambiguous_cell in table.ambiguous.items() if at in columns
+        (i, ambiguous_cell) for i, ambiguous_cell in table.ambiguous.items() if i in columns
     ]
     firsts: dict[Ambiguity, str] = {}
-    for at, ambiguous_cell in sorted(ambiguous, key=lambda each: each[1].guess is not None):
+    for i, ambiguous_cell in sorted(ambiguous, key=lambda each: each[1].guess is not None):
         if ambiguous_cell.ambiguity not in firsts:
-            firsts[ambiguous_cell.ambiguity] = _ambiguity_note(table, at, ambiguous_cell)
+            firsts[ambiguous_cell.ambiguity] = _ambiguity_note(table, i, ambiguous_cell)
     notes = list(firsts.values())
-    signed = [at for at in table.signs if at in columns]
-    for at in signed:
-        require_one_sign(table, at)
-    if percentages := [
-        at for at in signed if table.signs[at] == "%" and not is_rescaled(table, at)
-    ]:
+    signed = [i for i in table.signs if i in columns]
+    for i in signed:
+        require_one_sign(table, i)
+    if percentages := [i for i in signed if table.signs[i] == "%" and not is_rescaled(table, i)]:
         notes.append(
-            f"Read {quoted_list([table.names[at] for at in percentages])} in percent: 12% is 12."
+            f"Read {quoted_list([table.names[i] for i in percentages])} in percent: 12% is 12."
         )
     return notes
 
@@ -80,13 +78,13 @@ def _ambiguity_note(table: Table, column: int, ambiguous_cell: AmbiguousCell) ->
 def level_notes(table: Table, columns: Iterable[int]) -> list[str]:
     """Point out each mark such as NA that is used as a category or a class."""
     notes = []
-    for at in (at for at in columns if at in table.text_cells):
-        rows, texts = table.text_cells[at]
+    for i in (i for i in columns if i in table.text_cells):
+        rows, texts = table.text_cells[i]
         if (is_marker := is_in(texts, AMBIGUOUS_NA_MARKERS)).any():
             first = int(is_marker.argmax())
             text = texts[first].as_py()
             notes.append(
-                f"{table.describe_cell(at, rows[first], text)}, which was read as a category. If it marks "
+                f"{table.describe_cell(i, rows[first], text)}, which was read as a category. If it marks "
                 f"a missing value, give --missing={text}."
             )
     return notes[:_MAX_NOTES]
@@ -95,10 +93,10 @@ def level_notes(table: Table, columns: Iterable[int]) -> list[str]:
 def sentinel_notes(names: Sequence[str], numbers: NDArray[np.float64]) -> list[str]:
     """Point out a lowest value such as -999 that lies far below the rest of its column."""
     lowest, suspects = numbers.min(axis=0), {}
-    for at in np.flatnonzero(np.isin(lowest, _SENTINELS)).tolist():
-        others = numbers[:, at][numbers[:, at] > lowest[at]]
-        if len(others) and others.min() > lowest[at] / 2:
-            suspects[names[at]] = number_text(lowest[at])
+    for i in np.flatnonzero(np.isin(lowest, _SENTINELS)).tolist():
+        others = numbers[:, i][numbers[:, i] > lowest[i]]
+        if len(others) and others.min() > lowest[i] / 2:
+            suspects[names[i]] = number_text(lowest[i])
     return [
         f"{sentinel} lies far below the other values of "
         f"{quoted_list([name for name in suspects if suspects[name] == sentinel])}. If it marks a missing "

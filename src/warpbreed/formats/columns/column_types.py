@@ -41,7 +41,7 @@ _LABEL_NAME = re.compile(
 
 class ColumnType(enum.Enum):
     NUMBERS = "numbers"
-    NUMBERS_WITH_TEXT = "numbers with stray words"
+    MIXED = "numbers with stray words"
     CATEGORIES = "categories"
     DATES = "dates or times"
     IDENTIFIER = "an identifier"
@@ -50,19 +50,17 @@ class ColumnType(enum.Enum):
     ONE_VALUE = "text with one value"
 
 
-USABLE = (ColumnType.CATEGORIES, ColumnType.NUMBERS_WITH_TEXT)
+USABLE = (ColumnType.CATEGORIES, ColumnType.MIXED)
 
 
 def column_types(table: Table, columns: Iterable[int] | None = None) -> dict[int, ColumnType]:
     """Those of these columns, or of all, that are more than plain numbers."""
     if columns is None:
-        named = (at for at, name in enumerate(table.names) if _LABEL_NAME.fullmatch(name))
+        named = (i for i, name in enumerate(table.names) if _LABEL_NAME.fullmatch(name))
         columns = {*table.text_cells, *table.categorical, *named, *range(table.index_width)}
-    types = {at: _column_type(table, at) for at in sorted(columns)}
+    types = {i: _column_type(table, i) for i in sorted(columns)}
     return {
-        at: column_type
-        for at, column_type in types.items()
-        if column_type is not ColumnType.NUMBERS
+        i: column_type for i, column_type in types.items() if column_type is not ColumnType.NUMBERS
     }
 
 
@@ -89,14 +87,14 @@ def _column_type(table: Table, column: int) -> ColumnType:
     if _ID_NAME.fullmatch(name) and not is_few and is_whole:
         return ColumnType.IDENTIFIER
     if (len(numbers) or not is_few) and _are_measurements(texts, is_whole):
-        return ColumnType.NUMBERS_WITH_TEXT
+        return ColumnType.MIXED
     if len(numbers) >= len(texts) or distinct_numbers > len(counts):
         # Such as 2, 3, 4 and "5 or more", or serial numbers of which many have letters.
         is_common = 10 * len(texts) >= cells
         is_scale = is_few and levels <= 8 and counts.min() >= MIN_LEVEL_COUNT
         is_scale &= is_whole or distinct_numbers <= _MAX_DOSES
         if not (is_common and (is_scale or (is_whole and len(counts) > MAX_LEVELS))):
-            return ColumnType.NUMBERS_WITH_TEXT
+            return ColumnType.MIXED
     if levels == 1:
         return ColumnType.ONE_VALUE
     return ColumnType.CATEGORIES if is_few else ColumnType.TEXT

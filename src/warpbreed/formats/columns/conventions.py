@@ -35,8 +35,8 @@ def conventions_of(table: Table, names: Iterable[str]) -> dict[str, Convention]:
     """Without their spans, which are only needed for the columns that formulas use."""
     usual = Convention(table.decimal, workbook=table.is_workbook)
     conventions = dict.fromkeys(names, usual)
-    for at, sign in table.signs.items():
-        conventions[table.names[at]] = usual._replace(sign=sign, fractions=is_rescaled(table, at))
+    for i, sign in table.signs.items():
+        conventions[table.names[i]] = usual._replace(sign=sign, fractions=is_rescaled(table, i))
     return conventions
 
 

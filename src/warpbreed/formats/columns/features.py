@@ -42,13 +42,13 @@ def make_features(
     features: list[Feature] = []
     origins: list[int] = []
     indicators: dict[int, tuple[NDArray[np.intp], int]] = {}
-    for at in columns:
-        name = table.names[at]
-        if at not in categorical:
+    for i in columns:
+        name = table.names[i]
+        if i not in categorical:
             features.append(Feature(name, name))
-            origins.append(at)
+            origins.append(i)
             continue
-        labels = table.labels(at)
+        labels = table.labels(i)
         codes, levels = pd.factorize(labels if rows is None else labels[rows], sort=True)
         if len(levels) > _MAX_INDICATORS:
             raise InputError(
@@ -58,14 +58,12 @@ def make_features(
         for code, level in enumerate(levels):
             indicators[len(features)] = codes, code
             features.append(Feature(f"{name}_{level}", name, level))
-            origins.append(at)
+            origins.append(i)
     values = table.numbers.take(origins, 1) if rows is None else table.submatrix(rows, origins)
-    names = unique_names(
-        [features[at].name for at in indicators], table.names if indicators else ()
-    )
-    for (at, (codes, code)), name in zip(indicators.items(), names, strict=True):
-        features[at] = features[at]._replace(name=name)
-        values[:, at] = np.where(codes < 0, np.nan, codes == code)
+    names = unique_names([features[i].name for i in indicators], table.names if indicators else ())
+    for (i, (codes, code)), name in zip(indicators.items(), names, strict=True):
+        features[i] = features[i]._replace(name=name)
+        values[:, i] = np.where(codes < 0, np.nan, codes == code)
     return features, values
 
 
@@ -74,11 +72,9 @@ def feature_values(
 ) -> NDArray[np.float64]:
     """A column for each wanted feature, with NaN for a gap. The frame is that of a `Needed`."""
     values = np.empty((len(frame), len(wanted)))
-    for at, (_, name, level, lag) in enumerate(features[number] for number in wanted):
+    for i, (_, name, level, lag) in enumerate(features[number] for number in wanted):
         column = frame[name]
-        values[:, at] = (
-            column if level is None else np.where(column.isna(), np.nan, column == level)
-        )
+        values[:, i] = column if level is None else np.where(column.isna(), np.nan, column == level)
         if lag:
-            values[lag:, at], values[:lag, at] = values[:-lag, at].copy(), np.nan
+            values[lag:, i], values[:lag, i] = values[:-lag, i].copy(), np.nan
     return values

@@ -53,7 +53,7 @@ def match_frame(frame: pd.DataFrame, inputs: ModelInputs, wanted: Sequence[int])
     indices = _column_indices("The table", column_names(frame.columns), inputs.features, wanted)
     chosen = frame.iloc[:, list(indices.values())].set_axis(list(indices), axis=1)
     table = table_from_frame(chosen, inputs.missing)
-    found = _read(table, {name: at for at, name in enumerate(indices)}, inputs)
+    found = _read(table, {name: i for i, name in enumerate(indices)}, inputs)
     if found.non_numeric:
         raise InputError(f"{found.non_numeric[0]} Put a number or NaN there.")
     return found
@@ -66,21 +66,21 @@ def _read(table: Table, indices: Mapping[str, int], inputs: ModelInputs) -> Matc
             levels.setdefault(feature.column, []).append(feature.level)
     content: dict[str, Any] = {}
     notes, non_numeric, unknown = [], [], []
-    for name, at in indices.items():
+    for name, i in indices.items():
         if name in levels:
-            content[name] = _levels(table, at, [x for x in levels[name] if x not in inputs.missing])
+            content[name] = _levels(table, i, [x for x in levels[name] if x not in inputs.missing])
             continue
-        if table.has_text(at):
-            if table.is_file and np.isnan(table.numbers[:, at]).all():
+        if table.has_text(i):
+            if table.is_file and np.isnan(table.numbers[:, i]).all():
                 raise InputError(
-                    f"{table.describe_non_numeric(at)} The formula needs numbers there."
+                    f"{table.describe_non_numeric(i)} The formula needs numbers there."
                 )
-            non_numeric.append(table.describe_non_numeric(at))
+            non_numeric.append(table.describe_non_numeric(i))
         if name in inputs.conventions:
-            notes += read_as_trained(table, at, inputs.conventions[name])
+            notes += read_as_trained(table, i, inputs.conventions[name])
         else:
-            unknown.append(at)
-        content[name] = table.numbers[:, at]
+            unknown.append(i)
+        content[name] = table.numbers[:, i]
     notes += notation_notes(table, unknown)
     return MatchedColumns(
         pd.DataFrame(content, pd.RangeIndex(len(table.lines))), notes, non_numeric
@@ -120,10 +120,10 @@ def _column_indices(
     indices = {features[n].column: finder.find(features[n].column, known) for n in wanted}
     found = list(indices.values())
     # One column cannot stand for both `Ab` and `aB`.
-    absent = [name for name, at in indices.items() if at is None or found.count(at) > 1]
+    absent = [name for name, i in indices.items() if i is None or found.count(i) > 1]
     if absent:
         raise finder.missing_error(source, absent)
-    return {name: at for name, at in indices.items() if at is not None}
+    return {name: i for name, i in indices.items() if i is not None}
 
 
 def _model_names(

@@ -75,15 +75,15 @@ def select_columns(
                 "Remove it there."
             )
     classify = is_classification(table, target_columns, types, classify)
-    for at in extra_columns:
-        require_numbers(table, at)
+    for i in extra_columns:
+        require_numbers(table, i)
     excluded = {*ignored, *extra_columns, *(() if is_series else target_columns)}
-    columns = [at for at in named or range(len(table.names)) if at not in excluded]
+    columns = [i for i in named or range(len(table.names)) if i not in excluded]
     target = target_columns[0]
 
     is_present = np.isfinite(table.numbers)
-    for at, words in table.text_cells.items():
-        is_present[words.rows, at] = True
+    for i, words in table.text_cells.items():
+        is_present[words.rows, i] = True
     if not is_present[:, target].any():
         raise InputError(
             f"The target {quoted(table.names[target])} has no values. Name another with --target."
@@ -93,7 +93,7 @@ def select_columns(
         left_out = unusable_columns(table, columns, types)
         left_out = _mostly_empty(is_present, columns, target, left_out) | left_out
         left_out |= _error_bars_of_others(table, columns, bars, notes)
-        columns = [at for at in columns if at not in left_out]
+        columns = [i for i in columns if i not in left_out]
     if left_out:
         notes.append(f"Left out {left_out_text(table, left_out)}. --features brings one back.")
     if not columns:
@@ -115,7 +115,7 @@ def select_columns(
         table.numbers[:, each] if rows is None else table.submatrix(rows, each)
         for each in (target_columns, extra_columns)
     )
-    names, labels = [table.names[at] for at in target_columns], None
+    names, labels = [table.names[i] for i in target_columns], None
     notes += _indicator_notes(table, made, categorical) + _mixed_notes(
         table, {*categorical, *target_columns}
     )
@@ -128,10 +128,8 @@ def select_columns(
             notes.append(f"{quoted(names[0])} is 0 or 1. If those are classes, give --classify.")
     # Without names, columns are told apart by their places, so all of them count.
     unread = () if is_series else target_columns
-    read = (
-        columns if table.has_header else [at for at in range(len(table.names)) if at not in unread]
-    )
-    read_names = [table.names[at] for at in read]
+    read = columns if table.has_header else [i for i in range(len(table.names)) if i not in unread]
+    read_names = [table.names[i] for i in read]
     if is_series:
         order = time_order(table, notes)
         values, target_values = values[order], target_values[order]
@@ -144,47 +142,43 @@ def select_columns(
 def _error_bars_of_others(
     table: Table, columns: Sequence[int], bars: Mapping[str, str | None], notes: list[str]
 ) -> dict[int, str]:
-    found = {at: bars[table.names[at]] for at in columns if table.names[at] in bars}
-    if undecided := [table.names[at] for at, owner in found.items() if owner is None]:
+    found = {i: bars[table.names[i]] for i in columns if table.names[i] in bars}
+    if undecided := [table.names[i] for i, owner in found.items() if owner is None]:
         notes.append(
             f"Kept {quoted_list(undecided)}, though named like error bars. --sigma takes the target's, "
             "and --ignore leaves any out."
         )
-    return {
-        at: f"error bars of {quoted(owner)}; see --sigma" for at, owner in found.items() if owner
-    }
+    return {i: f"error bars of {quoted(owner)}; see --sigma" for i, owner in found.items() if owner}
 
 
 def unusable_columns(
     table: Table, columns: Sequence[int], types: Mapping[int, ColumnType]
 ) -> dict[int, str]:
     """The columns to leave out, and why. A counter stays if nothing else would."""
-    reasons = {at: types[at].value for at in columns if at in types and types[at] not in USABLE}
+    reasons = {i: types[i].value for i in columns if i in types and types[i] not in USABLE}
     if len(reasons) == len(columns):
-        return {at: reason for at, reason in reasons.items() if at in table.text_cells}
+        return {i: reason for i, reason in reasons.items() if i in table.text_cells}
     return reasons
 
 
 def left_out_text(table: Table, reasons: Mapping[int, str]) -> str:
-    def describe(at: int) -> str:
-        has_numbers = at in table.text_cells and not np.isnan(table.numbers[:, at]).all()
-        where = f"; {_first_text_cell(table, at)}" if has_numbers else ""
-        return f"{quoted(table.names[at])} ({reasons[at]}{where})"
+    def describe(i: int) -> str:
+        has_numbers = i in table.text_cells and not np.isnan(table.numbers[:, i]).all()
+        where = f"; {_first_text_cell(table, i)}" if has_numbers else ""
+        return f"{quoted(table.names[i])} ({reasons[i]}{where})"
 
     limit = 30
-    return abridged([describe(at) for at in sorted(reasons)[:limit]], len(reasons), limit)
+    return abridged([describe(i) for i in sorted(reasons)[:limit]], len(reasons), limit)
 
 
 def categorical_columns(
     table: Table, columns: Sequence[int], types: Mapping[int, ColumnType], advice: str
 ) -> set[int]:
     """Those that become indicators. It refuses a stray word among numbers."""
-    for at in columns:
-        if types.get(at) is ColumnType.NUMBERS_WITH_TEXT:
-            raise InputError(f"{table.describe_non_numeric(at)} {advice}")
-    return {
-        at for at in columns if at in table.text_cells or types.get(at) is ColumnType.CATEGORIES
-    }
+    for i in columns:
+        if types.get(i) is ColumnType.MIXED:
+            raise InputError(f"{table.describe_non_numeric(i)} {advice}")
+    return {i for i in columns if i in table.text_cells or types.get(i) is ColumnType.CATEGORIES}
 
 
 def _first_text_cell(table: Table, column: int) -> str:
@@ -197,10 +191,10 @@ def _column_indices(table: Table, given: Sequence[str]) -> list[int]:
     finder = NameMatcher(table.names if given else ())
 
     def find(name: str) -> int | None:
-        at, name = finder.find(name), name.strip()
-        if at is None and name.isdecimal() and 1 <= int(name[:18]) <= len(table.names):
+        i, name = finder.find(name), name.strip()
+        if i is None and name.isdecimal() and 1 <= int(name[:18]) <= len(table.names):
             return int(name) - 1
-        return at
+        return i
 
     names = [
         name
@@ -209,9 +203,9 @@ def _column_indices(table: Table, given: Sequence[str]) -> list[int]:
         if name or not entry
     ]
     places = {name: find(name) for name in names}
-    if absent := [name for name, at in places.items() if at is None]:
+    if absent := [name for name, i in places.items() if i is None]:
         raise finder.missing_error(table.source, absent)
-    return list(dict.fromkeys(at for at in places.values() if at is not None))
+    return list(dict.fromkeys(i for i in places.values() if i is not None))
 
 
 def _mostly_empty(
@@ -222,15 +216,15 @@ def _mostly_empty(
         return {}
     rows = is_present[is_present[:, target]]
     missing = (len(rows) - np.count_nonzero(rows, axis=0)).tolist()
-    usable = [at for at in columns if at not in left_out]
-    sparse = [at for at in usable if 2 * missing[at] > len(rows)]
+    usable = [i for i in columns if i not in left_out]
+    sparse = [i for i in usable if 2 * missing[i] > len(rows)]
     if (
         sparse
         and sparse == usable
         and missing[fullest := min(sparse, key=missing.__getitem__)] < len(rows)
     ):
         sparse.remove(fullest)
-    return {at: f"mostly empty: {missing[at]:,} of {len(rows):,} cells missing" for at in sparse}
+    return {i: f"mostly empty: {missing[i]:,} of {len(rows):,} cells missing" for i in sparse}
 
 
 def _complete_rows(
@@ -242,7 +236,7 @@ def _complete_rows(
     rows = np.asarray(present.all(axis=1))
     missing = len(present) - np.count_nonzero(present, axis=0)
     worst = np.argsort(-missing, kind="stable")[: np.count_nonzero(missing)]
-    causes = [f"{missing[at]:,} in {quoted(table.names[columns[at]])}" for at in worst[:12]]
+    causes = [f"{missing[i]:,} in {quoted(table.names[columns[i]])}" for i in worst[:12]]
     dropped = np.flatnonzero(~rows)
     is_infinite = np.isinf(table.submatrix(~rows, columns)).any()
     cause = f"missing{' or infinite' * bool(is_infinite)} values: {abridged(causes, len(worst))}"
@@ -263,19 +257,19 @@ def _complete_rows(
 def _indicator_notes(table: Table, features: Sequence[Feature], categorical: set[int]) -> list[str]:
     if not categorical:
         return []
-    names = quoted_list([table.names[at] for at in sorted(categorical)])
+    names = quoted_list([table.names[i] for i in sorted(categorical)])
     made = quoted_list([feature.name for feature in features if feature.level is not None])
     return [f"Turned {names} into indicators of 0 or 1: {made}."]
 
 
 def _mixed_notes(table: Table, columns: set[int]) -> list[str]:
     mixed = [
-        at
-        for at in sorted(columns & set(table.text_cells))
-        if not np.isnan(table.numbers[:, at]).all()
+        i
+        for i in sorted(columns & set(table.text_cells))
+        if not np.isnan(table.numbers[:, i]).all()
     ]
     return [
-        f"{table.describe_non_numeric(at)} So its numbers are categories too. If it marks a missing value, give "
+        f"{table.describe_non_numeric(i)} So its numbers are categories too. If it marks a missing value, give "
         "it to --missing."
-        for at in mixed[:12]
+        for i in mixed[:12]
     ]

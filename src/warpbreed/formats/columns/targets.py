@@ -23,11 +23,11 @@ def default_target(
     notes: list[str],
 ) -> int:
     """The last column, unless that is a remark, a date, an error bar or the like."""
-    free = [at for at in range(len(table.names)) if at not in taken]
+    free = [i for i in range(len(table.names)) if i not in taken]
     if not free:
         raise InputError("--features and --ignore leave no column to predict. Give --target.")
-    usable = (at for at in reversed(free) if types.get(at) in (None, *USABLE))
-    target = next((at for at in usable if table.names[at] not in bars), free[-1])
+    usable = (i for i in reversed(free) if types.get(i) in (None, *USABLE))
+    target = next((i for i in usable if table.names[i] not in bars), free[-1])
     name, last = quoted(table.names[target]), table.names[free[-1]]
     if target != free[-1]:
         why = (
@@ -63,15 +63,13 @@ def _require_classes(
     """Words do not turn a target of numbers into classes, unless the user asks for that."""
     numbers, texts = table.numbers[:, column], table.text_cells[column].texts
     counts = pc.value_counts(texts).field("counts").to_numpy()
-    if column_type is ColumnType.NUMBERS_WITH_TEXT and counts.min() < MIN_LEVEL_COUNT:
+    if column_type is ColumnType.MIXED and counts.min() < MIN_LEVEL_COUNT:
         require_numbers(table, column)
     values = np.unique(numbers[~np.isnan(numbers)])
     # A word such as "5 or more" shows that whole numbers are the steps of a scale.
     is_outnumbered = len(values) > 3 * len(counts) and not matching(texts, r"\d").all()
     if not classify and (
-        column_type is ColumnType.NUMBERS_WITH_TEXT
-        or is_outnumbered
-        or (values > np.floor(values)).any()
+        column_type is ColumnType.MIXED or is_outnumbered or (values > np.floor(values)).any()
     ):
         raise InputError(
             f"{table.describe_non_numeric(column)} Put a number there, or give it to --missing to drop such rows. "

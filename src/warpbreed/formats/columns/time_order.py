@@ -19,22 +19,20 @@ _MAX_REVERSAL_FRACTION = 0.25  # clocks go back at midnight, and dates start aga
 
 def time_order(table: Table, notes: list[str]) -> slice:
     """The rows from the oldest to the newest. It refuses dates that are in no order."""
-    dates = [
-        at for at, column_type in column_types(table).items() if column_type is ColumnType.DATES
-    ]
-    named = [at for at, name in enumerate(table.names) if _TIME_NAME.fullmatch(name)]
+    dates = [i for i, column_type in column_types(table).items() if column_type is ColumnType.DATES]
+    named = [i for i, name in enumerate(table.names) if _TIME_NAME.fullmatch(name)]
     unordered = None
-    for at in dates or named:
-        steps = min(map(_steps, _times(table, at)), key=_reversal_fraction)
+    for i in dates or named:
+        steps = min(map(_steps, _times(table, i)), key=_reversal_fraction)
         if len(steps) < 2:
             continue
         if _reversal_fraction(steps) > _MAX_REVERSAL_FRACTION:
-            unordered = at if dates and unordered is None else unordered
+            unordered = i if dates and unordered is None else unordered
         elif steps.sum() > 0:
             return slice(None)
         elif dates or (steps < 0).all():
             notes.append(
-                f"{quoted(table.names[at])} has the newest row first, so lags count from below."
+                f"{quoted(table.names[i])} has the newest row first, so lags count from below."
             )
             return slice(None, None, -1)
     if unordered is not None:

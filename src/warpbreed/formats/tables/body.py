@@ -177,10 +177,10 @@ class BodyReader:
         skipped[_SUMMARY] = row_lines[summaries.rows].tolist()
         drop_rows(table, summaries.rows)
         drop_blank_columns(table, self._side)
-        table.index_width = next((at for at, name in enumerate(table.names) if name), 0)
+        table.index_width = next((i for i, name in enumerate(table.names) if name), 0)
         table.names = column_names(table.names)
         table.notes += notes + self._header_notes(table) + self._side_notes()
-        if filled := [table.names[at] for at in fill_groups(table)]:
+        if filled := [table.names[i] for i in fill_groups(table)]:
             table.notes.append(
                 f"Filled the empty cells of {quoted_list(filled)} from above, as merged cells. If "
                 "they are missing, leave the column out with --ignore."
@@ -202,7 +202,7 @@ class BodyReader:
     def _side_notes(self) -> list[str]:
         if not self._side:
             return []
-        text_indices = abridged([str(at + 1) for at in self._side])
+        text_indices = abridged([str(i + 1) for i in self._side])
         return [
             f"Skipped the notes beside the table, in column{'s' * (len(self._side) > 1)} {text_indices}."
             " To read a column, give it a name and leave no empty column before it."

@@ -100,10 +100,10 @@ def parse_cells(texts: pa.Array, number_format: NumberFormat) -> ParsedCells:
         chosen = fits[mark] & wanted
         numbers[indices[chosen]] = notation.parse_numbers(irregular.filter(chosen), mark)
     ambiguous = {}
-    for at, is_guessed in undecided.items():
-        guess = float(numbers[indices[at]]) if is_guessed else None
-        ambiguous[int(columns[at])] = AmbiguousCell(
-            int(indices[at] // width), irregular[at].as_py(), guess
+    for i, is_guessed in undecided.items():
+        guess = float(numbers[indices[i]]) if is_guessed else None
+        ambiguous[int(columns[i])] = AmbiguousCell(
+            int(indices[i] // width), irregular[i].as_py(), guess
         )
     signs: dict[int, str] = {}
     percent_indices = indices[:0]
@@ -182,15 +182,15 @@ def _infer_decimal_marks(
     unclear = np.flatnonzero(
         is_undecided[columns] & (has_comma | dotted & is_point_unsure[columns])
     )
-    for at in unclear[np.unique(columns[unclear], return_index=True)[1]].tolist():
-        column = columns[at]
-        if dotted[at]:
-            decimals[column], undecided[at] = POINT, not has_smaller[column]
+    for i in unclear[np.unique(columns[unclear], return_index=True)[1]].tolist():
+        column = columns[i]
+        if dotted[i]:
+            decimals[column], undecided[i] = POINT, not has_smaller[column]
         elif number_format.delimiter == ";":
-            decimals[column], undecided[at] = COMMA, not has_hundreds[column]
+            decimals[column], undecided[i] = COMMA, not has_hundreds[column]
         else:
             decimals[column] = POINT
-            undecided[at] = number_format.delimiter == "," or bool(has_hundreds[column])
+            undecided[i] = number_format.delimiter == "," or bool(has_hundreds[column])
     return decimals, None, undecided
 
 

@@ -70,7 +70,7 @@ def _drop_na_markers(table: Table, column: int, used_markers: Collection[str]) -
     """Of a column of text. `used_markers` are those that the table has among numbers."""
     rows, texts = table.text_cells[column]
     value_counts = pc.value_counts(texts)
-    counts = dict(zip(*(value_counts.field(at).to_pylist() for at in (0, 1)), strict=True))
+    counts = dict(zip(*(value_counts.field(i).to_pylist() for i in (0, 1)), strict=True))
     levels = {text: n for text, n in counts.items() if text.lower() not in NUMERIC_NA_MARKERS}
     missing = [
         marker

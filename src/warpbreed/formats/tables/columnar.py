@@ -42,15 +42,15 @@ def _read_parquet(source: str, file: IO[bytes]) -> pa.Table:
     reader = parquet.ParquetFile(file)
     about = reader.metadata
     require_shape(source, about.num_rows, about.num_columns)
-    size = sum(about.row_group(at).total_byte_size for at in range(about.num_row_groups))
+    size = sum(about.row_group(i).total_byte_size for i in range(about.num_row_groups))
     require_size(source, size, size)
     return reader.read()
 
 
 def _read_feather(source: str, file: IO[bytes]) -> pa.Table:
     reader, batches, rows, size = pa.ipc.open_file(file), [], 0, 0
-    for at in range(reader.num_record_batches):
-        batches.append(batch := reader.get_batch(at))
+    for i in range(reader.num_record_batches):
+        batches.append(batch := reader.get_batch(i))
         rows, size = rows + batch.num_rows, size + batch.nbytes
         require_shape(source, rows, batch.num_columns)
         require_size(source, size, size)

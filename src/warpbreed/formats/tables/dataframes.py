@@ -33,43 +33,43 @@ def table_from_frame(
     number_format = NumberFormat(np.array([DECIMALS[decimal]], np.int8), markers, "")
     text_indices, percent_indices = [np.empty(0, np.intp)], [np.empty(0, np.intp)]
     text_cells, decimals = [pa.array([], pa.large_string())], set()
-    for at in np.flatnonzero(~is_numeric).tolist():
-        if dtypes[at].kind == "c":
+    for i in np.flatnonzero(~is_numeric).tolist():
+        if dtypes[i].kind == "c":
             raise InputError(
-                f"Complex data not supported, as in column {quoted(table.names[at])}. Give its "
+                f"Complex data not supported, as in column {quoted(table.names[i])}. Give its "
                 "real and imaginary parts."
             )
-        column = frame.iloc[:, at]
-        if is_categorical := isinstance(dtypes[at], pd.CategoricalDtype):
-            table.categorical.add(at)
+        column = frame.iloc[:, i]
+        if is_categorical := isinstance(dtypes[i], pd.CategoricalDtype):
+            table.categorical.add(i)
         objects = column.to_numpy(object)
         content = pd.api.types.infer_dtype(present := objects[is_present := column.notna()])
         if content in _NUMBER_OBJECTS:
-            numbers[:, at], numbers[is_present, at] = np.nan, present
+            numbers[:, i], numbers[is_present, i] = np.nan, present
             continue
         if content.startswith("mixed"):
             column = column.map(_unambiguous_text)
-        texts = table.raw_columns[at] = column_texts(column)
+        texts = table.raw_columns[i] = column_texts(column)
         cells = parse_cells(texts, number_format)
         if is_categorical and _are_levels_texts(column, cells):
-            numbers[:, at] = np.nan
-            text_indices.append(np.flatnonzero(is_present) * width + at)
+            numbers[:, i] = np.nan
+            text_indices.append(np.flatnonzero(is_present) * width + i)
             text_cells.append(texts.drop_null())
             continue
-        numbers[:, at] = cells.numbers[:, 0]
-        text_indices.append(cells.text_indices * width + at)
-        percent_indices.append(cells.percent_indices * width + at)
+        numbers[:, i] = cells.numbers[:, 0]
+        text_indices.append(cells.text_indices * width + i)
+        percent_indices.append(cells.percent_indices * width + i)
         text_cells.append(cells.texts)
         decimals.add(cells.decimal)
         if cells.ambiguous:
-            table.ambiguous[at] = cells.ambiguous[0]
+            table.ambiguous[i] = cells.ambiguous[0]
         if cells.signs:
-            table.signs[at] = cells.signs[0]
+            table.signs[i] = cells.signs[0]
     for marker in numeric_markers(missing):
         numbers[numbers == marker] = np.nan
     decimals.discard(None)
     table.decimal = decimal or (decimals.pop() if len(decimals) == 1 else None)
-    table.boolean = {at for at, dtype in enumerate(dtypes) if dtype.kind == "b"}
+    table.boolean = {i for i, dtype in enumerate(dtypes) if dtype.kind == "b"}
     resolve_text_cells(
         table, np.concatenate(text_indices), pa.concat_arrays(text_cells), has_native_nulls=not file
     )

@@ -146,8 +146,8 @@ class _BlockReader:
         if b'"' in data and count != data.count(b"\n"):
             return None
         numbers, texts = np.empty((body.width, count)), np.flatnonzero(is_text)
-        for at in np.flatnonzero(~is_text):
-            numbers[at] = columns[at].to_numpy()
+        for i in np.flatnonzero(~is_text):
+            numbers[i] = columns[i].to_numpy()
         is_undecided = ~is_text & (number_format.decimals == UNKNOWN) & (self._delimiter != ",")
         if is_undecided.any() and may_be_thousands(numbers[is_undecided]):
             return None
@@ -155,9 +155,7 @@ class _BlockReader:
         cells = parse_cells(raw_cells, number_format)
         if len(texts):
             by_row = np.arange(len(texts) * count).reshape(len(texts), count).T.ravel()
-            raw_cells = pa.concat_arrays([columns[at].combine_chunks() for at in texts]).take(
-                by_row
-            )
+            raw_cells = pa.concat_arrays([columns[i].combine_chunks() for i in texts]).take(by_row)
             cells = parse_cells(
                 raw_cells, number_format._replace(decimals=number_format.decimals[texts])
             )
@@ -167,8 +165,8 @@ class _BlockReader:
             cells = cells._replace(
                 percent_indices=percent_rows * body.width + texts[percent_columns],
                 text_indices=rows * body.width + texts[text_columns],
-                signs={int(texts[at]): each for at, each in cells.signs.items()},
-                ambiguous={int(texts[at]): each for at, each in cells.ambiguous.items()},
+                signs={int(texts[i]): each for i, each in cells.signs.items()},
+                ambiguous={int(texts[i]): each for i, each in cells.ambiguous.items()},
             )
         # Empty rows, repeated headers and comments are for the careful reader.
         if np.isnan(numbers[:, np.isnan(numbers[0])]).all(axis=0).any():

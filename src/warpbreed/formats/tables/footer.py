@@ -30,11 +30,11 @@ is_summary_label = re.compile(rf"(?i)\W*(?:{_SUMMARY_WORDS})\W*").fullmatch  # s
 def footer_start(rows: Sequence[Row], shape: BodyShape) -> int:
     """A last row that only has a bad cell is data, so that the cell gets reported."""
     start = len(rows)
-    for at in reversed(range(max(0, len(rows) - _MAX_ROWS), len(rows))):
-        cells = rows[at].cells
-        is_apart = at > 0 and not filled_width(rows[at - 1].cells)
+    for i in reversed(range(max(0, len(rows) - _MAX_ROWS), len(rows))):
+        cells = rows[i].cells
+        is_apart = i > 0 and not filled_width(rows[i - 1].cells)
         if not filled_width(cells) or _is_footer(cells, shape, is_apart):
-            start = at
+            start = i
         elif shape.is_data(cells) or TEXT not in cell_kinds(cells)[:1]:
             break
     return start
@@ -47,8 +47,8 @@ def _is_footer(cells: list[str], shape: BodyShape, is_apart: bool) -> bool:
         return len(cells) == 1 < shape.width and NUMBER not in all_kinds
     # Beside a row of data, "max" may only point at the largest value.
     if any(
-        at not in shape.used and is_summary_label(cell) and (is_apart or not _EXTREME.search(cell))
-        for at, cell in enumerate(cells[: len(all_kinds)])
+        i not in shape.used and is_summary_label(cell) and (is_apart or not _EXTREME.search(cell))
+        for i, cell in enumerate(cells[: len(all_kinds)])
     ):
         return True
     if not shape.fits(cells):

@@ -48,29 +48,29 @@ def find_layout(
     if header_line:
         return _given_layout(rows, is_spaced, header_line)
     shape = BodyShape(rows, is_spaced)
-    filled = [at for at, row in enumerate(rows) if filled_width(row.cells)]
-    plain = [at for at in filled if not is_comment(rows[at].cells)]
+    filled = [i for i, row in enumerate(rows) if filled_width(row.cells)]
+    plain = [i for i in filled if not is_comment(rows[i].cells)]
     if not plain:
         return HeaderLayout(None, [], len(rows), shape)
-    is_data = {at: shape.is_data(rows[at].cells) for at in plain}
+    is_data = {i: shape.is_data(rows[i].cells) for i in plain}
     runs = [list(run) for holds, run in groupby(plain, is_data.__getitem__) if holds]
     if not runs:  # there are no numbers to tell the header by
-        top = next((at for at in plain if len(rows[at].cells) == shape.width), plain[0])
+        top = next((i for i in plain if len(rows[i].cells) == shape.width), plain[0])
         if header_line == 0:
             return HeaderLayout(None, [], top, shape)
         return HeaderLayout(rows[top].cells, [rows[top]], top + 1, shape)
     enough = min(_MIN_DATA_RUN, max(map(len, runs)))
     first_data = next(run[0] for run in runs if len(run) >= enough)
 
-    for at in (first_data - 1, first_data) if header_line is None else ():
-        if at > 0 and (names := numbered_names(rows[at - 1].cells, rows[at].cells, shape)):
-            return HeaderLayout(names, list(rows[at - 1 : at + 1]), at + 1, shape)
+    for i in (first_data - 1, first_data) if header_line is None else ():
+        if i > 0 and (names := numbered_names(rows[i - 1].cells, rows[i].cells, shape)):
+            return HeaderLayout(names, list(rows[i - 1 : i + 1]), i + 1, shape)
 
-    headers = [at for at in plain if at < first_data and _labels(rows[at].cells, shape)]
+    headers = [i for i in plain if i < first_data and _labels(rows[i].cells, shape)]
     if headers and header_line is None:
         last = _first_header(rows, headers, is_data, shape)
-        above = sum(is_data[at] or _is_all_numbers(rows[at].cells) for at in plain if at < last)
-        below = sum(is_data[at] for at in plain if at > last)
+        above = sum(is_data[i] or _is_all_numbers(rows[i].cells) for i in plain if i < last)
+        below = sum(is_data[i] for i in plain if i > last)
         is_table = headers[0] < last and 4 * above >= below
         if above >= _MIN_TABLE_ROWS and (is_table or is_data.get(last - 1)):
             line = rows[last].line
@@ -86,17 +86,17 @@ def find_layout(
             return _header_layout(rows, last, shape)
 
     top = first_data
-    for at in reversed([at for at in plain if at < first_data]):
-        cells = rows[at].cells
-        is_row = is_data[at] or _is_flawed_data(cells, shape) or shape.resembles_data(cells)
-        if is_row or _could_be_rows([rows[at]], shape, at):
-            top = at
-        elif not _follows_data(at, plain, is_data, cells):
+    for i in reversed([i for i in plain if i < first_data]):
+        cells = rows[i].cells
+        is_row = is_data[i] or _is_flawed_data(cells, shape) or shape.resembles_data(cells)
+        if is_row or _could_be_rows([rows[i]], shape, i):
+            top = i
+        elif not _follows_data(i, plain, is_data, cells):
             break
     if header_line is None:
         first = rows[top]
-        above_top = [at for at in filled if at < top][-_MAX_HEADER_ROWS:]
-        named = {at: labels for at in above_top if (labels := _loose_labels(rows[at].cells, shape))}
+        above_top = [i for i in filled if i < top][-_MAX_HEADER_ROWS:]
+        named = {i: labels for i in above_top if (labels := _loose_labels(rows[i].cells, shape))}
         is_unclear = not is_data[top] and shape.resembles_data(first.cells)
         may_be_names = not named if is_unclear else _has_numbers_for_names(first.cells, shape)
         if may_be_names:
@@ -108,7 +108,7 @@ def find_layout(
                 )
             return HeaderLayout(first.cells, [first], top + 1, shape)
         if named:
-            best = max(named, key=lambda at: (*header_score(named[at], shape), at))
+            best = max(named, key=lambda i: (*header_score(named[i], shape), i))
             return HeaderLayout(named[best], [rows[best]], top, shape)
     return HeaderLayout(None, [], top, shape)
 
@@ -117,8 +117,8 @@ def _first_header(
     rows: Sequence[Row], headers: list[int], is_data: dict[int, bool], shape: BodyShape
 ) -> int:
     """Words that follow data, below another header, are a bad row or a repeated header."""
-    counts = list(accumulate(is_data.get(at, False) for at in range(headers[-1] + 1)))
-    firsts = {tuple(rows[at].cells): at for at in reversed(headers)}
+    counts = list(accumulate(is_data.get(i, False) for i in range(headers[-1] + 1)))
+    firsts = {tuple(rows[i].cells): i for i in reversed(headers)}
     for last, above in pairwise(reversed(headers)):
         cells, between = rows[last].cells, rows[above + 1 : last]
         is_within = counts[last] >= _MIN_TABLE_ROWS and all(
@@ -138,10 +138,10 @@ def _is_all_numbers(cells: list[str]) -> bool:
     return len(found) > 1 and set(found) == {NUMBER}
 
 
-def _follows_data(at: int, plain: list[int], is_data: dict[int, bool], cells: list[str]) -> bool:
+def _follows_data(i: int, plain: list[int], is_data: dict[int, bool], cells: list[str]) -> bool:
     """A line among rows of data is a bad row, and does not end a title."""
     needed = 1 if any(map(str.isdigit, cells[0])) else _MIN_TABLE_ROWS
-    end = bisect_left(plain, at)
+    end = bisect_left(plain, i)
     before = plain[max(0, end - _MIN_TABLE_ROWS - needed) : end]
     return sum(is_data[each] for each in before) >= needed
 
@@ -156,24 +156,24 @@ def _header_layout(rows: Sequence[Row], last: int, shape: BodyShape) -> HeaderLa
         top -= 1
     header = rows[top:start]
     labels = [_labels(row.cells, shape) for row in header]
-    scores = {at: (*header_score(cells, shape), at) for at, cells in enumerate(labels) if cells}
-    options = [at for at in scores if top + at <= last]
+    scores = {i: (*header_score(cells, shape), i) for i, cells in enumerate(labels) if cells}
+    options = [i for i in scores if top + i <= last]
     if len(shape.used) > 2:  # names stand above their units
-        units = next((at for at in options[1:] if is_units(header[at].cells)), options[-1])
-        options = [at for at in options if at <= units]
+        units = next((i for i in options[1:] if is_units(header[i].cells)), options[-1])
+        options = [i for i in options if i <= units]
     best = max(options, key=scores.__getitem__)
     parts = [cells or row.cells for cells, row in zip(labels, header, strict=True)]
     names, used = join_header_rows(parts, best, last - top, shape)
-    return HeaderLayout(names, [header[at] for at in used], start, shape)
+    return HeaderLayout(names, [header[i] for i in used], start, shape)
 
 
 def _given_layout(rows: Sequence[Row], is_spaced: bool, line: int) -> HeaderLayout:
-    at = next((at for at, row in enumerate(rows) if row.line == line), None)
-    if at is None or not filled_width(rows[at].cells):
+    i = next((i for i, row in enumerate(rows) if row.line == line), None)
+    if i is None or not filled_width(rows[i].cells):
         raise InputError(f"--header is {line}, but that line is empty or too far down. Check it.")
-    shape, cells = BodyShape(rows[at + 1 :] or rows[at:], is_spaced), rows[at].cells
+    shape, cells = BodyShape(rows[i + 1 :] or rows[i:], is_spaced), rows[i].cells
     labels = _loose_labels(cells, shape) or _labels(cells, shape) or cells
-    return HeaderLayout(labels, [rows[at]], _below_units(rows, at + 1, shape), shape)
+    return HeaderLayout(labels, [rows[i]], _below_units(rows, i + 1, shape), shape)
 
 
 def _labels(cells: list[str], shape: BodyShape) -> list[str] | None:
@@ -224,8 +224,8 @@ def _has_row_names(shape: BodyShape) -> bool:
 
 
 def _below_units(rows: Sequence[Row], start: int, shape: BodyShape) -> int:
-    for at in range(start, min(len(rows), start + _MAX_HEADER_ROWS)):
-        cells = rows[at].cells
+    for i in range(start, min(len(rows), start + _MAX_HEADER_ROWS)):
+        cells = rows[i].cells
         found = shape.numeric_kinds(cells)
         filled = [cell.strip() for cell in cells[:1000] if cell.strip()]
         if NUMBER in found or shape.has_familiar_text(cells) or shape.resembles_data(cells):
@@ -234,13 +234,13 @@ def _below_units(rows: Sequence[Row], start: int, shape: BodyShape) -> int:
             cell == "-" or (len(cell) > 2 and HORIZONTAL_RULE.fullmatch(cell)) for cell in filled
         )
         if TEXT in found or (is_rule and (len(filled) > 1 or set(filled) - {"-"})):
-            start = at + 1
+            start = i + 1
     return start
 
 
-def _could_be_rows(rows: Sequence[Row], shape: BodyShape, at: int | None = None) -> bool:
+def _could_be_rows(rows: Sequence[Row], shape: BodyShape, i: int | None = None) -> bool:
     """Whether these could all belong to the table."""
-    if at is not None:
+    if i is not None:
         return shape.fits(rows[0].cells) and set(cell_kinds(rows[0].cells)) <= {
             NUMBER,
             MISSING,
@@ -262,7 +262,7 @@ def _is_flawed_data(cells: list[str], shape: BodyShape) -> bool:
 
 def _has_rising_names(cells: list[str], shape: BodyShape) -> bool:
     """Such as `time,1,2,3`."""
-    names = [cells[at].strip() for at in shape.numeric if at < len(cells)]
+    names = [cells[i].strip() for i in shape.numeric if i < len(cells)]
     names = [name for name in names if cell_kind(name) == NUMBER]
     if len(names) < 2 or not all(name.isdecimal() and len(name) < 19 for name in names):
         return False
@@ -274,20 +274,20 @@ def _has_numbers_for_names(cells: list[str], shape: BodyShape) -> bool:
     """Such as years or wavelengths, or the 0, 1, 2 of pandas."""
     if TEXT in shape.numeric_kinds(cells):
         return True
-    columns = [at for at in shape.numeric if at < len(cells) and cells[at].strip()]
+    columns = [i for i in shape.numeric if i < len(cells) and cells[i].strip()]
     below = [row for row in shape.typical if row is not cells]
-    if len(below) < 3 or not all(cells[at].strip().isdecimal() for at in columns):
+    if len(below) < 3 or not all(cells[i].strip().isdecimal() for i in columns):
         return False
     if not cells[0].strip() and all(row[0].strip() for row in below):
-        is_counting = [cells[at].strip() for at in columns] == list(map(str, range(len(columns))))
+        is_counting = [cells[i].strip() for i in columns] == list(map(str, range(len(columns))))
         if is_counting:
             return True
-    steps = {int(b[:18]) - int(a[:18]) for a, b in pairwise(cells[at].strip() for at in columns)}
+    steps = {int(b[:18]) - int(a[:18]) for a, b in pairwise(cells[i].strip() for i in columns)}
     if len(columns) < 3 or len(steps) > 1 or min(steps) <= 0:
         return False
 
-    def is_unlike(at: int) -> bool:
-        name, values = cells[at].strip(), [row[at].strip() for row in below]
+    def is_unlike(i: int) -> bool:
+        name, values = cells[i].strip(), [row[i].strip() for row in below]
         whole = [value for value in values if cell_kind(value) == NUMBER and value.isdecimal()]
         is_long = len(name) > 2 and all(len(value) != len(name) for value in whole)
         return is_long or (not whole and cells[columns[0]].strip() == "0")

@@ -41,7 +41,7 @@ def header_score(cells: list[str], shape: BodyShape) -> tuple[float, ...]:
     filled = _filled(cells)
     # Only what stands over the data counts.
     columns = [*shape.used, *range(shape.sampled_width, min(shape.width, _SAMPLE_CELLS))]
-    distinct = len({cells[at].strip() for at in columns if at < len(cells)} - {""})
+    distinct = len({cells[i].strip() for i in columns if i < len(cells)} - {""})
     named = len(columns) - (0 in columns and not cells[0].strip())  # an index has no name
     sure_units = sum(not _UNIT_OR_NAME.fullmatch(cell) for cell in filter(_UNIT.fullmatch, filled))
     has_units = is_units(cells)
@@ -87,21 +87,21 @@ def join_header_rows(
         return rows[best], [best]
     if ambiguous != [0]:  # `best` may name groups of columns
         below = range(lowest, best, -1)
-        best = next((at for at in below if _is_names(cells[at], cells[best], shape)), best)
+        best = next((i for i in below if _is_names(cells[i], cells[best], shape)), best)
     names, used = cells[best], [best]
-    for at in [*range(best - 1, -1, -1), *range(best + 1, len(rows))]:
-        if len(rows[at]) < shape.width - 1 or filled_width(rows[at]) > width:
+    for i in [*range(best - 1, -1, -1), *range(best + 1, len(rows))]:
+        if len(rows[i]) < shape.width - 1 or filled_width(rows[i]) > width:
             continue
-        upper, lower = (cells[at], names) if at < best else (names, cells[at])
+        upper, lower = (cells[i], names) if i < best else (names, cells[i])
         longer, unnamed = names.copy(), set(_ambiguous_columns(names, shape))
         for group in _groups(upper, lower, unnamed):
             for column in group if unnamed.intersection(group) else ():
                 parts = upper[group[0]], lower[column]
                 longer[column] = " ".join(dict.fromkeys(filter(_is_word, parts)))
-        is_short = len(rows[at]) < shape.width or filled_width(rows[at]) == 1
+        is_short = len(rows[i]) < shape.width or filled_width(rows[i]) == 1
         is_title = ambiguous == [0] and (is_short or _has_row_numbers(shape))
-        if len({*longer, ""}) > len({*names, ""}) and not (is_title and at < best):
-            names, used = longer, [*used, at]
+        if len({*longer, ""}) > len({*names, ""}) and not (is_title and i < best):
+            names, used = longer, [*used, i]
     return names, sorted(used)
 
 
@@ -114,16 +114,16 @@ def numbered_names(upper: list[str], lower: list[str], shape: BodyShape) -> list
     if (
         width <= shape.used[-1]
         or lower[first] not in ("", upper[first])
-        or {cell_kind(upper[at]) for at in shape.used[:2]} != {TEXT}
-        or {cell_kind(lower[at]) for at in others} != {NUMBER}
+        or {cell_kind(upper[i]) for i in shape.used[:2]} != {TEXT}
+        or {cell_kind(lower[i]) for i in others} != {NUMBER}
         or not _ambiguous_columns(upper, shape)
         or any(not cells[first].strip() for cells in shape.typical[1:])
     ):
         return None
     return [
-        " ".join(dict.fromkeys(filter(None, (upper[group[0]], lower[at]))))
+        " ".join(dict.fromkeys(filter(None, (upper[group[0]], lower[i]))))
         for group in _groups(upper, lower, set(range(width)))
-        for at in group
+        for i in group
     ]
 
 
@@ -133,9 +133,9 @@ def _groups(upper: list[str], lower: list[str], unnamed: set[int]) -> list[range
     Nothing shows where the last ends. Past the others' width, it takes only `unnamed` columns.
     """
     starts = [
-        at
-        for at, name in enumerate(upper)
-        if at == 0 or (name and name != upper[at - 1]) or not lower[at] or not lower[at - 1]
+        i
+        for i, name in enumerate(upper)
+        if i == 0 or (name and name != upper[i - 1]) or not lower[i] or not lower[i - 1]
     ]
     groups = [range(*ends) for ends in pairwise([*starts, len(upper)])]
     end = max(starts[-1] + max(map(len, groups[:-1]), default=1), max(unnamed, default=0) + 1)
@@ -150,9 +150,9 @@ def _ambiguous_columns(names: list[str], shape: BodyShape) -> list[int]:
     """The columns with data whose names are blank, or those of others too."""
     counts = Counter(names)
     return [
-        at
-        for at, name in enumerate(names)
-        if (counts[name] > 1 if name else at in shape.used or at >= shape.sampled_width)
+        i
+        for i, name in enumerate(names)
+        if (counts[name] > 1 if name else i in shape.used or i >= shape.sampled_width)
     ]
 
 
@@ -160,9 +160,9 @@ def _is_names(cells: list[str], above: list[str], shape: BodyShape) -> bool:
     """Whether it has a name, and not a unit, for each column of a group."""
     filled = _filled(cells)
     units = sum(bool(_UNIT.fullmatch(cell)) and len(cell) > 1 for cell in filled)
-    gaps = [at for at in _ambiguous_columns(above, shape) if at]
-    return 2 * units < len(filled) and len(set(filled)) > 1 and all(cells[at] for at in gaps)
+    gaps = [i for i in _ambiguous_columns(above, shape) if i]
+    return 2 * units < len(filled) and len(set(filled)) > 1 and all(cells[i] for i in gaps)
 
 
 def _has_row_numbers(shape: BodyShape) -> bool:
-    return all(cells[0].strip() == str(at) for at, cells in enumerate(shape.typical[:3]))
+    return all(cells[0].strip() == str(i) for i, cells in enumerate(shape.typical[:3]))

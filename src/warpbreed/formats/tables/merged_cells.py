@@ -39,38 +39,38 @@ def fill_groups(table: Table) -> list[int]:
         len(table.lines),
     )
     starts = {}
-    for at in range(first, min(first + _MAX_GROUP_COLUMNS, len(table.names))):
-        is_filled = ~np.isnan(table.numbers[:, at])
-        if at in table.text_cells:
-            is_filled[table.text_cells[at].rows] = True
+    for i in range(first, min(first + _MAX_GROUP_COLUMNS, len(table.names))):
+        is_filled = ~np.isnan(table.numbers[:, i])
+        if i in table.text_cells:
+            is_filled[table.text_cells[i].rows] = True
         if is_filled.all():
             break
-        starts[at] = is_filled
+        starts[i] = is_filled
     else:
         return []
     if not starts:
         return []
-    inner = table.labels(at) if at in table.text_cells else table.numbers[:, at]
+    inner = table.labels(i) if i in table.text_cells else table.numbers[:, i]
     restarts = inner == inner[0]
     filled: list[int] = []
-    if at not in table.text_cells and not np.array_equal(restarts, starts[at - 1]):
+    if i not in table.text_cells and not np.array_equal(restarts, starts[i - 1]):
         restarts = np.append(True, inner[1:] < inner[:-1])
-    for at, is_filled in reversed(starts.items()):
+    for i, is_filled in reversed(starts.items()):
         is_nested = not (is_filled & ~restarts).any() if filled else (is_filled == restarts).all()
         if not (is_nested and is_filled[0] and 1 < is_filled.sum() <= count / 2):
             break
         origins = np.flatnonzero(is_filled)[np.cumsum(is_filled) - 1]
-        table.numbers[:, at] = table.numbers[origins, at]
-        if at in table.text_cells:
-            rows, texts = table.text_cells[at]
+        table.numbers[:, i] = table.numbers[origins, i]
+        if i in table.text_cells:
+            rows, texts = table.text_cells[i]
             has_word = np.flatnonzero(np.isin(origins, rows))
-            table.text_cells[at] = TextCells(
+            table.text_cells[i] = TextCells(
                 has_word, texts.take(np.searchsorted(rows, origins[has_word]))
             )
         if table.raw_cells is not None:
             indices = np.arange(table.numbers.size).reshape(table.numbers.shape)
-            indices[:, at] = indices[origins, at]
+            indices[:, i] = indices[origins, i]
             table.raw_cells = table.raw_cells.take(indices.ravel())
-        filled.insert(0, at)
+        filled.insert(0, i)
         restarts = is_filled
     return filled

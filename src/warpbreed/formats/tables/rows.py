@@ -110,9 +110,9 @@ class BodyShape:
             if filled_width(cells) and not is_comment(cells)
         ]
         weights: dict[int, float] = {}
-        for at, (cells, row_kinds) in enumerate(sample):
+        for i, (cells, row_kinds) in enumerate(sample):
             # A long preamble must not outweigh a short table below it.
-            weight = row_weight(row_kinds) * (1 + at / len(sample))
+            weight = row_weight(row_kinds) * (1 + i / len(sample))
             if is_spaced and NUMBER in row_kinds:
                 weight *= (1 - row_kinds.count(TEXT) / len(row_kinds)) ** 2
             weights[len(cells)] = weights.get(len(cells), 0) + weight
@@ -126,19 +126,19 @@ class BodyShape:
         columns = ["".join(column) for column in zip(*later, strict=True)]
         self.sampled_width = len(columns)
         self.numeric = [
-            at
-            for at, column in enumerate(columns)
+            i
+            for i, column in enumerate(columns)
             if column.count(NUMBER) >= max(1, column.count(TEXT) + column.count(DATE))
         ]
-        self.used = [at for at, each in enumerate(columns) if 2 * each.count(EMPTY) < len(each)]
+        self.used = [i for i, each in enumerate(columns) if 2 * each.count(EMPTY) < len(each)]
         self._values = {
-            at: Counter(cells[at].strip() for cells in self.typical)
-            for at in self.used
-            if at not in self.numeric
+            i: Counter(cells[i].strip() for cells in self.typical)
+            for i in self.used
+            if i not in self.numeric
         }
 
     def numeric_kinds(self, cells: list[str]) -> str:
-        return "".join(cell_kind(cells[at]) for at in self.numeric if at < len(cells))
+        return "".join(cell_kind(cells[i]) for i in self.numeric if i < len(cells))
 
     def fits(self, cells: list[str]) -> bool:
         if self.is_spaced:
@@ -150,28 +150,28 @@ class BodyShape:
         if not self.fits(cells) or is_comment(cells):
             return False
         found = self.numeric_kinds(cells)
-        filled = sum(bool(cells[at].strip()) for at in self.used)
+        filled = sum(bool(cells[i].strip()) for i in self.used)
         return NUMBER in found and TEXT not in found and 2 * filled > len(self.used)
 
     def resembles_data(self, cells: list[str]) -> bool:
         """Whether it could be a row with a bad cell, as its numbers are like those below them."""
         if not self.fits(cells) or is_comment(cells):
             return False
-        columns = [at for at in self.numeric if at < len(cells)]
-        words = [at for at in columns if cell_kind(cells[at]) in (TEXT, DATE)]
-        numbers = [at for at in columns if cell_kind(cells[at]) == NUMBER]
+        columns = [i for i in self.numeric if i < len(cells)]
+        words = [i for i in columns if cell_kind(cells[i]) in (TEXT, DATE)]
+        numbers = [i for i in columns if cell_kind(cells[i]) == NUMBER]
         if numbers and len(words) <= len(numbers):
-            return 3 * sum(self._is_typical(cells, at) for at in numbers) >= 2 * len(numbers)
+            return 3 * sum(self._is_typical(cells, i) for i in numbers) >= 2 * len(numbers)
         # Names such as 400nm have digits too, but seldom a fraction.
         return bool(words) and all(
-            self._is_typical(cells, at) and (len(words) == 1 or re.search(r"\d[.,]", cells[at]))
-            for at in words
+            self._is_typical(cells, i) and (len(words) == 1 or re.search(r"\d[.,]", cells[i]))
+            for i in words
         )
 
-    def _is_typical(self, cells: list[str], at: int) -> bool:
+    def _is_typical(self, cells: list[str], i: int) -> bool:
         """Whether a cell, or that cell less one slip, has its column's size and decimals."""
-        cell = cells[at].strip()[:40]
-        others = (row[at] for row in self.typical[:_SAMPLE_VALUES] if row is not cells)
+        cell = cells[i].strip()[:40]
+        others = (row[i] for row in self.typical[:_SAMPLE_VALUES] if row is not cells)
         found = [match for other in others if (match := _DIGITS.search(other))]
         if not found or (cell[:1].isalpha() and not re.search(r"\d[.,]\d", cell)):
             return False
@@ -189,7 +189,7 @@ class BodyShape:
     def has_familiar_text(self, cells: list[str], times: int = 2) -> bool:
         """Whether it has a date where the data has dates, or a word that the data repeats."""
         return any(
-            values[cells[at].strip()] >= times or cell_kind(cells[at]) == DATE
-            for at, values in self._values.items()
-            if at < len(cells) and cells[at].strip()
+            values[cells[i].strip()] >= times or cell_kind(cells[i]) == DATE
+            for i, values in self._values.items()
+            if i < len(cells) and cells[i].strip()
         )

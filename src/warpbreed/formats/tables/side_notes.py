@@ -40,14 +40,14 @@ def side_columns(source: str, rows: Sequence[Row], row_noun: str) -> list[int]:
     key = int((kinds == NUMBER).sum(axis=0).argmax())  # a column that is sure to be the table's
     filled = np.flatnonzero(kinds[:, key] != EMPTY).tolist()
     runs = [
-        list(run) for is_data, run in groupby(filled, lambda at: kinds[at, key] != TEXT) if is_data
+        list(run) for is_data, run in groupby(filled, lambda i: kinds[i, key] != TEXT) if is_data
     ]
     enough = min(_MIN_DATA_RUN, max(map(len, runs), default=0))
     runs = [run for run in runs if len(run) >= enough]
     if enough < 2:
         return []
     first, last = runs[0][0], runs[-1][-1]
-    top = max((at for at in filled if at < first), default=first)
+    top = max((i for i in filled if i < first), default=first)
     has_header = top < first
     is_used = (kinds[top : last + 1] != EMPTY).any(axis=0)
     blocks = [list(run) for used, run in groupby(range(width), is_used.__getitem__) if used]
@@ -56,12 +56,12 @@ def side_columns(source: str, rows: Sequence[Row], row_noun: str) -> list[int]:
     data, names = kinds[data_rows], kinds[max(0, top + 1 - _MAX_HEADER_ROWS) : first]
     is_sparse = 2 * (data != EMPTY).sum(axis=0) < len(data)
     is_named = (names == TEXT).any(axis=0) | (not has_header)
-    if (kinds[top, [at for at in main if not is_sparse[at]]] != TEXT).sum() > 1:
+    if (kinds[top, [i for i in main if not is_sparse[i]]] != TEXT).sum() > 1:
         is_named |= kinds[top] != EMPTY  # names may be numbers
     side: list[int] = []
     # A row that is longer than the header may have a delimiter in a cell, which is an error.
-    if all(len(rows[at].cells) <= len(rows[top].cells) for at in data_rows):
-        unnamed = [at for at in main if at > key and not is_named[at] and is_sparse[at:].all()]
+    if all(len(rows[i].cells) <= len(rows[top].cells) for i in data_rows):
+        unnamed = [i for i in main if i > key and not is_named[i] and is_sparse[i:].all()]
         if (
             main[-1] - 1 > key
             and is_sparse[main[-1] - 1]
@@ -113,8 +113,8 @@ def blank_side_columns(
         return rows
     side, result = set(columns), []
     for line, cells in rows:
-        notes = [at for at in columns if at < len(cells) and cells[at].strip()]
-        kept = ["" if at in side else cell for at, cell in enumerate(cells)]
+        notes = [i for i in columns if i < len(cells) and cells[i].strip()]
+        kept = ["" if i in side else cell for i, cell in enumerate(cells)]
         is_label = len(notes) == 1 and notes[0] < width and is_summary_label(cells[notes[0]])
         result.append(Row(line, cells if is_label and filled_width(kept) else kept))
     return result

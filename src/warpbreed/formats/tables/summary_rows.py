@@ -206,7 +206,7 @@ def _statistics(column: NDArray[np.float64], max_rows: int) -> NDArray[np.float6
     tail = np.where(np.isfinite(tail), tail, np.nan)
     medians = np.full(max_rows, np.nan)
     if 0 < len(head) <= _MAX_SORTED_ROWS:
-        medians[:] = [np.nanmedian(np.append(head, tail[:at])) for at in range(max_rows)]
+        medians[:] = [np.nanmedian(np.append(head, tail[:i])) for i in range(max_rows)]
     low = np.fmin.accumulate(np.append(head.min(initial=np.inf), tail))
     high = np.fmax.accumulate(np.append(head.max(initial=-np.inf), tail))
     count = np.cumsum(np.append(len(head), ~np.isnan(tail)))
@@ -260,13 +260,11 @@ def _coincidence_probability(
         for each, value in zip(levels, row, strict=True)
     ]
     is_centre = any(is_factor) and not is_labelled
-    is_centre &= all(
-        len(levels[at]) == 2 or row[at] in levels[at] for at in np.flatnonzero(is_factor)
-    )
+    is_centre &= all(len(levels[i]) == 2 or row[i] in levels[i] for i in np.flatnonzero(is_factor))
     stds = _residual_stds(data, is_factor)
     breaks_order = has_more_digits = is_off_grid = False
-    for at in np.flatnonzero(np.logical_not(is_factor)):
-        value, column = float(row[at]), columns[at]
+    for i in np.flatnonzero(np.logical_not(is_factor)):
+        value, column = float(row[i]), columns[i]
         is_ordered = statistic == _MEAN and abs(np.sign(np.diff(column)).sum()) == len(data) - 1
         breaks_order |= is_ordered
         rounding = _ROUNDING * np.abs(column).max()
@@ -275,12 +273,12 @@ def _coincidence_probability(
             max(_resolution(value), rounding),
         )
         # Without noise, a response with interactions equals its mean at the centre.
-        is_expected = is_centre and errors[at] <= rounding and own_unit >= unit
-        if is_new[at] and not is_expected:
+        is_expected = is_centre and errors[i] <= rounding and own_unit >= unit
+        if is_new[i] and not is_expected:
             has_more_digits |= own_unit < unit
             is_off_grid |= own_unit < unit or (is_ordered and np.ptp(np.diff(column)) <= rounding)
-            width = 2 * errors[at] + min(unit, own_unit)
-            probability *= width / max(width, 2.5 * stds[at]) * (rare if own_unit < unit else 1)
+            width = 2 * errors[i] + min(unit, own_unit)
+            probability *= width / max(width, 2.5 * stds[i]) * (rare if own_unit < unit else 1)
     probability *= rare if breaks_order else 1
     probability *= _OFF_GRID if statistic == _MEAN and is_off_grid and len(row) > 1 else 1
     return 1.0 if is_centre and probability > _CENTRE and not has_more_digits else probability

@@ -34,8 +34,8 @@ def _quadratic_p_value(
     if not np.isfinite(scaled := (np.vstack([data, row]) - data.mean(axis=0)) / scale).all():
         return 1.0
     p_value = 1.0
-    for at, column in enumerate(scaled.T):
-        others = np.delete(scaled, at, axis=1)
+    for i, column in enumerate(scaled.T):
+        others = np.delete(scaled, i, axis=1)
         left, right = np.triu_indices(others.shape[1])
         terms = np.column_stack([others, others[:, left] * others[:, right]])
         terms -= terms[:-1].mean(axis=0)
@@ -47,6 +47,6 @@ def _quadratic_p_value(
         weights = column[:-1] @ vectors
         scatter = np.linalg.norm(column[:-1] - vectors @ weights) / np.sqrt(freedom)
         error = max(scatter, _ROUNDING) * np.sqrt(1 + 1 / len(data) + point @ point)
-        distance = abs(column[-1] - point @ weights) - resolutions[at] / scale[at]
+        distance = abs(column[-1] - point @ weights) - resolutions[i] / scale[i]
         p_value = min(p_value, 2 * len(row) * float(stdtr(freedom, -distance / error)))
     return p_value

@@ -30,18 +30,16 @@ def drop_rows(table: Table, dropped: Sequence[int]) -> None:
             words[column] = TextCells(rows - np.searchsorted(dropped, rows), texts.filter(stays))
     table.text_cells = words
     # A doubt is about a column's first such cell, and so holds for any rows below it too.
-    moved = {at: d.row - int(np.searchsorted(dropped, d.row)) for at, d in table.ambiguous.items()}
-    table.ambiguous = {
-        at: table.ambiguous[at]._replace(row=r) for at, r in moved.items() if r < count
-    }
+    moved = {i: d.row - int(np.searchsorted(dropped, d.row)) for i, d in table.ambiguous.items()}
+    table.ambiguous = {i: table.ambiguous[i]._replace(row=r) for i, r in moved.items() if r < count}
 
 
 def drop_blank_columns(table: Table, others: Collection[int] = ()) -> None:
     """Those with neither a name nor a value, and `others`."""
-    unnamed = [at for at, name in enumerate(table.names) if not name and at not in table.text_cells]
-    blank = [at for at in unnamed if np.isnan(table.numbers[0, at])]
-    blank = [at for at in blank if np.isnan(table.numbers[:, at]).all()]
-    blank = sorted({*blank, *(at for at in others if at < len(table.names))})
+    unnamed = [i for i, name in enumerate(table.names) if not name and i not in table.text_cells]
+    blank = [i for i in unnamed if np.isnan(table.numbers[0, i])]
+    blank = [i for i in blank if np.isnan(table.numbers[:, i]).all()]
+    blank = sorted({*blank, *(i for i in others if i < len(table.names))})
     if not blank or len(blank) == len(table.names):
         return
     kept = np.delete(np.arange(len(table.names)), blank)
@@ -49,8 +47,8 @@ def drop_blank_columns(table: Table, others: Collection[int] = ()) -> None:
     if table.raw_cells is not None:
         starts = np.arange(len(table.lines))[:, None] * len(table.names)
         table.raw_cells = table.raw_cells.take((starts + kept).ravel())
-    table.names, table.numbers = [table.names[at] for at in moved], table.numbers.take(kept, 1)
-    table.text_cells = {moved[at]: each for at, each in table.text_cells.items() if at in moved}
-    table.boolean = {moved[at] for at in table.boolean if at in moved}
-    table.ambiguous = {moved[at]: each for at, each in table.ambiguous.items() if at in moved}
-    table.signs = {moved[at]: each for at, each in table.signs.items() if at in moved}
+    table.names, table.numbers = [table.names[i] for i in moved], table.numbers.take(kept, 1)
+    table.text_cells = {moved[i]: each for i, each in table.text_cells.items() if i in moved}
+    table.boolean = {moved[i] for i in table.boolean if i in moved}
+    table.ambiguous = {moved[i]: each for i, each in table.ambiguous.items() if i in moved}
+    table.signs = {moved[i]: each for i, each in table.signs.items() if i in moved}

@@ -56,7 +56,7 @@ def _require_within_limits(source: str, data: bytes) -> None:
             with archive.open(member) as sheet:
                 last = _LAST_CELL.search(sheet.read(4096))
             if last:
-                columns = sum((c - 64) * 26**at for at, c in enumerate(reversed(last[1])))
+                columns = sum((c - 64) * 26**i for i, c in enumerate(reversed(last[1])))
                 require_shape(source, int(last[2]), columns, MAX_WORKBOOK_CELLS)
 
 
@@ -92,14 +92,14 @@ def _choose_sheet(source: str, book: Any, wanted: str | None) -> tuple[str, list
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     names = [sheet.name for sheet in sheets]
     if wanted is not None:
-        at = NameMatcher(names).find(wanted)
-        if at is None and wanted in map(str, range(1, len(names) + 1)):
-            at = int(wanted) - 1
-        if at is None:
+        i = NameMatcher(names).find(wanted)
+        if i is None and wanted in map(str, range(1, len(names) + 1)):
+            i = int(wanted) - 1
+        if i is None:
             raise InputError(
                 f"{source} has no sheet {quoted(wanted)}. It has {quoted_list(names)}."
             )
-        return names[at], []
+        return names[i], []
     names = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible] or names
     if not names:
         raise InputError(f"{source} has no worksheet. It needs rows of numbers.")
