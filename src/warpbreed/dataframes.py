@@ -1,4 +1,4 @@
-"""Turns the data frames of other libraries into those of pandas, which the rest can read."""
+"""Converts the data frames of other libraries to pandas, the only kind that the rest reads."""
 
 import re
 from typing import Any
@@ -9,8 +9,8 @@ UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")  # as sto
 
 
 def as_pandas(given: Any) -> Any:
-    """A data frame or a column of any library, with its names. Anything else stays as it is."""
-    kind = type(given)  # a frame may give its columns as attributes
+    """Convert a data frame or a column of any library. Anything else is returned as it is."""
+    kind = type(given)  # not the instance, which may expose its columns as attributes
     if hasattr(kind, "collect") and hasattr(kind, "columns"):
         raise InputError(f"A {kind.__name__} has no rows yet. Call its collect() first.")
     protocols = ("to_pandas", "__arrow_c_stream__", "__dataframe__")
@@ -27,7 +27,7 @@ def as_pandas(given: Any) -> Any:
             return given.to_pandas()
         is_stream = hasattr(kind, "__arrow_c_stream__")
         given = pa.table(given) if is_stream else interchange.from_dataframe(given)
-    # Without pandas' notes, a named index stays the column that the user sees.
+    # Drop pandas' metadata, so that a named index stays the column that the user sees.
     kept = [i for i, name in enumerate(given.schema.names) if not UNNAMED_INDEX.fullmatch(name)]
     names = [given.schema.names[i] for i in kept]
     columns = pa.table([given.column(i) for i in kept], list(map(str, kept)))

@@ -16,7 +16,7 @@ class FileKind(NamedTuple):
     pattern: bytes
 
     def require_replaceable(self, path: Path) -> None:
-        """Refuse a file of another kind. An empty file or a device has nothing to lose."""
+        """Raise for a file of another kind. An empty file or a device has nothing to lose."""
         if not path.is_file():
             return
         with path.open("rb") as file:

@@ -1,4 +1,4 @@
-"""Writes files whole or not at all, and finds out beforehand whether that will work."""
+"""Writes files atomically, and checks beforehand that they can be written."""
 
 import contextlib
 import os
@@ -15,18 +15,19 @@ FilePath = str | os.PathLike[str]
 
 
 def check_path(name: str, value: object) -> Path:
+    """Return the argument `name` as a path, with `~` expanded."""
     if (
         isinstance(value, str | os.PathLike)
         and "\0" not in (text := str(os.fspath(value)))
         and text
     ):
         return Path(os.path.expanduser(text))
-    raise InputError(f"{name} must be a path to a file, but it is {value!r:.60}.")
+    raise InputError.about(name, f"must be a path to a file, but it is {value!r:.60}.")
 
 
 @contextlib.contextmanager
 def atomic_write(path: Path, durable: bool = True) -> Iterator[IO[bytes]]:
-    """A crash or a full disk leaves the old file as it was."""
+    """Write to a temporary file and rename it, so a crash or a full disk leaves the old file."""
     if path.exists() and not path.is_file():  # such as /dev/null, which must not be replaced
         with path.open("wb") as file:
             yield file
@@ -51,6 +52,7 @@ def write_text(path: Path, text: str, kind: FileKind) -> None:
 
 
 def write_bytes(path: Path, content: bytes, kind: FileKind) -> None:
+    """Write a file atomically. An existing file is replaced only if it is of this `kind`."""
     try:
         kind.require_replaceable(path)
         with atomic_write(path) as file:
@@ -60,7 +62,10 @@ def write_bytes(path: Path, content: bytes, kind: FileKind) -> None:
 
 
 def require_writable(path: Path, kind: FileKind | None) -> None:
-    """A file that is read first needs no `kind`. This removes the drafts of a killed writer."""
+    """Raise if a file cannot be written, and remove the temporary files of a killed writer.
+
+    `kind` is None for a file that is read first, and so has been checked already.
+    """
     try:
         if path.is_dir():
             raise write_error(path, "it is a folder")

@@ -1,4 +1,4 @@
-"""`load`"""
+"""`wb.load`, which opens any saved model, filter or program."""
 
 import json
 import re
@@ -20,7 +20,7 @@ _LOADERS = {"filter": load_filter, "program": load_program}
 def load(path: FilePath) -> Any:
     """Open a saved model as a fitted estimator, or a saved wb.Filter or wb.Program.
 
-    It needs no GPU, compiles nothing, and runs no code from the file.
+    Loading needs no GPU, compiles nothing, and runs no code from the file.
     """
     path = check_path("path", path)
     data = read_saved_file(path, "model") if path.is_file() else b""

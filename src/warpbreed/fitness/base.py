@@ -1,4 +1,4 @@
-"""What `minimize` needs from a fitness function, whichever way it is run."""
+"""The interface between a search and a fitness function, however that function is run."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -7,14 +7,14 @@ from typing import Any, NamedTuple, Protocol
 from warpbreed.devices.base import Array, Device
 from warpbreed.spaces.domain import Domain
 
-# A candidate's status. Any above OK is a failure, which `Fitness.explain` knows.
+# A candidate's status. Any above OK is a failure, for which `Fitness.explain` has an exception.
 SKIPPED, OK = -1, 0
-# In place of a violation: an arithmetic error, which ranks worst and does not end the run.
+# Stored in place of the violation after an arithmetic error, which ranks worst and ends no run.
 RAISED_VIOLATION = -1.0
 
 
 class EvaluatedBatch(NamedTuple):
-    """Device arrays with a row for each candidate. They last until the next evaluation."""
+    """The scores of a population, in device arrays that are valid until the next evaluation."""
 
     outputs: Array  # float64: the objectives as returned, then the sum of the violations
     statuses: Array  # int32
@@ -23,13 +23,15 @@ class EvaluatedBatch(NamedTuple):
 
 
 class Fitness(Protocol):
+    """Scores whole populations for a search, on one device."""
+
     kind: str  # "compiled", "batched" or "python"
     description: str  # completes "The function is ..."
     objectives: int | None  # None until it is known
     work: float | None  # roughly the operations of one evaluation; None if it may be slow
 
     def evaluate(self, rows: Array, in_time: Callable[[], bool]) -> EvaluatedBatch:
-        """Score a domain's rows. Those that time or Ctrl-C leaves undone are SKIPPED."""
+        """Score a domain's rows. Those left undone by the time limit or Ctrl-C are SKIPPED."""
 
     def explain(self, status: int, candidate: Any) -> tuple[BaseException, Any]:
         """Return the exception behind the failure of this candidate, and what the function got."""
@@ -38,14 +40,14 @@ class Fitness(Protocol):
 
 
 class Correction(NamedTuple):
-    """What an exact check found, where the search's score of a result was not right."""
+    """The exact score of a result whose score in the search was only an estimate."""
 
     score: float  # the first objective; NaN if the check could not be finished
     remark: str  # a sentence for the result's message
 
 
 class BuiltinFitness(ABC):
-    """A fitness function of ours, which brings its own way to score a whole population."""
+    """A fitness function of this library, which has its own way to score a whole population."""
 
     @abstractmethod
     def __call__(self, candidate: Any) -> Any:
@@ -53,11 +55,11 @@ class BuiltinFitness(ABC):
 
     @abstractmethod
     def _check_domain(self, domain: Domain) -> None:
-        """Refuse a space that it cannot score."""
+        """Raise for a space that this function cannot score."""
 
     @abstractmethod
     def _signature_data(self) -> tuple[Any, ...]:
-        """The plain data by which a checkpoint knows it. Later releases must give the same."""
+        """Return the plain data that a checkpoint digests. Later releases must return the same."""
 
     @abstractmethod
     def _make_fitness(self, device: Device, domain: Domain) -> Fitness: ...

@@ -19,6 +19,8 @@ _WORK_PER_GENE = 20
 
 
 class BatchedFitness:
+    """Calls the user's function once for each generation, with all candidates as one array."""
+
     kind = "batched"
 
     def __init__(self, device: Device, domain: Domain, call: BoundFunction, library: str) -> None:
@@ -34,9 +36,9 @@ class BatchedFitness:
         self._statuses = device.empty(0, np.int32)
         self._has_violations = False
         self._is_plain = not (domain.is_named or domain.kinds.any())
-        # Wrapping an array takes longer than a quick function does.
+        # Cached, because wrapping an array takes longer than a quick function does.
         self._tensors = cache_by_arrays(self._as_tensors)
-        self._stream: Any = None  # ours, as PyTorch knows it
+        self._stream: Any = None  # the device's stream, wrapped for PyTorch
         device.keep_arrays_alive()
 
     def evaluate(self, rows: Array, in_time: Callable[[], bool]) -> EvaluatedBatch:
@@ -77,7 +79,7 @@ class BatchedFitness:
 
     def _batch(self, rows: Array) -> Any:
         if self._torch:
-            # Other spaces than plain ones are converted, so their tensors are copies.
+            # Any other space is converted, so its tensors are copies and cannot be cached.
             tensors = self._tensors(rows) if self._is_plain else self._as_tensors(rows)
             if self._stream is not None:
                 self._torch.cuda.current_stream(self._stream.device).wait_stream(self._stream)
@@ -109,9 +111,7 @@ class BatchedFitness:
             value = self._torch.from_dlpack(value) if self._torch and is_numbers else value
         if not is_numbers or value.ndim not in (1, 2) or len(value) != count:
             found = (
-                f"shape {tuple(value.shape)} and type {value.dtype}"
-                if value is not None
-                else "None"
+                "None" if value is None else f"shape {tuple(value.shape)} and type {value.dtype}"
             )
             raise InputError(
                 f"A batched function must return numbers of shape ({count},) or ({count}, "

@@ -21,7 +21,11 @@ BoundFunction = Callable[[Any], Any]
 
 
 def bind_function(function: Any, domain: Domain, args: Sequence[Any]) -> BoundFunction:
-    """A dict's values go to the parameters of their names, if it has those; else it goes whole."""
+    """Return a function of a candidate alone.
+
+    A dict candidate is unpacked if the function has parameters of those names, and else passed
+    whole.
+    """
     if isinstance(function, BuiltinFitness) and not args:
         function._check_domain(domain)
         return function
@@ -54,11 +58,8 @@ def bind_function(function: Any, domain: Domain, args: Sequence[Any]) -> BoundFu
 def _args_by_name(
     signature: inspect.Signature, names: Sequence[str], args: Sequence[Any]
 ) -> dict[str, Any] | None:
-    others = [
-        name
-        for name, parameter in signature.parameters.items()
-        if name not in names and parameter.kind < parameter.VAR_POSITIONAL
-    ]
+    positional = (p for p in signature.parameters.values() if p.kind < p.VAR_POSITIONAL)
+    others = [parameter.name for parameter in positional if parameter.name not in names]
     if len(args) > len(others):
         return None
     by_name = dict(zip(others, args, strict=False))
@@ -70,7 +71,7 @@ def _args_by_name(
 
 
 def catch_arithmetic_errors(call: BoundFunction) -> BoundFunction:
-    """As in compiled code, an error of arithmetic or `math` ranks worst, unlike a `raise`."""
+    """Make arithmetic and `math` errors rank worst, as in compiled code. A `raise` still raises."""
 
     def catching(candidate: Any) -> Any:
         try:
@@ -96,20 +97,18 @@ def add_constraints(
     """
     given = constraints if isinstance(constraints, list | tuple) else [constraints]
     for constraint in given if constraints is not None else ():
-        constraint_function, low, high = _unpack_constraint(constraint, domain, is_batched)
+        function, low, high = _unpack_constraint(constraint, domain, is_batched)
         if (is_equality := np.equal(low, high)).any():
-            values = probe_constraint(constraint_function, domain, is_batched) if may_probe else []
-            slack = is_equality * equality_tolerance(
-                np.where(is_equality, low, 0), values, domain.precision
-            )
+            values = probe_constraint(function, domain, is_batched) if may_probe else []
+            target = np.where(is_equality, low, 0)
+            slack = is_equality * equality_tolerance(target, values, domain.precision)
             low, high = low - slack, high + slack
         # Finite, or an infinite value on the open side would give NaN.
         largest = float(np.finfo(domain.precision).max)
         low, high = (
-            np.nan_to_num(bound, nan=np.nan, posinf=largest, neginf=-largest)
-            for bound in (low, high)
+            np.nan_to_num(b, nan=np.nan, posinf=largest, neginf=-largest) for b in (low, high)
         )
-        call = _with_constraint(call, constraint_function, low, high, is_batched)
+        call = _with_constraint(call, function, low, high, is_batched)
     return call
 
 
@@ -125,12 +124,13 @@ def _unpack_constraint(
             f"{constraint!r:.60} is not a constraint. Give SciPy's NonlinearConstraint, "
             "LinearConstraint or Bounds, or return wb.Score(objectives, constraints)."
         )
+    low, high = constraint.lb, constraint.ub
     if hasattr(constraint, "fun"):
-        return bind_function(constraint.fun, domain, ()), constraint.lb, constraint.ub
+        return bind_function(constraint.fun, domain, ()), low, high
     if domain.is_named or domain.fields[0].variables.size is None:
         raise InputError("A linear constraint needs an array space. Use a NonlinearConstraint.")
     if not hasattr(constraint, "A"):
-        return lambda x: x, constraint.lb, constraint.ub
+        return lambda x: x, low, high
     matrix = constraint.A.toarray() if hasattr(constraint.A, "toarray") else constraint.A
     weights = np.array(matrix, float).T
     if len(weights) != domain.genes:
@@ -140,40 +140,32 @@ def _unpack_constraint(
         )
     if is_batched:  # not a matrix product, for which CuPy would need cuBLAS
         columns = weights.T
-        return (
-            lambda x: [(x * _asarray_like(w, x)).sum(1) for w in columns],
-            constraint.lb,
-            constraint.ub,
-        )
-    return lambda x: x @ weights, constraint.lb, constraint.ub
+        return lambda x: [(x * _as_like(w, x)).sum(1) for w in columns], low, high
+    return lambda x: x @ weights, low, high
 
 
-def _array_module(batch: Any) -> Any:
-    """NumPy, CuPy or PyTorch."""
+def _library(batch: Any) -> Any:
+    """Return the library of an array: NumPy, CuPy or PyTorch."""
     return sys.modules[type(batch).__module__.partition(".")[0]]
 
 
-def _asarray_like(values: Any, batch: Any) -> Any:
-    library = _array_module(batch)
+def _as_like(values: Any, batch: Any) -> Any:
+    library = _library(batch)
     placing = {"device": batch.device} if library.__name__ == "torch" else {}
     return library.asarray(values, **placing)
 
 
 def _with_constraint(
-    call: BoundFunction, constraint_function: BoundFunction, low: Any, high: Any, is_batched: bool
+    call: BoundFunction, function: BoundFunction, low: Any, high: Any, is_batched: bool
 ) -> BoundFunction:
     def with_constraint(candidate: Any) -> Score:
-        values = constraint_function(candidate)
+        values = function(candidate)
         if is_batched:
             if isinstance(values, tuple | list):
-                values = (
-                    np.array(values)
-                    if np.isscalar(values[0])
-                    else _array_module(values[0]).stack(values, -1)
-                )
-            excess = _array_module(values).maximum(
-                _asarray_like(low, values) - values, values - _asarray_like(high, values)
-            )
+                is_scalar = np.isscalar(values[0])
+                values = np.array(values) if is_scalar else _library(values[0]).stack(values, -1)
+            below, above = _as_like(low, values) - values, values - _as_like(high, values)
+            excess = _library(values).maximum(below, above)
         else:
             excess = np.maximum(low - np.asarray(values), np.asarray(values) - high)
         returned = call(candidate)

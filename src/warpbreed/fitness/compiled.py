@@ -34,26 +34,28 @@ from warpbreed.spaces.domain import Domain
 from warpbreed.spaces.variables import PERMUTATION
 
 _FIRST_PROBES, _PROBES = 8, 256
-_MIN_PROBE_FRACTION = (
-    0.05  # if fewer probes reach the least count of NaN, a search may well get below it
-)
+# If fewer probes than this reach the lowest count of NaN, a search may well get below it.
+_MIN_PROBE_FRACTION = 0.05
 
 
 class Translation(NamedTuple):
+    """A fitness function in the compiler's form: its entry point, and its IR for the CPU."""
+
     entry: EntryPoint
     for_cpu: IrModule
     objectives: int
 
 
 def translate_fitness(call: BoundFunction, domain: Domain, tolerant: bool = False) -> Translation:
-    """Raises CannotCompile. What compiles for the CPU does for a GPU too.
+    """Translate a function, or raise CannotCompile. What compiles for the CPU does for a GPU too.
 
-    If it is `tolerant`, every error of the function ranks worst, and not only arithmetic ones.
+    With `tolerant`, every error of the function ranks worst, and not only arithmetic ones.
     """
     strict = _translate(call, domain, tolerant, 0)
     if not strict.for_cpu.skips_gaps or domain.has_structures:
         return strict
-    # A row of a pandas column that is NaN for every candidate, such as 0 / 0, is a gap too.
+    # A row of a pandas column that is NaN for every candidate, such as 0 / 0, counts as missing
+    # too.
     rows, width = _probe_rows(domain), strict.objectives + 1
     for tried in rows[:_FIRST_PROBES], rows:
         if np.any(run_once(strict.for_cpu, tried, width)[:, -1] >= 0):
@@ -68,7 +70,7 @@ def translate_fitness(call: BoundFunction, domain: Domain, tolerant: bool = Fals
 
 
 def _probe_rows(domain: Domain) -> Array:
-    """Every third is a corner of the space: most often, the rows that can be valid are so there."""
+    """Return random candidates. Every third is a corner, where the fewest rows tend to be NaN."""
     rows = random_rows(domain, _PROBES)
     is_high = np.random.default_rng(0).random(rows[::3].shape) < 0.5
     is_high[:2] = [[False], [True]]
@@ -80,7 +82,7 @@ def _probe_rows(domain: Domain) -> Array:
 def _translate(
     call: BoundFunction, domain: Domain, tolerant: bool, max_nans: int | None
 ) -> Translation:
-    """Reductions of pandas columns may skip `max_nans` in all, besides the gaps of the data.
+    """Translate so that pandas reductions may skip `max_nans` NaNs in all, besides missing data.
 
     With None they skip any number, and that number takes the place of the violation.
     """
@@ -133,6 +135,8 @@ def _violation(limits: Any) -> Any:
 
 
 class CompiledFitness:
+    """Runs a translated function as a kernel, in slices so that it can stop on time."""
+
     kind, description = "compiled", "compiled"
 
     def __init__(
@@ -144,10 +148,8 @@ class CompiledFitness:
         self.entry, module = translation.entry, translation.for_cpu
         if device.name != "cpu":
             module = translate_for_teams(translation.entry, domain.precision)
-        self._program, self._slices = (
-            CompiledKernel(device, module),
-            TimeSlicer(device, module.lanes),
-        )
+        self._kernel = CompiledKernel(device, module)
+        self._slicer = TimeSlicer(device, module.lanes)
         self._outputs = device.empty((0, translation.objectives + 1), np.float64)
         self._statuses = device.empty(0, np.int32)
         self._prepared = cache_by_arrays(self._prepare)
@@ -158,22 +160,21 @@ class CompiledFitness:
             self._outputs = self._device.zeros((count, self._outputs.shape[1]), np.float64)
             self._statuses = self._device.empty(count, np.int32)
         whole = EvaluatedBatch(self._outputs[:count], self._statuses[:count], count)
-        return self._program.bind(whole.statuses, rows, whole.outputs), whole
+        return self._kernel.bind(whole.statuses, rows, whole.outputs), whole
 
     def evaluate(self, rows: Array, in_time: Callable[[], bool]) -> EvaluatedBatch:
         (run, whole), interrupted = self._prepared(rows), False
         try:
-            self._slices.run(run, whole.count, in_time)
+            self._slicer.run(run, whole.count, in_time)
         except KeyboardInterrupt:
             interrupted = True
-        if (done := self._slices.done) < whole.count:
-            self._device.write(
-                whole.statuses[done:], np.full(whole.count - done, SKIPPED, np.int32)
-            )
+        if (done := self._slicer.done) < whole.count:
+            skipped = np.full(whole.count - done, SKIPPED, np.int32)
+            self._device.write(whole.statuses[done:], skipped)
         return whole._replace(count=done, interrupted=interrupted)
 
     def explain(self, status: int, candidate: Any) -> tuple[BaseException, Any]:
-        fault = self._program.module.fault(status)
+        fault = self._kernel.module.fault(status)
         return exception_for(fault, lambda: self._call(copy.deepcopy(candidate))), candidate
 
     def close(self) -> None:

@@ -36,29 +36,30 @@ class _Tolerance(NamedTuple):
 
 
 _TOLERANCES = {8: _Tolerance(1e-9, 1e-12, 1e-11), 4: _Tolerance(1e-4, 1e-6, 1e-4)}
-_SIGNIFICANT_FRACTION = (
-    1e-3  # the share of a score beyond which a loss to rounding is not put up with
-)
-_LEVELS_OF_STEP = 4  # the two sides of a step, each of which may straddle two levels
+_SIGNIFICANT_FRACTION = 1e-3  # of a score; rounding may not make it worse by more
+_LEVELS_OF_STEP = 4  # the two sides of a discontinuity, each of which may straddle two levels
 _ENOUGH_SECONDS = 0.003  # no further early candidate is started after this
-_EARLY_SECONDS, _FINAL_SECONDS, _RUN_FRACTION = 0.03, 0.3, 0.05  # at which a call is given up
+_EARLY_SECONDS, _FINAL_SECONDS, _RUN_FRACTION = 0.03, 0.3, 0.05  # after which a call is abandoned
 _QUICK_WORK = 2e5  # Python takes a few milliseconds for it
 _NOISY_WORK, _MAX_NOISY, _NEIGHBOURS_TRIED = 2e8, 256, 4
 
 
 class ScoredRows(NamedTuple):
-    """Candidates on the host, with a row of each array for each."""
+    """Genomes on the host, each with its row of outputs."""
 
     rows: NDArray[Any]
     outputs: NDArray[np.float64]
 
 
 class _DeadlineExceeded(BaseException):
-    """It passes through the user's function."""
+    """Aborts the user's function. As a BaseException, it passes through `except Exception`."""
 
 
 class CrossCheck:
-    """Its methods raise NeedsPython if the two differ by more than rounding."""
+    """Runs a few candidates of a compiled function in Python too, and compares the scores.
+
+    The checks raise NeedsPython if the two differ by more than rounding.
+    """
 
     def __init__(
         self, call: BoundFunction, domain: Domain, translation: Translation, sign: float
@@ -70,6 +71,7 @@ class CrossCheck:
         self.has_started = False
 
     def check_start(self, sample: ScoredRows) -> None:
+        """Check candidates of the first generation, for a few milliseconds."""
         self.has_started, started = True, time.perf_counter()
         sizes = np.abs(sample.outputs[[not _is_worst(each) for each in sample.outputs]])
         smallest = np.where(sizes > 0, sizes, math.inf).min(axis=0, initial=math.inf)
@@ -83,9 +85,10 @@ class CrossCheck:
                     break
 
     def checked_result(self, best: ScoredRows, seconds: float, is_final: bool) -> ScoredRows:
-        """Where rounding matters, Python's score replaces ours, and a neighbour may replace a row.
+        """Check a run's result, and return it with Python's scores where rounding matters.
 
-        `seconds` is the length of the run. If it `is_final`, rounding is never a reason to raise.
+        A neighbour may then replace a genome. `seconds` is the length of the run. With `is_final`,
+        rounding is never a reason to raise.
         """
         rows, outputs = best.rows.copy(), best.outputs.copy()
         with self._time_limit(max(_FINAL_SECONDS, _RUN_FRACTION * seconds)):
@@ -108,7 +111,7 @@ class CrossCheck:
         return ScoredRows(rows, outputs)
 
     def why_worst(self, row: Genome) -> str:
-        """A sentence on a candidate that has no finite score, if there is more to say."""
+        """Return a sentence on why a candidate has no finite score, if there is more to say."""
         with self._time_limit(_FINAL_SECONDS):
             output = self._in_python(row)
             if self._error:
@@ -153,12 +156,12 @@ class CrossCheck:
             is_narrow = self._domain.precision.itemsize == 4  # so it overflows sooner than Python
             is_meant = is_narrow or (has_raised and self._translation.for_cpu.skips_gaps)
             return is_meant or _is_worst(python)
-        return not _is_worst(python) and bool(
-            np.all(np.abs(compiled - python) <= self._margin(compiled))
-        )
+        if _is_worst(python):
+            return False
+        return bool(np.all(np.abs(compiled - python) <= self._margin(compiled)))
 
     def _require_rounding(self, row: Genome, compiled: Output, python: Output) -> bool:
-        """Both must lie among the scores that the row gets when it is rounded in other ways.
+        """Raise unless both scores lie among those that the genome gets under random rounding.
 
         Return whether those scatter widely, as in chaos or in the logarithm of an exact fit.
         """
@@ -171,18 +174,16 @@ class CrossCheck:
             if _is_worst(output) or not len(finite):
                 return _is_worst(output) and (is_erratic or len(finite) < len(outputs))
             slack = 2 * np.ptp(finite, axis=0) + self._margin(output)
-            return bool(
-                np.all((finite.min(0) - slack <= output) & (output <= finite.max(0) + slack))
-            )
+            low, high = finite.min(0) - slack, finite.max(0) + slack
+            return bool(np.all((low <= output) & (output <= high)))
 
         if not (is_among(compiled) and is_among(python)):
             raise self._mismatch(row, compiled, python)
         return is_erratic
 
     def _significant_change(self, compiled: Output) -> float:
-        return _SIGNIFICANT_FRACTION * float(
-            np.fmax(np.nan_to_num(abs(compiled[0])), self._scales[0])
-        )
+        size = float(np.fmax(np.nan_to_num(abs(compiled[0])), self._scales[0]))
+        return _SIGNIFICANT_FRACTION * size
 
     def _loss(self, output: Output) -> float:
         is_feasible = 0 <= output[-1] <= self._margin(output)[-1]
@@ -193,7 +194,7 @@ class CrossCheck:
         return loss < INFEASIBLE and self._loss(output) > loss + self._significant_change(compiled)
 
     def _neighbours(self, row: Genome, step: float) -> NDArray[Any]:
-        """The best of the rows whose real variables are a little different."""
+        """Return the best few genomes whose real variables differ slightly from this one's."""
         domain, rng = self._domain, np.random.default_rng(0)
         steps = rng.normal(0, step, (self._noisy_count, len(row)))
         steps *= (domain.kinds <= LOG) & (domain.structure is None)
@@ -245,7 +246,7 @@ def _describe(output: Output) -> str:
 
 @contextlib.contextmanager
 def _abort_at(deadline: float, files: Collection[str]) -> Iterator[None]:
-    """Leave the code of these files at the deadline: a compiled second can take Python an hour."""
+    """Abort the code of these files at the deadline: a compiled second can take Python an hour."""
 
     def trace(frame: Any, event: str, argument: object) -> Any:
         if frame.f_code.co_filename not in files:

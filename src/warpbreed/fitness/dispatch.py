@@ -1,9 +1,10 @@
 """Chooses how the user's function is run, and on which device."""
 
+import os
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
-from warpbreed.compiler.errors import CannotCompile
+from warpbreed.compiler.errors import CannotCompile, SourceLocation
 from warpbreed.devices.base import Device
 from warpbreed.devices.selection import thread_count
 from warpbreed.errors import InputError, check_choice, check_float
@@ -23,19 +24,21 @@ _MISMATCH = "why plain Python"
 
 
 class EvaluationOptions(NamedTuple):
-    """The user's choices. `minimize` describes them."""
+    """How the user wants the function to be run: options that `minimize` documents."""
 
     kind: str
     device: str
     n_jobs: int | None
     timeout: float | None
     tolerant: bool
-    mismatch: str = ""  # why a run that began compiled went over to plain Python
+    mismatch: str = ""  # why a run that began compiled fell back to plain Python
 
-    def in_python(self, mismatch: str) -> "EvaluationOptions":
-        return self._replace(kind="python", mismatch=mismatch)
+    def in_python(self, reason: str, location: SourceLocation | None = None) -> Self:
+        """Return the options for a fallback to plain Python, after a NeedsPython error."""
+        return self._replace(kind="python", mismatch=_short_reason(reason, location))
 
-    def resumed(self, saved_state: State | None) -> "EvaluationOptions":
+    def resumed(self, saved_state: State | None) -> Self:
+        """Return these options, with a saved run's fallback to plain Python if it had one."""
         mismatch = saved_state and saved_state.parts.get(_MISMATCH)
         return self.in_python(str(mismatch)) if mismatch and self.kind == "auto" else self
 
@@ -58,7 +61,7 @@ def check_evaluation_options(
     needs["on_error='worst'"] = tolerant and kind in BATCHED_KINDS
     for name in (name for name, is_given in needs.items() if is_given):
         if kind not in ("auto", "python"):
-            raise InputError(f"{name} needs evaluation='python', not {kind!r}. Leave one out.")
+            raise InputError.about(name, f"needs evaluation='python', not {kind!r}. Leave one out.")
         kind = "python"
     if kind == "cupy" and device == "cpu":
         raise InputError("evaluation='cupy' needs a GPU. Use device='cuda', or 'batched'.")
@@ -66,7 +69,10 @@ def check_evaluation_options(
 
 
 class FitnessFactory:
-    """How the user's function will be run."""
+    """Decides between compiled, batched and plain Python evaluation, and builds the `Fitness`.
+
+    `kind` is that decision, and `device` the device that suits it.
+    """
 
     def __init__(
         self,
@@ -91,7 +97,7 @@ class FitnessFactory:
             except CannotCompile as error:
                 if self.kind == "compiled":
                     raise InputError(f"The function cannot be compiled. {error}") from None
-                self.kind, self._reason = "python", str(error)
+                self.kind, self._reason = "python", _short_reason(str(error), error.location)
                 warn(
                     f"The function runs as plain Python, because it cannot be compiled. {error}\n"
                     "Pass evaluation='python' if that is fine."
@@ -101,13 +107,13 @@ class FitnessFactory:
             self.device = {"python": "cpu", "numpy": "cpu", "cupy": "cuda"}.get(self.kind, "auto")
 
     def cross_check(self, sign: float) -> CrossCheck | None:
-        """For a function of the user's that is compiled."""
+        """Return a check against Python, if the user's function is compiled."""
         return self._translation and CrossCheck(self._call, self._domain, self._translation, sign)
 
     def start(
         self, device: Device, n_jobs: int | None, log: EvaluationLog | None = None
     ) -> Fitness:
-        """The device must be open."""
+        """Build the `Fitness` for an open device."""
         fitness: Fitness
         has_text = self._domain.grammar is not None and self.kind != "compiled"
         if self.kind == "python":
@@ -129,10 +135,14 @@ class FitnessFactory:
         return BatchedFitness(device, self._domain, self._call, self.kind)
 
 
+def _short_reason(message: str, location: SourceLocation | None) -> str:
+    where = f"{os.path.basename(location.file)}, line {location.line}: " if location else ""
+    return where + message.splitlines()[0].rstrip(".")
+
+
 def _kind_for_grammar(kind: str) -> str:
-    if kind not in (
-        kinds := {"auto": "python", "python": "python", "batched": "numpy", "numpy": "numpy"}
-    ):
+    kinds = {"auto": "python", "python": "python", "batched": "numpy", "numpy": "numpy"}
+    if kind not in kinds:
         raise InputError(
             f"A sentence is text, so evaluation={kind!r} cannot take it. Leave that out, or use "
             "'batched' to get a generation's new sentences at once."

@@ -12,14 +12,14 @@ from warpbreed.spaces.domain import Domain
 
 _TOLERANCE = 1e-4
 _RELATIVE_TOLERANCE = 1e-3  # of the constraint's scale, where that is less
-_ZERO = 1e-12  # a target below this share of the residuals is rounding, as sin(pi) is
+_ZERO = 1e-12  # a target below this fraction of the residuals is rounding, as sin(pi) is
 _ROUNDINGS, _PROBES = 100, 5
 
 
 def equality_tolerance(
     target: NDArray[np.float64], values: list[NDArray[np.float64]], precision: np.dtype[Any]
 ) -> NDArray[np.float64]:
-    """`values` are the constraint's on a few candidates. Their residuals show its scale."""
+    """Return an equality's tolerance. Its `values` on a few candidates show its scale."""
     size, residual = np.abs(target), np.ones(())
     if values:
         residuals = [np.abs(each - target) for each in values]
@@ -33,7 +33,7 @@ def equality_tolerance(
 def probe_constraint(
     constraint: Callable[[Any], Any], domain: Domain, is_batched: bool
 ) -> list[NDArray[np.float64]]:
-    """A constraint's values on a few candidates, which are the same in every run."""
+    """Return a constraint's values on a few candidates, which are the same in every run."""
     if domain.has_structures:
         return []
     rows, found = random_rows(domain, _PROBES), []

@@ -19,14 +19,7 @@ from warpbreed.fitness.signature.function_signature import (
     is_digests,
 )
 from warpbreed.fitness.signature.unsigned_files import log_changes
-from warpbreed.fitness.workers.failures import (
-    ON_ERROR_ADVICE,
-    TIMED_OUT,
-    Failure,
-    Outcome,
-    error_summary,
-    timed_out,
-)
+from warpbreed.fitness.workers.failures import TIMED_OUT, Failure, Outcome, timed_out
 from warpbreed.spaces.description import describe_domain, option_labels
 from warpbreed.spaces.domain import Domain
 from warpbreed.storage.locks import locked
@@ -88,7 +81,7 @@ class EvaluationLog:
     def recall(
         self, rows: NDArray[Any], timeout: float | None, tolerant: bool
     ) -> Iterator[tuple[int, Outcome]]:
-        """Of the failures, only a timeout is reused, and only if it would happen again."""
+        """Yield these rows' logged outcomes. Of failures, only a repeatable timeout counts."""
         for index, row in enumerate(rows if self._scores or self._timeouts else ()):
             key = _key(self._to_json(row))
             if scores := self._scores.get(key):
@@ -101,7 +94,7 @@ class EvaluationLog:
     def append(self, row: NDArray[Any], outcome: Outcome, timeout: float | None) -> None:
         entry = {"x": self._to_json(row)}
         if isinstance(outcome, Failure):
-            entry["error"] = error_summary(outcome.error).removesuffix(f" {ON_ERROR_ADVICE}")
+            entry["error"] = outcome.summary()
             if outcome.status == TIMED_OUT:
                 entry["timeout"] = timeout
         else:
@@ -182,7 +175,7 @@ class EvaluationLog:
     def _read_entry(self, entry: Any) -> None:
         key = _key(entry["x"])
         if is_digests(digests := entry.get("signature")):
-            # It may only lack files that the function turned out to write.
+            # The signature may only have lost files that the function turned out to write.
             if not (is_digests(self._saved) and digests.items() <= self._saved.items()):
                 self._timeouts.clear()
             self._saved = digests

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 def forward_select(
     columns: NDArray[Any], first: NDArray[Any], target: NDArray[Any], max_columns: int
 ) -> list[int]:
-    """The fit starts with `first`. A column that earlier ones explain is left out."""
+    """Choose columns greedily, after the vector `first`. Skip those that earlier ones explain."""
     chosen: list[int] = []
     basis = (first / np.linalg.norm(first))[None]
     residual_norms = np.einsum("ij,ij->j", columns, columns)

@@ -17,7 +17,7 @@ _KEY_BYTES = 16
 
 
 class CachedGrammarFitness:
-    """It knows a sentence by its hash, so that long ones cost no more memory."""
+    """Wraps a `Fitness` with a cache of sentences' scores, keyed by hash to bound its memory."""
 
     work: float | None = None
 
@@ -48,19 +48,18 @@ class CachedGrammarFitness:
             known.popitem(last=False)
         outputs, statuses = table[:, 1:].copy(), table[:, 0].astype(np.int32)
         count = int(np.count_nonzero(statuses != SKIPPED))
-        return EvaluatedBatch(
-            device.xp.asarray(outputs), device.xp.asarray(statuses), count, interrupted
-        )
+        outputs, statuses = device.xp.asarray(outputs), device.xp.asarray(statuses)
+        return EvaluatedBatch(outputs, statuses, count, interrupted)
 
     def _table(self, entries: list[tuple[float, ...]]) -> Any:
-        """An entry from before the number of objectives was known has no score."""
+        """Stack cache entries. One from before the number of objectives was known has no score."""
         width = 2 + (self.objectives or 1)
         blank = (np.nan,) * (width - 1)
         rows = [entry if len(entry) == width else (entry[0], *blank) for entry in entries]
         return np.array(rows).reshape(-1, width)
 
     def serialize(self, state: State) -> None:
-        """Failures are left out, so that a resumed run tries them again."""
+        """Save or restore the cache. Failures are left out, so that a resumed run retries them."""
         scored = {key: entry for key, entry in self._cache.items() if entry[0] == OK}
         keys = np.frombuffer(b"".join(scored), np.uint8).reshape(-1, _KEY_BYTES)
         keys = state.host_array("hashes", keys, any_length=True)

@@ -1,6 +1,6 @@
-"""A loss other than the squared error, and the parabola that stands in for it in a fit.
+"""Losses other than the squared error: parsing the user's `loss`, and fitting under it.
 
-From the user's `loss` to the loss of a row. Built-in ones are text, as the user's own may be.
+Built-in losses are expressions, as the user's own may be, so both take the same path.
 """
 
 import math
@@ -22,16 +22,19 @@ from warpbreed.machine.operators import Operator
 from warpbreed.machine.reference import NUMPY
 
 LOG_LOSS = "log"
-_MIN_DEVICE_ERROR = 1e-4  # in units of the target's spread
+_MIN_DEVICE_ERROR = 1e-4  # in units of the target's std
 
 
 class Loss(NamedTuple):
+    """A loss for each row, with the quadratic model of it that fitting constants needs."""
+
     name: str
     row_loss: Operator  # of a prediction and a target
     takes_logits: bool  # then targets are 0 or 1
     has_floor: bool = False  # a perfect prediction may cost something, as in a log-likelihood
 
     def floors(self, values: NDArray[np.float64]) -> Any:
+        """Return the loss of a perfect prediction of each value."""
         if not self.has_floor:
             return 0.0
         with np.errstate(all="ignore"):
@@ -40,31 +43,24 @@ class Loss(NamedTuple):
     def quadratic_model(
         self, m: Any, prediction: Any, target: Any, unit: Any, min_error: float
     ) -> tuple[Any, Any, Any]:
-        """A row's loss, and half its downhill slope and its curvature. Arguments are in `unit`s."""
-        found = self.row_loss.define(
-            DualPrimitives(m), Dual(prediction * unit, (unit,)), Dual(target * unit)
-        )
+        """Return a row's loss, and half its negative gradient and its curvature, in `unit`s."""
+        arguments = Dual(prediction * unit, (unit,)), Dual(target * unit)
+        found = self.row_loss.define(DualPrimitives(m), *arguments)
         loss, descent = found.value, found.tangents[0] * -0.5
         if not self.takes_logits:
-            # Its vertex is at the target, as in iteratively reweighted least squares.
-            return (
-                loss,
-                descent,
-                m.abs(descent) / m.max(m.abs(target - prediction), m.constant(min_error)),
-            )
+            # The parabola's vertex is at the target, as in iteratively reweighted least squares.
+            curvature = m.abs(descent) / m.max(m.abs(target - prediction), m.constant(min_error))
+            return loss, descent, curvature
         if self.name != LOG_LOSS:
             return loss, descent, descent * descent * 2.0 / (m.abs(loss) + 1e-3)
-        # Newton's, with more for a row far on the wrong side, whose step would have no bound.
+        # Newton's curvature, plus a term that bounds the step for a row far on the wrong side.
         size = m.abs(prediction)
         odds = m.exp(-size)
-        return (
-            loss,
-            descent,
-            odds * 0.5 / ((odds + 1.0) * (odds + 1.0)) + m.abs(descent) / (size + 8.0),
-        )
+        curvature = odds * 0.5 / ((odds + 1.0) * (odds + 1.0)) + m.abs(descent) / (size + 8.0)
+        return loss, descent, curvature
 
     def epilogue(self, tangents: int) -> Epilogue:
-        """As `normal_equations`, with each row weighted by its curvature and the loss last.
+        """Sum the normal equations, with each row weighted by its curvature, and then the loss.
 
         Each program is also given the target's unit, and a factor for the loss.
         """
@@ -72,9 +68,8 @@ class Loss(NamedTuple):
         def terms(m: Any, output: Any, target: Any, *given: Any) -> tuple[Any, ...]:
             mean, slope, intercept, unit, norm = given
             centred = (output.value if tangents else output) - mean
-            found = self.quadratic_model(
-                m, slope * centred + intercept, target, unit, _MIN_DEVICE_ERROR
-            )
+            prediction = slope * centred + intercept
+            found = self.quadratic_model(m, prediction, target, unit, _MIN_DEVICE_ERROR)
             loss, descent, curvature = (each * norm for each in found)
             parts = 1.0, centred, *(output.tangents if tangents else ())
             weighted = [curvature * part for part in parts]
@@ -85,7 +80,7 @@ class Loss(NamedTuple):
         return Epilogue(count, terms, parameters=5, calls_functions=True, tangents=tangents)
 
 
-AUTO, SQUARED, RELATIVE = MIN_SQUARES = "auto", "squared", "relative"
+AUTO, SQUARED, RELATIVE = LEAST_SQUARES = "auto", "squared", "relative"
 _NAMES = ("prediction", "target")
 _ERROR = "(prediction - target)"
 # The last term costs about a nat each time the log-odds grow e times. Otherwise a formula that
@@ -101,61 +96,65 @@ _BUILTIN_LOSSES = {
     "quantile": f"max({_ERROR}*(1 - {{0}}), -{_ERROR}*{{0}})",
 }
 _CALL = re.compile(r"\s*(huber|quantile)\s*(?:\(\s*([-+]?[0-9.]+(?:e[-+]?[0-9]+)?)\s*\))?\s*")
-_HUBER_FRACTION = 0.1  # of the target's spread
-_MINIMUM_TOLERANCE = 1e-3  # a loss may be lowest this share of that spread away from the target
+_HUBER_FRACTION = 0.1  # of the target's std
+_MINIMUM_TOLERANCE = 1e-3  # in stds: how far from the target a loss may have its minimum
 _SAMPLE_TARGETS = 100
 
 
 def loss_text(given: object) -> str:
-    """A function becomes an expression."""
+    """Return the user's `loss` as text. A function is traced into an expression."""
     if isinstance(given, str):
         return given
     if not callable(given):
-        raise InputError(f"loss must be a name, an expression or a function, not {given!r:.60}.")
+        raise InputError.about(
+            "loss", f"must be a name, an expression or a function, not {given!r:.60}."
+        )
     try:
         count, body = trace_function(given)
         if count != 2:
             raise NotAFormula("it must take a prediction and a target")
     except NotAFormula as error:
-        raise InputError(f"loss cannot be compiled: {error}.") from error.__cause__
+        raise InputError.about("loss", f"cannot be compiled: {error}.") from error.__cause__
     return formula_text(body, _NAMES)
 
 
 def choose_loss(text: str, values: NDArray[np.float64], is_classification: bool) -> Loss | str:
-    """One of LEAST_SQUARES stays a name."""
+    """Return the loss that a text means for these targets. One of LEAST_SQUARES stays a name."""
     if is_classification and text in (AUTO, LOG_LOSS):
-        # In steps, since each needs its own interpreter.
+        # The coefficient goes in powers of 4, since each value needs its own interpreter.
         return _loss(LOG_LOSS, _LOG.format(4.0 ** -round(math.log(2 * len(values), 4))), True)
     call = _CALL.fullmatch(text)
-    if is_classification and (call or text in (*MIN_SQUARES, *_BUILTIN_LOSSES)):
-        raise InputError(f"loss {text!r} is for numbers. For classes use 'log', or an expression.")
-    if text == LOG_LOSS:
-        raise InputError(
-            "loss 'log' is for classes: use SymbolicClassifier, or --classify. For errors in the "
-            "logarithm, give 'log(prediction/target)**2'."
+    if is_classification and (call or text in (*LEAST_SQUARES, *_BUILTIN_LOSSES)):
+        raise InputError.about(
+            "loss", f"{text!r} is for numbers. For classes use 'log', or an expression."
         )
-    if text in MIN_SQUARES:
+    if text == LOG_LOSS:
+        raise InputError.about(
+            "loss",
+            "'log' is for classes: use SymbolicClassifier, or --classify. For errors in the "
+            "logarithm, give 'log(prediction/target)**2'.",
+        )
+    if text in LEAST_SQUARES:
         return text
     if call:
         number = _parameter(call[1], call[2], values)
-        return _loss(
-            f"{call[1]}({number_text(number)})", _BUILTIN_LOSSES[call[1]].format(number), False
-        )
+        body = _BUILTIN_LOSSES[call[1]].format(number)
+        return _loss(f"{call[1]}({number_text(number)})", body, False)
     if text.isidentifier() and text not in _BUILTIN_LOSSES:
-        raise InputError(
-            f"loss {text!r} is unknown. Choose from {', '.join([*MIN_SQUARES, *_BUILTIN_LOSSES])}, or "
-            "give an expression of prediction and target."
+        raise InputError.about(
+            "loss",
+            f"{text!r} is unknown. Choose from {', '.join([*LEAST_SQUARES, *_BUILTIN_LOSSES])}, "
+            "or give an expression of prediction and target.",
         )
-    loss = _loss(text, _BUILTIN_LOSSES.get(text, text), is_classification)._replace(
-        has_floor=not is_classification
-    )
+    loss = _loss(text, _BUILTIN_LOSSES.get(text, text), is_classification)
+    loss = loss._replace(has_floor=not is_classification)
     if not is_classification and _is_squared_error(loss):
         return SQUARED
     return loss._replace(has_floor=bool(np.any(loss.floors(values))))
 
 
 def require_minimum_at_target(loss: Loss, values: NDArray[np.float64]) -> None:
-    """A formula search takes the target's own loss for the least, and ends once it gets there."""
+    """Raise if a loss is lower beside the target, since the search would stop too early."""
     distinct = np.unique(values)
     targets = distinct[:: max(1, len(distinct) // _SAMPLE_TARGETS)]
     step = _MINIMUM_TOLERANCE * robust_std(values)
@@ -165,15 +164,16 @@ def require_minimum_at_target(loss: Loss, values: NDArray[np.float64]) -> None:
         )
         is_lower = np.fmin(*beside) < at - 1e-12 * np.abs(at)
     if is_lower.mean() > 0.5:  # not at an end of the range alone, as with a count of 0
-        raise InputError(
-            "loss must be lowest where the prediction equals the target, but for the target "
+        raise InputError.about(
+            "loss",
+            "must be lowest where the prediction equals the target, but for the target "
             f"{targets[is_lower][0]:.6g} it is lower beside that. Transform the target instead, "
-            "or leave out the term that moves the lowest point."
+            "or leave out the term that moves the lowest point.",
         )
 
 
 def _is_squared_error(loss: Loss) -> bool:
-    """That has a quicker way to its slope and intercept, however the user wrote it."""
+    """Whether a loss is the squared error, whose linear scaling has a quicker closed form."""
     errors: list[Formula] = [("-", Column(0), Column(1)), ("-", Column(1), Column(0))]
     errors += [("abs", *error) for error in errors]
     body = cast(CustomOperator, loss.row_loss.name).body
@@ -186,12 +186,12 @@ def _parameter(name: str, given: str | None, values: NDArray[np.float64]) -> flo
     number = float(given) if given.count(".") < 2 and given.strip("+-.") else 0.0
     if not 0 < number < (1 if name == "quantile" else 1e30):
         allowed = "between 0 and 1" if name == "quantile" else "above 0"
-        raise InputError(f"loss {name} needs a number {allowed}, but it has {given}.")
+        raise InputError.about("loss", f"{name} needs a number {allowed}, but it has {given}.")
     return number
 
 
 def robust_std(values: NDArray[Any]) -> float:
-    """The standard deviation, if they are normal."""
+    """Estimate the standard deviation from the median absolute deviation."""
     deviations = np.abs(values - np.median(values))
     return float(1.4826 * np.median(deviations) or deviations.mean() or 1.0)
 
@@ -200,5 +200,5 @@ def _loss(name: str, text: str, takes_logits: bool) -> Loss:
     body: Formula = checked_body("loss", parse_formula("loss", text, _NAMES))
     loss = Loss(name, CustomOperator("loss", 2, body).operator, takes_logits)
     if Column(0) not in body or Column(1) not in body:
-        raise InputError("loss must depend on both prediction and target.")
+        raise InputError.about("loss", "must depend on both prediction and target.")
     return loss

@@ -1,4 +1,4 @@
-"""Splits the scoring of one population among a device and its helpers."""
+"""Splits the scoring of one population among several devices."""
 
 from collections.abc import Callable
 from typing import Any
@@ -12,6 +12,8 @@ from warpbreed.fitness.random_streams import GENERATION
 
 
 class MultiDeviceFitness:
+    """Runs a `Fitness` on each device of a group, and gathers their scores on the first."""
+
     def __init__(self, device: Device, start: Callable[[Device], Fitness]) -> None:
         self._device, self._group = device, DeviceGroup(device)
         self._parts = self._group.create_on_each(start)
@@ -25,7 +27,7 @@ class MultiDeviceFitness:
             own = self._group.local_copy(member, "rows", rows[part])
             return self._parts[member].evaluate(own, in_time)
 
-        GENERATION.set(None)  # its threads draw from the same generators, so none may seed them
+        GENERATION.set(None)  # the threads share the same generators, so none may seed them
         device, found = self._device, self._group.map_rows(work, len(rows))
         self.objectives = next((each.objectives for each in self._parts if each.objectives), None)
         shape = len(rows), 1 + (self.objectives or 1)

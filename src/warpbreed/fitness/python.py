@@ -1,6 +1,5 @@
 """A fitness function that runs as plain Python, in worker processes or in this one."""
 
-import re
 import time
 from collections.abc import Callable, Iterator
 from functools import cached_property
@@ -16,20 +15,14 @@ from warpbreed.fitness.binding import BoundFunction
 from warpbreed.fitness.evaluation_log import EvaluationLog
 from warpbreed.fitness.random_streams import GENERATION, RandomStreams
 from warpbreed.fitness.score import require_objectives
-from warpbreed.fitness.workers.failures import (
-    BAD_RETURN,
-    INTERRUPTED,
-    ON_ERROR_ADVICE,
-    Failure,
-    Outcome,
-    error_summary,
-    try_call,
-)
+from warpbreed.fitness.workers.failures import BAD_RETURN, INTERRUPTED, Failure, Outcome, try_call
 from warpbreed.fitness.workers.pool import CannotSend, WorkerPool
 from warpbreed.spaces.domain import Domain
 
 
 class PythonFitness:
+    """Calls the user's function for each candidate, with any timeout, log and worker processes."""
+
     kind = "python"
     work: float | None = None
 
@@ -47,10 +40,10 @@ class PythonFitness:
     ) -> None:
         self._device, self._domain, self._call, self._workers = device, domain, call, workers
         self._timeout, self._tolerant, self._log = timeout, tolerant, log
-        self._reason, self._warn = _short_reason(reason), warn
+        self._reason, self._warn = reason and f" (not compiled: {reason})", warn
         self._needs_isolation = tolerant or timeout is not None
         self.objectives: int | None = None
-        self._first_error: BaseException | None = None
+        self._failure: Failure | None = None  # the first
         self._has_outcomes = False
         self._outputs = device.empty((0, 2), np.float64)
         self._statuses = device.empty(0, np.int32)
@@ -82,7 +75,7 @@ class PythonFitness:
         outcomes: dict[int, Outcome] = {}
 
         def should_continue() -> bool:
-            has_failed = self._first_error is not None and not self._tolerant
+            has_failed = self._failure is not None and not self._tolerant
             return not has_failed and (not self._has_outcomes or in_time())
 
         try:
@@ -91,9 +84,9 @@ class PythonFitness:
                     outcomes[index] = self._check_outcome(outcome, host[index])
             left = [index for index in range(len(host)) if index not in outcomes]
             for index, outcome in self._run(host, left, should_continue):
-                is_extra = self._first_error is not None and not self._tolerant
+                is_extra = self._failure is not None and not self._tolerant
                 if is_extra and isinstance(outcome, Failure):
-                    continue  # `explain` knows one failure, so the record must see no other
+                    continue  # `explain` knows only the first failure, so report no other
                 outcomes[index] = self._check_outcome(outcome, host[index])
                 if self._log:
                     self._log.append(host[index], outcome, self._timeout)
@@ -102,10 +95,10 @@ class PythonFitness:
         if len(outcomes) < len(host):
             self.close()  # the run is over, and some workers are still busy
         has_no_score = all(isinstance(outcome, Failure) for outcome in outcomes.values())
-        if is_first and has_no_score and self._tolerant and self._first_error is not None:
+        if is_first and has_no_score and self._tolerant and self._failure is not None:
             self._warn(
                 "Every evaluation of the first generation failed. Leave on_error out to see the "
-                f"traceback. The first error was {error_summary(self._first_error).split(ON_ERROR_ADVICE)[0]}"
+                f"traceback. The first error was {self._failure.summary()}"
             )
         return self._to_batch(outcomes, len(host), interrupted)
 
@@ -133,13 +126,13 @@ class PythonFitness:
         return RandomStreams(self._call)
 
     def _start(self, pool: WorkerPool, workers: int) -> None:
-        """Only now is the population known. More workers than that would take memory in vain."""
+        """Grow the pool once the population's size is known, since idle workers waste memory."""
         if workers > pool.size:
             started = time.perf_counter()
             try:
                 pool.grow(workers)
             finally:
-                self._device.compile_seconds += time.perf_counter() - started  # off the clock
+                self._device.compile_seconds += time.perf_counter() - started  # not run time
             self._describe(workers)
 
     def _check_outcome(self, outcome: Outcome, row: NDArray[Any]) -> Outcome:
@@ -147,8 +140,8 @@ class PythonFitness:
             if isinstance(outcome, Failure):
                 if outcome.status in (BAD_RETURN, INTERRUPTED):
                     raise outcome.error from None
-                if self._first_error is None:
-                    self._first_error = outcome.error
+                if self._failure is None:
+                    self._failure = outcome
             elif self.objectives is not None:
                 require_objectives(outcome, self.objectives)
             elif len(outcome) > 2 or np.isfinite(outcome[0]):  # a lone NaN fits any number
@@ -177,17 +170,9 @@ class PythonFitness:
         return EvaluatedBatch(self._outputs, self._statuses, len(outcomes), interrupted)
 
     def explain(self, status: int, candidate: Any) -> tuple[BaseException, Any]:
-        assert self._first_error is not None
-        return self._first_error, candidate
+        assert self._failure is not None
+        return self._failure.error, candidate
 
     def close(self) -> None:
         if self._pool:
             self._pool.close()
-
-
-def _short_reason(reason: str) -> str:
-    if not reason:
-        return ""
-    place = re.search(r'File "(?:.*[/\\])?(.*)", line (\d+)', reason)
-    where = f"{place[1]}, line {place[2]}: " if place else ""
-    return f" (not compiled: {where}{reason.splitlines()[0].rstrip('.')})"

@@ -23,7 +23,7 @@ GENERATION: ContextVar[tuple[int, int] | None] = ContextVar("generation", defaul
 
 
 class _SeedSequence(ISpawnableSeedSequence):
-    """Does the job of NumPy's SeedSequence in a tenth of the time."""
+    """A stand-in for NumPy's SeedSequence that takes a tenth of the time."""
 
     def __init__(self, key: bytes) -> None:
         self._key, self._children = key, 0
@@ -37,13 +37,11 @@ class _SeedSequence(ISpawnableSeedSequence):
 
     def spawn(self, n_children: int) -> list[Any]:
         first, self._children = self._children, self._children + n_children
-        return [
-            _SeedSequence(b"%b/%d" % (self._key, child)) for child in range(first, self._children)
-        ]
+        return [_SeedSequence(b"%b/%d" % (self._key, i)) for i in range(first, self._children)]
 
 
-class _GeneratorHandle(NamedTuple):
-    """How to handle one generator."""
+class _Handle(NamedTuple):
+    """How to read, set and seed the state of one generator, whatever its library."""
 
     state: Callable[[], Any]
     set_state: Callable[[Any], object]
@@ -51,22 +49,21 @@ class _GeneratorHandle(NamedTuple):
 
 
 class RandomStreams:
-    """The generators that a function can reach, apart from those of `random` and `np.random`."""
+    """Reseeds the generators that a function can reach, except the global ones."""
 
     def __init__(self, call: BoundFunction) -> None:
         self._call, graph = call, ObjectGraph(call, is_for_generators=True)
         found = (node for node in graph.walk(graph.root) if is_generator(node))
         shared = random.random.__self__, np.random.random.__self__  # type: ignore[attr-defined]
-        self._handles = [
-            _handle_for(each)
-            for each in found
-            if each not in shared and not isinstance(each, random.SystemRandom)
-        ]
-        # From their states, so that two generators agree only if they did before.
+        own = (
+            rng for rng in found if rng not in shared and not isinstance(rng, random.SystemRandom)
+        )
+        self._handles = list(map(_handle_for, own))
+        # Derived from their states, so that two generators agree only if they did before.
         self._origins = [hashlib.sha256(_bytes(each.state())).digest() for each in self._handles]
 
     def start(self, generation: tuple[int, int] | None, candidate: int) -> None:
-        """Seed them for one evaluation."""
+        """Seed the generators for one evaluation."""
         if self._handles and generation:
             for each, origin in zip(self._handles, self._origins, strict=True):
                 each.seed(_SeedSequence(b"%b %d %d %d" % (origin, *generation, candidate)))
@@ -91,45 +88,37 @@ class RandomStreams:
 
 
 def seed_global_generators() -> None:
-    """For a worker, where importing the user's module may have given them a fixed seed."""
+    """Reseed `random` and `np.random` in a worker, where an import may have fixed their seeds."""
     random.seed()
     np.random.seed()  # noqa: NPY002
 
 
-def _handle_for(generator: Any) -> _GeneratorHandle:
-    if isinstance(generator, np.random.Generator):
-        return _handle_for(generator.bit_generator)
-    if isinstance(generator, np.random.BitGenerator):
-        first_seeds = generator.seed_seq
-        start: Any = type(generator).__init__
+def _handle_for(rng: Any) -> _Handle:
+    if isinstance(rng, np.random.Generator):
+        return _handle_for(rng.bit_generator)
+    if isinstance(rng, np.random.BitGenerator):
+        first_seeds = rng.seed_seq
+        start: Any = type(rng).__init__
 
         def set_state(state: Any) -> None:
-            start(generator, first_seeds)
-            generator.state = state
+            start(rng, first_seeds)
+            rng.state = state
 
-        return _GeneratorHandle(
-            lambda: generator.state, set_state, lambda seeds: start(generator, seeds)
-        )
-    if isinstance(generator, np.random.RandomState):
-        name = generator.get_state(legacy=False)["bit_generator"]
+        return _Handle(lambda: rng.state, set_state, lambda seeds: start(rng, seeds))
+    if isinstance(rng, np.random.RandomState):
+        name = rng.get_state(legacy=False)["bit_generator"]
 
         def seed(seeds: _SeedSequence) -> None:
             if name == "MT19937":
-                generator.seed(seeds.generate_state(4))
+                rng.seed(seeds.generate_state(4))
             else:
-                generator.set_state(getattr(np.random, name)(seeds).state)
+                rng.set_state(getattr(np.random, name)(seeds).state)
 
-        return _GeneratorHandle(
-            lambda: generator.get_state(legacy=False), generator.set_state, seed
-        )
-    if isinstance(generator, random.Random):
-        return _GeneratorHandle(
-            generator.getstate, generator.setstate, lambda seeds: generator.seed(seeds.number())
-        )
-    reseed = generator.manual_seed  # PyTorch's
-    return _GeneratorHandle(
-        generator.get_state, generator.set_state, lambda seeds: reseed(seeds.number())
-    )
+        return _Handle(lambda: rng.get_state(legacy=False), rng.set_state, seed)
+    if isinstance(rng, random.Random):
+        return _Handle(rng.getstate, rng.setstate, lambda seeds: rng.seed(seeds.number()))
+    reseed = rng.manual_seed  # PyTorch's
+    return _Handle(rng.get_state, rng.set_state, lambda seeds: reseed(seeds.number()))
 
 
 def _bytes(state: Any) -> bytes:

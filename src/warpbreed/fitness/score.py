@@ -15,6 +15,7 @@ INFEASIBLE = 1e300
 
 
 def loss_of(objective: float, violation: float) -> float:
+    """Combine an objective and a violation into one number to minimize."""
     if not (0 <= violation < math.inf and abs(objective) < math.inf):
         return math.inf
     if violation > 0:
@@ -33,11 +34,11 @@ class Score(NamedTuple):
 
 
 class FailedScore:
-    """Stands for the score of a candidate on which the function met an arithmetic error."""
+    """Returned in place of a score when the function met an arithmetic error."""
 
 
 def output_row(returned: Any) -> list[float]:
-    """The objectives, then the sum of the violations."""
+    """Return a function's result as its objectives, and then the sum of its violations."""
     if isinstance(returned, float):
         return [returned, 0.0]
     if isinstance(returned, FailedScore):
@@ -56,7 +57,7 @@ def output_row(returned: Any) -> list[float]:
 
 
 def require_objectives(row: list[float], count: int) -> list[float]:
-    """A lone number that is not finite stands for a failure on all objectives."""
+    """Return a row with `count` objectives. A lone NaN or infinity stands for all of them."""
     if len(row) == 2 and not math.isfinite(row[0]):
         return [row[0]] * count + row[1:]
     if len(row) != count + 1:

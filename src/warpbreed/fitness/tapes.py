@@ -18,18 +18,16 @@ from warpbreed.machine.tapes import tape_bytes
 from warpbreed.spaces.programs import TreeOrGraphSpace
 
 _TYPICAL_OPERATIONS = 30
-_ROWS_IN_AN_ADDITION = 20  # roughly, on the vector path
+_ROWS_IN_AN_ADDITION = 20  # the SIMD width, roughly
 
 
 class _BatchLimits(NamedTuple):
-    """Of a batch."""
+    """The largest batch that a kind of device takes."""
 
     programs: int
     tape_bytes: int
     rows: float  # of all its programs together
-    min_straight_line_rows: (
-        float  # the rows from which compiling a program is quicker than interpreting it
-    )
+    min_straight_line_rows: float  # from here on, compiling a program beats interpreting it
 
 
 # On a CPU, compiling gains little on long programs and loses on short ones.
@@ -38,21 +36,21 @@ _STRAIGHT_BATCH = 32
 
 
 class ProgramSizes(NamedTuple):
-    """How the number of operations counts."""
+    """How a program's number of operations counts: as a penalty, or as a second objective."""
 
     penalty: float = 0.0
     is_objective: int = False
 
 
 class CaseSubset(NamedTuple):
-    """Further targets are the last columns of the features."""
+    """Fitness cases that programs are scored on. Further targets are the features' last columns."""
 
     cases: Cases
     scale: float  # from the sum of the losses to the score
 
 
 def batch_size_for(device: Device, space: TreeOrGraphSpace, rows: int) -> int:
-    """It is the same for every population, so that sums are added in one order."""
+    """Return a batch size that is independent of the population, so sums are added in one order."""
     limits = _CPU if device.name == "cpu" else _GPU
     limit = min(limits.tape_bytes // tape_bytes(space.max_instructions), limits.rows // rows)
     return int(min(max(limit, 2 * device.threads), limits.programs))
@@ -63,7 +61,7 @@ class _OutOfTime(Exception):
 
 
 class TapeFitness(ABC):
-    """Goes through a population in batches."""
+    """The base of fitness functions that lower programs to tapes, and score them in batches."""
 
     kind = "compiled"
     description: str
@@ -77,7 +75,7 @@ class TapeFitness(ABC):
 
     @abstractmethod
     def _bind(self, genomes: Array) -> tuple[Callable[[], None], Array, Array]:
-        """Return what scores this batch, and where that puts errors and counts of operations."""
+        """Return a function that scores a batch, and its arrays of errors and operation counts."""
 
     def _prepare(self, rows: Array) -> tuple[list[tuple[Any, ...]], EvaluatedBatch]:
         device, count = self._device, len(rows)
@@ -88,9 +86,8 @@ class TapeFitness(ABC):
         for first in range(0, count, self._batch):
             genomes, *into = (each[first : first + self._batch] for each in (rows, *whole[:2]))
             run, *found = self._bind(genomes)
-            batches.append(
-                (run, device.bind(_score, *found, *into, self._program_sizes, work=2), len(genomes))
-            )
+            score = device.bind(_score, *found, *into, self._program_sizes, work=2)
+            batches.append((run, score, len(genomes)))
         return batches, whole
 
     def evaluate(self, rows: Array, in_time: Callable[[], bool]) -> EvaluatedBatch:
@@ -135,7 +132,7 @@ def _score(
 
 
 class CaseFitness(TapeFitness):
-    """A program that makes no error on one tier of cases goes on to the next."""
+    """Scores programs on subsets of cases. Only one with no error on a subset runs on the next."""
 
     def __init__(
         self,
@@ -155,9 +152,8 @@ class CaseFitness(TapeFitness):
         batches = [batch_size_for(device, space, len(subset.cases.target)) for subset in subsets]
         batches = [_STRAIGHT_BATCH] * len(subsets) if is_straight else batches
         super().__init__(device, batches[0], program_sizes)
-        epilogue = total_loss(
-            output_loss, first.features.shape[1] - outputs + 1, outputs, has_words
-        )
+        target_column = first.features.shape[1] - outputs + 1
+        epilogue = total_loss(output_loss, target_column, outputs, has_words)
         dtype = np.dtype(np.uint32 if has_words else precision)
         spec = InterpreterSpec(space.instructions, epilogue, dtype, straight_line=is_straight)
         self._subsets = [
@@ -170,10 +166,8 @@ class CaseFitness(TapeFitness):
         self.work = rows * _TYPICAL_OPERATIONS / _ROWS_IN_AN_ADDITION
 
     def _bind(self, genomes: Array) -> tuple[Callable[[], None], Array, Array]:
-        totals, run_first = (
-            self._totals[: len(genomes)],
-            self._bind_subset(0, genomes, self._indices),
-        )
+        totals = self._totals[: len(genomes)]
+        run_first = self._bind_subset(0, genomes, self._indices)
 
         def run() -> None:
             run_first()
@@ -191,14 +185,13 @@ class CaseFitness(TapeFitness):
     def _bind_subset(self, number: int, genomes: Array, indices: Array) -> Callable[[], None]:
         lowerer, evaluator, scale = self._subsets[number]
         lower = lowerer.bind(genomes)
-        note = self._device.bind(
-            _store_total, evaluator.results, scale, indices, self._totals, work=2
-        )
+        arguments = evaluator.results, scale, indices, self._totals
+        store = self._device.bind(_store_total, *arguments, work=2)
 
         def run() -> None:
             lower()
             evaluator.run(lowerer.tapes, len(genomes))
-            note(range(len(genomes)))
+            store(range(len(genomes)))
 
         return run
 

@@ -15,7 +15,7 @@ _ENCODINGS = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
     _WESTERN,
 )
-_PADDING = b"\0\x1a"  # loggers and DOS end files so
+_PADDING = b"\0\x1a"  # loggers and DOS pad the end of a file with these
 _FIRST_BYTES = 1 << 18
 _FIRST_LINES = 12
 _LAST_BYTES = 1 << 16
@@ -25,6 +25,7 @@ _MAX_QUOTED_LINES = 1000
 def decode_chunks(
     source: str, chunks: Iterable[bytes], encoding: str | None, notes: list[str]
 ) -> Iterator[bytes]:
+    """Yield UTF-8 with Unix line ends. With no `encoding`, detect one and add to `notes`."""
     decoder, carried = None, b""
     try:
         for chunk in chunks:
@@ -75,7 +76,7 @@ def _not_text_error(source: str) -> InputError:
 
 
 def line_blocks(source: str, chunks: Iterable[bytes]) -> Iterator[bytes]:
-    """The first block is small, and the last is long enough to hold any footer."""
+    """Yield blocks of whole lines. The first is small, and the last can hold any footer."""
     pending, is_first = b"", True
     for chunk in chunks:
         pending += chunk

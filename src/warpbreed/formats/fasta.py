@@ -18,7 +18,7 @@ from warpbreed.formats.tables.table import ReadingOptions, Table
 from warpbreed.text import NameMatcher, counted, quoted, quoted_list
 
 MAX_BASES = 100_000  # in a sequence
-_NO_BASE = re.compile("[^ACGTUNRYSWKMBDHVX]")  # after the five come IUPAC's codes for doubt
+_NO_BASE = re.compile("[^ACGTUNRYSWKMBDHVX]")  # those after ACGTU are IUPAC's ambiguity codes
 _GAPS = re.compile(r"[\s.-]+")  # blanks, and the gaps of an alignment
 _PLAIN_BASE = re.compile("[ACGTUN]")
 _ENDS = re.compile(r"^\s*5['\u2019\u2032]|3['\u2019\u2032]\s*$")  # as in 5'-ACGT-3'
@@ -27,22 +27,22 @@ _TITLE = re.compile(r"(?i)\s*[a-z]{0,3}[DR]NAS?\s*")  # all of its letters may b
 _FASTA_START = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s|[;#][^\r\n]*+)*+>")
 _HEADER = re.compile(r"(?m)^[ \t]*>.*")
 _COMMENT = re.compile(r"(?m)^[ \t]*[;#].*")
-_SAMPLE_CELLS = 100  # cells of a column
-_MAX_NAME_LENGTH = 7  # that a column may have of bases alone, such as "tag"
+_SAMPLE_CELLS = 100
+_MAX_NAME_LENGTH = 7  # a column's name may look like DNA up to this length, as "tag" does
 
 
 def check_sequences(texts: Sequence[Any], location: Callable[[int], str]) -> list[str]:
-    """Return them in capitals, without blanks and gaps."""
+    """Return the sequences in capitals, without blanks and gaps. `location` names one in errors."""
     sequences = []
     for i, text in enumerate(texts):
         if not isinstance(text, str):
             raise InputError(f"{location(i)} is {text!r:.60}, but a sequence must be text.")
         if _NO_BASE.search(sequence := text.upper()):
-            sequence = _strip_non_bases(sequence)
+            sequence = _strip_gaps(sequence)
             if invalid := _NO_BASE.search(sequence):
                 raise InputError(
-                    f"{location(i)} has {invalid[0]!r}, which is not a base. Give DNA or RNA, with N "
-                    "for a base that is not known."
+                    f"{location(i)} has {invalid[0]!r}, which is not a base. Give DNA or RNA, with "
+                    "N for a base that is not known."
                 )
         if len(sequence) > MAX_BASES:
             raise InputError(
@@ -53,12 +53,12 @@ def check_sequences(texts: Sequence[Any], location: Callable[[int], str]) -> lis
     return sequences
 
 
-def _strip_non_bases(text: str) -> str:
+def _strip_gaps(text: str) -> str:
     return _GAPS.sub("", _ENDS.sub("", text))
 
 
 def read_fasta(path: Path, encoding: str | None = None, keeps_empty: bool = False) -> list[str]:
-    """A file without any `>` has a sequence on each line."""
+    """Read a FASTA file. A file without any `>` has a sequence on each line."""
     with open_source(path) as file:
         source, text, _ = decode_number_text(source_name(path), file, encoding)
     text = _COMMENT.sub("", text)
@@ -77,11 +77,9 @@ def read_fasta(path: Path, encoding: str | None = None, keeps_empty: bool = Fals
 
     bodies = [text[first:end] for first, end in zip(firsts, ends, strict=False)]
     if heads:
-        bodies = [
-            _POSITION.sub("", body) if " " in body or "\t" in body else body for body in bodies
-        ]
+        bodies = [_POSITION.sub("", b) if " " in b or "\t" in b else b for b in bodies]
     elif bodies and (
-        _TITLE.fullmatch(bodies[0]) or _NO_BASE.search(_strip_non_bases(bodies[0].upper()))
+        _TITLE.fullmatch(bodies[0]) or _NO_BASE.search(_strip_gaps(bodies[0].upper()))
     ):
         raise InputError(
             f"{source} has no `>` line, so each line must be just a sequence, but it starts with "
@@ -99,6 +97,8 @@ def read_fasta(path: Path, encoding: str | None = None, keeps_empty: bool = Fals
 
 
 class ScoredSequences(NamedTuple):
+    """Sequences with a score for each, and notes on how their table was read."""
+
     sequences: list[str]
     scores: NDArray[np.float64]
     notes: list[str]
@@ -107,7 +107,10 @@ class ScoredSequences(NamedTuple):
 def read_scored_sequences(
     path: Path, options: ReadingOptions, sequence: str | None, score: str | None
 ) -> ScoredSequences:
-    """By default the columns are the one that holds bases, and the last that holds numbers."""
+    """Read sequences and scores from a table.
+
+    By default their columns are the one that holds bases, and the last that holds numbers.
+    """
     source = source_name(path)
     with open_source(path) as file:
         if _FASTA_START.match(next(read_chunks(source, file), b"")):
@@ -152,8 +155,8 @@ def _find_column(table: Table, name: str) -> int:
 
 
 def _is_dna(text: str) -> bool:
-    """Words such as "bad" are all IUPAC's codes too, so most letters must be plain bases."""
-    bare = _strip_non_bases(text.upper())
+    """Whether text is mostly plain bases. Words such as "bad" are valid IUPAC codes too."""
+    bare = _strip_gaps(text.upper())
     return not _NO_BASE.search(bare) and 4 * len(_PLAIN_BASE.findall(bare)) > 3 * len(bare) > 3
 
 

@@ -16,7 +16,7 @@ from warpbreed.errors import InputError
 from warpbreed.file_kinds import IMAGE
 from warpbreed.files import check_path, write_bytes
 
-# Pillow's others are not pictures of pixels, or start another program.
+# Pillow's other formats are not raster images, or start another program.
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "WEBP", "PPM")
 _FORMATS_16_BIT = ("PNG", "TIFF")
 _ANIMATED = ("GIF", "PNG", "WEBP")
@@ -30,13 +30,14 @@ _ORIENTATIONS = {2: (1, 0), 3: (0, 2), 4: (1, 2), 5: (1, 1), 6: (0, 3), 7: (1, 3
 
 
 class Rendering(NamedTuple):
-    """What a file says of how to show its pixels. The names are Pillow's."""
+    """An image file's colour profile and resolution. The field names are Pillow's."""
 
     icc_profile: bytes | None = None
     dpi: tuple[float, float] | None = None
 
 
 def format_of(path: Path) -> str | None:
+    """Return the supported format that a file's extension names, if any."""
     kind = Image.registered_extensions().get(path.suffix.lower())
     return kind if kind in _FORMATS else None
 
@@ -46,7 +47,7 @@ def is_image_source(given: object) -> bool:
 
 
 def load_image(name: str, given: Any) -> NDArray[Any]:
-    """From a path, or alike from one of Pillow's images. Of an animation, its current frame."""
+    """Read a path or a Pillow image, of which an animation gives its current frame."""
     if not isinstance(given, Image.Image):
         return read_image(check_path(name, given))
     with _translate_errors(name):
@@ -54,7 +55,7 @@ def load_image(name: str, given: Any) -> NDArray[Any]:
 
 
 def read_image(path: Path) -> NDArray[Any]:
-    """It is upright, as a viewer shows it."""
+    """Read an image file, turned upright as a viewer shows it."""
     with _translate_errors(path), Image.open(path, formats=_FORMATS) as image:
         if getattr(image, "n_frames", 1) > 1 and image.format != "MPO":
             raise InputError(f"{path} holds several images. Save each as a file of its own.")
@@ -99,7 +100,7 @@ def _translate_errors(path: Path | str) -> Iterator[None]:
 
 
 def _pixels(name: Path | str, image: Any) -> NDArray[Any]:
-    is_unread = bool(getattr(image, "tile", None))  # later, Pillow has only its own 8 bits
+    is_unread = bool(getattr(image, "tile", None))  # once loaded, only 8 bits are left
     if is_unread and image.fp is None:
         raise InputError(f"{name} cannot be read, since its file was closed. Give its path.")
     is_16_bit = is_unread and not image.tell() and _is_16_bit_colour(image)
@@ -111,7 +112,7 @@ def _orientation(image: Any) -> tuple[int, int]:
 
 
 def _is_16_bit_colour(image: Any) -> bool:
-    """Pillow would drop the low 8 bits of an image with several channels."""
+    """Whether an image has several channels of 16 bits, of which Pillow would drop the low 8."""
     if len(image.getbands()) == 1 or image.format not in (*_FORMATS_16_BIT, "PPM"):
         return False
     if image.format == "TIFF":
@@ -149,7 +150,7 @@ def _read_with_pillow(path: Path | str, image: Any) -> NDArray[Any]:
 
 
 def _read_16_bit_grey(path: Path | str, image: Any, tags: Mapping[int, Any]) -> NDArray[np.uint16]:
-    """Beyond 8 bits, Pillow gives the levels as they are stored. `tags` are those of a TIFF."""
+    """Scale grey levels, which Pillow leaves as stored, to 16 bits. `tags` are a TIFF's."""
     stored = np.asarray(image)
     if image.mode == "F" or stored.min() < 0 or stored.max() > _WHITE_16_BIT:
         raise InputError(f"{path} has signed or 32-bit pixels. Save it with 8 or 16 bits.")
@@ -179,6 +180,7 @@ def as_rgba(image: NDArray[Any]) -> NDArray[np.uint8]:
 
 
 def require_format(path: Path, image: NDArray[Any] | None = None) -> str:
+    """Return the format that a path names. Raise if it is unknown, or cannot hold `image`."""
     kind = format_of(path)
     if kind is None:
         raise InputError(f"{path} is not the name of an image. End it in .png, .tif or .jpg.")
@@ -196,7 +198,7 @@ def require_format(path: Path, image: NDArray[Any] | None = None) -> str:
 
 
 def write_image(path: Path, image: NDArray[Any], rendering: Rendering = Rendering()) -> None:  # noqa: B008
-    """Of the rendering, it keeps what the format can hold."""
+    """Write an image, with as much of `rendering` as the format can hold."""
     kind, is_16_bit = require_format(path, image), image.itemsize > 1 and image.ndim > 2
     if kind == "GIF" and Image.fromarray(image).getcolors(_GIF_COLOURS) is None:
         raise InputError(
@@ -224,7 +226,7 @@ def _encode_16_bit(kind: str, image: NDArray[Any], rendering: Rendering) -> byte
     if kind == "TIFF":
         scale: dict[str, Any] = {"resolution": dpi, "resolutionunit": _PER_INCH} if dpi else {}
         return bytes(imagecodecs.tiff_encode(image, photometric="rgb", iccprofile=profile, **scale))
-    # This encoder takes no rendering, so those chunks come from a PNG of Pillow's.
+    # This encoder writes no profile or resolution, so copy those chunks from a Pillow PNG.
     whole = bytes(imagecodecs.png_encode(image))
     dot = _encode(kind, np.zeros((1, 1), np.uint8), rendering)
     chunks = dot[_PNG_HEADER_BYTES : dot.rindex(b"IDAT") - 4]
@@ -232,7 +234,7 @@ def _encode_16_bit(kind: str, image: NDArray[Any], rendering: Rendering) -> byte
 
 
 def write_animation(path: Path, frames: Iterable[NDArray[np.uint8]], palette: NDArray[Any]) -> None:
-    """A frame holds rows of the palette."""
+    """Write frames whose pixels are indices into `palette`."""
     if (kind := format_of(path)) not in _ANIMATED:
         raise InputError(f"{path} cannot hold an animation. End the name in .gif, .png or .webp.")
     images, file = list(map(Image.fromarray, frames)), io.BytesIO()

@@ -13,11 +13,11 @@ from warpbreed.formats.source import open_source, read_chunks, source_name
 from warpbreed.text import quoted
 
 _TOKEN = re.compile(r"\S+")
-_SPLIT_CHARACTERS = 1 << 22  # characters that are split at a time
+_SPLIT_CHARACTERS = 1 << 22  # at a time, to bound memory
 
 
 class NumberText(NamedTuple):
-    """A part of a file."""
+    """Text that holds blank-separated numbers, with its file and first line for error messages."""
 
     source: str
     text: str
@@ -41,7 +41,7 @@ class NumberText(NamedTuple):
         return numbers
 
     def token(self, number: int) -> tuple[int, str]:
-        """Its line and text; past the end, those of the last."""
+        """Return the line and text of a token, or of the last if there are fewer."""
         i, token = 0, ""
         for _, match in zip(range(number + 1), _TOKEN.finditer(self.text), strict=False):
             i, token = match.start(), match[0]
@@ -56,7 +56,7 @@ def _number_or_nan(token: str) -> float:
 
 
 def decode_number_text(source: str, file: IO[bytes], encoding: str | None = None) -> NumberText:
-    """The whole file, which may be compressed."""
+    """Read a whole file, which may be compressed."""
     content = b"".join(decode_chunks(source, read_chunks(source, file), encoding, []))
     return NumberText(source, content.decode().rstrip("\x1a"), 1)
 

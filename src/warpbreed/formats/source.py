@@ -1,7 +1,4 @@
-"""How large a table may be. docs/tables.md states these.
-
-The bytes of a file or of standard input, unpacked if they are compressed.
-"""
+"""Opens and decompresses a file or standard input, within the size limits of docs/tables.md."""
 
 import bz2
 import contextlib
@@ -25,7 +22,7 @@ MAX_BYTES = 64 << 30
 MAX_WORKBOOK_BYTES = 2 << 30
 MAX_WORKBOOK_CELLS = 1 << 27
 MAX_LINE_BYTES = 128 << 20
-# Measurements seldom compress even 20 times. Small files may compress as they like.
+# Measurements seldom compress even 20 times. Small files are exempt from the limit.
 MAX_COMPRESSION_RATIO = 250
 RATIO_EXEMPT_BYTES = 64 << 20
 
@@ -38,7 +35,7 @@ def require_shape(source: str, rows: int, columns: int, max_cells: int = MAX_CEL
 
 
 def require_size(source: str, size: int, compressed: int, max_bytes: int = MAX_BYTES) -> None:
-    """`size` is that of the content, and `compressed` the bytes that it came from."""
+    """Raise if content of `size` bytes is too large, or came from too few `compressed` bytes."""
     if size > max_bytes:
         raise InputError(f"{source} holds over {max_bytes >> 30} GB. Keep fewer rows or columns.")
     if size >= RATIO_EXEMPT_BYTES and size > MAX_COMPRESSION_RATIO * compressed:
@@ -55,14 +52,7 @@ _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\xfd7zXZ": lzma.open,
     b"\x28\xb5\x2f\xfd": lambda file: pa.CompressedInputStream(file, "zstd"),
 }
-_READ_ERRORS = (
-    OSError,
-    EOFError,
-    zlib.error,
-    lzma.LZMAError,
-    zipfile.BadZipFile,
-    NotImplementedError,
-)
+_DECOMPRESSION_ERRORS = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 
 def source_name(path: Path) -> str:
@@ -71,7 +61,7 @@ def source_name(path: Path) -> str:
 
 @contextlib.contextmanager
 def open_source(path: Path) -> Iterator[IO[bytes]]:
-    """A file that can seek. Faults in reading it become the user's errors."""
+    """Open a path, or standard input for `-`, as a seekable file. Read errors become InputError."""
     source = source_name(path)
     if str(path) == "-" and (sys.stdin is None or sys.stdin.isatty()):
         raise InputError("Nothing is piped to standard input. Pipe a table in, or name a file.")
@@ -86,7 +76,7 @@ def open_source(path: Path) -> Iterator[IO[bytes]]:
         raise InputError(f"There is no file {path}. Check its name and folder.") from None
     except IsADirectoryError:
         raise InputError(f"{path} is a folder. Name a table in it.") from None
-    except _READ_ERRORS as error:
+    except (OSError, NotImplementedError, *_DECOMPRESSION_ERRORS) as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"{source} cannot be read ({cause}). Check or copy it again.") from None
 
@@ -107,7 +97,7 @@ def is_spreadsheet(archive: zipfile.ZipFile) -> bool:
 
 
 def read_chunks(source: str, file: IO[bytes]) -> Iterator[bytes]:
-    """The content, unpacked."""
+    """Yield a file's decompressed content."""
     start = file.read(8)
     compressed = file.seek(0, io.SEEK_END)
     file.seek(0)
@@ -117,7 +107,7 @@ def read_chunks(source: str, file: IO[bytes]) -> Iterator[bytes]:
             file.seek(0)
         else:
             stream = _only_member(source, archive)
-    # Unpacking well ahead refuses a bomb before any of it is parsed.
+    # Decompressing well ahead catches a zip bomb before any of it is parsed.
     step, size = CHUNK_BYTES if stream is file else RATIO_EXEMPT_BYTES, 0
     while data := stream.read(step):
         size += len(data)

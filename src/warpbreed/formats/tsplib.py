@@ -1,7 +1,4 @@
-"""TSPLIB's problems and tours (Reinelt, 1995).
-
-Reads cities from a TSPLIB file or a table. Its content says which, not its name.
-"""
+"""TSPLIB's problems and tours (Reinelt, 1995), and `read_cities`, which also takes a table."""
 
 import re
 from collections.abc import Sequence
@@ -11,12 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpbreed.algorithms.local_search import distances
-from warpbreed.algorithms.local_search.distances import (
-    MAX_CITIES,
-    from_matrix,
-    from_points,
-    sphere_points,
-)
+from warpbreed.algorithms.local_search.distances import MAX_CITIES, from_matrix, from_points
 from warpbreed.errors import InputError
 from warpbreed.formats.cities import Cities, cities_from_table
 from warpbreed.formats.number_file import NumberText, decode_number_text
@@ -55,11 +47,13 @@ _START_BYTES = 1 << 16
 
 
 def is_tsplib(content: bytes) -> bool:
-    """In any encoding: UTF-16 only puts zeros between the letters."""
+    """Whether a file starts as TSPLIB, in any encoding: UTF-16 only adds zeros between letters."""
     return bool(_MAGIC.search(content[:_START_BYTES].replace(b"\0", b"")))
 
 
 class _TsplibFile:
+    """A TSPLIB file, split at its keywords."""
+
     def __init__(self, content: NumberText) -> None:
         self.source, text, _ = content
         self.parts: dict[str, NumberText] = {}
@@ -95,8 +89,8 @@ class _TsplibFile:
         line, token = self.part("DIMENSION").token(0)
         if not (token.isdecimal() and len(token) < 10 and 1 <= int(token) <= MAX_CITIES):
             raise InputError(
-                f"{self.source} has the DIMENSION {quoted(token)} in line {line}. It must be from 1 "
-                f"to {MAX_CITIES:,}."
+                f"{self.source} has the DIMENSION {quoted(token)} in line {line}. It must be from "
+                f"1 to {MAX_CITIES:,}."
             )
         return int(token)
 
@@ -130,7 +124,7 @@ class _TsplibFile:
     def permutation(
         self, section: str, numbers: NDArray[np.float64], spacing: int
     ) -> NDArray[np.int64]:
-        """Cities count from 1, or from 0 if one has that number."""
+        """Check that city numbers are a permutation, from 1 or from 0, and return them from 0."""
         cities, size = numbers - (0 not in numbers), len(numbers)
         is_right = np.zeros(size, bool)
         is_right[np.unique(cities, return_index=True)[1]] = True
@@ -166,23 +160,20 @@ def read_problem(content: NumberText, name: str) -> Cities:
     name = file.parts["NAME"].text.strip() or name if "NAME" in file.parts else name
     kind = file.choice("EDGE_WEIGHT_TYPE", [*_METRICS, "EXPLICIT"])
     if kind == "EXPLICIT":
-        drawn = [
-            each for each in ("DISPLAY_DATA_SECTION", "NODE_COORD_SECTION") if each in file.parts
-        ]
+        drawn = [key for key in ("DISPLAY_DATA_SECTION", "NODE_COORD_SECTION") if key in file.parts]
         matrix = from_matrix(file.matrix())
         return Cities(name, matrix, file.coordinates(drawn[0], 2) if drawn else None)
     coordinates = file.coordinates("NODE_COORD_SECTION", 3 if kind == "EUC_3D" else 2)
     if kind != "GEO":
         return Cities(name, from_points(coordinates, _METRICS[kind]), coordinates[:, :2])
-    degrees = (
-        np.trunc(coordinates) + 5 * (coordinates - np.trunc(coordinates)) / 3
-    )  # the decimals are minutes
-    points = sphere_points(*(_TSPLIB_PI * degrees / 180).T)
+    whole = np.trunc(coordinates)
+    degrees = whole + 5 * (coordinates - whole) / 3  # the decimals are minutes
+    points = distances.sphere_points(*(_TSPLIB_PI * degrees / 180).T)
     return Cities(name, from_points(points, _METRICS[kind]), degrees[:, ::-1], is_map=True)
 
 
 def read_tour(content: NumberText) -> NDArray[np.int64]:
-    """The first tour, counting from 0."""
+    """Return the first tour of a file, counting from 0."""
     file = _TsplibFile(content)
     numbers = file.part("TOUR_SECTION").numbers()
     return file.permutation("TOUR_SECTION", numbers[: np.append(numbers, -1).tolist().index(-1)], 1)
@@ -197,6 +188,7 @@ def tour_text(name: str, tour: NDArray[np.int64], length: float) -> str:
 def read_cities(
     path: Path, options: ReadingOptions | None = None, columns: list[str] | None = None
 ) -> Cities:
+    """Read cities from a TSPLIB file or a table. The content says which, not the name."""
     source, options = source_name(path), options or ReadingOptions()
     name = "cities" if str(path) == "-" else path.name.partition(".")[0]
     with open_source(path) as file:

@@ -10,13 +10,13 @@ from collections.abc import Iterator
 from types import CodeType
 from typing import Any, NamedTuple
 
-ANY_KEY = object()  # one that is computed when the function runs
+ANY_KEY = object()  # a key that is computed when the function runs
 
 _SKIPPED = ("EXTENDED_ARG", "NOP", "NOT_TAKEN")
 _SYNONYMS = {"LOAD_METHOD": "LOAD_ATTR", "LOAD_SMALL_INT": "LOAD_CONST", "PRECALL": "CALL"}
 _SYNONYMS |= {"DELETE_ATTR": "STORE_ATTR", "DELETE_SUBSCR": "STORE_SUBSCR"}
 _GLOBAL_LOADS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS")
-_MAX_KEY_INSTRUCTIONS = 100  # instructions
+_MAX_KEY_INSTRUCTIONS = 100
 
 
 class CodeVariable(NamedTuple):
@@ -58,12 +58,12 @@ class _Instruction(NamedTuple):
     stack_effect: int
 
 
-def nested_code(code: CodeType) -> Iterator[CodeType]:
+def all_code(code: CodeType) -> Iterator[CodeType]:
     """The code, and that of the functions and comprehensions inside it."""
     yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from nested_code(constant)
+            yield from all_code(constant)
 
 
 @functools.lru_cache(1024)
@@ -89,7 +89,7 @@ def _accesses(code: CodeType) -> Iterator[Access]:
 @functools.lru_cache(1024)
 def imports_of(code: CodeType) -> list[Import]:
     found = []
-    for each in nested_code(code):
+    for each in all_code(code):
         steps, is_certain = list(_instructions(each)), each is code
         for i, (name, argument, _) in enumerate(steps):
             is_certain &= name != "JUMP"

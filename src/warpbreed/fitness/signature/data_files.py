@@ -1,4 +1,4 @@
-"""The files whose names a function holds. Those that stay as they are during a run are its data."""
+"""Digests the files whose names a function holds. Those written during a run are outputs."""
 
 import contextlib
 import hashlib
@@ -10,11 +10,11 @@ from itertools import islice, product
 from warpbreed.fitness.signature.fingerprint import mask_temp_folder
 
 _MAX_NAMES, _MAX_NAME_LENGTH = 10_000, 1000
-_SOURCES = (".py", ".ipynb")  # they hold the limits of the run too
+_SOURCES = (".py", ".ipynb")  # not data: they also hold the run's limits
 
 
 class DataFiles:
-    """The files that some texts name, alone or as a folder and a name in it."""
+    """Digests of the files that some strings name, alone or as a folder and a name in it."""
 
     def __init__(self, texts: Collection[str], excluded: Collection[str]) -> None:
         names = [t for t in texts if len(t) < _MAX_NAME_LENGTH and ("." in t or os.sep in t)]
@@ -33,7 +33,7 @@ class DataFiles:
                     self._stamps[label] = os.path.abspath(path), stamp
 
     def pop_written(self) -> list[str]:
-        """The labels of those that have been written since the last call."""
+        """Return the labels of the files that have been written since the last call."""
         found = [label for label, (path, stamp) in self._stamps.items() if _stamp(path) != stamp]
         for label in found:
             del self._stamps[label]
@@ -41,7 +41,7 @@ class DataFiles:
 
 
 def _stamp(path: str) -> object:
-    """It changes when the file is written. An empty file, a device or a pipe has none."""
+    """Return a value that changes when a file is written. None for an empty or special file."""
     with contextlib.suppress(OSError, ValueError):
         status = os.stat(path)
         if stat.S_ISREG(status.st_mode) and status.st_size:

@@ -28,7 +28,10 @@ class _Visit(NamedTuple):
 
 
 class Fingerprinter:
-    """Digests nodes in linear time, without recursion. It keeps the names and texts on the way."""
+    """Digests the nodes of an `ObjectGraph` in linear time, without recursion.
+
+    On the way, `named` collects the digests of each variable, and `texts` every string.
+    """
 
     def __init__(self, graph: ObjectGraph) -> None:
         self._graph = graph
@@ -55,11 +58,9 @@ class Fingerprinter:
     def _cached_digest(self, node: Any) -> str | None:
         if type(node) is str:
             self.texts.add(node)
-        return (
-            _scalar_digest(node)
-            if type(node) in SCALAR_TYPES
-            else self._digests.get(id(node), (None,))[0]
-        )
+        if type(node) in SCALAR_TYPES:
+            return _scalar_digest(node)
+        return self._digests.get(id(node), (None,))[0]
 
     def _parts(self, node: Any) -> Any:
         if type(node) is BulkData:
@@ -73,14 +74,11 @@ class Fingerprinter:
         return sorted(parts, key=self._outline) if type(node) is Unordered else parts
 
     def _outline(self, node: Any, depth: int = _SORTING_DEPTH) -> str:
-        """The plain values near a node."""
+        """Return a sort key made of the scalars near a node."""
         if type(node) in SCALAR_TYPES:
             return _scalar_digest(node)
-        if (
-            not depth
-            or type(node) in (set, frozenset, Unordered, BulkData)
-            or isinstance(node, type)
-        ):
+        is_opaque = type(node) in (set, frozenset, Unordered, BulkData) or isinstance(node, type)
+        if not depth or is_opaque:
             return ""
         return str([self._outline(part, depth - 1) for part in self._graph.parts(node)[:20]])
 
@@ -104,7 +102,7 @@ def _scalar_digest(value: Any) -> str:
 
 
 def mask_temp_folder(value: Any) -> Any:
-    """A path without the random name of a temporary folder, which is new in each process."""
+    """Replace the random name of a temporary folder in a path, which is new in each process."""
     if type(value) is str and os.sep + "tmp" in value:
         return re.sub(re.escape(tempfile.gettempdir() + os.sep) + r"tmp\w{8}\b", "(tmp)", value)
     return value

@@ -22,14 +22,14 @@ _ROOTS = FUNCTION, ARGS, CONSTRAINTS, _OPTIONS
 
 Digests = dict[str, str]  # by a name that completes "... changed"
 
-# For each file that a run in this process has used: its digests, and the function's as it ended.
+# For each file that this process has used: its digests, and the function's when the run ended.
 _finished_runs: dict[Path, tuple[Digests, Digests]] = {}
 
 
 class BuiltinSignature(NamedTuple):
-    """What stands for a function of ours in a signature, so that the function may be renamed.
+    """Stands for a function of this library in a signature, so that its code and name may change.
 
-    Its `alternatives` take the same args, but give other scores.
+    `name` is file format. The `alternatives` take the same args, but give other scores.
     """
 
     name: str
@@ -56,7 +56,7 @@ class FunctionSignature:
         paths: Sequence[Path],
         allow_changes: bool,
     ) -> None:
-        """`paths` are the run's checkpoint and log. If it `allow_changes`, nothing is refused."""
+        """`paths` are the run's checkpoint and log. With `allow_changes`, no file is refused."""
         self.function, self.args, self.constraints = function, args, constraints
         self._domain, self.allow_changes = domain, allow_changes
         builtin = getattr(function, "_built_in", None)
@@ -92,7 +92,7 @@ class FunctionSignature:
         return {}
 
     def changes(self, path: Path, saved: Digests) -> list[str]:
-        """The names of what has changed since a file was given its digests."""
+        """Return the names of what has changed since a file saved its digests."""
         then, at_end = _finished_runs.get(path.resolve(), ({}, {}))
         names = [
             name
@@ -107,14 +107,14 @@ class FunctionSignature:
         return sorted(names, key=lambda name: name not in _ROOTS)
 
     def to_save(self, path: Path) -> Digests:
-        """The digests for a file. They leave out the files that were written during the run."""
+        """Return the digests for a file, without those of files written during the run."""
         if outputs := self._files.pop_written():
             for each, saved in self._saved.items():
                 self._saved[each] = {name: saved[name] for name in saved if name not in outputs}
         return self._saved[path]
 
     def remember(self) -> None:
-        """Call this as the run ends. What the run itself changed will not refuse the next one."""
+        """Record the digests as a run ends, so that its own changes do not refuse the next run."""
         if not self._is_builtin:
             at_end = self._digests()[0]
             for path, saved in self._saved.items():
@@ -126,7 +126,7 @@ def is_digests(value: object) -> TypeGuard[Digests]:
 
 
 def describe_changes(names: Sequence[str]) -> str:
-    """Such as "the function changed (`TARGET`)"."""
+    """Return a phrase such as "the function changed (`TARGET`)"."""
     roots = [name for name in names if name in _ROOTS]
     details = ", ".join([name for name in names if name not in _ROOTS][:4])
     if not roots:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 _CLASS_CACHE_SIZE = 1024
-# Their objects serve the program, and differ in every process without changing a score.
+# Objects of these packages differ in every process without changing a score.
 _SERVICES = (
     *("asyncio", "concurrent", "ctypes", "logging", "multiprocessing", "queue", "socket"),
     *("subprocess", "tempfile", "threading", "weakref"),
@@ -22,14 +22,14 @@ _SERVICES = (
 
 
 def is_generator(value: Any) -> bool:
-    """Whether it is a generator of random numbers."""
+    """Whether a value is a generator of random numbers."""
     kinds = np.random.Generator, np.random.BitGenerator, np.random.RandomState, random.Random
     kind = type(value)
     return issubclass(kind, kinds) or (_is_from(value, "torch") and hasattr(kind, "manual_seed"))
 
 
 def is_service(value: Any) -> bool:
-    """Whether it is a logger, a lock, an open file, an iterator or the like."""
+    """Whether a value is a logger, a lock, an open file, an iterator or the like."""
     if isinstance(value, ctypes.Array):
         return False
     is_stream = isinstance(value, io.IOBase | Iterator | np.random.SeedSequence)
@@ -37,15 +37,14 @@ def is_service(value: Any) -> bool:
 
 
 def is_table(value: Any) -> bool:
-    """Whether it is a data frame, a column, a sparse matrix or a tensor."""
+    """Whether a value is a data frame, a column, a sparse matrix or a tensor."""
     libraries = "pandas", "polars", "pyarrow", "scipy.sparse", "torch"
-    return _is_from(value, *libraries) and any(
-        hasattr(type(value), name) for name in ("__array__", "tocoo")
-    )
+    methods = "__array__", "tocoo"
+    return _is_from(value, *libraries) and any(hasattr(type(value), name) for name in methods)
 
 
 def table_contents(table: Any, left_out: Sequence[str]) -> list[Any]:
-    """`left_out` names columns of a pandas frame."""
+    """Return a table's data, without the columns of a pandas frame that are `left_out`."""
     if hasattr(table, "tocoo"):
         matrix = table.tocoo(copy=True)
         matrix.sum_duplicates()
@@ -56,10 +55,8 @@ def table_contents(table: Any, left_out: Sequence[str]) -> list[Any]:
         return [(tensor.float() if is_narrow else tensor).numpy()]
     if hasattr(table, "iloc"):
         columns = table.items() if table.ndim == 2 else [(table.name, table)]
-        return [
-            table.index,
-            *((name, column.array) for name, column in columns if name not in left_out),
-        ]
+        kept = ((name, column.array) for name, column in columns if name not in left_out)
+        return [table.index, *kept]
     if names := getattr(table, "column_names", None) or getattr(table, "columns", None):
         return [(name, table[name]) for name in names]
     categories = getattr(table, "categories", None)
@@ -67,7 +64,7 @@ def table_contents(table: Any, left_out: Sequence[str]) -> list[Any]:
 
 
 def attributes_of(value: Any) -> dict[str, Any]:
-    """Those in its `__dict__` and in its slots."""
+    """Return an object's attributes, from its `__dict__` and its slots."""
     found = dict(getattr(value, "__dict__", ()))
     kind: Any = type(value)
     for name, slot in _slots(kind):
@@ -89,7 +86,7 @@ def cached_properties(kind: Any) -> set[str]:
 
 
 def pickled_contents(value: Any) -> tuple[Any, Any]:
-    """What a pickle would make it from, and the state that it would then be given."""
+    """Return what a pickle would build an object from, and the state that it would then set."""
     is_view = isinstance(value, MappingProxyType | MappingView | np.lib.npyio.NpzFile)
     if is_view or (_is_from(value, "numba") and isinstance(value, Mapping | Sequence)):
         return dict(value) if isinstance(value, Mapping) else list(value), None

@@ -13,7 +13,7 @@ from warpbreed.fitness.signature.user_code import UserCode
 
 SCALAR_TYPES = frozenset((type(None), bool, int, float, complex, str, bytes))
 DICTS = dict, defaultdict, OrderedDict, Counter
-ABSENT, MUTATED = "(absent)", "(own state)"  # in place of a value
+ABSENT, MUTATED = "(absent)", "(own state)"  # placeholders; their text is file format
 
 
 @dataclasses.dataclass(eq=False)
@@ -32,11 +32,11 @@ class Lookup:
         self._bound: dict[tuple[int, int], BoundMethod] = {}
 
     def bind(self, function: FunctionType, owner: Any = None) -> BoundMethod:
-        """The same pair gives the same object, so that a walk notices recursion."""
+        """Return the same object for the same pair, so that a walk notices recursion."""
         return self._bound.setdefault((id(function), id(owner)), BoundMethod(function, owner))
 
     def called(self, value: Any) -> Any:
-        """For a value that is only called. Of the user's own object, that is its `__call__`."""
+        """Return what a call of this value runs: for the user's own object, its `__call__`."""
         method: Any = callable(value) and inspect.getattr_static(type(value), "__call__", None)
         return self.bind(method, value) if method in self._user_code else value
 
@@ -92,7 +92,7 @@ def _item(value: Any, key: Any) -> Any:
 def variable_of(
     function: FunctionType, known: dict[str, Any], variable: CodeVariable
 ) -> tuple[Any, Any]:
-    """What holds a variable between calls, and its value. `known` has those of some parameters."""
+    """Return what holds a variable between calls, and its value. `known` has some parameters'."""
     name, free = variable.name, function.__code__.co_freevars
     if variable.is_global:
         return function.__globals__, function.__globals__.get(name, ABSENT)

@@ -42,7 +42,7 @@ class MutableState:
     def record(self, function: FunctionType, known: dict[str, Any], lookup: Lookup) -> None:
         """Add what a function writes. `known` has the values of some of its parameters."""
         accesses = accesses_of(function.__code__)
-        # After `data = data.copy()`, it writes to something else than it was given.
+        # After `data = data.copy()`, a write no longer reaches the argument.
         rebound = {each.variable.name for each in accesses if each.is_write and not each.steps}
         known = {name: value for name, value in known.items() if name not in rebound}
         for access in accesses:
@@ -65,7 +65,7 @@ class MutableState:
 
 
 def only_adds(access: Access) -> bool:
-    """Whether it ends in a method such as `append`, which reads nothing from a container."""
+    """Whether an access ends in a method such as `append`, which reads nothing from a container."""
     return _calls(access, _ADDERS)
 
 
@@ -74,7 +74,7 @@ def _calls(access: Access, methods: tuple[str, ...]) -> bool:
 
 
 def _fixed_indices(key: Any, container: Any) -> Any:
-    """A key from a variable is known only if it is a fixed set of places in an array."""
+    """Return a variable's value as a key if it is a fixed index into an array, or else ANY_KEY."""
     is_fixed = isinstance(container, np.ndarray) and isinstance(key, np.ndarray | list | slice)
     return key if is_fixed else ANY_KEY
 

@@ -16,13 +16,7 @@ import numpy as np
 
 from warpbreed.fitness.base import BuiltinFitness
 from warpbreed.fitness.signature import library_objects
-from warpbreed.fitness.signature.accesses import (
-    ANY_KEY,
-    Access,
-    accesses_of,
-    imports_of,
-    nested_code,
-)
+from warpbreed.fitness.signature.accesses import ANY_KEY, Access, accesses_of, all_code, imports_of
 from warpbreed.fitness.signature.lookup import (
     ABSENT,
     DICTS,
@@ -64,18 +58,15 @@ class Unordered(NamedTuple):
 
 
 class ObjectGraph:
-    """Objects as nodes, with edges to what each holds or reads.
+    """The code and data that a function can reach, with edges to what each object holds or reads.
 
     Of an object that a function only takes attributes or items from, just those are reached.
     """
 
     def __init__(self, function: Any, is_for_generators: bool = False) -> None:
-        self._user_code, self._is_for_generators = UserCode(function), is_for_generators
-        self._lookup, self._found, self._hidden = (
-            Lookup(self._user_code),
-            MutableState(),
-            MutableState(),
-        )
+        self._user_code, self._for_generators = UserCode(function), is_for_generators
+        self._lookup = Lookup(self._user_code)
+        self._found, self._hidden = MutableState(), MutableState()
         self._names: dict[int, str] = {}  # of the dicts that the function fills
         self._is_plain_class = functools.cache(
             lambda kind: kind is not object and all(b in self._user_code for b in kind.__mro__[:-1])
@@ -93,13 +84,13 @@ class ObjectGraph:
                 waiting += self.parts(value)
 
     def hide_mutable_state(self, roots: Sequence[Any]) -> None:
-        """From now on, leave out what the functions that are called write."""
+        """Leave out of later walks whatever the called functions write."""
         names, members = set[str](), []
         for node in self.walk(*roots):
             if type(node) is BoundMethod and node.owner is _MEMBER:
                 members.append(node.function)
             elif type(node) is BoundMethod and node.function in self._user_code:
-                names.update(*(code.co_names for code in nested_code(node.function.__code__)))
+                names.update(*(code.co_names for code in all_code(node.function.__code__)))
                 self._found.record(node.function, _persistent_arguments(node), self._lookup)
             elif isinstance(node, functools.partial):
                 self.record_arguments(node.func, *node.args, **node.keywords)
@@ -109,17 +100,17 @@ class ObjectGraph:
         self._hidden = self._found
 
     def record_arguments(self, function: Any, /, *args: Any, **keywords: Any) -> None:
-        """Note what a function writes in arguments that it gets at each call."""
+        """Record what a function writes in the arguments that it gets at each call."""
         with contextlib.suppress(TypeError, ValueError):  # some functions have no signature
             given = inspect.signature(function).bind_partial(*args, **keywords).arguments
             inner = self._lookup.called(inspect.unwrap(function))
-            inner = (
-                inner.function if type(inner) is BoundMethod else getattr(inner, "__func__", inner)
-            )
+            inner = inner.function if type(inner) is BoundMethod else inner
+            inner = getattr(inner, "__func__", inner)
             if isinstance(inner, FunctionType) and inner in self._user_code:
                 self._found.record(inner, given, self._lookup)
 
     def parts(self, value: Any) -> Sequence[Any]:
+        """Return a node's children."""
         try:
             return self._parts(value)
         except Exception:  # a proxy or a foreign object, which raises when it is looked at
@@ -132,9 +123,8 @@ class ObjectGraph:
         if kind is NamedValue:
             return [value.value]
         if kind is Unordered:
-            return (
-                [BulkData(value.members, False)] if self._is_bulk(value.members) else value.members
-            )
+            members = value.members
+            return [BulkData(members, False)] if self._is_bulk(members) else members
         if kind is BoundMethod:
             return self._function(value)
         if self._is_plain_class(kind):  # first, since there may be millions
@@ -162,9 +152,7 @@ class ObjectGraph:
             return [self._lookup.called(value.func), value.args, value.keywords]
         if library_objects.is_table(value):
             left_out = [key for key in self._hidden.keys(value) if isinstance(key, str)]
-            return (
-                () if self._is_for_generators else library_objects.table_contents(value, left_out)
-            )
+            return () if self._for_generators else library_objects.table_contents(value, left_out)
         return self._object(value)
 
     def _items(self, value: Any) -> Sequence[Any]:
@@ -182,7 +170,7 @@ class ObjectGraph:
         return [BulkData(items)] if self._is_bulk(items) else items
 
     def _is_bulk(self, items: Sequence[Any]) -> bool:
-        """Whether they are many, and plain values or a tree of lists, tuples and dicts of them."""
+        """Whether items are many, and scalars or a tree of lists, tuples and dicts of them."""
         for _ in range(_BULK_DEPTH if len(items) > _LONG_LIST else 0):
             kinds = set(map(type, items)) - SCALAR_TYPES
             if not kinds or not kinds <= {list, tuple, dict}:
@@ -194,7 +182,7 @@ class ObjectGraph:
         return False
 
     def _settings_in(self, value: dict[Any, Any]) -> list[NamedValue]:
-        """A dict that the function fills may also hold entries that it leaves alone."""
+        """Return the entries that the function leaves alone, in a dict that it also fills."""
         name = self._names.setdefault(id(value), f"(dict {len(self._names) + 1})")
         return [
             NamedValue(f"{name}[{key!r}]", held, is_optional=True)
@@ -256,7 +244,7 @@ class ObjectGraph:
         if is_passed_on and bound.owner is not _MEMBER:
             parts.append(bound.owner)
         for access in accesses_of(code):
-            if not (access.is_write or (access.is_copied and self._is_for_generators)):
+            if not (access.is_write or (access.is_copied and self._for_generators)):
                 parts += self._read(function, known, access)
         return [*parts, *self._imported(function), *self._named_in_text(function, parts)]
 
@@ -280,19 +268,18 @@ class ObjectGraph:
         return [NamedValue(name, value)]
 
     def _imported(self, function: FunctionType) -> Iterator[NamedValue]:
-        """What it takes from the user's modules that it imports itself."""
-        names = {name for code in nested_code(function.__code__) for name in code.co_names}
+        """Yield what a function takes from the user's modules that it imports itself."""
+        names = {name for code in all_code(function.__code__) for name in code.co_names}
         for statement in imports_of(function.__code__):
-            if module := self._user_code.imported(
-                statement, function.__globals__.get("__package__")
-            ):
+            package = function.__globals__.get("__package__")
+            if module := self._user_code.imported(statement, package):
                 held = self._hidden.without(module, vars(module))
                 for name in sorted(names & held.keys()):
                     yield NamedValue(f"{module.__name__}.{name}", held[name], is_optional=True)
 
     def _named_in_text(self, function: FunctionType, parts: list[Any]) -> Iterator[NamedValue]:
-        """The globals that it may reach through `eval`, `globals` or pandas' `query`."""
-        codes, scope = list(nested_code(function.__code__)), function.__globals__
+        """Yield the globals that a function may reach through `eval`, `globals` or `query`."""
+        codes, scope = list(all_code(function.__code__)), function.__globals__
         if any({"eval", "exec", "globals", "query"}.intersection(c.co_names) for c in codes):
             values = [constant for code in codes for constant in code.co_consts]
             values += [part.value for part in parts if type(part) is NamedValue]
@@ -303,10 +290,8 @@ class ObjectGraph:
 
 
 def _self_argument(bound: BoundMethod) -> dict[str, Any]:
-    code, has_owner = (
-        bound.function.__code__,
-        bound.owner is not None and bound.owner is not _MEMBER,
-    )
+    code = bound.function.__code__
+    has_owner = bound.owner is not None and bound.owner is not _MEMBER
     return {code.co_varnames[0]: bound.owner} if has_owner and code.co_argcount else {}
 
 

@@ -24,7 +24,7 @@ _SCORES_CHECKED = 20
 
 
 def checkpoint_changes(signature: FunctionSignature, identity: Mapping[str, Any]) -> list[str]:
-    """The names of what differs from the checkpoint with this identity."""
+    """Return the names of what differs from the checkpoint with this identity."""
     function, builtin = signature.function, signature.builtin
     function = function._signature_data() if isinstance(function, BuiltinFitness) else function
     names, values = [], {FUNCTION: function, ARGS: signature.args}
@@ -44,9 +44,9 @@ def checkpoint_changes(signature: FunctionSignature, identity: Mapping[str, Any]
 def log_changes(
     signature: FunctionSignature, saved: object, scores: Mapping[Any, Sequence[list[float]]]
 ) -> list[str]:
-    """`saved` is the `function` of the log's first line, and `scores` are by candidate."""
+    """Return what differs from a log. `saved` is its header's `function`; `scores` are by x."""
     function, args = signature.function, signature.args
-    if signature.builtin:  # it is cheap, and has no noise
+    if signature.builtin:  # rescoring is cheap, and has no noise
         checked = islice(scores.items(), _SCORES_CHECKED)
         is_same = all(math.isclose(function(x, *args), found[0][0]) for x, found in checked)
     else:

@@ -18,7 +18,7 @@ _INSTALLED = ("site-packages", "dist-packages")
 
 
 class UserCode:
-    """All code that is not installed, and the package of the fitness function even if it is."""
+    """The user's code: all that is not installed, and the fitness function's own package."""
 
     def __init__(self, function: Any) -> None:
         function = getattr(function, "func", function)  # of a partial
@@ -35,10 +35,8 @@ class UserCode:
 
     def _has_module(self, name: str | None) -> bool:
         if name not in self._is_user_module:
-            module = sys.modules.get(name or "")
-            self._is_user_module[name] = name == "__main__" or self._has_spec(
-                name, getattr(module, "__spec__", None)
-            )
+            spec = getattr(sys.modules.get(name or ""), "__spec__", None)
+            self._is_user_module[name] = name == "__main__" or self._has_spec(name, spec)
         return self._is_user_module[name]
 
     def _has_spec(self, name: str | None, spec: Any) -> bool:
@@ -51,7 +49,7 @@ class UserCode:
         return not (is_standard or _package(name) == _OURS or any(p in origin for p in _INSTALLED))
 
     def imported(self, statement: Import, package: str | None) -> ModuleType | None:
-        """The user's module that a function imports. It is loaded if every call would load it."""
+        """Return the user's module that an import names. Load it if every call would load it."""
         with contextlib.suppress(Exception, SystemExit):  # the function will meet the error itself
             name = importlib.util.resolve_name("." * statement.level + statement.module, package)
             if name not in sys.modules and statement.is_certain:

@@ -11,34 +11,42 @@ from warpbreed.errors import InputError
 from warpbreed.fitness.binding import BoundFunction
 from warpbreed.fitness.score import output_row
 
-# The statuses of a failure. The last two end a run even if it goes on after errors.
+# The statuses of a failure. The last two end a run even with on_error="worst".
 RAISED, CRASHED, TIMED_OUT, BAD_RETURN, INTERRUPTED = range(1, 6)
 
-ON_ERROR_ADVICE = 'Pass on_error="worst" to count such a candidate as the worst and go on.'
+_ADVICE = 'Pass on_error="worst" to count such a candidate as the worst and go on.'
 
 
 class Failure(NamedTuple):
+    """A call that gave no score, and the exception to raise for it."""
+
     status: int
     error: BaseException
+    cause: str = ""  # of a crash or a timeout: the message without its advice
+
+    def summary(self) -> str:
+        """Return the exception's type and message, without advice."""
+        name = type(self.error).__name__
+        return f"{name}: {self.cause}" if self.cause else error_summary(self.error)
 
 
 Outcome = list[float] | Failure  # the objectives and the violation, if all went well
 
 
 class WorkerTraceback(Exception):
-    """Shows where an exception came from: frames cannot leave their process."""
+    """Carries a worker's traceback as text, since frames cannot leave their process."""
 
 
 def try_call(call: BoundFunction, candidate: Any) -> Outcome:
+    """Call the function once, and return its scores or its failure."""
     try:
         returned = call(candidate)
     except KeyboardInterrupt as error:
         return Failure(INTERRUPTED, error)
     except SystemExit as error:
-        crash = ChildProcessError(
-            f"The function called sys.exit({error.code!r}). {ON_ERROR_ADVICE}"
-        )
-        return Failure(CRASHED, crash.with_traceback(error.__traceback__))
+        failure = crashed(f"The function called sys.exit({error.code!r}).")
+        failure.error.with_traceback(error.__traceback__)
+        return failure
     except BaseException as error:
         return Failure(RAISED, error)
     try:
@@ -49,9 +57,13 @@ def try_call(call: BoundFunction, candidate: Any) -> Outcome:
         return Failure(RAISED, error)
 
 
+def crashed(cause: str) -> Failure:
+    return Failure(CRASHED, ChildProcessError(f"{cause} {_ADVICE}"), cause)
+
+
 def timed_out(seconds: float) -> Failure:
-    message = f"The function took longer than timeout={seconds:g} s. {ON_ERROR_ADVICE}"
-    return Failure(TIMED_OUT, TimeoutError(message))
+    cause = f"The function took longer than timeout={seconds:g} s."
+    return Failure(TIMED_OUT, TimeoutError(f"{cause} {_ADVICE}"), cause)
 
 
 def error_summary(error: BaseException) -> str:
@@ -59,12 +71,12 @@ def error_summary(error: BaseException) -> str:
 
 
 def error_headline(error: BaseException) -> str:
-    """Without notes, of which pickle adds one for each level from Python 3.14 on."""
+    """Return a summary's first line, without the notes that pickle adds from Python 3.14 on."""
     return error_summary(error).partition("\n")[0]
 
 
 def pack_error(error: BaseException) -> tuple[bytes, str, str]:
-    """Many exceptions do not survive pickling, or come back with another message."""
+    """Return an exception's pickle, summary and traceback. Many do not survive plain pickling."""
     text, pickled = error_summary(error), b""
     for form in (error, _PortableError(error)):
         with contextlib.suppress(Exception):

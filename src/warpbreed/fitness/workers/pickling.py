@@ -30,7 +30,7 @@ class _Pickler(cloudpickle.Pickler):
 
 
 def pickle_function(value: Any, with_sources: bool = False) -> bytes:
-    """With their sources, functions can be compiled on a machine that lacks their files."""
+    """Pickle a value. `with_sources` lets a machine without the files compile its functions."""
     pickler = _Pickler(file := io.BytesIO())
     pickler.dump(value)
     if with_sources:

@@ -19,21 +19,14 @@ from numpy.typing import NDArray
 from warpbreed.devices.selection import thread_count
 from warpbreed.fitness.binding import BoundFunction
 from warpbreed.fitness.random_streams import GENERATION
+from warpbreed.fitness.workers import failures
 from warpbreed.fitness.workers import worker as protocol
-from warpbreed.fitness.workers.failures import (
-    CRASHED,
-    ON_ERROR_ADVICE,
-    Failure,
-    Outcome,
-    error_headline,
-    timed_out,
-    unpack_error,
-)
+from warpbreed.fitness.workers.failures import Failure, Outcome
 from warpbreed.fitness.workers.pickling import pickle_function
 from warpbreed.fitness.workers.processes import Watchdog, kill, process_tree, spawn
 from warpbreed.spaces.domain import Domain
 
-_POLL_SECONDS = 0.02  # seconds between looks at the clock
+_POLL_SECONDS = 0.02
 _CHUNK_SECONDS = 0.005
 _GRACE_SECONDS = 1.0  # for an idle worker to run its exit handlers
 _THREAD_LIMITS = [
@@ -47,9 +40,9 @@ class CannotSend(Exception):
 
 
 class _WorkerProcess:
-    """A process, and a thread that passes on what it writes: Windows cannot select on pipes."""
+    """A process, and a thread that queues its replies, because Windows cannot select on pipes."""
 
-    def __init__(self, job: bytes, env: dict[str, str], replies_queue: "_ReplyQueue") -> None:
+    def __init__(self, job: bytes, env: dict[str, str], inbox: "_ReplyQueue") -> None:
         replies, their_end = os.pipe()
         try:
             self.process = spawn(protocol.serve, their_end, env)
@@ -63,20 +56,18 @@ class _WorkerProcess:
         self.sent_at, self.answered = 0.0, 0
         self.started_at = 0.0  # of the current evaluation, moved on by any time spent compiling
         self.paused_at = math.inf  # when the compiling started, while it lasts
-        threading.Thread(
-            target=self._listen, args=(job, replies, replies_queue), daemon=True
-        ).start()
+        threading.Thread(target=self._listen, args=(job, replies, inbox), daemon=True).start()
 
-    def _listen(self, job: bytes, replies: int, replies_queue: "_ReplyQueue") -> None:
+    def _listen(self, job: bytes, replies: int, inbox: "_ReplyQueue") -> None:
         self.send((sys.argv, job))  # here, so that workers load side by side
         with open(replies, "rb", buffering=0) as pipe:
             while data := pipe.read(1 << 16):
-                replies_queue.put((self, data))
-        replies_queue.put((self, b""))
+                inbox.put((self, data))
+        inbox.put((self, b""))
 
     def send(self, request: Any) -> None:
         assert self.process.stdin
-        with contextlib.suppress(OSError, ValueError):  # if it has died, the mail will say so
+        with contextlib.suppress(OSError, ValueError):  # its pipe will report a death
             pickle.dump(request, self.process.stdin, pickle.HIGHEST_PROTOCOL)
             self.process.stdin.flush()
 
@@ -100,13 +91,15 @@ _ReplyQueue = queue.SimpleQueue[tuple[_WorkerProcess, bytes]]
 
 
 class WorkerPool:
+    """Worker processes that evaluate one function, each taking a chunk of rows when it is free."""
+
     def __init__(self, call: BoundFunction, domain: Domain, timeout: float | None) -> None:
         if protocol.is_loading:  # or workers would start workers without end
             raise RuntimeError("its module starts a search when it is imported")
         try:
             job = pickle_function((call, domain))
         except Exception as error:
-            raise CannotSend(error_headline(error)) from error
+            raise CannotSend(failures.error_headline(error)) from error
         self._job, self._timeout = job, timeout or math.inf
         self._workers: list[_WorkerProcess] = []
         self._watchdog: Watchdog | None = None
@@ -152,9 +145,8 @@ class WorkerPool:
             threads = dict.fromkeys(_THREAD_LIMITS, str(max(1, thread_count() // self.size)))
             try:
                 self._watchdog = self._watchdog or Watchdog()
-                self._workers.append(
-                    _WorkerProcess(self._job, threads | dict(os.environ), self._replies)
-                )
+                env = threads | dict(os.environ)
+                self._workers.append(_WorkerProcess(self._job, env, self._replies))
             except OSError as error:
                 raise CannotSend(f"a worker could not be started: {error}") from error
             self._watchdog.watch([worker.process.pid for worker in self._workers])
@@ -178,7 +170,7 @@ class WorkerPool:
             self._watchdog.watch([worker.process.pid for worker in self._workers])
 
     def _collect(self) -> Iterator[tuple[int, Outcome]]:
-        # Read before the mail, so that no worker is blamed for a pause of ours.
+        # Take the time before reading replies, so that a pause in this process times out no worker.
         now, messages = perf_counter(), []
         with contextlib.suppress(queue.Empty):
             messages.append(self._replies.get(timeout=_POLL_SECONDS))
@@ -189,7 +181,7 @@ class WorkerPool:
         for worker in list(self._workers):
             if worker.chunk and min(now, worker.paused_at) - worker.started_at > self._timeout:
                 self._stop([worker])
-                yield self._fail_current(worker, timed_out(self._timeout))
+                yield self._fail_current(worker, failures.timed_out(self._timeout))
             elif not messages and worker.process.poll() is not None:
                 kill(worker.process.pid, [])  # its forks would keep the pipe open
 
@@ -199,17 +191,16 @@ class WorkerPool:
             if kind in (protocol.SCORED, protocol.FAILED):
                 worker.started_at, worker.answered = now, worker.answered + 1
                 if kind == protocol.FAILED:
-                    content = Failure(content[0], unpack_error(*content[1]))
+                    status, packed, cause = content
+                    content = Failure(status, failures.unpack_error(*packed), cause)
                 yield worker.chunk.popleft(), content
             elif kind == protocol.RETURNED:
                 self._requeue(worker)
             elif kind == protocol.COMPILING:
                 worker.paused_at = now
             elif kind == protocol.COMPILED:
-                worker.started_at, worker.paused_at = (
-                    worker.started_at + max(0, now - worker.paused_at),
-                    math.inf,
-                )
+                worker.started_at += max(0, now - worker.paused_at)
+                worker.paused_at = math.inf
             elif kind == protocol.READY:
                 worker.is_ready = True
             else:
@@ -227,10 +218,8 @@ class WorkerPool:
         if not worker.is_ready:
             raise CannotSend(f"the worker {cause} as it started")
         if worker.chunk:
-            error = ChildProcessError(
-                f"The function crashed: its process {cause}. {ON_ERROR_ADVICE}"
-            )
-            yield self._fail_current(worker, Failure(CRASHED, error))
+            failure = failures.crashed(f"The function crashed: its process {cause}.")
+            yield self._fail_current(worker, failure)
 
     def _fail_current(self, worker: _WorkerProcess, failure: Failure) -> tuple[int, Outcome]:
         failed_index = worker.chunk.popleft()

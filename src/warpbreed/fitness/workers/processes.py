@@ -14,10 +14,10 @@ import psutil
 def spawn(
     main: Callable[..., None], pipe: int | None = None, env: Mapping[str, str] | None = None
 ) -> "subprocess.Popen[bytes]":
-    """Run `main()`, or `main(pipe)`, with our `sys.path` and with a pipe as its standard input.
+    """Run `main()`, or `main(pipe)`, in a new interpreter with a pipe as its standard input.
 
-    Unlike multiprocessing, this neither forks nor runs the user's script again. The process gets a
-    group of its own, so Ctrl-C reaches only us.
+    Unlike multiprocessing, this neither forks nor runs the user's script again. The process gets
+    the caller's `sys.path` and a group of its own, so Ctrl-C reaches only the caller.
     """
     options: dict[str, Any]
     argument = "" if pipe is None else str(pipe)
@@ -43,7 +43,7 @@ def spawn(
 
 
 def process_tree(pid: int) -> list[psutil.Process]:
-    """A process and its descendants. Once it has ended, they can no longer be found."""
+    """Return a process and its descendants. Once it has ended, they can no longer be found."""
     try:
         process = psutil.Process(pid)
         return [process, *process.children(recursive=True)]
@@ -52,7 +52,7 @@ def process_tree(pid: int) -> list[psutil.Process]:
 
 
 def kill(pid: int, members: list[psutil.Process]) -> None:
-    """The group holds the orphans of a crash, and `members` those that left the group."""
+    """Kill a process group, which holds a crash's orphans, and any `members` that left it."""
     if sys.platform != "win32":
         with contextlib.suppress(OSError):
             os.killpg(pid, signal.SIGKILL)
@@ -62,7 +62,7 @@ def kill(pid: int, members: list[psutil.Process]) -> None:
 
 
 class Watchdog:
-    """A process that kills the workers if we are killed.
+    """A process that kills the workers if their parent is killed.
 
     A thread in each worker could not: compiled code that hangs never lets it run.
     """

@@ -1,7 +1,7 @@
 """What runs in a worker process: it loads the function, then scores chunks of rows.
 
-Orders come as pickles on standard input. Replies go to a pipe of their own, so the function may
-print. Each evaluation is answered at once, so the first one unanswered is to blame for a crash.
+Requests come as pickles on standard input. Replies go to a pipe of their own, so the function may
+print. Each evaluation is answered at once, so the first one unanswered caused any crash.
 """
 
 import contextlib
@@ -20,7 +20,7 @@ from warpbreed.fitness.workers.failures import Failure, error_summary, pack_erro
 # A reply is a length, then a pickle of one of these and its content.
 READY, UNLOADABLE, SCORED, FAILED, RETURNED, COMPILING, COMPILED = range(7)
 LENGTH = struct.Struct("<Q")
-_MAX_CHUNK_SECONDS = 0.05  # seconds; after that, other workers may have the rest
+_MAX_CHUNK_SECONDS = 0.05  # after that, other workers may have the rest
 
 Reply = Callable[[int, Any], None]
 
@@ -30,7 +30,7 @@ is_loading = False
 def serve(pipe: int) -> None:
     os.set_inheritable(pipe, False)
     requests = open(os.dup(0), "rb")  # noqa: SIM115
-    with open(os.devnull) as nothing:  # or a simulator might read our orders
+    with open(os.devnull) as nothing:  # or a simulator might read the requests
         os.dup2(nothing.fileno(), 0)
     if isinstance(sys.stdout, io.TextIOWrapper):  # whole lines, or workers would mix theirs
         sys.stdout.reconfigure(line_buffering=True, write_through=False)
@@ -40,7 +40,7 @@ def serve(pipe: int) -> None:
         replies.write(LENGTH.pack(len(data)) + data)
         replies.flush()
 
-    # All three errors mean that the parent has gone, or is done with us.
+    # All three errors mean that the parent has gone, or has closed the pool.
     disconnects = contextlib.suppress(EOFError, OSError, pickle.UnpicklingError)
     with disconnects, requests, open(pipe, "wb") as replies:
         _work(requests, reply)
@@ -71,13 +71,13 @@ def _work(requests: BinaryIO, reply: Reply) -> None:
             streams.start(generation, indices[position])
             outcome = try_call(call, domain.candidate(row))
             if isinstance(outcome, Failure):
-                reply(FAILED, (outcome.status, pack_error(outcome.error)))
+                reply(FAILED, (outcome.status, pack_error(outcome.error), outcome.cause))
             else:
                 reply(SCORED, outcome)
 
 
 def _report_compiling(reply: Reply) -> None:
-    """Each new worker compiles Numba functions again, which must not use up the time limit."""
+    """Tell the pool when Numba compiles, which each new worker does and the timeout must omit."""
     events = sys.modules.get("numba.core.event")
     if events is None:
         return

@@ -1,7 +1,4 @@
-"""What a user should know about how the numbers of the columns in use were read.
-
-The check that a table holds only finite numbers.
-"""
+"""Checks on the columns in use, and notes that tell the user how their cells were read."""
 
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
@@ -20,10 +17,8 @@ _SENTINELS = [-200, -99, -99.9, -99.99, -999, -999.9, -999.99, -999.25, -9999, -
 
 
 def notation_notes(table: Table, columns: Collection[int]) -> list[str]:
-    """It refuses cells that could be read in two ways, unless one is much the likelier."""
-    ambiguous = [
-        (i, ambiguous_cell) for i, ambiguous_cell in table.ambiguous.items() if i in columns
-    ]
+    """Return notes on ambiguous cells and percentages. Raise for a cell with no guess."""
+    ambiguous = [(i, cell) for i, cell in table.ambiguous.items() if i in columns]
     firsts: dict[Ambiguity, str] = {}
     for i, ambiguous_cell in sorted(ambiguous, key=lambda each: each[1].guess is not None):
         if ambiguous_cell.ambiguity not in firsts:
@@ -33,14 +28,13 @@ def notation_notes(table: Table, columns: Collection[int]) -> list[str]:
     for i in signed:
         require_one_sign(table, i)
     if percentages := [i for i in signed if table.signs[i] == "%" and not is_rescaled(table, i)]:
-        notes.append(
-            f"Read {quoted_list([table.names[i] for i in percentages])} in percent: 12% is 12."
-        )
+        names = quoted_list([table.names[i] for i in percentages])
+        notes.append(f"Read {names} in percent: 12% is 12.")
     return notes
 
 
 def is_rescaled(table: Table, column: int) -> bool:
-    """Whether its percentages became fractions, as its other cells are."""
+    """Whether a column's percentages were divided by 100 to match its other cells."""
     return column in table.ambiguous and table.ambiguous[column].ambiguity is Ambiguity.PERCENT
 
 
@@ -58,9 +52,8 @@ def decimal_advice(table: Table) -> str:
 
 def _ambiguity_note(table: Table, column: int, ambiguous_cell: AmbiguousCell) -> str:
     row, text, guess, ambiguity = ambiguous_cell
-    cell = table.describe_cell(
-        column, min(row, len(table.lines) - 1), text
-    )  # a row of totals may be gone
+    row = min(row, len(table.lines) - 1)  # a row of totals may have been dropped
+    cell = table.describe_cell(column, row, text)
     if ambiguity is Ambiguity.MISSING:
         return f"{cell}, which was read as missing. If it is a category, give it another name."
     if ambiguity is Ambiguity.PERCENT:
@@ -76,7 +69,7 @@ def _ambiguity_note(table: Table, column: int, ambiguous_cell: AmbiguousCell) ->
 
 
 def level_notes(table: Table, columns: Iterable[int]) -> list[str]:
-    """Point out each mark such as NA that is used as a category or a class."""
+    """Return a note for each column in which a marker such as NA was read as a category."""
     notes = []
     for i in (i for i in columns if i in table.text_cells):
         rows, texts = table.text_cells[i]
@@ -84,14 +77,14 @@ def level_notes(table: Table, columns: Iterable[int]) -> list[str]:
             first = int(is_marker.argmax())
             text = texts[first].as_py()
             notes.append(
-                f"{table.describe_cell(i, rows[first], text)}, which was read as a category. If it marks "
-                f"a missing value, give --missing={text}."
+                f"{table.describe_cell(i, rows[first], text)}, which was read as a category. If it "
+                f"marks a missing value, give --missing={text}."
             )
     return notes[:_MAX_NOTES]
 
 
 def sentinel_notes(names: Sequence[str], numbers: NDArray[np.float64]) -> list[str]:
-    """Point out a lowest value such as -999 that lies far below the rest of its column."""
+    """Return notes on sentinels: minimums such as -999, far below the rest of their column."""
     lowest, suspects = numbers.min(axis=0), {}
     for i in np.flatnonzero(np.isin(lowest, _SENTINELS)).tolist():
         others = numbers[:, i][numbers[:, i] > lowest[i]]
@@ -99,14 +92,14 @@ def sentinel_notes(names: Sequence[str], numbers: NDArray[np.float64]) -> list[s
             suspects[names[i]] = number_text(lowest[i])
     return [
         f"{sentinel} lies far below the other values of "
-        f"{quoted_list([name for name in suspects if suspects[name] == sentinel])}. If it marks a missing "
-        f"value, give --missing={sentinel}."
+        f"{quoted_list([name for name in suspects if suspects[name] == sentinel])}. If it marks a "
+        f"missing value, give --missing={sentinel}."
         for sentinel in dict.fromkeys(suspects.values())
     ]
 
 
 def require_finite(values: NDArray[Any], names: Sequence[str], first_row: int = 0) -> None:
-    """`first_row` is the number by which the user knows the first row."""
+    """Raise for NaN or infinity. Messages number the rows from `first_row`."""
     finite = np.isfinite(values)
     if finite.all():
         return

@@ -1,11 +1,8 @@
-"""What a column is: numbers, a few categories, or something that a formula cannot use.
-
-Columns that are named like error bars.
-"""
+"""Classifies columns: numbers, categories, error bars, or something a formula cannot use."""
 
 import enum
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -13,13 +10,19 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from warpbreed.dataframes import UNNAMED_INDEX
-from warpbreed.formats.tables.notation import DATE, NUMERIC_NA_MARKERS, QUALIFIED, is_in, matching
+from warpbreed.formats.tables.notation import (
+    DATE_PATTERN,
+    NUMERIC_NA_MARKERS,
+    QUALIFIED,
+    is_in,
+    matching,
+)
 from warpbreed.formats.tables.table import Table
 
 MAX_LEVELS = 20
-MIN_LEVEL_COUNT = 3  # a rarer word among numbers is a slip
+MIN_LEVEL_COUNT = 3  # rarer text among numbers is a typo
 _SAMPLE_CELLS = 1000
-_MAX_DOSES = 3  # fractions that may be categories, as in 0.5, 1.5 and "control"
+_MAX_DOSES = 3  # distinct fractions that may be categories, as in 0.5, 1.5 and "control"
 _ID_NAME = re.compile(r"(?:.*[\W_])?(?i:id|uuid|guid)|(?i:id)[\W_].*|.*[a-z](?:Id|ID)|Unnamed: 0.*")
 # These also name quantities, such as a refractive index or nitric oxide.
 _COUNTER_NAME = re.compile(
@@ -40,6 +43,8 @@ _LABEL_NAME = re.compile(
 
 
 class ColumnType(enum.Enum):
+    """What a column holds. The values appear in messages."""
+
     NUMBERS = "numbers"
     MIXED = "numbers with stray words"
     CATEGORIES = "categories"
@@ -51,17 +56,16 @@ class ColumnType(enum.Enum):
 
 
 USABLE = (ColumnType.CATEGORIES, ColumnType.MIXED)
+ColumnTypes = Mapping[int, ColumnType]  # by column; plain numbers have no entry
 
 
 def column_types(table: Table, columns: Iterable[int] | None = None) -> dict[int, ColumnType]:
-    """Those of these columns, or of all, that are more than plain numbers."""
+    """Classify these columns, or all. Columns of plain numbers are left out of the result."""
     if columns is None:
         named = (i for i, name in enumerate(table.names) if _LABEL_NAME.fullmatch(name))
         columns = {*table.text_cells, *table.categorical, *named, *range(table.index_width)}
     types = {i: _column_type(table, i) for i in sorted(columns)}
-    return {
-        i: column_type for i, column_type in types.items() if column_type is not ColumnType.NUMBERS
-    }
+    return {i: kind for i, kind in types.items() if kind is not ColumnType.NUMBERS}
 
 
 def _column_type(table: Table, column: int) -> ColumnType:
@@ -75,7 +79,7 @@ def _column_type(table: Table, column: int) -> ColumnType:
     texts = table.text_cells[column].texts
     if is_index:
         return ColumnType.INDEX
-    if len(texts) > len(numbers) and matching(texts[:_SAMPLE_CELLS], DATE).mean() > 0.8:
+    if len(texts) > len(numbers) and matching(texts[:_SAMPLE_CELLS], DATE_PATTERN).mean() > 0.8:
         return ColumnType.DATES
     counts = pc.value_counts(texts).field("counts").to_numpy()
     distinct_numbers, cells = len(np.unique(numbers)), len(numbers) + len(texts)
@@ -101,13 +105,13 @@ def _column_type(table: Table, column: int) -> ColumnType:
 
 
 def _are_measurements(texts: pa.Array, are_numbers_whole: bool) -> bool:
-    """Whether a column's words stand for numbers, however many and however alike they are."""
+    """Whether a column's text cells stand for numbers, as `<0.01` and `2.5 kg` do."""
     texts = texts[:_SAMPLE_CELLS]
     texts = texts.filter(~is_in(pc.utf8_lower(texts), NUMERIC_NA_MARKERS))
     is_measured = matching(texts, _QUANTITY) | matching(texts, QUALIFIED)
     if are_numbers_whole:
         is_measured &= ~matching(texts, _OPEN_END)
-    # Other words with digits, such as 5-10, show that <5 names a group.
+    # Other text with digits, such as 5-10, shows that <5 names a group.
     measured = np.count_nonzero(is_measured | matching(texts, _LIMIT_WORDS))
     groups = np.count_nonzero(~is_measured & matching(texts, r"\d"))
     return bool(measured > 4 * groups and measured > 0.4 * len(texts))
@@ -136,12 +140,9 @@ _ERROR_BAR_HINT = re.compile(r"(?i)err|unc|sigma|std|sd|se|^e\W|^e_")
 
 
 def error_bars(names: Sequence[str], targets: Collection[str] = ()) -> dict[str, str | None]:
-    """For each such name, the column or target that it is named after, if there is one."""
-    found = {
-        n: m
-        for n in filter(_ERROR_BAR_HINT.search, names)
-        if (m := _ERROR_BAR_NAME.fullmatch(n[:200].lower()))
-    }
+    """Map each name like that of an error bar to the column or target it belongs to, or None."""
+    likely = filter(_ERROR_BAR_HINT.search, names)
+    found = {n: m for n in likely if (m := _ERROR_BAR_NAME.fullmatch(n[:200].lower()))}
     if not found:
         return {}
     known = {re.sub(f"{_UNIT}$", "", name[:200].lower()): name for name in (*names, *targets)}

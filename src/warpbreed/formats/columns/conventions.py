@@ -17,12 +17,15 @@ from warpbreed.formats.tables.percentages import MagnitudeRange, are_fractions, 
 from warpbreed.formats.tables.table import Table
 from warpbreed.text import quoted
 
-_DECISIVE_MARGIN = 1.5  # in powers of ten, of the 3 between the two readings of 2.500
+_DECISIVE_MARGIN = 1.5  # in decades; the two readings of 2.500 are 3 apart
 _MARK_NAMES = {".": "point", ",": "comma"}
 
 
 class Convention(NamedTuple):
-    """How the numbers of one column were written in the table that a model was fitted to."""
+    """How the numbers of one column were written in the table that a model was fitted to.
+
+    The field names are keys of the model file.
+    """
 
     decimal: str | None = None  # the decimal mark, if the table's text showed one
     sign: str = ""  # of percent or of a currency
@@ -32,7 +35,7 @@ class Convention(NamedTuple):
 
 
 def conventions_of(table: Table, names: Iterable[str]) -> dict[str, Convention]:
-    """Without their spans, which are only needed for the columns that formulas use."""
+    """Return the conventions of these columns. `with_ranges` adds the spans of those in use."""
     usual = Convention(table.decimal, workbook=table.is_workbook)
     conventions = dict.fromkeys(names, usual)
     for i, sign in table.signs.items():
@@ -43,7 +46,7 @@ def conventions_of(table: Table, names: Iterable[str]) -> dict[str, Convention]:
 def with_ranges(
     conventions: Mapping[str, Convention], columns: Iterable[tuple[str, NDArray[np.float64]]]
 ) -> dict[str, Convention]:
-    """Those of these columns alone. Spans are rounded, as a model keeps none of the data."""
+    """Return these columns' conventions with spans, rounded so that a model holds no data."""
     known = {}
     for name, numbers in columns:
         span = magnitude_range(numbers)
@@ -53,7 +56,7 @@ def with_ranges(
 
 
 def read_as_trained(table: Table, column: int, trained: Convention) -> list[str]:
-    """Put a column's numbers on the scale of training, in place. It returns notes on that."""
+    """Put a column's numbers on the scale of training, in place. Return notes on what changed."""
     require_one_sign(table, column)
     sign = table.signs.get(column, "")
     if sign and trained.sign and sign != trained.sign:
@@ -76,20 +79,18 @@ def read_as_trained(table: Table, column: int, trained: Convention) -> list[str]
 def _with_decimal_mark(
     table: Table, column: int, texts: pa.Array, trained: Convention
 ) -> tuple[ParsedCells, list[str]]:
-    """The column's own cells decide, then the rest of the table, and only then the model."""
+    """Parse ambiguous cells. The column decides the mark, then the table, then the model."""
 
     def read(mark: str | None) -> ParsedCells:
-        return parse_cells(
-            texts, NumberFormat(np.array([DECIMALS[mark]], np.int8), (), table.delimiter)
-        )
+        decimals = np.array([DECIMALS[mark]], np.int8)
+        return parse_cells(texts, NumberFormat(decimals, (), table.delimiter))
 
     is_ambiguous = matching(texts, AMBIGUOUS_NUMBER)
     own, row = read(None), int(is_ambiguous.argmax())
     text = texts[row].as_py()
-    is_real = (
-        table.is_workbook and 0 not in own.ambiguous and not _is_padded(texts.filter(is_ambiguous))
-    )
-    if own.decimal or is_real or not is_ambiguous.any():
+    is_numeric = table.is_workbook and 0 not in own.ambiguous
+    is_numeric = is_numeric and not _is_padded(texts.filter(is_ambiguous))
+    if own.decimal or is_numeric or not is_ambiguous.any():
         return own, []
     if table.decimal:
         return read(table.decimal), []
@@ -108,14 +109,14 @@ def _with_decimal_mark(
 
 
 def _is_padded(texts: pa.Array) -> bool:
-    """A workbook's real numbers never end in 0 after the point, so these were typed as text."""
+    """Whether a cell ends in 0. In a workbook, such a fraction was typed as text."""
     return bool(matching(texts, "0$").any())
 
 
 def _votes(
     table: Table, text: str, readings: Mapping[str, ParsedCells], trained: Convention
 ) -> Counter[str]:
-    """For the decimal mark: that of training, the sizes in training, and the delimiter."""
+    """Count votes for each decimal mark, from training's mark and range and from the delimiter."""
     votes = Counter([trained.decimal] if trained.decimal else [])
     spans = [magnitude_range(cells.numbers) for cells in readings.values()]
     if trained.span and spans[0] and spans[1]:
@@ -131,7 +132,7 @@ def _votes(
     elif has_cell_commas:
         votes["."] += 1 + (trained.decimal == ",")
     elif not trained.decimal and not _has_hundreds(readings["."].numbers, readings[","].numbers):
-        votes["."] += 1  # sizes alone must not overrule the usual meaning of a point
+        votes["."] += 1  # magnitudes alone must not overrule the usual meaning of a point
     return votes
 
 
@@ -141,7 +142,7 @@ def _has_hundreds(one: NDArray[np.float64], other: NDArray[np.float64]) -> bool:
 
 
 def _guess(cells: ParsedCells, text: str) -> list[str]:
-    """The mark that `fit` would take, if any."""
+    """Return the decimal mark that `fit` would choose, if any."""
     if 0 in cells.ambiguous and cells.ambiguous[0].guess is None:
         return []
     return ["," if cells.decimals[0] == DECIMALS[","] else "."]
@@ -150,7 +151,7 @@ def _guess(cells: ParsedCells, text: str) -> list[str]:
 def _rescale(
     table: Table, column: int, is_signed: NDArray[np.bool_], trained: Convention
 ) -> list[str]:
-    """Between percent and fractions, where the cells differ from training in having the sign."""
+    """Convert between percentages and fractions, where the cells and training differ in sign."""
     numbers, in_percent = table.numbers[:, column], trained.sign == "%" and not trained.fractions
     others = ~is_signed if in_percent else is_signed
     if not others.any() or (span := magnitude_range(numbers[others])) is None:

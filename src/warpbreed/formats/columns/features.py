@@ -1,4 +1,4 @@
-"""The numbers that a formula sees of a table's columns."""
+"""Turns a table's columns into features: numbers, indicators of categories, and lags."""
 
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
@@ -16,19 +16,21 @@ _MAX_INDICATORS = 1000
 
 
 class Feature(NamedTuple):
-    name: str  # in formulas; no two are alike
+    """One input of a formula, and its column. The field names are keys of the model file."""
+
+    name: str  # as printed in formulas; unique
     column: str
     level: str | None = None  # an indicator is 1 where its column holds this text, and else 0
-    lag: int = 0  # it is the value so many rows earlier
+    lag: int = 0  # the value is taken this many rows earlier
 
 
 class ModelInputs(NamedTuple):
-    """What a model reads. A formula's column number is a place in `features`."""
+    """The columns that a model reads, and its features. A formula's columns index `features`."""
 
-    columns: Sequence[str]  # in the order of an array's
+    columns: Sequence[str]  # in the order that an array must have
     features: Sequence[Feature]
-    is_named: bool = True  # or else the columns had no names, and got x0, x1 and so on
-    missing: Sequence[str] = ()  # the user's own marks for a missing value
+    is_named: bool = True  # False if the columns had no names, and became x0, x1 and so on
+    missing: Sequence[str] = ()  # the user's own markers for a missing value
     conventions: Mapping[str, Convention] = {}  # by column; a model file of version 1 has none
 
 
@@ -38,7 +40,7 @@ def make_features(
     categorical: Collection[int],
     rows: NDArray[np.bool_] | None = None,
 ) -> tuple[list[Feature], NDArray[np.float64]]:
-    """The features of these columns, and their values in these rows."""
+    """Return the features of these columns, and their values in these rows."""
     features: list[Feature] = []
     origins: list[int] = []
     indicators: dict[int, tuple[NDArray[np.intp], int]] = {}
@@ -70,7 +72,7 @@ def make_features(
 def feature_values(
     frame: pd.DataFrame, features: Sequence[Feature], wanted: Sequence[int]
 ) -> NDArray[np.float64]:
-    """A column for each wanted feature, with NaN for a gap. The frame is that of a `Needed`."""
+    """Compute the wanted features from the frame of `MatchedColumns`, with NaN where missing."""
     values = np.empty((len(frame), len(wanted)))
     for i, (_, name, level, lag) in enumerate(features[number] for number in wanted):
         column = frame[name]

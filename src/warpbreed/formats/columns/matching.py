@@ -22,15 +22,15 @@ _OPTIONAL_END = re.compile(r"(?<=^\d{4}-\d\d-\d\d)[ T]00:00:00$|(?<=\d) ?%$")
 
 
 class MatchedColumns(NamedTuple):
-    """The columns that some features come from."""
+    """The columns of a new table that a model's features come from."""
 
     frame: pd.DataFrame  # under the model's names; numbers, or else the model's levels and None
     notes: list[str]
-    non_numeric: list[str]  # words among numbers, which are NaN in the frame
+    non_numeric: list[str]  # messages on text among numbers, which is NaN in the frame
 
 
 def match_table(table: Table, inputs: ModelInputs, wanted: Sequence[int]) -> MatchedColumns:
-    """The table's own numbers change to what the model sees."""
+    """Find the columns of the `wanted` features. The table's numbers are converted in place."""
     _require_clear_columns(table, inputs)
     needed = {inputs.features[n].column for n in wanted}
     names, notes = _model_names(table, inputs.columns, inputs.is_named, needed)
@@ -39,7 +39,7 @@ def match_table(table: Table, inputs: ModelInputs, wanted: Sequence[int]) -> Mat
 
 
 def _require_clear_columns(table: Table, inputs: ModelInputs) -> None:
-    """Without names, 2,5 may be the one column of a model that knows decimal commas."""
+    """Raise if a headerless `2,5` may be two columns, or one number with a decimal comma."""
     has_commas = any(each.decimal == "," for each in inputs.conventions.values())
     is_split = table.delimiter == "," and not table.has_header and len(table.names) == 2
     if has_commas and is_split and len(inputs.columns) == 1:
@@ -50,6 +50,7 @@ def _require_clear_columns(table: Table, inputs: ModelInputs) -> None:
 
 
 def match_frame(frame: pd.DataFrame, inputs: ModelInputs, wanted: Sequence[int]) -> MatchedColumns:
+    """Find the columns of the `wanted` features in a data frame. Text among numbers is an error."""
     indices = _column_indices("The table", column_names(frame.columns), inputs.features, wanted)
     chosen = frame.iloc[:, list(indices.values())].set_axis(list(indices), axis=1)
     table = table_from_frame(chosen, inputs.missing)
@@ -82,16 +83,14 @@ def _read(table: Table, indices: Mapping[str, int], inputs: ModelInputs) -> Matc
             unknown.append(i)
         content[name] = table.numbers[:, i]
     notes += notation_notes(table, unknown)
-    return MatchedColumns(
-        pd.DataFrame(content, pd.RangeIndex(len(table.lines))), notes, non_numeric
-    )
+    frame = pd.DataFrame(content, pd.RangeIndex(len(table.lines)))
+    return MatchedColumns(frame, notes, non_numeric)
 
 
 def _levels(table: Table, column: int, levels: Sequence[str]) -> NDArray[np.object_]:
-    """Each row's level, or None. A few rows cannot show that NA is one, but the model does."""
-    known = {_canonical_label(level): level for level in levels} | {
-        level: level for level in levels
-    }
+    """Return each row's level, or None. The model's levels decide whether NA is one."""
+    known = {_canonical_label(level): level for level in levels}
+    known |= {level: level for level in levels}
 
     def matched(cells: NDArray[np.object_]) -> NDArray[np.object_]:
         codes, distinct = pd.factorize(cells)
@@ -106,7 +105,7 @@ def _levels(table: Table, column: int, levels: Sequence[str]) -> NDArray[np.obje
 
 
 def _canonical_label(label: str) -> str:
-    """One for the truth values, dates and percentages that are written in several ways."""
+    """Normalize booleans, dates and percentages, which can be written in several ways."""
     if label.lower() in BOOLEANS:
         return number_text(BOOLEANS[label.lower()])
     return _OPTIONAL_END.sub("", label)
@@ -115,7 +114,7 @@ def _canonical_label(label: str) -> str:
 def _column_indices(
     source: str, names: Sequence[str], features: Sequence[Feature], wanted: Sequence[int]
 ) -> dict[str, int]:
-    """The place among `names` of each column that the wanted features come from."""
+    """Return the index in `names` of each column that the wanted features come from."""
     finder, known = NameMatcher(names), {feature.column for feature in features}
     indices = {features[n].column: finder.find(features[n].column, known) for n in wanted}
     found = list(indices.values())
@@ -129,21 +128,20 @@ def _column_indices(
 def _model_names(
     table: Table, columns: Sequence[str], is_named: bool, needed: set[str]
 ) -> tuple[Sequence[str], list[str]]:
-    """Where the model or the table has no names, columns go by their places."""
+    """Return the names to match by, and notes. Unnamed columns are matched by position."""
     if table.has_header and (is_named or needed <= set(table.names)):
         return table.names, []
     first, width = table.index_width, len(table.names) - table.index_width
     if width == len(columns) + 1 and not is_named and set(columns) <= set(table.names):
-        return table.names, []  # as the table that it was fitted to, with the target
+        return table.names, []  # laid out as in training, with the target
     if width not in (len(columns), len(columns) + 1):
         lacking = "The table" if is_named else "The model"
         raise InputError(
             f"{lacking} has no column names, so columns go by their places. {table.source} has "
-            f"{counted(width, 'column')}, but the model takes {len(columns):,}: {quoted_list(columns)}. "
-            "Give those in that order, or name them in a first row."
+            f"{counted(width, 'column')}, but the model takes {len(columns):,}: "
+            f"{quoted_list(columns)}. Give those in that order, or name them in a first row."
         )
-    note = (
-        f"Took {quoted_list(table.names[first : first + len(columns)])} as {quoted_list(columns)}."
-    )
+    taken = table.names[first : first + len(columns)]
+    note = f"Took {quoted_list(taken)} as {quoted_list(columns)}."
     is_obvious = not is_named and width == len(columns)
     return [""] * first + list(columns), [] if is_obvious else [note]

@@ -1,6 +1,6 @@
 """Chooses the target, the features and the complete rows of a table."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,12 +8,18 @@ from numpy.typing import NDArray
 
 from warpbreed.errors import InputError
 from warpbreed.formats.columns.checks import level_notes, notation_notes, sentinel_notes
-from warpbreed.formats.columns.column_types import USABLE, ColumnType, column_types, error_bars
+from warpbreed.formats.columns.column_types import (
+    USABLE,
+    ColumnType,
+    ColumnTypes,
+    column_types,
+    error_bars,
+)
 from warpbreed.formats.columns.features import Feature, make_features
 from warpbreed.formats.columns.targets import (
     class_codes,
     default_target,
-    is_classification,
+    has_classes,
     require_numbers,
 )
 from warpbreed.formats.columns.time_order import time_order
@@ -27,13 +33,16 @@ _NON_NUMERIC_ADVICE = (
 
 
 class ColumnSelection(NamedTuple):
-    """All values are finite, except in a series, whose rows must stay in step."""
+    """The features and targets chosen from a table, with their values.
 
-    columns: list[str]  # that a model reads
+    All values are finite, except in a time series, which keeps its incomplete rows.
+    """
+
+    columns: list[str]  # those that a model reads
     features: list[Feature]
     values: NDArray[np.float64]
     targets: list[str]
-    target_values: NDArray[np.float64]  # a column for each; for classes, places in `labels`
+    target_values: NDArray[np.float64]  # a column for each; for classes, indices in `labels`
     labels: list[Any] | None
     extra_values: NDArray[np.float64]
     notes: list[str]
@@ -48,14 +57,15 @@ def select_columns(
     classify: bool = False,
     is_series: bool = False,
 ) -> ColumnSelection:
-    """A column that `features` names is used, whatever it holds. `extras` are never features.
+    """Choose the targets, the features and the complete rows.
 
-    In a series, the target's own past is a feature too.
+    A column that `features` names is used, whatever it holds. `extras`, such as weights, are never
+    features. In a time series, the target's own past is a feature too.
     """
     if len(table.names) < 2 and not is_series:
         raise InputError(
-            f"{table.source} has a single column, {quoted(table.names[0])}, but needs at least two. "
-            "If it has more, name what separates them with --delimiter. For a time series "
+            f"{table.source} has a single column, {quoted(table.names[0])}, but needs at least "
+            "two. If it has more, name what separates them with --delimiter. For a time series "
             "give --lags."
         )
     types, notes = column_types(table), list(table.notes)
@@ -66,15 +76,14 @@ def select_columns(
         taken = {*extra_columns} if is_series else {*named, *ignored, *extra_columns}
         target_columns = [default_target(table, types, taken, bars, notes)]
     for target in target_columns:
-        places = {"--sigma or --weight": extra_columns} | (
-            {} if is_series else {"--features": named, "--ignore": ignored}
-        )
-        for flag in (flag for flag in places if target in places[flag]):
+        conflicts: dict[str, Collection[int]] = {"--sigma or --weight": extra_columns}
+        conflicts |= {} if is_series else {"--features": named, "--ignore": ignored}
+        for flag in (flag for flag in conflicts if target in conflicts[flag]):
             raise InputError(
                 f"{quoted(table.names[target])} is the target, so it cannot be in {flag}. "
                 "Remove it there."
             )
-    classify = is_classification(table, target_columns, types, classify)
+    classify = has_classes(table, target_columns, types, classify)
     for i in extra_columns:
         require_numbers(table, i)
     excluded = {*ignored, *extra_columns, *(() if is_series else target_columns)}
@@ -116,9 +125,8 @@ def select_columns(
         for each in (target_columns, extra_columns)
     )
     names, labels = [table.names[i] for i in target_columns], None
-    notes += _indicator_notes(table, made, categorical) + _mixed_notes(
-        table, {*categorical, *target_columns}
-    )
+    notes += _indicator_notes(table, made, categorical)
+    notes += _mixed_notes(table, {*categorical, *target_columns})
     notes += sentinel_notes([feature.name for feature in made], values)
     if classify:
         labels, target_values = class_codes(table, target, rows)
@@ -126,17 +134,15 @@ def select_columns(
         notes += sentinel_notes(names, target_values)
         if len(target_columns) == 1 and np.isin(target_values, (0, 1)).all():
             notes.append(f"{quoted(names[0])} is 0 or 1. If those are classes, give --classify.")
-    # Without names, columns are told apart by their places, so all of them count.
+    # Unnamed columns are matched by position, so the model must know all of them.
     unread = () if is_series else target_columns
     read = columns if table.has_header else [i for i in range(len(table.names)) if i not in unread]
-    read_names = [table.names[i] for i in read]
+    used = [table.names[i] for i in read]
     if is_series:
         order = time_order(table, notes)
         values, target_values = values[order], target_values[order]
         extra_values = extra_values[order]
-    return ColumnSelection(
-        read_names, made, values, names, target_values, labels, extra_values, notes
-    )
+    return ColumnSelection(used, made, values, names, target_values, labels, extra_values, notes)
 
 
 def _error_bars_of_others(
@@ -145,16 +151,14 @@ def _error_bars_of_others(
     found = {i: bars[table.names[i]] for i in columns if table.names[i] in bars}
     if undecided := [table.names[i] for i, owner in found.items() if owner is None]:
         notes.append(
-            f"Kept {quoted_list(undecided)}, though named like error bars. --sigma takes the target's, "
-            "and --ignore leaves any out."
+            f"Kept {quoted_list(undecided)}, though named like error bars. --sigma takes the "
+            "target's, and --ignore leaves any out."
         )
     return {i: f"error bars of {quoted(owner)}; see --sigma" for i, owner in found.items() if owner}
 
 
-def unusable_columns(
-    table: Table, columns: Sequence[int], types: Mapping[int, ColumnType]
-) -> dict[int, str]:
-    """The columns to leave out, and why. A counter stays if nothing else would."""
+def unusable_columns(table: Table, columns: Sequence[int], types: ColumnTypes) -> dict[int, str]:
+    """Return the columns to leave out, and why. A row counter stays if nothing else would."""
     reasons = {i: types[i].value for i in columns if i in types and types[i] not in USABLE}
     if len(reasons) == len(columns):
         return {i: reason for i, reason in reasons.items() if i in table.text_cells}
@@ -162,6 +166,8 @@ def unusable_columns(
 
 
 def left_out_text(table: Table, reasons: Mapping[int, str]) -> str:
+    """Describe the columns that were left out, with their reasons."""
+
     def describe(i: int) -> str:
         has_numbers = i in table.text_cells and not np.isnan(table.numbers[:, i]).all()
         where = f"; {_first_text_cell(table, i)}" if has_numbers else ""
@@ -172,9 +178,9 @@ def left_out_text(table: Table, reasons: Mapping[int, str]) -> str:
 
 
 def categorical_columns(
-    table: Table, columns: Sequence[int], types: Mapping[int, ColumnType], advice: str
+    table: Table, columns: Sequence[int], types: ColumnTypes, advice: str
 ) -> set[int]:
-    """Those that become indicators. It refuses a stray word among numbers."""
+    """Return the columns that become indicators. Text among numbers is an error."""
     for i in columns:
         if types.get(i) is ColumnType.MIXED:
             raise InputError(f"{table.describe_non_numeric(i)} {advice}")
@@ -187,7 +193,7 @@ def _first_text_cell(table: Table, column: int) -> str:
 
 
 def _column_indices(table: Table, given: Sequence[str]) -> list[int]:
-    """Each is a name, a number from 1, or several of those with commas between."""
+    """Resolve each entry: a name, a number from 1, or several of those with commas between."""
     finder = NameMatcher(table.names if given else ())
 
     def find(name: str) -> int | None:
@@ -202,16 +208,19 @@ def _column_indices(table: Table, given: Sequence[str]) -> list[int]:
         for name in (entry.split(",") if find(entry) is None else [entry])
         if name or not entry
     ]
-    places = {name: find(name) for name in names}
-    if absent := [name for name, i in places.items() if i is None]:
+    conflicts = {name: find(name) for name in names}
+    if absent := [name for name, i in conflicts.items() if i is None]:
         raise finder.missing_error(table.source, absent)
-    return list(dict.fromkeys(i for i in places.values() if i is not None))
+    return list(dict.fromkeys(i for i in conflicts.values() if i is not None))
 
 
 def _mostly_empty(
     is_present: NDArray[np.bool_], columns: Sequence[int], target: int, left_out: Mapping[int, str]
 ) -> dict[int, str]:
-    """Judged on the rows that have a target. The fullest stays if nothing else would."""
+    """Return the columns missing in over half the rows that have a target, and why.
+
+    The fullest stays if nothing else would.
+    """
     if is_present.all():
         return {}
     rows = is_present[is_present[:, target]]
@@ -230,7 +239,7 @@ def _mostly_empty(
 def _complete_rows(
     table: Table, is_present: NDArray[np.bool_], columns: Sequence[int], notes: list[str]
 ) -> NDArray[np.bool_] | None:
-    """None if all are."""
+    """Return a mask of the rows with no missing value, or None if that is all of them."""
     if is_present.all() or (present := is_present.take(columns, 1)).all():
         return None
     rows = np.asarray(present.all(axis=1))
@@ -244,9 +253,8 @@ def _complete_rows(
         raise InputError(
             f"Every row of {table.source} has {cause}. Leave out some columns with --ignore."
         )
-    lines = abridged(
-        list(map(str, table.lines[dropped[:_SHOWN_LINES]])), len(dropped), _SHOWN_LINES
-    )
+    first = list(map(str, table.lines[dropped[:_SHOWN_LINES]]))
+    lines = abridged(first, len(dropped), _SHOWN_LINES)
     notes.append(
         f"Dropped {len(dropped):,} of {counted(len(rows), 'row')} for {cause} "
         f"({table.row_noun}{'s' * (len(dropped) > 1)} {lines})."
@@ -263,13 +271,10 @@ def _indicator_notes(table: Table, features: Sequence[Feature], categorical: set
 
 
 def _mixed_notes(table: Table, columns: set[int]) -> list[str]:
-    mixed = [
-        i
-        for i in sorted(columns & set(table.text_cells))
-        if not np.isnan(table.numbers[:, i]).all()
-    ]
+    with_text = sorted(columns & set(table.text_cells))
+    mixed = [i for i in with_text if not np.isnan(table.numbers[:, i]).all()]
     return [
-        f"{table.describe_non_numeric(i)} So its numbers are categories too. If it marks a missing value, give "
-        "it to --missing."
+        f"{table.describe_non_numeric(i)} So its numbers are categories too. If it marks a missing "
+        "value, give it to --missing."
         for i in mixed[:12]
     ]

@@ -1,6 +1,6 @@
 """Which column is the target, and whether it holds numbers or classes."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,20 +9,16 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from warpbreed.errors import InputError
-from warpbreed.formats.columns.column_types import MIN_LEVEL_COUNT, USABLE, ColumnType
+from warpbreed.formats.columns.column_types import MIN_LEVEL_COUNT, USABLE, ColumnType, ColumnTypes
 from warpbreed.formats.tables.notation import matching
 from warpbreed.formats.tables.table import Table
 from warpbreed.text import quoted
 
 
 def default_target(
-    table: Table,
-    types: Mapping[int, ColumnType],
-    taken: set[int],
-    bars: Collection[str],
-    notes: list[str],
+    table: Table, types: ColumnTypes, taken: set[int], bars: Collection[str], notes: list[str]
 ) -> int:
-    """The last column, unless that is a remark, a date, an error bar or the like."""
+    """Return the last column, unless that is free text, a date, an error bar or the like."""
     free = [i for i in range(len(table.names)) if i not in taken]
     if not free:
         raise InputError("--features and --ignore leave no column to predict. Give --target.")
@@ -30,64 +26,59 @@ def default_target(
     target = next((i for i in usable if table.names[i] not in bars), free[-1])
     name, last = quoted(table.names[target]), table.names[free[-1]]
     if target != free[-1]:
-        why = (
-            f"since {quoted(last)} is named like an error bar"
-            if last in bars
-            else "the last that will do"
-        )
+        why = "the last that will do"
+        if last in bars:
+            why = f"since {quoted(last)} is named like an error bar"
         notes.append(f"The target is {name}, {why}. --target names another.")
     elif last in bars or last.lower() == "sigma":
         notes.append(f"The target is {name}. If that holds error bars, give it to --sigma.")
     return target
 
 
-def is_classification(
-    table: Table, target_columns: Sequence[int], types: Mapping[int, ColumnType], classify: bool
-) -> bool:
-    for target in target_columns:
+def has_classes(table: Table, targets: Sequence[int], types: ColumnTypes, classify: bool) -> bool:
+    """Whether the targets hold classes. `classify` says that the user asked for that."""
+    for target in targets:
         if target in table.text_cells:
             _require_classes(table, target, types.get(target), classify)
         if types.get(target) is ColumnType.DATES and target in table.text_cells:
             raise InputError(f"The target {quoted(table.names[target])} holds dates. Name another.")
-    classify |= any(
-        target in table.text_cells or target in table.boolean for target in target_columns
-    )
-    if classify and len(target_columns) > 1:
+    classify |= any(i in table.text_cells or i in table.boolean for i in targets)
+    if classify and len(targets) > 1:
         raise InputError("Classes can only be fitted on their own. Give a single --target.")
     return classify
 
 
-def _require_classes(
-    table: Table, column: int, column_type: ColumnType | None, classify: bool
-) -> None:
-    """Words do not turn a target of numbers into classes, unless the user asks for that."""
+def _require_classes(table: Table, column: int, kind: ColumnType | None, classify: bool) -> None:
+    """Raise if a target with text looks numeric, unless the user asked for classes."""
     numbers, texts = table.numbers[:, column], table.text_cells[column].texts
     counts = pc.value_counts(texts).field("counts").to_numpy()
-    if column_type is ColumnType.MIXED and counts.min() < MIN_LEVEL_COUNT:
+    if kind is ColumnType.MIXED and counts.min() < MIN_LEVEL_COUNT:
         require_numbers(table, column)
     values = np.unique(numbers[~np.isnan(numbers)])
-    # A word such as "5 or more" shows that whole numbers are the steps of a scale.
+    # Text such as "5 or more" shows that whole numbers are the steps of a scale.
     is_outnumbered = len(values) > 3 * len(counts) and not matching(texts, r"\d").all()
     if not classify and (
-        column_type is ColumnType.MIXED or is_outnumbered or (values > np.floor(values)).any()
+        kind is ColumnType.MIXED or is_outnumbered or (values > np.floor(values)).any()
     ):
         raise InputError(
-            f"{table.describe_non_numeric(column)} Put a number there, or give it to --missing to drop such rows. "
-            "If the column holds classes, give --classify."
+            f"{table.describe_non_numeric(column)} Put a number there, or give it to --missing to "
+            "drop such rows. If the column holds classes, give --classify."
         )
 
 
 def require_numbers(table: Table, column: int) -> None:
+    """Raise if a column has a text cell."""
     if column in table.text_cells:
         raise InputError(
-            f"{table.describe_non_numeric(column)} Correct it, or give it to --missing to drop such rows."
+            f"{table.describe_non_numeric(column)} Correct it, or give it to --missing to drop "
+            "such rows."
         )
 
 
 def class_codes(
     table: Table, target: int, rows: NDArray[np.bool_] | None
 ) -> tuple[list[Any], NDArray[np.float64]]:
-    """The labels, and each row's place among them, or -1."""
+    """Return the class labels, and each row's index among them, or -1 if it is missing."""
     cells = table.labels(target) if target in table.text_cells else table.numbers[:, target]
     codes, found = pd.factorize(cells if rows is None else cells[rows], sort=True)
     labels = found.tolist()

@@ -18,7 +18,7 @@ _MAX_REVERSAL_FRACTION = 0.25  # clocks go back at midnight, and dates start aga
 
 
 def time_order(table: Table, notes: list[str]) -> slice:
-    """The rows from the oldest to the newest. It refuses dates that are in no order."""
+    """Return the slice that puts the oldest row first. Unordered dates are an error."""
     dates = [i for i, column_type in column_types(table).items() if column_type is ColumnType.DATES]
     named = [i for i, name in enumerate(table.names) if _TIME_NAME.fullmatch(name)]
     unordered = None
@@ -31,9 +31,8 @@ def time_order(table: Table, notes: list[str]) -> slice:
         elif steps.sum() > 0:
             return slice(None)
         elif dates or (steps < 0).all():
-            notes.append(
-                f"{quoted(table.names[i])} has the newest row first, so lags count from below."
-            )
+            name = quoted(table.names[i])
+            notes.append(f"{name} has the newest row first, so lags count from below.")
             return slice(None, None, -1)
     if unordered is not None:
         raise InputError(
@@ -53,11 +52,8 @@ def _times(table: Table, column: int) -> list[NDArray[np.float64]]:
     with warnings.catch_warnings(action="ignore"):  # of formats that pandas cannot infer
         readings = [pd.to_datetime(texts, "coerce", dayfirst=each, utc=True) for each in orders]
     fewest = min(each.isna().sum() for each in readings)
-    return [
-        each.dropna().to_julian_date().to_numpy()
-        for each in readings
-        if each.isna().sum() == fewest
-    ]
+    best = (each for each in readings if each.isna().sum() == fewest)
+    return [each.dropna().to_julian_date().to_numpy() for each in best]
 
 
 def _steps(times: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -67,5 +63,5 @@ def _steps(times: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def _reversal_fraction(steps: NDArray[np.float64]) -> float:
-    """The share of the steps that go against the others."""
+    """The fraction of the steps that go against the majority."""
     return float(1 - abs(steps.mean())) / 2 if len(steps) else 0.0

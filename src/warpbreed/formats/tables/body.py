@@ -31,7 +31,7 @@ from warpbreed.formats.tables.trimming import drop_blank_columns, drop_rows
 from warpbreed.text import abridged, column_names, counted, quoted, quoted_list
 
 _SAMPLE_ROWS = 2000
-# Why a line is not read as it stands.
+# Notes on lines that were skipped or repaired.
 _FOOTER = "Skipped {} below the table"
 _SUMMARY = "Skipped {} of sums, means or the like"
 _COMMENT = "Skipped {} of comment among the rows"
@@ -40,6 +40,8 @@ _SHORT = "Read {} as missing, since too few cells do not show which column lacks
 
 
 class RowBlock(NamedTuple):
+    """Consecutive parsed rows, their line numbers, and the lines that were skipped, by reason."""
+
     cells: ParsedCells
     lines: NDArray[np.int64]
     skipped: dict[str, list[int]]
@@ -47,6 +49,8 @@ class RowBlock(NamedTuple):
 
 
 class BodyReader:
+    """Finds a table's layout from its first rows, then parses blocks of rows and joins them."""
+
     def __init__(
         self, source: str, head: Sequence[Row], delimiter: str | None, options: ReadingOptions
     ) -> None:
@@ -67,7 +71,7 @@ class BodyReader:
         if not self.width:
             raise InputError(f"{source} is empty. It needs rows of numbers.")
         if labels and len(labels) <= max(self.shape.used, default=0):
-            self.width = len(labels)  # so that the surplus is reported
+            self.width = len(labels)  # so that surplus cells are reported
         self._above = [row for row in sample[:start] if filled_width(row.cells)]
         # Some files have an empty line after every row.
         pairs = itertools.pairwise(sample[start:])
@@ -82,6 +86,7 @@ class BodyReader:
         return blank_side_columns(rows, self._side, width)
 
     def read(self, rows: Sequence[Row], is_last: bool) -> RowBlock:
+        """Parse a block of rows. Only the last block can have a footer."""
         rows = self._prepare(rows, self.width)
         end = footer_start(rows, self.shape) if is_last else len(rows)
         skipped = {_FOOTER: [line for line, cells in rows[end:] if filled_width(cells)]}
@@ -89,9 +94,8 @@ class BodyReader:
         for line, cells in rows[:end]:
             first = cells[0].lstrip()[:1] if cells else ""
             if len(cells) != self.width or first in "#%/!" or cells in header:
-                if not filled_width(cells) and (
-                    self.width > 1 or not (cells or self._keeps_empty_rows)
-                ):
+                may_be_gap = self.width <= 1 and (cells or self._keeps_empty_rows)
+                if not (filled_width(cells) or may_be_gap):
                     continue
                 cells, reason = self._repair(line, cells)
                 if reason:
@@ -101,9 +105,8 @@ class BodyReader:
                 lines.append(line)
         texts = pa.array(list(itertools.chain.from_iterable(kept)), pa.large_string())
         raw_cells = texts if self.options.keeps_text else None
-        return RowBlock(
-            parse_cells(texts, self.number_format), np.array(lines, np.int64), skipped, raw_cells
-        )
+        parsed = parse_cells(texts, self.number_format)
+        return RowBlock(parsed, np.array(lines, np.int64), skipped, raw_cells)
 
     def _repair(self, line: int, cells: list[str]) -> tuple[list[str], str | None]:
         shape, width = self.shape, self.width
@@ -129,6 +132,7 @@ class BodyReader:
         return cells[:width] + [""] * (width - len(cells)), None
 
     def table(self, blocks: Iterable[RowBlock], notes: list[str]) -> Table:
+        """Join the blocks, infer what needs whole columns, and drop summaries and side notes."""
         parts, count = [], 0
         ambiguous: dict[int, AmbiguousCell] = {}
         signs: dict[int, str] = {}
@@ -136,10 +140,8 @@ class BodyReader:
         text_indices, percent_indices = [], []
         for block in blocks:
             cells = block.cells
-            for column, ambiguous_cell in cells.ambiguous.items():
-                ambiguous.setdefault(
-                    column, ambiguous_cell._replace(row=ambiguous_cell.row + count)
-                )
+            for column, cell in cells.ambiguous.items():
+                ambiguous.setdefault(column, cell._replace(row=cell.row + count))
             for column, found in cells.signs.items():
                 signs[column] = "".join(dict.fromkeys(signs.get(column, "") + found))
             for reason, lines in block.skipped.items():
@@ -194,45 +196,44 @@ class BodyReader:
             if lines:
                 where = f"{self.row_noun}{'s' * (len(lines) > 1)}"
                 listing = abridged(list(map(str, lines[:5])), len(lines), 5)
-                table.notes.append(
-                    f"{reason.format(counted(len(lines), self.row_noun))}: {where} {listing}."
-                )
+                count_text = counted(len(lines), self.row_noun)
+                table.notes.append(f"{reason.format(count_text)}: {where} {listing}.")
         return table
 
     def _side_notes(self) -> list[str]:
         if not self._side:
             return []
-        text_indices = abridged([str(i + 1) for i in self._side])
+        columns = abridged([str(i + 1) for i in self._side])
         return [
-            f"Skipped the notes beside the table, in column{'s' * (len(self._side) > 1)} {text_indices}."
+            f"Skipped the notes beside the table, in column{'s' * (len(self._side) > 1)} {columns}."
             " To read a column, give it a name and leave no empty column before it."
         ]
 
     def _header_notes(self, table: Table) -> list[str]:
-        lines, word = [row.line for row in self.layout.header], self.row_noun
+        lines, noun = [row.line for row in self.layout.header], self.row_noun
         others = [row for row in self._above if row.line not in lines]
         skipped = ""
         if others:
             text = " ".join(filter(None, others[-1].cells[:20]))
             skipped = (
-                f"Skipped {counted(len(others), word)} above the data, ending {quoted(text)}. "
+                f"Skipped {counted(len(others), noun)} above the data, ending {quoted(text)}. "
             )
         if self.options.header is not None:
             return []
         if not lines:
             return [
                 f"{skipped}Found no column names, so the columns are x0 to x{len(table.names) - 1}."
-                f" If a {word} holds names, give its number with --header."
+                f" If a {noun} holds names, give its number with --header."
             ]
         has_letters = any(map(str.isalpha, "".join(table.names[1:100] or table.names)))
         if others or len(lines) > 1 or not has_letters:
-            where = f"{word}s {lines[0]} to {lines[-1]}" if lines[1:] else f"{word} {lines[0]}"
+            where = f"{noun}s {lines[0]} to {lines[-1]}" if lines[1:] else f"{noun} {lines[0]}"
             return [f"{skipped}The names are those in {where}; --header picks another."]
         return []
 
 
 def _concatenate(blocks: list[RowBlock], rows: int, width: int) -> NDArray[np.float64]:
-    """It empties the list as it goes, so that the numbers are never held twice."""
+    """Join the blocks' numbers. The list is emptied, so that they are never held twice."""
     numbers = np.empty((rows, width))
     while blocks:
         part = blocks.pop().cells.numbers

@@ -1,6 +1,6 @@
-"""Reads cells as numbers, missing values or words, with a decimal mark for each column.
+"""Parses cells as numbers, missing values or text, with a decimal mark for each column.
 
-It works on all columns at once, so that a million of them cost no more than a million rows.
+All columns are parsed at once, so that a million of them cost no more than a million rows.
 """
 
 import enum
@@ -13,13 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from warpbreed.formats.tables import notation
-from warpbreed.formats.tables.notation import (
-    AMBIGUOUS_NA_MARKERS,
-    as_floats,
-    as_mask,
-    is_in,
-    matching,
-)
+from warpbreed.formats.tables.notation import as_floats, as_mask, is_in, matching
 
 UNKNOWN, POINT, COMMA = 0, 1, 2
 DECIMALS = {None: UNKNOWN, ".": POINT, ",": COMMA}
@@ -28,15 +22,15 @@ _CLEAR_POINT = r"^[+-]?(?:0|[0-9]{4,})?\.|\.(?:[0-9]{0,2}|[0-9]{4,})(?:[eE]|$)" 
 
 
 class NumberFormat(NamedTuple):
-    """What is known of the numbers before they are read."""
+    """What is known of a table's numbers before they are parsed."""
 
     decimals: NDArray[np.int8]  # of each column
     missing: Sequence[str]
-    delimiter: str | None  # "" for a data frame's text; None for a workbook, whose numbers are real
+    delimiter: str | None  # "" for a data frame; None for a workbook, whose numbers have a type
 
 
 class Ambiguity(enum.Enum):
-    """What a cell leaves open."""
+    """What is unclear about a cell."""
 
     DECIMAL = enum.auto()  # whether 1,234 is a thousand
     PERCENT = enum.auto()  # whether 36% is 0.36 on the scale of its column
@@ -44,7 +38,7 @@ class Ambiguity(enum.Enum):
 
 
 class AmbiguousCell(NamedTuple):
-    """A cell that could be read in two ways, and how it was read if one is much the likelier."""
+    """A cell that could be read in two ways. `guess` is its value, if one way is much likelier."""
 
     row: int
     text: str
@@ -53,7 +47,9 @@ class AmbiguousCell(NamedTuple):
 
 
 class ParsedCells(NamedTuple):
-    numbers: NDArray[np.float64]  # rows by columns; NaN for a word or a missing value
+    """The numbers of a block of rows, and the cells that were not plain numbers."""
+
+    numbers: NDArray[np.float64]  # rows by columns; NaN for text or a missing value
     text_indices: NDArray[np.intp]  # in the flattened numbers
     texts: pa.Array
     decimals: NDArray[np.int8]
@@ -63,38 +59,35 @@ class ParsedCells(NamedTuple):
     decimal: str | None  # the mark that all columns of numbers clearly use
 
     def text_columns(self) -> NDArray[np.intp]:
-        """Those that hold more than plain numbers and the usual marks for a gap."""
+        """Return the columns that hold more than plain numbers and the usual NA markers."""
         columns = self.text_indices % self.numbers.shape[1]
         has_numbers = np.count_nonzero(~np.isnan(self.numbers), axis=0) > 0
-        is_missing = is_in(self.texts, AMBIGUOUS_NA_MARKERS) & has_numbers[columns]
+        is_missing = is_in(self.texts, notation.AMBIGUOUS_NA_MARKERS) & has_numbers[columns]
         return np.union1d(columns[~is_missing], np.array(list(self.signs), np.intp))
 
 
-def parse_cells(texts: pa.Array, number_format: NumberFormat) -> ParsedCells:
-    """`texts` holds whole rows, one after another."""
-    width, decimals = len(number_format.decimals), number_format.decimals
+def parse_cells(texts: pa.Array, fmt: NumberFormat) -> ParsedCells:
+    """Parse `texts`, which holds whole rows, one after another."""
+    width, decimals = len(fmt.decimals), fmt.decimals
     texts = pc.utf8_trim_whitespace(texts)
-    texts = pc.if_else(pc.is_in(texts, pa.array(number_format.missing, texts.type)), None, texts)
+    texts = pc.if_else(pc.is_in(texts, pa.array(fmt.missing, texts.type)), None, texts)
     is_filled = as_mask(texts.is_valid())
     is_plain = matching(texts, notation.PLAIN_NUMBER)
     numbers = as_floats(pc.if_else(is_plain, texts, None))
     # 1.234 is plain, but may be a thousand where commas are decimal.
     has_commas = (decimals == COMMA).any() or _any_contains(texts, ",")
-    is_undecided = has_commas or number_format.delimiter == ";"
-    if not is_undecided and (decimals == UNKNOWN).all() and _any_contains(texts, "."):
+    is_unknown = has_commas or fmt.delimiter == ";"
+    if not is_unknown and (decimals == UNKNOWN).all() and _any_contains(texts, "."):
         first = texts[:_SAMPLE_CELLS]
-        is_undecided = not (is_plain[: len(first)] & matching(first, _CLEAR_POINT)).any()
-    indices = np.flatnonzero(is_filled if is_undecided else is_filled & ~is_plain)
+        is_unknown = not (is_plain[: len(first)] & matching(first, _CLEAR_POINT)).any()
+    indices = np.flatnonzero(is_filled if is_unknown else is_filled & ~is_plain)
     irregular, columns = texts.take(indices), indices % width
-    fits = {
-        mark: matching(irregular, pattern) for mark, pattern in notation.NUMBER_PATTERNS.items()
-    }
+    fits = {mark: matching(irregular, form) for mark, form in notation.NUMBER_PATTERNS.items()}
     if len(indices) < is_filled.sum():
         has_point = (is_plain & (numbers != np.floor(numbers))).reshape(-1, width).any(axis=0)
         decimals = np.where((decimals == UNKNOWN) & has_point, POINT, decimals)
-    decimals, decimal, undecided = _infer_decimal_marks(
-        irregular, columns, fits, number_format._replace(decimals=decimals)
-    )
+    fmt = fmt._replace(decimals=decimals)
+    decimals, decimal, undecided = _infer_decimal_marks(irregular, columns, fits, fmt)
     numbers[indices] = np.nan
     for mark, wanted in ((".", decimals[columns] != COMMA), (",", decimals[columns] == COMMA)):
         chosen = fits[mark] & wanted
@@ -102,9 +95,8 @@ def parse_cells(texts: pa.Array, number_format: NumberFormat) -> ParsedCells:
     ambiguous = {}
     for i, is_guessed in undecided.items():
         guess = float(numbers[indices[i]]) if is_guessed else None
-        ambiguous[int(columns[i])] = AmbiguousCell(
-            int(indices[i] // width), irregular[i].as_py(), guess
-        )
+        row = int(indices[i] // width)
+        ambiguous[int(columns[i])] = AmbiguousCell(row, irregular[i].as_py(), guess)
     signs: dict[int, str] = {}
     percent_indices = indices[:0]
     for sign in notation.UNIT_SIGNS:
@@ -114,10 +106,10 @@ def parse_cells(texts: pa.Array, number_format: NumberFormat) -> ParsedCells:
         for column in np.unique(columns[has_sign]).tolist():
             signs[column] = signs.get(column, "") + sign
     is_text = np.isnan(numbers[indices])
-    words = irregular.filter(is_text)
+    texts = irregular.filter(is_text)
     numbers = numbers.reshape(-1, width)
     return ParsedCells(
-        numbers, indices[is_text], words, decimals, signs, ambiguous, percent_indices, decimal
+        numbers, indices[is_text], texts, decimals, signs, ambiguous, percent_indices, decimal
     )
 
 
@@ -126,7 +118,7 @@ def _any_contains(texts: pa.Array, mark: str) -> bool:
 
 
 def may_be_thousands(numbers: NDArray[np.float64]) -> bool:
-    """Whether some have a fraction, and each of those could have been written as 1.050 is."""
+    """Whether there are fractions, and each could be a thousand that was written as 1.050 is."""
     sizes = np.abs(numbers[numbers > np.floor(numbers)])
     return bool(len(sizes) and ((sizes > 1) & (sizes < 1000) & (sizes.round(3) == sizes)).all())
 
@@ -135,62 +127,57 @@ def _infer_decimal_marks(
     texts: pa.Array,
     columns: NDArray[np.intp],
     fits: dict[str, NDArray[np.bool_]],
-    number_format: NumberFormat,
+    fmt: NumberFormat,
 ) -> tuple[NDArray[np.int8], str | None, dict[int, bool]]:
-    """A column's own cells decide, then the other columns, and then the delimiter.
+    """Infer each column's decimal mark from its cells, then other columns, then the delimiter.
 
-    It also gives the mark of all columns, if their cells show one. Else it gives one doubtful cell
-    of each column, and whether there is a fair guess at it.
+    Return the marks, the mark that all columns share if their cells show one, and otherwise the
+    index of one ambiguous cell in each column with whether its reading is a fair guess.
     """
 
     def count(which: NDArray[np.bool_]) -> NDArray[np.intp]:
-        return np.bincount(columns[which], minlength=len(number_format.decimals))
+        return np.bincount(columns[which], minlength=len(fmt.decimals))
 
     either = fits["."] & fits[","]
     dotted = either & as_mask(pc.match_substring(texts, "."))
     has_comma = either & as_mask(pc.match_substring(texts, ","))
-    # A real number is never turned into text with a last 0 after its point.
+    # A workbook's numeric cell never ends in 0 after its point.
     is_padded = count(dotted & as_mask(pc.ends_with(texts, "0"))) > 0
-    is_real = dotted & ~is_padded[columns] & (number_format.delimiter is None)
-    points, commas = count(fits["."] & ~either | is_real), count(fits[","] & ~either)
-    is_numeric = 2 * count(fits["."] | fits[","]) >= count(~is_in(texts, AMBIGUOUS_NA_MARKERS))
-    # One 1,5 among whole numbers and 2.5s is a slip, and one among whole numbers is a fraction.
+    is_typed = dotted & ~is_padded[columns] & (fmt.delimiter is None)
+    points, commas = count(fits["."] & ~either | is_typed), count(fits[","] & ~either)
+    is_numeric = 2 * count(fits["."] | fits[","]) >= count(
+        ~is_in(texts, notation.AMBIGUOUS_NA_MARKERS)
+    )
+    # One 1,5 among whole numbers and 2.5s is a typo, and one among whole numbers is a fraction.
     # Beside 900,5 or 1.234,5, though, 2.500 is a thousand.
     may_be_typo = commas == 1
     if may_be_typo.any():
         may_be_typo &= count(fits[","] & ~either & matching(texts, "[0-9]{3},")) == 0
     voted = np.select([commas > points + count(dotted) * may_be_typo, points > 0], [COMMA, POINT])
-    decimals = np.where(number_format.decimals == UNKNOWN, voted, number_format.decimals).astype(
-        np.int8
-    )
+    decimals = np.where(fmt.decimals == UNKNOWN, voted, fmt.decimals).astype(np.int8)
     seen = set(np.unique(decimals[is_numeric]).tolist()) - {UNKNOWN}
     if len(seen) == 1:
         decimals = np.where(decimals == UNKNOWN, (mark := seen.pop()), decimals).astype(np.int8)
-        return (
-            decimals,
-            "," if mark == COMMA else None if number_format.delimiter is None else ".",
-            {},
-        )
+        shared = "," if mark == COMMA else None if fmt.delimiter is None else "."
+        return decimals, shared, {}
 
-    is_undecided = (decimals == UNKNOWN) & is_numeric
+    is_unknown = (decimals == UNKNOWN) & is_numeric
     # Beside 950, 1.200 is likelier to be a thousand than a fraction, and so it is beside 95.
     has_hundreds = count(matching(texts, _integer_pattern(3))) > 0
     has_smaller = has_hundreds | is_padded & (count(matching(texts, _integer_pattern(2))) > 0)
-    has_cell_commas = number_format.delimiter == "," and len(decimals) > 1
-    is_point_unsure = (number_format.delimiter == ";") | has_smaller & (not has_cell_commas)
+    has_cell_commas = fmt.delimiter == "," and len(decimals) > 1
+    is_point_unsure = (fmt.delimiter == ";") | has_smaller & (not has_cell_commas)
     undecided = {}
-    unclear = np.flatnonzero(
-        is_undecided[columns] & (has_comma | dotted & is_point_unsure[columns])
-    )
+    unclear = np.flatnonzero(is_unknown[columns] & (has_comma | dotted & is_point_unsure[columns]))
     for i in unclear[np.unique(columns[unclear], return_index=True)[1]].tolist():
         column = columns[i]
         if dotted[i]:
             decimals[column], undecided[i] = POINT, not has_smaller[column]
-        elif number_format.delimiter == ";":
+        elif fmt.delimiter == ";":
             decimals[column], undecided[i] = COMMA, not has_hundreds[column]
         else:
             decimals[column] = POINT
-            undecided[i] = number_format.delimiter == "," or bool(has_hundreds[column])
+            undecided[i] = fmt.delimiter == "," or bool(has_hundreds[column])
     return decimals, None, undecided
 
 

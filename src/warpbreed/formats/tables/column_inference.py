@@ -1,4 +1,4 @@
-"""Settles what only a whole column can show: its gaps, its truth values and its percentages."""
+"""Decides what only a whole column can show: missing values, booleans and percentages."""
 
 import re
 import statistics
@@ -9,14 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from warpbreed.formats.tables import notation
 from warpbreed.formats.tables.cells import Ambiguity, AmbiguousCell
-from warpbreed.formats.tables.notation import (
-    AMBIGUOUS_NA_MARKERS,
-    BOOLEANS,
-    NUMERIC_NA_MARKERS,
-    is_in,
-    number_text,
-)
+from warpbreed.formats.tables.notation import AMBIGUOUS_NA_MARKERS, NUMERIC_NA_MARKERS, is_in
 from warpbreed.formats.tables.percentages import are_fractions, magnitude_range
 from warpbreed.formats.tables.table import Table, TextCells
 
@@ -26,10 +21,10 @@ _CODE = re.compile("[A-Z]{2,5}")
 def resolve_text_cells(
     table: Table, indices: NDArray[np.intp], texts: pa.Array, has_native_nulls: bool = False
 ) -> None:
-    """Sort words into their columns. A column of TRUE and FALSE becomes numbers.
+    """Sort text cells into their columns. A column of TRUE and FALSE becomes numbers.
 
-    `indices` are in the flattened numbers. Where a table has gaps of its own, as a data frame
-    does, no text among texts is one.
+    `indices` are in the flattened numbers. If the source `has_native_nulls`, as a data frame does,
+    no text in a column of text counts as missing.
     """
     if not len(indices):
         return
@@ -42,7 +37,10 @@ def resolve_text_cells(
     def count(which: NDArray[np.bool_]) -> NDArray[np.intp]:
         return np.bincount(columns[which], minlength=numbers.shape[1])
 
-    is_marker, is_bool = is_in(lowered, NUMERIC_NA_MARKERS)[codes], is_in(lowered, BOOLEANS)[codes]
+    is_marker, is_bool = (
+        is_in(lowered, NUMERIC_NA_MARKERS)[codes],
+        is_in(lowered, notation.BOOLEANS)[codes],
+    )
     number_count, text_count = np.count_nonzero(~np.isnan(numbers), axis=0), count(~is_marker)
     is_bool_column = (number_count == 0) & (count(is_bool) == text_count) & (text_count > 0)
     is_bool &= is_bool_column[columns]
@@ -52,7 +50,7 @@ def resolve_text_cells(
     is_missing = is_marker & (is_numeric | is_bool_column)[columns]
     if not has_native_nulls:
         is_missing |= (text_count == 0)[columns] & is_in(distinct, AMBIGUOUS_NA_MARKERS)[codes]
-    used_markers = set(texts.filter(is_missing).unique().to_pylist())
+    used = set(texts.filter(is_missing).unique().to_pylist())
     kept = np.flatnonzero(~is_bool & ~is_missing)
     kept = kept[np.argsort(columns[kept], kind="stable")]
     rows, texts = rows[kept], texts.take(kept)
@@ -63,11 +61,11 @@ def resolve_text_cells(
         for column in np.flatnonzero(
             (count(is_marker & ~is_missing) > 0) & (text_count > 0)
         ).tolist():
-            _drop_na_markers(table, column, used_markers)
+            _drop_na_markers(table, column, used)
 
 
-def _drop_na_markers(table: Table, column: int, used_markers: Collection[str]) -> None:
-    """Of a column of text. `used_markers` are those that the table has among numbers."""
+def _drop_na_markers(table: Table, column: int, used: Collection[str]) -> None:
+    """Drop the missing values of a text column. `used_markers` occur in numeric columns."""
     rows, texts = table.text_cells[column]
     value_counts = pc.value_counts(texts)
     counts = dict(zip(*(value_counts.field(i).to_pylist() for i in (0, 1)), strict=True))
@@ -75,29 +73,26 @@ def _drop_na_markers(table: Table, column: int, used_markers: Collection[str]) -
     missing = [
         marker
         for marker, count in counts.items()
-        if marker not in levels and not _is_level(marker, count, levels, used_markers)
+        if marker not in levels and not _is_level(marker, count, levels, used)
     ]
     if missing:
         is_missing = is_in(texts, missing)
         first = int(is_missing.argmax())
         table.text_cells[column] = TextCells(rows[~is_missing], texts.filter(~is_missing))
-        table.ambiguous[column] = AmbiguousCell(
-            int(rows[first]), texts[first].as_py(), np.nan, Ambiguity.MISSING
-        )
+        text = texts[first].as_py()
+        table.ambiguous[column] = AmbiguousCell(int(rows[first]), text, np.nan, Ambiguity.MISSING)
 
 
-def _is_level(
-    marker: str, count: int, levels: Mapping[str, int], used_markers: Collection[str]
-) -> bool:
-    """Two of three signs make a mark a value: its look, its frequency, and no use as a gap."""
+def _is_level(marker: str, count: int, levels: Mapping[str, int], used: Collection[str]) -> bool:
+    """Whether a marker is a category. Two of these must hold: common, alike, unused as NA."""
     usual = statistics.median(levels.values())
     is_common = min(count, usual) > 1 and 2 * count >= usual
     looks_alike = marker not in AMBIGUOUS_NA_MARKERS or _are_codes([marker, *levels])
-    return is_common + looks_alike + (marker not in used_markers) >= 2
+    return is_common + looks_alike + (marker not in used) >= 2
 
 
 def _are_codes(texts: Sequence[str]) -> bool:
-    """Such as NA, EU and APAC."""
+    """Whether texts are short codes, such as NA, EU and APAC."""
     is_short = sum(len(text) <= 3 for text in texts) > 1
     return is_short and "YES" not in texts and all(map(_CODE.fullmatch, texts))
 
@@ -110,16 +105,14 @@ def resolve_percentages(table: Table, indices: NDArray[np.intp]) -> None:
     for column in set(np.flatnonzero(counts).tolist()) - set(table.text_cells) - table.categorical:
         numbers = table.numbers[:, column]
         signed = ordered[ends[column] - counts[column] : ends[column]]
-        bare, percentages = (
-            magnitude_range(np.delete(numbers, signed)),
-            magnitude_range(numbers[signed]),
-        )
+        bare = magnitude_range(np.delete(numbers, signed))
+        percentages = magnitude_range(numbers[signed])
         is_fraction = are_fractions(bare, percentages, table.is_workbook)
-        earlier = table.ambiguous.get(column)
-        if is_fraction is False or (earlier and earlier.guess is None):
+        previous = table.ambiguous.get(column)
+        if is_fraction is False or (previous and previous.guess is None):
             continue
         first = int(signed[np.nan_to_num(numbers[signed]).astype(bool).argmax()])
-        text = number_text(numbers[first]) + "%"
+        text = notation.number_text(numbers[first]) + "%"
         if is_fraction:
             numbers[signed] /= 100
         guess = float(numbers[first]) if is_fraction else None

@@ -23,7 +23,7 @@ def read_columnar(source: str, file: IO[bytes], options: ReadingOptions) -> Tabl
         frame = _with_index_first((_read_feather if is_feather else _read_parquet)(source, file))
     except InputError:
         raise
-    except (pa.ArrowException, ValueError, KeyError, TypeError) as error:  # or pandas' notes in it
+    except (pa.ArrowException, ValueError, KeyError, TypeError) as error:  # or bad pandas metadata
         kind = "Feather" if is_feather else "Parquet"
         raise InputError(f"{source} cannot be read as {kind} ({error}). Save it again.") from None
     if frame.empty:
@@ -58,7 +58,7 @@ def _read_feather(source: str, file: IO[bytes]) -> pa.Table:
 
 
 def _with_index_first(columns: pa.Table) -> pd.DataFrame:
-    """pandas stores an index last, where a target is expected. In CSV it comes first."""
+    """Convert to a frame with its index first, as in CSV. Stored last, it would be the target."""
     frame, stored = as_pandas(columns), []
     for index in (columns.schema.pandas_metadata or {}).get("index_columns", []):
         if isinstance(index, str):

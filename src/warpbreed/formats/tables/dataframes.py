@@ -22,7 +22,7 @@ def table_from_frame(
     file: str | None = None,
     decimal: str | None = None,
 ) -> Table:
-    """Rows are numbered from 0, or from 1 if the frame comes from a file."""
+    """Convert a data frame. Rows are numbered from 0, or from 1 if it comes from a `file`."""
     count, width = frame.shape
     numbers, dtypes = np.empty((count, width)), list(frame.dtypes)
     names, lines = column_names(frame.columns), np.arange(count) + bool(file)
@@ -70,9 +70,8 @@ def table_from_frame(
     decimals.discard(None)
     table.decimal = decimal or (decimals.pop() if len(decimals) == 1 else None)
     table.boolean = {i for i, dtype in enumerate(dtypes) if dtype.kind == "b"}
-    resolve_text_cells(
-        table, np.concatenate(text_indices), pa.concat_arrays(text_cells), has_native_nulls=not file
-    )
+    indices, cell_texts = np.concatenate(text_indices), pa.concat_arrays(text_cells)
+    resolve_text_cells(table, indices, cell_texts, has_native_nulls=not file)
     resolve_percentages(table, np.concatenate(percent_indices))
     return table
 
@@ -83,7 +82,7 @@ def column_texts(column: pd.Series) -> pa.Array:
 
 
 def _unambiguous_text(cell: object) -> object:
-    """Among texts, the real number 1.234 must not pass for a thousand."""
+    """Spell a float so that, among text, 1.234 cannot be taken for a thousand."""
     return f"{cell:.16e}" if isinstance(cell, float) and not np.isnan(cell) else cell
 
 

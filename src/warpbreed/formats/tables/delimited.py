@@ -1,7 +1,4 @@
-"""Asks CleverCSV for the delimiter.
-
-Reads text with a delimiter. Arrow takes the regular blocks of a long file, in threads.
-"""
+"""Reads delimited text. CleverCSV finds the delimiter, and Arrow parses regular blocks."""
 
 import re
 from collections import deque
@@ -29,13 +26,13 @@ _SWISS_THOUSANDS = re.compile(r"(?<=\d)'(?=\d)")  # they would pass for quotes
 
 
 def find_delimiter(text: str) -> str:
-    """It sees the last lines, since the first may be titles, and none of the padding."""
+    """Detect the delimiter from the last lines, without padding. The first may be titles."""
     lines = [line for line in text.rsplit("\n", 2 * _SAMPLE_LINES) if line and line[0] != "#"]
     lines = lines[-_SAMPLE_LINES:]
     length = _SAMPLE_CHARACTERS // max(1, len(lines))
     sample = "".join(_PADDING.sub(r"\1\2", line[:length]) + "\n" for line in lines)
     sample = _SWISS_THOUSANDS.sub("", sample)
-    # Commas and spaces also occur in numbers, so a mark that most lines have goes before them.
+    # Commas and spaces also occur in numbers, so prefer another delimiter that most lines have.
     marks = [mark for mark in "\t;|" if 2 * sum(mark in line for line in lines) > len(lines)]
     dialect = clevercsv.Detector().detect(sample, delimiters=marks or [",", " "])
     return (dialect and dialect.delimiter) or ","
@@ -52,12 +49,13 @@ def splits_numbers(text: str, delimiter: str) -> bool:
     return in_numbers > 0 and (in_name != in_numbers if delimiter == " " else not in_name)
 
 
-_MAX_ARROW_COLUMNS = 2000  # its time grows faster than the number of columns
+_MAX_ARROW_COLUMNS = 2000  # Arrow's time grows faster than the number of columns
 _GROUPED = re.compile(r"(?<!\S)[-+]?\d{1,3}(?:,\d{3})++(?:\.\d+)?(?!\S)")
-_UNQUOTED_COMMA = re.compile(r'(?:[^",]++|"[^"]*+")*+,')  # outside quotes
+_UNQUOTED_COMMA = re.compile(r'(?:[^",]++|"[^"]*+")*+,')
 
 
 def read_delimited(source: str, chunks: Iterable[bytes], options: ReadingOptions) -> Table:
+    """Read a table from chunks of text. Blocks after the first are parsed in threads."""
     notes: list[str] = []
     blocks = line_blocks(source, decode_chunks(source, chunks, options.encoding, notes))
     first, second = next(blocks), next(blocks, None)
@@ -92,15 +90,10 @@ def read_delimited(source: str, chunks: Iterable[bytes], options: ReadingOptions
 
 
 def _require_plain_commas(source: str, text: str) -> None:
-    """Without names, nothing shows whether `8,506 3` is 8506 and 3, or 8 and a text."""
+    """Raise if, with no header, `8,506 3` may be 8506 and 3, or 8 and a text."""
     lines = [line.strip() for line in text.split("\n") if line.strip()]
-    unclear = [
-        line
-        for line in lines
-        if " " in line
-        and (rest := _GROUPED.sub("", line)) != line
-        and not _UNQUOTED_COMMA.match(rest)
-    ]
+    ungrouped = ((line, _GROUPED.sub("", line)) for line in lines if " " in line)
+    unclear = [line for line, rest in ungrouped if rest != line and not _UNQUOTED_COMMA.match(rest)]
     if 2 * len(unclear) > len(lines):
         raise InputError(
             f"In {source}, the commas of {unclear[0]!r:.60} may separate cells or thousands. Give "
@@ -109,6 +102,8 @@ def _require_plain_commas(source: str, text: str) -> None:
 
 
 class _BlockReader:
+    """Parses the blocks after the first: with Arrow where it can, and else with `BodyReader`."""
+
     def __init__(self, body: BodyReader, delimiter: str, first_block: RowBlock) -> None:
         self._body, self._delimiter = body, delimiter
         cells = first_block.cells
@@ -125,8 +120,8 @@ class _BlockReader:
         return self._body.read(list(split_rows(data.decode(), self._delimiter, line)), is_last)
 
     def _read_regular(self, data: bytes, line: int) -> RowBlock | None:
-        """None unless every line is a row, with numbers where the first rows had them."""
-        body, number_format, is_text = self._body, self._body.number_format, self._is_text
+        """Parse with Arrow. Return None unless each line is a row, with numbers where expected."""
+        body, fmt, is_text = self._body, self._body.number_format, self._is_text
         names = list(map(str, range(body.width)))
         types = [pa.large_string() if each else pa.float64() for each in is_text]
         try:
@@ -136,7 +131,7 @@ class _BlockReader:
                 csv.ParseOptions(delimiter=self._delimiter, ignore_empty_lines=False),
                 csv.ConvertOptions(
                     column_types=dict(zip(names, types, strict=True)),
-                    null_values=[*number_format.missing, *AMBIGUOUS_NA_MARKERS],
+                    null_values=[*fmt.missing, *AMBIGUOUS_NA_MARKERS],
                     decimal_point=self._decimal,
                 ),
             ).columns
@@ -148,17 +143,15 @@ class _BlockReader:
         numbers, texts = np.empty((body.width, count)), np.flatnonzero(is_text)
         for i in np.flatnonzero(~is_text):
             numbers[i] = columns[i].to_numpy()
-        is_undecided = ~is_text & (number_format.decimals == UNKNOWN) & (self._delimiter != ",")
+        is_undecided = ~is_text & (fmt.decimals == UNKNOWN) & (self._delimiter != ",")
         if is_undecided.any() and may_be_thousands(numbers[is_undecided]):
             return None
         raw_cells = pa.array([], pa.large_string())
-        cells = parse_cells(raw_cells, number_format)
+        cells = parse_cells(raw_cells, fmt)
         if len(texts):
             by_row = np.arange(len(texts) * count).reshape(len(texts), count).T.ravel()
             raw_cells = pa.concat_arrays([columns[i].combine_chunks() for i in texts]).take(by_row)
-            cells = parse_cells(
-                raw_cells, number_format._replace(decimals=number_format.decimals[texts])
-            )
+            cells = parse_cells(raw_cells, fmt._replace(decimals=fmt.decimals[texts]))
             numbers[texts] = cells.numbers.T
             rows, text_columns = np.divmod(cells.text_indices, len(texts))
             percent_rows, percent_columns = np.divmod(cells.percent_indices, len(texts))
@@ -168,7 +161,7 @@ class _BlockReader:
                 signs={int(texts[i]): each for i, each in cells.signs.items()},
                 ambiguous={int(texts[i]): each for i, each in cells.ambiguous.items()},
             )
-        # Empty rows, repeated headers and comments are for the careful reader.
+        # Empty rows, repeated headers and comments are left to `BodyReader`.
         if np.isnan(numbers[:, np.isnan(numbers[0])]).all(axis=0).any():
             return None
         if is_text[0] and (data[:1] == b"#" or b"\n#" in data):

@@ -3,16 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from warpbreed.formats.tables.rows import (
-    MISSING,
-    NUMBER,
-    TEXT,
-    BodyShape,
-    Row,
-    cell_kinds,
-    filled_width,
-    is_comment,
-)
+from warpbreed.formats.tables.notation import MISSING, NUMBER, TEXT
+from warpbreed.formats.tables.rows import BodyShape, Row, cell_kinds, filled_width, is_comment
 
 _MAX_ROWS = 200
 _SUMMARY_WORDS = (
@@ -28,7 +20,7 @@ is_summary_label = re.compile(rf"(?i)\W*(?:{_SUMMARY_WORDS})\W*").fullmatch  # s
 
 
 def footer_start(rows: Sequence[Row], shape: BodyShape) -> int:
-    """A last row that only has a bad cell is data, so that the cell gets reported."""
+    """Return the index of the footer's first row. A row with a bad cell stays, to be reported."""
     start = len(rows)
     for i in reversed(range(max(0, len(rows) - _MAX_ROWS), len(rows))):
         cells = rows[i].cells
@@ -64,12 +56,8 @@ def _is_footer(cells: list[str], shape: BodyShape, is_apart: bool) -> bool:
         is_value = sum(filled[0] in map(str.strip, row[:4]) for row in shape.typical) > 1
         return not is_value
     if NUMBER in found or MISSING in found or not shape.numeric:
-        return (
-            is_apart
-            and 0 in shape.numeric
-            and all_kinds[0] == TEXT
-            and len(filled) < len(shape.used)
-        )
+        is_short = len(filled) < len(shape.used)
+        return is_apart and 0 in shape.numeric and all_kinds[0] == TEXT and is_short
     if shape.width == 1:
         return is_apart or " " in filled[0]
     is_remark = len(filled) == 1 and " " in filled[0]

@@ -7,23 +7,13 @@ from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
 from warpbreed.errors import InputError
-from warpbreed.formats.tables.header_rows import (
-    header_score,
-    is_units,
-    join_header_rows,
-    numbered_names,
-)
+from warpbreed.formats.tables import header_rows
+from warpbreed.formats.tables.notation import DATE, EMPTY, MISSING, NUMBER, TEXT, cell_kind
 from warpbreed.formats.tables.rows import (
     COMMENT,
-    DATE,
-    EMPTY,
     HORIZONTAL_RULE,
-    MISSING,
-    NUMBER,
-    TEXT,
     BodyShape,
     Row,
-    cell_kind,
     cell_kinds,
     filled_width,
     is_comment,
@@ -36,6 +26,8 @@ _MIN_TABLE_ROWS = 3
 
 
 class HeaderLayout(NamedTuple):
+    """A table's column labels, where its data starts, and what its rows look like."""
+
     labels: list[str] | None
     header: list[Row]  # the rows that the labels come from
     start: int  # the first row below the header and its units
@@ -45,6 +37,7 @@ class HeaderLayout(NamedTuple):
 def find_layout(
     source: str, rows: Sequence[Row], is_spaced: bool, header_line: int | None, row_noun: str
 ) -> HeaderLayout:
+    """Find the header among the first rows. `header_line` is the user's choice; 0 means none."""
     if header_line:
         return _given_layout(rows, is_spaced, header_line)
     shape = BodyShape(rows, is_spaced)
@@ -63,7 +56,7 @@ def find_layout(
     first_data = next(run[0] for run in runs if len(run) >= enough)
 
     for i in (first_data - 1, first_data) if header_line is None else ():
-        if i > 0 and (names := numbered_names(rows[i - 1].cells, rows[i].cells, shape)):
+        if i > 0 and (names := header_rows.numbered_names(rows[i - 1].cells, rows[i].cells, shape)):
             return HeaderLayout(names, list(rows[i - 1 : i + 1]), i + 1, shape)
 
     headers = [i for i in plain if i < first_data and _labels(rows[i].cells, shape)]
@@ -89,7 +82,7 @@ def find_layout(
     for i in reversed([i for i in plain if i < first_data]):
         cells = rows[i].cells
         is_row = is_data[i] or _is_flawed_data(cells, shape) or shape.resembles_data(cells)
-        if is_row or _could_be_rows([rows[i]], shape, i):
+        if is_row or _is_numeric_row(cells, shape):
             top = i
         elif not _follows_data(i, plain, is_data, cells):
             break
@@ -108,7 +101,7 @@ def find_layout(
                 )
             return HeaderLayout(first.cells, [first], top + 1, shape)
         if named:
-            best = max(named, key=lambda i: (*header_score(named[i], shape), i))
+            best = max(named, key=lambda i: (*header_rows.score(named[i], shape), i))
             return HeaderLayout(named[best], [rows[best]], top, shape)
     return HeaderLayout(None, [], top, shape)
 
@@ -116,14 +109,13 @@ def find_layout(
 def _first_header(
     rows: Sequence[Row], headers: list[int], is_data: dict[int, bool], shape: BodyShape
 ) -> int:
-    """Words that follow data, below another header, are a bad row or a repeated header."""
+    """Pick the true header. Text below data and another header is a bad row or a repeat."""
     counts = list(accumulate(is_data.get(i, False) for i in range(headers[-1] + 1)))
     firsts = {tuple(rows[i].cells): i for i in reversed(headers)}
     for last, above in pairwise(reversed(headers)):
         cells, between = rows[last].cells, rows[above + 1 : last]
-        is_within = counts[last] >= _MIN_TABLE_ROWS and all(
-            filled_width(row.cells) for row in between
-        )
+        is_unbroken = all(filled_width(row.cells) for row in between)
+        is_within = counts[last] >= _MIN_TABLE_ROWS and is_unbroken
         if not (
             ((is_data.get(last - 1) or is_within) and _could_be_rows(between, shape))
             or (counts[last] > counts[firsts[tuple(cells)]])
@@ -139,7 +131,7 @@ def _is_all_numbers(cells: list[str]) -> bool:
 
 
 def _follows_data(i: int, plain: list[int], is_data: dict[int, bool], cells: list[str]) -> bool:
-    """A line among rows of data is a bad row, and does not end a title."""
+    """Whether row `i` has data above it, and so is a bad row and not the end of a title."""
     needed = 1 if any(map(str.isdigit, cells[0])) else _MIN_TABLE_ROWS
     end = bisect_left(plain, i)
     before = plain[max(0, end - _MIN_TABLE_ROWS - needed) : end]
@@ -147,7 +139,7 @@ def _follows_data(i: int, plain: list[int], is_data: dict[int, bool], cells: lis
 
 
 def _header_layout(rows: Sequence[Row], last: int, shape: BodyShape) -> HeaderLayout:
-    """`last` is the lowest row that could be names. The rows that touch it may be, too."""
+    """Build the layout from `last`, the lowest row that could be names, and those beside it."""
     top, start = last, _below_units(rows, last + 1, shape)
     while top > max(0, last + 1 - _MAX_HEADER_ROWS):
         cells = rows[top - 1].cells
@@ -156,14 +148,14 @@ def _header_layout(rows: Sequence[Row], last: int, shape: BodyShape) -> HeaderLa
         top -= 1
     header = rows[top:start]
     labels = [_labels(row.cells, shape) for row in header]
-    scores = {i: (*header_score(cells, shape), i) for i, cells in enumerate(labels) if cells}
+    scores = {i: (*header_rows.score(cells, shape), i) for i, cells in enumerate(labels) if cells}
     options = [i for i in scores if top + i <= last]
     if len(shape.used) > 2:  # names stand above their units
-        units = next((i for i in options[1:] if is_units(header[i].cells)), options[-1])
+        units = next((i for i in options[1:] if header_rows.is_units(header[i].cells)), options[-1])
         options = [i for i in options if i <= units]
     best = max(options, key=scores.__getitem__)
     parts = [cells or row.cells for cells, row in zip(labels, header, strict=True)]
-    names, used = join_header_rows(parts, best, last - top, shape)
+    names, used = header_rows.join_names(parts, best, last - top, shape)
     return HeaderLayout(names, [header[i] for i in used], start, shape)
 
 
@@ -184,9 +176,8 @@ def _labels(cells: list[str], shape: BodyShape) -> list[str] | None:
         return None
     found = shape.numeric_kinds(cells)
     words = found.count(TEXT) + found.count(DATE)
-    if not words or 2 * (words + found.count(MISSING)) <= len(shape.numeric) - (
-        not cells[0].strip()
-    ):
+    needed = len(shape.numeric) - (not cells[0].strip())  # an index has no name
+    if not words or 2 * (words + found.count(MISSING)) <= needed:
         return None
     is_rule = all(HORIZONTAL_RULE.fullmatch(cell.strip()) for cell in cells if cell.strip())
     is_lone_title = len(shape.used) > 2 and sum(map(bool, cells)) == 1
@@ -215,7 +206,7 @@ def _loose_labels(cells: list[str], shape: BodyShape) -> list[str] | None:
 
 
 def _has_row_names(shape: BodyShape) -> bool:
-    """R leaves them out of the header."""
+    """Whether the first column holds row names, which R leaves out of the header."""
     first = [cells[0].strip() for cells in shape.typical]
     if len(first) < 2 or len(set(first)) < len(first):
         return False
@@ -238,14 +229,12 @@ def _below_units(rows: Sequence[Row], start: int, shape: BodyShape) -> int:
     return start
 
 
-def _could_be_rows(rows: Sequence[Row], shape: BodyShape, i: int | None = None) -> bool:
-    """Whether these could all belong to the table."""
-    if i is not None:
-        return shape.fits(rows[0].cells) and set(cell_kinds(rows[0].cells)) <= {
-            NUMBER,
-            MISSING,
-            EMPTY,
-        }
+def _is_numeric_row(cells: list[str], shape: BodyShape) -> bool:
+    return shape.fits(cells) and set(cell_kinds(cells)) <= {NUMBER, MISSING, EMPTY}
+
+
+def _could_be_rows(rows: Sequence[Row], shape: BodyShape) -> bool:
+    """Whether these rows could all belong to the table."""
     return all(
         shape.fits(cells)
         or is_comment(cells)
@@ -261,7 +250,7 @@ def _is_flawed_data(cells: list[str], shape: BodyShape) -> bool:
 
 
 def _has_rising_names(cells: list[str], shape: BodyShape) -> bool:
-    """Such as `time,1,2,3`."""
+    """Whether a row's numbers count upwards, as in `time,1,2,3`."""
     names = [cells[i].strip() for i in shape.numeric if i < len(cells)]
     names = [name for name in names if cell_kind(name) == NUMBER]
     if len(names) < 2 or not all(name.isdecimal() and len(name) < 19 for name in names):
@@ -271,7 +260,7 @@ def _has_rising_names(cells: list[str], shape: BodyShape) -> bool:
 
 
 def _has_numbers_for_names(cells: list[str], shape: BodyShape) -> bool:
-    """Such as years or wavelengths, or the 0, 1, 2 of pandas."""
+    """Whether a row's numbers are names, such as years, wavelengths or pandas' 0, 1, 2."""
     if TEXT in shape.numeric_kinds(cells):
         return True
     columns = [i for i in shape.numeric if i < len(cells) and cells[i].strip()]

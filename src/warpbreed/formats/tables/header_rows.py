@@ -5,15 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
-from warpbreed.formats.tables.rows import (
-    DATE,
-    HORIZONTAL_RULE,
-    NUMBER,
-    TEXT,
-    BodyShape,
-    cell_kind,
-    filled_width,
-)
+from warpbreed.formats.tables.notation import DATE, NUMBER, TEXT, cell_kind
+from warpbreed.formats.tables.rows import HORIZONTAL_RULE, BodyShape, filled_width
 
 _SAMPLE_CELLS = 1000
 _SYMBOL = (
@@ -36,8 +29,8 @@ _CAPTION = re.compile(
 _NUMBERED = re.compile(r"\s\d+(?!\S)")
 
 
-def header_score(cells: list[str], shape: BodyShape) -> tuple[float, ...]:
-    """The larger, the more a row is like names. Of two that are alike, the lower is the header."""
+def score(cells: list[str], shape: BodyShape) -> tuple[float, ...]:
+    """Score how much a row looks like column names. Compare the tuples; the larger is better."""
     filled = _filled(cells)
     # Only what stands over the data counts.
     columns = [*shape.used, *range(shape.sampled_width, min(shape.width, _SAMPLE_CELLS))]
@@ -73,10 +66,10 @@ def _padded(cells: list[str], width: int) -> list[str]:
     return [cell.strip() for cell in cells[:width]] + [""] * (width - len(cells))
 
 
-def join_header_rows(
+def join_names(
     rows: Sequence[list[str]], best: int, lowest: int, shape: BodyShape
 ) -> tuple[list[str], list[int]]:
-    """Names that are blank or alike are completed from other rows. It also gives the rows used.
+    """Complete blank or repeated names from other rows. Return the names and the rows used.
 
     `best` is the row that is most like names, and `lowest` the last that could be names.
     """
@@ -128,9 +121,10 @@ def numbered_names(upper: list[str], lower: list[str], shape: BodyShape) -> list
 
 
 def _groups(upper: list[str], lower: list[str], unnamed: set[int]) -> list[range]:
-    """A group's name stands over its first column alone, or over each.
+    """Return the ranges of columns under each group name, which heads the first or each of them.
 
-    Nothing shows where the last ends. Past the others' width, it takes only `unnamed` columns.
+    Nothing shows where the last group ends. Past the others' width, it takes only `unnamed`
+    columns.
     """
     starts = [
         i
@@ -147,7 +141,7 @@ def _is_word(part: str) -> bool:
 
 
 def _ambiguous_columns(names: list[str], shape: BodyShape) -> list[int]:
-    """The columns with data whose names are blank, or those of others too."""
+    """Return the columns whose names are repeated, or blank above data."""
     counts = Counter(names)
     return [
         i
@@ -157,7 +151,7 @@ def _ambiguous_columns(names: list[str], shape: BodyShape) -> list[int]:
 
 
 def _is_names(cells: list[str], above: list[str], shape: BodyShape) -> bool:
-    """Whether it has a name, and not a unit, for each column of a group."""
+    """Whether a row has a name, and not a unit, for each column of a group."""
     filled = _filled(cells)
     units = sum(bool(_UNIT.fullmatch(cell)) and len(cell) > 1 for cell in filled)
     gaps = [i for i in _ambiguous_columns(above, shape) if i]

@@ -12,7 +12,7 @@ CellRange = tuple[tuple[int, int], tuple[int, int]]  # its first and last cell, 
 
 
 def fill_merged_cells(values: list[list[Any]], ranges: Iterable[CellRange]) -> None:
-    """A text spreads sideways only if it names columns of numbers, and is no title or group."""
+    """Copy each merged value over its range. Text spreads sideways only directly above numbers."""
     for (top, left), (bottom, right) in ranges:
         if top >= len(values) or left >= len(values[top]):
             continue
@@ -30,14 +30,12 @@ def _is_number(value: object) -> bool:
 
 
 def fill_groups(table: Table) -> list[int]:
-    """Text files keep a merged cell only in its first row. It returns the columns that it fills.
+    """Fill merged cells that a text file has only in their first row. Return the filled columns.
 
-    Those are first columns that have a value just where the next column starts again.
+    Those are leading columns that have a value exactly where the next column starts again.
     """
-    first, count = (
-        int(table.has_index and not np.isnan(table.numbers[:, 0]).any()),
-        len(table.lines),
-    )
+    first = int(table.has_index and not np.isnan(table.numbers[:, 0]).any())
+    count = len(table.lines)
     starts = {}
     for i in range(first, min(first + _MAX_GROUP_COLUMNS, len(table.names))):
         is_filled = ~np.isnan(table.numbers[:, i])
@@ -63,10 +61,9 @@ def fill_groups(table: Table) -> list[int]:
         table.numbers[:, i] = table.numbers[origins, i]
         if i in table.text_cells:
             rows, texts = table.text_cells[i]
-            has_word = np.flatnonzero(np.isin(origins, rows))
-            table.text_cells[i] = TextCells(
-                has_word, texts.take(np.searchsorted(rows, origins[has_word]))
-            )
+            text_rows = np.flatnonzero(np.isin(origins, rows))
+            texts = texts.take(np.searchsorted(rows, origins[text_rows]))
+            table.text_cells[i] = TextCells(text_rows, texts)
         if table.raw_cells is not None:
             indices = np.arange(table.numbers.size).reshape(table.numbers.shape)
             indices[:, i] = indices[origins, i]

@@ -1,7 +1,4 @@
-"""The ways to write a number. The patterns suit both Python and Arrow.
-
-The marks for a missing value.
-"""
+"""How numbers, dates and missing values are written. The patterns suit Python and Arrow."""
 
 import contextlib
 import re
@@ -12,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+EMPTY, MISSING, NUMBER, DATE, TEXT = "_?1dw"  # one character each, so a row's kinds are a string
 UNIT_SIGNS = "%$€£¥₹"
 BOOLEANS = {"true": 1.0, "false": 0.0}
 _GROUP_SEPARATORS = (
@@ -21,7 +19,7 @@ _DASHES = "\N{MINUS SIGN}\N{EN DASH}"
 _INFINITY = "(?i:inf|infinity)"
 PLAIN_NUMBER = rf"^[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|{_INFINITY})$"
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-DATE = (
+DATE_PATTERN = (
     r"(?i)^(?:\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}(?:[ T_,].*)?|\d{4}[-/]\d\d|\d{1,2}/\d{4}"
     rf"|\d+:\d\d.*|(?:\w+,? )?(?:\d{{1,2}}[-. ]+)?{_MONTH}[-., ]+\d.*|\d{{4}}[- ]?Q\d)$"
 )
@@ -50,14 +48,27 @@ def _pattern(decimal: str, group: str) -> str:
 
 
 NUMBER_PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
-AMBIGUOUS_NUMBER = (
-    r"^[^0-9.,]*[1-9][0-9]{0,2}[.,][0-9]{3}[^0-9.,]*$"  # of a number: 2.500, or $2,500
-)
+AMBIGUOUS_NUMBER = r"^[^0-9.,]*[1-9][0-9]{0,2}[.,][0-9]{3}[^0-9.,]*$"  # 2.500, or $2,500
 is_number = re.compile("|".join(NUMBER_PATTERNS.values())).match
-is_date = re.compile(DATE).match
+_is_date = re.compile(DATE_PATTERN).match
+_is_plain = re.compile(PLAIN_NUMBER).match  # most cells are, and it is quicker than `is_number`
+_LIMIT = re.compile(rf"(?:{BOUND}|~) ?(?:[-+\d.,eE]+|[A-Z]{{2,4}})")  # <2 mm may be a name
+
+
+def cell_kind(cell: str) -> str:
+    """Classify a cell as EMPTY, NUMBER, MISSING, DATE or TEXT."""
+    cell = cell.strip()
+    if not cell:
+        return EMPTY
+    if _is_plain(cell) or is_number(cell) or (lowered := cell.lower()) in BOOLEANS:
+        return NUMBER
+    if lowered in NUMERIC_NA_MARKERS or _LIMIT.fullmatch(cell):
+        return MISSING
+    return DATE if _is_date(cell) else TEXT
 
 
 def matching(texts: pa.Array, pattern: str) -> NDArray[np.bool_]:
+    """Return a mask of the texts in which a regular expression matches."""
     return as_mask(pc.match_substring_regex(texts, pattern))
 
 
@@ -70,12 +81,12 @@ def as_mask(booleans: pa.Array) -> NDArray[np.bool_]:
 
 
 def as_floats(plain: pa.Array) -> NDArray[np.float64]:
-    """Null becomes NaN."""
+    """Cast plain numbers to floats. Null becomes NaN."""
     return plain.cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True)
 
 
 def parse_numbers(texts: pa.Array, decimal: str) -> NDArray[np.float64]:
-    """All texts must match `WRITTEN_WITH[decimal]`."""
+    """Parse texts that all match `NUMBER_PATTERNS[decimal]`."""
     group = "," if decimal == "." else "."
     texts = pc.replace_substring(pc.replace_substring(texts, group, ""), ",", ".")
     if not matching(texts, PLAIN_NUMBER).all():
@@ -94,9 +105,9 @@ NA_MARKERS = (
     *("", "?", "NaN", "nan", "<NA>", "NaT", "\\N"),
     *("#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!"),
 )
-# Programs write these for a gap in any column, but NA is also a region, and null a genotype.
+# Programs write these for a missing value, but NA is also a region, and null a genotype.
 AMBIGUOUS_NA_MARKERS = ("NA", "N/A", "n/a", "NULL", "null")
-# In lower case. Among words these may be values, as "none" is for a treatment and "Na" for a metal.
+# In lower case. Among text these may be values, as "none" is for a treatment and "Na" for a metal.
 NUMERIC_NA_MARKERS = frozenset(map(str.lower, NA_MARKERS + AMBIGUOUS_NA_MARKERS)) | {
     *("none", "nil", "missing", "unknown", "undefined", "n.a.", "n.a", "n.d.", "nd", "n/d", "k.a."),
     *("-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", ".", "..", "...", "*", "??", "-nan"),
@@ -105,7 +116,7 @@ NUMERIC_NA_MARKERS = frozenset(map(str.lower, NA_MARKERS + AMBIGUOUS_NA_MARKERS)
 
 
 def numeric_markers(markers: Sequence[str]) -> list[float]:
-    """So that -200 also marks -200.0."""
+    """Return the markers that are numbers, so that -200 also marks -200.0."""
     numbers = []
     for mark in markers:
         with contextlib.suppress(ValueError):
@@ -114,8 +125,8 @@ def numeric_markers(markers: Sequence[str]) -> list[float]:
 
 
 def split_markers(given: Sequence[str]) -> list[str]:
-    """A comma separates marks, unless it is a decimal comma."""
+    """Split markers at commas, except at a decimal comma."""
     markers = (
-        part for mark in given for part in ([mark] if numeric_markers([mark]) else mark.split(","))
+        part for text in given for part in ([text] if numeric_markers([text]) else text.split(","))
     )
     return list(dict.fromkeys(filter(None, map(str.strip, markers))))

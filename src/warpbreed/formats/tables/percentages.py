@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-_DECISIVE_MARGIN = 0.5  # in powers of ten
+_DECISIVE_MARGIN = 0.5  # in decades
 
 
 class MagnitudeRange(NamedTuple):
@@ -19,12 +19,12 @@ class MagnitudeRange(NamedTuple):
         return MagnitudeRange(self.low * factor, self.high * factor)
 
     def decades_with(self, other: "MagnitudeRange") -> float:
-        """How many powers of ten the two cover together."""
+        """How many powers of ten the two ranges cover together."""
         return math.log10(max(self.high, other.high)) - math.log10(min(self.low, other.low))
 
 
 def magnitude_range(numbers: NDArray[np.float64]) -> MagnitudeRange | None:
-    """Values near the ends of the float range are left out, so that a span can be scaled."""
+    """Return the range of these numbers, without extremes that would overflow when it is scaled."""
     sizes = np.abs(numbers, dtype=np.float64)
     sizes = sizes[(sizes > 1e-300) & (sizes < 1e300)]
     return MagnitudeRange(float(sizes.min()), float(sizes.max())) if len(sizes) else None

@@ -1,4 +1,4 @@
-"""Reads a table from a file of any kind. Its first bytes say which, not its name."""
+"""Reads a table from a file of any format, which is detected from its first bytes."""
 
 import io
 import itertools
@@ -21,12 +21,13 @@ _WORKBOOK_MAGIC = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
 
 
 def read_table(path: Path, options: ReadingOptions | None = None) -> Table:
-    """The path `-` is standard input."""
+    """Read a table from a file, or from standard input if the path is `-`."""
     with open_source(path) as file:
         return parse_table(source_name(path), file, options or ReadingOptions())
 
 
 def parse_table(source: str, file: IO[bytes], options: ReadingOptions) -> Table:
+    """Read a table from an open file. `source` names it in messages."""
     if file.read(8).startswith(COLUMNAR_MAGIC):
         return read_columnar(source, file, options)
     file.seek(0)

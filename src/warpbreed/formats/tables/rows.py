@@ -1,7 +1,4 @@
-"""Rows of text cells, and what each cell looks like.
-
-What the data rows of a table look like, judged from a sample that may hold other lines.
-"""
+"""Splits text into rows of cells, and infers what a table's data rows look like."""
 
 import csv
 import io
@@ -11,26 +8,18 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from warpbreed.formats.source import MAX_LINE_BYTES
-from warpbreed.formats.tables.notation import (
-    BOOLEANS,
-    BOUND,
-    NUMERIC_NA_MARKERS,
-    PLAIN_NUMBER,
-    is_date,
-    is_number,
-)
+from warpbreed.formats.tables.notation import BOUND, DATE, EMPTY, NUMBER, TEXT, cell_kind
 
 SPACES = " "
-EMPTY, MISSING, NUMBER, DATE, TEXT = "_?1dw"
 COMMENT = re.compile(r"\s*(#+|%+|//+|!+|;;? |\*+ |```)")
-_LIMIT = re.compile(rf"(?:{BOUND}|~) ?(?:[-+\d.,eE]+|[A-Z]{{2,4}})")  # <2 mm may be a name
 _LOOSE_BOUND = re.compile(rf"(?<!\S)({BOUND}) (?=[\d.])")  # as in < 0.01
 HORIZONTAL_RULE = re.compile(r":?[-=_+]{2,}:?")
-_is_plain = re.compile(PLAIN_NUMBER).match  # most cells are, and it is quicker than `is_number`
 _SPACED_CELL = re.compile(r""""((?:[^"]|"")*)"(?![^ \t])|'([^']*)'(?![^ \t])|([^ \t]+)""")
 
 
 class Row(NamedTuple):
+    """The cells of one row, and the line at which it starts."""
+
     line: int
     cells: list[str]
 
@@ -61,19 +50,8 @@ def _spaced_cells(line: str) -> list[str]:
     return ["".join(parts).replace('""', '"') for parts in _SPACED_CELL.findall(line)]
 
 
-def cell_kind(cell: str) -> str:
-    cell = cell.strip()
-    if not cell:
-        return EMPTY
-    if _is_plain(cell) or is_number(cell) or (lowered := cell.lower()) in BOOLEANS:
-        return NUMBER
-    if lowered in NUMERIC_NA_MARKERS or _LIMIT.fullmatch(cell):
-        return MISSING
-    return DATE if is_date(cell) else TEXT
-
-
 def filled_width(cells: list[str]) -> int:
-    """Up to the last cell that holds something."""
+    """Count the cells up to the last that is not blank."""
     width = len(cells)
     while width and not cells[width - 1].strip():
         width -= 1
@@ -81,7 +59,7 @@ def filled_width(cells: list[str]) -> int:
 
 
 def is_comment(cells: list[str]) -> bool:
-    """Spreadsheets' errors, such as #N/A, are not comments."""
+    """Whether a row starts with a comment sign. Spreadsheet errors such as #N/A do not count."""
     return bool(cells and COMMENT.match(cells[0])) and cell_kind(cells[0]) == TEXT
 
 
@@ -92,23 +70,27 @@ _DIGITS = re.compile(r"[-+]?\d+(?:[.,](\d+))?")
 
 
 def cell_kinds(cells: list[str]) -> str:
+    """Return a character for each of a row's first cells: its `cell_kind`."""
     return "".join(map(cell_kind, cells[:SAMPLE_COLUMNS]))
 
 
 def row_weight(row_kinds: str) -> float:
-    """How far a row counts as data. Prose holds a number now and then, too."""
+    """How much a row counts as data. Prose holds a number now and then, too."""
     numbers = row_kinds.count(NUMBER)
     return 0.5 + 0.5 * (2 * numbers >= row_kinds.count(TEXT)) if numbers else _TEXT_ROW_WEIGHT
 
 
 class BodyShape:
+    """What a table's data rows look like, inferred from a sample that may hold other lines.
+
+    `width` is their number of cells, and `typical` the sampled rows of that width. `numeric` lists
+    the columns that mostly hold numbers, and `used` those that are mostly filled.
+    """
+
     def __init__(self, rows: Sequence[Row], is_spaced: bool) -> None:
         self.is_spaced = is_spaced
-        sample = [
-            (cells, cell_kinds(cells))
-            for _, cells in rows
-            if filled_width(cells) and not is_comment(cells)
-        ]
+        content = (cells for _, cells in rows if filled_width(cells) and not is_comment(cells))
+        sample = [(cells, cell_kinds(cells)) for cells in content]
         weights: dict[int, float] = {}
         for i, (cells, row_kinds) in enumerate(sample):
             # A long preamble must not outweigh a short table below it.
@@ -131,22 +113,20 @@ class BodyShape:
             if column.count(NUMBER) >= max(1, column.count(TEXT) + column.count(DATE))
         ]
         self.used = [i for i, each in enumerate(columns) if 2 * each.count(EMPTY) < len(each)]
-        self._values = {
-            i: Counter(cells[i].strip() for cells in self.typical)
-            for i in self.used
-            if i not in self.numeric
-        }
+        textual = (i for i in self.used if i not in self.numeric)
+        self._values = {i: Counter(cells[i].strip() for cells in self.typical) for i in textual}
 
     def numeric_kinds(self, cells: list[str]) -> str:
         return "".join(cell_kind(cells[i]) for i in self.numeric if i < len(cells))
 
     def fits(self, cells: list[str]) -> bool:
+        """Whether a row has the width of the data."""
         if self.is_spaced:
             return len(cells) == self.width
         return filled_width(cells) <= self.width and len(cells) > max(self.used, default=0)
 
     def is_data(self, cells: list[str]) -> bool:
-        """Beyond doubt."""
+        """Whether a row is certainly data."""
         if not self.fits(cells) or is_comment(cells):
             return False
         found = self.numeric_kinds(cells)
@@ -154,7 +134,7 @@ class BodyShape:
         return NUMBER in found and TEXT not in found and 2 * filled > len(self.used)
 
     def resembles_data(self, cells: list[str]) -> bool:
-        """Whether it could be a row with a bad cell, as its numbers are like those below them."""
+        """Whether a row could be data with a bad cell, because its numbers are like the data's."""
         if not self.fits(cells) or is_comment(cells):
             return False
         columns = [i for i in self.numeric if i < len(cells)]
@@ -169,7 +149,7 @@ class BodyShape:
         )
 
     def _is_typical(self, cells: list[str], i: int) -> bool:
-        """Whether a cell, or that cell less one slip, has its column's size and decimals."""
+        """Whether a cell, perhaps less one typo, has its column's magnitude and decimals."""
         cell = cells[i].strip()[:40]
         others = (row[i] for row in self.typical[:_SAMPLE_VALUES] if row is not cells)
         found = [match for other in others if (match := _DIGITS.search(other))]
@@ -187,7 +167,7 @@ class BodyShape:
         )
 
     def has_familiar_text(self, cells: list[str], times: int = 2) -> bool:
-        """Whether it has a date where the data has dates, or a word that the data repeats."""
+        """Whether a row has a date in a text column, or a text that the data repeats."""
         return any(
             values[cells[i].strip()] >= times or cell_kind(cells[i]) == DATE
             for i, values in self._values.items()

@@ -8,40 +8,30 @@ from numpy.typing import NDArray
 
 from warpbreed.errors import InputError
 from warpbreed.formats.tables.footer import is_summary_label
-from warpbreed.formats.tables.rows import (
-    EMPTY,
-    NUMBER,
-    TEXT,
-    Row,
-    cell_kind,
-    filled_width,
-    is_comment,
-)
+from warpbreed.formats.tables.notation import EMPTY, NUMBER, TEXT, cell_kind
+from warpbreed.formats.tables.rows import Row, filled_width, is_comment
 
 _MAX_COLUMNS = 256
 _MAX_HEADER_ROWS = 3
 _MIN_DATA_RUN = 8
-_FILLED_FRACTION = 0.9  # the share of the rows that a part of the table fills
+_FILLED_FRACTION = 0.9  # of the rows, for columns that belong to the table
 
 
 def side_columns(source: str, rows: Sequence[Row], row_noun: str) -> list[int]:
-    """Those past an empty column that do not run along the table, and sparse, unnamed ones."""
+    """Return the columns of notes: short ones past an empty column, and sparse, unnamed ones."""
     if not 2 < max((len(row.cells) for row in rows), default=0) <= _MAX_COLUMNS:
         return []
     rows = [row for row in rows if filled_width(row.cells) and not is_comment(row.cells[:1])]
     width = max((filled_width(row.cells) for row in rows), default=0)
     padded = [(cells + [""] * width)[:width] for _, cells in rows]
-    if all(
-        sum(map(bool, map(str.strip, c))) > _FILLED_FRACTION * len(c)
-        for c in zip(*padded, strict=True)
-    ):
+    counts = (sum(map(bool, map(str.strip, column))) for column in zip(*padded, strict=True))
+    if all(count > _FILLED_FRACTION * len(padded) for count in counts):
         return []
     kinds = np.array([list(map(cell_kind, cells)) for cells in padded])
     key = int((kinds == NUMBER).sum(axis=0).argmax())  # a column that is sure to be the table's
     filled = np.flatnonzero(kinds[:, key] != EMPTY).tolist()
-    runs = [
-        list(run) for is_data, run in groupby(filled, lambda i: kinds[i, key] != TEXT) if is_data
-    ]
+    groups = groupby(filled, lambda i: kinds[i, key] != TEXT)
+    runs = [list(run) for is_data, run in groups if is_data]
     enough = min(_MIN_DATA_RUN, max(map(len, runs), default=0))
     runs = [run for run in runs if len(run) >= enough]
     if enough < 2:
@@ -62,17 +52,11 @@ def side_columns(source: str, rows: Sequence[Row], row_noun: str) -> list[int]:
     # A row that is longer than the header may have a delimiter in a cell, which is an error.
     if all(len(rows[i].cells) <= len(rows[top].cells) for i in data_rows):
         unnamed = [i for i in main if i > key and not is_named[i] and is_sparse[i:].all()]
-        if (
-            main[-1] - 1 > key
-            and is_sparse[main[-1] - 1]
-            and _is_key_value_list(data[:, main[-2:]])
-        ):
+        if main[-1] - 1 > key and is_sparse[main[-1] - 1] and _is_key_value(data[:, main[-2:]]):
             unnamed.append(main[-2])
         side += range(min(unnamed, default=width), main[-1] + 1)
     for block in blocks:
-        if block is main or _belongs_to_table(
-            data[:, block], kinds[top, block], is_named[block].all()
-        ):
+        if block is main or _is_in_table(data[:, block], kinds[top, block], is_named[block].all()):
             continue
         height = (data[:, block] == NUMBER).sum(axis=0)
         is_large = 2 * height >= len(data) if block[0] > key else height >= min(5, len(data) / 2)
@@ -87,13 +71,13 @@ def side_columns(source: str, rows: Sequence[Row], row_noun: str) -> list[int]:
     return sorted(side)
 
 
-def _is_key_value_list(data: NDArray[np.str_]) -> bool:
-    """Whether two columns hold a word and a number in their first rows, and nothing below."""
+def _is_key_value(data: NDArray[np.str_]) -> bool:
+    """Whether two columns hold a text and a number in their first rows, and nothing below."""
     pairs = [pair for pair, _ in groupby(map("".join, data))]
     return pairs == [TEXT + NUMBER, EMPTY + EMPTY]
 
 
-def _belongs_to_table(data: NDArray[np.str_], top: NDArray[np.str_], is_named: np.bool_) -> bool:
+def _is_in_table(data: NDArray[np.str_], top: NDArray[np.str_], is_named: np.bool_) -> bool:
     """Whether columns beyond an empty one belong to the table, by the kinds of their cells."""
     is_filled = (data != EMPTY).any(axis=1)
     if is_filled.mean() >= _FILLED_FRACTION:
@@ -108,7 +92,7 @@ def _belongs_to_table(data: NDArray[np.str_], top: NDArray[np.str_], is_named: n
 def blank_side_columns(
     rows: Sequence[Row], columns: Sequence[int], width: int = 0
 ) -> Sequence[Row]:
-    """Empties those columns. In the first `width`, a lone label such as "Mean" stays."""
+    """Empty these columns. In the first `width`, a lone label such as "Mean" stays."""
     if not columns:
         return rows
     side, result = set(columns), []

@@ -17,7 +17,7 @@ from warpbreed.formats.tables.notation import matching
 from warpbreed.formats.tables.table import Table
 from warpbreed.formats.tables.trend import trend_p_value
 
-_SUM, _MEAN, _MIN, _MAX, _COUNT = 0, 1, 3, 4, 5  # their places among the statistics
+_SUM, _MEAN, _MIN, _MAX, _COUNT = 0, 1, 3, 4, 5  # columns of `_statistics`
 _MAX_SUMMARY_ROWS = 12  # one below another
 _MAX_UNKNOWN_ROWS = 2  # of statistics that are not computed here
 _MAX_GROUPS = 200
@@ -27,12 +27,12 @@ _SAMPLE_COLUMNS = 16
 _SAMPLE_ROWS = 200
 _MIN_ROWS = 4
 _ROUNDING = 1e-9
-# The largest chance of a coincidence at which rows are dropped, by what else marks them.
+# The probability of a coincidence below which rows are dropped, by what else flags them.
 _UNFLAGGED, _WEAK, _APART, _LABELLED = 1e-4, 5e-3, 0.1, 0.5
 _SPREAD_FIRST = 100  # a summary seldom starts with a spread, and there are many to match by chance
 _OFF_GRID = 1e-3  # data seldom has more digits than its column, or lies between its even steps
-_OFF_TREND, _ON_TREND = 1e-3, 0.05  # between these chances, a row of means may be data or not
-_CENTRE = 5e-3  # people set centre points apart, too
+_OFF_TREND, _ON_TREND = 1e-3, 0.05  # between these p-values, a row of means may be data or not
+_CENTRE = 5e-3  # centre points of experiments are often set apart, too
 
 
 class SummaryRows(NamedTuple):
@@ -44,6 +44,7 @@ class SummaryRows(NamedTuple):
 
 @np.errstate(all="ignore")  # a statistic that overflows or is undefined equals no cell
 def find_summary_rows(table: Table) -> SummaryRows:
+    """Find the summary rows at the end of a table, after its groups, and at its top."""
     numbers, flags = table.numbers[:, int(_has_counter(table)) :], _flagged_rows(table)
     count = len(numbers)
     is_searched = count <= _MAX_SEARCHED_ROWS
@@ -65,21 +66,21 @@ def find_summary_rows(table: Table) -> SummaryRows:
             if size:
                 dropped += range(end - size, end)
                 break
-    # Right below the only summary of a table stand more, such as confidence intervals.
+    # More statistics, such as confidence intervals, may follow a table's only summary.
     if dropped and dropped[0] + len(dropped) > dropped[-1] >= count - 1 - _MAX_UNKNOWN_ROWS:
         is_ambiguous = False
         if table.lines[-1] - table.lines[dropped[-1]] == count - 1 - dropped[-1]:
             dropped = list(range(dropped[0], count))
     if is_ambiguous and _is_off_trend(table, np.delete(numbers, dropped, 0)[-_SAMPLE_ROWS:]):
         dropped, is_ambiguous = [*dropped, count - 1], False
-    if is_searched and 0 not in dropped and (0 in flags or 1 in flags):  # above its rows
+    if is_searched and 0 not in dropped and (0 in flags or 1 in flags):  # a summary above its rows
         rows = np.roll(np.delete(np.arange(count), dropped), -1)
         dropped += [0] * _summary_size(numbers, rows, [flags.get(0, _APART**2)])[0]
     return SummaryRows(sorted(dropped), is_ambiguous)
 
 
 def _is_off_trend(table: Table, numbers: NDArray[np.float64]) -> bool:
-    """Of a last row that equals the means. On the others' trend, it does no harm as data."""
+    """Whether a last row of means is off the others' trend. On it, it does no harm as data."""
     numbers = numbers[:, np.flatnonzero(np.isfinite(numbers[-1]))[:_SAMPLE_COLUMNS]]
     units = np.array(list(map(_resolution, numbers[-1].tolist())))
     probability = trend_p_value(numbers[:-1], numbers[-1], units)
@@ -99,7 +100,7 @@ def _has_counter(table: Table) -> bool:
 
 
 def _flagged_rows(table: Table) -> dict[int, float]:
-    """The rows that stand out, by an empty line above, by their words or by a lone last number."""
+    """Map rows that stand out to their thresholds: by a gap above, text, or a lone last number."""
     count = len(table.lines)
     first = 0 if count <= _MAX_SEARCHED_ROWS else count - _SAMPLE_ROWS
     steps = np.diff(table.lines[first:])
@@ -112,7 +113,7 @@ def _flagged_rows(table: Table) -> dict[int, float]:
         start = int(np.searchsorted(rows, first))
         rows, texts = rows[start:], texts[start:]
         if np.count_nonzero(~np.isnan(table.numbers[first:, column])) > len(rows):
-            flags = dict.fromkeys(rows.tolist(), _WEAK) | flags  # a word among numbers
+            flags = dict.fromkeys(rows.tolist(), _WEAK) | flags  # text among numbers
         flags |= dict.fromkeys(rows[matching(texts, SUMMARY_LABEL)].tolist(), _LABELLED)
     if len(flags) > _MAX_GROUPS:
         return {row: flag for row, flag in flags.items() if row >= count - _MAX_SUMMARY_ROWS}
@@ -131,9 +132,9 @@ def _summed_rows(dropped: list[int], end: int) -> list[NDArray[np.intp] | slice]
 def _summary_size(
     numbers: NDArray[np.float64], rows: NDArray[np.intp] | slice, limits: list[float]
 ) -> tuple[int, bool]:
-    """How many of the last rows sum up the others. `limits` has a mark for each of the last.
+    """Count the last rows that summarize the others. `limits` has a threshold for each.
 
-    With none, it also says whether the last row equals the means.
+    The second result says whether, with no summary found, the last row equals the means.
     """
     max_rows = min(len(limits), len(numbers[rows, :0]) - 2)
     if max_rows < 1:
@@ -142,7 +143,7 @@ def _summary_size(
     columns = np.flatnonzero(np.isfinite(tail).any(axis=0))[:_SAMPLE_COLUMNS]
     if not len(columns):
         return 0, False
-    # By the summary's first row, then by row, then by statistic.
+    # Axes: the summary's first row, the row, the statistic.
     is_above = np.tri(max_rows, k=-1, dtype=bool)[:, :, None]
     matches, is_mixed, errors = is_above | True, is_above[:, :, 0] | True, []
     for column in columns:
@@ -156,10 +157,10 @@ def _summary_size(
     sample = numbers[rows][-_SAMPLE_ROWS - max_rows :, columns]
     for top in np.flatnonzero(is_possible).tolist():
         data, limit = sample[: len(sample) - max_rows + top], limits[top]
-        is_flagged = limit > _UNFLAGGED
+        is_flagged, is_labelled = limit > _UNFLAGGED, limit > _APART
         if not is_flagged and (max(limits[top:]) > limit or not matches[top].any(axis=1).all()):
             continue
-        if len(data) < (2 if limit > _APART else _MIN_ROWS - is_flagged):
+        if len(data) < (2 if is_labelled else _MIN_ROWS - is_flagged):
             continue
         counts = np.count_nonzero(np.isfinite(tail[top:, columns]), axis=1)
         summed = top + np.flatnonzero(counts)
@@ -172,9 +173,7 @@ def _summary_size(
             if counts[row - top] > 1 or is_flagged or np.isnan(tail[row, 0]):
                 error = np.array([each[top, row, found or [_SUM, _MEAN]].min() for each in errors])
                 statistic = found[0] if found else _MEAN
-                probability *= _coincidence_probability(
-                    data, tail[row, columns], error, statistic, limit > _APART
-                )
+                probability *= _coincidence(data, tail[row, columns], error, statistic, is_labelled)
                 probability *= _SPREAD_FIRST if row == top and statistic > _COUNT else 1
                 is_ambiguous |= top == max_rows - 1 and _MEAN in found and counts[-1] > 1
         is_range = is_flagged and statistics == {_MIN, _MAX} and len(summed) == 2
@@ -223,7 +222,7 @@ def _statistics(column: NDArray[np.float64], max_rows: int) -> NDArray[np.float6
 
 
 def _resolution(value: float) -> float:
-    """That of its last digit, such as 0.01 for 2.25. Zeros count up to the third digit."""
+    """The unit of a value's last digit, such as 0.01 for 2.25. Zeros count up to the third."""
     if not math.isfinite(value):
         return math.nan
     digits = Decimal(repr(value)).normalize()
@@ -234,14 +233,14 @@ def _finest_resolution(values: NDArray[np.float64]) -> float:
     return min(map(_resolution, values[np.isfinite(values)].tolist()), default=1.0)
 
 
-def _coincidence_probability(
+def _coincidence(
     data: NDArray[np.float64],
     row: NDArray[np.float64],
     errors: NDArray[np.float64],
     statistic: int,
     is_labelled: bool,
 ) -> float:
-    """Roughly how likely a row of data is to come within `errors` of the statistic."""
+    """The rough probability that a row of data comes within `errors` of the statistic."""
     filled = np.isfinite(row) & np.isfinite(data).any(axis=0)
     data, row, errors = data[:, filled], row[filled], errors[filled]
     is_new = ~(data == row).any(axis=0)
@@ -268,17 +267,15 @@ def _coincidence_probability(
         is_ordered = statistic == _MEAN and abs(np.sign(np.diff(column)).sum()) == len(data) - 1
         breaks_order |= is_ordered
         rounding = _ROUNDING * np.abs(column).max()
-        unit, own_unit = (
-            max(_finest_resolution(column), rounding),
-            max(_resolution(value), rounding),
-        )
+        unit = max(_finest_resolution(column), rounding)
+        value_unit = max(_resolution(value), rounding)
         # Without noise, a response with interactions equals its mean at the centre.
-        is_expected = is_centre and errors[i] <= rounding and own_unit >= unit
+        is_expected = is_centre and errors[i] <= rounding and value_unit >= unit
         if is_new[i] and not is_expected:
-            has_more_digits |= own_unit < unit
-            is_off_grid |= own_unit < unit or (is_ordered and np.ptp(np.diff(column)) <= rounding)
-            width = 2 * errors[i] + min(unit, own_unit)
-            probability *= width / max(width, 2.5 * stds[i]) * (rare if own_unit < unit else 1)
+            has_more_digits |= value_unit < unit
+            is_off_grid |= value_unit < unit or (is_ordered and np.ptp(np.diff(column)) <= rounding)
+            width = 2 * errors[i] + min(unit, value_unit)
+            probability *= width / max(width, 2.5 * stds[i]) * (rare if value_unit < unit else 1)
     probability *= rare if breaks_order else 1
     probability *= _OFF_GRID if statistic == _MEAN and is_off_grid and len(row) > 1 else 1
     return 1.0 if is_centre and probability > _CENTRE and not has_more_digits else probability

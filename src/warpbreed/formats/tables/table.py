@@ -1,7 +1,4 @@
-"""A table as it was read, before anything is chosen from it.
-
-What a user may say about a file, where it cannot be told from the file itself.
-"""
+"""`Table`, which every reader returns, and the user's options for reading one."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -27,24 +24,29 @@ class TextCells(NamedTuple):
 
 @dataclass
 class Table:
+    """A table as it was read: a matrix of numbers, and the text cells of each column.
+
+    Columns are known by their indices, which are the keys of the dicts and sets here.
+    """
+
     source: str  # as messages name it
-    names: list[str]  # no two are alike
-    numbers: NDArray[np.float64]  # rows by columns; NaN for a word or a missing value
+    names: list[str]  # unique
+    numbers: NDArray[np.float64]  # rows by columns; NaN for text or a missing value
     text_cells: dict[int, TextCells]
-    lines: NDArray[np.int64]  # where the user finds each row
+    lines: NDArray[np.int64]  # each row's number in messages
     row_noun: str = "line"
     has_header: bool = True
-    index_width: int = 0  # the first columns have no names, as the levels of pandas' index
+    index_width: int = 0  # the number of unnamed first columns, as pandas writes for its index
     categorical: set[int] = field(default_factory=set)  # by their type, even if they hold numbers
-    boolean: set[int] = field(default_factory=set)  # they held TRUE and FALSE
+    boolean: set[int] = field(default_factory=set)  # columns that held TRUE and FALSE
     ambiguous: dict[int, AmbiguousCell] = field(default_factory=dict)
     signs: dict[int, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)  # what was skipped or assumed
     preamble: list[str] = field(default_factory=list)  # the cells of the lines above the data
-    raw_cells: pa.ChunkedArray | None = None  # every cell as it stood, row after row
+    raw_cells: pa.ChunkedArray | None = None  # every cell as written, row after row
     raw_columns: dict[int, pa.Array] = field(default_factory=dict)  # of a frame's untyped columns
-    is_file: bool = True  # or else a data frame, to which no flag applies
-    delimiter: str | None = ""  # as in a Style
+    is_file: bool = True  # False for a data frame, to which no flag applies
+    delimiter: str | None = ""  # as in `NumberFormat`
     decimal: str | None = None  # the mark that the user named, or that its text clearly uses
 
     @property
@@ -56,10 +58,11 @@ class Table:
         return self.index_width > 0
 
     def location(self, row: int) -> str:
+        """Return a row's position for a message, such as "line 12"."""
         return f"{self.row_noun} {self.lines[row]}"
 
     def describe_cell(self, column: int, row: int, text: str) -> str:
-        """How a message about a cell begins."""
+        """Return the start of a message about a cell."""
         return f"Column {quoted(self.names[column])} has {quoted(text)} in {self.location(row)}"
 
     def submatrix(self, rows: NDArray[np.bool_], columns: Sequence[int]) -> NDArray[np.float64]:
@@ -77,22 +80,21 @@ class Table:
         return labels
 
     def raw_text(self, column: int) -> pa.Array | None:
-        """A column's cells as they stood, if they were text and were kept."""
+        """A column's cells as written, if they were text and were kept."""
         if self.raw_cells is None or self.delimiter == "":
             return self.raw_columns.get(column)
-        return self.raw_cells.take(
-            np.arange(column, self.numbers.size, len(self.names))
-        ).combine_chunks()
+        indices = np.arange(column, self.numbers.size, len(self.names))
+        return self.raw_cells.take(indices).combine_chunks()
 
     def has_text(self, column: int) -> bool:
-        """Other than marks such as "none", which are missing where numbers are expected."""
+        """Whether a column has text other than markers, such as "none", for a missing number."""
         return column in self.text_cells and not self._are_na_markers(column).all()
 
     def _are_na_markers(self, column: int) -> NDArray[np.bool_]:
         return is_in(pc.utf8_lower(self.text_cells[column].texts), NUMERIC_NA_MARKERS)
 
     def describe_non_numeric(self, column: int) -> str:
-        """Describe the words in a column that should hold numbers."""
+        """Describe the text in a column that should hold numbers."""
         rows, texts = self.text_cells[column]
         if (is_word := ~self._are_na_markers(column)).any():
             rows, texts = rows[is_word], texts.filter(is_word)
@@ -100,11 +102,14 @@ class Table:
         if len(rows) > 1:
             places = ", ".join(map(str, self.lines[rows[1:4]])) + ", ..." * (len(rows) > 4)
             others = f" (more in {self.row_noun}{'s' * (len(rows) > 2)} {places})"
-        return f"{self.describe_cell(column, rows[0], texts[0].as_py())}, which is not a number{others}."
+        cell = self.describe_cell(column, rows[0], texts[0].as_py())
+        return f"{cell}, which is not a number{others}."
 
 
 @dataclass(frozen=True)
 class ReadingOptions:
+    """What the user says about a file, in place of what would be detected."""
+
     missing: Sequence[str] = ()
     decimal: str | None = None  # "." or ","
     delimiter: str | None = None  # " " is any run of spaces and tabs
@@ -112,11 +117,11 @@ class ReadingOptions:
     encoding: str | None = None
     sheet: str | None = None
     keeps_text: bool = False  # to write the cells out again
-    may_be_one_column: bool = False  # the job needs no more
-    is_series: bool = False  # rows must stay in step, so an empty line in a lone column is a gap
+    may_be_one_column: bool = False  # the caller needs no more
+    is_series: bool = False  # then an empty line in a lone column is a missing value
 
     def require_none_for_tables(self, files: str, **others: object) -> None:
-        """`files` are not tables, so these flags and the command's `others` would do nothing."""
+        """Raise if an option for tables, or one of `others`, is given for these other `files`."""
         given = others | {"missing": self.missing or None}
         given |= {name: getattr(self, name) for name in ("decimal", "delimiter", "header", "sheet")}
         for name, value in given.items():

@@ -10,10 +10,10 @@ _MIN_DEGREES_OF_FREEDOM = 2
 def trend_p_value(
     data: NDArray[np.float64], row: NDArray[np.float64], resolutions: NDArray[np.float64]
 ) -> float:
-    """How likely a row of data is to lie so far from a quadratic fit of one column to the others.
+    """The p-value of a row's distance from a quadratic fit of each column to the others.
 
-    Logarithms are fitted too, for power laws. `resolutions` are those of the row's last digits.
-    It is 1 where the rows are too few to tell.
+    Logarithms are fitted too, for power laws. `resolutions` are those of the row's last digits. The
+    result is 1 where the rows are too few to tell.
     """
     data = data[np.isfinite(data).all(axis=1)]
     if len(data) <= _MIN_DEGREES_OF_FREEDOM:
@@ -27,7 +27,7 @@ def trend_p_value(
 def _quadratic_p_value(
     data: NDArray[np.float64], row: NDArray[np.float64], resolutions: NDArray[np.float64]
 ) -> float:
-    """By Student's t for a new observation, with Bonferroni's correction for the columns."""
+    """Student's t-test for a new observation, with Bonferroni's correction for the columns."""
     from scipy.special import stdtr  # slow to import, and seldom needed
 
     scale = np.where((std := data.std(axis=0)) > 0, std, 1)

@@ -8,7 +8,7 @@ from warpbreed.formats.tables.table import Table, TextCells
 
 
 def drop_rows(table: Table, dropped: Sequence[int]) -> None:
-    """`dropped` is sorted."""
+    """Remove rows in place. `dropped` must be sorted."""
     count, width = len(table.lines) - len(dropped), len(table.names)
     if not dropped:
         return
@@ -20,22 +20,21 @@ def drop_rows(table: Table, dropped: Sequence[int]) -> None:
         kept = np.delete(np.arange(len(table.lines)), dropped)
         table.numbers, table.lines = table.numbers[kept], table.lines[kept]
         if table.raw_cells is not None:
-            table.raw_cells = table.raw_cells.take(
-                (kept[:, None] * width + np.arange(width)).ravel()
-            )
+            indices = kept[:, None] * width + np.arange(width)
+            table.raw_cells = table.raw_cells.take(indices.ravel())
     words = {}
     for column, (rows, texts) in table.text_cells.items():
         if (stays := ~np.isin(rows, dropped)).any():
             rows = rows[stays]
             words[column] = TextCells(rows - np.searchsorted(dropped, rows), texts.filter(stays))
     table.text_cells = words
-    # A doubt is about a column's first such cell, and so holds for any rows below it too.
+    # An ambiguous cell is the first of its kind in a column, so it stands for rows below it too.
     moved = {i: d.row - int(np.searchsorted(dropped, d.row)) for i, d in table.ambiguous.items()}
     table.ambiguous = {i: table.ambiguous[i]._replace(row=r) for i, r in moved.items() if r < count}
 
 
 def drop_blank_columns(table: Table, others: Collection[int] = ()) -> None:
-    """Those with neither a name nor a value, and `others`."""
+    """Remove the columns with neither a name nor a value, and `others`, in place."""
     unnamed = [i for i, name in enumerate(table.names) if not name and i not in table.text_cells]
     blank = [i for i in unnamed if np.isnan(table.numbers[0, i])]
     blank = [i for i in blank if np.isnan(table.numbers[:, i]).all()]

@@ -18,8 +18,8 @@ from warpbreed.formats.source import (
 )
 from warpbreed.formats.tables.body import BodyReader
 from warpbreed.formats.tables.merged_cells import CellRange, fill_merged_cells
-from warpbreed.formats.tables.notation import number_text
-from warpbreed.formats.tables.rows import NUMBER, Row, cell_kind
+from warpbreed.formats.tables.notation import NUMBER, cell_kind, number_text
+from warpbreed.formats.tables.rows import Row
 from warpbreed.formats.tables.table import ReadingOptions, Table
 from warpbreed.text import NameMatcher, quoted, quoted_list
 
@@ -47,7 +47,7 @@ def read_workbook(source: str, data: bytes, options: ReadingOptions) -> Table:
 
 
 def _require_within_limits(source: str, data: bytes) -> None:
-    """A sheet is held as a full rectangle, so one far cell can exhaust the memory."""
+    """Raise for a huge sheet. It is held as a rectangle, so one far cell can be too much."""
     archive = zipfile.ZipFile(io.BytesIO(data))
     size = sum(member.file_size for member in archive.infolist())
     require_size(source, size, len(data), MAX_WORKBOOK_BYTES)
@@ -61,7 +61,7 @@ def _require_within_limits(source: str, data: bytes) -> None:
 
 
 def _open_document_merges(data: bytes, sheet: str) -> Iterator[CellRange]:
-    """Calamine gives the merged cells of Excel's formats only."""
+    """Yield an OpenDocument sheet's merged ranges, which Calamine gives only for Excel."""
     archive = zipfile.ZipFile(io.BytesIO(data)) if data.startswith(b"PK") else None
     if archive is None or "content.xml" not in archive.namelist():
         return
@@ -106,7 +106,7 @@ def _choose_sheet(source: str, book: Any, wanted: str | None) -> tuple[str, list
     if len(names) == 1:
         return names[0], []
     counts = {name: _number_count(book.get_sheet_by_name(name)) for name in names}
-    # The first that is more than a cover with a few figures on it.
+    # Take the first that is more than a cover sheet with a few figures.
     name = next(name for name in names if 4 * counts[name] >= min(max(counts.values()), 80))
     others = [other for other in names if other != name and counts[other]]
     note = f"Read the sheet {quoted(name)}. --sheet picks another: {quoted_list(others)}."

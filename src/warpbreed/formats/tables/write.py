@@ -18,7 +18,7 @@ _FORMULA = r"^\s*[-=+@]\s*[^-\s]|^\s*[=+@]|^\s*--+[^-]"
 
 
 def csv_text(table: Table, added: Mapping[str, NDArray[Any]]) -> Iterator[str]:
-    """The table, read with its text kept, and more columns."""
+    """Yield CSV for a table that was read with `keeps_text`, followed by the `added` columns."""
     assert table.raw_cells is not None
     names = [""] * table.index_width + table.names[table.index_width :]
     yield ",".join(_escape(pa.array([*names, *added], _TEXT)).to_pylist()) + "\n"
@@ -50,12 +50,11 @@ def _normalize_numbers(raw_cells: pa.Array, numbers: NDArray[np.float64]) -> pa.
 
 
 def _escape(cells: pa.Array) -> pa.Array:
-    is_odd = matching(cells, f'{_FORMULA}|[,;"{CONTROL_CHARACTERS}]') & ~matching(
-        cells, PLAIN_NUMBER
-    )
-    odd = cells.filter(is_odd)
+    special = f'{_FORMULA}|[,;"{CONTROL_CHARACTERS}]'
+    needs_quotes = matching(cells, special) & ~matching(cells, PLAIN_NUMBER)
+    unsafe = cells.filter(needs_quotes)
     quoted = []
-    for text, is_formula in zip(odd.to_pylist(), matching(odd, _FORMULA), strict=True):
+    for text, is_formula in zip(unsafe.to_pylist(), matching(unsafe, _FORMULA), strict=True):
         text = "'" * bool(is_formula) + "\n".join(map(printable, text.split("\n")))
         quoted.append('"' + text.replace('"', '""') + '"')
-    return pc.replace_with_mask(cells, is_odd, pa.array(quoted, _TEXT))
+    return pc.replace_with_mask(cells, needs_quotes, pa.array(quoted, _TEXT))
