@@ -8,21 +8,21 @@ import sys
 import tempfile
 from pathlib import Path
 
-from dask import config
-from distributed import Client, LocalCluster
-
 
 @contextlib.contextmanager
 def local_cluster(workers):
     """Yield a client. Each worker has one thread, and is started again if it dies."""
-    unwatched = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    from dask import config
+    from distributed import Client, LocalCluster
+
+    no_dashboard = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     with (
         # Or it would give up on a worker that is killed again while it restarts.
         config.set({"distributed.deploy.lost-worker-timeout": "1h"}),
         LocalCluster(
             n_workers=workers, threads_per_worker=1, processes=True, host="127.0.0.1",
-            protocol="tcp://", dashboard_address=None, scheduler_kwargs=unwatched, memory_limit=0,
-            silence_logs=logging.CRITICAL,
+            protocol="tcp://", dashboard_address=None, scheduler_kwargs=no_dashboard,
+            memory_limit=0, silence_logs=logging.CRITICAL,
         ) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):  # fmt: skip
@@ -48,6 +48,8 @@ def dask(role, *arguments, host="127.0.0.1", prefix=(), **environment):
 @contextlib.contextmanager
 def separate_cluster(workers):
     """Yield a client, and the scheduler's process ID."""
+    from distributed import Client
+
     with contextlib.ExitStack() as stack:
         file = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "scheduler.json"
         scheduler = stack.enter_context(dask("scheduler", "--port=0", "--scheduler-file", file))

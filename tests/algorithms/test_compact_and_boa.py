@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 import warpbreed as wb
-from bits import traps
+from benchmarks.problems.functions import traps
 from tests.helpers.algorithms import on_host
 from tests.helpers.checkpoints import assert_same
 from warpbreed.algorithms.compact.runs import CompactRuns

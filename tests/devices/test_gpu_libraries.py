@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import warpbreed as wb
-from clusters import local_cluster
+from benchmarks.clusters import local_cluster
 from tests.helpers.other_hardware import needs_cuda_compilers
 from warpbreed.devices import cuda_compiler, cuda_driver, gpu_check, gpu_packages, nvrtc
 from warpbreed.devices.gpu_check import why_unusable

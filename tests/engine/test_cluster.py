@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 import warpbreed as wb
-from clusters import local_cluster
+from benchmarks.clusters import local_cluster
 from tests.helpers.checkpoints import assert_same, sphere
 from tests.helpers.islands import ROUGH, SPACE, X, regressor
 from warpbreed.engine import checkpoint

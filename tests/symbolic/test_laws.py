@@ -6,7 +6,7 @@ import pytest
 import sympy
 
 import warpbreed as wb
-from judge import recovers
+from benchmarks.problems.equivalence import recovers
 from tests.helpers.formulas import NAMES, formula_of
 from tests.helpers.trees import MEANING, compute, random_tree
 from warpbreed.expressions.formula import Column

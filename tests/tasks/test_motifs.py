@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import warpbreed as wb
-from probes import PLANTED, marked, planted_probes, random_sequences
+from benchmarks.problems.probes import PLANTED, contains_motif, planted_probes, random_sequences
 from tests.helpers.other_hardware import (
     assert_assembles,
     assert_kernel_compiles,
@@ -73,7 +73,7 @@ def test_matching_agrees_with_re(device, longest):
         may_fill_its_tape = len(motif) > 50 and "{" in motif
         assert np.isfinite(loss) == fits or (fits and may_fill_its_tape), motif
         if np.isfinite(loss):
-            assert row.tolist() == marked(motif, sequences).tolist(), motif
+            assert row.tolist() == contains_motif(motif, sequences).tolist(), motif
             assert loss == pytest.approx(problem(motif))
 
 
@@ -88,12 +88,12 @@ def test_a_planted_motif_is_found_despite_wrong_labels(device_name):
     probes = planted_probes(rng, 5000, planted)
     found = wb.motif(*probes, max_generations=150, seed=0, device=device_name)
     unseen = random_sequences(rng, 5000, 25)
-    assert np.mean(marked(found.pattern, unseen) == marked(planted, unseen)) > 0.995
+    assert np.mean(contains_motif(found.pattern, unseen) == contains_motif(planted, unseen)) > 0.995
     assert found.seen.sequences + found.held_back.sequences == 5000
     assert 995 < found.held_back.sequences <= 1000
     assert 0.65 < found.held_back.correlation < 0.85
     lowered = [text.lower().replace("t", "u") for text in unseen]
-    assert found.matches(lowered).tolist() == marked(found.pattern, unseen).tolist()
+    assert found.matches(lowered).tolist() == contains_motif(found.pattern, unseen).tolist()
 
 
 def fasta(sequences, wrap=1000):
@@ -184,7 +184,7 @@ def test_the_command_gives_rna_the_same_motif_in_any_order(command, tmp_path):
 def test_a_table_gives_the_motif_of_low_scores(command, table):
     rng = np.random.default_rng(0)
     probes = random_sequences(rng, 900, 25)
-    scores = 7 - 2 * marked("GGG", probes) + rng.normal(0, 0.1, 900)
+    scores = 7 - 2 * contains_motif("GGG", probes) + rng.normal(0, 0.1, 900)
     rows = (
         f"p{k};{text};{score:.3f}"
         for k, (text, score) in enumerate(zip(probes, scores, strict=True))

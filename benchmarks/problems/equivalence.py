@@ -1,0 +1,76 @@
+"""Whether a formula recovers a law, by SRBench's rule (La Cava et al., 2021).
+
+With its constants rounded to three significant digits, it must differ from the law by a constant or
+by a constant factor, and SymPy must be able to show that. The law's constants are rounded alike. A
+variable whose values are all positive is declared so.
+"""
+
+import functools
+
+import numpy as np
+import sympy
+from joblib.externals.loky import ProcessPoolExecutor
+
+_NEGLIGIBLE = 1e-4  # an added constant below this is 0, as in SRBench
+SECONDS = 20  # for SymPy; no answer counts as no
+
+
+def rounded(expression):
+    """Each decimal becomes an exact fraction with three significant digits."""
+    numbers = expression.atoms(sympy.Float)
+    return expression.xreplace({each: sympy.Rational(f"{float(each):.3g}") for each in numbers})
+
+
+def _decimal(expression):
+    """Numbers such as 2*pi and 1/3 as decimals."""
+    return sympy.nfloat(expression.xreplace({sympy.pi: sympy.pi.evalf()}), exponent=True)
+
+
+def _is_constant(expression):
+    return not sympy.simplify(expression).free_symbols
+
+
+def _correlates(formula, law, table):
+    """A quick test on the rows, so that SymPy is asked only about near misses."""
+    with np.errstate(all="ignore"):
+        ours, theirs = (
+            sympy.lambdify(list(table), each)(*table.to_numpy().T) + np.zeros(len(table))
+            for each in (formula, law)
+        )
+    if not (np.isfinite(ours).all() and ours.std()):
+        return False
+    return abs(np.corrcoef(ours, theirs)[0, 1]) > 0.99
+
+
+def _agree(formula, law, positive):
+    symbols = {sympy.Symbol(name): sympy.Symbol(name, positive=True) for name in positive}
+    offset, rest = formula.as_coeff_Add()
+    formula = rest if abs(offset) < _NEGLIGIBLE else formula
+    pair = [each.xreplace(symbols) for each in (formula, law)]
+    # Fractions stay exact on a first try: 1/(1 - x/3) is 3/(3 - x), but not with 0.333.
+    for ours, theirs in (
+        [rounded(each) for each in pair],
+        [rounded(_decimal(each)) for each in pair],
+    ):
+        if _is_constant(ours / theirs) or _is_constant(ours - theirs):
+            return True
+    return False
+
+
+@functools.cache
+def _worker():
+    """A private executor, not loky's shared one, which joblib cannot use after another caller."""
+    return ProcessPoolExecutor(1)
+
+
+def recovers(formula, law, table):
+    """Whether the formula is the law. Both are SymPy expressions of the table's columns."""
+    if not formula.free_symbols or not _correlates(formula, law, table):
+        return False
+    positive = [name for name in table if table[name].min() > 0]
+    try:
+        return _worker().submit(_agree, formula, law, positive).result(SECONDS)
+    except TimeoutError:
+        _worker().shutdown(kill_workers=True)
+        _worker.cache_clear()
+        return False
