@@ -171,7 +171,7 @@ def test_exports_call_the_library_where_predict_does(check):
     check(model_of("#0", front=[FrontEntry(formula, 0.5, 0.5) for formula in formulas]))
 
 
-def test_exports_know_the_marks_for_missing_values(check):
+def test_exports_know_the_markers_of_missing_values(check):
     model = model_of("+ #0 #1", inputs=numeric_inputs(list("abc"))._replace(missing=["-3", "?"]))
     assert np.isnan(predicted(model, pd.DataFrame({"a": [-3.0], "b": [1.0]}))).all()
     check(model)

@@ -29,7 +29,7 @@ def fit(features, values, device="cpu", generations=60, **settings):
     return wb.SymbolicRegressor(device=device, **settings).fit(features, values)
 
 
-def finished(tree, values, features=X):
+def refined(tree, values, features=X):
     return Refiner(
         Dataset(np.asarray(features), np.asarray(values), 0),
         SearchSpace(choose_operators(DEFAULT_OPERATORS), 40),
@@ -59,7 +59,7 @@ def test_an_exact_law_is_written_as_it_was_and_ends_the_search(device_name, law)
 def test_a_sign_that_few_rows_have_is_not_simplified_away(factor):
     features, tree = np.random.default_rng(0).uniform(1, 3, (20_000, 2)), ("*", factor, 1)
     features[[5, 77], 0] *= -1
-    assert finished(tree, compute(tree, features), features).normalized_loss < 1e-13
+    assert refined(tree, compute(tree, features), features).normalized_loss < 1e-13
 
 
 @pytest.mark.filterwarnings("error")
@@ -79,9 +79,9 @@ def test_a_target_of_any_span_gives_a_front_in_order_that_starts_with_a_constant
     assert np.all(np.diff([entry.error for entry in front]) < 0)
 
 
-def test_finishing_survives_any_constants_and_keeps_only_finite_ones():
+def test_refining_survives_any_constants_and_keeps_only_finite_ones():
     rng, odd = np.random.default_rng(0), [0.0, -2.0, 1e300, 1e-300, np.inf, np.nan]
-    finisher = Refiner(Dataset(X.to_numpy(), NOISE, 0), SearchSpace(choose_operators(MEANING), 200))
+    refiner = Refiner(Dataset(X.to_numpy(), NOISE, 0), SearchSpace(choose_operators(MEANING), 200))
     formulas = [formula_of(random_tree(rng, 12, list(MEANING), 3)) for _ in range(300)]
     formulas = [
         tuple(float(rng.choice(odd)) if isinstance(node, float) else node for node in formula)
@@ -89,7 +89,7 @@ def test_finishing_survives_any_constants_and_keeps_only_finite_ones():
     ]
     hidden = formula_of(("if", 0, 1, ("sqrt", -2.0)))
     for formula in [*formulas, hidden, ("cos",) * 145 + formula_of(0)]:
-        entry = finisher.refine(formula)
+        entry = refiner.refine(formula)
         numbers = [node for node in entry.formula if isinstance(node, float)]
         assert np.isfinite(numbers).all() or not entry.normalized_loss < np.inf
 
@@ -101,7 +101,7 @@ def test_a_long_formula_is_polished_in_a_few_passes(nodes, monkeypatch):
     monkeypatch.setattr(
         constants.ConstantOptimizer, "_linearize", lambda *a: passes.append(1) or linear(*a)
     )
-    finished(tree, compute(tree, X.to_numpy()) + NOISE)
+    refined(tree, compute(tree, X.to_numpy()) + NOISE)
     assert len(passes) <= 10
 
 
@@ -151,8 +151,8 @@ def test_a_search_sees_the_one_row_on_which_a_root_would_be_undefined():
 
 
 def test_a_law_beats_a_constant_however_uneven_its_own_errors_are():
-    def entry(formula, share, kurtosis):
-        return RefinedFormula(len(formula), 0, 0, formula, share, share, kurtosis)
+    def entry(formula, loss, kurtosis):
+        return RefinedFormula(len(formula), 0, 0, formula, loss, loss, kurtosis)
 
     law = entry(("*", 769500.0, "*", Column(0), "sqrt", "/", Column(0), Column(1)), 4e-5, 17)
     longer = entry(("+", *law.formula, 12.5), 3e-5, 17)
@@ -179,38 +179,37 @@ def test_two_columns_are_found_among_thousands():
     ],
 )
 def test_constants_are_as_simple_as_the_data_allows(tree, law, noise, text):
-    assert formula_text(finished(tree, X.eval(law) + noise * NOISE).formula, NAMES) == text
+    assert formula_text(refined(tree, X.eval(law) + noise * NOISE).formula, NAMES) == text
 
 
 def test_an_exponent_is_not_bent_to_the_two_largest_of_a_few_rows():
     sizes = np.array([[0.4], [0.7], [1.1], [1.6], [5.0], [9.0]])
     values = 20 * sizes[:, 0] ** 1.5 * [1.001, 0.999, 1, 1.001, 0.997, 1.001]
-    entry = finished(("*", 19.0, ("exp", ("*", 1.52, ("log", 0)))), values, sizes)
+    entry = refined(("*", 19.0, ("exp", ("*", 1.52, ("log", 0)))), values, sizes)
     assert formula_text(entry.formula, NAMES).endswith("*a**1.5")
 
 
 def test_a_pole_between_the_rows_counts_against_a_formula():
     features = np.where(X < 2, X - 0.1, X + 0.1)
     tree, gap = ("/", 1.0, ("-", 0, 2.0)), features[:, 0] - 2
-    wild = finished(tree, 1 / gap + 0.1 * NOISE, features)
-    tame = finished(("/", 1.0, 0), 1 / features[:, 0] + 0.01 * NOISE, features)
-    assert (wild.penalized_loss > 1.4 * wild.normalized_loss, tame.penalized_loss) == (
+    with_pole = refined(tree, 1 / gap + 0.1 * NOISE, features)
+    smooth = refined(("/", 1.0, 0), 1 / features[:, 0] + 0.01 * NOISE, features)
+    assert (with_pole.penalized_loss > 1.4 * with_pole.normalized_loss, smooth.penalized_loss) == (
         True,
-        tame.normalized_loss,
+        smooth.normalized_loss,
     )
 
 
 def test_a_ratio_of_skewed_columns_has_no_pole():
     homes = np.exp(np.random.default_rng(3).normal(6, 1.2, 300))
     features = np.column_stack([homes * X.a, homes, X.c])
-    damped = finished(("log", ("/", 0, 1)), np.log(X.a) + 0.3 * NOISE, features)
+    damped = refined(("log", ("/", 0, 1)), np.log(X.a) + 0.3 * NOISE, features)
     assert damped.penalized_loss == damped.normalized_loss
 
 
 def test_a_wave_too_quick_for_the_rows_counts_against_a_formula():
     quick, slow = (
-        finished(("sin", ("*", pace, 0)), np.sin(pace * X.a) + 0.01 * NOISE)
-        for pace in (999.0, 9.0)
+        refined(("sin", ("*", pace, 0)), np.sin(pace * X.a) + 0.01 * NOISE) for pace in (999.0, 9.0)
     )
     assert quick.normalized_loss < 1e-3 < 0.1 < quick.penalized_loss
     assert slow.penalized_loss == slow.normalized_loss

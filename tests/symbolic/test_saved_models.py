@@ -121,7 +121,7 @@ def test_a_warm_start_on_other_rows_builds_on_the_saved_front(device_name, path)
     assert model.set_params(warm_start=True).fit(later, ROUGH).front_.loss.min() < 1.1 * before
 
 
-def test_ctrl_c_while_tidying_keeps_the_result(monkeypatch):
+def test_ctrl_c_while_refining_keeps_the_result(monkeypatch):
     def interrupted(*arguments):
         monkeypatch.undo()
         raise KeyboardInterrupt
@@ -165,7 +165,7 @@ def test_version_1_of_a_classifier_still_opens():
     np.testing.assert_allclose(model.predict_proba(GRID), shares / shares.sum(1, keepdims=True))
 
 
-def test_version_1_of_targets_with_lags_error_bars_and_an_own_operator_still_opens():
+def test_version_1_of_targets_with_lags_error_bars_and_a_custom_operator_still_opens():
     model = wb.load(SAMPLES / "model-v1-targets.json")
     expected = np.c_[2.5 * GRID.a**3, GRID.a.shift() * GRID.b]
     np.testing.assert_allclose(model.predict(GRID)[1:], expected[1:])
@@ -207,7 +207,7 @@ def test_a_bad_model_file_gets_its_cause(content, message, path):
         wb.load(path)
 
 
-def resealed(path, document):
+def with_new_checksum(path, document):
     document = {key: value for key, value in document.items() if key != "checksum"}
     path.write_text(json.dumps(with_checksum("model", 1, document)))
     return path
@@ -216,10 +216,12 @@ def resealed(path, document):
 def test_the_limits_on_a_model(path, monkeypatch):
     document = json.loads(SAVED)
     document["front"][3]["nodes"] = "neg " * 9999 + "#0"
-    assert wb.load(resealed(path, document)).predict(pd.DataFrame({"orbit_size": [2]})) == [-2]
+    assert wb.load(with_new_checksum(path, document)).predict(
+        pd.DataFrame({"orbit_size": [2]})
+    ) == [-2]
     document["front"][3]["nodes"] = "neg " * 10_000 + "#0"
     with pytest.raises(InputError, match="more than 10,000 nodes"):
-        wb.load(resealed(path, document))
+        wb.load(with_new_checksum(path, document))
     monkeypatch.setattr("warpbreed.storage.json_document.MAX_DOCUMENT_BYTES", 100)
     with pytest.raises(InputError, match="so it is not a model"):
         wb.load(path)
@@ -252,7 +254,7 @@ def test_a_mutated_model_with_a_right_checksum_works_or_fails_cleanly(path, data
     else:
         del parent[key]
     try:
-        model = wb.load(resealed(path, document))
+        model = wb.load(with_new_checksum(path, document))
     except InputError:
         return
     rows = pd.DataFrame(np.ones((2, model.n_features_in_)))

@@ -13,9 +13,12 @@ import sympy
 from scipy import special
 
 import warpbreed as wb
-from warpbreed.expressions.formula import evaluate
+from warpbreed.expressions.formula import Column, evaluate
 from warpbreed.expressions.parsing import parse_formula
 from warpbreed.expressions.tracing import trace_function
+from warpbreed.machine.operators import OPERATORS, Operator
+from warpbreed.symbolic.constraints.structure import StructureConstraints
+from warpbreed.symbolic.constraints.units import Dimensions
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.uniform(0.5, 3, (300, 3)), columns=["x", "t", "m"])
@@ -61,7 +64,7 @@ def test_a_traced_function_gives_what_python_gives(function):
     np.testing.assert_allclose(evaluate(body, X.to_numpy()), expected, 1e-10, 1e-12)
 
 
-def test_own_operators_are_found_saved_and_exported(device_name, tmp_path):
+def test_custom_operators_are_found_saved_and_exported(device_name, tmp_path):
     values = 3 * np.log1p(np.exp(1.7 * X.x - 2 * X.t)) + np.vectorize(ramp, [float])(X.t, X.m)
     model = fit(values, device_name, operators=["+", "-", "*", softplus, ramp], max_generations=60)
     assert "softplus(" in model.formula_
@@ -92,7 +95,7 @@ def test_limits_on_nesting_and_arguments_hold_on_the_whole_front(device_name):
     assert model.score(X, values) > 0.8
 
 
-def test_a_dear_operator_is_avoided():
+def test_an_expensive_operator_is_avoided():
     values = np.sin(X.x / 2) + 0.01 * NOISE
     operators = [*ARITHMETIC, "sin"]
     assert "sin" in fit(values, operators=operators).formula_
@@ -160,7 +163,25 @@ def test_constants_may_have_units(tmp_path):
     assert "x + t" not in mixed.front_.formula.tolist()
 
 
-def test_an_own_operator_carries_units():
+@pytest.mark.parametrize(
+    ("define", "allowed", "forbidden"),
+    [
+        (lambda m, a, b: a * a / b, (2, 3), (3, 2)),
+        (lambda m, a, b: m.sqrt(a * a + b * b), (1, 1), (1, 2)),
+        (lambda m, a, b: m.if_greater(a, b, a, b * m.constant(2)), (1, 1), (0, 1)),
+    ],
+)
+def test_a_new_built_in_operator_gets_its_units_from_its_definition(
+    define, allowed, forbidden, monkeypatch
+):
+    monkeypatch.setitem(OPERATORS, "new", Operator("new", define, "new({}, {})"))
+    lengths = Dimensions(np.arange(4.0)[:, None], np.ones(1), False)  # column k is in m**k
+    constraints = StructureConstraints({}, {}, lengths, ())
+    assert constraints.allows(("new", *map(Column, allowed)))
+    assert not constraints.allows(("new", *map(Column, forbidden)))
+
+
+def test_a_custom_operator_carries_units():
     values, length = np.hypot(X.x, X.t), {"norm": lambda a, b: np.sqrt(a * a + b * b)}
     model = fit(values, operators=["+", length], units=wb.Units(["m", "m", "s"], "m"))
     assert model.formula_ in ("norm(x, t)", "norm(t, x)")
@@ -215,7 +236,7 @@ def test_a_bad_setting_is_refused_before_the_search(settings, message, monkeypat
         fit(NOISE, **settings)
 
 
-def test_the_command_steers_and_resumes(command, table, tmp_path):
+def test_the_command_takes_a_shape_and_resumes(command, table, tmp_path):
     path = table(X.assign(y=X.m * X.x**3 / X.t + NOISE / 9).to_csv(index=False))
     flags = [
         *("fit", path, "--seed=0", "--population=2048", "--device=cpu", "--json"),

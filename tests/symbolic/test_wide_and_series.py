@@ -85,7 +85,7 @@ def test_the_command_keeps_a_series_in_step_across_a_gap(command, table, tmp_pat
 WIDE = np.random.default_rng(1).lognormal(size=(251, 4000))
 
 
-def test_a_wide_table_is_narrowed_to_the_columns_of_a_rule(device_name, tmp_path):
+def test_a_wide_table_is_screened_down_to_the_columns_of_a_rule(device_name, tmp_path):
     a, b, c = WIDE[:, [7, 1234, 3999]].T
     settings = QUICK | {"population": 8192, "device": device_name, "checkpoint": tmp_path / "run"}
     for count in (5, 15):
@@ -97,7 +97,7 @@ def test_a_wide_table_is_narrowed_to_the_columns_of_a_rule(device_name, tmp_path
     assert model.usage_.runs["x1234"] == 1
 
 
-def test_narrowing_finds_a_column_that_only_matters_with_another():
+def test_screening_finds_a_column_that_only_matters_with_another():
     wide = np.random.default_rng(2).normal(size=(200, 600))
     model = wb.SymbolicRegressor(**QUICK | {"population": 32_768, "max_generations": 3})
     assert model.fit(wide, wide[:, 5] * (wide[:, 500] + 1)).size_ == 5
@@ -108,6 +108,6 @@ def test_noise_in_a_wide_table_gives_no_formula():
     assert wb.SymbolicClassifier(**QUICK).fit(WIDE[:60], np.arange(60) % 2).size_ == 1
 
 
-def test_narrowing_keeps_to_the_limit_on_evaluations():
+def test_screening_keeps_to_the_limit_on_evaluations():
     model = wb.SymbolicRegressor(max_evaluations=20_000, population=1000).fit(WIDE, WIDE[:, 3])
     assert (model.formula_, model.history_.evaluations.max()) == ("x3", 20_000)

@@ -16,6 +16,11 @@ from warpbreed.errors import InputError
 from warpbreed.expressions.formula import Column, Formula, fold
 from warpbreed.machine.reference import NUMPY
 
+# SymPy recurses, TeX allows 255 open groups, and browsers flatten elements past 512 levels.
+MAX_DEPTH = 50
+# An operator that uses an argument twice doubles it in print. No built-in one gets this far.
+MAX_PARTS = 50_000
+_CHAINS = {"+": "sum", "-": "sum", "*": "product", "/": "product"}
 _ARITHMETIC = {
     "+": np.add,
     "-": np.subtract,
@@ -96,13 +101,6 @@ def evaluate_primitive(primitive: str, numbers: list[float]) -> float:
     """Apply a primitive to constants, with the same result as `predict`."""
     with np.errstate(all="ignore"):
         return float((_ARITHMETIC.get(primitive) or getattr(NUMPY, primitive))(*numbers))
-
-
-# SymPy recurses, TeX allows 255 open groups, and browsers flatten elements past 512 levels.
-MAX_DEPTH = 50
-# An operator that uses an argument twice doubles it in print. No built-in one gets this far.
-MAX_PARTS = 50_000
-_CHAINS = {"+": "sum", "-": "sum", "*": "product", "/": "product"}
 
 
 class TooComplex(InputError):

@@ -22,6 +22,8 @@ from warpbreed.machine.operators import OPERATORS, Operator
 from warpbreed.spaces.trees.nodes import MAX_TREE_NODES
 
 _MAX_MULTIPLIED_POWER = 8  # a higher power uses pow
+_MAX_BRANCHES, _MAX_HELPER_DEPTH = 8, 4
+_TEST_VALUES, _MAX_TESTED_ARITY = (0.0, 1.0, -1.0, 0.37, -0.61, 2.9, -3.3), 3
 
 
 class NotAFormula(Exception):
@@ -147,16 +149,16 @@ def expand_small_powers(formula: Formula) -> Formula:
 
 
 def _built_in(name: str) -> Callable[..., TracedValue]:
-    if OPERATORS[name].arity == 1:
-        return lambda a: call(name, a)
-    return lambda a, b: call(name, a, b)
+    def function(*arguments: object) -> TracedValue:
+        if len(arguments) != OPERATORS[name].arity:
+            raise TypeError(f"{name} does not take {len(arguments)} arguments")
+        return call(name, *arguments)
+
+    return function
 
 
-FUNCTIONS: dict[str, Callable[..., TracedValue]] = {
-    name: _built_in(name)
-    for name in OPERATORS
-    if name.isidentifier() and name not in ("neg", "greater", "if")  # those have Python's syntax
-} | {
+# Functions that are written in terms of the operators, unless an operator has their name.
+_DERIVED: dict[str, Callable[..., TracedValue]] = {
     "tan": lambda a: call("sin", a) / call("cos", a),
     "sinh": lambda a: (call("exp", a) - call("exp", -a)) / 2,
     "cosh": lambda a: (call("exp", a) + call("exp", -a)) / 2,
@@ -172,6 +174,11 @@ FUNCTIONS: dict[str, Callable[..., TracedValue]] = {
     "sign": lambda a: (a > 0) - (a < 0),
     "clip": lambda a, low, high: call("min", call("max", a, low), high),
     "where": where,
+}
+FUNCTIONS = {
+    name: _built_in(name) if name in OPERATORS else _DERIVED[name]
+    for name in (*OPERATORS, *_DERIVED)
+    if name.isidentifier() and name not in ("neg", "greater", "if")  # those have Python's syntax
 }
 # What NumPy calls when one of its numbers is left of a traced value.
 _OPERATIONS: dict[str, Callable[..., TracedValue]] = {
@@ -194,8 +201,13 @@ def function_named(name: str) -> Callable[..., TracedValue] | None:
     return FUNCTIONS.get(_SYNONYMS.get(name, name))
 
 
-_MAX_BRANCHES, _MAX_HELPER_DEPTH = 8, 4
-_TEST_VALUES, _MAX_TESTED_ARITY = (0.0, 1.0, -1.0, 0.37, -0.61, 2.9, -3.3), 3
+def operator_body(operator: Operator) -> Formula:
+    """An operator's definition as a formula, in which column k stands for argument k."""
+    primitives = SimpleNamespace(
+        **FUNCTIONS, constant=as_traced, if_greater=lambda a, b, *cases: where(a > b, *cases)
+    )
+    arguments = (TracedValue((Column(k),)) for k in range(operator.arity))
+    return operator.define(primitives, *arguments).formula
 
 
 def trace_function(function: Callable[..., Any]) -> tuple[int, Formula]:

@@ -8,16 +8,18 @@ from typing import Any
 import numpy as np
 
 from warpbreed.errors import InputError, check_int
-from warpbreed.expressions.formula import CustomOperator, Formula, Node, encode
+from warpbreed.expressions.formula import CustomOperator, Formula, Node, encode, operator_named
+from warpbreed.expressions.tracing import operator_body
 from warpbreed.machine.operators import ALIASES, OPERATORS, Operator
 from warpbreed.spaces.trees.nodes import MAX_TREE_NODES
 from warpbreed.symbolic.constraints.units import Dimensions
 from warpbreed.symbolic.public_options import Shape
 from warpbreed.symbolic.scoring import constraint_check as check
 
-_EQUAL = (check.ALL_EQUAL, 1, 0, 0)
+# For an operator: the relation between its arguments' dimensions, and the power of each. That of
+# any other operator follows from its definition.
 _UNIT_RULES: dict[str, tuple[float, ...]] = {
-    **dict.fromkeys(("+", "-", "min", "max", "neg", "abs"), _EQUAL),
+    **dict.fromkeys(("+", "-", "min", "max", "neg", "abs"), (check.ALL_EQUAL, 1, 0, 0)),
     "*": (check.INDEPENDENT, 1, 1, 0),
     "/": (check.INDEPENDENT, 1, -1, 0),
     "square": (check.INDEPENDENT, 2, 0, 0),
@@ -90,11 +92,14 @@ def _encode(formula: Formula, operators: Sequence[Operator]) -> list[int]:
 
 
 def _unit_rule(name: str) -> tuple[float, ...]:
-    """Those of the user's operator follow from trying its body on some dimensions."""
-    if not isinstance(name, CustomOperator):
-        return _UNIT_RULES.get(name, _DIMENSIONLESS)
-    operators = list(OPERATORS.values())
-    tables, tree = NO_CONSTRAINTS.tables(operators), _encode(name.body, operators)
+    """Look an operator's rule up, or infer it by trying its body on some dimensions."""
+    if name in _UNIT_RULES:
+        return _UNIT_RULES[name]
+    body = name.body if isinstance(name, CustomOperator) else operator_body(OPERATORS[name])
+    if name in body:  # a primitive, such as exp
+        return _DIMENSIONLESS
+    operators = [operator_named(node) for node in set(body) if isinstance(node, str)]
+    tables, tree = NO_CONSTRAINTS.tables(operators), _encode(body, operators)
 
     def result(arguments: Any) -> float:
         return check.dimension(tree, [0.0] * len(tree), tables._replace(columns=arguments))
