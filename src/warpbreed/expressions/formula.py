@@ -1,4 +1,8 @@
-"""The `Formula` type, a tuple of nodes in prefix order, and the basic operations on it."""
+"""The `Formula` type, a tuple of nodes in prefix order, and the basic operations on it.
+
+A formula is in the user's units, or else in search units: then it sees each column divided by that
+column's scale, as the trees on a device do.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
@@ -115,9 +119,9 @@ def decode(tree: NDArray[np.int32], operators: Sequence[Operator]) -> Formula:
     def decoded(node: int) -> Node:
         if nodes.is_operator(node):
             return operators[nodes.operator_of(node)].name
-        return (
-            Column(nodes.column_of(node)) if nodes.is_column(node) else float(nodes.value_of(node))
-        )
+        if nodes.is_column(node):
+            return Column(nodes.column_of(node))
+        return float(nodes.value_of(node))
 
     return tuple(map(decoded, tree[: nodes.length_of(int(tree[0]))].tolist()))
 

@@ -6,13 +6,9 @@ from typing import Any
 import sympy
 from sympy.functions.elementary.piecewise import ExprCondPair
 
+from warpbreed.expressions import primitive_form
 from warpbreed.expressions.formula import Column, Formula
-from warpbreed.expressions.primitive_form import (
-    NaryNode,
-    NaryTree,
-    evaluate_primitive,
-    to_nary_tree,
-)
+from warpbreed.expressions.primitive_form import NaryNode, NaryTree
 
 # SymPy's automatic simplification takes time exponential in the depth, so it gets shallow parts.
 # It gets no part with a Piecewise, on which it may raise errors.
@@ -30,7 +26,7 @@ def to_sympy(formula: Formula, names: Sequence[str]) -> Any:
         joined = _apply(tree, list(map(built, tree.parts)))
         return sympy.zoo if joined is sympy.nan else joined  # SymPy cannot print around its NaN
 
-    return built(to_nary_tree(formula))
+    return built(primitive_form.to_nary_tree(formula))
 
 
 def _number(number: float) -> Any:
@@ -53,7 +49,7 @@ def _apply(node: NaryNode, parts: list[Any]) -> Any:
         parts = [invert(p) if i else p for p, i in zip(parts, node.inverted, strict=True)]
         return join(*parts, evaluate=evaluate)
     if all(part.is_Number for part in parts):  # SymPy would work out every digit of 9**9**9
-        return _number(evaluate_primitive(kind, list(map(float, parts))))
+        return _number(primitive_form.evaluate_primitive(kind, list(map(float, parts))))
     if kind == "neg":
         return negated(*parts)
     if kind in ("square", "sqrt", "pow"):

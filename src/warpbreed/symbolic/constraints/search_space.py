@@ -25,11 +25,7 @@ from warpbreed.fitness.linear_scaling import SCALING_SIZE, SLOPE, SLOPE_AND_INTE
 from warpbreed.machine.operators import Operator
 from warpbreed.spaces.trees.nodes import MAX_TREE_NODES
 from warpbreed.spaces.trees.space import TreeSpace
-from warpbreed.symbolic.constraints.structure import (
-    StructureConstraints,
-    build_constraints,
-    by_operator,
-)
+from warpbreed.symbolic.constraints import structure
 from warpbreed.symbolic.constraints.template import Template, expand_template, parse_template
 from warpbreed.symbolic.constraints.units import Dimensions, dimensions_of
 from warpbreed.symbolic.model import TrainingData
@@ -47,7 +43,7 @@ class SearchSpace:
 
     operators: Sequence[Operator]
     max_size: int
-    constraints: StructureConstraints | None = None
+    constraints: structure.StructureConstraints | None = None
     template: Template | None = None
     guesses: Sequence[Formula] = field(default_factory=list)
     representation: str = TREES
@@ -144,10 +140,8 @@ def build_search_space(
 ) -> SearchSpace:
     shape = options.shape or Shape()
     max_size = check_int("max_size", options.max_size, 1, MAX_TREE_NODES)
-    costs = {
-        name: check_int(f"The cost of {name}", cost, 1, _MAX_COST)
-        for name, cost in by_operator("costs", shape.costs, [o.name for o in operators]).items()
-    }
+    given = structure.by_operator("costs", shape.costs, [each.name for each in operators])
+    costs = {name: check_int(f"The cost of {name}", c, 1, _MAX_COST) for name, c in given.items()}
     operators = [replace(each, cost=costs.get(each.name, each.cost)) for each in operators]
     template, custom = None, custom_operators_of(operators)
     if shape.template is not None:
@@ -159,7 +153,7 @@ def build_search_space(
             raise InputError("A template with several functions needs + or * among the operators.")
     dimensions = dimensions_of(options.units, training, output) if options.units else None
     all_operators = [*operators, *(template.operators if template else ())]
-    constraints = build_constraints(shape, all_operators, dimensions)
+    constraints = structure.build_constraints(shape, all_operators, dimensions)
     representation = check_choice("representation", options.representation, REPRESENTATIONS)
     space = SearchSpace(operators, max_size, constraints, template, representation=representation)
     if template and constraints:

@@ -107,9 +107,8 @@ def _unit_rule(name: str) -> tuple[float, ...]:
     if all(abs(result(row)) < check.ANY for row in np.eye(3)):
         return check.INDEPENDENT, *map(result, np.eye(3))
     power = result(np.ones(3))
-    return (
-        _DIMENSIONLESS if power in (check.ANY, check.MISMATCH) else (check.ALL_EQUAL, power, 0, 0)
-    )
+    is_dimensionless = power in (check.ANY, check.MISMATCH)
+    return _DIMENSIONLESS if is_dimensionless else (check.ALL_EQUAL, power, 0, 0)
 
 
 def by_operator(what: str, given: object, known: Collection[str]) -> dict[str, Any]:

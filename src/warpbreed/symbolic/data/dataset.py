@@ -10,16 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpbreed.errors import InputError
+from warpbreed.fitness import losses
 from warpbreed.fitness.linear_scaling import TargetStatistics, standardize
-from warpbreed.fitness.losses import (
-    AUTO,
-    LOG_LOSS,
-    RELATIVE,
-    SQUARED,
-    Loss,
-    require_minimum_at_target,
-    robust_std,
-)
+from warpbreed.fitness.losses import AUTO, LOG_LOSS, RELATIVE, SQUARED, Loss
 from warpbreed.machine.cases import Cases
 from warpbreed.machine.reference import NUMPY
 from warpbreed.symbolic.data.preprocessing import column_scales
@@ -46,8 +39,8 @@ class Sample(NamedTuple):
     def row_losses(self, predictions: Any) -> NDArray[np.float64]:
         if self.custom_loss is None:
             return np.square((predictions - self.values) * self.scales)
-        losses = self.custom_loss.loss.row_loss.define(NUMPY, predictions, self.values)
-        return (losses - self.custom_loss.loss.floors(self.values)) * np.square(self.scales)
+        raw = self.custom_loss.loss.row_loss.define(NUMPY, predictions, self.values)
+        return (raw - self.custom_loss.loss.floors(self.values)) * np.square(self.scales)
 
     def loss(self, predictions: Any) -> float:
         loss = float(self.row_losses(predictions).mean())
@@ -132,6 +125,7 @@ class Dataset:
                 "loss", "'relative' divides by the target, which is 0 in some rows."
             )
         roots = np.ones(self.rows) if sqrt_weights is None else sqrt_weights / sqrt_weights.max()
+        # A row's scale multiplies its error. A device's have a narrower span, to fit in float32.
         self.sqrt_weights = self._search_scales = scales = roots
         if self.is_relative:
             self._search_scales = roots * _inverse_sizes(sizes, _MAX_SEARCH_SPAN)
@@ -145,9 +139,10 @@ class Dataset:
             )
         self.full = Sample(features, values, scales / spread)
         self.column_scales = column_scales(features)
-        self._order = (
-            _class_order(values, seed) if self.is_classifier else _sampling_order(features, seed)
-        )
+        if self.is_classifier:
+            self._order = _class_order(values, seed)
+        else:
+            self._order = _sampling_order(features, seed)
         self._samples: dict[int, Sample] = {}
         self._absolute_target = standardize(values, roots)[0] if self.is_relative else self.target
         self.constant, self._root_loss = self.target.mean, self.target.std
@@ -159,12 +154,12 @@ class Dataset:
             self._set_custom_loss(loss)
 
     def _set_custom_loss(self, loss: Loss) -> None:
-        unit = 1.0 if loss.takes_logits else robust_std(self.full.values)
+        unit = 1.0 if loss.takes_logits else losses.robust_std(self.full.values)
         scales = self.sqrt_weights / math.sqrt(np.square(self.sqrt_weights).mean())
         self.full = self.full._replace(scales=scales, custom_loss=ScaledLoss(loss, unit, 1.0))
         self.constant, self.constant_loss = _best_constant(self.sample(), self.full)
         if not loss.takes_logits:
-            require_minimum_at_target(loss, self.sample().values)
+            losses.require_minimum_at_target(loss, self.sample().values)
         custom_loss, self._samples = ScaledLoss(loss, unit, self.constant_loss), {}
         scales = scales / math.sqrt(self.constant_loss)
         self.full = self.full._replace(scales=scales, custom_loss=custom_loss)

@@ -5,9 +5,11 @@ import math
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from warpbreed.errors import InputError
 from warpbreed.expressions.formula import Column, Formula, columns_of, complexity, evaluate, size
@@ -82,14 +84,14 @@ def _validated(entries: list[RefinedFormula], validation: Sample) -> list[Refine
     with np.errstate(all="ignore"):
         losses = [validation.row_losses(evaluate(e.formula, validation.features)) for e in entries]
         best = min(losses, key=lambda each: np.nan_to_num(each.mean(), nan=math.inf))
-        # An outlier widens the standard error as much as the gap, so the best's spread caps it.
-        spreads = [min(np.std(each - best), 2 * best.std()) for each in losses]
-        return [
-            entry
-            for entry, each, spread in zip(entries, losses, spreads, strict=True)
-            if (each - best).mean()
-            <= _STANDARD_ERRORS * (spread / math.sqrt(len(best))) + EXACT_LOSS
-        ] or entries
+
+        def is_close(row_losses: NDArray[np.float64]) -> bool:
+            # An outlier widens the standard error as much as the gap, so the best's spread caps it.
+            gaps = row_losses - best
+            error = min(np.std(gaps), 2 * best.std()) / math.sqrt(len(best))
+            return gaps.mean() <= _STANDARD_ERRORS * error + EXACT_LOSS
+
+        return list(compress(entries, map(is_close, losses))) or entries
 
 
 def _refine_promising(

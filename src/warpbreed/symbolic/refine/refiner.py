@@ -45,9 +45,8 @@ class Refiner:
         self._data, self._space, self.max_size, self.rows = (data, space, space.max_size, data.rows)
         # The nats that it takes to name a node.
         self.node_cost = math.log(len(space.operators) + data.full.features.shape[1] + 1)
-        self._simplify = Simplifier(
-            data.sample(_SIGN_ROWS).features, space.operator_names, self.max_size
-        )
+        rows = data.sample(_SIGN_ROWS).features
+        self._simplify = Simplifier(rows, space.operator_names, self.max_size)
         sample = data.sample(_OPTIMIZER_ROWS)
         self._optimizer = ConstantOptimizer(sample, self._simplify, self.node_cost)
         self._poles = PoleDetector(sample)
@@ -89,11 +88,8 @@ class Refiner:
 
     def is_exact(self, entry: RefinedFormula) -> bool:
         """Whether a formula fits to rounding error, on too many rows for that to be luck."""
-        return (
-            not self._data.is_classifier
-            and entry.normalized_loss <= EXACT_LOSS
-            and 2 * free_constants(entry.formula) < max(self.rows, 3)
-        )
+        fits = entry.normalized_loss <= EXACT_LOSS and not self._data.is_classifier
+        return fits and 2 * free_constants(entry.formula) < max(self.rows, 3)
 
     def _polish(self, formula: Formula) -> Formula:
         optimizer, data = self._optimizer, self._data

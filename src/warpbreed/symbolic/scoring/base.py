@@ -60,12 +60,11 @@ class TreeSums:
         """Evaluate the same trees again, with the epilogue's current parameters."""
         return self._evaluator.run(self._lowerer.tapes, count, in_time)
 
-
-def tree_sums_bytes(space: TreeSpace, epilogue: Epilogue) -> int:
-    """The memory that each tree of a batch needs."""
-    expanded = 4 * space.expanded_nodes if space.template else 0
-    terms = 8 * epilogue.sums + 4 * max(epilogue.parameters, 1)
-    return tape_bytes(space.expanded_nodes) + expanded + terms
+    @staticmethod
+    def bytes_per_tree(space: TreeSpace, epilogue: Epilogue) -> int:
+        expanded = 4 * space.expanded_nodes if space.template else 0
+        terms = 8 * epilogue.sums + 4 * max(epilogue.parameters, 1)
+        return tape_bytes(space.expanded_nodes) + expanded + terms
 
 
 class SizeLimits(NamedTuple):

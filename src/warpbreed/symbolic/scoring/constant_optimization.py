@@ -27,7 +27,7 @@ from warpbreed.spaces.trees.nodes import (
 )
 from warpbreed.spaces.trees.space import TreeSpace
 from warpbreed.storage.state import State
-from warpbreed.symbolic.scoring.base import TreeSums, tree_sums_bytes
+from warpbreed.symbolic.scoring.base import TreeSums
 
 TANGENTS = 8  # the constants of a tree that are fitted at a time
 CLOSE_FIT = 1e-4  # below this loss, moments in float32 are too coarse
@@ -95,7 +95,7 @@ class ConstantFitter:
 
 
 def fitting_bytes(space: TreeSpace) -> int:
-    return tree_sums_bytes(space, normal_equations(TANGENTS)) + 4 * space.genes + 32
+    return TreeSums.bytes_per_tree(space, normal_equations(TANGENTS)) + 4 * space.genes + 32
 
 
 def start_fit(

@@ -21,13 +21,7 @@ from warpbreed.machine.cases import Cases
 from warpbreed.machine.epilogues import MOMENTS
 from warpbreed.spaces.trees.space import TreeSpace
 from warpbreed.storage.state import State
-from warpbreed.symbolic.scoring.base import (
-    SizeLimits,
-    TreeSums,
-    niche_count,
-    size_and_niche,
-    tree_sums_bytes,
-)
+from warpbreed.symbolic.scoring.base import SizeLimits, TreeSums, niche_count, size_and_niche
 from warpbreed.symbolic.scoring.constant_optimization import (
     CLOSE_FIT,
     ConstantFitter,
@@ -98,16 +92,14 @@ class ConstantFittingScorer(LinearScalingScorer):
         if not first.run(trees, in_time):
             return False
         found = first.sums, first.pivots, self._fitting_target
-        stream = self._fitter.next_stream()
-        self._device.launch(
-            _start_fit, range(len(trees)), trees, *found, self._fitter.state, stream
-        )
+        lm, stream = self._fitter.state, self._fitter.next_stream()
+        self._device.launch(_start_fit, range(len(trees)), trees, *found, lm, stream)
         return self._fitter.fit(trees, FITTING_STEPS, in_time) and super().score(batch, in_time)
 
 
 def scoring_bytes(space: TreeSpace) -> int:
     """The memory that each tree of a batch needs."""
-    return 2 * tree_sums_bytes(space, MOMENTS) + fitting_bytes(space)
+    return 2 * TreeSums.bytes_per_tree(space, MOMENTS) + fitting_bytes(space)
 
 
 def _start_fit(

@@ -116,9 +116,8 @@ class Demes:
         self._losses, self._niches = device.empty(count, np.float64), device.empty(count, np.int32)
         parsimony = np.geomspace(*settings.parsimony, sizes.demes)
         self._penalties = np.exp(np.minimum(parsimony[:, None] * np.arange(scorer.niches), 50))
-        self._penalize = device.bind(
-            _penalize, self._losses, self._niches, device.upload(self._penalties), work=3
-        )
+        penalties = device.upload(self._penalties)
+        self._penalize = device.bind(_penalize, self._losses, self._niches, penalties, work=3)
         self._best_losses = np.full(scorer.niches, math.inf)
         self._baselines = np.full(sizes.demes, math.inf)  # each deme's loss at its last progress
         self._stalled = np.zeros(sizes.demes, np.int64)

@@ -45,15 +45,15 @@ class ScreenedFeatures(NamedTuple):
     significant: int = 0  # how many columns correlate significantly with the target
 
     def serialize(self, state: State, width: int) -> "ScreenedFeatures":
-        def kept(name: str, numbers: Any, limit: int) -> list[int]:
+        def field(name: str, numbers: Any, limit: int) -> list[int]:
             array = np.array(list(numbers), np.int64)
             array = state.host_array(name, array, True, lambda a: np.all((a >= 0) & (a < limit)))
             return array.tolist()
 
         runs, counts = self.usage
-        used, times = kept("used", counts, width), kept("times", counts.values(), 2**31)
+        used, times = field("used", counts, width), field("times", counts.values(), 2**31)
         usage = FeatureUsage(state.count("runs", runs), dict(zip(used, times, strict=False)))
-        columns = kept("columns", self.columns, width) or [0]
+        columns = field("columns", self.columns, width) or [0]
         return ScreenedFeatures(columns, usage, state.count("telling", self.significant, 0, width))
 
 

@@ -6,6 +6,7 @@ tree profits from that. So only a float64 loss on more rows counts.
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -74,9 +75,8 @@ class HallOfFame:
     def __iter__(self) -> Iterator[Candidate]:
         """Yield each tree with and without a slope and an intercept, even over the size limit."""
         yield from (each for each in (self._constant, self.best) if each.loss < math.inf)
-        for kept in self._trees.values():
-            for tree in kept:
-                yield from self._scaled_variants(tree)
+        for tree in chain.from_iterable(self._trees.values()):
+            yield from self._scaled_variants(tree)
 
     def _scaled_variants(self, tree: Formula) -> list[Candidate]:
         features, forms = self._sample.features, []

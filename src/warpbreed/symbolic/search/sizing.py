@@ -56,14 +56,14 @@ class SearchSizes(NamedTuple):
     def serialize(self, state: State) -> "SearchSizes":
         """Save or restore the sizes, except those of batches, which depend on the device."""
 
-        def kept(name: str, sizes: DemeSizes) -> DemeSizes:
+        def field(name: str, sizes: DemeSizes) -> DemeSizes:
             demes = state.count(f"{name} runs", sizes.demes, 1, MAX_CANDIDATES)
             each = state.count(f"{name} in a run", sizes.population, 1, MAX_CANDIDATES // demes)
             return DemeSizes(demes, each, min(sizes.batch, demes * each))
 
         population = state.count("population", self.population, 2)
-        rows, formulas = state.count("rows", self.rows, 1), kept("formulas", self.formulas)
-        factors = self.factors and kept("factors", self.factors)
+        rows, formulas = state.count("rows", self.rows, 1), field("formulas", self.formulas)
+        factors = self.factors and field("factors", self.factors)
         return SearchSizes(population, rows, formulas, factors)
 
 
