@@ -160,11 +160,11 @@ def task_data(task, seed):
 
 @pytest.mark.parametrize("task", ["tsp", "qap", "motif", "learn_filter", "circuit", "grow"])
 def test_a_task_refuses_a_checkpoint_of_other_data_in_those_words(task, path, monkeypatch):
-    def write_only_the_identity(job, journal):
-        job.checkpoint.save(lambda state: None)
+    def write_only_the_signature(spec, context, *_):
+        context.checkpoint.save(lambda state: None)
         raise EOFError
 
-    monkeypatch.setattr("warpbreed.optimize.minimize.run_alone", write_only_the_identity)
+    monkeypatch.setattr("warpbreed.optimize.minimize.run_search", write_only_the_signature)
     with pytest.raises(EOFError):
         getattr(wb, task)(*task_data(task, 0), checkpoint=path)
     with pytest.raises(InputError, match=r"another run: the data changed[^;]*$"):

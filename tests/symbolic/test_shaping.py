@@ -231,7 +231,7 @@ def loops(a):
     ],
 )
 def test_a_bad_setting_is_refused_before_the_search(settings, message, monkeypatch):
-    monkeypatch.setattr("warpbreed.symbolic.fit.choose_device", None)
+    monkeypatch.setattr("warpbreed.engine.driver.choose_device", None)
     with pytest.raises(ValueError, match=message):
         fit(NOISE, **settings)
 

@@ -27,10 +27,8 @@ _GENERATIONS_PER_VARIABLE = 100  # that it leaves before it grows to suit the de
 
 def check_budget(max_evaluations: int | None, population: int) -> None:
     if max_evaluations is not None and max_evaluations < population:
-        raise InputError(
-            f"max_evaluations is {max_evaluations:,}, less than one generation of {population:,}. "
-            "Raise it, or lower the population."
-        )
+        problem = f"is {max_evaluations:,}, less than one generation of {population:,}."
+        raise InputError.about("max_evaluations", f"{problem} Raise it, or lower the population.")
 
 
 class Scores(NamedTuple):

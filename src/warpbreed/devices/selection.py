@@ -1,6 +1,7 @@
 """Turns the user's `device` and `n_jobs` into a device."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 import joblib
@@ -22,11 +23,18 @@ def usable_gpus() -> list[str]:
     return [f"cuda:{gpu.index}" for gpu in cuda_driver.list_gpus() if why_unusable(gpu) is None]
 
 
-def choose_device(name: object = "auto", n_jobs: object = None) -> Device:
-    """Return a device to use in a `with` statement. Any after the first are its secondaries."""
+def choose_device(
+    name: object = "auto", n_jobs: object = None, warn: Callable[[str], None] | None = None
+) -> Device:
+    """Return a device to use in a `with` statement. Any after the first are its secondaries.
+
+    `warn` is told if "auto" falls back to the CPU although there is a GPU.
+    """
     first, *secondaries = (_one_device(each, n_jobs) for each in device_names(name))
     first.secondaries = secondaries
     first.description = " and ".join(each.description for each in (first, *secondaries))
+    if warn and first.fallback_reason:
+        warn(f"Using the CPU. {first.fallback_reason}")
     return first
 
 

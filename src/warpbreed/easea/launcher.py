@@ -36,7 +36,8 @@ class ProgramLauncher:
         plan, build = self._plan, self._build
         process = ProgramProcess(plan.program, build.executable, plan.argv, output, plan.folder)
         self._stack.callback(process.close)
-        return EaseaSearch(plan, build, process, self.cpu, self._scoring, seed, mutes_setup)
+        parts = plan, build, process, self.cpu, self._scoring
+        return EaseaSearch(*parts, seed, mutes_setup, self.device.names)
 
     def close(self) -> None:
         self._stack.close()

@@ -1,15 +1,19 @@
-"""Runs a program from its Before section to its After section, alone or on islands."""
+"""Runs a program from its Before section to its After section, alone or on islands.
+
+Both sections need a population on this machine, so the run always launches one itself. Alone, that
+one evolves in the run loop. Otherwise the driver runs the islands, and it receives their best.
+"""
 
 import contextlib
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from warpbreed.devices.random import choose_seed
 from warpbreed.devices.selection import choose_device
+from warpbreed.easea import statistics
 from warpbreed.easea.command_line import CommandLine
 from warpbreed.easea.islands import EaseaSearchSpec
 from warpbreed.easea.launcher import ProgramLauncher
@@ -17,28 +21,23 @@ from warpbreed.easea.outputs import StatisticsFiles
 from warpbreed.easea.population_file import load_population, save_population
 from warpbreed.easea.process import ProgramExited
 from warpbreed.easea.search import EaseaRunSpec, EaseaSearch, InitialPopulation
-from warpbreed.easea.statistics import (
-    HEADING,
-    PopulationStatistics,
-    StatisticsTable,
-    pool_statistics,
-)
-from warpbreed.engine.checkpoint import Checkpoint
-from warpbreed.engine.history import History
-from warpbreed.engine.islands.run import open_islands
-from warpbreed.engine.islands.settings import Islands, MigrationPolicy
+from warpbreed.engine.checkpoint import Checkpoint, signature_value
+from warpbreed.engine.driver import RunContext, Runner, drive, open_run
+from warpbreed.engine.islands.protocol import Log
+from warpbreed.engine.islands.settings import Islands
 from warpbreed.engine.loop import RunOutcome, run_loop
 from warpbreed.engine.stopping import Limits, Status
 from warpbreed.errors import InputError, warn
 from warpbreed.file_kinds import POPULATION
 from warpbreed.files import require_writable
+from warpbreed.options import RunOptions, signature_entries
 from warpbreed.storage.state import State
 
 _STDOUT, _STDERR = 1, 2
 
 
 class EaseaRunOptions(NamedTuple):
-    """What EASEA has no flag for."""
+    """The options of `warpbreed run` that EASEA has no flag for."""
 
     device: str | None
     islands: Islands | None
@@ -47,6 +46,8 @@ class EaseaRunOptions(NamedTuple):
 
 
 class EaseaResult(NamedTuple):
+    """The best individual of a finished run, and what the run used."""
+
     best: float
     individual: str  # as the program displays it
     seed: int
@@ -55,131 +56,131 @@ class EaseaResult(NamedTuple):
 
 
 class EaseaRun:
-    """`log` is for remarks on the run, and `show` for what EASEA prints."""
+    """One run of a program. `log` takes remarks on the run, and `show` what EASEA prints."""
 
-    def __init__(
-        self, request: CommandLine, choices: EaseaRunOptions, log: Callable[[str], None],
-        show: Callable[[str], None],
-    ) -> None:  # fmt: skip
-        self._request, self._log, self._show = request, log, show
-        program, read, settings, words = request
-        self._device, self._jobs = request.device(choices.device), read("nbCPUThreads", 0) or None
-        self._islands = request.islands(choices.islands, warn)
-        self._limits, self._statistics = Limits(read("timeLimit", 0) or None), StatisticsTable()
-        self._outputs, self._has_heading = StatisticsFiles(request.name, read, settings), False
-        usual = f"{request.name}.pop"
+    def __init__(self, command: CommandLine, given: EaseaRunOptions, log: Log, show: Log) -> None:
+        self._command, self._log, self._show = command, log, show
+        program, read, settings, argv = command
+        self._options = options = RunOptions(
+            device=command.device(given.device),
+            n_jobs=read("nbCPUThreads", 0) or None,
+            islands=command.islands(given.islands, warn),
+            seed=read("seed", None),
+        )
+        self._statistics = statistics.StatisticsTable()
+        self._outputs, self._has_heading = StatisticsFiles(command.name, read, settings), False
+        usual = f"{command.name}.pop"
         self._pop = Path(read("outputFile", usual)) if read("savePopulation") else None
-        written = [*self._outputs.paths, *filter(None, (self._pop, choices.checkpoint))]
-        _require_apart([Path(program.file), *written])
+        written = [*self._outputs.paths, *filter(None, (self._pop, given.checkpoint))]
+        _require_distinct([Path(program.file), *written])
         if self._pop:
             require_writable(self._pop, POPULATION)
-        self._checkpoint, seed = None, read("seed", None)
-        if choices.checkpoint:
-            signature = request.signature() | (self._islands._signature() if self._islands else {})
-            self._checkpoint = Checkpoint(choices.checkpoint, signature)
+        self._checkpoint = None
+        if given.checkpoint:
+            signature = command.signature() | signature_entries(options, signature_value)
+            self._checkpoint = Checkpoint(given.checkpoint, signature)
         start, source = None, Path(read("inputFile", usual))
         if read("startFromFile"):
             start = InitialPopulation(str(source), load_population(source, program))
-        self._seed, seed = seed, choose_seed(seed)  # a checkpoint may hold another
-        self._plan = EaseaRunSpec(
-            program, settings, seed, words, request.flags, start, self._jobs is not None,
-            self._device == "auto", _STDERR if choices.prints_to_stderr else _STDOUT, str(Path.cwd()),
+        output = _STDERR if given.prints_to_stderr else _STDOUT
+        self._spec = EaseaRunSpec(  # the seed is set once the checkpoint is open
+            program, settings, 0, argv, command.flags, start, options.n_jobs is not None,
+            options.device == "auto", output, str(Path.cwd()),
         )  # fmt: skip
 
     @contextlib.contextmanager
     def outcome(self) -> Iterator[EaseaResult]:
-        """The After section runs on leaving. It may raise Exited before there is an outcome."""
+        """Run the program. Its After section runs on leaving, once the result has been shown.
+
+        Raise ProgramExited if it exits before there is a result.
+        """
+        options, limits = self._options, Limits(self._command.read("timeLimit", 0) or None)
         with contextlib.ExitStack() as stack:
-            if self._checkpoint:
-                stack.enter_context(self._checkpoint.opened())
-                self._plan = self._plan._replace(seed=self._checkpoint.resolve_seed(self._seed))
-            plan = self._plan
-            device = stack.enter_context(
-                choose_device("cpu" if self._islands else self._device, self._jobs)
-            )
-            if device.fallback_reason:
-                warn(f"Using the CPU. {device.fallback_reason}")
-            workshop = ProgramLauncher(plan, device, self._jobs, _ignore if self._islands else warn)
-            stack.callback(workshop.close)
-            search = workshop.launch(plan.seed, plan.output)
-            if self._islands:
-                ending, used = self._on_islands(search, self._islands)
+            run = stack.enter_context(open_run(options, limits, self._checkpoint))
+            spec = self._spec._replace(seed=run.seed)
+            name, notify = ("cpu", _ignore) if options.islands else (options.device, warn)
+            device = stack.enter_context(choose_device(name, options.n_jobs, warn))
+            launcher = ProgramLauncher(spec, device, options.n_jobs, notify)
+            stack.callback(launcher.close)
+            search = launcher.launch(run.seed, spec.output)
+            if options.islands:
+                outcome, devices = self._run_islands(search, spec, run)
             else:
-                ending, used = self._alone(search, workshop), workshop.device.names
+                outcome, devices = self._run_alone(search, launcher, run), launcher.device.names
             shown, best = "", int(search.losses.argmin())
             with contextlib.suppress(ProgramExited):
                 if self._pop:
-                    save_population(self._pop, plan.program, search.dump())
-                self._list(search, "printFinalPopulation")
+                    save_population(self._pop, spec.program, search.dump())
+                self._print_population(search, "printFinalPopulation")
                 shown = search.display(best)
-            yield EaseaResult(float(search.fitness()[best]), shown, plan.seed, used, ending)
+            yield EaseaResult(float(search.fitness()[best]), shown, run.seed, devices, outcome)
             self._outputs.finish(self._statistics)
             with contextlib.suppress(ProgramExited):
                 search.finish()
 
-    def _alone(self, search: EaseaSearch, workshop: ProgramLauncher) -> RunOutcome:
-        self._log(f"Running on {workshop.device.description}, seed {self._plan.seed}.")
-        history, origin = History(), 0.0
+    def _run_alone(
+        self, search: EaseaSearch, launcher: ProgramLauncher, run: RunContext
+    ) -> RunOutcome:
+        self._log(f"Running on {launcher.device.description}, seed {run.seed}.")
+        history, cpu, origin = run.history, launcher.cpu, 0.0
 
         def restart_clock(status: Status) -> None:
             nonlocal origin
-            origin = time.perf_counter() - workshop.cpu.compile_seconds
+            origin = time.perf_counter() - cpu.compile_seconds
 
         def report() -> None:
             if search.generation == 1:
-                self._list(search, "printInitialPopulation")
-            since = time.perf_counter() - workshop.cpu.compile_seconds - origin
+                self._print_population(search, "printInitialPopulation")
+            since = time.perf_counter() - cpu.compile_seconds - origin
             self._report(search.generation, history.status.seconds + since, search.statistics)
 
-        def keep_statistics(state: State) -> None:
+        def serialize_statistics(state: State) -> None:
             self._statistics.serialize(state)
             restart_clock(history.status)
 
-        search.before_end_hook, search.serialize_extra = report, keep_statistics
+        search.before_end_hook, search.serialize_extra = report, serialize_statistics
         restart_clock(history.status)
-        watching = restart_clock, history, self._checkpoint, self._log
-        return run_loop(search, workshop.cpu, self._limits, *watching)
+        return run_loop(search, cpu, run.limits, restart_clock, history, run.checkpoint, self._log)
 
-    def _on_islands(self, home: EaseaSearch, islands: Islands) -> tuple[RunOutcome, str]:
-        """The best of each island then make up the population at home."""
-        plan, statistics, history = self._plan, self._statistics, History()
-        policy, sign = MigrationPolicy(islands, plan.seed), plan.settings.sign
-        charter = EaseaSearchSpec(policy, plan, self._device, self._jobs, statistics)
-        with open_islands(charter, self._limits, history, self._checkpoint, self._log) as trip:
+    def _run_islands(
+        self, home: EaseaSearch, spec: EaseaRunSpec, run: RunContext
+    ) -> tuple[RunOutcome, str]:
+        """Run the islands, and make the best of each the population of `home`."""
 
-            def report(status: Status) -> None:
-                if status.generation > statistics.generations:
-                    census = pool_statistics([each.census for each in trip.summaries], sign)
-                    self._report(status.generation, status.seconds, census)
+        def report(runner: Runner, status: Status) -> None:
+            if status.generation > self._statistics.generations:
+                islands = [each.statistics for each in runner.summaries]
+                pooled = statistics.pool_statistics(islands, spec.settings.sign)
+                self._report(status.generation, status.seconds, pooled)
 
-            self._log(f"Running {trip.description}, seed {plan.seed}.")
-            ending = trip.run(report)
-        if not trip.summaries:
+        outcome, summaries = drive(EaseaSearchSpec(spec, self._statistics), run, self._log, report)
+        if not summaries:
             raise ProgramExited
-        home.set_population(
-            np.concatenate([each.best for each in trip.summaries]), ending.status.generation
-        )
-        return ending, ",".join(dict.fromkeys(each.device for each in trip.summaries))
+        bests = np.concatenate([each.best for each in summaries])
+        home.set_population(bests, outcome.status.generation)
+        return outcome, ",".join(dict.fromkeys(each.device for each in summaries))
 
-    def _report(self, generations: int, seconds: float, census: PopulationStatistics) -> None:
-        line = self._statistics.add(generations - 1, seconds, census)
+    def _report(
+        self, generations: int, seconds: float, row: statistics.PopulationStatistics
+    ) -> None:
+        line = self._statistics.add(generations - 1, seconds, row)
         self._outputs.update(self._statistics)
-        if self._request.read("printStats", True):
-            self._show(line if self._has_heading else f"{HEADING}\n{line}")
+        if self._command.read("printStats", True):
+            self._show(line if self._has_heading else f"{statistics.HEADING}\n{line}")
             self._has_heading = True
 
-    def _list(self, search: EaseaSearch, flag: str) -> None:
-        if self._request.read(flag):
-            for number, fitness in enumerate(search.fitness()):
-                self._show(f"{search.display(number).rstrip()} fitness: {fitness:.8g}")
+    def _print_population(self, search: EaseaSearch, flag: str) -> None:
+        if self._command.read(flag):
+            for index, fitness in enumerate(search.fitness()):
+                self._show(f"{search.display(index).rstrip()} fitness: {fitness:.8g}")
 
 
-def _ignore(note: str) -> None:
-    """The islands say it."""
+def _ignore(warning: str) -> None:
+    """Drop a warning that the islands will give too."""
 
 
-def _require_apart(paths: list[Path]) -> None:
-    places = [path.resolve() for path in paths]
-    for path, place in zip(paths, places, strict=True):
-        if places.count(place) > 1:
+def _require_distinct(paths: list[Path]) -> None:
+    resolved = [path.resolve() for path in paths]
+    for path, target in zip(paths, resolved, strict=True):
+        if resolved.count(target) > 1:
             raise InputError(f"{path} would serve for two things. Name another file for one.")

@@ -1,4 +1,4 @@
-"""When a run's state is saved, and whether a saved one belongs to this run."""
+"""Checkpoints: when a run's state is saved, and whether a saved state belongs to this run."""
 
 import contextlib
 import math
@@ -10,15 +10,8 @@ from typing import Any
 from warpbreed.devices.random import choose_seed
 from warpbreed.errors import InputError, warn
 from warpbreed.files import FilePath, check_path, require_writable
-from warpbreed.fitness.signature.function_signature import (
-    ARGS,
-    CONSTRAINTS,
-    FUNCTION,
-    REUSE_ADVICE,
-    FunctionSignature,
-    describe_changes,
-    is_digests,
-)
+from warpbreed.fitness.signature import function_signature as functions
+from warpbreed.fitness.signature.function_signature import FunctionSignature
 from warpbreed.fitness.signature.unsigned_files import checkpoint_changes
 from warpbreed.storage.checkpoint_file import KIND, read_state, write_state
 from warpbreed.storage.digest import digest
@@ -34,29 +27,29 @@ _INTERVALS = 1.0, 60.0  # seconds: the shortest and the longest
 _MAX_UNSAVED_FRACTION, _MAX_WRITING_FRACTION = 0.1, 0.05  # of the time
 _DIGEST, _CODE = "digest ", f"code for {sys.implementation.cache_tag} "
 _MAX_SHOWN_CHARACTERS = 200
-_SIGNATURE = "signature"  # its key in a saved identity
-_FUNCTION_KEYS = _SIGNATURE, FUNCTION, ARGS, CONSTRAINTS
+_SIGNATURE = "signature"  # the key of the function's digests in a saved run signature
+_FUNCTION_KEYS = _SIGNATURE, functions.FUNCTION, functions.ARGS, functions.CONSTRAINTS
 
 
 def data_digest(value: object) -> str:
-    """Stands for data in an identity."""
+    """What stands for data in a signature."""
     return _DIGEST + digest(value)
 
 
 def code_digest(function: object) -> str:
-    """Bytecode differs between versions of Python, so only those of one version are compared."""
+    """What stands for a function. Only digests of one version of Python's bytecode are compared."""
     return _CODE + digest(function)
 
 
 def save_is_due(unsaved: float, running: float, cost: float, is_at_risk: bool = False) -> bool:
-    """The first three are seconds: since the last save, since the start, and of a save."""
+    """Whether to save, given the seconds since the last save, since the start, and of a save."""
     shortest, longest = _INTERVALS
     interval = 0 if is_at_risk else min(max(shortest, _MAX_UNSAVED_FRACTION * running), longest)
     return unsaved >= max(interval, cost / _MAX_WRITING_FRACTION)
 
 
 class CheckpointMismatch(InputError):
-    """`differences` has a phrase for each key of the identity that differs."""
+    """A checkpoint of another run. `differences` has a phrase for each key that differs."""
 
     def __init__(self, path: FilePath | None, differences: dict[str, str], hint: str = "") -> None:
         super().__init__(path, differences, hint)
@@ -71,7 +64,11 @@ class CheckpointMismatch(InputError):
 
 
 class Checkpoint:
-    """The saved state of a run. Without a path, it is only kept in `parts`, when the run ends."""
+    """A run's saved state, with the signature that ties it to the run.
+
+    Without a path, it is only kept in `parts`, when the run ends. A run with a fitness function
+    also has a `function_signature`.
+    """
 
     def __init__(
         self,
@@ -80,7 +77,6 @@ class Checkpoint:
         parts: dict[str, Any] | None = None,
         function_signature: FunctionSignature | None = None,
     ) -> None:
-        """A run with a fitness function has a `function_signature`."""
         self.path = None if path is None else check_path("checkpoint", path)
         self.signature, self.parts, self._function_signature = signature, parts, function_signature
         self._write_seconds, self._has_failed = 0.0, False
@@ -94,7 +90,7 @@ class Checkpoint:
                 yield
 
     def read(self) -> None:
-        """The caller must hold the file's lock."""
+        """Read and check the file, if there is one. The caller must hold its lock."""
         self._opened_at = self._saved_at = time.perf_counter()
         if self.path is not None:
             require_writable(self.path, None)
@@ -116,7 +112,7 @@ class Checkpoint:
             raise corrupt_file_error(self.path, KIND, str(error)) from None
 
     def resolve_seed(self, given: object) -> int:
-        """A seed that was drawn at the first start goes on."""
+        """Return the saved seed, or else the given or a random one. It is saved from now on."""
         seed = choose_seed(given)
         if self.saved_state is not None:
             with self.reporting_corruption():
@@ -135,24 +131,24 @@ class Checkpoint:
         phrases = {name: _difference(name, stored.get(name), ours.get(name)) for name in names}
         differences, hint = {name: phrase for name, phrase in phrases.items() if phrase}, ""
         if is_same_kind and (changes := self._function_changes(stored)):
-            hint = "" if differences else REUSE_ADVICE
-            differences[changes[0]] = describe_changes(changes)
+            hint = "" if differences else functions.REUSE_ADVICE
+            differences[changes[0]] = functions.describe_changes(changes)
         if differences:
             raise CheckpointMismatch(self.path, differences, hint)
 
     def _function_changes(self, stored: RunSignature) -> list[str]:
-        """Those of the function and its data that refuse the checkpoint."""
+        """The changes to the function and its data for which the checkpoint is refused."""
         function_signature, saved = self._function_signature, stored.get(_SIGNATURE)
         if function_signature is None or self.path is None:
             return []
-        if is_digests(saved):
+        if functions.is_digests(saved):
             changes = function_signature.changes(self.path, saved)
         else:
             changes = checkpoint_changes(function_signature, stored)
         return [] if function_signature.allow_changes else changes
 
     def is_due(self, is_at_risk: bool) -> bool:
-        """`is_at_risk` if generations take too long to finish one when the run must stop."""
+        """Whether to save now. `is_at_risk` if a stop may leave no time to end a generation."""
         now = time.perf_counter()
         timing = now - self._saved_at, now - self._opened_at, self._write_seconds, is_at_risk
         return self.path is not None and (self._is_new or save_is_due(*timing))
@@ -164,11 +160,8 @@ class Checkpoint:
         if self.path is None:
             self.parts = state.parts
             return
-        digests = (
-            {_SIGNATURE: self._function_signature.to_save(self.path)}
-            if self._function_signature
-            else {}
-        )
+        function = self._function_signature
+        digests = {_SIGNATURE: function.to_save(self.path)} if function else {}
         try:
             write_state(self.path, self.signature | digests, state.parts)
         except OSError as error:
@@ -195,7 +188,9 @@ def _difference(name: str, then: Any, now: Any) -> str:
 
 
 def signature_value(value: Any) -> Any:
-    """As an identity holds it."""
+    """A setting as JSON for a signature. An object with `_signature_parts` gives their digest."""
+    if hasattr(value, "_signature_parts"):
+        return data_digest(value._signature_parts(signature_value))
     value = value.item() if hasattr(value, "item") and getattr(value, "ndim", 1) == 0 else value
     if isinstance(value, list | tuple):
         return list(map(signature_value, value))
@@ -204,12 +199,3 @@ def signature_value(value: Any) -> Any:
     if type(value).__module__.startswith("warpbreed."):
         return repr(value)
     return code_digest(value) if callable(value) else data_digest(value)
-
-
-def nested_signature_value(value: Any) -> Any:
-    """As `signature_value`, but an object that has `_signature_parts` gives the digest of those."""
-    if isinstance(value, list | tuple):
-        return list(map(nested_signature_value, value))
-    if hasattr(value, "_signature_parts"):
-        return data_digest(value._signature_parts(nested_signature_value))
-    return signature_value(value)

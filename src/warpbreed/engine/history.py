@@ -1,4 +1,4 @@
-"""Where a run stands, and the way there."""
+"""The history of a run."""
 
 import math
 
@@ -7,13 +7,13 @@ import numpy as np
 from warpbreed.engine.stopping import Status
 from warpbreed.storage.state import CorruptCheckpoint, State
 
-_MAX_UNTHINNED, _THINNING_BITS = (
-    10_000,
-    11,
-)  # after that, 1,024 rows each time the generations double
+_MAX_UNTHINNED = 10_000  # generations
+_THINNING_BITS = 11  # after those, 1,024 rows are kept each time the generations double
 
 
 class History:
+    """A run's current status, and its status after each generation, thinned in long runs."""
+
     def __init__(self) -> None:
         self.status = Status(0, 0, 0.0, math.inf)
         self.rows: list[Status] = []  # of finished generations, always with the latest

@@ -11,11 +11,10 @@ from warpbreed.engine.signals import HeldSignals
 from warpbreed.engine.stopping import Limits, Status
 from warpbreed.storage.state import State
 
-INTERRUPTED, CALLBACK, CONVERGED = "interrupt", "callback", "convergence"
-GRACE_SECONDS = 0.5  # seconds past the time limit in which a generation may end, to be saved
-_LONG_GENERATION_SECONDS = (
-    0.2  # seconds; a longer generation may be cut short, and then cannot be saved
-)
+# Reasons to stop, besides the names of the limits.
+INTERRUPTED, CALLBACK, CONVERGED, FAILED = "interrupt", "callback", "convergence", "error"
+GRACE_SECONDS = 0.5  # past the time limit, in which a generation may still end and be saved
+_LONG_GENERATION_SECONDS = 0.2  # a longer one may be cut short, and then cannot be saved
 
 
 class GenerationOutcome(NamedTuple):
@@ -27,12 +26,14 @@ class GenerationOutcome(NamedTuple):
 
 
 class Search(Protocol):
+    """What the run loop needs from a search."""
+
     @property
     def next_evaluations(self) -> int: ...
 
     @property
     def stop_reason(self) -> str | None:
-        """Why it need not go on."""
+        """Why the search need not go on, such as an exact fit."""
 
     def advance(self, in_time: Callable[[], bool]) -> Sequence[GenerationOutcome]:
         """Do a generation, or several short ones within the limits.
@@ -48,12 +49,16 @@ class Search(Protocol):
 
 
 class Timer(Protocol):
+    """Whatever counts the time spent compiling, usually a device."""
+
     @property
     def compile_seconds(self) -> float:
-        """So far. They do not count."""
+        """The seconds so far, which the time limit leaves out."""
 
 
 class RunOutcome(NamedTuple):
+    """How far a run came, and why it stopped."""
+
     status: Status
     history: list[Status]  # of finished generations
     stopped_by: str  # the name of a limit, INTERRUPTED, CALLBACK, or what cut a step short
@@ -92,14 +97,9 @@ def run_loop(
     if checkpoint is not None and checkpoint.saved_state is not None:
         serialize(checkpoint.saved_state)
         checkpoint.parts, reason = None, stop_reason()
-        log(
-            f"Resuming after generation {history.status.generation:,}."
-            + (
-                " It has reached its limit: raise that to go on."
-                if reason and not search.stop_reason
-                else ""
-            )
-        )
+        is_at_limit = bool(reason and not search.stop_reason)
+        hint = " It has reached its limit: raise that to go on." * is_at_limit
+        log(f"Resuming after generation {history.status.generation:,}.{hint}")
     origin = time.perf_counter() - timer.compile_seconds - history.status.seconds
     try:
         with signals if checkpoint and checkpoint.path else contextlib.nullcontext():
@@ -107,10 +107,8 @@ def run_loop(
                 before, steps = history.status.seconds, search.advance(in_time)
                 if reason := _record(history, steps, seconds()):
                     break
-                is_wanted = on_generation is not None and on_generation(history.status)
-                reason = (
-                    INTERRUPTED if signals.pending else CALLBACK if is_wanted else stop_reason()
-                )
+                cancels = on_generation is not None and on_generation(history.status)
+                reason = INTERRUPTED if signals.pending else CALLBACK if cancels else stop_reason()
                 is_at_risk = history.status.seconds - before > _LONG_GENERATION_SECONDS
                 if checkpoint and (reason or checkpoint.is_due(is_at_risk)):
                     signals.cancel_timer()
@@ -124,7 +122,7 @@ def run_loop(
 
 
 def _record(history: History, steps: Sequence[GenerationOutcome], seconds: float) -> str | None:
-    """Return what cut the last step short."""
+    """Add the steps to the history. Return what cut the last one short."""
     if not steps:
         history.status = history.status._replace(seconds=seconds)
         return None

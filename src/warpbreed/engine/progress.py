@@ -16,6 +16,8 @@ _LIVE_SECONDS, _LOG_SECONDS = 0.1, 2.0
 
 
 class Progress:
+    """A context in which progress is drawn. Unless `shown`, it prints nothing."""
+
     def __init__(self, limits: Limits, shown: bool) -> None:
         self._limits = limits
         self._console = Console(stderr=True, quiet=not shown, markup=False, highlight=False)
@@ -32,9 +34,8 @@ class Progress:
     def __enter__(self) -> Self:
         if self._is_live:
             self._live.start()
-            self._live.update(
-                Text("Getting ready. A first run compiles for some seconds.", "dim"), refresh=True
-            )
+            waiting = Text("Getting ready. A first run compiles for some seconds.", "dim")
+            self._live.update(waiting, refresh=True)
         return self
 
     def __exit__(self, *error: object) -> None:
@@ -57,7 +58,6 @@ class Progress:
             return
         self._due = status.seconds + _LIVE_SECONDS
         heading = Table.grid(padding=(0, 1))
-        heading.add_row(
-            ProgressBar(1.0, self._limits.fraction_used(status), width=20), Text(counts)
-        )
+        bar = ProgressBar(1.0, self._limits.fraction_used(status), width=20)
+        heading.add_row(bar, Text(counts))
         self._live.update(Group(heading, Text(describe_best())), refresh=True)

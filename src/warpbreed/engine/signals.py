@@ -10,7 +10,10 @@ GRACE = {signal.SIGINT: 0.25, signal.SIGTERM: 5.0}
 
 
 class HeldSignals:
-    """A signal takes its usual course on exit, when its grace is over, or if it comes twice."""
+    """A context in which SIGINT and SIGTERM are deferred, and noted in `pending`.
+
+    A signal takes its usual course on exit, when its grace is over, or if it comes twice.
+    """
 
     def __init__(self) -> None:
         self.pending: signal.Signals | None = None
@@ -28,7 +31,7 @@ class HeldSignals:
         self._release()
 
     def cancel_timer(self) -> None:
-        """The generation has ended, and saving it may take as long as it needs."""
+        """Let the grace last, since the generation has ended and is being saved."""
         if self._timer is not None:
             self._timer.cancel()
             self._timer.join()

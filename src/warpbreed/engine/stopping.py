@@ -1,9 +1,10 @@
-"""When a run ends."""
+"""The limits that end a run, and the status that they are compared with."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from warpbreed.errors import check_float, check_int
+from warpbreed.options import RunOptions
 
 DEFAULT_SECONDS = 10.0
 
@@ -19,10 +20,18 @@ class Status(NamedTuple):
 
 @dataclass(frozen=True)
 class Limits:
+    """The four limits of a run. The first that is reached ends it, and None is no limit."""
+
     max_time: float | None = None
     max_generations: int | None = None
     max_evaluations: int | None = None
     stop_at: float | None = None
+
+    @classmethod
+    def from_options(cls, options: RunOptions) -> "Limits":
+        """The checked limits."""
+        counts = options.max_generations, options.max_evaluations
+        return cls(options.max_time, *counts, options.stop_at).checked()
 
     def checked(self) -> "Limits":
         """Refuse bad values. A loss may never be reached, so alone it gets the default time."""
@@ -37,7 +46,7 @@ class Limits:
         )
 
     def after(self, status: Status) -> "Limits":
-        """As much again, for a run that has come this far."""
+        """The same limits counted from `status`, for a run that continues."""
         return Limits(
             self.max_time and self.max_time + status.seconds,
             self.max_generations and self.max_generations + status.generation,

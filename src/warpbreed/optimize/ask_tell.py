@@ -22,6 +22,7 @@ from warpbreed.fitness.score import output_row, require_objectives
 from warpbreed.optimize.result import PAUSED, Result
 from warpbreed.optimize.run_signature import run_signature
 from warpbreed.optimize.state import OptimizationSpec, OptimizationState, check_algorithm
+from warpbreed.options import RunOptions
 from warpbreed.spaces.domain import Domain
 from warpbreed.storage.locks import shared_lock
 from warpbreed.storage.state import State
@@ -30,8 +31,8 @@ from warpbreed.storage.state import State
 class Optimizer:
     """Hands out a generation of candidates with `ask`, and takes their scores with `tell`.
 
-    The parameters are those of `minimize`. Defaults suit evaluations that are dear. A checkpoint
-    is written at each `tell`.
+    The parameters are those of `minimize`. Defaults suit evaluations that are expensive. A
+    checkpoint is written at each `tell`.
     """
 
     def __init__(
@@ -46,40 +47,35 @@ class Optimizer:
         checkpoint: FilePath | None = None,
     ) -> None:
         domain, sign = Domain(space), -1.0 if maximize else 1.0
-        method, starts = check_algorithm(algorithm), domain.x0_rows(x0)
+        algorithm, x0 = check_algorithm(algorithm), domain.x0_rows(x0)
         self._checkpoint = saved = None
         with contextlib.ExitStack() as stack:
             if checkpoint is not None:
-                signature = run_signature(domain, method, sign, starts) | {
-                    "the scorer": "the caller"
-                }
+                signature = run_signature(domain, algorithm, sign, x0, RunOptions())
+                signature["the scorer"] = "the caller"
                 self._checkpoint = saved = Checkpoint(checkpoint, signature)
                 path = check_path("checkpoint", checkpoint)
                 self._lock = stack.enter_context(shared_lock(path, "checkpoint"))
                 self._writes = self._lock.writes
                 saved.read()
             seed = choose_seed(seed) if saved is None else saved.resolve_seed(seed)
-            self._start(OptimizationSpec(domain, method, sign, starts, seed, Limits()), device)
+            self._start(OptimizationSpec(domain, algorithm, sign, x0, seed, Limits()), device)
             weakref.finalize(self, stack.pop_all().close)
 
     def _start(self, spec: OptimizationSpec, device: str) -> None:
         saved = self._checkpoint
         saved_state = saved.saved_state if saved else None
-        self._device, self._history = choose_device(device), History()
+        self._device, self._history = choose_device(device, None, warn), History()
         weakref.finalize(self, self._device.close)
-        if self._device.fallback_reason:
-            warn(f"Using the CPU. {self._device.fallback_reason}")
-        with (
-            self._device.active(),
-            saved.reporting_corruption() if saved else contextlib.nullcontext(),
-        ):
+        reading = saved.reporting_corruption() if saved else contextlib.nullcontext()
+        with self._device.active(), reading:
             self._optimization = OptimizationState(self._device, spec, None, 0, warn, saved_state)
             if saved_state is not None:
-                self._keep(saved_state)
+                self._serialize(saved_state)
         self._rows: Any = None
         self._started = time.perf_counter() - self._history.status.seconds
 
-    def _keep(self, state: State) -> None:
+    def _serialize(self, state: State) -> None:
         self._history.serialize(state)
         self._optimization.serialize(state)
 
@@ -119,7 +115,7 @@ class Optimizer:
             seconds, self._rows = time.perf_counter() - self._started, None
             self._history.add(Status(generation + 1, done + len(table), seconds, loss))
             if self._checkpoint is not None and optimization.can_resume:
-                self._checkpoint.save(self._keep)
+                self._checkpoint.save(self._serialize)
                 self._writes = self._lock.writes = self._writes + 1
 
     @property

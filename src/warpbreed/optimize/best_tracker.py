@@ -10,15 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
+from warpbreed.algorithms import elites
 from warpbreed.algorithms.base import FusedSteps, Members, Scores
-from warpbreed.algorithms.elites import (
-    NO_WINNER,
-    Elites,
-    ScoredPopulation,
-    elite_updater,
-    empty_elites,
-    serialize_elites,
-)
+from warpbreed.algorithms.elites import NO_WINNER, Elites, ScoredPopulation
 from warpbreed.devices.base import Array, Device, cache_by_arrays
 from warpbreed.devices.warps import atomic_add, atomic_min
 from warpbreed.fitness.base import OK, RAISED_VIOLATION, EvaluatedBatch
@@ -30,17 +24,19 @@ _NONFINITE, _FAILED, _FIRST_FAILED = range(3)
 
 
 class DeviceCounters(NamedTuple):
-    counts: Array
-    loss_buffer: (
-        Array  # the status of the first failure, then the best loss of each unread generation
-    )
+    """What the kernels note for the host to read later."""
+
+    counts: Array  # indexed by _NONFINITE, _FAILED and _FIRST_FAILED
+    loss_buffer: Array  # the first failure's status, then the best loss of each unread generation
     failed_genome: Array  # the genome that failed first
 
 
 class BestTracker:
+    """The best candidate so far, on the device. `read` must come every MAX_UNREAD generations."""
+
     def __init__(self, device: Device, genes: int, dtype: DTypeLike, sign: float) -> None:
         self._device, self._sign, self.unread = device, sign, 0
-        self.best = empty_elites(device, genes, dtype, 1, 1)
+        self.best = elites.empty_elites(device, genes, dtype, 1, 1)
         self.best_outputs: Array = device.empty(0, np.float64)
         self.counters = DeviceCounters(
             device.upload(np.array([0, 0, NO_WINNER], np.int64)),
@@ -52,7 +48,7 @@ class BestTracker:
         self._update = cache_by_arrays(self._prepare)
 
     def update(self, genomes: Array, evaluated: EvaluatedBatch) -> Scores:
-        assert self.unread < MAX_UNREAD, "the kernel would write past the diary"
+        assert self.unread < MAX_UNREAD, "the kernel would write past the loss buffer"
         if len(self._storage) < len(genomes):
             self._storage = self._device.empty(len(genomes), np.float64)
         if len(self._losses) != len(genomes):
@@ -70,7 +66,7 @@ class BestTracker:
         compute_losses = device.bind(
             _compute_loss, outputs, statuses, losses, counters.counts, self._sign, work=3
         )
-        admit = elite_updater(device, self.best, ScoredPopulation(genomes, losses, statuses))
+        admit = elites.elite_updater(device, self.best, ScoredPopulation(genomes, losses, statuses))
         record = device.bind(
             _record_generation, genomes, outputs, statuses, self.best, self.best_outputs, counters
         )
@@ -92,32 +88,25 @@ class BestTracker:
             self.unread = 0
 
     def admit(self, migrants: Members) -> None:
-        """Let feasible ones challenge the best so far."""
+        """Let feasible migrants challenge the best so far."""
         (genomes, losses, objectives), xp = migrants, self._device.xp
-        lowest = self._device.download(losses)
-        if (least := lowest.min()) < min(
-            INFEASIBLE, self._device.download(self.best.losses).item()
-        ):
-            best = slice(first := int(lowest.argmin()), first + 1)
+        on_host, record = self._device.download(losses), self._device.download(self.best.losses)
+        if (lowest := on_host.min()) < min(INFEASIBLE, record.item()):
+            best = slice(first := int(on_host.argmin()), first + 1)
             challenger = ScoredPopulation(genomes[best], losses[best], self._no_failure)
-            elite_updater(self._device, self.best, challenger)(1)
-            self.best_outputs[:-1] = (
-                xp.asarray([least]) if objectives is None else objectives[first]
-            )
-            self.best_outputs[-1] = 0
+            elites.elite_updater(self._device, self.best, challenger)(1)
+            values = xp.asarray([lowest]) if objectives is None else objectives[first]
+            self.best_outputs[:-1], self.best_outputs[-1] = values, 0
 
     def read(self) -> tuple[int, list[float]]:
         """Wait for the device. Return the first failure's status, and the new best losses."""
-        loss_buffer, count, self.unread = (
-            self._device.download(self.counters.loss_buffer),
-            self.unread,
-            0,
-        )
+        loss_buffer = self._device.download(self.counters.loss_buffer)
+        count, self.unread = self.unread, 0
         return int(loss_buffer[0]), loss_buffer[1 : 1 + count].tolist()
 
     def serialize(self, state: State) -> None:
         device = self._device
-        serialize_elites(state / "best", device, self.best, None)
+        elites.serialize_elites(state / "best", device, self.best, None)
         outputs = state.host_array("outputs", device.download(self.best_outputs), any_length=True)
         state.array("counts", device, self.counters.counts[:_FIRST_FAILED])
         if state.is_restoring:

@@ -1,4 +1,4 @@
-"""What a callback is shown."""
+"""The snapshot that the callback of `minimize` gets after each generation."""
 
 import functools
 import weakref
@@ -14,6 +14,8 @@ from warpbreed.optimize.state import Best, OptimizationSpec
 
 
 class SnapshotSource(Protocol):
+    """What a snapshot reads from: one population, or the merged islands."""
+
     spec: OptimizationSpec
 
     def best(self) -> Best: ...
@@ -70,7 +72,7 @@ class Snapshot:
 def run_callback(
     callback: Callable[[Snapshot], object], source: SnapshotSource, status: Status
 ) -> bool:
-    """Return whether the callback wants the run to stop."""
+    """Call the callback. Return whether it wants the run to stop."""
     snapshot = Snapshot(source, status)
     kept = weakref.ref(snapshot)
     try:
@@ -79,7 +81,7 @@ def run_callback(
         answer = True
     finally:
         del snapshot
-        # The device moves on, so one that the user has kept gets its copies now.
+        # The device moves on, so a snapshot that the user has kept gets its copies now.
         if (survivor := kept()) is not None:
             survivor._detach()
     return answer is True or answer is np.True_

@@ -13,7 +13,7 @@ from warpbreed.spaces.domain import Domain
 from warpbreed.spaces.variables import CATEGORY, LOG
 
 DEFAULT_ALGORITHMS: dict[str, type[AlgorithmSpec]] = {
-    method.__name__: method for method in (CMAES, DE, GA, Lineages, NSGA2)
+    each.__name__: each for each in (CMAES, DE, GA, Lineages, NSGA2)
 }
 # At most: candidates, their genes, and the operations that score them.
 _CPU_CAPACITY, _GPU_CAPACITY = (1 << 10, 1 << 17, 2e7), (1 << 16, 1 << 24, 1e11)
@@ -22,7 +22,7 @@ _EVALUATIONS_PER_VARIABLE = 2000  # below this, CMA-ES is ahead of DE
 
 
 def saturating_population(device: Device, genes: int, work: float | None) -> int:
-    """A population that keeps the device busy, or 0 if each evaluation is dear."""
+    """A population that keeps the device busy, or 0 if each evaluation is expensive."""
     if work is None:
         return 0
     candidates, all_genes, all_work = _CPU_CAPACITY if device.name == "cpu" else _GPU_CAPACITY

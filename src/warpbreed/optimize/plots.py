@@ -1,4 +1,4 @@
-"""Pictures of a result."""
+"""Plots of a result: its convergence, or its front."""
 
 from typing import Any
 
@@ -15,7 +15,7 @@ def new_axes() -> Any:
 
 
 def spans_decades(values: Any) -> bool:
-    """Whether a logarithmic axis suits them."""
+    """Whether a logarithmic axis suits the values."""
     positive = values[values > 0]
     return bool(len(positive) and values.min() >= 0 and positive.max() / 100 > positive.min())
 
@@ -28,11 +28,8 @@ def plot_convergence(history: Any, ax: Any) -> Any:
     if spans_decades(scores):
         ax.set_yscale("log")
     # A run that settles early would otherwise look like a wall and a floor.
-    if (
-        len(scores)
-        and history.evaluations[scores.eq(scores.iloc[-1]).idxmax()]
-        < history.evaluations.max() / 10
-    ):
+    settled = history.evaluations[scores.eq(scores.iloc[-1]).idxmax()] if len(scores) else np.inf
+    if settled < history.evaluations.max() / 10:
         ax.set_xscale("log")
     if not len(scores):
         _label_empty(ax)

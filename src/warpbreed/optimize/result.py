@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from warpbreed.engine.loop import CALLBACK, INTERRUPTED, RunOutcome
+from warpbreed.engine.loop import CALLBACK, FAILED, INTERRUPTED, RunOutcome
 from warpbreed.fitness.score import INFEASIBLE
 from warpbreed.optimize.state import Best, OptimizationSpec, SearchSummary
 from warpbreed.spaces.domain import Domain
 from warpbreed.text import counted
 
-FAILED, PAUSED = "error", "ask/tell"
+PAUSED = "ask/tell"
 _MAX_OBJECTIVES_SHOWN = 8
 _STOP_PHRASES = {
     INTERRUPTED: "Interrupted",
@@ -68,12 +68,8 @@ class Result:
         reused: int = 0,
     ) -> None:
         self._best, self.nonfinite, self.failed, self.algorithm, self.population, _ = summary
-        self._domain, self._sign, self._history, self._fitness_description = (
-            spec.domain,
-            spec.sign,
-            run.history,
-            fitness_description,
-        )
+        self._domain, self._sign, self._history = spec.domain, spec.sign, run.history
+        self._fitness_description = fitness_description
         self.x, self.fun = solution(spec.domain, self._best)
         self.nit, self.nfev, self.seconds, _ = run.status
         self.violation, self.stopped_by = self._best.violation, run.stopped_by
@@ -82,9 +78,7 @@ class Result:
 
         is_short = spec.limits.stop_at is not None and run.status.loss > spec.limits.stop_at
         self.success = self.violation == 0 and not is_short and self.stopped_by != FAILED
-        ending = _STOP_PHRASES.get(self.stopped_by, f"Stopped by {self.stopped_by}")
-        generations = counted(self.nit, "generation")
-        self.message = f"{ending}: {generations}, {self.nfev:,} evaluations, {self.seconds:.1f} s."
+        self.message = self._headline()
         if math.isnan(self.violation):
             self.message += " No candidate had a finite score."
         elif self.violation:
@@ -94,6 +88,16 @@ class Result:
             )
         elif is_short:
             self.message += " It did not reach stop_at."
+
+    def _headline(self) -> str:
+        phrase = _STOP_PHRASES.get(self.stopped_by, f"Stopped by {self.stopped_by}")
+        generations = counted(self.nit, "generation")
+        return f"{phrase}: {generations}, {self.nfev:,} evaluations, {self.seconds:.1f} s."
+
+    def _mark_reached(self) -> None:
+        """For a task that tests `stop_at` on a measure of its own, and found it reached."""
+        self.success, self.stopped_by = True, "stop_at"
+        self.message = self._headline()
 
     @functools.cached_property
     def history(self) -> Any:
@@ -108,18 +112,14 @@ class Result:
 
         domain, objectives = self._domain, self._best.objectives
         batch = domain.batch(self._best.rows, np)
-        names, taken = (
-            [f"f{k}" for k in range(objectives.shape[1])],
-            {f.name for f in domain.fields},
-        )
+        names = [f"f{k}" for k in range(objectives.shape[1])]
+        taken = {field.name for field in domain.fields}
         while taken.intersection(names):  # f0 is also a usual name for a frequency
             names = [f"{name}_" for name in names]
         frames = [pd.DataFrame(objectives, columns=names)]
         for field in domain.fields:
-            names = domain.columns(field)
-            frames.append(
-                pd.DataFrame(batch[field.name] if domain.is_named else batch, columns=names)
-            )
+            values = batch[field.name] if domain.is_named else batch
+            frames.append(pd.DataFrame(values, columns=domain.columns(field)))
         return pd.concat(frames, axis=1)
 
     def plot(self, ax: Any = None) -> Any:

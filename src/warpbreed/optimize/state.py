@@ -1,4 +1,4 @@
-"""An algorithm at work on a user's space: the part that `minimize` and ask/tell share."""
+"""An algorithm running on a user's space: the part that `minimize` and ask/tell share."""
 
 import math
 from collections.abc import Callable
@@ -25,6 +25,8 @@ _MAX_USUAL_OBJECTIVES = 5
 
 
 class OptimizationSpec(NamedTuple):
+    """What to optimize and how, apart from the function and the device."""
+
     domain: Domain
     algorithm: AlgorithmSpec | None
     sign: float  # -1 to maximize
@@ -36,7 +38,7 @@ class OptimizationSpec(NamedTuple):
 
 
 class Best(NamedTuple):
-    """On the host, with a row for the best candidate, or for each one of the front."""
+    """The best candidate, or the front, on the host: one row for each candidate."""
 
     rows: NDArray[Any]
     objectives: NDArray[np.float64]  # as the function returned them
@@ -59,11 +61,12 @@ def check_algorithm(algorithm: Any) -> AlgorithmSpec | None:
         return algorithm
     is_class = isinstance(algorithm, type) and issubclass(algorithm, AlgorithmSpec)
     example = f"{algorithm.__name__}(), with brackets" if is_class else "wb.DE() or wb.GA()"
-    raise InputError(f"algorithm must be an object such as {example}, but it is {algorithm!r}.")
+    problem = f"must be an object such as {example}, but it is {algorithm!r}."
+    raise InputError.about("algorithm", problem)
 
 
 class _ResolvedDefaults(NamedTuple):
-    """What the first start settled. It holds on resuming, whatever the limits or the device."""
+    """The defaults of the first start. A resumed run keeps them, whatever its limits or device."""
 
     saturating_population: int
     objectives: int | None
@@ -75,18 +78,23 @@ class _ResolvedDefaults(NamedTuple):
         def is_count(value: object) -> bool:
             return value is None or (type(value) is int and value > 0)
 
+        names = [None, *DEFAULT_ALGORITHMS]
         return _ResolvedDefaults(
             state.count("crowd", self.saturating_population),
             state.value("objectives", self.objectives, is_count),
             state.value("budget", self.budget, is_count),
-            state.value(
-                "default", self.default_algorithm, [None, *DEFAULT_ALGORITHMS].__contains__
-            ),
+            state.value("default", self.default_algorithm, names.__contains__),
             state.value("population", self.population, is_count),
         )
 
 
 class OptimizationState:
+    """An algorithm with its best so far. `ask` gives rows of the domain, and `tell` takes scores.
+
+    Plain Python shows how many objectives it has only when it is called. If there prove to be
+    several and the algorithm was left to us, that generation was a probe, and NSGA-II x0 anew.
+    """
+
     def __init__(
         self,
         device: Device,
@@ -96,39 +104,34 @@ class OptimizationState:
         warn: Callable[[str], None],
         saved_state: State | None = None,
     ) -> None:
-        """With an `saved_state` state, it is made ready for `serialize` to restore that."""
+        """`saved_state` gives the arrays their sizes; `serialize` must then restore them."""
         self.device, self.spec, self._warn, self._evaluations = device, spec, warn, 0
         self._decoder, self._probe_counts = Decoder(device, spec.domain), (0, 0)
         self.clock = Deadline()
-        resolved = _ResolvedDefaults(
-            saturating, objectives, spec.limits.max_evaluations, None, spec.population
-        )
-        self._start(
-            resolved if saved_state is None else resolved.serialize(saved_state / "resolved")
-        )
+        budget = spec.limits.max_evaluations
+        resolved = _ResolvedDefaults(saturating, objectives, budget, None, spec.population)
+        self._start(resolved.serialize(saved_state / "resolved") if saved_state else resolved)
 
     def _start(self, resolved: _ResolvedDefaults) -> None:
-        device, spec = self.device, self.spec
+        device, spec, domain = self.device, self.spec, self.spec.domain
         saturating, self.objectives, budget, default, population = resolved
-        default = default or default_algorithm(
-            spec.domain, self.objectives or 1, saturating, budget
-        )
-        self.algorithm_spec = method = spec.algorithm or DEFAULT_ALGORITHMS[default]()
+        default = default or default_algorithm(domain, self.objectives or 1, saturating, budget)
+        self.algorithm_spec = chosen = spec.algorithm or DEFAULT_ALGORITHMS[default]()
         self._check_objectives()
-        if not (spec.domain.is_vector or method._uses_space_variation):
+        if not (domain.is_vector or chosen._uses_space_variation):
             raise InputError(
-                f"{type(method).__name__} cannot search wb.{type(spec.domain.structure).__name__}. "
+                f"{type(chosen).__name__} cannot search wb.{type(domain.structure).__name__}. "
                 "Use wb.GA(), wb.NSGA2() or wb.Lineages()"
-                f"{', or else wb.Cartesian or wb.Linear' * bool(spec.domain.programs)}."
+                f"{', or else wb.Cartesian or wb.Linear' * bool(domain.programs)}."
             )
-        box = Box(spec.domain)
-        starts = box.encode(spec.x0).clip(box.low, box.high) if method._searches_box else spec.x0
-        self.tracker = BestTracker(device, box.size, starts.dtype, spec.sign)
+        box = Box(domain)
+        x0 = box.encode(spec.x0).clip(box.low, box.high) if chosen._searches_box else spec.x0
+        self.tracker = BestTracker(device, box.size, x0.dtype, spec.sign)
         self.context = context = AlgorithmContext(
-            device, spec.domain, box, spec.seed, starts, self.tracker.best, budget, saturating,
+            device, domain, box, spec.seed, x0, self.tracker.best, budget, saturating,
             spec.args, self._warn, population, self.clock,
         )  # fmt: skip
-        self.algorithm = method._start(context)
+        self.algorithm = chosen._start(context)
         self._resolved = resolved._replace(
             default_algorithm=default, population=self.algorithm.population
         )
@@ -138,7 +141,8 @@ class OptimizationState:
     def _check_objectives(self) -> None:
         count, name = self.objectives, type(self.algorithm_spec).__name__
         if count is not None and count > 1 and self.spec.limits.stop_at is not None:
-            raise InputError(f"stop_at needs one objective, but there are {count}. Leave it out.")
+            problem = f"needs one objective, but there are {count}. Leave it out."
+            raise InputError.about("stop_at", problem)
         if count is not None and count > 1 and not self.algorithm_spec._multi_objective:
             raise InputError(
                 f"The function returned {count} values for one candidate, but {name} needs a "
@@ -164,15 +168,8 @@ class OptimizationState:
         if self._is_probe:
             self._probe_counts = self.counts()
             saturating, _, budget, *_ = self._resolved
-            self._start(
-                _ResolvedDefaults(
-                    saturating,
-                    self.objectives,
-                    budget and budget - self._evaluations,
-                    None,
-                    self.spec.population,
-                )
-            )
+            left, population = budget and budget - self._evaluations, self.spec.population
+            self._start(_ResolvedDefaults(saturating, self.objectives, left, None, population))
         self._genomes = self.algorithm.ask()
         return self.decoded(self._genomes)
 
@@ -237,8 +234,8 @@ class OptimizationState:
         return SearchSummary(self.best(), nonfinite, failed, *used)
 
     def counts(self) -> tuple[int, int]:
-        (nonfinite, failed), saved_state = self.tracker.counts(), self._probe_counts
-        return nonfinite + saved_state[0], failed + saved_state[1]
+        nonfinite, failed = self.tracker.counts()
+        return nonfinite + self._probe_counts[0], failed + self._probe_counts[1]
 
     def best(self) -> Best:
         device, tracker, sign = self.device, self.tracker, self.spec.sign
@@ -258,7 +255,7 @@ class OptimizationState:
 
 
 def front_of(rows: NDArray[Any], values: NDArray[np.float64], sign: float) -> Best:
-    """Without copies, and in the order of the values, for which lower is better."""
+    """The distinct rows, sorted by their values, for which lower is better."""
     distinct = np.unique(rows, axis=0, return_index=True)[1]
     order = distinct[np.lexsort(values[distinct].T[::-1])]
     return Best(rows[order], sign * values[order], 0.0)

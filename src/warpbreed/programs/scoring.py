@@ -54,9 +54,7 @@ class ProgramScorer(BuiltinFitness):
             return np.empty((0, 2) if self._sizing.is_objective else 0)
         self._check_domain(domain := Domain(self._space_of(programs[0])))
         rows = np.array([domain.row(each, "programs") for each in programs]).astype(domain.dtype)
-        with choose_device(device) as opened:
-            if opened.fallback_reason:
-                warn(f"Using the CPU. {opened.fallback_reason}")
+        with choose_device(device, None, warn) as opened:
             fitness = self._make_fitness(opened, domain)
             evaluated = fitness.evaluate(opened.upload(rows), lambda: True)
             outputs = opened.download(evaluated.outputs)

@@ -40,7 +40,7 @@ def write_state(
 
 
 def read_state(path: Path, kind: str = KIND) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Return its identity and its parts."""
+    """Return the run's signature, which the file calls its identity, and the state's parts."""
     try:
         with path.open("rb") as file:
             header = verify(file.readline(_MAX_HEADER_BYTES), path, kind, VERSION)

@@ -21,17 +21,12 @@ def with_checksum(kind: str, version: int, content: dict[str, Any]) -> dict[str,
 
 
 def read_saved_file(path: Path, kind: str) -> bytes:
+    limit = MAX_DOCUMENT_BYTES
     try:
         with path.open("rb") as file:
-            data = (
-                b""
-                if path.stat().st_size > MAX_DOCUMENT_BYTES
-                else file.read(MAX_DOCUMENT_BYTES + 1)
-            )
-        if max(len(data), path.stat().st_size) > MAX_DOCUMENT_BYTES:
-            raise InputError(
-                f"{path} is over {MAX_DOCUMENT_BYTES >> 20} MB, so it is not a {kind}."
-            )
+            data = b"" if path.stat().st_size > limit else file.read(limit + 1)
+        if max(len(data), path.stat().st_size) > limit:
+            raise InputError(f"{path} is over {limit >> 20} MB, so it is not a {kind}.")
     except OSError as error:
         raise InputError(
             f"Cannot read the {kind} {path} ({error.strerror}). Check its name and folder."
@@ -40,7 +35,7 @@ def read_saved_file(path: Path, kind: str) -> bytes:
 
 
 def load_document(path: Path, kind: str, version: int, build: Callable[[dict[str, Any]], T]) -> T:
-    """`build` may raise KeyError, TypeError or ValueError for a document that is not as saved."""
+    """Read, verify and `build`. A KeyError, TypeError or ValueError there means a damaged file."""
     document = verify(read_saved_file(path, kind), path, kind, version)
     try:
         return build(document)
@@ -51,12 +46,11 @@ def load_document(path: Path, kind: str, version: int, build: Callable[[dict[str
 
 
 def verify(data: bytes, path: Path, kind: str, version: int) -> dict[str, Any]:
-    """Layout and the order of keys make no difference, so a file may be reformatted."""
+    """Parse and check a document. Layout and the order of keys do not affect the checksum."""
     try:
         document = json.loads(data)
-        is_intact = isinstance(document, dict) and document.pop("checksum", 0) == _checksum(
-            document
-        )
+        checksum = document.pop("checksum", 0) if isinstance(document, dict) else 0
+        is_intact = isinstance(document, dict) and checksum == _checksum(document)
     except (ValueError, RecursionError) as error:
         if f"warpbreed {kind}".encode() in data[:200]:
             raise corrupt_file_error(path, kind, "it is cut short, or is no longer JSON") from error
@@ -70,9 +64,8 @@ def verify(data: bytes, path: Path, kind: str, version: int) -> dict[str, Any]:
             f"to version {version}. Upgrade to a newer warpbreed."
         )
     if not is_intact:
-        raise corrupt_file_error(
-            path, kind, "it was altered after it was saved, so its checksum is wrong"
-        )
+        cause = "it was altered after it was saved, so its checksum is wrong"
+        raise corrupt_file_error(path, kind, cause)
     return document
 
 

@@ -12,7 +12,7 @@ from warpbreed.files import write_error
 
 @contextlib.contextmanager
 def locked(path: Path, kind: str) -> Iterator[None]:
-    """The system ends the lock with its process, so a killed run leaves none."""
+    """Hold the file's lock. The system releases it with the process, so a kill leaves none."""
     from filelock import FileLock, Timeout  # here, since most runs need none
 
     target = path.resolve()
@@ -54,7 +54,7 @@ _shared_mutex = (
 
 @contextlib.contextmanager
 def shared_lock(path: Path, kind: str) -> Iterator[SharedLock]:
-    """For objects with no end of their own. A notebook makes the new before it drops the old."""
+    """Hold a lock along with others in this process: a notebook makes a new holder first."""
     with _shared_mutex:
         lock = _shared.setdefault((os.getpid(), path.resolve()), SharedLock())
         if not lock.holders:

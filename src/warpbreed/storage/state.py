@@ -1,7 +1,7 @@
 """What a search must remember to go on later, on any device.
 
-Each part of a search lists its state once, in a method `keep(state)` that both saves and restores.
-The names given there are part of the checkpoint format.
+Each part of a search lists its state once, in a method `serialize(state)` that both saves and
+restores. The names given there are part of the checkpoint format.
 """
 
 from collections.abc import Callable
@@ -23,7 +23,11 @@ class CorruptCheckpoint(Exception):
 
 @dataclass(frozen=True)
 class State:
-    """While saving, the methods note what they are given. While restoring, they replace it."""
+    """The named parts of a search's state. `state / "name"` is a view with that prefix.
+
+    While saving, each method stores the value that it is given and returns it. While restoring, it
+    checks the stored value and returns that instead.
+    """
 
     parts: dict[str, Any] = field(default_factory=dict)  # NumPy arrays, and values for JSON
     is_restoring: bool = False
@@ -43,7 +47,7 @@ class State:
         return self.value(name, int(value), lambda n: type(n) is int and low <= n <= high)
 
     def number(self, name: str, value: float) -> float:
-        """It may be infinite."""
+        """A float, which may be infinite."""
         return float(self.host_array(name, np.array(value, np.float64)))
 
     def host_array(
@@ -55,23 +59,21 @@ class State:
         return self._like(name, values, any_length, check).copy()
 
     def array(self, name: str, device: Device, array: Array, check: Check | None = None) -> None:
-        """It is restored in place, since kernels are bound to it.
+        """A device array, which is restored in place, since kernels are bound to it.
 
-        They do not check their indexes, so `check` must pass all that they may be given.
+        Kernels do not check their indexes, so `check` must refuse any that is out of range.
         """
         if not self.is_restoring:
             self.parts[self.prefix + name] = device.download(array)
         elif array.size:
             device.write(array, self._like(name, array, False, check))
 
-    def _like(
-        self, name: str, template: Array, any_length: bool, check: Check | None
-    ) -> NDArray[Any]:
+    def _like(self, name: str, other: Array, any_length: bool, check: Check | None) -> NDArray[Any]:
         def layout(array: Array) -> tuple[Any, ...]:
             return array.dtype, array.ndim, array.shape[any_length:]
 
         def fits(saved: object) -> bool:
-            is_alike = isinstance(saved, np.ndarray) and layout(saved) == layout(template)
+            is_alike = isinstance(saved, np.ndarray) and layout(saved) == layout(other)
             return is_alike and (check is None or check(saved))
 
         return self._saved(name, fits)

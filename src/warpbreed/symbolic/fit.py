@@ -1,21 +1,13 @@
-"""Runs prepared formula searches, with one population each or on islands.
-
-The search for formulas: from the user's settings to the fronts.
-"""
+"""The formula search from end to end: checks, feature screening, the run, and the fronts."""
 
 import contextlib
 import time
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from warpbreed.devices.base import Device
-from warpbreed.devices.random import choose_seed
 from warpbreed.devices.selection import choose_device
-from warpbreed.engine.checkpoint import Checkpoint
-from warpbreed.engine.history import History
-from warpbreed.engine.islands.run import open_islands
-from warpbreed.engine.islands.settings import Islands, MigrationPolicy
-from warpbreed.engine.loop import INTERRUPTED, RunOutcome, run_loop
+from warpbreed.engine.driver import RunContext, Runner, drive, open_run
+from warpbreed.engine.loop import INTERRUPTED, RunOutcome
 from warpbreed.engine.progress import Progress
 from warpbreed.engine.stopping import Limits, Status
 from warpbreed.errors import InputError, check_int, warn
@@ -23,191 +15,123 @@ from warpbreed.expressions.custom_operators import definition_text, parse_operat
 from warpbreed.expressions.printing import name_text
 from warpbreed.fitness.losses import AUTO, loss_text
 from warpbreed.machine.instructions import MAX_COLUMNS
-from warpbreed.storage.state import State
 from warpbreed.symbolic.data.preprocessing import preprocess
 from warpbreed.symbolic.model import FeatureUsage, FitResult, FrontEntry, TargetModel, TrainingData
 from warpbreed.symbolic.options import FitOptions
+from warpbreed.symbolic.search import multi_target
 from warpbreed.symbolic.search.feature_screening import FeatureScreener, ScreenedFeatures
-from warpbreed.symbolic.search.islands import FormulaSearchSpec, gather
-from warpbreed.symbolic.search.target_search import (
-    MultiTargetSearch,
-    TargetSearch,
-    output_state,
-    target_searches,
-)
+from warpbreed.symbolic.search.multi_target import FormulaSearchSpec, FormulaSummary, merge_islands
+from warpbreed.symbolic.search.target_search import TargetSearch, target_searches
 from warpbreed.symbolic.search.warm_start import checkpoint_for
 
-_DESCRIBED = 3  # searches, in the progress
-
-
-class Job(NamedTuple):
-    """Each way to run it returns how it ended, and the population and the devices that it used."""
-
-    problem: TrainingData
-    settings: FitOptions
-    quests: Sequence[TargetSearch]
-    starts: Sequence[TargetModel] | None
-    seed: int
-    population: int | None
-    evaluations: int | None  # that narrowing has left
-    limits: Limits
-    history: History
-    checkpoint: Checkpoint | None
-    progress: Progress
-
-    def alone(self) -> tuple[RunOutcome, int, str]:
-        quests, checkpoint, log = self.quests, self.checkpoint, self.progress.log
-        with choose_device(self.settings.device, self.settings.n_jobs) as device:
-            for output, quest in enumerate(quests):
-                saved = checkpoint.saved_state if checkpoint else None
-                earlier = (
-                    saved and output_state(saved, output),
-                    self.starts[output] if self.starts else None,
-                )
-                quest.start(device, self.population, self.evaluations, *earlier)
-            if device.fallback_reason:
-                (log if self.settings.verbose else warn)(f"Using the CPU. {device.fallback_reason}")
-            each = quests[0].sizes.population
-            shared = f" for each of {len(quests)} formulas" * (len(quests) > 1)
-            log(
-                f"Searching on {device.description}: population {each:,}{shared}, seed {self.seed}."
-            )
-
-            def watch(status: Status) -> None:
-                self.progress.show(status, self._describe_best)
-
-            outcome = run_loop(
-                MultiTargetSearch(quests), device, self.limits, watch, self.history, checkpoint, log
-            )
-        return outcome, each, device.names
-
-    def on_islands(self, islands: Islands) -> tuple[RunOutcome, int, str]:
-        def describe_best() -> str:
-            gather(self.quests[:_DESCRIBED], trip.summaries)
-            return self._describe_best()
-
-        given = self.problem, self.settings, self.quests, self.evaluations, self.starts
-        charter, log = (
-            FormulaSearchSpec(MigrationPolicy(islands, self.seed), *given),
-            self.progress.log,
-        )
-        with open_islands(charter, self.limits, self.history, self.checkpoint, log) as trip:
-            log(f"Searching with {trip.description}, seed {self.seed}.")
-            outcome = trip.run(lambda status: self.progress.show(status, describe_best))
-        gather(self.quests, summaries := trip.summaries)
-        return (
-            outcome,
-            summaries[0].population,
-            ",".join(dict.fromkeys(s.device for s in summaries)),
-        )
-
-    def _describe_best(self) -> str:
-        return "\n".join(
-            f"{name_text(target)}: " * (len(self.quests) > 1)
-            + quest.describe_best(self.problem.names)
-            for target, quest in zip(self.problem.targets, self.quests[:_DESCRIBED], strict=False)
-        )
-
-
-_NARROWING_SHARE = 0.5  # of the time and the evaluations, at most
+_MAX_DESCRIBED = 3  # targets, in the progress
+_SCREENING_FRACTION = 0.5  # of the time and the evaluations, at most
 
 
 def find_formulas(
-    problem: TrainingData, settings: FitOptions, earlier: FitResult | None = None
+    data: TrainingData, options: FitOptions, previous: FitResult | None = None
 ) -> FitResult:
-    """With `warm_start`, it goes on from the `saved_state` fit."""
-    if (columns := problem.features.shape[1]) > MAX_COLUMNS:
+    """Search for a front of formulas for each target. `warm_start` goes on from `previous`."""
+    if (columns := data.features.shape[1]) > MAX_COLUMNS:
         raise InputError(f"The table has {columns:,} columns. Keep at most {MAX_COLUMNS:,}.")
-    operators, loss = parse_operators(settings.operators), loss_text(settings.loss)
-    counts = settings.max_generations, settings.max_evaluations
-    limits = Limits(settings.max_time, *counts, settings.stop_at).checked()
-    population = settings.population
+    operators, loss = parse_operators(options.operators), loss_text(options.loss)
+    run_options, population = options.run_options(), options.population
+    limits = Limits.from_options(run_options)
     if population is not None:
         population = check_int("population", population, 2)
-    problem, held_back = preprocess(problem, settings)
-    quests = target_searches(problem, held_back, settings)
-    given = settings.as_json([definition_text(operator.name) for operator in operators], loss)
-    earlier = earlier if settings.warm_start else None
-    checkpoint = checkpoint_for(problem, settings, given, earlier)
+    if options.islands and options.islands.algorithms is not None:
+        raise InputError("A formula search has one algorithm. Leave the islands' algorithms out.")
+    data, validation = preprocess(data, options)
+    targets = target_searches(data, validation, options)
+    settings = options.as_json([definition_text(operator.name) for operator in operators], loss)
+    previous = previous if options.warm_start else None
+    checkpoint = checkpoint_for(data, options, settings, previous)
+    if previous and checkpoint and checkpoint.saved_state:  # the same search continues
+        limits, previous = limits.after(previous.models[0].run.history[-1]), None
+    starts = previous.models if previous and len(previous.models) == len(targets) else None
 
-    with contextlib.ExitStack() as stack:
-        if checkpoint:
-            stack.enter_context(checkpoint.opened())
-        seed = (checkpoint.resolve_seed if checkpoint else choose_seed)(settings.random_state)
-        saved, history = checkpoint.saved_state if checkpoint else None, History()
-        if earlier and saved:
-            limits, earlier = limits.after(earlier.models[0].run.history[-1]), None
-        starts = earlier.models if earlier and len(earlier.models) == len(quests) else None
-        progress = stack.enter_context(Progress(limits, settings.verbose))
-        if quests[0].is_wide:
-            progress.log(f"Narrowing {len(problem.inputs.features):,} columns to the most telling.")
+    progress = Progress(limits, options.verbose)
+    with open_run(run_options, limits, checkpoint) as run, progress:
+        if targets[0].is_wide:
+            progress.log(f"Narrowing {len(data.inputs.features):,} columns to the most telling.")
             # Beside a cluster, this machine need not have the workers' device.
-            name = "auto" if settings.islands and settings.islands.client else settings.device
-            with choose_device(name, settings.n_jobs) as device:
-                history.status = _narrow(device, problem, quests, population, limits, seed, saved)
-        evaluations = limits.max_evaluations and limits.max_evaluations - history.status.evaluations
-        for quest in quests:
-            quest.prepare(seed)
-        if loss == AUTO and any(quest.data.is_relative for quest in quests):
+            name = "auto" if options.islands and options.islands.client else options.device
+            with choose_device(name, options.n_jobs) as device:
+                _screen_features(device, data, targets, population, run)
+        for target in targets:
+            target.prepare(run.seed)
+        if loss == AUTO and any(target.data.is_relative for target in targets):
             progress.log("The target spans many orders of magnitude, so errors are relative.")
-        job = Job(
-            problem,
-            settings,
-            quests,
-            starts,
-            seed,
-            population,
-            evaluations,
-            limits,
-            history,
-            checkpoint,
-            progress,
-        )
-        outcome, each, used = job.on_islands(settings.islands) if settings.islands else job.alone()
-    fronts, outcome = _finish(quests, outcome)
-    if (measured := len(quests[0].refiner.measured_on.values)) < len(problem.values):
+        spec = FormulaSearchSpec(data, options, targets, run.seed, run.evaluations_left, starts)
+        outcome, summaries = _search(spec, run, progress)
+    fronts, outcome = _build_fronts(targets, outcome)
+    if (measured := len(targets[0].refiner.measured_on.values)) < len(data.values):
         warn(f"To stop quickly, the errors were measured on {measured:,} of the rows.")
-    inputs = problem.inputs_for(entry.formula for front, _ in fronts for entry in front)
+    inputs = data.inputs_for(entry.formula for front, _ in fronts for entry in front)
     models = [
         TargetModel(
             inputs=inputs,
-            target=target,
+            target=name,
             front=front,
             pick=pick,
-            loss=quest.data.loss_name,
-            rows=len(problem.values),
-            settings=given,
-            seed=seed,
-            population=each,
-            device=used,
+            loss=target.data.loss_name,
+            rows=len(data.values),
+            settings=settings,
+            seed=run.seed,
+            population=summaries[0].population,
+            device=",".join(dict.fromkeys(each.device for each in summaries)),
             run=outcome,
-            is_classifier=problem.classes is not None,
-            held_back_rows=0 if held_back is None else len(held_back.values),
-            usage=quest.screened and quest.screened.usage,
-            plot_sample=quest.plot_sample(front),
+            is_classifier=data.classes is not None,
+            held_back_rows=0 if validation is None else len(validation.values),
+            usage=target.screened and target.screened.usage,
+            plot_sample=target.plot_sample(front),
         )
-        for target, quest, (front, pick) in zip(problem.targets, quests, fronts, strict=True)
+        for name, target, (front, pick) in zip(data.targets, targets, fronts, strict=True)
     ]
-    paused = checkpoint if checkpoint and checkpoint.path is None else None
-    return FitResult(models, problem.classes, paused)
+    warm_state = checkpoint if checkpoint and checkpoint.path is None else None
+    return FitResult(models, data.classes, warm_state)
 
 
-def _narrow(
+def _search(
+    spec: FormulaSearchSpec, run: RunContext, progress: Progress
+) -> tuple[RunOutcome, list[FormulaSummary]]:
+    """Drive the search, and leave the best formulas in the targets' halls of fame."""
+    data, shown = spec.data, spec.targets[:_MAX_DESCRIBED]
+
+    def describe_best(runner: Runner) -> str:
+        if run.options.islands:
+            merge_islands(shown, runner.summaries)
+        return "\n".join(
+            f"{name_text(name)}: " * (len(data.targets) > 1) + target.describe_best(data.names)
+            for name, target in zip(data.targets, shown, strict=False)
+        )
+
+    def on_generation(runner: Runner, status: Status) -> None:
+        progress.show(status, lambda: describe_best(runner))
+
+    notify = progress.log if run.options.verbose else warn
+    outcome, summaries = drive(spec, run, progress.log, on_generation, warn=notify)
+    if run.options.islands:
+        merge_islands(spec.targets, summaries)
+    return outcome, summaries
+
+
+def _screen_features(
     device: Device,
-    problem: TrainingData,
-    quests: Sequence[TargetSearch],
+    data: TrainingData,
+    targets: Sequence[TargetSearch],
     population: int | None,
-    limits: Limits,
-    seed: int,
-    saved: State | None,
-) -> Status:
-    """Return what it has used of the limits."""
-    if saved is not None:
-        for output, quest in enumerate(quests):
-            state, width = output_state(saved, output) / "narrowed", problem.features.shape[1]
-            quest.screened = ScreenedFeatures([], FeatureUsage(0, {})).serialize(state, width)
-        return History().status
-    screen, used, started = FeatureScreener(problem.features, seed), History().status, 0.0
+    run: RunContext,
+) -> None:
+    """Choose or restore each target's columns, and count the cost in the run's history."""
+    if run.saved_state is not None:
+        for output, target in enumerate(targets):
+            state = multi_target.output_state(run.saved_state, output) / "narrowed"
+            empty = ScreenedFeatures([], FeatureUsage(0, {}))
+            target.screened = empty.serialize(state, data.features.shape[1])
+        return
+    screener, limits = FeatureScreener(data.features, run.seed), run.limits
+    used, started = run.history.status, 0.0
 
     def may_try(count: int) -> bool:
         nonlocal used, started
@@ -215,25 +139,26 @@ def _narrow(
         used, started = used._replace(seconds=used.seconds + (started and now - started)), now
         wanted = used._replace(evaluations=used.evaluations + count)
         spendable = Limits(limits.max_time, None, limits.max_evaluations)
-        if (limits.max_time or limits.max_evaluations) and spendable.fraction_used(wanted) > share:
+        if (limits.max_time or limits.max_evaluations) and spendable.fraction_used(wanted) > cap:
             return False
         used = wanted
         return True
 
-    for number, quest in enumerate(quests, 1):
-        share, started = _NARROWING_SHARE * number / len(quests), 0.0
-        quest.screened = screen.screen(device, quest.values, population, may_try)
-    return used
+    for number, target in enumerate(targets, 1):
+        cap, started = _SCREENING_FRACTION * number / len(targets), 0.0
+        target.screened = screener.screen(device, target.values, population, may_try)
+    run.history.status = used
 
 
-def _finish(
-    quests: Sequence[TargetSearch], outcome: RunOutcome
+def _build_fronts(
+    targets: Sequence[TargetSearch], outcome: RunOutcome
 ) -> tuple[list[tuple[list[FrontEntry], int]], RunOutcome]:
+    """Return each front with its pick. After Ctrl-C, even during this, refining is cut short."""
     if outcome.stopped_by != INTERRUPTED:
         with contextlib.suppress(KeyboardInterrupt):
-            return [quest.front() for quest in quests], outcome
+            return [target.front() for target in targets], outcome
     fronts = []
-    for quest in quests:
-        quest.set_deadline()
-        fronts.append(quest.front())
+    for target in targets:
+        target.set_deadline()
+        fronts.append(target.front())
     return fronts, outcome._replace(stopped_by=INTERRUPTED)

@@ -1,4 +1,4 @@
-"""All islands as one search, for the run loop."""
+"""The archipelago, which presents all islands to the run loop as one search."""
 
 import math
 import time
@@ -10,47 +10,43 @@ from typing import Any
 from warpbreed.engine.checkpoint import save_is_due
 from warpbreed.engine.history import History
 from warpbreed.engine.islands.hosts import Host
-from warpbreed.engine.islands.protocol import IslandTask, SearchSpec, WorkRequest, WorkResponse
+from warpbreed.engine.islands.protocol import IslandConfig, IslandTask, WorkRequest, WorkResponse
 from warpbreed.engine.islands.scheduler import IslandRecord, IslandScheduler
 from warpbreed.engine.loop import CONVERGED, GRACE_SECONDS, GenerationOutcome
 from warpbreed.engine.stopping import Limits
 from warpbreed.storage.state import State
 
 _REQUEST_SECONDS = 0.5  # a worker's round trip takes about a fiftieth of this
-_SECONDS_PER_HOST = 0.02  # errands in a large cluster are longer, to spare the scheduler
+_SECONDS_PER_HOST = 0.02  # requests in a large cluster are longer, to spare the scheduler
 _FAST_INTERVAL, _SLOW_INTERVAL = 50, 10
-_BYTES_PER_SECOND = 2e8  # at which a state is taken to be copied
-_MAX_INBOX = 8  # parties of migrants, for a slow island
+_BYTES_PER_SECOND = 2e8  # the assumed speed of copying a state
+_MAX_INBOX = 8  # batches of migrants, for a slow island
 _DRAIN_SECONDS = 20.0
 
 
 class Archipelago:
-    """In step, generations enter the history when all islands have done them, a round at a time.
+    """All islands as one search: it hands out work and routes the migrants.
 
+    In step, generations enter the history when all islands have done them, a round at a time.
     Running free, the history follows the island that is furthest.
     """
 
     next_evaluations = 0  # the islands keep to the budget themselves
 
     def __init__(
-        self, scheduler: IslandScheduler, charter: SearchSpec, count: int, limits: Limits, history: History,
-        is_saved: bool,
+        self, scheduler: IslandScheduler, config: IslandConfig, count: int, limits: Limits,
+        history: History, is_saved: bool,
     ) -> None:  # fmt: skip
-        self._scheduler, self._charter, self._limits, self._history = (
-            scheduler,
-            charter,
-            limits,
-            history,
-        )
-        self._policy = policy = charter.policy
-        self.records = scheduler.records = [IslandRecord(number) for number in range(count)]
-        islands, self._opened_at = policy.islands, time.perf_counter()
+        self._scheduler, self._limits, self._history = scheduler, limits, history
+        self._config, self._policy = config, config.policy
+        self.records = scheduler.records = [IslandRecord(index) for index in range(count)]
+        islands, self._opened_at = config.policy.islands, time.perf_counter()
         self._in_step, self._may_replay = islands.in_step, is_saved or not scheduler.is_fixed
         self._interval = islands.interval or int(islands.probability < 1)  # 0 until it is known
         self._generation = self._counted = 0  # as in the history
         self._loss, self._is_cut_short, self._has_warmed_up = math.inf, False, False
-        self._stop_reason: str | None = None
-        self._quotas: dict[int, float] = {}  # evaluations, to the islands that are running free
+        self.stop_reason: str | None = None
+        self._quotas: dict[int, float] = {}  # evaluations granted to islands that are running free
         self._reserved = 0.0  # those, and all that are spent
         self._compiling, self._waited = defaultdict[Host, float](float), 0.0
 
@@ -59,16 +55,12 @@ class Archipelago:
         return self._waited + max(self._compiling.values(), default=0)
 
     @property
-    def stop_reason(self) -> str | None:
-        return self._stop_reason
-
-    @property
     def evaluations(self) -> int:
         return sum(record.evaluations for record in self.records)
 
     @property
     def loss(self) -> float:
-        """The lowest, also of generations that are not in the history."""
+        """The lowest loss, also of generations that are not in the history."""
         return min([self._loss, *(each.steps[-1].loss for each in self.records if each.steps)])
 
     @property
@@ -84,17 +76,16 @@ class Archipelago:
         return bool(self._history.rows) and not self._is_cut_short
 
     def serialize(self, state: State) -> None:
-        self._charter.serialize(state)
+        self._config.spec.serialize(state)
         state.count("islands", len(self.records))
         self._interval = state.count("interval", self._interval)
         self._generation = state.count("generation", self._generation)
         self._counted = state.count("evaluations", self._counted)
         self._loss = state.number("loss", self._loss)
-        lasting = (
-            None if self._stop_reason in vars(self._limits) else self._stop_reason
-        )  # a limit may change
+        # A limit is no lasting reason to stop, since the next run may raise it.
+        lasting = None if self.stop_reason in vars(self._limits) else self.stop_reason
         lasting = state.value("ending", lasting, lambda saved: isinstance(saved, str | None))
-        self._stop_reason = self._stop_reason or lasting
+        self.stop_reason = self.stop_reason or lasting
         for record in self.records:
             record.serialize(state / f"island {record.index}")
 
@@ -109,12 +100,12 @@ class Archipelago:
             if received := self._scheduler.poll():
                 self._receive(*received)
                 if not self._has_warmed_up and (not self._in_step or not self._scheduler.busy):
-                    # The first errands are mostly loading and compiling.
+                    # The first requests are mostly loading and compiling.
                     self._waited = time.perf_counter() - started - received[1].seconds
                     self._has_warmed_up = True
                     self._compiling.clear()
             steps = self._synchronous_steps() if self._in_step else self._asynchronous_steps()
-            if steps or self._stop_reason:
+            if steps or self.stop_reason:
                 return steps
             if not self._scheduler.busy and self._is_cut_short:
                 return [GenerationOutcome(self.uncounted, self._loss, "max_time")]
@@ -123,35 +114,27 @@ class Archipelago:
                 return []
 
     def drain(self, wants_states: bool) -> None:
-        """At the end: hear the errands under way, and from each island that has not yet spoken."""
+        """At the end, collect the responses under way, and each missing summary or state."""
 
         def is_outstanding(record: IslandRecord) -> bool:
             is_unsaved = record.is_current and record.saved_generation < record.generation
-            return (wants_states and is_unsaved) or (
-                record.summary is None and record.generation > 0
-            )
+            lacks_summary = record.summary is None and record.generation > 0
+            return (wants_states and is_unsaved) or lacks_summary
 
         is_needed, asked = wants_states or any(map(is_outstanding, self.records)), set[int]()
         deadline = time.perf_counter() + (_DRAIN_SECONDS if is_needed else 2 * _REQUEST_SECONDS)
         while time.perf_counter() < deadline or not self.summaries:
             self._scheduler.balance()
-            outstanding = [
-                each for each in self.records if is_outstanding(each) and each.index not in asked
-            ]
+            outstanding = [r for r in self.records if is_outstanding(r) and r.index not in asked]
             for host, records in self._idle(outstanding).items():
-                tasks = [
-                    self._task(each, each.generation, math.inf, wants_states) for each in records
-                ]
-                self._scheduler.send(
-                    host, WorkRequest(tasks, len(self.records), math.inf, math.inf)
-                )
+                tasks = [self._task(r, r.generation, math.inf, wants_states) for r in records]
+                self._send(host, tasks, math.inf, math.inf)
             if not (outstanding or self._scheduler.busy):
                 return
             if received := self._scheduler.poll():
-                is_asked = received[1].statuses and not any(
-                    each.steps for each in received[1].statuses
-                )
-                asked.update(each.island for each in received[1].statuses if is_asked)
+                statuses = received[1].statuses
+                if not any(status.steps for status in statuses):  # an answer to the above
+                    asked.update(status.island for status in statuses)
                 self._receive(*received)
 
     @property
@@ -163,7 +146,7 @@ class Archipelago:
         return min(last, (self._generation // interval + 1) * interval if self._generation else 1)
 
     def _quota(self, record: IslandRecord) -> float:
-        budget, count = self._charter.evaluations, len(self.records)
+        budget, count = self._config.max_evaluations, len(self.records)
         if budget is None or self._in_step:
             return budget // count if budget else math.inf
         left, needed = budget - self._reserved, record.next_evaluations or budget // count
@@ -171,10 +154,9 @@ class Archipelago:
 
     def _update_reserved(self) -> None:
         """An island that is not at work has no claim on the budget."""
-        if self._charter.evaluations is not None and not self._in_step:
-            busy = {
-                task.island for request in self._scheduler.busy.values() for task in request.tasks
-            }
+        if self._config.max_evaluations is not None and not self._in_step:
+            requests = self._scheduler.busy.values()
+            busy = {task.island for request in requests for task in request.tasks}
             self._quotas = {n: granted for n, granted in self._quotas.items() if n in busy}
             claims = (self._quotas.get(each.index, each.evaluations) for each in self.records)
             self._reserved = sum(claims)
@@ -187,7 +169,7 @@ class Archipelago:
         return self._has_stopped(record) or (record.is_current and record.generation >= target)
 
     def _idle(self, records: list[IslandRecord]) -> dict[Host, list[IslandRecord]]:
-        """By host, from the one that has waited longest."""
+        """The islands on idle hosts, by host, from the one that has waited longest."""
         found = defaultdict(list)
         for record in sorted(records, key=lambda each: each.reported_at):
             if record.host is not None and record.host not in self._scheduler.busy:
@@ -200,10 +182,8 @@ class Archipelago:
             return
         self._update_reserved()
         target, now = self._target, time.perf_counter()
-        idle = self._idle(
-            [each for each in self.records if not self._has_finished_round(each, target)]
-        )
-        for host, records in idle.items():
+        unfinished = [each for each in self.records if not self._has_finished_round(each, target)]
+        for host, records in self._idle(unfinished).items():
             tasks = []
             for record in records:
                 record.migration_log += [(record.generation, each) for each in record.inbox]
@@ -217,23 +197,19 @@ class Archipelago:
                 tasks.append(self._task(record, max(target, record.generation), quota, wants_state))
             seconds = max(_REQUEST_SECONDS, _SECONDS_PER_HOST * len(self._scheduler.joined))
             seconds = min(left, seconds) if self._has_warmed_up else math.inf
-            self._scheduler.send(
-                host, WorkRequest(tasks, len(self.records), seconds, left + GRACE_SECONDS)
-            )
+            self._send(host, tasks, seconds, left + GRACE_SECONDS)
 
-    def _task(
-        self, record: IslandRecord, target: int, quota: float, wants_state: bool
-    ) -> IslandTask:
-        is_new = record.host_generation is None
-        first = (
-            record.saved_generation if record.host_generation is None else record.host_generation
-        )
-        migration_log = [each for each in record.migration_log if each[0] >= first]
-        target = target if self._has_warmed_up or self._in_step else max(1, record.generation)
-        return IslandTask(
-            record.index, is_new, record.saved if is_new else None, migration_log, record.generation,
-            target, quota, self._interval or 2**62, wants_state,
-        )  # fmt: skip
+    def _send(self, host: Host, tasks: list[IslandTask], seconds: float, deadline: float) -> None:
+        self._scheduler.send(host, WorkRequest(tasks, len(self.records), seconds, deadline))
+
+    def _task(self, record: IslandRecord, last: int, quota: float, wants_state: bool) -> IslandTask:
+        current, known = record.host_generation, record.generation
+        first = record.saved_generation if current is None else current
+        log = [each for each in record.migration_log if each[0] >= first]
+        last = last if self._has_warmed_up or self._in_step else max(1, known)
+        is_new, interval = current is None, self._interval or 2**62
+        start = record.index, is_new, record.saved if is_new else None, log
+        return IslandTask(*start, known, last, quota, interval, wants_state)
 
     def _receive(self, host: Host, response: WorkResponse) -> None:
         self._interval = self._interval or (_FAST_INTERVAL if response.is_fast else _SLOW_INTERVAL)
@@ -255,10 +231,9 @@ class Archipelago:
     def _route(self, sender: IslandRecord) -> None:
         migrants, sender.emigrants = sender.emigrants, None
         if migrants is not None:
-            for number in self._policy.destinations(
-                sender.index, len(self.records), sender.generation
-            ):
-                receiver = self.records[number]
+            count = len(self.records)
+            for index in self._policy.destinations(sender.index, count, sender.generation):
+                receiver = self.records[index]
                 if self._in_step and not receiver.stop_reason:
                     receiver.migration_log.append((sender.generation, migrants))
                 elif not self._in_step:
@@ -273,9 +248,8 @@ class Archipelago:
         steps, length = [], max(0, target - self._generation)
         for row in zip_longest(*(record.steps[:length] for record in self.records)):
             self._loss = min(self._loss, *(step.loss for step in row if step))
-            steps.append(
-                GenerationOutcome(sum(step.evaluations for step in row if step), self._loss)
-            )
+            evaluations = sum(step.evaluations for step in row if step)
+            steps.append(GenerationOutcome(evaluations, self._loss))
         for record in self.records:
             del record.steps[:length]
             self._route(record)
@@ -302,6 +276,6 @@ class Archipelago:
         self._update_reserved()
         stop_reasons = {record.stop_reason for record in self.records}
         if finished := sorted(filter(None, stop_reasons - {CONVERGED})):
-            self._stop_reason = finished[0]
+            self.stop_reason = finished[0]
         elif not self._scheduler.busy and all(map(self._has_stopped, self.records)):
-            self._stop_reason = CONVERGED if stop_reasons == {CONVERGED} else "max_evaluations"
+            self.stop_reason = CONVERGED if stop_reasons == {CONVERGED} else "max_evaluations"

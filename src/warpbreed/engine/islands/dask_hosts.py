@@ -1,4 +1,4 @@
-"""Dask's workers as hosts. Dask does all the transport; this only watches who is there."""
+"""Dask's workers as hosts. Dask does the transport; this module tracks which workers are alive."""
 
 import contextlib
 import pickle
@@ -10,28 +10,20 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from warpbreed.devices.selection import device_names
-from warpbreed.engine.islands.hosts import (
-    Disconnected,
-    EventQueue,
-    Host,
-    HostInfo,
-    HostLost,
-    HostPool,
-)
-from warpbreed.engine.islands.protocol import SearchSpec, WorkRequest
+from warpbreed.engine.islands import hosts
+from warpbreed.engine.islands.hosts import EventQueue, Host, HostInfo, HostLost
+from warpbreed.engine.islands.protocol import IslandConfig, WorkRequest
 from warpbreed.errors import InputError
 from warpbreed.fitness.workers.failures import error_headline, error_summary, unpack_error
 from warpbreed.fitness.workers.pickling import pickle_function
 
 _CONNECTING_SECONDS, _REFRESH_SECONDS = 4, 0.25
-_HEARTBEAT_TIMEOUT = (
-    15.0  # seconds without a heartbeat, after which a worker counts as lost; then twice that
-)
+_HEARTBEAT_TIMEOUT = 15.0  # seconds until a worker counts as lost; doubled each time it returns
 _VERSION_HINT = "Install the same version of warpbreed and of Python on every worker."
 
 
 def _tasks() -> tuple[Callable[..., Any], Callable[..., Any]]:
-    """These are pickled whole, so neither the scheduler nor a wrong worker needs to import us."""
+    """Closures are pickled by value, so unpickling them needs no installed warpbreed."""
 
     def version() -> str:
         import importlib
@@ -66,7 +58,7 @@ class _DaskHost(Host):
         self, address: str, threads: int, client: Any, payload: bytes, events: EventQueue
     ) -> None:
         self._threads, self._client, self._payload = threads, client, payload
-        self._futures: list[Any] = []  # the settlement and the task under way
+        self._futures: list[Any] = []  # the IslandWorker and the task under way
         self._is_stopped = False
         super().__init__(address, events)
 
@@ -97,13 +89,12 @@ class _DaskHost(Host):
         with _lost_on_failure():
             payload = self._scattered(self._payload)
             self._worker = self._submit(self._call, "start_worker", payload, self._threads)
-        if isinstance(
-            joined := pickle.loads(self._result(self._call, "worker_info", self._worker)), HostInfo
-        ):
-            return joined
-        error = unpack_error(*joined)
+        info = pickle.loads(self._result(self._call, "worker_info", self._worker))
+        if isinstance(info, HostInfo):
+            return info
+        error = unpack_error(*info)
         if isinstance(error, InputError):
-            error.args = (f"On the worker {self.name}: {error}",)
+            raise InputError(f"On the worker {self.name}: {error}") from error.__cause__
         raise error
 
     def _work(self, request: WorkRequest) -> Any:
@@ -115,7 +106,7 @@ class _DaskHost(Host):
         return response._replace(failure=response.failure and unpack_error(*response.failure))
 
     def stop(self) -> None:
-        """Dask forgets the settlement, and the thread's wait ends."""
+        """Releasing the futures makes Dask drop the IslandWorker, and ends the thread's wait."""
         self._is_stopped = True
         for future in self._futures[::-1]:
             future.release()
@@ -125,26 +116,26 @@ class _DaskHost(Host):
         self._futures, self._worker = [], None
 
 
-class DaskHostPool(HostPool):
+class DaskHostPool(hosts.HostPool):
+    """A host for each worker of a Dask cluster. A thread notices those that join and leave."""
+
     is_fixed = False
 
-    def __init__(self, client: Any, charter: SearchSpec) -> None:
-        if len(device_names(charter.device)) > 1:
+    def __init__(self, client: Any, config: IslandConfig) -> None:
+        if len(device_names(config.device)) > 1:
             raise InputError("With Dask each worker uses its own device. Name only one, or none.")
         try:
-            self._payload = pickle_function(charter, with_sources=True)
+            self._payload = pickle_function(config, with_sources=True)
         except Exception as error:
             raise InputError(
-                f"The function cannot be sent to a worker ({error_headline(error)}). Open files, locks "
-                "and connections inside the function, not in its globals or args."
+                f"The function cannot be sent to a worker ({error_headline(error)}). Open files, "
+                "locks and connections inside the function, not in its globals or args."
             ) from error
         self._owns_client = isinstance(client, str)
         self._client = _connected(client) if self._owns_client else client
         self.events, self._is_closed = EventQueue(), threading.Event()
         self._workers: dict[str, _DaskHost] = {}
-        self._heartbeats: dict[
-            str, tuple[float, float]
-        ] = {}  # its last heartbeat, and when we saw that
+        self._heartbeats: dict[str, tuple[float, float]] = {}  # the last one, and when we saw it
         self._timeouts = Counter[str]()
         self._lock = threading.Lock()
         self.check()
@@ -161,10 +152,9 @@ class DaskHostPool(HostPool):
                 self._refresh()
 
     def _refresh(self) -> None:
-        asking = self._client.scheduler.identity
-        present = self._client.sync(asking, n_workers=-1, callback_timeout=_CONNECTING_SECONDS)[
-            "workers"
-        ]
+        identity = self._client.scheduler.identity
+        cluster = self._client.sync(identity, n_workers=-1, callback_timeout=_CONNECTING_SECONDS)
+        present = cluster["workers"]
         with self._lock:
             for address in self._workers.keys() - present.keys():
                 self._lose(address)
@@ -186,16 +176,14 @@ class DaskHostPool(HostPool):
 
     def check(self) -> None:
         if self._client.status in ("closing", "closed"):
-            raise Disconnected(
+            raise hosts.Disconnected(
                 "The connection to the Dask scheduler is closed. Check that the scheduler runs, "
                 "and connect again. A run with a checkpoint then resumes."
             )
         with self._lock:
             for address in list(self._workers):
-                if (
-                    time.monotonic() - self._heartbeats[address][1]
-                    > _HEARTBEAT_TIMEOUT * 2 ** self._timeouts[address]
-                ):
+                silence = time.monotonic() - self._heartbeats[address][1]
+                if silence > _HEARTBEAT_TIMEOUT * 2 ** self._timeouts[address]:
                     self._timeouts[address] += 1
                     self._lose(address)
 
@@ -220,10 +208,8 @@ def _connected(address: str) -> Any:
     try:
         # A client that fails on these takes many seconds to close.
         get_address_host_port(address)
-        if (
-            address.startswith(("tls:", "wss:"))
-            and not Security().get_tls_config_for_role("client")["ca_file"]
-        ):
+        is_secure = address.startswith(("tls:", "wss:"))
+        if is_secure and not Security().get_tls_config_for_role("client")["ca_file"]:
             raise ValueError("Dask's configuration names no certificates")
         # A first try is short. Later, the client should outlast a gap in the network.
         Client(address, timeout=_CONNECTING_SECONDS, set_as_default=False).close()
@@ -234,6 +220,6 @@ def _connected(address: str) -> Any:
 
 def _unreachable(address: str, error: Exception) -> InputError:
     return InputError(
-        f"Cannot reach a Dask scheduler at {address} ({error_summary(error):.200}). Check the address, "
-        "such as tcp://host:8786, and that `dask scheduler` runs there."
+        f"Cannot reach a Dask scheduler at {address} ({error_summary(error):.200}). Check the "
+        "address, such as tcp://host:8786, and that `dask scheduler` runs there."
     )

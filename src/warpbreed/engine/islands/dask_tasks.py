@@ -1,4 +1,7 @@
-"""What runs on a Dask worker. A settlement is a task's result, so Dask frees it with its client."""
+"""The functions that run on a Dask worker.
+
+An `IslandWorker` is the result of a task, so Dask frees it when its client goes.
+"""
 
 import pickle
 
@@ -14,13 +17,13 @@ WorkerOrError = IslandWorker | tuple[bytes, str, str]  # or the exception that p
 def start_worker(payload: bytes, threads: int) -> WorkerOrError:
     try:
         try:
-            charter = unpickle_with_sources(payload)
+            config = unpickle_with_sources(payload)
         except Exception as error:
             raise InputError(
-                f"The function cannot be loaded ({error_summary(error)}). Install its module on every "
-                "worker, or send it with client.upload_file."
+                f"The function cannot be loaded ({error_summary(error)}). Install its module on "
+                "every worker, or send it with client.upload_file."
             ) from error
-        return IslandWorker(charter, charter.device, charter.n_jobs or threads)
+        return IslandWorker(config, config.device, config.n_jobs or threads)
     except Exception as error:
         return pack_error(error)
 
@@ -33,6 +36,5 @@ def worker_info(worker: WorkerOrError) -> bytes:
 
 def work(worker: IslandWorker, request: bytes) -> bytes:
     response = worker.work(pickle.loads(request))
-    return pickle.dumps(
-        response._replace(failure=response.failure and pack_error(response.failure))
-    )
+    failure = response.failure and pack_error(response.failure)
+    return pickle.dumps(response._replace(failure=failure))

@@ -1,17 +1,16 @@
-"""The places where islands can live. Each has a thread here, which waits for its errands."""
+"""Hosts, on which islands run: what all have in common, and the devices of this process."""
 
 import queue
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from warpbreed.devices.selection import device_names, usable_gpus
-from warpbreed.engine.islands.protocol import SearchSpec, WorkRequest
+from warpbreed.engine.islands.protocol import IslandConfig, WorkRequest
 from warpbreed.engine.islands.worker import IslandWorker
 from warpbreed.errors import InputError
 
-_SHUTDOWN_SECONDS = 0.5  # seconds; after Ctrl-C, a slow function may still be running
+_SHUTDOWN_SECONDS = 0.5  # after Ctrl-C, a slow function may still be running
 
 
 class HostLost(Exception):
@@ -23,6 +22,8 @@ class Disconnected(InputError):
 
 
 class HostInfo(NamedTuple):
+    """What a host reports of its device when it joins."""
+
     description: str
     is_gpu: bool
 
@@ -31,17 +32,16 @@ class HostInfo(NamedTuple):
         return cls(worker.device.description, worker.device.name != "cpu")
 
 
-# From a host: Joined, a Reply, Lost, or another exception, which keeps it from joining.
+# An event is a HostInfo, a WorkResponse, HostLost, or an exception that kept the host from joining.
 EventQueue = queue.SimpleQueue[tuple["Host", Any]]
 
 
 class Host(ABC):
+    """A device or a Dask worker, served by a thread that turns requests into events."""
+
     def __init__(self, name: str, events: EventQueue) -> None:
-        self.name, self._events, self._requests = (
-            name,
-            events,
-            queue.SimpleQueue[WorkRequest | None](),
-        )
+        self.name, self._events = name, events
+        self._requests = queue.SimpleQueue[WorkRequest | None]()
         self.thread = threading.Thread(target=self._serve, daemon=True, name="warpbreed host")
         self.thread.start()
 
@@ -72,33 +72,31 @@ class Host(ABC):
 
 
 class HostPool(ABC):
-    """It is opened for one run."""
+    """The hosts of one run, and the queue on which all their events arrive."""
 
     is_fixed: bool  # no host comes or goes, and island i lives on the i-th of `initial`, in turn
     initial: list[Host]  # for each device, or for each worker at the start
     events: EventQueue
 
     def retry(self, host: Host) -> None:  # noqa: B027
-        """It was lost, but it joins afresh if it is still there."""
+        """Let a lost host join again, if it is still there."""
 
     @abstractmethod
     def check(self) -> None:
-        """Raise if no more mail will ever come."""
+        """Raise if no more events will ever come."""
 
     @abstractmethod
     def close(self) -> None: ...
 
 
 class _LocalHost(Host):
-    def __init__(
-        self, name: str, events: EventQueue, start_worker: Callable[[], IslandWorker]
-    ) -> None:
-        self._start_worker = start_worker
+    def __init__(self, name: str, events: EventQueue, config: IslandConfig) -> None:
+        self._config = config
         self._worker: IslandWorker | None = None
         super().__init__(name, events)
 
     def _join(self) -> HostInfo:
-        self._worker = self._start_worker()
+        self._worker = IslandWorker(self._config, self.name, self._config.n_jobs)
         return HostInfo.of(self._worker)
 
     def _work(self, request: WorkRequest) -> Any:
@@ -115,24 +113,19 @@ class _LocalHost(Host):
 
 
 class LocalHostPool(HostPool):
-    """One for each device. The islands on it take turns."""
+    """A host for each device of this process."""
 
     is_fixed = True
 
-    def __init__(self, charter: SearchSpec) -> None:
-        def host(name: Any) -> Host:
-            return _LocalHost(
-                name, self.events, lambda: IslandWorker(charter, name, charter.n_jobs)
-            )
-
-        names = device_names(charter.device)
+    def __init__(self, config: IslandConfig) -> None:
+        names = device_names(config.device)
         if names in (["auto"], ["cuda"]):
             names = usable_gpus() or names
         self.events = EventQueue()
-        self.initial = list(map(host, names))
+        self.initial = [_LocalHost(name, self.events, config) for name in names]
 
     def check(self) -> None:
-        """They cannot be lost."""
+        """Local hosts cannot be lost."""
 
     def close(self) -> None:
         for host in self.initial:

@@ -1,4 +1,4 @@
-"""Where migrants go, who leaves, and who is replaced. A user's own rule has the same form."""
+"""Migration: topologies, and rules for who leaves and who is replaced. Custom ones look alike."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -38,7 +38,7 @@ def full(island: int, count: int, rng: Generator) -> list[int]:
 
 
 def best(losses: NDArray[Any], count: int, rng: Generator) -> Any:
-    """Ties are broken at random."""
+    """The lowest losses. Ties are broken at random."""
     candidates = np.flatnonzero(losses <= np.partition(losses, count - 1)[count - 1])
     candidates = rng.permutation(candidates)
     return candidates[np.argsort(losses[candidates], kind="stable")[:count]]

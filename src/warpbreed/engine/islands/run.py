@@ -1,16 +1,15 @@
 """A run on islands, from finding the hosts to the last checkpoint."""
 
-import contextlib
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from warpbreed.engine.checkpoint import Checkpoint
 from warpbreed.engine.history import History
 from warpbreed.engine.islands.archipelago import Archipelago
 from warpbreed.engine.islands.dask_hosts import DaskHostPool
-from warpbreed.engine.islands.hosts import Disconnected, LocalHostPool
-from warpbreed.engine.islands.protocol import SearchSpec
+from warpbreed.engine.islands.hosts import Disconnected, HostPool, LocalHostPool
+from warpbreed.engine.islands.protocol import IslandConfig, Log
 from warpbreed.engine.islands.scheduler import IslandScheduler
 from warpbreed.engine.islands.settings import MAX_ISLANDS
 from warpbreed.engine.loop import INTERRUPTED, RunOutcome, run_loop
@@ -22,36 +21,43 @@ from warpbreed.text import counted
 DISCONNECTED = "a lost connection"
 
 
+def open_hosts(config: IslandConfig) -> HostPool:
+    client = config.policy.islands.client
+    return LocalHostPool(config) if client is None else DaskHostPool(client, config)
+
+
 class IslandRun:
+    """A run on islands, as the driver sees it. Creating one waits until hosts have joined."""
+
+    search = None  # the searches live on the hosts
+
     def __init__(
-        self, scheduler: IslandScheduler, charter: SearchSpec, limits: Limits, history: History,
-        checkpoint: Checkpoint | None, log: Callable[[str], None],
+        self, hosts: HostPool, config: IslandConfig, limits: Limits, history: History,
+        checkpoint: Checkpoint | None, log: Log,
     ) -> None:  # fmt: skip
+        scheduler = IslandScheduler(hosts, log)
         scheduler.wait_for_hosts()
-        count = charter.policy.islands.count or max(2, len(scheduler.joined))
+        count = config.policy.islands.count or max(2, len(scheduler.joined))
         if checkpoint and checkpoint.saved_state:
             count = checkpoint.saved_state.count("islands", count, 1, MAX_ISLANDS)
-        if charter.evaluations is not None and charter.evaluations < 2 * count:
-            raise InputError(
-                f"max_evaluations leaves too few for each of {count} islands. Raise it."
-            )
+        if config.max_evaluations is not None and config.max_evaluations < 2 * count:
+            problem = f"leaves too few for each of {count} islands. Raise it."
+            raise InputError.about("max_evaluations", problem)
         self._limits, self._history, self._checkpoint, self._log = limits, history, checkpoint, log
-        self._archipelago = Archipelago(
-            scheduler, charter, count, limits, history, bool(checkpoint)
-        )
-        kinds = Counter(joined.description for joined in scheduler.joined.values())
-        places = " and ".join(kind + f", {many} times" * (many > 1) for kind, many in kinds.items())
-        self.description = f"{counted(count, 'island')} on {places}"
+        self._archipelago = Archipelago(scheduler, config, count, limits, history, bool(checkpoint))
+        devices = Counter(info.description for info in scheduler.joined.values())
+        where = " and ".join(name + f", {n} times" * (n > 1) for name, n in devices.items())
+        self.description = f"{counted(count, 'island')} on {where}"
 
     @property
     def summaries(self) -> list[Any]:
-        """Of the islands that have reported, in their order."""
+        """The summaries of the islands that have reported, in their order."""
         return self._archipelago.summaries
 
     def run(self, on_generation: Callable[[Status], object]) -> RunOutcome:
         islands, history, checkpoint = self._archipelago, self._history, self._checkpoint
 
-        def watching(status: Status) -> object:
+        def watch(status: Status) -> object:
             return bool(islands.summaries) and on_generation(status)
 
         def serialize(state: State) -> None:
@@ -61,11 +67,9 @@ class IslandRun:
         def may_save() -> bool:
             return checkpoint is not None and islands.can_resume(False)
 
-        first, reason = history.status, None
+        first, reason, log = history.status, None, self._log
         try:
-            outcome = run_loop(
-                islands, islands, self._limits, watching, history, checkpoint, self._log
-            )
+            outcome = run_loop(islands, islands, self._limits, watch, history, checkpoint, log)
             reason = outcome.stopped_by
             if reason != INTERRUPTED or not islands.summaries:
                 islands.drain(may_save())
@@ -77,17 +81,7 @@ class IslandRun:
             reason = reason or DISCONNECTED if isinstance(error, Disconnected) else INTERRUPTED
         if checkpoint and may_save() and reason != INTERRUPTED:
             checkpoint.save(serialize)
-        counted = (history.rows[-1] if history.rows else first).evaluations
-        status = history.status._replace(evaluations=counted + islands.uncounted, loss=islands.loss)
+        recorded = (history.rows[-1] if history.rows else first).evaluations
+        evaluations = recorded + islands.uncounted
+        status = history.status._replace(evaluations=evaluations, loss=islands.loss)
         return RunOutcome(status, history.rows, reason)
-
-
-@contextlib.contextmanager
-def open_islands(
-    charter: SearchSpec, limits: Limits, history: History, checkpoint: Checkpoint | None,
-    log: Callable[[str], None],
-) -> Iterator[IslandRun]:  # fmt: skip
-    client = charter.policy.islands.client
-    hosts = LocalHostPool(charter) if client is None else DaskHostPool(client, charter)
-    with contextlib.closing(hosts):
-        yield IslandRun(IslandScheduler(hosts, log), charter, limits, history, checkpoint, log)

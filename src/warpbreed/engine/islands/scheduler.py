@@ -1,49 +1,45 @@
-"""What the process that runs the islands knows of one: enough to start it again anywhere.
-
-That is its last saved state and the migrants since. A generation depends on nothing else, so an
-island that is started again catches up along the same path.
-
-Keeps every island on a host, while hosts come and go, and carries errands to them.
-"""
+"""Keeps every island on a host while hosts come and go, and a record from which to restart it."""
 
 import queue
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from warpbreed.engine.islands import protocol
 from warpbreed.engine.islands.hosts import Host, HostInfo, HostLost, HostPool
-from warpbreed.engine.islands.protocol import (
-    IslandStatus,
-    Migrants,
-    StateParts,
-    WorkRequest,
-    WorkResponse,
-)
+from warpbreed.engine.islands.protocol import Migrants, StateParts, WorkRequest, WorkResponse
 from warpbreed.engine.loop import GenerationOutcome
 from warpbreed.errors import InputError, warn
 from warpbreed.storage.state import CorruptCheckpoint, State
 
+_POLL_SECONDS = 0.05
+_MAX_LOST_HOSTS = 8  # in a row, under one island
+
 
 @dataclass
 class IslandRecord:
+    """What the client knows of an island: enough to start it again on any host.
+
+    That is its last saved state and the migrants since. A generation depends on nothing else, so an
+    island that is started again catches up along the same path.
+    """
+
     index: int
     generation: int = 0  # the furthest that it has come
     evaluations: int = 0
-    steps: list[GenerationOutcome] = field(
-        default_factory=list
-    )  # the last ones, not yet in the run's history
+    steps: list[GenerationOutcome] = field(default_factory=list)  # not yet in the run's history
     saved: StateParts | None = None
     saved_generation: int = 0
     migration_log: list[tuple[int, Migrants]] = field(default_factory=list)
-    # The rest is found again after resuming.
+    # The rest is not saved: it is learned again after resuming.
     host: Host | None = None
-    host_generation: int | None = None  # its generation on that host, which may be catching up
-    is_moving: bool = False  # for a host with less to do
-    lost_hosts: int = 0  # of hosts, since it last reported
+    host_generation: int | None = None  # behind `generation` while it catches up
+    is_moving: bool = False  # to a host with less to do
+    lost_hosts: int = 0  # since it last reported
     next_evaluations: int = 0
     stop_reason: str | None = None
     summary: Any = None
@@ -55,17 +51,14 @@ class IslandRecord:
 
     @property
     def is_current(self) -> bool:
-        """Its host has caught up, so what it last said holds."""
+        """Whether the island's host has caught up, so that its last status holds."""
         return self.host_generation == self.generation
 
-    def update(self, status: IslandStatus, may_replay: bool) -> None:
+    def update(self, status: protocol.IslandStatus, may_replay: bool) -> None:
         whole = [step for step in status.steps if step.cut_short_by is None]
         self.steps += whole[len(whole) - max(0, status.generation - self.generation) :]
-        self.host_generation, self.lost_hosts, self.reported_at = (
-            status.generation,
-            0,
-            time.perf_counter(),
-        )
+        self.host_generation, self.lost_hosts = status.generation, 0
+        self.reported_at = time.perf_counter()
         if status.generation >= self.generation:
             self.generation, self.evaluations = status.generation, status.evaluations
             self.next_evaluations, self.stop_reason = status.next_evaluations, status.stop_reason
@@ -86,9 +79,7 @@ class IslandRecord:
         self.saved_generation = state.count("saved", self.saved_generation, high=self.generation)
         steps = np.array([step[:2] for step in self.steps], np.float64).reshape(-1, 2)
         steps = state.host_array("steps", steps, True, lambda s: np.isfinite(s[:, 0]).all())
-        self.steps = [
-            GenerationOutcome(int(evaluations), loss) for evaluations, loss in steps.tolist()
-        ]
+        self.steps = [GenerationOutcome(int(count), loss) for count, loss in steps.tolist()]
         self.saved = _serialize_parts(state / "state", self.saved or {}) or None
         generations = np.array([after for after, _ in self.migration_log], np.int64)
         generations = state.host_array("deliveries", generations, any_length=True)
@@ -100,7 +91,7 @@ class IslandRecord:
 
 
 def _serialize_parts(state: State, parts: StateParts) -> StateParts:
-    """As they are: the island checks them."""
+    """Save or restore the parts unchecked: the island checks them."""
     names = state.value("names", list(parts))
     if not state.is_restoring:
         state.parts.update({f"{state.prefix}{name}": part for name, part in parts.items()})
@@ -110,12 +101,10 @@ def _serialize_parts(state: State, parts: StateParts) -> StateParts:
     return {name: state.parts[f"{state.prefix}{name}"] for name in names}
 
 
-_POLL_SECONDS = 0.05  # seconds between looks at the clock
-_MAX_LOST_HOSTS = 8  # in a row, of the hosts of one island
-
-
 class IslandScheduler:
-    def __init__(self, hosts: HostPool, log: Callable[[str], None]) -> None:
+    """Assigns islands to hosts, sends requests to the hosts, and handles their events."""
+
+    def __init__(self, hosts: HostPool, log: protocol.Log) -> None:
         self._hosts, self._log, self._warnings = hosts, log, set[str]()
         self.joined: dict[Host, HostInfo] = {}
         self.busy: dict[Host, WorkRequest] = {}
@@ -134,7 +123,7 @@ class IslandScheduler:
             self.poll()
 
     def poll(self) -> tuple[Host, WorkResponse] | None:
-        """Wait a moment for mail."""
+        """Wait a moment for an event. Return it if it is a response."""
         self._hosts.check()
         try:
             host, event = self._hosts.events.get(timeout=_POLL_SECONDS)
@@ -142,8 +131,8 @@ class IslandScheduler:
             return None
         self._awaited.discard(host)
         if isinstance(event, WorkResponse):
-            for note in event.warnings:
-                self._warn_once(note)
+            for warning in event.warnings:
+                self._warn_once(warning)
             return (host, event) if self.busy.pop(host, None) else None
         if isinstance(event, HostInfo):
             self.joined[host], self._is_balanced = event, False
@@ -157,10 +146,10 @@ class IslandScheduler:
             raise event
         return None
 
-    def _warn_once(self, note: str) -> None:
-        if note not in self._warnings:
-            self._warnings.add(note)
-            warn(note)
+    def _warn_once(self, warning: str) -> None:
+        if warning not in self._warnings:
+            self._warnings.add(warning)
+            warn(warning)
 
     def _lose(self, host: Host) -> None:
         self._hosts.retry(host)
@@ -184,7 +173,7 @@ class IslandScheduler:
         """Even out the islands. With too few for all hosts, GPUs come first."""
         if self._is_balanced or not self.joined:
             return
-        self._is_balanced, wanted = True, self._hosts.initial
+        self._is_balanced, initial = True, self._hosts.initial
         loads = Counter[Host | None](
             each.host for each in self.records if each.host and not each.is_moving
         )
@@ -192,7 +181,7 @@ class IslandScheduler:
         for record in self.records:
             if record.host is None:
                 emptiest = min(hosts, key=loads.__getitem__)
-                record.move(wanted[record.index % len(wanted)] if self.is_fixed else emptiest)
+                record.move(initial[record.index % len(initial)] if self.is_fixed else emptiest)
                 loads[record.host] += 1
         for record in () if self.is_fixed else self.records:
             emptiest = min(hosts, key=loads.__getitem__)
@@ -201,7 +190,7 @@ class IslandScheduler:
                 record.is_moving = True
 
     def release(self, record: IslandRecord) -> None:
-        """Its state has come, so it can go to another host."""
+        """Take an island off its host, once its state has come, so that it can go to another."""
         record.move(None)
         self._is_balanced = False
 

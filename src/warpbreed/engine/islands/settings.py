@@ -1,4 +1,4 @@
-"""Islands as the user sets them up."""
+"""The user's `Islands`, and the seeded policy that applies their rules of migration."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -8,22 +8,17 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from warpbreed.engine.checkpoint import RunSignature, nested_signature_value
-from warpbreed.engine.islands.migration import (
-    EMIGRANT_RULES,
-    REPLACEMENT_RULES,
-    TOPOLOGIES,
-    SelectionRule,
-    Topology,
-)
+from warpbreed.engine.checkpoint import RunSignature, signature_value
+from warpbreed.engine.islands import migration
+from warpbreed.engine.islands.migration import SelectionRule, Topology
 from warpbreed.errors import InputError, check_bool, check_choice, check_fraction, check_int
 
 MAX_ISLANDS = 10_000
 _SENDING, _ROUTING, _LEAVING, _REPLACING, _SEEDING = range(5)  # what a random number is for
 _RULES: dict[str, dict[str, Any]] = {
-    "topology": TOPOLOGIES,
-    "leave": EMIGRANT_RULES,
-    "replace": REPLACEMENT_RULES,
+    "topology": migration.TOPOLOGIES,
+    "leave": migration.EMIGRANT_RULES,
+    "replace": migration.REPLACEMENT_RULES,
 }
 
 
@@ -78,9 +73,8 @@ class Islands:
             if not callable(rule := getattr(self, name)):
                 check_choice(name, rule, rules)
         for name in ("algorithms", "populations"):
-            if (each := getattr(self, name)) is not None and not (
-                isinstance(each, list | tuple) and each
-            ):
+            each = getattr(self, name)
+            if each is not None and not (isinstance(each, list | tuple) and each):
                 raise InputError(
                     f"{name} must be a list with an item for each island, not {each!r:.60}."
                 )
@@ -109,15 +103,12 @@ class Islands:
         }
 
     def _given(self) -> dict[str, Any]:
-        """What shapes the result and is not the default."""
+        """The fields that affect the result and differ from their defaults."""
         values = ((field, getattr(self, field.name)) for field in dataclasses.fields(self))
         return {f.name: value for f, value in values if value != f.default and f.name != "client"}
 
     def _signature(self) -> RunSignature:
-        given = {
-            f"the islands' {name}": nested_signature_value(value)
-            for name, value in self._given().items()
-        }
+        given = {f"the islands' {name}": signature_value(v) for name, v in self._given().items()}
         return {"the use of islands": True} | given
 
 
@@ -129,7 +120,10 @@ def checked_islands(islands: object) -> Islands | None:
 
 @dataclass(frozen=True)
 class MigrationPolicy:
-    """The rules of migration at work. Each choice depends on the seed, the island and the time."""
+    """Applies the rules of an `Islands`.
+
+    Each choice depends only on the seed, the island and the generation, so it can be replayed.
+    """
 
     islands: Islands
     seed: int
@@ -140,10 +134,6 @@ class MigrationPolicy:
     def seed_of(self, island: int) -> int:
         return int(self._rng(_SEEDING, island, 0).integers(2**62))
 
-    def own(self, name: str, island: int, default: Any) -> Any:
-        """The island's item of `algorithms` or `populations`."""
-        return given[island % len(given)] if (given := getattr(self.islands, name)) else default
-
     def sends(self, island: int, generation: int) -> bool:
         chance = self.islands.probability
         return chance == 1 or self._rng(_SENDING, island, generation).random() < chance
@@ -152,15 +142,13 @@ class MigrationPolicy:
         found = self._rule("topology")(island, count, self._rng(_ROUTING, island, generation))
         return sorted(set(_indexes("topology", found, count)) - {island})
 
-    def select_emigrants(self, losses: NDArray[Any], island: int, generation: int) -> list[int]:
-        count, rng = (
-            min(self.islands.migrants, len(losses)),
-            self._rng(_LEAVING, island, generation),
-        )
+    def select_emigrants(self, island: int, generation: int, losses: NDArray[Any]) -> list[int]:
+        count = min(self.islands.migrants, len(losses))
+        rng = self._rng(_LEAVING, island, generation)
         return _indexes("leave", self._rule("leave")(losses, count, rng), len(losses))[:count]
 
     def select_replaced(
-        self, losses: NDArray[Any], count: int, island: int, generation: int
+        self, island: int, generation: int, losses: NDArray[Any], count: int
     ) -> list[int]:
         found = self._rule("replace")(losses, count, self._rng(_REPLACING, island, generation))
         return _indexes("replace", found, len(losses))[:count]
@@ -170,10 +158,9 @@ class MigrationPolicy:
 
 
 def _indexes(name: str, found: Any, limit: int) -> list[int]:
-    """Each once, in their order."""
-    numbers = np.array(
-        found if isinstance(found, np.ndarray) or not np.iterable(found) else [*found]
-    )
+    """Check what a rule returned, and drop repeats."""
+    is_array_like = isinstance(found, np.ndarray) or not np.iterable(found)
+    numbers = np.array(found if is_array_like else [*found])
     if numbers.size and not (
         numbers.dtype.kind in "iu" and 0 <= numbers.min() <= numbers.max() < limit
     ):

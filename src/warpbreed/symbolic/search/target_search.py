@@ -2,13 +2,12 @@
 
 import copy
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from warpbreed.devices.base import Device
-from warpbreed.engine.loop import GenerationOutcome
 from warpbreed.errors import InputError
 from warpbreed.expressions.custom_operators import parse_operators
 from warpbreed.expressions.formula import columns_of, evaluate, renumber_columns, round_constants
@@ -203,42 +202,3 @@ def target_searches(
         space = build_search_space(training, output, options, operators)
         searches.append(TargetSearch(training, validation, output, space, loss))
     return searches
-
-
-def output_state(state: State, output: int) -> State:
-    return state / f"output {output}" if output else state
-
-
-class MultiTargetSearch:
-    """Its loss is the mean of theirs. One that has an exact fit rests."""
-
-    def __init__(self, targets: Sequence[TargetSearch]) -> None:
-        self._targets, self._evolutions = targets, [target.evolution for target in targets]
-
-    @property
-    def next_evaluations(self) -> int:
-        return sum(
-            evolution.next_evaluations
-            for evolution in self._evolutions
-            if not evolution.stop_reason
-        )
-
-    @property
-    def stop_reason(self) -> str | None:
-        return self._evolutions[0].stop_reason if not self.next_evaluations else None
-
-    def advance(self, in_time: Callable[[], bool]) -> list[GenerationOutcome]:
-        wanted, done = self.next_evaluations, 0
-        for evolution in (evolution for evolution in self._evolutions if not evolution.stop_reason):
-            if done and not in_time():
-                break
-            done += evolution.advance(in_time)
-        loss = sum(evolution.loss / len(self._evolutions) for evolution in self._evolutions)
-        return [GenerationOutcome(done, loss, None if done == wanted else "max_time")]
-
-    def can_resume(self, after_signal: bool) -> bool:
-        return True
-
-    def serialize(self, state: State) -> None:
-        for output, target in enumerate(self._targets):
-            target.serialize(output_state(state, output))

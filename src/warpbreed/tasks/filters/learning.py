@@ -188,9 +188,7 @@ def _minimize_to_error(function: Any, space: Any, **options: Any) -> Result:
     options["callback"] = on_generation
     result = minimize(function, space, **options)
     if is_reached(result) and result.violation == 0 and result.stopped_by != INTERRUPTED:
-        counts = result.message.partition(":")[2].removesuffix(" It did not reach stop_at.")
-        result.success, result.stopped_by = True, "stop_at"
-        result.message = f"Reached stop_at:{counts}"
+        result._mark_reached()
     return result
 
 
