@@ -1,4 +1,4 @@
-"""What `minimize` gives an algorithm, and what it needs from it."""
+"""The interfaces between `minimize` and an algorithm: its settings, its context and its steps."""
 
 import dataclasses
 from abc import ABC, abstractmethod
@@ -32,14 +32,14 @@ def check_budget(max_evaluations: int | None, population: int) -> None:
 
 
 class Scores(NamedTuple):
-    """Device arrays with a row for each candidate, turned so that lower is better."""
+    """A generation's scores, as device arrays with a row for each candidate. Lower is better."""
 
     losses: Array  # from the first objective; infinite if a score is not finite; never NaN
     outputs: Array  # the objectives, then the violation; meaningless where the loss is infinite
 
 
 class Members(NamedTuple):
-    """A population, as callbacks and the front see it."""
+    """A population's genomes and scores, as callbacks, migration and the Pareto front see it."""
 
     genomes: Array
     losses: Array
@@ -48,6 +48,8 @@ class Members(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class AlgorithmContext:
+    """All that a run gives an algorithm: the device, the space, the seed, the budget and x0."""
+
     device: Device
     domain: Domain
     box: Box
@@ -55,20 +57,26 @@ class AlgorithmContext:
     x0: NDArray[Any]  # the user's starting points, as genomes
     best: Elites  # one run and one niche; up to date in `tell`
     max_evaluations: int | None
-    saturating_population: (
-        int  # a population that keeps the device busy; 0 if each evaluation is dear
-    )
+    saturating_population: int  # keeps the device busy; 0 if evaluations are expensive
     args: tuple[Any, ...]
     warn: Callable[[str], None]  # tells the user of a slower path
     saved_population: int | None = None  # of the run that this one resumes
     deadline: Deadline = dataclasses.field(default_factory=Deadline)
-    immigrants: list[NDArray[Any]] = dataclasses.field(default_factory=list)  # genomes of migrants
+    immigrants: list[NDArray[Any]] = dataclasses.field(default_factory=list)  # untried genomes
+
+    @property
+    def is_cheap(self) -> bool:
+        """Whether evaluations cost so little that a large population pays."""
+        return self.saturating_population > 0
+
+    @property
+    def row_bytes(self) -> int:
+        return self.domain.genes * self.domain.dtype.itemsize
 
     def capped(self, limit: int) -> "AlgorithmContext":
-        """For an algorithm that gains nothing from a larger default population."""
-        return dataclasses.replace(
-            self, saturating_population=min(self.saturating_population, limit)
-        )
+        """Return a copy for an algorithm that gains nothing from a larger default population."""
+        limit = min(self.saturating_population, limit)
+        return dataclasses.replace(self, saturating_population=limit)
 
     def choose_population(self, given: object, default: int, minimum: int, bytes_each: int) -> int:
         """Check the user's population, or choose one. Neither the clock nor free memory counts.
@@ -83,10 +91,8 @@ class AlgorithmContext:
         elif budget is None:
             size = max(minimum, default, self.saturating_population, len(self.x0))
         else:
-            saturating = min(
-                self.saturating_population,
-                budget // (_GENERATIONS_PER_VARIABLE * (self.box.size + 2)),
-            )
+            affordable = budget // (_GENERATIONS_PER_VARIABLE * (self.box.size + 2))
+            saturating = min(self.saturating_population, affordable)
             size = max(minimum, min(default, budget // _MIN_GENERATIONS), saturating, len(self.x0))
         check_budget(budget, size)
         if len(self.x0) > size:
@@ -98,14 +104,14 @@ class AlgorithmContext:
         return size
 
     def require_memory(self, candidates: int, bytes_each: int, fixed_bytes: int = 0) -> None:
-        """What scoring needs is added to the algorithm's own bytes."""
-        decoded = self.domain.genes * self.domain.dtype.itemsize * bool(self.domain.kinds.any())
+        """Raise unless the device has room for these bytes, and for scoring the candidates."""
+        decoded = self.row_bytes * bool(self.domain.kinds.any())
         require_memory(self.device, candidates, bytes_each + decoded + _SCORING_BYTES, fixed_bytes)
 
     def inject(self, genomes: Array, generation: int = 0) -> NDArray[Any]:
-        """Put the starting points first in generation 0, and any guests in a later one.
+        """Overwrite the first rows with x0 in generation 0, and with any immigrants later.
 
-        Return those genomes.
+        Return the genomes that were written.
         """
         given = self.x0
         if generation:
@@ -117,16 +123,16 @@ class AlgorithmContext:
 
 
 class RunningAlgorithm(Protocol):
-    """An algorithm at work. `ask` and `tell` alternate, though a run may end after either."""
+    """An algorithm during a run. `ask` and `tell` alternate, and a run may end after either."""
 
     population: int
 
     @property
     def next_evaluations(self) -> int:
-        """The rows that `ask` will return."""
+        """The number of rows that `ask` will return."""
 
     def ask(self) -> Array:
-        """New genomes within the bounds, in C order. They are left alone until `tell`."""
+        """Return new genomes within the bounds, in C order. Nothing changes them until `tell`."""
 
     def tell(self, scores: Scores) -> None: ...
 
@@ -138,20 +144,23 @@ class RunningAlgorithm(Protocol):
 
 
 class AcceptsMigrants(ABC):
-    """A strategy whose members can give way to migrants. Others try them as `Task.guests`."""
+    """A running algorithm whose members migrants can replace.
+
+    Any other evaluates migrants as samples of its own, from `AlgorithmContext.immigrants`.
+    """
 
     @abstractmethod
     def replaceable_members(self) -> Members: ...
 
     def replace(self, indexes: Array, migrants: Members) -> None:
-        """`indexes` are rows of the residents."""
+        """Overwrite these rows of `replaceable_members`."""
         for array, incoming in zip(self.replaceable_members(), migrants, strict=True):
             if array is not None:
                 array[indexes] = incoming
 
 
 class FusedSteps(NamedTuple):
-    """Generations that ran in one launch."""
+    """The outcome of several generations that ran in one kernel launch."""
 
     losses: list[float]  # the lowest of each
     nonfinite: int
@@ -161,12 +170,12 @@ class FusedSteps(NamedTuple):
     last: Members
 
 
-# (generations, loss) goes on until either is reached. If the function fails, it changes nothing.
+# (generations, loss) runs until either is reached. If the function fails, it changes nothing.
 FusedStepper = Callable[[int, float], FusedSteps | None]
 
 
 class FusableAlgorithm(ABC):
-    """A strategy that comes to an end, and whose generations are too small for a launch each."""
+    """A running algorithm that converges, and whose generations are too small for a launch each."""
 
     @property
     @abstractmethod
@@ -174,16 +183,14 @@ class FusableAlgorithm(ABC):
 
     @abstractmethod
     def fused_stepper(self, fitness: EntryPoint, work: float, sign: float) -> FusedStepper | None:
-        """After a first `tell`, it does what `ask`, this compiled function and `tell` would."""
+        """Fuse `ask`, this compiled function and `tell` into one kernel, after a first `tell`."""
 
 
 class AlgorithmSpec(ABC):
-    """The user's choice of an algorithm and its settings."""
+    """An algorithm's settings, as the user gives them: the base of `wb.DE`, `wb.GA` and so on."""
 
-    _searches_box: ClassVar[bool] = (
-        True  # genomes are points of the box, or else rows of the domain
-    )
-    _uses_space_variation: ClassVar[bool] = False  # with the space's own crossover and mutation
+    _searches_box: ClassVar[bool] = True  # genomes are points of the box, not rows of the domain
+    _uses_space_variation: ClassVar[bool] = False  # and so can search trees and grammars
     _accepts_any_immigrant: ClassVar[bool] = True  # or only one that beats its best so far
     _single_objective: ClassVar[bool] = True
     _multi_objective: ClassVar[bool] = False

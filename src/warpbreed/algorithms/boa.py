@@ -15,7 +15,6 @@ from warpbreed.algorithms.base import (
     AlgorithmContext,
     AlgorithmSpec,
     Members,
-    RunningAlgorithm,
     Scores,
 )
 from warpbreed.algorithms.common.array_rng import ArrayRng
@@ -29,7 +28,7 @@ from warpbreed.storage.state import State
 
 _MAX_BITS, _MAX_PARENTS = 5000, 10
 _DEFAULT_PER_BIT, _MAX_DEFAULT, _EXPENSIVE_PER_BIT = 120, 1 << 15, 8
-_PRIOR = 0.5  # is added to each count, so that no value dies out
+_PRIOR = 0.5  # added to each count, so that no value dies out
 _WORD = 64
 
 
@@ -57,52 +56,55 @@ class BOA(AlgorithmSpec):
     max_parents: int = 6
     local_search: Any = None
 
-    def _start(self, context: AlgorithmContext) -> RunningAlgorithm:
-        domain, bits = context.domain, context.domain.genes
-        if not np.all((domain.kinds > LOG) & (domain.low == 0) & (domain.high == 1)) or (
-            domain.permutations
-        ):
-            raise InputError(f"BOA needs wb.Bits as the space, not {domain!s:.80}. Use wb.GA().")
-        if bits > _MAX_BITS:
-            raise InputError(f"BOA takes up to {_MAX_BITS:,} bits. For more, use wb.CompactGA().")
-        parents = check_int("max_parents", self.max_parents, 0, _MAX_PARENTS)
-        default = bits * (_DEFAULT_PER_BIT if context.saturating_population else _EXPENSIVE_PER_BIT)
-        each = bits * (3 * domain.dtype.itemsize + (1 + 2**parents) // 16 + 1)
-        population = context.capped(_DEFAULT_PER_BIT).choose_population(
-            self.population, min(default, _MAX_DEFAULT), 4, each
-        )
-        context.require_memory(population, each, 8 * bits * (bits + 2**parents))
-        return _RunningBOA(context, population, parents, self.local_search)
+    def _start(self, context: AlgorithmContext) -> "_RunningBOA":
+        return _RunningBOA(self, context)
 
 
-class BayesianNetwork(NamedTuple):
-    """A case is a set of values of a bit's parents. Each selected member is a bit of a word."""
+class _BayesianNetwork(NamedTuple):
+    """A network over bits, and the selected members that it is learnt from, packed 64 to a word.
 
-    order: Array  # of the bits; the other arrays have a row for each place in it
-    ones: Array  # (place, word): the members that have a 1
-    cases: Array  # (place, case, word): the members that each case holds
-    parents: Array  # (place, parent): their bits
+    A case is one assignment of values to a bit's parents.
+    """
+
+    order: Array  # of the bits; the other arrays have a row for each position in it
+    ones: Array  # (position, word): the members that have a 1
+    cases: Array  # (position, case, word): the members that match the case
+    parents: Array  # (position, parent): their bits
     counts: Array  # of parents
-    gains: Array  # (place, earlier place): what that would add to the score as one more parent
-    probabilities: Array  # (place, case): of a 1
+    gains: Array  # (position, earlier position): the rise in BIC from one more parent
+    probabilities: Array  # (position, case): of a 1
     selected: int
 
 
+def _sizes(boa: BOA, context: AlgorithmContext) -> tuple[int, int]:
+    """Check the space, and return the population and the most parents."""
+    domain, bits = context.domain, context.domain.genes
+    is_binary = np.all((domain.kinds > LOG) & (domain.low == 0) & (domain.high == 1))
+    if not is_binary or domain.permutations:
+        raise InputError(f"BOA needs wb.Bits as the space, not {domain!s:.80}. Use wb.GA().")
+    if bits > _MAX_BITS:
+        raise InputError(f"BOA takes up to {_MAX_BITS:,} bits. For more, use wb.CompactGA().")
+    parents = check_int("max_parents", boa.max_parents, 0, _MAX_PARENTS)
+    per_bit = _DEFAULT_PER_BIT if context.is_cheap else _EXPENSIVE_PER_BIT
+    default = min(bits * per_bit, _MAX_DEFAULT)
+    each = bits * (3 * domain.dtype.itemsize + (1 + 2**parents) // 16 + 1)
+    size = context.capped(_DEFAULT_PER_BIT).choose_population(boa.population, default, 4, each)
+    context.require_memory(size, each, 8 * bits * (bits + 2**parents))
+    return size, parents
+
+
 class _RunningBOA(AcceptsMigrants):
-    def __init__(
-        self, context: AlgorithmContext, population: int, parents: int, local_search: Any
-    ) -> None:
+    def __init__(self, boa: BOA, context: AlgorithmContext) -> None:
+        population, parents = _sizes(boa, context)
         device, bits, selected = context.device, context.domain.genes, -(-population // 2)
         self._context, self.population, self.generation = context, population, 0
         words, self._rng = -(-selected // _WORD), ArrayRng(device, context.seed)
-        self._members = Members(
-            device.zeros((population, bits), context.domain.dtype),
-            device.empty(population, np.float64),
-        )
+        genomes = device.zeros((population, bits), context.domain.dtype)
+        self._members = Members(genomes, device.empty(population, np.float64))
         self._samples = device.zeros((population, bits), context.domain.dtype)
         self._children = self._samples[: population - selected]
         self._ranking = device.zeros(population, np.int64)
-        self.network = network = BayesianNetwork(
+        self.network = network = _BayesianNetwork(
             device.upload(np.arange(bits, dtype=np.int64)),
             device.empty((bits, words), np.int64),
             device.empty((bits, 2**parents, words), np.int64),
@@ -112,13 +114,13 @@ class _RunningBOA(AcceptsMigrants):
             device.upload(np.full((bits, 2**parents), 0.5)),
             selected,
         )
-        self._pack = device.bind(_pack, self._members.genomes, self._ranking, network, work=100)
+        self._pack = device.bind(_pack, genomes, self._ranking, network, work=100)
         self._score = device.bind(_score_parent, network, work=4 * words)
         self._add_parent = device.bind(_add_parent, network, work=bits + 8 * words)
         self._estimate = device.bind(_estimate, network, work=2 * words)
         self._sample = device.bind(_sample, self._samples, network, context.seed, work=8 * bits)
         self._in_slices = [time_sliced(device, context.deadline, 1) for _ in range(parents)]
-        self._improve = make_improver(context, local_search, population)
+        self._improve = make_improver(context, boa.local_search, population)
 
     @property
     def next_evaluations(self) -> int:
@@ -165,7 +167,7 @@ class _RunningBOA(AcceptsMigrants):
 
 
 def _popcount(word: Any) -> Any:
-    """LLVM turns this into one instruction."""
+    """Count the bits that are set. LLVM turns this into one instruction."""
     bits = np.uint64(word)
     bits -= bits >> np.uint64(1) & np.uint64(0x5555555555555555)
     pairs = np.uint64(0x3333333333333333)
@@ -174,7 +176,7 @@ def _popcount(word: Any) -> Any:
     return np.int64(bits * np.uint64(0x0101010101010101) >> np.uint64(56))
 
 
-def _pack(item: int, genomes: Any, ranking: Any, network: BayesianNetwork) -> None:
+def _pack(item: int, genomes: Any, ranking: Any, network: _BayesianNetwork) -> None:
     word, position = divmod(item, len(network.order))
     ones = members = 0
     for bit in range(min(_WORD, network.selected - _WORD * word)):
@@ -191,7 +193,7 @@ def _likelihood(members: int, ones: int) -> float:
     return ones * math.log(ones / members) + (members - ones) * math.log(1 - ones / members)
 
 
-def _score_parent(item: int, network: BayesianNetwork, count: int) -> None:
+def _score_parent(item: int, network: _BayesianNetwork, count: int) -> None:
     position, earlier = divmod(item, len(network.order))
     if earlier >= position or network.counts[position] != count:
         return
@@ -208,7 +210,7 @@ def _score_parent(item: int, network: BayesianNetwork, count: int) -> None:
     network.gains[position, earlier] = gain - (1 << count) * math.log(network.selected) / 2
 
 
-def _add_parent(position: int, network: BayesianNetwork, count: int) -> None:
+def _add_parent(position: int, network: _BayesianNetwork, count: int) -> None:
     best, best_gain = -1, 0.0
     for earlier in range(position if network.counts[position] == count else 0):
         if network.gains[position, earlier] > best_gain:
@@ -223,7 +225,7 @@ def _add_parent(position: int, network: BayesianNetwork, count: int) -> None:
             cases[case, word] &= ~ones[word]
 
 
-def _estimate(item: int, network: BayesianNetwork) -> None:
+def _estimate(item: int, network: _BayesianNetwork) -> None:
     position, case = divmod(item, network.probabilities.shape[1])
     if case < 1 << network.counts[position]:
         in_case, members, ones = network.cases[position, case], 0, 0
@@ -233,13 +235,12 @@ def _estimate(item: int, network: BayesianNetwork) -> None:
         network.probabilities[position, case] = (ones + _PRIOR) / (members + 2 * _PRIOR)
 
 
-def _sample(row: int, genomes: Any, network: BayesianNetwork, seed: int, generation: int) -> None:
+def _sample(row: int, genomes: Any, network: _BayesianNetwork, seed: int, generation: int) -> None:
     genome, stream, words = genomes[row], Stream(seed, 0, generation, row), (0, 0, 0, 0)
     for position in range(len(genome)):
         case = 0
         for parent in range(network.counts[position]):
             case |= int(genome[network.parents[position, parent]] != 0) << parent
         words = words if position % 4 else draw(stream, SAMPLING, position // 4)
-        genome[network.order[position]] = bernoulli(
-            words[position % 4], network.probabilities[position, case]
-        )
+        probability = network.probabilities[position, case]
+        genome[network.order[position]] = bernoulli(words[position % 4], probability)

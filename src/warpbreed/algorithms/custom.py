@@ -1,9 +1,4 @@
-"""The state of a user's algorithm in a checkpoint. Nothing is pickled, so loading runs no code.
-
-An object is saved as its attributes, and is restored into a copy of the one that `init` made.
-
-The base class of a researcher's own algorithm, written with NumPy alone.
-"""
+"""`wb.Algorithm`, the base class of a user's own algorithm, and its state in a checkpoint."""
 
 import copy
 from abc import abstractmethod
@@ -20,86 +15,6 @@ from warpbreed.storage.state import CorruptCheckpoint, State
 
 _CONTAINERS = {"list": list, "tuple": tuple, "dict": dict, "set": set}
 _MAX_DEPTH = 50
-
-
-def _serialize_state(state: State, value: Any) -> Any:
-    """Return `value` while saving, and else the saved one."""
-    if not state.is_restoring:
-        state.value("own state", _encode(value, state, []))
-        return value
-    try:
-        return _decode(state.value("own state", [], bool), state, _examples(value, {}))
-    except (KeyError, TypeError, ValueError, RecursionError) as error:
-        raise CorruptCheckpoint(
-            f"the algorithm's state does not fit what init returns ({error!r:.80})"
-        ) from None
-
-
-def _attributes(value: Any) -> dict[str, Any] | None:
-    if hasattr(value, "_asdict"):
-        return value._asdict()
-    if isinstance(value, np.random.Generator):
-        return dict(value.bit_generator.state)
-    is_plain = hasattr(value, "__dict__") and not (
-        callable(value) or isinstance(value, dict | list)
-    )
-    return vars(value) if is_plain else None
-
-
-def _encode(value: Any, state: State, arrays: list[str], depth: int = 0) -> list[Any]:
-    def each(values: Any) -> list[Any]:
-        return [_encode(item, state, arrays, depth + 1) for item in values]
-
-    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biufc":
-        arrays.append(f"own array {len(arrays)}")
-        state.host_array(arrays[-1], np.asarray(value))
-        return ["array" if isinstance(value, np.ndarray) else "scalar", arrays[-1]]
-    if isinstance(value, float):
-        return ["float", repr(value)]
-    if isinstance(value, int | str | None):
-        return ["plain", value]
-    if depth < _MAX_DEPTH and type(value) in _CONTAINERS.values():
-        return [type(value).__name__, each(value.items() if isinstance(value, dict) else value)]
-    if depth < _MAX_DEPTH and (members := _attributes(value)) is not None:
-        return ["object", [type(value).__name__, each(members.items())]]
-    raise InputError(
-        f"A checkpoint cannot hold the {type(value).__name__} in the algorithm's state. Make the "
-        "state of numbers, text, NumPy arrays, lists, tuples, dicts and plain objects of those."
-    )
-
-
-def _examples(value: Any, found: dict[str, Any]) -> dict[str, Any]:
-    """An object of each class in the first state."""
-    if isinstance(value, dict):
-        parts = list(value.values())
-    elif (members := _attributes(value)) is not None:
-        found[type(value).__name__], parts = value, list(members.values())
-    else:
-        parts = list(value) if isinstance(value, list | tuple) else []
-    for part in parts:
-        _examples(part, found)
-    return found
-
-
-def _decode(saved: list[Any], state: State, examples: dict[str, Any]) -> Any:
-    kind, content = saved
-    if kind in ("array", "scalar"):
-        array = np.array(state.parts[state.prefix + content])
-        return array if kind == "array" else array[()]
-    if kind in ("float", "plain"):
-        return float(content) if kind == "float" else content
-    if kind != "object":
-        return _CONTAINERS[kind](_decode(item, state, examples) for item in content)
-    example, members = examples[content[0]], _decode(["dict", content[1]], state, examples)
-    if hasattr(example, "_asdict"):
-        return type(example)(**members)
-    if isinstance(example, np.random.Generator):
-        built = copy.deepcopy(example)
-        built.bit_generator.state = members
-    else:
-        built = copy.copy(example)
-        vars(built).update(members)
-    return built
 
 
 class Algorithm(AlgorithmSpec):
@@ -137,9 +52,8 @@ class _RunningCustom:
         self._state = algorithm.init(context.box, np.random.default_rng([context.seed, 0]))
         self._asked: NDArray[Any] | None = None
         self._genomes = context.device.empty((0, context.box.size), context.box.dtype)
-        self.population = context.choose_population(
-            self.next_evaluations, 0, 1, context.box.low.nbytes
-        )
+        asked = self.next_evaluations
+        self.population = context.choose_population(asked, 0, 1, context.box.low.nbytes)
         self._candidates()[: len(context.x0)] = context.x0
 
     @property
@@ -148,10 +62,8 @@ class _RunningCustom:
 
     def _candidates(self) -> NDArray[Any]:
         if self._asked is None:
-            box, rng = (
-                self._context.box,
-                np.random.default_rng([self._context.seed, self._generation + 1]),
-            )
+            box = self._context.box
+            rng = np.random.default_rng([self._context.seed, self._generation + 1])
             asked = np.array(self._algorithm.ask(self._state, rng), float, ndmin=1)
             name = f"{type(self._algorithm).__name__}.ask"
             if asked.ndim != 2 or asked.shape[1] != box.size or not len(asked):
@@ -188,3 +100,85 @@ class _RunningCustom:
         # Asking may change the state, so the next candidates are saved along with it.
         self._asked = state.host_array("asked", self._candidates(), any_length=True)
         self._state = _serialize_state(state, self._state)
+
+
+def _serialize_state(state: State, value: Any) -> Any:
+    """Return `value` while saving, and else the saved one.
+
+    Nothing is pickled, so loading runs no code. An object is saved as its attributes, and is
+    restored into a copy of the one that `init` made.
+    """
+    if not state.is_restoring:
+        state.value("own state", _encode(value, state, []))
+        return value
+    try:
+        return _decode(state.value("own state", [], bool), state, _examples(value, {}))
+    except (KeyError, TypeError, ValueError, RecursionError) as error:
+        raise CorruptCheckpoint(
+            f"the algorithm's state does not fit what init returns ({error!r:.80})"
+        ) from None
+
+
+def _attributes(value: Any) -> dict[str, Any] | None:
+    if hasattr(value, "_asdict"):
+        return value._asdict()
+    if isinstance(value, np.random.Generator):
+        return dict(value.bit_generator.state)
+    is_plain = hasattr(value, "__dict__") and not isinstance(value, dict | list)
+    return vars(value) if is_plain and not callable(value) else None
+
+
+def _encode(value: Any, state: State, arrays: list[str], depth: int = 0) -> list[Any]:
+    def each(values: Any) -> list[Any]:
+        return [_encode(item, state, arrays, depth + 1) for item in values]
+
+    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biufc":
+        arrays.append(f"own array {len(arrays)}")
+        state.host_array(arrays[-1], np.asarray(value))
+        return ["array" if isinstance(value, np.ndarray) else "scalar", arrays[-1]]
+    if isinstance(value, float):
+        return ["float", repr(value)]
+    if isinstance(value, int | str | None):
+        return ["plain", value]
+    if depth < _MAX_DEPTH and type(value) in _CONTAINERS.values():
+        return [type(value).__name__, each(value.items() if isinstance(value, dict) else value)]
+    if depth < _MAX_DEPTH and (members := _attributes(value)) is not None:
+        return ["object", [type(value).__name__, each(members.items())]]
+    raise InputError(
+        f"A checkpoint cannot hold the {type(value).__name__} in the algorithm's state. Make the "
+        "state of numbers, text, NumPy arrays, lists, tuples, dicts and plain objects of those."
+    )
+
+
+def _examples(value: Any, found: dict[str, Any]) -> dict[str, Any]:
+    """Collect an object of each class in the first state, by the class's name."""
+    if isinstance(value, dict):
+        parts = list(value.values())
+    elif (members := _attributes(value)) is not None:
+        found[type(value).__name__], parts = value, list(members.values())
+    else:
+        parts = list(value) if isinstance(value, list | tuple) else []
+    for part in parts:
+        _examples(part, found)
+    return found
+
+
+def _decode(saved: list[Any], state: State, examples: dict[str, Any]) -> Any:
+    kind, content = saved
+    if kind in ("array", "scalar"):
+        array = np.array(state.parts[state.prefix + content])
+        return array if kind == "array" else array[()]
+    if kind in ("float", "plain"):
+        return float(content) if kind == "float" else content
+    if kind != "object":
+        return _CONTAINERS[kind](_decode(item, state, examples) for item in content)
+    example, members = examples[content[0]], _decode(["dict", content[1]], state, examples)
+    if hasattr(example, "_asdict"):
+        return type(example)(**members)
+    if isinstance(example, np.random.Generator):
+        built = copy.deepcopy(example)
+        built.bit_generator.state = members
+    else:
+        built = copy.copy(example)
+        vars(built).update(members)
+    return built

@@ -1,8 +1,8 @@
 """Differential evolution (Storn and Price, 1997), and L-SHADE (Tanabe and Fukunaga, 2014).
 
-To need no sort, the adaptive form departs from L-SHADE in three ways. The "p-best" guide is the
-winner of a tournament, each member archives its own last loser, and the settings are learnt from
-the first 4,096 members.
+To need no sort, the adaptive form departs from L-SHADE in three ways. The p-best vector is the
+winner of a tournament, each member archives the last genome that it replaced, and F and CR are
+adapted from the first 4,096 members.
 
 A large population is put in a new order for each generation, and a member's donors are among the
 256 that follow it. Any member can be a donor, yet their rows are still in the cache.
@@ -49,11 +49,8 @@ from warpbreed.spaces.box import Bounds
 from warpbreed.storage.state import State
 
 _DEFAULTS = {"adaptive": (0.5, 0.5), "rand/1": (0.5, 0.9), "best/1": ((0.5, 1.0), 0.7)}
-_MIN_POPULATION, _MEMORIES, _GUIDE_TOURNAMENT = (
-    4,
-    6,
-    16,
-)  # the winner of 16 is like one of the best 11%
+_MIN_POPULATION, _MEMORIES = 4, 6
+_PBEST_TOURNAMENT = 16  # its winner is like one of the best 11%, which is L-SHADE's p
 _ADAPTING_MEMBERS, _GROUPS, _DONOR_WINDOW = 4096, 128, 256
 
 
@@ -93,7 +90,7 @@ class _DEParams(NamedTuple):
     min_weight: float
     max_weight: float
     memory: Array  # (memories, 2): F and CR to draw around
-    tried: Array  # (teachers, 2): what each drew
+    tried: Array  # (adapting members, 2): the F and CR that each drew
 
 
 class _RunningDE(AcceptsMigrants):
@@ -101,11 +98,9 @@ class _RunningDE(AcceptsMigrants):
         device, genes, self._context = context.device, context.box.size, context
         strategy = check_choice("strategy", de.strategy, _DEFAULTS)
         self._is_adaptive = strategy == "adaptive"
-        default = min(18 * genes, 1000) if context.saturating_population else min(8 + 2 * genes, 50)
-        row_bytes = genes * context.box.dtype.itemsize
-        size = context.choose_population(
-            de.population, default, _MIN_POPULATION, (2 + self._is_adaptive) * row_bytes
-        )
+        default = min(18 * genes, 1000) if context.is_cheap else min(8 + 2 * genes, 50)
+        bytes_each = (2 + self._is_adaptive) * genes * context.box.dtype.itemsize
+        size = context.choose_population(de.population, default, _MIN_POPULATION, bytes_each)
         self.population, self._final = size, self._final_size(de, size)
         self._generation = self._evaluations = 0
 
@@ -117,29 +112,23 @@ class _RunningDE(AcceptsMigrants):
         self._memory = memory = device.upload(np.tile([(low + high) / 2, cr], (_MEMORIES, 1)))
         self._survival = members = OneToOneSurvival(context, size, self._is_adaptive)
         tried = device.empty((min(size, _ADAPTING_MEMBERS), 2), np.float64)
-        settings = _DEParams(context.seed, members.lanes, low, high, memory, tried)
+        params = _DEParams(context.seed, members.lanes, low, high, memory, tried)
 
         self._trials = device.empty((size, genes), context.box.dtype)
         self._bounds = context.box.bounds(device)
-        arguments = members.arrays, context.best.genomes[0], self._trials, self._bounds, settings
-        self._vary = device.bind(
-            _trial_kernel(strategy, members.vector4), *arguments, work=150 + 5 * genes
-        )
+        arrays, kernel = members.arrays, _trial_kernel(strategy, members.vector4)
+        arguments = arrays, context.best.genomes[0], self._trials, self._bounds, params
+        self._vary = device.bind(kernel, *arguments, work=150 + 5 * genes)
         sums = device.empty((_GROUPS, 4), np.float64)
         self._adapter = cache_by_arrays(
-            lambda losses: device.bind(
-                _adapt, members.arrays.losses, losses, settings, sums, work=1
-            )
+            lambda losses: device.bind(_adapt, arrays.losses, losses, params, sums, work=1)
         )
 
     def _final_size(self, de: DE, size: int) -> int:
         has_budget = self._context.max_evaluations is not None
         if de.final_population is None:
-            return (
-                _MIN_POPULATION
-                if has_budget and self._is_adaptive and de.population is None
-                else size
-            )
+            shrinks = has_budget and self._is_adaptive and de.population is None
+            return _MIN_POPULATION if shrinks else size
         if not has_budget:
             raise InputError("final_population needs max_evaluations, by when it is reached.")
         return check_int("final_population", de.final_population, _MIN_POPULATION, size)
@@ -201,16 +190,15 @@ class _RunningDE(AcceptsMigrants):
 
 @functools.cache
 def _trial_kernel(strategy: str, vector4: Vector4Access) -> Kernel:
-    """Every mutant is base + F*(guide - base) + F*(plus - minus). Classic forms have no guide."""
+    """Every mutant is base + F*(pbest - base) + F*(plus - minus). Classic forms lack pbest."""
     choose = {"adaptive": _adaptive, "rand/1": _classic, "best/1": _classic}[strategy]
-    has_guide, from_best = strategy == "adaptive", strategy == "best/1"
+    has_pbest, from_best = strategy == "adaptive", strategy == "best/1"
     spread, get, put = vector4
 
     def value(read: Any, k: int, weight: Any, is_crossed: bool) -> Any:
         target, other, plus, minus = read[0][k], read[1][k], read[2][k], read[3][k]
-        mutant = (target + weight * (other - target) if has_guide else other) + weight * (
-            plus - minus
-        )
+        base = target + weight * (other - target) if has_pbest else other
+        mutant = base + weight * (plus - minus)
         # Past a bound, go halfway to it.
         low, high, half = read[4][k], read[5][k], np.float32(0.5)
         mutant = (low + target) * half if mutant < low else mutant
@@ -223,27 +211,24 @@ def _trial_kernel(strategy: str, vector4: Vector4Access) -> Kernel:
         best: Any,
         trials: Any,
         bounds: Bounds,
-        settings: _DEParams,
+        params: _DEParams,
         size: int,
         spacing: int,
         side: int,
         generation: int,
     ) -> None:
-        lanes, genes, genomes = settings.lanes, trials.shape[1], arrays.genomes
+        lanes, genes, genomes = params.lanes, trials.shape[1], arrays.genomes
         position, lane = row_and_lane(item, lanes)
-        member = row_and_lane(position * spacing, size)[1]
-        stream = Stream(settings.seed, 0, generation, member)
+        member = _member_at(position, spacing, size)
+        stream = Stream(params.seed, 0, generation, member)
         words = draw(stream, BREEDING, 0)
         third, plus, minus = _three_donors(position, size, spacing, words)
-        other, minus, weight, cr = choose(arrays, settings, stream, size, side, third, minus)
-        if lane == 0 and member < len(settings.tried):
-            settings.tried[member, 0], settings.tried[member, 1] = weight, cr
+        other, minus, weight, cr = choose(arrays, params, stream, size, side, third, minus)
+        if lane == 0 and member < len(params.tried):
+            params.tried[member, 0], params.tried[member, 1] = weight, cr
         is_best = from_best and arrays.losses[side, member] < math.inf  # so there is a best
-        target, plus, minus = (
-            genomes[arrays.rows[side, member]],
-            genomes[arrays.rows[side, plus]],
-            genomes[minus],
-        )
+        target = genomes[arrays.rows[side, member]]
+        plus, minus = genomes[arrays.rows[side, plus]], genomes[minus]
         other = best[0] if is_best else genomes[arrays.rows[side, other]]
         scale, threshold = np.float32(weight), int(cr * 2.0**32)
         forced, gap = randbelow(words[3], genes), lanes if spread == 1 else 1
@@ -268,95 +253,71 @@ def _trial_kernel(strategy: str, vector4: Vector4Access) -> Kernel:
     return vary
 
 
+def _member_at(position: int, spacing: int, size: int) -> Any:
+    return row_and_lane(position * spacing, size)[1]  # a remainder, by unsigned division
+
+
 def _three_donors(position: int, size: int, spacing: int, words: Any) -> tuple[Any, Any, Any]:
-    """All different, drawn as distances from the member."""
+    """Draw three distinct members among those that follow this position."""
     window = min(size - 1, _DONOR_WINDOW)
-    a, b, c = (
-        randbelow(words[0], window),
-        randbelow(words[1], window - 1),
-        randbelow(words[2], window - 2),
-    )
+    a, b = randbelow(words[0], window), randbelow(words[1], window - 1)
+    c = randbelow(words[2], window - 2)
     b += b >= a
     c += c >= min(a, b)
     c += c >= max(a, b)
-    return (
-        row_and_lane((position + 1 + a) * spacing, size)[1],
-        row_and_lane((position + 1 + b) * spacing, size)[1],
-        row_and_lane((position + 1 + c) * spacing, size)[1],
-    )
+    i, j, k = position + 1 + a, position + 1 + b, position + 1 + c
+    return _member_at(i, spacing, size), _member_at(j, spacing, size), _member_at(k, spacing, size)
 
 
 def _classic(
-    arrays: SurvivorArrays,
-    settings: _DEParams,
-    stream: Stream,
-    size: int,
-    side: int,
-    base: int,
-    minus: int,
+    arrays: Any, params: _DEParams, stream: Stream, size: int, side: int, base: int, minus: int
 ) -> tuple[int, int, float, float]:
-    """Return the base or guide, the row to subtract, F and CR."""
-    low, high = settings.min_weight, settings.max_weight
+    """Return the base or pbest, the row to subtract, F and CR."""
+    low, high = params.min_weight, params.max_weight
     weight: Any = low + uniform(draw(stream, MUTATION, 0)[0]) * (high - low)
-    return base, arrays.rows[side, minus], weight, settings.memory[0, 1]
+    return base, arrays.rows[side, minus], weight, params.memory[0, 1]
 
 
 def _adaptive(
-    arrays: SurvivorArrays,
-    settings: _DEParams,
-    stream: Stream,
-    size: int,
-    side: int,
-    base: int,
-    minus: int,
+    arrays: Any, params: _DEParams, stream: Stream, size: int, side: int, base: int, minus: int
 ) -> tuple[int, int, float, float]:
     words = draw(stream, MUTATION, 0)
-    memory = settings.memory[randbelow(words[0], len(settings.memory))]
+    memory = params.memory[randbelow(words[0], len(params.memory))]
     # F is Cauchy around its memory, given that it is above 0.
     lowest = math.atan(np.float32(-10.0 * memory[0]))
     angle = lowest + uniform(words[1]) * (np.float32(1.5707) - lowest)
     weight = min(memory[0] + 0.1 * math.tan(angle), 1.0)
     cr = min(max(memory[1] + 0.1 * normal(words[2], words[3]), 0.0), 1.0)
-    guide = tournament(arrays.losses[side, :size], min(_GUIDE_TOURNAMENT, size), stream, 0)
+    pbest = tournament(arrays.losses[side, :size], min(_PBEST_TOURNAMENT, size), stream, 0)
     row = arrays.rows[side, minus]
-    return guide, archive_row(arrays, row) if words[0] & 1 else row, weight, cr
+    return pbest, archive_row(arrays, row) if words[0] & 1 else row, weight, cr
 
 
 def _adapt(
-    item: int,
-    old: Any,
-    new: Any,
-    settings: _DEParams,
-    sums: Any,
-    side: int,
-    generation: int,
-    finishing: int,
+    item: int, old: Any, new: Any, params: Any, sums: Any, side: int, generation: int, final: int
 ) -> None:
-    """Lehmer means of the F and CR that made gains, weighted by those. Two passes fix the order."""
-    weights = weight_squares = cr_sum = cr_squares = 0.0
-    if finishing:
+    """Store the Lehmer means of the successful F and CR, weighted by their gains.
+
+    Each group is summed first, and a `final` pass adds the groups, so the order is fixed.
+    """
+    f_sum = f_squares = cr_sum = cr_squares = 0.0
+    if final:
         for group in range(len(sums)):
-            weights, weight_squares = weights + sums[group, 0], weight_squares + sums[group, 1]
-            cr_sum, cr_squares = (
-                cr_sum + sums[group, 2],
-                cr_squares + sums[group, 3],
-            )
-        if weights > 0:
-            memory = settings.memory[generation % len(settings.memory)]
-            memory[0] = weight_squares / weights
+            f_sum, f_squares = f_sum + sums[group, 0], f_squares + sums[group, 1]
+            cr_sum, cr_squares = cr_sum + sums[group, 2], cr_squares + sums[group, 3]
+        if f_sum > 0:
+            memory = params.memory[generation % len(params.memory)]
+            memory[0] = f_squares / f_sum
             memory[1] = cr_squares / cr_sum if cr_sum > 0 else 0.0
         return
-    for member in range(item, min(len(new), len(settings.tried)), _GROUPS):
+    for member in range(item, min(len(new), len(params.tried)), _GROUPS):
         before, after = old[side, member], new[member]
-        # A gain between different kinds of loss has no size.
+        # A feasible loss and an infeasible one have no meaningful difference.
         is_gain = after < before < math.inf and (before < INFEASIBLE) == (after < INFEASIBLE)
         gain = (before - after) * (1.0 if before < INFEASIBLE else 1 / INFEASIBLE)
         gain = min(gain, 1e300) if is_gain else 0.0
-        weight, cr = settings.tried[member, 0], settings.tried[member, 1]
-        weights, weight_squares = weights + gain * weight, weight_squares + gain * weight**2
-        cr_sum, cr_squares = (
-            cr_sum + gain * cr,
-            cr_squares + gain * cr**2,
-        )
-    sums[item, 0], sums[item, 1] = weights, weight_squares
+        f, cr = params.tried[member, 0], params.tried[member, 1]
+        f_sum, f_squares = f_sum + gain * f, f_squares + gain * f**2
+        cr_sum, cr_squares = cr_sum + gain * cr, cr_squares + gain * cr**2
+    sums[item, 0], sums[item, 1] = f_sum, f_squares
     sums[item, 2], sums[item, 3] = cr_sum, cr_squares

@@ -1,4 +1,4 @@
-"""The best genome that each run has seen in each niche. Of equals, the first one stays."""
+"""The best genome that each run has seen in each niche. On a tie, the earlier one stays."""
 
 import math
 from collections.abc import Callable
@@ -15,7 +15,7 @@ NO_WINNER = 2**63 - 1
 
 
 class ScoredPopulation(NamedTuple):
-    """Each array has a row for each individual, run after run."""
+    """Genomes with their losses and niches. Each array has a row an individual, run after run."""
 
     genomes: Array
     losses: Array
@@ -23,12 +23,15 @@ class ScoredPopulation(NamedTuple):
 
 
 class Elites(NamedTuple):
-    """Each array starts with the axes (runs, niches). An empty niche has an infinite loss."""
+    """The best genome of each run in each niche, on the device.
+
+    Each array starts with the axes (runs, niches). An empty niche has an infinite loss.
+    """
 
     genomes: Array
     losses: Array
     loss_keys: Array  # the losses as integers of the same order, for atomic_min
-    winners: Array  # the individual that took the niche at the last admission, or NOBODY
+    winners: Array  # the individual that took the niche at the last update, or NOBODY
 
 
 def empty_elites(device: Device, genes: int, dtype: DTypeLike, runs: int, niches: int) -> Elites:
@@ -49,7 +52,7 @@ def serialize_elites(state: State, device: Device, elites: Elites, check: Check 
 def elite_updater(
     device: Device, elites: Elites, population: ScoredPopulation
 ) -> Callable[[int], None]:
-    """Return a function that lets the first so many individuals challenge the elites."""
+    """Return a function that updates the elites from the first `count` individuals."""
     challenge = device.bind(_challenge, population, elites, work=1)
     replace = device.bind(_replace, population, elites, work=2)
 
@@ -64,6 +67,7 @@ def elite_updater(
 def _challenge(
     item: int, population: ScoredPopulation, elites: Elites, count: int, claiming: int
 ) -> None:
+    """Find each niche's lowest loss, or when `claiming`, the first individual that has it."""
     runs, niches = elites.losses.shape
     if not claiming and item < runs * niches:
         elites.winners[item // niches, item % niches] = NO_WINNER

@@ -1,7 +1,7 @@
 """Particle swarm optimization (Kennedy and Eberhart, 1995).
 
 The constants are Clerc and Kennedy's (2002). A particle that reaches a bound stops there, and turns
-back at half its speed. A velocity is not stored: it is the distance from the place before.
+back at half its speed. A velocity is not stored: it is the distance from the previous position.
 """
 
 import functools
@@ -42,9 +42,9 @@ class PSO(AlgorithmSpec):
         A particle follows the best of all, or of itself and its two neighbours. A ring is slower,
         and less often trapped.
     inertia : float
-        The share of its velocity that a particle keeps.
+        The fraction of its velocity that a particle keeps.
     cognitive, social : float
-        The pull of its own best place, and of the one that it follows.
+        The pull of its own best position, and of the one that it follows.
     """
 
     population: int | None = None
@@ -59,7 +59,7 @@ class PSO(AlgorithmSpec):
 
 
 class _Swarm(NamedTuple):
-    positions: Array  # (turn, particle, gene)
+    positions: Array  # (side, particle, gene): the two sides hold the last two generations
     best: Array
     seed: int
     lanes: int
@@ -72,9 +72,8 @@ class _Swarm(NamedTuple):
 class _RunningPSO(AcceptsMigrants):
     def __init__(self, pso: PSO, context: AlgorithmContext) -> None:
         device, box, self._context, self._generation = context.device, context.box, context, 0
-        size = context.choose_population(
-            pso.population, 40 if context.saturating_population else 20, 2, 3 * box.low.nbytes
-        )
+        default = 40 if context.is_cheap else 20
+        size = context.choose_population(pso.population, default, 2, 3 * box.low.nbytes)
         self.population = self.next_evaluations = size
         self._bests, self._bounds = OneToOneSurvival(context, size, False), box.bounds(device)
         self._swarm = _Swarm(
@@ -87,18 +86,16 @@ class _RunningPSO(AcceptsMigrants):
             check_fraction("cognitive", pso.cognitive, 5),
             check_fraction("social", pso.social, 5),
         )
-        arguments = self._swarm, self._bests.arrays, self._bounds
-        self._move = device.bind(
-            _move_kernel(self._bests.vector4), *arguments, work=10 + 5 * box.size
-        )
+        kernel, work = _move_kernel(self._bests.vector4), 10 + 5 * box.size
+        self._move = device.bind(kernel, self._swarm, self._bests.arrays, self._bounds, work=work)
         self._positions = list(self._swarm.positions)
 
     def ask(self) -> Array:
         if self._generation:
             self._move(self._bests.items, self._bests.side, self._generation)
         else:
-            for indexes in self._positions:  # alike, so that all start at rest
-                initialize_uniformly(self._context, indexes, self._bounds)
+            for positions in self._positions:  # both alike, so that all start at rest
+                initialize_uniformly(self._context, positions, self._bounds)
         return self._positions[self._bests.side]
 
     def tell(self, scores: Scores) -> None:
@@ -135,7 +132,7 @@ def _move_kernel(vector4: Vector4Access) -> Kernel:
             neighbour = left if losses[left] <= losses[right] else right
             leader = bests.genomes[neighbour if losses[neighbour] <= losses[particle] else particle]
         position, previous = swarm.positions[1 - side, particle], swarm.positions[side, particle]
-        # Half a word is the size of each pull.
+        # Each of the two random weights is 16 bits of one random word.
         factors = (
             np.float32(swarm.inertia),
             np.float32(swarm.cognitive / 65535),

@@ -1,7 +1,4 @@
-"""What an algorithm needs from a space. A candidate is one row of an array: its genome.
-
-A variable whose genes are one structure: a program, or a sentence of a grammar.
-"""
+"""What an algorithm needs from a space. A candidate is one row of an array: its genome."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -15,15 +12,17 @@ from warpbreed.spaces.variables import CATEGORY, Variables
 
 
 class Variation(NamedTuple):
-    """Plain functions for kernels to call. Each writes the whole of a new genome to `child`."""
+    """A space's genetic operators, for kernels to call. Each writes a whole genome to `child`."""
 
-    create: Callable[..., None]  # (child, rules, stream)
-    cross: Callable[..., None]  # (mother, father, child, rules, stream)
-    mutate: Callable[..., None]  # (parent, child, rules, stream)
-    perturb: Callable[..., None]  # (child, rules, stream): mutates in place, after crossover
+    create: Callable[..., None]  # (child, params, stream)
+    cross: Callable[..., None]  # (mother, father, child, params, stream)
+    mutate: Callable[..., None]  # (parent, child, params, stream)
+    perturb: Callable[..., None]  # (child, params, stream): mutates in place, after crossover
 
 
 class Space(Protocol):
+    """A set of genomes of one length and type, with the operators that vary them."""
+
     genes: int
     dtype: np.dtype[Any]
     variation: Variation
@@ -36,21 +35,25 @@ class Space(Protocol):
 
 
 class StructureSpace(Space, Protocol):
+    """The `Space` of a `Structure`'s genomes."""
+
     def with_gene_probability(self, probability: float | None) -> Space: ...
 
 
 class Structure(Variables, ABC):
+    """A variable whose genes together encode one program, or one sentence of a grammar."""
+
     _kind = CATEGORY
     _genomes: StructureSpace
-    _is_vector = False  # whether any genes within their bounds make one
+    _is_vector = False  # whether any genes within their bounds are valid
 
     def _unbounded(self, genes: int) -> None:
         super().__init__(np.iinfo(np.int32).min, np.iinfo(np.int32).max, genes)
 
     @abstractmethod
     def _candidate(self, genome: NDArray[Any]) -> Any:
-        """What the user sees."""
+        """Return the program or sentence that the user sees."""
 
     @abstractmethod
     def _genome(self, candidate: object, what: str) -> NDArray[Any]:
-        """For one of the user's. `what` names it in errors."""
+        """Encode a candidate that the user made. `what` names it in errors."""

@@ -16,18 +16,20 @@ from warpbreed.spaces.variables import LOG, REAL
 
 
 class Bounds(NamedTuple):
+    """The bounds of a `Box`, as device arrays."""
+
     low: Array
     high: Array
 
 
 class Box:
-    """What a wb.Algorithm is told of the space: `size` real numbers from `low` to `high`."""
+    """A space as `size` real numbers from `low` to `high`, as a `wb.Algorithm` gets it."""
 
     def __init__(self, domain: Domain) -> None:
         self._domain, self.size = domain, domain.genes
         self._is_plain = bool(np.all(domain.kinds == REAL))
         self.dtype = domain.dtype if self._is_plain else np.dtype(np.float64)
-        margin = 0.5 * (domain.kinds > LOG)  # gives the first and last value their fair share
+        margin = 0.5 * (domain.kinds > LOG)  # gives the first and last value cells of full width
         self.low = (self.encode(domain.low) - margin).astype(self.dtype)
         self.high = (self.encode(domain.high) + margin).astype(self.dtype)
 
@@ -49,7 +51,7 @@ class Decoder:
         self._rows = device.empty((0, domain.genes), domain.dtype)
 
     def __call__(self, points: Array) -> Array:
-        """The rows last until the next call."""
+        """Return the decoded rows, which the next call overwrites."""
         if self._is_plain:
             return points
         if len(self._rows) < len(points):
@@ -75,7 +77,7 @@ def _decode(item: int, points: Any, kinds: Any, low: Any, high: Any, rows: Any) 
 
 
 def random_rows(domain: Domain, count: int) -> NDArray[Any]:
-    """Candidates to probe a function with, which are the same in every run."""
+    """Return candidates to probe a function with, which are the same in every run."""
     box = Box(domain)
     rows = np.random.default_rng(0).uniform(box.low, box.high, (count, box.size))
     for genes in domain.permutations:

@@ -1,4 +1,4 @@
-"""The constants of programs: how new ones are drawn, and how old ones move."""
+"""The constants of programs: how new ones are drawn, and how they mutate."""
 
 import math
 from typing import Any, NamedTuple
@@ -11,13 +11,15 @@ UNBOUNDED = 1e38
 
 
 class Constants(NamedTuple):
-    fraction: float = 0.3  # of new leaves
+    """The range of a program's random constants, and the fraction of new leaves that are one."""
+
+    fraction: float = 0.3
     low: float = -UNBOUNDED
     high: float = UNBOUNDED
 
 
 def random_constant(constants: Constants, words: Words) -> Any:
-    """Uses the last two words, and the low bits of the one before."""
+    """Draw a constant, from the last two words and the low bits of the one before."""
     kind, low, high = words[1] & 3, constants.low, constants.high
     if high < UNBOUNDED:
         value = low + (high - low) * uniform(words[2])
@@ -33,6 +35,6 @@ def random_constant(constants: Constants, words: Words) -> Any:
 
 
 def perturb_constant(value: Any, words: Words) -> Any:
-    """Scaled by a step of any size from 0.1% to a multiple of itself. Uses three words."""
+    """Scale a constant by a step from 0.1% to a multiple of itself. Uses three words."""
     step = normal(words[0], words[1]) * math.exp(np.float32(-7.0) * uniform(words[2]))
     return value * (np.float32(1.0) + np.float32(step))

@@ -1,4 +1,4 @@
-"""Any program as the list of operations that it really does."""
+"""Any program as a directed acyclic graph (DAG) of the operations that reach its outputs."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
@@ -9,27 +9,33 @@ from numpy.typing import NDArray
 from warpbreed.machine.operators import Operator
 
 T = TypeVar("T")
-RESULT = 4  # a row of a listing is an operator, three arguments and this, all places of values
+RESULT = 4  # a row of DagArrays is an operator, the slots of three arguments, and its result's
 
 
 class Column(NamedTuple):
+    """A leaf that reads one input of a program, or one column of a table."""
+
     number: int
 
 
-Argument = Column | float | int  # an int is the number of an earlier step
+Argument = Column | float | int  # an int is the index of an earlier node
 
 
 class DagNode(NamedTuple):
+    """One operation of a `Dag`."""
+
     operator: Operator
     arguments: tuple[Argument, ...]
 
 
 class Dag(NamedTuple):
+    """A program as operations in topological order, and the arguments that are its outputs."""
+
     nodes: tuple[DagNode, ...]
     outputs: tuple[Argument, ...]
 
     def fold(self, leaf: Callable[[Any], T], apply: Callable[[Operator, list[T]], T]) -> list[T]:
-        """Combine values from the leaves up, each step once. Return those of the outputs."""
+        """Combine values from the leaves up, each node once. Return those of the outputs."""
         values: dict[int, T] = {}
         last_uses = {a: n for n, node in enumerate(self.nodes) for a in _links(node.arguments)}
         last_uses |= dict.fromkeys(_links(self.outputs), len(self.nodes))
@@ -44,7 +50,7 @@ class Dag(NamedTuple):
         return list(map(value, self.outputs))
 
     def arguments(self) -> list[Argument]:
-        """Those of every step, and the outputs."""
+        """Return the arguments of every node, and then the outputs."""
         return [*(each for node in self.nodes for each in node.arguments), *self.outputs]
 
     def use_counts(self) -> list[int]:
@@ -61,9 +67,8 @@ class Dag(NamedTuple):
             return tuple(slots[a] if isinstance(a, int) else a for a in arguments)
 
         kept = (self.nodes[old] for old in slots)
-        return Dag(
-            tuple(DagNode(s.operator, moved(s.arguments)) for s in kept), moved(self.outputs)
-        )
+        nodes = tuple(DagNode(node.operator, moved(node.arguments)) for node in kept)
+        return Dag(nodes, moved(self.outputs))
 
 
 def _links(arguments: Sequence[Argument]) -> list[int]:
@@ -71,7 +76,7 @@ def _links(arguments: Sequence[Argument]) -> list[int]:
 
 
 class DagBuilder:
-    """Collects steps. One that it has already is not added again."""
+    """Builds a `Dag` node by node. Equal nodes are shared."""
 
     def __init__(self) -> None:
         self._nodes: list[DagNode] = []
@@ -89,12 +94,12 @@ class DagBuilder:
 
 
 class DagArrays(NamedTuple):
-    """Steps as arrays, which compiled code can hold too. The first values are the inputs."""
+    """A `Dag` as arrays, which compiled code can hold too. The first values are the inputs."""
 
     rows: Any
     values: Any  # the constants are in place
-    outputs: Any  # places of values
-    scratch: Any  # scratch memory
+    outputs: Any  # slots in `values`
+    scratch: Any
 
 
 def dag_from_arrays(

@@ -1,4 +1,4 @@
-"""A space as JSON values, by which a saved file knows its own."""
+"""A space as JSON values, by which a checkpoint or a log recognises its own."""
 
 import math
 import re

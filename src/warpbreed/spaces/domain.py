@@ -1,6 +1,6 @@
-"""A user's space, laid out as one row of numbers, and the way between rows and candidates.
+"""A user's space as one row of numbers, and the conversions between rows and candidates.
 
-A row holds the values themselves, and for a choice the number of its option.
+A row holds the values themselves, and for a choice the index of its option.
 """
 
 from collections.abc import Mapping, Sequence
@@ -25,18 +25,22 @@ _SPACES = (
 
 
 class DomainField(NamedTuple):
+    """One named part of a `Domain`, and its genes in a row."""
+
     name: str
     variables: Variables
     genes: slice
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        """As one candidate has it: wide integers, so that the user's sums cannot overflow."""
+        """The type that the user gets. Integers are wide, so that sums cannot overflow."""
         is_whole = self.variables._kind > LOG and not isinstance(self.variables, Structure)
         return np.dtype(np.int64) if is_whole else self.variables.dtype
 
 
 class Domain:
+    """The space that a user gave, checked and laid out as `fields` in a row of `genes` numbers."""
+
     def __init__(self, space: object) -> None:
         self.is_named = isinstance(space, Mapping)
         parts = dict(space) if isinstance(space, Mapping) else {"x": space}
@@ -66,7 +70,7 @@ class Domain:
                 "wb.Trees and wb.Grammar cannot be in a dict. Use wb.Cartesian or wb.Linear there, "
                 "or write the other variables into the grammar."
             )
-        # These are the whole space.
+        # These three are set only if one structure is the whole space.
         self.structure = whole = structures[0] if structures and not self.is_named else None
         self.programs = whole if isinstance(whole, ProgramVariables) else None
         self.grammar = whole if isinstance(whole, Grammar) else None
@@ -167,7 +171,7 @@ class Domain:
         return row
 
     def columns(self, field: DomainField) -> list[str]:
-        """Its names in a data frame."""
+        """Return the field's column names in a data frame."""
         if isinstance(field.variables, Structure):
             return [field.name]
         size, pattern = field.variables.size, "{}[{}]" if self.is_named else "{}{}"

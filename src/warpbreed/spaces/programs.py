@@ -1,4 +1,4 @@
-"""A program among a domain's variables: what the engine knows of trees and graphs alike."""
+"""A program as a variable of a domain."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,8 @@ TreeOrGraphSpace = TreeSpace | GraphSpace
 
 
 class ProgramVariables(Structure):
+    """The base of `wb.Trees`, `wb.Linear` and `wb.Cartesian`: genomes, inputs and outputs."""
+
     _genomes: TreeOrGraphSpace
 
     def __init__(

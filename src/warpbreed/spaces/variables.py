@@ -69,7 +69,7 @@ class Variables:
 class Reals(Variables):
     """Real numbers from `low` to `high`, which may be lists.
 
-    With `log=True` the search gives each order of magnitude equal room. With `dtype="float32"`,
+    With `log=True` the search gives each order of magnitude equal weight. With `dtype="float32"`,
     candidates take half the memory and a compiled function computes in float32.
     """
 

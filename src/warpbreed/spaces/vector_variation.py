@@ -1,6 +1,4 @@
-"""Making, crossing and mutating a permutation of 0 to n - 1, in linear time and in place.
-
-The standard variation of a domain's rows.
+"""The standard crossover and mutation of numbers, bits, choices and permutations.
 
 Numbers get simulated binary crossover and polynomial mutation (Deb and Agrawal, 1995; Deb and
 Goyal, 1996), clipped to their bounds. Bits and choices get uniform crossover and another value.
@@ -21,7 +19,6 @@ from warpbreed.devices.random import (
     REARRANGING,
     Stream,
     Words,
-    bernoulli,
     draw,
     randbelow,
     uniform,
@@ -29,86 +26,38 @@ from warpbreed.devices.random import (
 )
 from warpbreed.spaces.base import Variation
 from warpbreed.spaces.domain import Domain
+from warpbreed.spaces.permutation_variation import order_crossover, rearrange, shuffle
 from warpbreed.spaces.variables import CATEGORY, INTEGER, LOG, PERMUTATION
-
-_REVERSE, _SWAP = 0.5, 0.75  # cumulative shares of the mutations; moving one number takes the rest
-
-
-def shuffle(order: Any, stream: Stream, first_draw: int) -> None:
-    """The inside-out form of Fisher and Yates's shuffle."""
-    for at in range(len(order)):
-        other = randbelow(draw(stream, CREATION, first_draw + at)[0], at + 1)
-        order[at] = order[other]
-        order[other] = at
-
-
-def order_crossover(mother: Any, father: Any, child: Any, words: Words) -> None:
-    """Davis (1985): a stretch of the mother stays put, and the rest comes in the father's order."""
-    size = len(child)
-    first, last = _two_indexes(size, words)
-    # With no scratch memory, `size` added to child[number] marks that number as taken.
-    for at in range(size):
-        child[at] = mother[at] if first <= at <= last else 0
-    for at in range(first, last + 1):
-        child[int(mother[at])] += size
-    free = (last + 1) % size
-    for step in range(size):
-        number = father[(last + 1 + step) % size]
-        if child[int(number)] < size:
-            child[free] += number
-            free = (free + 1) % size
-    for at in range(size):
-        child[at] -= size if child[at] >= size else 0
-
-
-def rearrange(order: Any, words: Words) -> None:
-    """Reverse a stretch, swap its ends, or move one end to the other."""
-    first, last = _two_indexes(len(order), words)
-    if bernoulli(words[2], _SWAP):
-        swaps = (last - first + 1) // 2 if bernoulli(words[2], _REVERSE) else 1
-        for step in range(swaps):
-            order[first + step], order[last - step] = order[last - step], order[first + step]
-        return
-    start, direction = (first, 1) if words[3] & 1 else (last, -1)
-    for step in range(last - first):
-        at = start + step * direction
-        order[at], order[at + direction] = order[at + direction], order[at]
-
-
-def _two_indexes(size: int, words: Words) -> tuple[int, int]:
-    one = randbelow(words[0], size)
-    other = (one + 1 + randbelow(words[1], size - 1)) % size
-    return min(one, other), max(one, other)
-
 
 _CROSSOVER_INDEX, _MUTATION_INDEX = 15, 20  # the higher, the nearer a child is to its parents
 
 
-class VectorParams(NamedTuple):
+class _Params(NamedTuple):
     kinds: Array
     low: Array
     high: Array
     spans: Array  # the first and last gene of each permutation
-    log_skip: float  # the logarithm of the chance that a gene does not mutate
+    log_skip: float  # the log probability that a gene does not mutate
 
 
 class VectorSpace:
+    """The `Space` of a domain's rows, with standard operators for each kind of variable."""
+
     def __init__(self, domain: Domain, gene_probability: float | None = None) -> None:
         self._domain, self.genes, self.dtype = domain, domain.genes, domain.dtype
         self._rate = min(0.5, 1 / self.genes) if gene_probability is None else gene_probability
-        self.variation = _variation(
-            bool(np.any(domain.kinds <= INTEGER)), bool(domain.permutations)
-        )
+        has_numbers = bool(np.any(domain.kinds <= INTEGER))
+        self.variation = _variation(has_numbers, bool(domain.permutations))
 
     def contains(self, genomes: NDArray[Any]) -> bool:
         return self._domain.contains(genomes)
 
-    def params(self, device: Device) -> VectorParams:
+    def params(self, device: Device) -> _Params:
         domain = self._domain
         spans = np.array([(genes.start, genes.stop) for genes in domain.permutations], np.int64)
         arrays = domain.kinds, domain.low, domain.high, spans.reshape(-1, 2)
         rate = min(max(self._rate, 1e-15), 1 - 1e-15)
-        return VectorParams(*map(device.upload, arrays), math.log1p(-rate))  # type: ignore[call-arg]
+        return _Params(*map(device.upload, arrays), math.log1p(-rate))  # type: ignore[call-arg]
 
 
 @functools.cache
@@ -120,12 +69,12 @@ def _variation(has_numbers: bool, has_permutations: bool) -> Variation:
         (_shuffle_all, _cross_all, _rearrange_at) if has_permutations else (_no_orders,) * 3
     )
 
-    def create(child: Any, params: VectorParams, stream: Stream) -> None:
+    def create(child: Any, params: _Params, stream: Stream) -> None:
         for gene in range(len(child)):
             child[gene] = _random_value(params, gene, draw(stream, CREATION, gene))
         make_orders(child, child, child, params, stream, 0)
 
-    def cross(mother: Any, father: Any, child: Any, params: VectorParams, stream: Stream) -> None:
+    def cross(mother: Any, father: Any, child: Any, params: _Params, stream: Stream) -> None:
         coins = 0
         for gene in range(len(child)):
             if gene & 31 == 0:
@@ -135,7 +84,7 @@ def _variation(has_numbers: bool, has_permutations: bool) -> Variation:
                 child[gene] = blend(mother[gene], father[gene], params, gene, stream)
         cross_orders(mother, father, child, params, stream, 0)
 
-    def change(child: Any, params: VectorParams, stream: Stream, at_least_one: bool) -> None:
+    def change(child: Any, params: _Params, stream: Stream, at_least_one: bool) -> None:
         # Jumping from one mutation to the next takes a draw for each, not for each gene.
         gene, count = -1, 0
         while gene < len(child):
@@ -149,38 +98,37 @@ def _variation(has_numbers: bool, has_permutations: bool) -> Variation:
                     child[at] = mutate_gene(child[at], params, at, words)
             count += 1
 
-    def mutate(parent: Any, child: Any, params: VectorParams, stream: Stream) -> None:
+    def mutate(parent: Any, child: Any, params: _Params, stream: Stream) -> None:
         for gene in range(len(child)):
             child[gene] = parent[gene]
         change(child, params, stream, True)
 
-    def perturb(child: Any, params: VectorParams, stream: Stream) -> None:
+    def perturb(child: Any, params: _Params, stream: Stream) -> None:
         change(child, params, stream, False)
 
     return Variation(create, cross, mutate, perturb)
 
 
-def _random_value(params: VectorParams, gene: int, words: Words) -> float:
+def _random_value(params: _Params, gene: int, words: Words) -> float:
     low, high, fraction = params.low[gene], params.high[gene], uniform64(words[0], words[1])
     if params.kinds[gene] == LOG:
-        return _clip(
-            math.exp(math.log(low) + fraction * (math.log(high) - math.log(low))), params, gene
-        )
+        log_range = math.log(high) - math.log(low)
+        return _clip(math.exp(math.log(low) + fraction * log_range), params, gene)
     margin = 0.5 if params.kinds[gene] > LOG else 0.0
     return _clip(low - margin + fraction * (high - low + 2 * margin), params, gene)
 
 
-def _clip(value: float, params: VectorParams, gene: int) -> float:
+def _clip(value: float, params: _Params, gene: int) -> float:
     if params.kinds[gene] > LOG:
         value = np.float64(math.floor(value + 0.5))
     return min(max(value, params.low[gene]), params.high[gene])
 
 
-def _take_father(mother: Any, father: Any, params: VectorParams, gene: int, stream: Stream) -> Any:
+def _take_father(mother: Any, father: Any, params: _Params, gene: int, stream: Stream) -> Any:
     return father
 
 
-def _sbx(mother: Any, father: Any, params: VectorParams, gene: int, stream: Stream) -> float:
+def _sbx(mother: Any, father: Any, params: _Params, gene: int, stream: Stream) -> float:
     one, other = np.float64(mother), np.float64(father)
     if params.kinds[gene] >= CATEGORY or one == other:
         return other
@@ -194,21 +142,20 @@ def _sbx(mother: Any, father: Any, params: VectorParams, gene: int, stream: Stre
     return _clip(one + weight * (other - one), params, gene)
 
 
-def _another_option(value: Any, params: VectorParams, gene: int, words: Words) -> float:
+def _another_option(value: Any, params: _Params, gene: int, words: Words) -> float:
     options = int(params.high[gene]) + 1
     return np.float64((int(value) + 1 + randbelow(words[0], options - 1)) % options)
 
 
-def _polynomial_mutation(value: Any, params: VectorParams, gene: int, words: Words) -> float:
+def _polynomial_mutation(value: Any, params: _Params, gene: int, words: Words) -> float:
     kind, low, high = params.kinds[gene], params.low[gene], params.high[gene]
     if kind == CATEGORY:
         return _another_option(value, params, gene, words)
     delta = 1.0 - np.float64(uniform(words[0]) ** np.float32(1 / (_MUTATION_INDEX + 1)))
     sign = 1.0 if words[1] & 1 else -1.0
     if kind == LOG:
-        return _clip(
-            value * math.exp(sign * delta * (math.log(high) - math.log(low))), params, gene
-        )
+        log_range = math.log(high) - math.log(low)
+        return _clip(value * math.exp(sign * delta * log_range), params, gene)
     step = delta * (high - low)
     if kind == INTEGER:
         step = max(step, 1.0)
@@ -216,15 +163,15 @@ def _polynomial_mutation(value: Any, params: VectorParams, gene: int, words: Wor
     return _clip(value + sign * step, params, gene)
 
 
-# These four share a signature, so that the first can stand in for the others.
+# These four share a signature, so that the first can replace the others.
 def _no_orders(
-    mother: Any, father: Any, child: Any, params: VectorParams, stream: Stream, gene: int
+    mother: Any, father: Any, child: Any, params: _Params, stream: Stream, gene: int
 ) -> None:
     pass
 
 
 def _shuffle_all(
-    mother: Any, father: Any, child: Any, params: VectorParams, stream: Stream, gene: int
+    mother: Any, father: Any, child: Any, params: _Params, stream: Stream, gene: int
 ) -> None:
     for span in range(len(params.spans)):
         first, last = params.spans[span, 0], params.spans[span, 1]
@@ -232,7 +179,7 @@ def _shuffle_all(
 
 
 def _cross_all(
-    mother: Any, father: Any, child: Any, params: VectorParams, stream: Stream, gene: int
+    mother: Any, father: Any, child: Any, params: _Params, stream: Stream, gene: int
 ) -> None:
     for span in range(len(params.spans)):
         first, last = params.spans[span, 0], params.spans[span, 1]
@@ -241,7 +188,7 @@ def _cross_all(
 
 
 def _rearrange_at(
-    mother: Any, father: Any, child: Any, params: VectorParams, stream: Stream, gene: int
+    mother: Any, father: Any, child: Any, params: _Params, stream: Stream, gene: int
 ) -> None:
     for span in range(len(params.spans)):
         first, last = params.spans[span, 0], params.spans[span, 1]

@@ -10,7 +10,7 @@ from warpbreed.storage.state import State
 
 
 class ArrayRng:
-    """Each call gives new numbers, which depend only on the seed and on the calls before it."""
+    """A source of arrays of random numbers, which depend on the seed and the calls so far."""
 
     def __init__(self, device: Device, seed: int) -> None:
         self.device, self.seed, self.calls = device, seed, 0
@@ -23,13 +23,13 @@ class ArrayRng:
         return self.calls
 
     def uniform(self, count: int) -> Array:
-        """Numbers between 0 and 1, both excluded."""
+        """Return numbers between 0 and 1, both excluded."""
         numbers = self.device.xp.empty(count, np.float64)
         self.device.launch(_fill, range(count), numbers, self.seed, self.next_call())
         return numbers
 
     def generator(self) -> np.random.Generator:
-        """For the user's NumPy code."""
+        """Return a new NumPy generator, for the user's code."""
         return np.random.default_rng([self.seed, self.next_call()])
 
 

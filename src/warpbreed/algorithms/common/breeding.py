@@ -7,18 +7,20 @@ from warpbreed.devices.base import Kernel
 from warpbreed.devices.random import BREEDING, Stream, bernoulli, draw
 from warpbreed.spaces.base import Variation
 
-# A pair is a mother's and a father's number. Past the last parent, numbers go on in the archive.
+# A pair is a mother's and a father's index. Indexes past the last parent are in the archive.
 FRESH = -1  # as the mother: the child is made at random
 CLONE = -1  # as the father: the child is the mother, unchanged
 
 
 class VariationRates(NamedTuple):
+    """The seed and the probabilities by which each child is crossed and mutated."""
+
     seed: int
     run_size: int  # the children of each run
     crossover: float
     mutation: float
-    custom_crossover: bool = False  # it has been done already, by the user's function
-    custom_mutation: bool = False  # it will follow
+    custom_crossover: bool = False  # the user's function has crossed the children already
+    custom_mutation: bool = False  # the user's function will mutate them afterwards
 
 
 def stream_of(item: int, rates: VariationRates, generation: int) -> Stream:
@@ -28,9 +30,8 @@ def stream_of(item: int, rates: VariationRates, generation: int) -> Stream:
 def choose_variation(pair: Any, stream: Stream, rates: VariationRates) -> tuple[bool, bool]:
     """Whether the child is crossed, and whether it is mutated."""
     words, varies = draw(stream, BREEDING, 0), pair[0] != FRESH and pair[1] != CLONE
-    return varies and bernoulli(words[2], rates.crossover), varies and bernoulli(
-        words[3], rates.mutation
-    )
+    crossing, mutating = bernoulli(words[2], rates.crossover), bernoulli(words[3], rates.mutation)
+    return varies and crossing, varies and mutating
 
 
 @functools.cache

@@ -1,7 +1,8 @@
 """The user's own initializer, crossover, mutation and local search: compiled, or else in Python."""
 
+import functools
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,7 @@ from warpbreed.devices.random import CUSTOM_OPERATORS
 from warpbreed.errors import InputError
 from warpbreed.spaces.compiled_views import candidate_at, repair, store_candidate
 
-# What each takes before `rng`.
+# The parameters of each function before `rng`.
 ROLES = {
     "initialize": (),
     "crossover": ("mother", "father"),
@@ -38,24 +39,11 @@ ROLES = {
 
 
 class CustomVariation:
-    def __init__(
-        self, context: AlgorithmContext, rates: VariationRates, functions: Mapping[str, Any]
-    ) -> None:
-        self._operators = {
-            role: _VariationFunction(context, rates, role, function)
-            for role, function in functions.items()
-            if function is not None
-        }
+    """A user's function in one of the `ROLES`, applied to each child that is due for it.
 
-    def apply(
-        self, roles: Sequence[str], parents: Array, pairs: Array, children: Array, generation: int
-    ) -> None:
-        for role in roles:
-            if role in self._operators:
-                self._operators[role].apply((parents, pairs, children), generation)
+    The function is compiled for the device if it can be, and runs as plain Python otherwise.
+    """
 
-
-class _VariationFunction:
     def __init__(
         self, context: AlgorithmContext, rates: VariationRates, role: str, function: Any
     ) -> None:
@@ -92,15 +80,15 @@ class _VariationFunction:
         if_else(truth(code.inline(_applies, self._role, pair, stream, rates)), write, lambda: None)
 
     def _arguments(self, mother: Any, father: Any, child: Any) -> list[Any]:
-        return [
-            {"mother": mother, "father": father, "x": child}[name] for name in ROLES[self._role]
-        ]
+        by_name = {"mother": mother, "father": father, "x": child}
+        return [by_name[name] for name in ROLES[self._role]]
 
     def _prepare(self, parents: Array, pairs: Array, children: Array) -> Any:
         statuses = self._context.device.xp.zeros(len(children), np.int32)
         return self._program and self._program.bind(statuses, parents, pairs, children), statuses
 
     def apply(self, arrays: Sequence[Array], generation: int) -> None:
+        """Change the children in place. `arrays` are the parents, the pairs and the children."""
         device = self._context.device
         if self._program is None:
             self._in_python(range(len(arrays[2])), arrays, generation)
@@ -110,18 +98,16 @@ class _VariationFunction:
         if (failed := np.flatnonzero(statuses := device.download(statuses))).size:
             fault = self._program.module.fault(statuses[failed[0]])
             if not issubclass(fault.kind, NeedsPython):
-                error = exception_for(
-                    fault, lambda: self._in_python(failed[:1], arrays, generation)
-                )
+                rerun = functools.partial(self._in_python, failed[:1], arrays, generation)
+                error = exception_for(fault, rerun)
                 # Python draws other random numbers, so it need not fail with the same candidate.
                 raise fault.error() if isinstance(error, NeedsPython) else error
             self._fall_back_to_python(fault.error())
             self._in_python(failed, arrays, generation)
 
     def _fall_back_to_python(self, reason: BaseException) -> None:
-        self._context.warn(
-            f"{self._role} runs as plain Python, because it cannot be compiled. {reason}"
-        )
+        message = f"{self._role} runs as plain Python, because it cannot be compiled. {reason}"
+        self._context.warn(message)
         self._program = None
 
     def _in_python(self, items: Any, arrays: Sequence[Array], generation: int) -> None:
@@ -140,7 +126,7 @@ class _VariationFunction:
 
 
 def _with_args(role: str, function: Any, args: tuple[Any, ...]) -> Callable[..., Any]:
-    """Return `call(rng, *candidates)`. The function gets `args` if it has room for them."""
+    """Return `call(rng, *candidates)`. The function gets `args` if it has parameters for them."""
     names = (*ROLES[role], "rng")
     for extra in (args, ()):
         try:

@@ -1,4 +1,4 @@
-"""Sorts points into fronts: those that nothing dominates, those that only these do, and so on.
+"""Non-dominated sorting: the points that nothing dominates, those that only these do, and so on.
 
 Counting dominators is from Deb, Pratap, Agarwal and Meyarivan (2002). Unlike them, we compare pairs
 again instead of listing whom each point dominates, so that memory is linear.
@@ -21,10 +21,10 @@ _COMPARISONS_PER_LAUNCH = 1 << 33
 
 
 class DistinctPoints(NamedTuple):
-    """The feasible rows, in the lexicographic order of their objectives."""
+    """The feasible rows in the lexicographic order of their objectives, with equal ones grouped."""
 
     rows: Array
-    groups: Array  # for each of those, the number of its objective vector
+    groups: Array  # for each of those, the index of its objective vector
     starts: Array  # for each distinct vector, where its rows start
     values: Array  # the distinct vectors, with a row for each objective
 
@@ -61,10 +61,10 @@ def distinct_points(device: Device, rows: Array, objectives: Array) -> DistinctP
 
 
 def objective_ranks(device: Device, values: Array) -> Array:
-    """Each distinct point's place in the order of each objective but the first.
+    """Each distinct point's rank in each objective but the first.
 
     Ties go to the earlier point. So one point dominates another exactly if it is earlier and all
-    its places are lower.
+    its ranks are lower.
     """
     xp, (objectives, count) = device.xp, values.shape
     ranks, numbers = xp.empty((objectives - 1, count), np.int32), xp.arange(count, dtype=np.int32)
@@ -81,7 +81,7 @@ def front_numbers(device: Device, ranks: Array, needed: int) -> Array:
 
 
 def peeled_fronts(device: Device, ranks: Array, needed: int) -> Array:
-    """The same by comparing all pairs, which suits a GPU."""
+    """Number the fronts by comparing all pairs, which suits a GPU."""
     xp, count = device.xp, len(ranks)
     fronts, dominators = xp.full(count, -1, np.int64), xp.zeros(count, np.int64)
     left = xp.arange(count)

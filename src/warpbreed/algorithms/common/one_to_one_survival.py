@@ -1,4 +1,4 @@
-"""A population in which each member meets one challenger, and gives way unless it is better."""
+"""One-to-one survival, as in DE and the personal bests of PSO, and their first generation."""
 
 import functools
 import math
@@ -15,35 +15,34 @@ from warpbreed.storage.state import State
 
 
 class SurvivorArrays(NamedTuple):
-    """`rows` and `losses` come in two turns, so that a kernel never writes what it reads."""
+    """The device arrays of a `OneToOneSurvival`.
+
+    `rows` and `losses` have two sides that take turns, so that a kernel never writes what it reads.
+    """
 
     genomes: Array
-    rows: Array  # (turn, member): where its genome is
-    losses: Array  # (turn, member)
-    archive_offset: int  # with an archive, each member's last loser is this many rows from it
+    rows: Array  # (side, member): where its genome is
+    losses: Array  # (side, member)
+    archive_offset: int  # rows from a member's genome to the one that it replaced; 0 if none
 
 
 class OneToOneSurvival:
+    """A population in which each member's one challenger replaces it, unless that is worse."""
+
     def __init__(self, context: AlgorithmContext, size: int, archived: bool) -> None:
         device, genes = context.device, context.box.size
-        self._device = device
-        self.size, self.side, self.lanes = size, 0, device.lanes(genes)
-        self.vector4 = vector4_access(self.lanes, genes)
+        self._device, self.size, self.side = device, size, 0
+        self.lanes = lanes = device.lanes(genes)
+        self.vector4 = vector4_access(lanes, genes)
         self.arrays = SurvivorArrays(
             device.empty((size * (1 + archived), genes), context.box.dtype),
             device.upload(np.tile(np.arange(size, dtype=np.int64), (2, 1))),
             device.upload(np.full((2, size), math.inf)),
             size * archived,
         )
+        kernel, arrays, work = _survival_kernel(self.vector4), self.arrays, 3 + genes // 4
         self._select = cache_by_arrays(
-            lambda genomes, losses: device.bind(
-                _survival_kernel(self.vector4),
-                self.arrays,
-                genomes,
-                losses,
-                self.lanes,
-                work=3 + genes // 4,
-            )
+            lambda genomes, losses: device.bind(kernel, arrays, genomes, losses, lanes, work=work)
         )
 
     @property
@@ -56,12 +55,9 @@ class OneToOneSurvival:
 
     def shrink(self, size: int) -> None:
         """Drop the worst. No genome has to move."""
-        _, rows, losses, _ = self.arrays
-        best = self._device.xp.argsort(losses[self.side, : self.size], kind="stable")[:size]
-        rows[self.side, :size], losses[self.side, :size] = (
-            rows[self.side, best],
-            losses[self.side, best],
-        )
+        rows, losses = self.arrays.rows[self.side], self.arrays.losses[self.side]
+        best = self._device.xp.argsort(losses[: self.size], kind="stable")[:size]
+        rows[:size], losses[:size] = rows[best], losses[best]
         self.size = size
 
     def members(self) -> Members:
@@ -77,16 +73,13 @@ class OneToOneSurvival:
         self.size = state.count("size", self.size, min_size, rows.shape[1])
         self.side = state.count("turn", self.side, high=1)
         state.array("genomes", device, genomes)
-        state.array(
-            "rows", device, rows, lambda rows: rows.min() >= 0 and rows.max() < len(genomes)
-        )
+        state.array("rows", device, rows, lambda r: r.min() >= 0 and r.max() < len(genomes))
         state.array("losses", device, losses)
 
 
 def archive_row(arrays: SurvivorArrays, row: int) -> int:
-    return (
-        row + arrays.archive_offset if row < arrays.archive_offset else row - arrays.archive_offset
-    )
+    offset = arrays.archive_offset
+    return row + offset if row < offset else row - offset
 
 
 @functools.cache
@@ -109,7 +102,7 @@ def _survival_kernel(vector4: Vector4Access) -> Kernel:
 
 
 def initialize_uniformly(context: AlgorithmContext, genomes: Array, bounds: Bounds) -> None:
-    """Fill a first generation evenly at random, after the starting points."""
+    """Fill a first generation uniformly at random, with x0 in its first rows."""
     context.device.launch(_fill_uniformly, range(genomes.size), genomes, bounds, context.seed)
     context.inject(genomes)
 

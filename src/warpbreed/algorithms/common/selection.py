@@ -1,4 +1,4 @@
-"""Ways to pick from a population: parents, with replacement, and survivors, without."""
+"""Selection: tournament, roulette, rank, truncation, or a function of the user's."""
 
 import math
 from abc import ABC, abstractmethod
@@ -16,6 +16,8 @@ from warpbreed.fitness.score import INFEASIBLE
 
 
 class Selection(ABC):
+    """A selection scheme. It draws parents with replacement, and survivors without."""
+
     @abstractmethod
     def _parents(self, rng: ArrayRng, losses: Array, count: int) -> Array: ...
 
@@ -35,15 +37,15 @@ class Tournament(Selection):
     def _parents(self, rng: ArrayRng, losses: Array, count: int) -> Array:
         winners = rng.device.xp.empty(count, np.int64)
         arguments = losses, winners, self.size, rng.seed, rng.next_call()
-        rng.device.launch(_tournament_kernel, range(count), *arguments)
+        rng.device.launch(_tournaments, range(count), *arguments)
         return winners
 
     def _survivors(self, rng: ArrayRng, losses: Array, count: int) -> Array:
-        """Each winner leaves before the next tournament, which would be serial.
+        """Hold tournaments without replacement. Removing each winner in turn would be serial.
 
-        But in a large population, if `s` of it is no better than a candidate, the share left when
-        that one wins is T, where T**(1 - size) - 1 = (u**(1/size - 1) - 1) * s**(1 - size) for a
-        uniform u. So all can draw their turn at once.
+        But in a large population, if a fraction s is no better than a candidate, the fraction left
+        when that one wins is T, where T**(1 - size) - 1 = (u**(1/size - 1) - 1) * s**(1 - size) for
+        a uniform u. So all can draw a sort key at once.
         """
         xp, size, draws = rng.device.xp, self.size, rng.uniform(len(losses))
         if size == 1:
@@ -56,7 +58,7 @@ class Tournament(Selection):
 class _Weighted(Selection):
     @abstractmethod
     def _weights(self, rng: ArrayRng, losses: Array) -> Array:
-        """From 0 to 1, and not all 0."""
+        """Return a weight for each, from 0 to 1 and not all 0."""
 
     def _parents(self, rng: ArrayRng, losses: Array, count: int) -> Array:
         xp = rng.device.xp
@@ -107,7 +109,7 @@ class Rank(_Weighted):
 
 @dataclass(frozen=True)
 class Truncation(Selection):
-    """Parents come evenly from the best `check_fraction` of the population. Survivors are just the best."""
+    """Parents come evenly from the best `share` of the population. Survivors are just the best."""
 
     share: float = 0.5
 
@@ -151,7 +153,7 @@ class _CustomSelection(Selection):
 _BY_NAME = {"tournament": Tournament, "roulette": Roulette, "rank": Rank, "truncation": Truncation}
 
 
-def choose_selection(name: str, given: object) -> Selection:
+def as_selection(name: str, given: object) -> Selection:
     if isinstance(given, Selection):
         return given
     kind = _BY_NAME.get(given) if isinstance(given, str) else given
@@ -166,7 +168,7 @@ def choose_selection(name: str, given: object) -> Selection:
 
 
 def ranking(rng: ArrayRng, losses: Array) -> tuple[Array, Array]:
-    """Return the order from best to worst, equals at random, and the share that is no better."""
+    """Return the order from best to worst, ties at random, and the fraction no better than each."""
     xp, count = rng.device.xp, len(losses)
     shuffled = xp.argsort(rng.uniform(count), kind="stable")
     order = shuffled[xp.argsort(losses[shuffled], kind="stable")]
@@ -186,7 +188,5 @@ def tournament(losses: Any, size: int, stream: Stream, number: int) -> int:
     return winner
 
 
-def _tournament_kernel(
-    item: int, losses: Any, winners: Any, size: int, seed: int, call: int
-) -> None:
+def _tournaments(item: int, losses: Any, winners: Any, size: int, seed: int, call: int) -> None:
     winners[item] = tournament(losses, size, Stream(seed, 0, call, item), 0)

@@ -2,8 +2,8 @@
 
 Each point joins the first front that does not dominate it, found by bisection (Jensen, 2003), and
 each front is a tree over the other objectives (Gustavsson and Syberfeldt, 2018). Unlike theirs, the
-trees branch on the bits of a point's places, so they need no balancing, and a node knows the least
-places below it. The time is n log n for two objectives and at most n log² n for three.
+trees branch on the bits of a point's ranks, so they need no balancing, and a node knows the lowest
+ranks below it. The time is n log n for two objectives and at most n log² n for three.
 """
 
 import functools
@@ -16,7 +16,7 @@ from warpbreed.devices.cpu import CpuDevice
 
 _POINTS_PER_LAUNCH = 512
 _NO_NODE = 0
-_MINIMA = 2  # a node holds two children, the least places of its subtree, and a point's places
+_MINIMA = 2  # a node holds two children, the lowest ranks of its subtree, and a point's ranks
 _NODES, _FRONTS, _MEMBERS = range(3)
 
 
@@ -26,11 +26,11 @@ class _Forest(NamedTuple):
     sizes: Array  # of each front
     counts: Array  # of the nodes, of the fronts that are still needed, and of their members
     stack: Array
-    bits: int  # of a place
+    bits: int  # of a rank
 
 
 def swept_fronts(device: Device, ranks: Array, needed: int) -> Array:
-    """See `dominance.front_numbers`."""
+    """Number the fronts from 0 until they hold `needed` points. The rest get the next number."""
     # Each step depends on the last, so this runs on the host whatever the device. That is quicker
     # than comparing all pairs on a GPU, and only a few bytes for each point travel.
     host = device if isinstance(device, CpuDevice) else _host()
@@ -60,9 +60,9 @@ def _host() -> CpuDevice:
 
 @functools.cache
 def _sweep_kernel(width: int) -> Any:
-    """With the number of places known, the compiler unrolls the loops over them."""
+    """With the number of ranks known, the compiler unrolls the loops over them."""
     own = _MINIMA + width
-    axes = max(1, width - 1)  # the least places make it needless to branch on the last
+    axes = max(1, width - 1)  # the lowest ranks make it needless to branch on the last
 
     def is_within(node: Any, start: int, point: Any) -> bool:
         within = True

@@ -1,7 +1,7 @@
 """The step of every compact algorithm: sample, compete, and move the vector towards the winner.
 
-It follows figures 2 and 3 of Sumati's paper on CUDA. These methods are compiled. Each lane takes
-every so-manyth group of genes, and all lanes of a run work out the same scalars.
+The step follows figures 2 and 3 of Sumati's paper on CUDA. These methods are compiled. The lanes of
+a run take the groups of genes in turn, and all compute the same scalars.
 """
 
 import math
@@ -19,6 +19,8 @@ LOSS, AGE, LAST_UNDECIDED = range(3)
 
 
 class CompactArrays(NamedTuple):
+    """The device arrays of a compact algorithm's independent runs."""
+
     vectors: Array
     pairs: Array
     status: Array  # the elite's loss and age, and the last generation with an undecided gene
@@ -27,7 +29,7 @@ class CompactArrays(NamedTuple):
 
 
 class FusedLog(NamedTuple):
-    """Of a leap."""
+    """What fused steps record on the device, for the host to read afterwards."""
 
     outputs: Array  # for each row
     loss_buffer: Array  # (generation, run): the lowest loss
@@ -37,6 +39,8 @@ class FusedLog(NamedTuple):
 
 @dataclass(frozen=True)
 class CompactTournament:
+    """The competition of two candidates in each run: two samples, or a sample and the elite."""
+
     vector: ProbabilityVector
     lanes: int
     samples: int
@@ -73,8 +77,8 @@ class CompactTournament:
             status[LOSS], status[AGE] = (second, 0.0) if is_replaced else (first, age)
 
     def fused_steps(
-        self, run: int, lane: int, runs: CompactArrays, log: FusedLog, score: Callable[..., None], sign: float,
-        seed: int, first: int, count: int,
+        self, run: int, lane: int, runs: CompactArrays, log: FusedLog, score: Callable[..., None],
+        sign: float, seed: int, first: int, count: int,
     ) -> None:  # fmt: skip
         best, nonfinite, failed = math.inf, 0, 0
         for generation in range(first, first + count):

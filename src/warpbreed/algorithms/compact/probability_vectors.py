@@ -30,6 +30,8 @@ _CONVERGED_VARIANCE, _MIN_VARIANCE = 1e-20, 1e-24
 
 
 class ProbabilityVector(ABC):
+    """The model that a compact algorithm samples and updates. A sampled gene is a `code`."""
+
     initial: NDArray[Any]
     code_type: np.dtype[Any]
 
@@ -39,22 +41,18 @@ class ProbabilityVector(ABC):
         self._origins, self._widths = self.box.low.astype(float), self.box.high - self.box.low
 
     def value(self, code: Any, gene: int) -> Any:
-        point, domain = (
-            self._origins[gene] + self._fraction(code, gene) * self._widths[gene],
-            self.domain,
-        )
+        domain = self.domain
+        point = self._origins[gene] + self._fraction(code, gene) * self._widths[gene]
         return decode_gene(point, domain.kinds[gene], domain.low[gene], domain.high[gene])
 
     def codes(self, rows: NDArray[Any]) -> NDArray[Any]:
-        """The nearest to these rows of the domain. Not compiled."""
-        fractions = (self.box.encode(rows) - self._origins) / np.where(
-            self._widths, self._widths, 1
-        )
-        return self._codes(fractions.clip(0, 1))
+        """Return the codes nearest to these rows of the domain. This method is not compiled."""
+        offsets = self.box.encode(rows) - self._origins
+        return self._codes((offsets / np.where(self._widths, self._widths, 1)).clip(0, 1))
 
     @abstractmethod
     def _fraction(self, code: Any, gene: int) -> float:
-        """Of the gene's range."""
+        """Return where a code lies in the gene's range, from 0 to 1."""
 
     @abstractmethod
     def _codes(self, fractions: NDArray[Any]) -> NDArray[Any]: ...
@@ -70,13 +68,12 @@ class ProbabilityVector(ABC):
 def bits_per_gene(domain: Domain, bits: int) -> NDArray[np.int64]:
     """The bits of each gene."""
     whole = np.ceil(np.log2(domain.high - domain.low + 1))
-    return (np.where(domain.kinds <= LOG, bits, whole) * (domain.high > domain.low)).astype(
-        np.int64
-    )
+    widths = np.where(domain.kinds <= LOG, bits, whole) * (domain.high > domain.low)
+    return widths.astype(np.int64)
 
 
 class BernoulliVector(ProbabilityVector):
-    """Harik, Lobo and Goldberg (1999). A chance is a count of halves of 1/n, so it stays exact."""
+    """A probability for each bit (Harik, Lobo and Goldberg, 1999), kept exact in units of 1/2n."""
 
     def __init__(self, domain: Domain, population: int, bits: int, is_gray: bool) -> None:
         super().__init__(domain, population)
@@ -114,7 +111,7 @@ class BernoulliVector(ProbabilityVector):
         is_undecided = False
         for plane in range(self._planes):
             direction = (int(winner) >> plane & 1) - (int(loser) >> plane & 1)
-            # Unlike the paper, clip: an elite can pull a chance past 0 or 1.
+            # Unlike the paper, clip: an elite can pull a probability past 0 or 1.
             count = min(max(int(vector[plane, gene]) + 2 * direction, 0), 2 * self.population)
             vector[plane, gene] = count
             is_undecided |= (count > 0) & (count < 2 * self.population)
@@ -122,9 +119,10 @@ class BernoulliVector(ProbabilityVector):
 
 
 class GaussianVector(ProbabilityVector):
-    """Mininno, Cupertino and Naso (2008): a mean and a variance of a normal that is cut at ±1.
+    """A mean and a variance for each gene, of a normal that is truncated at ±1.
 
-    They start at a variance of 100, which takes thousands of steps to shrink. Here it is 1.
+    Mininno, Cupertino and Naso (2008) start at a variance of 100, which takes thousands of steps to
+    shrink. Here it is 1.
     """
 
     code_type = np.dtype(np.float64)
@@ -155,7 +153,7 @@ class GaussianVector(ProbabilityVector):
 
 
 class DifferentialVector(GaussianVector):
-    """Mininno, Neri, Cupertino and Naso (2011): rand/1/bin, with three samples and the elite."""
+    """Compact DE's vector (Mininno et al., 2011): rand/1/bin, with three samples and the elite."""
 
     def __init__(self, domain: Domain, population: int, weight: float, crossover: float) -> None:
         super().__init__(domain, population)

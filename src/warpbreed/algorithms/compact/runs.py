@@ -19,7 +19,6 @@ from warpbreed.algorithms.compact.competition import (
     CompactTournament,
     FusedLog,
 )
-from warpbreed.algorithms.compact.probability_vectors import ProbabilityVector
 from warpbreed.compiler.errors import CannotCompile
 from warpbreed.compiler.fused_kernel import fused_launcher, inline_entry
 from warpbreed.compiler.ir_builder import CompileTarget
@@ -28,35 +27,27 @@ from warpbreed.devices.base import Array
 from warpbreed.storage.state import State
 
 _MAX_FUSED_STEPS, _LOSS_BUFFER_CELLS = 1024, 1 << 21
-_MAX_CPU_WORK, _MAX_GPU_WORK = 2e8, 1e11  # of a step in a leap, which cannot be sliced
+_MAX_CPU_WORK, _MAX_GPU_WORK = 2e8, 1e11  # of one fused step, which cannot be time-sliced
 
 
 class CompactRuns(FusableAlgorithm):
-    def __init__(
-        self,
-        context: AlgorithmContext,
-        vector: ProbabilityVector,
-        count: int,
-        samples: int,
-        inheritance: float,
-    ) -> None:
-        device, domain = context.device, context.domain
-        self._context, self._items, self.generation = context, range(count), 0
-        self.population, self.next_evaluations = vector.population, count * samples
-        row_bytes = domain.genes * domain.dtype.itemsize
+    """A compact algorithm during a search: independent runs, each with its own vector."""
+
+    def __init__(self, context: AlgorithmContext, tournament: CompactTournament, runs: int) -> None:
+        device, domain, self._tournament = context.device, context.domain, tournament
+        vector, samples = tournament.vector, tournament.samples
+        self._context, self._items, self.generation = context, range(runs), 0
+        self.population, self.next_evaluations = vector.population, runs * samples
         state_bytes = vector.initial.nbytes + 2 * vector.columns * vector.code_type.itemsize
-        context.require_memory(count, 2 * state_bytes + 3 * row_bytes)
-        self._tournament = tournament = CompactTournament(
-            vector, device.lanes(domain.genes), samples, inheritance
-        )
+        context.require_memory(runs, 2 * state_bytes + 3 * context.row_bytes)
         self.runs = CompactArrays(
-            device.upload(np.tile(vector.initial, (count, 1, 1))),
-            device.zeros((count, 2, vector.columns), vector.code_type),
-            device.upload(np.tile([math.inf, 0, -1], (count, 1))),
-            device.zeros((count * samples, domain.genes), domain.dtype),
-            device.zeros(count * samples, np.float64),
+            device.upload(np.tile(vector.initial, (runs, 1, 1))),
+            device.zeros((runs, 2, vector.columns), vector.code_type),
+            device.upload(np.tile([math.inf, 0, -1], (runs, 1))),
+            device.zeros((runs * samples, domain.genes), domain.dtype),
+            device.zeros(runs * samples, np.float64),
         )
-        self._statuses = device.zeros(count, np.int32)
+        self._statuses = device.zeros(runs, np.int32)
 
         def sample(run: int, lane: int, *given: Any) -> None:
             tournament.sample(run, lane, CompactArrays(*given[:-2]), *given[-2:])
@@ -67,10 +58,8 @@ class CompactRuns(FusableAlgorithm):
         self._sample, self._learn = self._launcher(sample, 2), self._launcher(learn, 1)
 
     def _launcher(self, steps: Any, integers: int, *more: Array) -> Any:
-        device, arrays = self._context.device, (*self.runs, *more)
-        return fused_launcher(
-            device, self._tournament.lanes, steps, self._statuses, arrays, integers
-        )
+        device, lanes = self._context.device, self._tournament.lanes
+        return fused_launcher(device, lanes, steps, self._statuses, (*self.runs, *more), integers)
 
     def ask(self) -> Array:
         context, samples = self._context, self._tournament.samples
@@ -91,7 +80,7 @@ class CompactRuns(FusableAlgorithm):
         return None
 
     def _converged_after(self) -> int:
-        """The number of generations, if that is not more than have run."""
+        """The generations until convergence. More than have run means that it has not come yet."""
         return int(self._context.device.download(self.runs.status)[:, LAST_UNDECIDED].max()) + 2
 
     @property
@@ -99,31 +88,23 @@ class CompactRuns(FusableAlgorithm):
         return self._converged_after() <= self.generation
 
     def fused_stepper(self, fitness: EntryPoint, work: float, sign: float) -> FusedStepper | None:
-        context, runs, tournament, count = (
-            self._context,
-            self.runs,
-            self._tournament,
-            len(self._items),
-        )
+        context, runs, tournament = self._context, self.runs, self._tournament
         device, is_gpu = context.device, context.device.name != "cpu"
         if work * len(runs.rows) > (_MAX_GPU_WORK if is_gpu else _MAX_CPU_WORK):
             return None
-        score = inline_entry(
-            fitness, CompileTarget(context.domain.precision, is_gpu, tournament.lanes)
-        )
+        target = CompileTarget(context.domain.precision, is_gpu, tournament.lanes)
+        score, count = inline_entry(fitness, target), len(self._items)
+        max_steps = max(1, min(_MAX_FUSED_STEPS, _LOSS_BUFFER_CELLS // count))
         log = FusedLog(
             device.zeros((len(runs.rows), 2), np.float64),
-            device.zeros(
-                (max(1, min(_MAX_FUSED_STEPS, _LOSS_BUFFER_CELLS // count)), count), np.float64
-            ),
+            device.zeros((max_steps, count), np.float64),
             device.zeros((count, context.domain.genes), context.domain.dtype),
             device.zeros((count, 4), np.float64),
         )
 
         def steps(run: int, lane: int, *given: Any) -> None:
-            tournament.fused_steps(
-                run, lane, CompactArrays(*given[:5]), FusedLog(*given[5:9]), score, sign, *given[9:]
-            )
+            arrays = CompactArrays(*given[:5]), FusedLog(*given[5:9])
+            tournament.fused_steps(run, lane, *arrays, score, sign, *given[9:])
 
         try:
             launch = self._launcher(steps, 3, *log)
@@ -137,7 +118,7 @@ class CompactRuns(FusableAlgorithm):
                 array[...] = copy
 
         def fused_steps(length: int, stop_at: float) -> FusedSteps | None:
-            length = min(length, len(log.loss_buffer))
+            length = min(length, max_steps)
             for array, copy in copies:
                 copy[...] = array
             launch(self._items, context.seed, self.generation, length)
@@ -146,7 +127,7 @@ class CompactRuns(FusableAlgorithm):
                 return fused_steps(length // 2, stop_at) if length > 1 else None
             losses = device.download(log.loss_buffer[:length].min(axis=1))
             reached = 1 + np.flatnonzero(losses <= stop_at)
-            # Where a run stops must not depend on the length of its leaps.
+            # Where a run stops must not depend on how many steps were fused.
             ends = self._converged_after() - self.generation, *reached[:1]
             if (needed := min((end for end in ends if end > 0), default=length)) < length:
                 undo()

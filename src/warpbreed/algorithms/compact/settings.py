@@ -1,23 +1,12 @@
-"""The compact GA and compact DE as the user sets them up."""
+"""The settings of the compact GA and compact DE."""
 
 import math
 from dataclasses import KW_ONLY, dataclass
 from typing import ClassVar
 
-from warpbreed.algorithms.base import (
-    MAX_CANDIDATES,
-    AlgorithmContext,
-    AlgorithmSpec,
-    RunningAlgorithm,
-    check_budget,
-)
-from warpbreed.algorithms.compact.probability_vectors import (
-    BernoulliVector,
-    DifferentialVector,
-    GaussianVector,
-    ProbabilityVector,
-    bits_per_gene,
-)
+from warpbreed.algorithms.base import MAX_CANDIDATES, AlgorithmContext, AlgorithmSpec, check_budget
+from warpbreed.algorithms.compact import probability_vectors as vectors
+from warpbreed.algorithms.compact.competition import CompactTournament
 from warpbreed.algorithms.compact.runs import CompactRuns
 from warpbreed.errors import InputError, check_bool, check_choice, check_fraction, check_int
 
@@ -47,21 +36,18 @@ class _Compact(AlgorithmSpec):
         # A run takes about sqrt(bits) populations of steps (Harik et al., 1999).
         rounds = math.sqrt(bits + 1)
         default = factor * max(_MIN_DEFAULT, math.ceil(2 * rounds * math.log(bits + 1)))
-        if context.max_evaluations:
-            default = min(
-                default, max(_MIN_WITH_BUDGET, int(context.max_evaluations / (4 * rounds)))
-            )
+        if budget := context.max_evaluations:
+            default = min(default, max(_MIN_WITH_BUDGET, int(budget / (4 * rounds))))
         return min(context.saved_population or default, _MAX_POPULATION)
 
     def _runs(
-        self, context: AlgorithmContext, vector: ProbabilityVector, is_elitist: bool
-    ) -> RunningAlgorithm:
+        self, context: AlgorithmContext, vector: vectors.ProbabilityVector, is_elitist: bool
+    ) -> CompactRuns:
         samples, budget = 1 if is_elitist else 2, context.max_evaluations
         if self.runs is None:
             runs = min(context.saturating_population // _SATURATION_PER_RUN, _MAX_DEFAULT_RUNS)
-            runs = (
-                min(runs, budget // (2 * samples * _STEPS * vector.population)) if budget else runs
-            )
+            if budget:
+                runs = min(runs, budget // (2 * samples * _STEPS * vector.population))
             runs = max(1, runs, -(-len(context.x0) // samples))
         else:
             runs = check_int("runs", self.runs, 1, MAX_CANDIDATES // 2)
@@ -73,25 +59,26 @@ class _Compact(AlgorithmSpec):
             )
         inheritance = self.inheritance
         limit = math.inf if inheritance is None else check_int("inheritance", inheritance, 1)
-        return CompactRuns(context, vector, runs, samples, float(limit))
+        lanes = context.device.lanes(context.domain.genes)
+        return CompactRuns(context, CompactTournament(vector, lanes, samples, float(limit)), runs)
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class CompactGA(_Compact):
     """The compact GA. It keeps a probability for each bit, and no population.
 
-    A generation is one contest in each run. It stops when all runs have converged.
+    A generation is one tournament in each run. It stops when all runs have converged.
 
     Parameters
     ----------
     population : int, optional
-        The virtual population: a contest moves a probability by one over this. It costs no memory.
+        The virtual population n, which takes no memory. A tournament moves a probability by 1/n.
     runs : int, optional
         Independent runs, side by side. By default they suit the device and the budget.
     elitism : bool
         Whether a new candidate meets the last winner, instead of another new one.
     inheritance : int, optional
-        The most contests that an elite lasts, η. It implies `elitism`.
+        The most tournaments that an elite lasts, η. It implies `elitism`.
     coding : "gray", "binary" or "real"
         How a number is made of bits. With "real" it is drawn from a normal distribution instead.
     bits : int
@@ -102,30 +89,26 @@ class CompactGA(_Compact):
     coding: str = "gray"
     bits: int = 20
 
-    def _start(self, context: AlgorithmContext) -> RunningAlgorithm:
-        coding, domain = (
-            check_choice("coding", self.coding, ("gray", "binary", "real")),
-            context.domain,
-        )
+    def _start(self, context: AlgorithmContext) -> CompactRuns:
+        domain = context.domain
+        coding = check_choice("coding", self.coding, ("gray", "binary", "real"))
         is_elitist = check_bool("elitism", self.elitism) or self.inheritance is not None
         if coding == "real":
-            vector = GaussianVector(
-                domain, self._population(context, _BITS_PER_GAUSSIAN * domain.genes)
-            )
-            return self._runs(context, vector, is_elitist)
+            population = self._population(context, _BITS_PER_GAUSSIAN * domain.genes)
+            return self._runs(context, vectors.GaussianVector(domain, population), is_elitist)
         bits = check_int("bits", self.bits, 1, _MAX_BITS)
         factor = _ELITIST_FACTOR if is_elitist else 1
-        population = self._population(context, int(bits_per_gene(domain, bits).sum()), factor)
-        return self._runs(
-            context, BernoulliVector(domain, population, bits, coding == "gray"), is_elitist
-        )
+        total_bits = int(vectors.bits_per_gene(domain, bits).sum())
+        population = self._population(context, total_bits, factor)
+        vector = vectors.BernoulliVector(domain, population, bits, coding == "gray")
+        return self._runs(context, vector, is_elitist)
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class CompactDE(_Compact):
     """Compact differential evolution. It keeps a mean and a variance for each variable.
 
-    A generation is one contest with the elite in each run. It stops when all runs have converged.
+    A generation is one tournament with the elite in each run. It stops when all have converged.
 
     Parameters
     ----------
@@ -140,10 +123,9 @@ class CompactDE(_Compact):
     mutation: float = 0.5
     recombination: float = 0.3
 
-    def _start(self, context: AlgorithmContext) -> RunningAlgorithm:
+    def _start(self, context: AlgorithmContext) -> CompactRuns:
         weight = check_fraction("mutation", self.mutation, 2)
         crossover = check_fraction("recombination", self.recombination)
         population = self._population(context, _BITS_PER_GAUSSIAN * context.domain.genes)
-        return self._runs(
-            context, DifferentialVector(context.domain, population, weight, crossover), True
-        )
+        vector = vectors.DifferentialVector(context.domain, population, weight, crossover)
+        return self._runs(context, vector, True)

@@ -11,12 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpbreed.algorithms.base import AlgorithmContext
-from warpbreed.algorithms.gaussian.step_sizes import min_step_sizes, two_normals
+from warpbreed.algorithms.gaussian.step_sizes import Floats, min_steps, two_normals
 from warpbreed.devices.base import Array, cache_by_arrays
 from warpbreed.devices.random import SAMPLING, Stream, draw
 from warpbreed.spaces.variables import LOG
-
-Floats = NDArray[np.float64]
 
 _BEND = 0.05  # of a range
 _GROUP_ROWS, _MAX_GROUPS, _MAX_SUMS = 64, 256, 1 << 22
@@ -33,7 +31,7 @@ class FreeVariables(NamedTuple):
     low: Array  # in the box's units
     high: Array
     bends: Array  # how far the mirrors stand outside those
-    min_steps: Array  # steps
+    min_steps: Array
 
     @classmethod
     def of(cls, context: AlgorithmContext) -> "FreeVariables":
@@ -45,7 +43,7 @@ class FreeVariables(NamedTuple):
         is_rounded = domain.kinds > LOG
         low = np.where(is_rounded, domain.low, box.low).astype(np.float64)
         high = np.where(is_rounded, domain.high, box.high).astype(np.float64)
-        columns = low, high, np.where(is_rounded, 0.0, _BEND), min_step_sizes(domain, high - low)
+        columns = low, high, np.where(is_rounded, 0.0, _BEND), min_steps(domain, high - low)
         return cls(genes, *(column[genes] for column in columns))
 
     @property
@@ -62,7 +60,7 @@ class FreeVariables(NamedTuple):
 
 
 class WeightedSums(NamedTuple):
-    """Of the standard normal draws z behind a generation, weighted by rank."""
+    """Sums over the standard normal draws z of a generation, weighted by rank."""
 
     first: Floats  # the sum of w z over the positive weights
     second: Floats  # the sum of w z z^T over all, or only its diagonal
@@ -81,7 +79,7 @@ class _SampleArrays(NamedTuple):
 
 
 class GaussianSampler:
-    """Holds the generations of one population size."""
+    """Samples CMA-ES's generations on the device, and sums their draws, for one population size."""
 
     def __init__(
         self, context: AlgorithmContext, axes: FreeVariables, weights: Floats, is_separable: bool
@@ -102,31 +100,20 @@ class GaussianSampler:
             device.zeros((lines + 1, padded), np.float64),
             variables,
         )
-        self._mean_and_steps = device.empty((2, variables), np.float64)
+        self._affine = device.empty((2, variables), np.float64)  # the mean, and the steps
         self._root = device.zeros((1 if is_separable else variables, padded), np.float64)
-        arguments = (
-            batch,
-            self._mean_and_steps,
-            self._root,
-            FreeVariables(*map(device.upload, axes)),
-            self.genomes,
-        )
+        axes = FreeVariables(*map(device.upload, axes))
+        arguments = batch, self._affine, self._root, axes, self.genomes, is_separable
         self._draw = device.bind(_draw, batch, context.seed, work=60)
-        self._transform = device.bind(
-            _transform, *arguments, is_separable, work=15 + len(self._root)
-        )
-        self._weigh = cache_by_arrays(
-            lambda losses: device.bind(_weigh, batch, losses, work=padded)
-        )
+        self._transform = device.bind(_transform, *arguments, work=15 + len(self._root))
+        self._weigh = cache_by_arrays(lambda loss: device.bind(_weigh, batch, loss, work=padded))
         self._sum = device.bind(_sum, batch, is_separable, work=2 * size // groups)
         self._total = device.bind(_total, batch, is_separable, work=groups)
 
     @staticmethod
-    def bytes_needed(
-        context: AlgorithmContext, variables: int, is_separable: bool
-    ) -> tuple[int, int]:
-        """For each candidate, and at most for the rest."""
-        quads, lines, groups = _layout(_GROUP_ROWS * _MAX_GROUPS, variables, is_separable)
+    def bytes_needed(context: AlgorithmContext, variables: int, separable: bool) -> tuple[int, int]:
+        """Return the bytes for each candidate, and a bound on the rest."""
+        quads, lines, groups = _layout(_GROUP_ROWS * _MAX_GROUPS, variables, separable)
         return context.box.low.nbytes + 16 * quads + 64, 32 * quads * lines * (groups + 2)
 
     def set_root(self, root: Floats) -> None:
@@ -138,7 +125,7 @@ class GaussianSampler:
     def sample(self, mean: Floats, steps: Floats, generation: int, at_mean: int) -> None:
         """Fill `genomes`. The first `at_mean` of them lie at the mean."""
         items = range(len(self.genomes) * self._quads)
-        self._device.write(self._mean_and_steps, np.array([mean, steps]))
+        self._device.write(self._affine, np.array([mean, steps]))
         self._draw(items, generation, at_mean)
         self._transform(items)
 
@@ -178,18 +165,12 @@ def _quad(first: int) -> tuple[Any, Any, Any, Any]:
 
 
 def _transform(
-    item: int,
-    batch: _SampleArrays,
-    mean_and_steps: Any,
-    root: Any,
-    axes: FreeVariables,
-    genomes: Any,
-    is_separable: int,
+    item: int, batch: _SampleArrays, affine: Any, root: Any, axes: Any, genomes: Any, separable: int
 ) -> None:
     row, quad = divmod(item, batch.noise.shape[1] // 4)
     noise, (i, j, k, m) = batch.noise[row], _quad(4 * quad)
     a = b = c = d = 0.0
-    if is_separable:
+    if separable:
         a, b, c, d = a + noise[i], b + noise[j], c + noise[k], d + noise[m]
     else:
         for line in range(len(root)):
@@ -197,7 +178,7 @@ def _transform(
             a, b = a + z * root[line, i], b + z * root[line, j]
             c, d = c + z * root[line, k], d + z * root[line, m]
     for axis in range(4 * quad, min(4 * quad + 4, batch.variables)):
-        point = mean_and_steps[0, axis] + mean_and_steps[1, axis] * a
+        point = affine[0, axis] + affine[1, axis] * a
         value = _into_bounds(point, axes.low[axis], axes.high[axis], axes.bends[axis])
         genomes[row, axes.genes[axis]] = value
         a, b, c = b, c, d

@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from warpbreed.algorithms.gaussian.cma_sampling import Floats, WeightedSums
-from warpbreed.algorithms.gaussian.step_sizes import MAX_STEP
+from warpbreed.algorithms.gaussian.cma_sampling import FreeVariables, WeightedSums
+from warpbreed.algorithms.gaussian.step_sizes import MAX_STEP, Floats
 from warpbreed.storage.state import State
 
 _MAX_CONDITION = 1e14
@@ -23,6 +23,8 @@ _NEVER_THREADED = 24  # BLAS keeps a matrix of up to this many rows on one threa
 
 
 class LearningRates(NamedTuple):
+    """The recombination weights and learning rates of CMA-ES, named as in Hansen's tutorial."""
+
     weights: Floats  # by rank; negative for the worse half
     mu_eff: float
     c_sigma: float
@@ -42,9 +44,8 @@ def default_rates(size: int, n: int, is_separable: bool) -> LearningRates:
     c_c = (4 + mu_eff / n) / (n + 4 + 2 * mu_eff / n)  # (56)
     speedup = (n + 2) / 3 if is_separable else 1.0
     c_1 = speedup * 2 / ((n + 1.3) ** 2 + mu_eff)  # (57)
-    c_mu = min(
-        1 - c_1, speedup * 2 * (mu_eff - 1.75 + 1 / mu_eff) / ((n + 2) ** 2 + mu_eff)
-    )  # (58)
+    unclipped = speedup * 2 * (mu_eff - 1.75 + 1 / mu_eff) / ((n + 2) ** 2 + mu_eff)
+    c_mu = min(1 - c_1, unclipped)  # (58)
     negative = min(
         1 + c_1 / c_mu,  # (50)
         1 + 2 * mu_eff_bad / (mu_eff + 2),  # (51)
@@ -56,25 +57,20 @@ def default_rates(size: int, n: int, is_separable: bool) -> LearningRates:
 
 
 class CmaDistribution:
-    """A point is mean + steps * (root @ z), for a standard normal z."""
+    """The Gaussian that CMA-ES adapts. A sample is mean + steps * (root @ z), for a normal z."""
 
     def __init__(
-        self,
-        mean: Floats,
-        sigma: float,
-        min_steps: Floats,
-        rates: LearningRates,
-        is_separable: bool,
+        self, mean: Floats, sigma: float, axes: FreeVariables, rates: LearningRates, separable: bool
     ) -> None:
         n, self._rates = len(mean), rates
-        self._min_steps, self._max_step = min_steps, max(sigma, MAX_STEP)
-        self.mean, self.steps = mean, np.maximum(sigma, min_steps)
-        self.root = self._inverse_root = None if is_separable else np.eye(n)
+        self._min_steps, self._max_step = axes.min_steps, max(sigma, MAX_STEP)
+        self.mean, self.steps = mean, np.maximum(sigma, axes.min_steps)
+        self.root = self._inverse_root = None if separable else np.eye(n)
         self.is_singular, self._generation = False, 0
         self._sigma_path, self._path = np.zeros(n), np.zeros(n)
         # The covariance of z that has been learnt since the last decomposition.
-        self._learnt = np.ones(n) if is_separable else np.eye(n)
-        self._gap = 1 if is_separable else max(1, int(0.5 / (n * (rates.c_1 + rates.c_mu))))
+        self._learnt = np.ones(n) if separable else np.eye(n)
+        self._gap = 1 if separable else max(1, int(0.5 / (n * (rates.c_1 + rates.c_mu))))
         self._expected_norm = math.sqrt(n) * (1 - 1 / (4 * n) + 1 / (21 * n**2))
 
     def serialize(self, state: State) -> None:
@@ -133,7 +129,7 @@ class CmaDistribution:
 
 
 def _times(matrix: Floats | None, vector: Floats) -> Floats:
-    """Without BLAS and its threads."""
+    """Multiply without BLAS, whose threads would change the rounding. None is the identity."""
     return vector if matrix is None else np.einsum("ij,j", matrix, vector)
 
 

@@ -11,19 +11,14 @@ from typing import ClassVar
 import numpy as np
 
 from warpbreed.algorithms.base import AlgorithmContext, AlgorithmSpec, Scores
-from warpbreed.algorithms.gaussian.cma_sampling import (
-    Floats,
-    FreeVariables,
-    GaussianSampler,
-    WeightedSums,
-)
+from warpbreed.algorithms.gaussian.cma_sampling import FreeVariables, GaussianSampler, WeightedSums
 from warpbreed.algorithms.gaussian.cma_update import CmaDistribution, default_rates
-from warpbreed.algorithms.gaussian.step_sizes import check_sigma
+from warpbreed.algorithms.gaussian.step_sizes import Floats, check_sigma
 from warpbreed.devices.base import Array
 from warpbreed.errors import InputError, check_bool
 from warpbreed.storage.state import State
 
-_MIN_POPULATION, _MAX_CORRELATED = 4, 100
+_MIN_SIZE, _MAX_CORRELATED = 4, 100
 _MAX_GROWTH, _MAX_GENES = 512, 1 << 24  # to which restarts take a population
 _FLAT, _MAX_HISTORY = 1e-12, 20_000
 
@@ -40,13 +35,13 @@ class CMAES(AlgorithmSpec):
         That of the first run. By default 4 + 3 ln(variables), or more if that keeps the device
         busy and the budget allows it.
     sigma : float
-        The first standard deviation, as a share of each variable's range. Lower it to stay near
-        `x0`.
+        The first standard deviation, as a fraction of each variable's range. Lower it to stay
+        near `x0`.
     separable : bool, optional
         Learn a step for each variable but no correlations, in linear time and memory. By default,
         for more than 100 variables.
     restarts : bool
-        When a run has converged or stalled, start another from a random place, with twice the
+        When a run has converged or stalled, start another from a random point, with twice the
         population while the budget and memory allow it.
     """
 
@@ -68,19 +63,15 @@ class _RunningCMAES:
         axes, n = self._axes, len(self._axes.genes)
         separable = n > _MAX_CORRELATED if cmaes.separable is None else cmaes.separable
         self._is_separable = check_bool("separable", separable)
-        self._restarts, self._sigma = (
-            check_bool("restarts", cmaes.restarts),
-            check_sigma(cmaes.sigma),
-        )
+        self._restarts = check_bool("restarts", cmaes.restarts)
+        self._sigma = check_sigma(cmaes.sigma)
         self._bytes = GaussianSampler.bytes_needed(context, n, self._is_separable)
         if not self._is_separable and self._bytes[1] > context.device.free_memory() / 2:
             raise InputError(
                 f"There is no room for the correlations of {n:,} variables. Use separable=True."
             )
-        default = 4 + int(3 * math.log(n))
-        self.population = context.choose_population(
-            cmaes.population, default, _MIN_POPULATION, self._bytes[0]
-        )
+        default, each = 4 + int(3 * math.log(n)), self._bytes[0]
+        self.population = context.choose_population(cmaes.population, default, _MIN_SIZE, each)
         context.require_memory(self.population, *self._bytes)
         self._generation = self._evaluations = self.next_evaluations = 0
         self._precision = float(np.finfo(context.box.dtype).eps)
@@ -91,23 +82,17 @@ class _RunningCMAES:
         return self._axes.low / self._axes.units + fractions
 
     def _begin(self, mean: Floats, size: int) -> None:
-        separable, min_steps = self._is_separable, self._axes.min_steps
+        axes, separable = self._axes, self._is_separable
         if size != self.next_evaluations:
             self.next_evaluations, self._rates = size, default_rates(size, len(mean), separable)
-            self._sampler = GaussianSampler(
-                self._context, self._axes, self._rates.weights, separable
-            )
-        self._distribution = CmaDistribution(mean, self._sigma, min_steps, self._rates, separable)
+            self._sampler = GaussianSampler(self._context, axes, self._rates.weights, separable)
+        self._distribution = CmaDistribution(mean, self._sigma, axes, self._rates, separable)
         self._history = _StallDetector(len(mean), size)
         self._sent_root: Floats | None = None
 
     def ask(self) -> Array:
-        distribution, sampler, immigrants = (
-            self._distribution,
-            self._sampler,
-            self._context.immigrants,
-        )
-        if immigrants:
+        distribution, sampler = self._distribution, self._sampler
+        if immigrants := self._context.immigrants:
             distribution.mean = self._axes.point(immigrants[0])
             immigrants.clear()
         if distribution.root is not None and distribution.root is not self._sent_root:
@@ -124,7 +109,7 @@ class _RunningCMAES:
         is_first, self._generation = self._generation == 0, self._generation + 1
         self._evaluations += self.next_evaluations
         if is_first and len(context.x0) > 1:
-            # They were not drawn from the distribution, so they can only say where to put it.
+            # x0 was not drawn from the distribution, so it can only place the mean.
             best = context.device.download(scores.losses)[: len(context.x0)].argmin()
             distribution.mean = self._axes.point(context.x0[best])
             return
@@ -162,9 +147,7 @@ class _RunningCMAES:
     def serialize(self, state: State) -> None:
         self._generation = state.count("generation", self._generation)
         self._evaluations = state.count("evaluations", self._evaluations)
-        size = state.count(
-            "size", self.next_evaluations, _MIN_POPULATION, _MAX_GROWTH * self.population
-        )
+        size = state.count("size", self.next_evaluations, _MIN_SIZE, _MAX_GROWTH * self.population)
         if state.is_restoring:
             self._context.require_memory(size, *self._bytes)
             self._begin(self._distribution.mean, size)
@@ -173,7 +156,7 @@ class _RunningCMAES:
 
 
 class _StallDetector:
-    """The best and the median loss of each generation of a run (the tutorial's section B.3)."""
+    """Detects a stalled run by its best and median losses (the tutorial's section B.3)."""
 
     def __init__(self, variables: int, size: int) -> None:
         self._bests: list[float] = []

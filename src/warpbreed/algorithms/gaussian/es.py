@@ -1,7 +1,7 @@
 """The self-adaptive (mu/rho, lambda) and (mu/rho + lambda) evolution strategies.
 
-This is Beyer and Schwefel (2002), with a step size for each variable. Unlike there, the parents of
-a child come one from each of rho equal bands of rank, which keeps them distinct without a list,
+Both follow Beyer and Schwefel (2002), with a step size for each variable. Unlike there, the parents
+of a child come one from each of rho equal bands of rank, which keeps them distinct without a list,
 and a child that passes a bound is mirrored back.
 """
 
@@ -19,12 +19,7 @@ from warpbreed.algorithms.base import (
     Scores,
 )
 from warpbreed.algorithms.common.one_to_one_survival import initialize_uniformly
-from warpbreed.algorithms.gaussian.step_sizes import (
-    MAX_STEP,
-    check_sigma,
-    min_step_sizes,
-    two_normals,
-)
+from warpbreed.algorithms.gaussian.step_sizes import MAX_STEP, check_sigma, min_steps, two_normals
 from warpbreed.devices.base import Array
 from warpbreed.devices.lanes import four_genes, nonzero_step, put_four
 from warpbreed.devices.random import (
@@ -62,7 +57,7 @@ class ES(AlgorithmSpec):
         Let parents compete with their children. Otherwise they live for one generation, which
         adapts the steps better and copes with noise.
     sigma : float
-        The first step size, as a share of each variable's range.
+        The first step size, as a fraction of each variable's range.
     """
 
     population: int | None = None
@@ -99,17 +94,13 @@ class _RunningES(AcceptsMigrants):
         size, count, mixing = _sizes(es, context)
         self.population = self.next_evaluations = size
         genes, lanes = box.size, device.lanes(box.size)
-        min_steps = device.upload(
-            min_step_sizes(context.domain, box.high - box.low).astype(np.float32)
-        )
+        floors = device.upload(min_steps(context.domain, box.high - box.low).astype(np.float32))
         rates = 1 / math.sqrt(2 * genes), 1 / math.sqrt(2 * math.sqrt(genes))
-        settings = _ESParams(context.seed, lanes, mixing, *rates, min_steps, max(sigma, MAX_STEP))
+        params = _ESParams(context.seed, lanes, mixing, *rates, floors, max(sigma, MAX_STEP))
 
         def individuals(rows: int, losses: int) -> _Individuals:
-            shape, unscored = (rows, genes), device.upload(np.full(losses, math.inf))
-            return _Individuals(
-                device.empty(shape, box.dtype), device.empty(shape, np.float32), unscored
-            )
+            genomes, steps = (device.empty((rows, genes), kind) for kind in (box.dtype, np.float32))
+            return _Individuals(genomes, steps, device.upload(np.full(losses, math.inf)))
 
         # The parents' losses follow the children's, so that one sort ranks all, children first.
         self._children = children = individuals(size, size + count * self._is_plus)
@@ -118,7 +109,7 @@ class _RunningES(AcceptsMigrants):
         self._sigma, self._lanes = sigma, lanes
         work = 50 + genes * (40 + 4 * mixing)
         self._breed = [
-            device.bind(_breed, parents, children, self._bounds, settings, work=work)
+            device.bind(_breed, parents, children, self._bounds, params, work=work)
             for parents in self._parents
         ]
         self._select = [
@@ -141,9 +132,8 @@ class _RunningES(AcceptsMigrants):
         losses[:size] = scores.losses
         if self._is_plus:
             losses[size:] = self._parents[1 - side].losses
-        self._order[...] = self._context.device.xp.argsort(losses, kind="stable")[
-            : len(self._order)
-        ]
+        order = self._context.device.xp.argsort(losses, kind="stable")
+        self._order[...] = order[: len(self._order)]
         self._select[side](range(len(self._order) * self._lanes))
         self._generation += 1
 
@@ -165,7 +155,7 @@ def _sizes(es: ES, context: AlgorithmContext) -> tuple[int, int, int]:
     spare = 0 if es.plus else 1
     mixing = 1 if es.mixing is None else check_int("mixing", es.mixing, 1)
     parents = mixing if es.parents is None else check_int("parents", es.parents, 1)
-    default = max(100 if context.saturating_population else 30, _CHILDREN_PER_PARENT * parents)
+    default = max(100 if context.is_cheap else 30, _CHILDREN_PER_PARENT * parents)
     minimum = max(_MIN_POPULATION, parents + spare) if es.population is None else _MIN_POPULATION
     row_bytes = context.box.low.nbytes + 4 * context.box.size
     size = context.choose_population(es.population, default, minimum, 3 * row_bytes)
@@ -177,26 +167,21 @@ def _sizes(es: ES, context: AlgorithmContext) -> tuple[int, int, int]:
 
 
 def _breed(
-    item: int,
-    parents: _Individuals,
-    children: _Individuals,
-    bounds: Bounds,
-    settings: _ESParams,
-    generation: int,
+    item: int, parents: Any, children: Any, bounds: Bounds, params: _ESParams, generation: int
 ) -> None:
-    lanes, genes = settings.lanes, children.genomes.shape[1]
+    lanes, genes = params.lanes, children.genomes.shape[1]
     child, lane = divmod(item, lanes)
-    stream = Stream(settings.seed, 0, generation, child)
+    stream = Stream(params.seed, 0, generation, child)
     words = draw(stream, BREEDING, 0)
-    shared = np.float32(settings.shared_rate) * normal(words[0], words[1])
+    shared = np.float32(params.shared_rate) * normal(words[0], words[1])
     for first in range(lane, genes, nonzero_step(4 * lanes)):
         at = four_genes(first, lanes, genes)
-        values, steps = _averages(parents, at, settings.mixing, stream)
+        values, steps = _averages(parents, at, params.mixing, stream)
         one, two = draw(stream, MUTATION, first), draw(stream, CROSSOVER, first)
-        a = _mutated(values[0], steps[0], at[0], one[0], one[1], shared, bounds, settings)
-        b = _mutated(values[1], steps[1], at[1], one[2], one[3], shared, bounds, settings)
-        c = _mutated(values[2], steps[2], at[2], two[0], two[1], shared, bounds, settings)
-        d = _mutated(values[3], steps[3], at[3], two[2], two[3], shared, bounds, settings)
+        a = _mutated(values[0], steps[0], at[0], (one[0], one[1]), shared, bounds, params)
+        b = _mutated(values[1], steps[1], at[1], (one[2], one[3]), shared, bounds, params)
+        c = _mutated(values[2], steps[2], at[2], (two[0], two[1]), shared, bounds, params)
+        d = _mutated(values[3], steps[3], at[3], (two[2], two[3]), shared, bounds, params)
         put_four(children.genomes[child], first, lanes, (a[0], b[0], c[0], d[0]))
         put_four(children.steps[child], first, lanes, (a[1], b[1], c[1], d[1]))
 
@@ -227,19 +212,12 @@ def _added(sums: Any, part: float, row: Any, at: Any) -> tuple[float, float, flo
 
 
 def _mutated(
-    start: float,
-    step: float,
-    gene: Any,
-    first_word: int,
-    second_word: int,
-    shared: Any,
-    bounds: Bounds,
-    settings: _ESParams,
+    start: float, step: float, gene: Any, words: Any, shared: Any, bounds: Bounds, params: _ESParams
 ) -> tuple[float, float]:
-    """The step changes first, so that it is judged by the move that it makes."""
-    noise, move = two_normals(first_word, second_word)
-    step *= math.exp(shared + np.float32(settings.gene_rate) * noise)
-    step = min(max(step, settings.min_steps[gene]), settings.max_step)
+    """Mutate the step and then the value, so that a step is judged by the move that it makes."""
+    noise, move = two_normals(words[0], words[1])
+    step *= math.exp(shared + np.float32(params.gene_rate) * noise)
+    step = min(max(step, params.min_steps[gene]), params.max_step)
     low, high = np.float64(bounds.low[gene]), np.float64(bounds.high[gene])
     value = start + step * (high - low) * move
     if low < high and not low <= value <= high:

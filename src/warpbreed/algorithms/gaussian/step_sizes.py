@@ -1,4 +1,4 @@
-"""What both kinds of evolution strategy know of Gaussian steps. A step is a share of a range."""
+"""The step sizes of both evolution strategies. A step is a fraction of a variable's range."""
 
 import math
 from statistics import NormalDist
@@ -12,10 +12,12 @@ from warpbreed.errors import InputError, check_fraction
 from warpbreed.spaces.domain import Domain
 from warpbreed.spaces.variables import LOG
 
+Floats = NDArray[np.float64]
+
 # Longer steps would be mirrored into noise, which selection could not shorten again.
 MAX_STEP = 1 / 3
 _MIN_STEP = 1e-30
-_CHANGES = 0.3  # rounded variables that a candidate still changes once the search has settled
+_CHANGES = 0.3  # rounded variables that a candidate still changes once the search has converged
 
 
 def check_sigma(sigma: object) -> float:
@@ -24,7 +26,7 @@ def check_sigma(sigma: object) -> float:
     return check_fraction("sigma", sigma)
 
 
-def min_step_sizes(domain: Domain, ranges: NDArray[Any]) -> NDArray[np.float64]:
+def min_steps(domain: Domain, ranges: NDArray[Any]) -> Floats:
     """A rounded variable keeps a chance to reach the next value, or it would freeze for good."""
     is_rounded = (domain.kinds > LOG) & (domain.low < domain.high)
     chance = _CHANGES / (1 + int(is_rounded.sum()))

@@ -18,15 +18,16 @@ from warpbreed.storage.state import State
 
 
 class AgeLayered(Replacement):
+    """Replacement in layers by age (ALPS). A layer's parents come from it and the one below."""
+
     def __init__(
         self, rng: ArrayRng, selection: Selection, size: int, layers: int, gap: int
     ) -> None:
         self._rng, self._selection, self._gap = rng, selection, gap
         self._edges = [size * layer // layers for layer in range(layers + 1)]
         # Hornby's polynomial scheme: 1, 2, 4, 9, 16 and so on gaps. The last layer has no limit.
-        self._age_limits = [gap * max(layer + 1, layer**2) for layer in range(layers - 1)] + [
-            math.inf
-        ]
+        limits = (gap * max(layer + 1, layer**2) for layer in range(layers - 1))
+        self._age_limits = [*limits, math.inf]
         self.ages = self._child_ages = rng.device.xp.zeros(size, np.int64)
 
     def serialize(self, state: State) -> None:
@@ -37,9 +38,8 @@ class AgeLayered(Replacement):
         edges = self._edges
         for layer in range(len(self._age_limits)):
             below, first, last = edges[max(0, layer - 1)], edges[layer], edges[layer + 1]
-            chosen = self._selection._parents(
-                self._rng, parents.losses[below:last], 2 * (last - first)
-            )
+            losses = parents.losses[below:last]
+            chosen = self._selection._parents(self._rng, losses, 2 * (last - first))
             pairs[first:last] = below + chosen.reshape(-1, 2)
         self._child_ages = self.ages[pairs].max(axis=1) + 1
         if generation % self._gap == 0:

@@ -13,6 +13,8 @@ from warpbreed.devices.random import SELECTION, Stream, draw
 
 
 class Cellular(Replacement):
+    """Replacement on a toroidal grid, where each cell mates with a neighbour."""
+
     def __init__(self, device: Device, seed: int, columns: int) -> None:
         self._device, self._seed, self._columns = device, seed, columns
 
@@ -27,10 +29,8 @@ class Cellular(Replacement):
 
 def _mate(item: int, losses: Any, pairs: Any, columns: int, seed: int, generation: int) -> None:
     words, rows = draw(Stream(seed, 0, generation, item), SELECTION, 0), len(losses) // columns
-    one, other = (
-        _neighbour(item, words[0], rows, columns),
-        _neighbour(item, words[1], rows, columns),
-    )
+    one = _neighbour(item, words[0], rows, columns)
+    other = _neighbour(item, words[1], rows, columns)
     pairs[item, 0], pairs[item, 1] = item, one if losses[one] <= losses[other] else other
 
 

@@ -1,4 +1,4 @@
-"""EASEA's generation: set the elite aside, reduce parents and children, then reduce them all."""
+"""EASEA's replacement scheme, with its elitism and its three reductions."""
 
 from dataclasses import dataclass
 
@@ -12,6 +12,8 @@ from warpbreed.storage.state import State
 
 @dataclass
 class EaseaReplacement(Replacement):
+    """Replacement that sets the elite aside, reduces parents and children, and then both."""
+
     rng: ArrayRng
     selection: Selection
     elite: int
@@ -34,14 +36,13 @@ class EaseaReplacement(Replacement):
         if not generation:
             return xp.arange(len(losses))
 
-        def reduced(numbers: Array, selection: Selection, count: int) -> Array:
-            if not 0 < count < len(numbers):
-                return numbers[:count]
-            return numbers[selection._survivors(self.rng, losses[numbers], count)]
+        def reduced(indexes: Array, selection: Selection, count: int) -> Array:
+            if not 0 < count < len(indexes):
+                return indexes[:count]
+            return indexes[selection._survivors(self.rng, losses[indexes], count)]
 
-        elite = xp.argsort(parents.losses if self.is_strong else losses, kind="stable")[
-            : self.elite
-        ]
+        elite_losses = parents.losses if self.is_strong else losses
+        elite = xp.argsort(elite_losses, kind="stable")[: self.elite]
         is_left = xp.ones(len(losses), bool)
         is_left[elite] = False
         old, young = xp.flatnonzero(is_left[:size]), size + xp.flatnonzero(is_left[size:])

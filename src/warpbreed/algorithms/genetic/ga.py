@@ -1,31 +1,21 @@
-"""The genetic algorithm as the user sets it up."""
+"""The genetic algorithm: the user's settings, and the loop that they make."""
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 from typing import Any, ClassVar
 
-from warpbreed.algorithms.base import (
-    MAX_CANDIDATES,
-    AlgorithmContext,
-    AlgorithmSpec,
-    RunningAlgorithm,
-)
+from warpbreed.algorithms.base import MAX_CANDIDATES, AlgorithmContext, AlgorithmSpec
 from warpbreed.algorithms.common.array_rng import ArrayRng
 from warpbreed.algorithms.common.breeding import VariationRates
 from warpbreed.algorithms.common.custom_variation import ROLES, CustomVariation
-from warpbreed.algorithms.common.selection import (
-    Selection,
-    Tournament,
-    Truncation,
-    choose_selection,
-)
+from warpbreed.algorithms.common.selection import Selection, Tournament, Truncation, as_selection
 from warpbreed.algorithms.genetic.age_layers import AgeLayered
 from warpbreed.algorithms.genetic.cellular import Cellular
 from warpbreed.algorithms.genetic.easea_replacement import EaseaReplacement
 from warpbreed.algorithms.genetic.generation import GeneticLoop, Replacement
 from warpbreed.algorithms.genetic.generational import Generational
-from warpbreed.algorithms.local_search.base import Improver, LocalSearch
+from warpbreed.algorithms.local_search.base import LocalSearch
 from warpbreed.devices.base import Array
 from warpbreed.errors import InputError, check_choice, check_fraction, check_int
 from warpbreed.spaces.base import Space
@@ -37,6 +27,49 @@ _REDUCING = ("surviving_parents", "surviving_offspring", "offspring")
 _REDUCERS = ("reduce_parents", "reduce_offspring", "final_reduce")
 
 Selector = Selection | str | Callable[..., Any]
+Sizes = tuple[int, int]  # the population, and the offspring
+
+
+class RunningGA(GeneticLoop):
+    """A `GeneticLoop` with x0, and with the user's operators and local search by their role."""
+
+    def __init__(
+        self,
+        context: AlgorithmContext,
+        operators: dict[str, Any],
+        rates: VariationRates,
+        space: Space,
+        replacement: Replacement,
+        sizes: Sizes,
+    ) -> None:
+        self._context, self._best, self._improve = context, context.best.genomes[0, 0], None
+        if isinstance(operators.get("local_search"), LocalSearch):
+            self._improve = operators.pop("local_search")._start(context)
+        if context.domain.has_structures and any(operators.values()):
+            raise InputError("Programs and sentences have operators of their own. Leave yours out.")
+        self._custom = {
+            role: CustomVariation(context, rates, role, function)
+            for role, function in operators.items()
+            if function is not None
+        }
+        super().__init__(context.device, space, replacement, rates, *sizes)
+
+    def _apply(self, *roles: str) -> None:
+        arrays = self.parents.genomes, self.pairs, self.children
+        for role in roles:
+            if role in self._custom:
+                self._custom[role].apply(arrays, self.generation)
+
+    def ask(self) -> Array:
+        children = self.mate()
+        self._apply("crossover")
+        self.breed(range(len(children)))
+        self._apply("initialize", "mutate", "local_search")
+        if not self.generation:
+            self._context.inject(children)
+        if self._improve is not None:
+            self._improve(children, self._best, self.generation)
+        return children
 
 
 @dataclass(frozen=True, repr=False)
@@ -57,21 +90,16 @@ class GeneticSettings(AlgorithmSpec):
     mutate: Callable[..., Any] | None = None
     local_search: LocalSearch | Callable[..., Any] | None = None
 
-    def _sizes(
-        self, context: AlgorithmContext, population: object, default: int
-    ) -> tuple[int, int]:
-        """Return the population and the offspring."""
-        row_bytes = context.domain.genes * context.domain.dtype.itemsize
+    def _sizes(self, context: AlgorithmContext, population: object, default: int) -> Sizes:
+        row_bytes = context.row_bytes
         size = context.choose_population(population, default, 2, 3 * row_bytes + _SORTING_BYTES)
-        offspring = size if self.offspring is None else count_of("offspring", self.offspring, size)
+        offspring = size if self.offspring is None else _count_of("offspring", self.offspring, size)
         offspring = check_int("offspring", offspring, 1, MAX_CANDIDATES - size)
         if offspring > size:
             context.require_memory(offspring, row_bytes + _SORTING_BYTES, 2 * size * row_bytes)
         return size, offspring
 
-    def _evolve(
-        self, context: AlgorithmContext, replacement: Replacement, size: int, offspring: int
-    ) -> RunningAlgorithm:
+    def _evolve(self, context: AlgorithmContext, scheme: Replacement, sizes: Sizes) -> RunningGA:
         space = variation_space(context, self.gene_probability)
         rates = VariationRates(
             context.seed,
@@ -81,47 +109,15 @@ class GeneticSettings(AlgorithmSpec):
             self.crossover is not None,
             self.mutate is not None,
         )
-        functions, improve = {role: getattr(self, role) for role in ROLES}, None
-        if isinstance(self.local_search, LocalSearch):
-            improve = functions.pop("local_search")._start(context)
-        if context.domain.has_structures and any(functions.values()):
-            raise InputError("Programs and sentences have operators of their own. Leave yours out.")
-        custom = CustomVariation(context, rates, functions)
-        return _RunningGA(context, custom, improve, space, replacement, rates, size, offspring)
-
-
-class _RunningGA(GeneticLoop):
-    """With starting points, the user's own operators and a local search."""
-
-    def __init__(
-        self,
-        context: AlgorithmContext,
-        custom: CustomVariation,
-        improve: Improver | None,
-        *rest: Any,
-    ) -> None:
-        super().__init__(context.device, *rest)
-        self._context, self._custom, self._improve = context, custom, improve
-        self._best = context.best.genomes[0, 0]
-
-    def ask(self) -> Array:
-        children = self.mate()
-        family = self.parents.genomes, self.pairs, children, self.generation
-        self._custom.apply(("crossover",), *family)
-        self.breed(range(len(children)))
-        self._custom.apply(("initialize", "mutate", "local_search"), *family)
-        if not self.generation:
-            self._context.inject(children)
-        if self._improve is not None:
-            self._improve(children, self._best, self.generation)
-        return children
+        operators = {role: getattr(self, role) for role in ROLES}
+        return RunningGA(context, operators, rates, space, scheme, sizes)
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class GA(GeneticSettings):
     """A genetic algorithm for any space, with EASEA's model of a generation.
 
-    A size may be an int, which is a count, or a float, which is a share of its group.
+    A size may be an int, which is a count, or a float, which is a fraction of its group.
 
     Parameters
     ----------
@@ -140,7 +136,7 @@ class GA(GeneticSettings):
     selection : wb.Tournament, wb.Roulette, wb.Rank, wb.Truncation, their name, or a function
         How parents are picked. A function takes `(losses, count, rng)` and returns indexes.
     surviving_parents, surviving_offspring : int or float, optional
-        How many of each go on to the final reduction. By default all. But with a quick function and
+        How many of each go on to the final reduction. By default all. But with a cheap function and
         no setting on survival, no parents do.
     reduce_parents, reduce_offspring, final_reduce : as `selection`
         How those are picked. By default the best.
@@ -168,86 +164,75 @@ class GA(GeneticSettings):
     age_layers: int | None = None
     age_gap: int = 10
 
-    def _start(self, context: AlgorithmContext) -> RunningAlgorithm:
+    def _start(self, context: AlgorithmContext) -> RunningGA:
         if self.grid is not None:
             return self._cellular(context)
         default = _DEFAULT_POPULATION if _is_cheap(context) else _EXPENSIVE_POPULATION
-        size, offspring = self._sizes(context, self.population, default)
-        selection = choose_selection("selection", self.selection)
+        sizes = self._sizes(context, self.population, default)
+        selection, size = as_selection("selection", self.selection), sizes[0]
         if self.age_layers is None:
-            return self._evolve(
-                context, self._replacement(context, selection, size, offspring), size, offspring
-            )
+            return self._evolve(context, self._scheme(context, selection, sizes), sizes)
         self._forbid("age_layers", *_REDUCING, *_REDUCERS, "elite", "elitism")
         layers = check_int("age_layers", self.age_layers, 2, max(2, min(size // 2, 100)))
-        gap = check_int("age_gap", self.age_gap, 1)
-        replacement = AgeLayered(
-            ArrayRng(context.device, context.seed), selection, size, layers, gap
-        )
-        return self._evolve(context, replacement, size, size)
+        gap, rng = check_int("age_gap", self.age_gap, 1), ArrayRng(context.device, context.seed)
+        return self._evolve(context, AgeLayered(rng, selection, size, layers, gap), sizes)
 
-    def _cellular(self, context: AlgorithmContext) -> RunningAlgorithm:
+    def _cellular(self, context: AlgorithmContext) -> RunningGA:
         self._forbid("grid", *_REDUCING, *_REDUCERS, "elite", "elitism", "selection", "age_layers")
         if not isinstance(self.grid, tuple | list) or len(self.grid) != 2:
             raise InputError(f"grid must be (rows, columns), but it is {self.grid!r}.")
         rows, columns = (check_int("Each side of the grid", side, 1) for side in self.grid)
         if self.population not in (None, rows * columns):
             raise InputError(f"The grid has {rows * columns:,} cells: leave the population out.")
-        size, _ = self._sizes(context, rows * columns, 0)
-        return self._evolve(context, Cellular(context.device, context.seed, columns), size, size)
+        sizes = self._sizes(context, rows * columns, 0)
+        return self._evolve(context, Cellular(context.device, context.seed, columns), sizes)
 
-    def _replacement(
-        self, context: AlgorithmContext, selection: Selection, size: int, offspring: int
-    ) -> Replacement:
-        elite = count_of("elite", self.elite, size, size)
+    def _scheme(self, context: AlgorithmContext, selection: Selection, sizes: Sizes) -> Replacement:
+        size, offspring = sizes
+        elite = _count_of("elite", self.elite, size, size)
         is_strong = check_choice("elitism", self.elitism, ("weak", "strong")) == "strong"
         is_generational = _is_cheap(context) and not self._changed(*_REDUCING, *_REDUCERS)
         if is_generational and isinstance(selection, Tournament) and elite == 1 and not is_strong:
             return Generational(context.device, context.seed, context.best, selection.size, 0.0)
         old, young = (0 if is_generational else size), offspring
         if self.surviving_parents is not None:
-            old = count_of("surviving_parents", self.surviving_parents, size, size)
+            old = _count_of("surviving_parents", self.surviving_parents, size, size)
         if self.surviving_offspring is not None:
-            young = count_of("surviving_offspring", self.surviving_offspring, offspring, offspring)
+            young = _count_of("surviving_offspring", self.surviving_offspring, offspring, offspring)
         if old + young < size:
             raise InputError(
                 f"{old:,} surviving parents and {young:,} surviving offspring cannot fill a "
                 f"population of {size:,}. Raise either."
             )
-        first, second, final = (
-            choose_selection(name, getattr(self, name) or Truncation()) for name in _REDUCERS
-        )
+        reducers = (getattr(self, name) or Truncation() for name in _REDUCERS)
+        first, second, final = map(as_selection, _REDUCERS, reducers)
         rng = ArrayRng(context.device, context.seed)
         return EaseaReplacement(rng, selection, elite, is_strong, old, first, young, second, final)
 
     def _changed(self, *names: str) -> list[str]:
         return [name for name in names if getattr(self, name) != getattr(GA, name)]
 
-    def _forbid(self, structure: str, *names: str) -> None:
+    def _forbid(self, layout: str, *names: str) -> None:
         if changed := self._changed(*names):
-            raise InputError(
-                f"With {structure}, {changed[0]} has no meaning. Leave one of them out."
-            )
+            raise InputError(f"With {layout}, {changed[0]} has no meaning. Leave one of them out.")
 
 
 def _is_cheap(context: AlgorithmContext) -> bool:
-    """A sentence that comes again costs nothing, and a few would soon be all alike."""
-    return bool(context.saturating_population or context.domain.grammar)
+    """A grammar counts as cheap: repeats are cached, and a few sentences would soon be alike."""
+    return context.is_cheap or context.domain.grammar is not None
 
 
-def variation_space(context: AlgorithmContext, gene_probability: object) -> Space:
-    rate = (
-        None if gene_probability is None else check_fraction("gene_probability", gene_probability)
-    )
+def variation_space(context: AlgorithmContext, rate: float | None) -> Space:
+    """Return the domain's crossover and mutation. `rate` is the user's `gene_probability`."""
+    rate = None if rate is None else check_fraction("gene_probability", rate)
     if context.domain.structure is None:
         return VectorSpace(context.domain, rate)
     return context.domain.structure._genomes.with_gene_probability(rate)
 
 
-def count_of(name: str, value: Any, group: int, maximum: int = MAX_CANDIDATES) -> int:
-    """An int is a count, and a float is a share of the group."""
+def _count_of(name: str, value: Any, group: int, maximum: int = MAX_CANDIDATES) -> int:
+    """An int is a count, and a float is a fraction of the group."""
     if isinstance(value, Integral):
         return check_int(name, value, 0, maximum)
-    return int(
-        check_fraction(f"{name}, as a share,", value, min(100, maximum / group)) * group + 1e-9
-    )
+    fraction = check_fraction(f"{name}, as a share,", value, min(100, maximum / group))
+    return int(fraction * group + 1e-9)

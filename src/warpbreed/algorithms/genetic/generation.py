@@ -16,6 +16,8 @@ from warpbreed.storage.state import State
 
 
 class Replacement(ABC):
+    """A GA's scheme for a generation: who mates, and who survives."""
+
     archive: Array = None  # genomes that can be mothers besides the parents
 
     @abstractmethod
@@ -24,16 +26,21 @@ class Replacement(ABC):
 
     @abstractmethod
     def survive(self, generation: int, parents: Members, children: Members) -> Array | None:
-        """Return the survivors' numbers, counting the parents and then the children.
+        """Return the survivors' indexes, counting the parents and then the children.
 
         None means all children and no parents. In generation 0 there are no parents.
         """
 
     def serialize(self, state: State) -> None:  # noqa: B027
-        """Most models remember nothing."""
+        """Save or restore the scheme's state. Most have none."""
 
 
 class GeneticLoop(AcceptsMigrants):
+    """A population that breeds with a space's variation, under a `Replacement`.
+
+    `ask` is `mate` and then `breed`. A caller may take those steps itself, to breed in batches.
+    """
+
     def __init__(
         self,
         device: Device,
@@ -43,12 +50,7 @@ class GeneticLoop(AcceptsMigrants):
         size: int,
         offspring: int,
     ) -> None:
-        self._device, self._space, self._replacement, self._rates = (
-            device,
-            space,
-            replacement,
-            rates,
-        )
+        self._device, self._space, self._replacement = device, space, replacement
         self.population, self._offspring, self.generation = size, offspring, 0
         self.children = device.zeros((size, space.genes), space.dtype)
         self._spare = device.zeros((size, space.genes), space.dtype)
@@ -143,7 +145,7 @@ class GeneticLoop(AcceptsMigrants):
 
 def _gather(item: int, parents: Any, children: Any, chosen: Any, into: Any, lanes: int) -> None:
     row, lane = divmod(item, lanes)
-    number = chosen[row]
-    genome = parents[number] if number < len(parents) else children[number - len(parents)]
+    index = chosen[row]
+    genome = parents[index] if index < len(parents) else children[index - len(parents)]
     for gene in range(lane, len(genome), nonzero_step(lanes)):
         into[row, gene] = genome[gene]

@@ -1,8 +1,4 @@
-"""Children replace their parents. Independent runs go side by side.
-
-The best genome so far is cloned, and the best of any niche is now and then a mother. Nothing is
-sorted, so this is the quickest model.
-"""
+"""Generational replacement, for one run or for several side by side."""
 
 import math
 from typing import Any
@@ -17,11 +13,17 @@ from warpbreed.devices.random import BREEDING, Stream, bernoulli, draw, randbelo
 
 
 class Generational(Replacement):
+    """Replacement in which the children replace all parents, who are chosen by tournament.
+
+    The best genome so far is cloned, and with probability `elite_rate` a mother is the best of a
+    random niche. Nothing is sorted, so this is the fastest scheme.
+    """
+
     def __init__(
-        self, device: Device, seed: int, elites: Elites, tournament: int, elite_parent_share: float
+        self, device: Device, seed: int, elites: Elites, tournament: int, elite_rate: float
     ) -> None:
         self.archive = elites.genomes.reshape(elites.losses.size, -1)
-        settings = elites.losses, seed, tournament, elite_parent_share
+        settings = elites.losses, seed, tournament, elite_rate
         self._mating = cache_by_arrays(
             lambda losses, pairs: device.bind(_mate, losses, pairs, *settings)
         )
@@ -40,7 +42,7 @@ def _mate(
     elite_losses: Any,
     seed: int,
     size: int,
-    elite_parent_share: float,
+    elite_rate: float,
     generation: int,
 ) -> None:
     runs, niches = elite_losses.shape
@@ -49,7 +51,7 @@ def _mate(
     stream, rivals = Stream(seed, run, generation, individual), losses[run * count :][:count]
     words = draw(stream, BREEDING, 0)
     niche = best_niche(elite_losses[run]) if individual == 0 else randbelow(words[0], niches)
-    from_elite = individual == 0 or bernoulli(words[1], elite_parent_share)
+    from_elite = individual == 0 or bernoulli(words[1], elite_rate)
     for parent in range(2):
         pairs[item, parent] = run * count + tournament(rivals, size, stream, parent)
     if from_elite and elite_losses[run, niche] < math.inf:

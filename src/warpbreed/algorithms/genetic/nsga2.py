@@ -10,15 +10,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from warpbreed.algorithms.base import AlgorithmContext, Members, RunningAlgorithm
+from warpbreed.algorithms.base import AlgorithmContext, Members
+from warpbreed.algorithms.common import nondominated_sort as sorting
 from warpbreed.algorithms.common.array_rng import ArrayRng
-from warpbreed.algorithms.common.nondominated_sort import (
-    distinct_points,
-    front_numbers,
-    objective_ranks,
-    ordered_by,
-)
-from warpbreed.algorithms.genetic.ga import GeneticSettings
+from warpbreed.algorithms.genetic.ga import GeneticSettings, RunningGA
 from warpbreed.algorithms.genetic.generation import Replacement
 from warpbreed.devices.base import Array, Device
 from warpbreed.devices.random import SELECTION, Stream, draw, randbelow
@@ -43,7 +38,7 @@ class NSGA2(GeneticSettings):
         The most points that the front can have. By default it suits the device, the function and
         the budget.
     offspring : int or float, optional
-        Children in each generation, as a count or a share of the population. By default as many.
+        Children in a generation, as a count or a fraction of the population. By default as many.
     crossover_probability, mutation_probability : float
         For each child.
     gene_probability : float, optional
@@ -55,20 +50,21 @@ class NSGA2(GeneticSettings):
     _single_objective: ClassVar[bool] = False
     _multi_objective: ClassVar[bool] = True
 
-    def _start(self, context: AlgorithmContext) -> RunningAlgorithm:
-        default = _DEFAULT_POPULATION if context.saturating_population else _EXPENSIVE_POPULATION
+    def _start(self, context: AlgorithmContext) -> RunningGA:
+        default = _DEFAULT_POPULATION if context.is_cheap else _EXPENSIVE_POPULATION
         size, offspring = self._sizes(context.capped(_MAX_DEFAULT), self.population, default)
-        row_bytes = context.domain.genes * context.domain.dtype.itemsize
-        each = row_bytes + _RANKING_BYTES
-        context.require_memory(size, row_bytes + each + each * offspring // size)
-        return self._evolve(
-            context, RankAndCrowding(ArrayRng(context.device, context.seed), size), size, offspring
-        )
+        each = context.row_bytes + _RANKING_BYTES
+        context.require_memory(size, context.row_bytes + each + each * offspring // size)
+        scheme = RankAndCrowding(ArrayRng(context.device, context.seed), size)
+        return self._evolve(context, scheme, (size, offspring))
 
 
 @dataclass
 class RankAndCrowding(Replacement):
-    """Keeps the population in order from best to worst, so the lower number wins a tournament."""
+    """NSGA-II's replacement, by front and then by crowding distance.
+
+    The population stays in order from best to worst, so the lower index wins a tournament.
+    """
 
     rng: ArrayRng
     size: int
@@ -98,11 +94,11 @@ class RankAndCrowding(Replacement):
     def _ranked(self, rows: Array, objectives: Array) -> Array:
         """The crowded comparison (section III-B), with ties broken at random."""
         device, xp = self.rng.device, self.rng.device.xp
-        rows, groups, starts, values = distinct_points(device, rows, objectives)
-        ranks = objective_ranks(device, values)
-        fronts = front_numbers(device, ranks, self.size)
+        rows, groups, starts, values = sorting.distinct_points(device, rows, objectives)
+        ranks = sorting.objective_ranks(device, values)
+        fronts = sorting.front_numbers(device, ranks, self.size)
         distances = crowding_distances(device, values, ranks, fronts)
-        order = ordered_by(device, [fronts, -distances, self.rng.uniform(len(fronts))])
+        order = sorting.ordered_by(device, [fronts, -distances, self.rng.uniform(len(fronts))])
         if len(order) >= min(self.size, len(rows)):
             return rows[starts[order]]
         # Then every vector's second copy, every vector's third, and so on.
@@ -113,7 +109,7 @@ class RankAndCrowding(Replacement):
 
 
 def crowding_distances(device: Device, values: Array, ranks: Array, fronts: Array) -> Array:
-    """The sum, over the objectives, of the share of its front that lies between its neighbours."""
+    """Sum over objectives the gap between a point's neighbours, relative to its front's span."""
     xp, count = device.xp, len(fronts)
     distances, order = xp.zeros(count, np.float64), xp.argsort(fronts, kind="stable")
     in_order = fronts[order]

@@ -1,7 +1,4 @@
-"""What an algorithm needs from a local search.
-
-The `local_search` of an algorithm that samples a model: built in, the user's, or none.
-"""
+"""The interface of a local search, and the choice between a built-in one and the user's."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -15,12 +12,14 @@ from warpbreed.algorithms.common.custom_variation import CustomVariation
 from warpbreed.devices.base import Array
 from warpbreed.errors import InputError
 
-# (rows, settled, generation) changes the rows in place. After generation 0, `reference` is a row that
-# it has improved before, so that it may look only where another differs from that.
+# (rows, reference, generation) changes the rows in place. After generation 0, `reference` is a
+# local optimum, so that a search may look only where a row differs from it.
 Improver = Callable[[Array, Array, int], None]
 
 
 class LocalSearch(ABC):
+    """A built-in local search, which improves candidates in place on the device."""
+
     @abstractmethod
     def _start(self, context: AlgorithmContext) -> Improver: ...
 
@@ -31,10 +30,8 @@ class LocalSearch(ABC):
         return f"{type(self).__name__}(...)"
 
 
-def check_permutation_space(
-    context: AlgorithmContext, user: object, size: int | None = None
-) -> int:
-    """Return the size of the space. `size` is that of the user's matrix."""
+def permutation_size(context: AlgorithmContext, user: object, size: int | None = None) -> int:
+    """Check that the space is one permutation, and return its size. `size` is that of a matrix."""
     domain, name = context.domain, type(user).__name__
     if len(domain.fields) > 1 or not domain.permutations:
         raise InputError(f"{name} needs one wb.Permutations as the space, not {domain!s:.80}.")
@@ -44,12 +41,12 @@ def check_permutation_space(
 
 
 def make_improver(context: AlgorithmContext, local_search: Any, population: int) -> Improver:
+    """Start a sampling algorithm's `local_search`, which is built in, a function or None."""
     if isinstance(local_search, LocalSearch):
         return local_search._start(context)
-    custom = CustomVariation(
-        context, VariationRates(context.seed, MAX_CANDIDATES, 0, 0), {"local_search": local_search}
-    )
+    if local_search is None:
+        return lambda rows, reference, generation: None
+    rates = VariationRates(context.seed, MAX_CANDIDATES, 0, 0)
+    custom = CustomVariation(context, rates, "local_search", local_search)
     pairs = context.device.upload(np.full((population, 2), FRESH, np.int32))
-    return lambda rows, reference, generation: custom.apply(
-        ["local_search"], rows, pairs, rows, generation
-    )
+    return lambda rows, reference, generation: custom.apply((rows, pairs, rows), generation)

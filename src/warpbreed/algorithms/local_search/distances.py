@@ -60,7 +60,7 @@ def geographical(points: Any, a: int, b: int) -> float:
     return float(math.floor(_TSPLIB_RADIUS * _angle(points, a, b) + 1.0))
 
 
-# As checkpoints know them, whatever the functions are called.
+# These names are part of the checkpoint format.
 RULE_NAMES: dict[DistanceRule, str] = {
     matrix_entry: "looked_up",
     euclidean: "straight",
@@ -73,13 +73,13 @@ RULE_NAMES: dict[DistanceRule, str] = {
 
 
 def sphere_points(latitudes: NDArray[Any], longitudes: NDArray[Any]) -> NDArray[np.float64]:
-    """Points for the last two rules, from angles in radians."""
+    """Return points for `great_circle` and `geographical`, from angles in radians."""
     ring = np.cos(latitudes)
     return np.c_[ring * np.cos(longitudes), ring * np.sin(longitudes), np.sin(latitudes)]
 
 
 class Neighbours(NamedTuple):
-    """A row for each city, from the nearest on."""
+    """Each city's nearest cities and their distances, in a row from the nearest on."""
 
     cities: Array
     distances: Array
@@ -87,6 +87,8 @@ class Neighbours(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Distances:
+    """The distances between cities: a matrix, or points with a rule that measures them."""
+
     table: NDArray[Any]  # a matrix, or points in three dimensions
     rule: DistanceRule = matrix_entry
 
@@ -108,7 +110,7 @@ class Distances:
         return math.fsum(self.rule(self.table, a, b) for a, b in legs if a != b)
 
     def neighbours(self, device: Device, table: Array, count: int, incoming: bool) -> Neighbours:
-        """Those that are cheapest to go to, or to come from. `table` is on the device."""
+        """Find the cities that are nearest to go to, or to come from. `table` is on the device."""
         count, rule = min(count, len(self) - 1), self.rule
         cities = device.upload(self._nearest(count, incoming).astype(np.int32))
         found = Neighbours(cities, device.empty(cities.shape, np.float64))
@@ -143,7 +145,7 @@ def _lowest(rows: NDArray[Any], count: int) -> NDArray[np.intp]:
 
 
 def align_columns(values: Any) -> Any:
-    """A data frame whose rows have the names of its columns gets those in the rows' order."""
+    """If a data frame's rows and columns have the same names, order the columns as the rows."""
     if not (hasattr(values, "columns") and hasattr(values, "iloc")):
         return values
     rows, columns = (list(map(str, names)) for names in (values.index, values.columns))
@@ -176,7 +178,7 @@ def check_square_matrix(name: str, values: Any, max_rows: int) -> NDArray[np.flo
 
 
 def from_matrix(values: Any) -> Distances:
-    """The diagonal is ignored."""
+    """Check a user's matrix of distances. Its diagonal is ignored."""
     if isinstance(values, Distances):
         return values
     matrix = check_square_matrix("distances", values, MAX_CITIES)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from warpbreed.algorithms.base import AlgorithmContext
-from warpbreed.algorithms.local_search.base import Improver, LocalSearch, check_permutation_space
+from warpbreed.algorithms.local_search.base import Improver, LocalSearch, permutation_size
 from warpbreed.algorithms.local_search.distances import check_finite, check_square_matrix
 from warpbreed.devices.base import Array, cache_by_arrays
 from warpbreed.devices.time_slicing import time_sliced
@@ -15,7 +15,7 @@ from warpbreed.errors import InputError
 
 MAX_FACILITIES = 500
 _MAX_SIZE_AT_ONCE, _WORK_AT_ONCE = 100, 10**7  # a longer descent takes several launches
-_ROUNDING = 1e-14  # of the most that a swap can change; a smaller gain could lead in a circle
+_ROUNDING = 1e-14  # of the most that a swap can change; a smaller gain could cycle
 
 
 class _CostTerms(NamedTuple):
@@ -45,17 +45,17 @@ class Swaps(LocalSearch):
 
     def _start(self, context: AlgorithmContext) -> Improver:
         device, a, b = context.device, self._flows, self._distances
-        size = check_permutation_space(context, self, len(a))
+        size = permutation_size(context, self, len(a))
         pairs = [(a, b), (a.T, b.T)]
         if np.array_equal(a, a.T) or np.array_equal(b, b.T):
             pairs = [(a + a.T, (b + b.T) / 2)]
         flows, distances = (device.upload(np.array(each)) for each in zip(*pairs, strict=True))
         terms = _CostTerms(flows, distances, float(_ROUNDING * size * abs(a).max() * abs(b).max()))
-        run, turns = (
-            time_sliced(device, context.deadline, device.team),
-            max(1, _WORK_AT_ONCE // size**2),
-        )
-        is_long = size > _MAX_SIZE_AT_ONCE
+        run = time_sliced(device, context.deadline, device.team)
+        turns, is_long = max(1, _WORK_AT_ONCE // size**2), size > _MAX_SIZE_AT_ONCE
+
+        def is_unfinished(progress: Array) -> bool:
+            return device.download(progress)[:, 1].min() < size - 1
 
         @cache_by_arrays
         def bound(rows: Array) -> Callable[[range], None]:
@@ -65,11 +65,7 @@ class Swaps(LocalSearch):
             def descend(items: range) -> None:
                 launch(items, True, turns if is_long else 2**62)
                 part = progress[items.start // device.team : items.stop // device.team]
-                while (
-                    is_long
-                    and device.download(part)[:, 1].min() < size - 1
-                    and context.deadline.in_time()
-                ):
+                while is_long and is_unfinished(part) and context.deadline.in_time():
                     launch(items, False, turns)
 
             return descend
@@ -99,7 +95,7 @@ def _delta(assignment: Any, r: int, s: int, terms: _CostTerms) -> float:
 def _descend(
     item: int, rows: Any, progress: Any, terms: _CostTerms, is_new: int, turns: int
 ) -> None:
-    """In a turn, r tries all swaps. A row's mark is the next r, and the turns since a swap."""
+    """In each turn, facility r tries all swaps. `progress` is the next r, and the idle turns."""
     row, lane = team_and_lane(item)
     assignment, size = rows[row], rows.shape[1]
     r, unchanged = (row % size, 0) if is_new else (progress[row, 0], progress[row, 1])

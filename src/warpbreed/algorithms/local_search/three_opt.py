@@ -2,7 +2,7 @@
 
 As in Johnson and McGeoch (1997), a move is grown edge by edge among near neighbours while its gain
 stays positive, and a city is looked at again only when one of its edges changes. The tour's edges
-t1-t2, t3-t4 and t5-t6 give way to t3-t2, t5-t4 and t1-t6. A team of lanes shares a tour.
+t1-t2, t3-t4 and t5-t6 are replaced by t3-t2, t5-t4 and t1-t6. A team of lanes shares a tour.
 """
 
 import functools
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from warpbreed.algorithms.base import AlgorithmContext
-from warpbreed.algorithms.local_search.base import Improver, LocalSearch, check_permutation_space
+from warpbreed.algorithms.local_search.base import Improver, LocalSearch, permutation_size
 from warpbreed.algorithms.local_search.distances import DistanceRule, Neighbours, from_matrix
 from warpbreed.devices.base import Array, Kernel, cache_by_arrays
 from warpbreed.devices.time_slicing import time_sliced
@@ -26,8 +26,8 @@ from warpbreed.devices.warps import (
 from warpbreed.errors import check_int
 
 _MAX_NEIGHBOURS = 200
-_ROUNDING = 1e-14  # of the edges that go; a smaller gain could lead in a circle
-_X, _Y, _Z = 1, 2, 4  # the three stretches that a move cuts the tour into
+_ROUNDING = 1e-14  # of the edges that go; a smaller gain could cycle
+_X, _Y, _Z = 1, 2, 4  # the three segments that a move cuts the tour into
 
 
 class ThreeOpt(LocalSearch):
@@ -36,7 +36,7 @@ class ThreeOpt(LocalSearch):
     Parameters
     ----------
     distances : matrix
-        From each row's city to each column's. If it is not symmetric, no stretch is reversed.
+        From each row's city to each column's. If it is not symmetric, no segment is reversed.
     neighbours : int
         A new edge joins a city to one of this many nearest.
     """
@@ -47,14 +47,12 @@ class ThreeOpt(LocalSearch):
 
     def _start(self, context: AlgorithmContext) -> Improver:
         device, distances = context.device, self._distances
-        size = check_permutation_space(context, self, len(distances))
+        size = permutation_size(context, self, len(distances))
         table = device.upload(distances.table)
         near = distances.neighbours(device, table, self._neighbours, incoming=True)
         kernel = _search_kernel(distances.rule, distances.is_symmetric)
-        run, scratch = (
-            time_sliced(device, context.deadline, device.team),
-            device.empty((0, 3, size), np.int32),
-        )
+        run, work = time_sliced(device, context.deadline, device.team), 10_000 + 10 * size
+        scratch = device.empty((0, 3, size), np.int32)  # positions, a queue, and flags for it
 
         @cache_by_arrays
         def bound(tours: Array, reference: Array) -> Any:
@@ -62,23 +60,19 @@ class ThreeOpt(LocalSearch):
             if len(scratch) < len(tours):
                 context.require_memory(len(tours), 12 * size)
                 scratch = device.empty((len(tours), 3, size), np.int32)
-            return device.bind(
-                kernel, tours, reference, scratch, table, near, work=10_000 + 10 * size
-            )
+            return device.bind(kernel, tours, reference, scratch, table, near, work=work)
 
-        return lambda tours, reference, generation: run(
-            bound(tours, reference), len(tours), generation
-        )
+        return lambda rows, ref, generation: run(bound(rows, ref), len(rows), generation)
 
 
-class _ThreeOptMove(NamedTuple):
+class _Move(NamedTuple):
     """Steps count from t2 in one direction. X ends at step `first`, Y at `second`, and Z at t1."""
 
     gain: float
     direction: int
     first: int
     second: int
-    flipped: int  # the stretches that are reversed where they stand
+    flipped: int  # the segments that are reversed where they stand
 
 
 def _wrapped(at: int, size: int) -> int:
@@ -98,8 +92,8 @@ def _reverse(tour: Any, positions: Any, start: int, direction: int, length: int,
     team_sync()
 
 
-def _apply(move: _ThreeOptMove, tour: Any, positions: Any, origin: int, lane: int) -> None:
-    """The longest stretch stays: the rest is reversed in its place, which gives the same cycle."""
+def _apply(move: _Move, tour: Any, positions: Any, origin: int, lane: int) -> None:
+    """The longest segment stays: the rest is reversed in its place, which gives the same cycle."""
     size, way = len(tour), move.direction
     ends = (0, move.first, move.second, size)
     longest = 0
@@ -115,7 +109,7 @@ def _apply(move: _ThreeOptMove, tour: Any, positions: Any, origin: int, lane: in
             _reverse(tour, positions, _wrapped(origin + way * start, size), way, length, lane)
 
 
-def _queue_ends(move: _ThreeOptMove, tour: Any, origin: int, scratch: Any, tail: int) -> int:
+def _queue_ends(move: _Move, tour: Any, origin: int, scratch: Any, tail: int) -> int:
     """Queue the cities at the cuts, and return how many were added."""
     size, added = len(tour), 0
     for cut in (0, move.first, move.second):
@@ -130,7 +124,7 @@ def _queue_ends(move: _ThreeOptMove, tour: Any, origin: int, scratch: Any, tail:
 def _queue_changed(
     tour: Any, reference: Any, scratch: Any, is_symmetric: bool, is_new: bool, lane: int
 ) -> int:
-    """Note each city's place, and queue those with an edge that the settled tour lacks."""
+    """Note each city's position, and queue those with an edge that the reference tour lacks."""
     size, positions, queue, is_queued = len(tour), scratch[0], scratch[1], scratch[2]
     for at in range(lane, size, team_size()):
         positions[tour[at]], is_queued[at] = at, is_new
@@ -155,9 +149,9 @@ def _queue_changed(
 @functools.cache
 def _search_kernel(distance: DistanceRule, is_symmetric: bool) -> Kernel:
     def best_extension(
-        best: _ThreeOptMove, t2: int, way: int, column: int, side: int, gain: float, cut: float,
+        best: _Move, t2: int, way: int, column: int, side: int, gain: float, cut: float,
         tour: Any, positions: Any, table: Any, near: Neighbours,
-    ) -> _ThreeOptMove:  # fmt: skip
+    ) -> _Move:  # fmt: skip
         """The best move with these first edges. t4 is on this `side` of t3: 1 after, -1 before."""
         size, origin, t3 = len(tour), np.int64(positions[t2]), np.int64(near.cities[t2, column])
         t1, t4 = _city(tour, origin - way), _city(tour, positions[t3] + side * way)
@@ -167,7 +161,7 @@ def _search_kernel(distance: DistanceRule, is_symmetric: bool) -> Kernel:
         if side < 0:
             closed = gain - distance(table, t1, t4)
             if closed > max(best.gain, _ROUNDING * cut):
-                best = _ThreeOptMove(closed, way, u3, u3, _X)
+                best = _Move(closed, way, u3, u3, _X)
         for other in range(near.cities.shape[1]):
             t5, open_gain = np.int64(near.cities[t4, other]), gain - near.distances[t4, other]
             if open_gain <= 0:
@@ -186,15 +180,15 @@ def _search_kernel(distance: DistanceRule, is_symmetric: bool) -> Kernel:
                     third_cut = distance(table, t5, t6)  # type: ignore[arg-type]
                     closed = open_gain + third_cut - distance(table, t1, t6)
                     if closed > max(best.gain, _ROUNDING * (cut + abs(third_cut))):
-                        best = _ThreeOptMove(closed, way, first, second, flipped)
+                        best = _Move(closed, way, first, second, flipped)
         return best
 
     def best_move(
         t2: int, tour: Any, positions: Any, table: Any, near: Neighbours, lane: int
-    ) -> _ThreeOptMove:
+    ) -> _Move:
         behind = distance(table, _city(tour, positions[t2] - 1), t2)
         ahead = distance(table, _city(tour, positions[t2] + 1), t2) if is_symmetric else behind
-        best, best_branch, shift = _ThreeOptMove(0.0, 1, 0, 0, 0), lane, 2 if is_symmetric else 0
+        best, best_branch, shift = _Move(0.0, 1, 0, 0, 0), lane, 2 if is_symmetric else 0
         for branch in range(lane, near.cities.shape[1] << shift, team_size()):
             column = branch >> shift
             added = near.distances[t2, column]
@@ -213,7 +207,7 @@ def _search_kernel(distance: DistanceRule, is_symmetric: bool) -> Kernel:
             return best
         at = best_branch % team_size()
         first, second = read_lane(best.first, at), read_lane(best.second, at)
-        return _ThreeOptMove(
+        return _Move(
             -loss, read_lane(best.direction, at), first, second, read_lane(best.flipped, at)
         )
 
@@ -223,10 +217,8 @@ def _search_kernel(distance: DistanceRule, is_symmetric: bool) -> Kernel:
     ) -> None:  # fmt: skip
         row, lane = team_and_lane(item)
         tour, scratch, size = tours[row], scratches[row], tours.shape[1]
-        head, count = (
-            0,
-            _queue_changed(tour, reference, scratch, is_symmetric, generation == 0, lane),
-        )
+        head = 0
+        count = _queue_changed(tour, reference, scratch, is_symmetric, generation == 0, lane)
         while count:
             city = _city(scratch[1], head)
             head, count = _wrapped(head + 1, size), count - 1

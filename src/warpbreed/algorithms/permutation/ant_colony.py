@@ -1,8 +1,8 @@
 """The MAX-MIN ant system (Stützle and Hoos, 2000).
 
-Trails are shares of their upper limit, so the losses need only be comparable. With distances, only
-a city's nearest neighbours have trails. With `new_edges`, an ant soon copies the rest of a good
-tour, as in the focused colony of Skinderowicz (2022).
+Pheromone trails are fractions of their upper limit, so the losses need only be comparable. With
+distances, only a city's nearest neighbours have trails. With `new_edges`, an ant soon copies the
+rest of a good tour, as in the focused colony of Skinderowicz (2022).
 """
 
 import math
@@ -11,8 +11,8 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from warpbreed.algorithms.base import AlgorithmContext, AlgorithmSpec, RunningAlgorithm, Scores
-from warpbreed.algorithms.local_search.base import check_permutation_space
+from warpbreed.algorithms.base import AlgorithmContext, AlgorithmSpec, Scores
+from warpbreed.algorithms.local_search.base import permutation_size
 from warpbreed.algorithms.local_search.distances import Distances, from_matrix, matrix_entry
 from warpbreed.algorithms.local_search.swaps import Swaps
 from warpbreed.algorithms.permutation.sampler import (
@@ -33,8 +33,8 @@ from warpbreed.storage.state import State
 
 _DEFAULT_ANTS, _MAX_CPU_ANTS, _MAX_GPU_ANTS = 32, 64, 1024
 _NEIGHBOURS, _NEW_EDGES = 16, 8
-_P_BEST = 0.05  # p_best: the chance that an ant of a settled colony builds the best order again
-_BEST_EVERY = 5  # generations; in the others, the generation's best lays the trail
+_P_BEST = 0.05  # the probability that an ant of a converged colony builds the best order again
+_BEST_EVERY = 5  # generations; in the others, the generation's best deposits pheromone
 _LOSS, _STALL = range(2)
 
 
@@ -49,12 +49,12 @@ class AntColony(AlgorithmSpec):
     distances : matrix, optional
         A hint: ants prefer a near city as the next.
     alpha, beta : float
-        The powers of the trail and of the nearness, in an ant's choice.
+        The powers of the trail and of the inverse distance, in an ant's choice.
     evaporation : float, optional
-        The share of a trail that each generation renews. By default 0.2 with a local search, and
+        The fraction of a trail that each generation renews. By default 0.2 with a local search, and
         0.05 without.
     patience : int, optional
-        Generations without progress before the trails are wiped. By default it suits the size.
+        Generations without progress before the trails are reset. By default it suits the size.
     new_edges : int, optional
         An ant that has left the last good tour this often copies the rest of it. By default 8 with
         distances and a local search, and otherwise there is no limit.
@@ -78,26 +78,11 @@ class AntColony(AlgorithmSpec):
     model: str | None = None
     local_search: Any = None
 
-    def _start(self, context: AlgorithmContext) -> RunningAlgorithm:
-        distances = None if self.distances is None else from_matrix(self.distances)
-        size = check_permutation_space(context, self, None if distances is None else len(distances))
-        cap = _MAX_CPU_ANTS if context.device.name == "cpu" else _MAX_GPU_ANTS
-        population = context.capped(cap).choose_population(
-            self.population, _DEFAULT_ANTS, 1, 5 * size
-        )
-        context.require_memory(
-            population, 5 * size, 12 * size * (size if distances is None else _NEIGHBOURS)
-        )
-        model = EDGES if distances is None or distances.is_symmetric else ARCS
-        model = POSITIONS if isinstance(self.local_search, Swaps) else model
-        if self.model is not None:
-            model = MODELS.index(check_choice("model", self.model, MODELS))
-        if model == POSITIONS and (distances is not None or self.new_edges is not None):
-            raise InputError("distances and new_edges are for tours, not for model='positions'.")
-        return _RunningAntColony(context, self, population, model, distances if size > 1 else None)
+    def _start(self, context: AlgorithmContext) -> "_RunningAntColony":
+        return _RunningAntColony(self, context)
 
 
-class Pheromones(NamedTuple):
+class _Pheromones(NamedTuple):
     strengths: Array
     heuristic: Array  # to the power beta
     table: WeightTable
@@ -106,8 +91,8 @@ class Pheromones(NamedTuple):
     minimum: float
 
 
-class RestartBest(NamedTuple):
-    """The best since the trails were last wiped."""
+class _RestartBest(NamedTuple):
+    """The best permutation since the trails were last reset."""
 
     order: Array
     status: Array  # its loss, and the generations since that fell
@@ -115,23 +100,29 @@ class RestartBest(NamedTuple):
     new_edges: int
 
 
+def _model_of(settings: AntColony, distances: Distances | None) -> int:
+    model = EDGES if distances is None or distances.is_symmetric else ARCS
+    model = POSITIONS if isinstance(settings.local_search, Swaps) else model
+    if settings.model is not None:
+        model = MODELS.index(check_choice("model", settings.model, MODELS))
+    if model == POSITIONS and (distances is not None or settings.new_edges is not None):
+        raise InputError("distances and new_edges are for tours, not for model='positions'.")
+    return model
+
+
 class _RunningAntColony:
-    def __init__(
-        self,
-        context: AlgorithmContext,
-        settings: AntColony,
-        population: int,
-        model: int,
-        distances: Distances | None,
-    ) -> None:
-        device, size = context.device, context.domain.genes
-        self._context, self.generation = context, 0
-        self.population = self.next_evaluations = population
-        options, matrix, beta = (
-            device.empty((0, 0), np.int32),
-            None,
-            check_fraction("beta", settings.beta, 20),
-        )
+    def __init__(self, settings: AntColony, context: AlgorithmContext) -> None:
+        device, self._context, self.generation = context.device, context, 0
+        distances = None if settings.distances is None else from_matrix(settings.distances)
+        size = permutation_size(context, settings, None if distances is None else len(distances))
+        capped = context.capped(_MAX_CPU_ANTS if device.name == "cpu" else _MAX_GPU_ANTS)
+        ants = capped.choose_population(settings.population, _DEFAULT_ANTS, 1, 5 * size)
+        self.population = self.next_evaluations = ants
+        table_bytes = 12 * size * (size if distances is None else _NEIGHBOURS)
+        context.require_memory(ants, 5 * size, table_bytes)
+        model, distances = _model_of(settings, distances), distances if size > 1 else None
+        beta = check_fraction("beta", settings.beta, 20)
+        options, matrix = device.empty((0, 0), np.int32), None
         if distances is None:
             heuristic = np.ones((size, size), np.float32)
         else:
@@ -148,36 +139,27 @@ class _RunningAntColony:
         patience = int(10 / evaporation) + size * (model != POSITIONS)
         if settings.patience is not None:
             patience = check_int("patience", settings.patience, 1)
-        # Their lower limit. A focused ant makes few choices, so each must be bolder.
+        # The paper's tau_min. A focused ant makes few choices, so each must explore more.
         p_dec = _P_BEST ** (1 / (min(size, 2 * new_edges)))
         minimum = min(1.0, (1 - p_dec) / (max(1.0, width / 2 - 1) * p_dec))
-        self.pheromones = pheromones = Pheromones(
+        self.pheromones = pheromones = _Pheromones(
             device.upload(np.ones_like(heuristic)), device.upload(heuristic),
             WeightTable(device.empty(heuristic.shape, np.int32), options, model),
             check_fraction("alpha", settings.alpha, 20), evaporation, minimum,
         )  # fmt: skip
-        restart_best, tour, positions = (
-            device.upload(np.arange(size, dtype=np.int32)) for _ in range(3)
-        )
-        self._source = source = SourceTour(
-            tour, positions, device.upload(np.array([size], np.int64))
-        )
-        self._best = RestartBest(
-            restart_best,
-            device.upload(np.array([math.inf, 0])),
-            min(patience, 1 << 53),
-            min(new_edges, size),
-        )
+        order, tour, positions = (device.upload(np.arange(size, dtype=np.int32)) for _ in range(3))
+        status = device.upload(np.array([math.inf, 0]))
+        best = _RestartBest(order, status, min(patience, 1 << 53), min(new_edges, size))
+        source = SourceTour(tour, positions, device.upload(np.array([size], np.int64)))
+        self._best, self._source = best, source
         rule = matrix_entry if distances is None else distances.rule
         self._sample = PermutationSampler(
-            context, population, pheromones.table, settings.local_search, source, rule, matrix
+            context, ants, pheromones.table, settings.local_search, source, rule, matrix
         )
         self._update_best = cache_by_arrays(
-            lambda losses: device.bind(
-                _update_best, self._sample.orders, losses, self._best, source
-            )
+            lambda losses: device.bind(_update_best, self._sample.orders, losses, best, source)
         )
-        self._deposit = device.bind(_deposit, pheromones, source, self._best, work=2 * width)
+        self._deposit = device.bind(_deposit, pheromones, source, best, work=2 * width)
         self._weigh = device.bind(_weigh, pheromones, work=4 * width)
         self._teams = range(size * device.team)
 
@@ -199,9 +181,8 @@ class _RunningAntColony:
 
         device, (tour, positions, new_edges) = self._context.device, self._source
         self.generation = state.count("generation", self.generation, 1)
-        state.array(
-            "trails", device, self.pheromones.strengths, lambda s: 0 < s.min() <= s.max() <= 1
-        )
+        trails = self.pheromones.strengths
+        state.array("trails", device, trails, lambda saved: 0 < saved.min() <= saved.max() <= 1)
         state.array("leader", device, self._best.order, is_order)
         state.array("standing", device, self._best.status)
         state.array("new edges", device, new_edges, lambda count: count[0] > 0)
@@ -210,7 +191,7 @@ class _RunningAntColony:
 
 
 def _heuristic(lengths: Any) -> Any:
-    """One over the length, as a share of the nearest's. A length may be 0 or less."""
+    """One over the length, relative to the nearest's. A length may be 0 or less."""
     lengths = lengths - min(0, lengths.min())
     shortest = lengths[lengths > 0].min() if lengths.any() else 1.0
     lengths = np.maximum(lengths, shortest / 2)
@@ -218,66 +199,52 @@ def _heuristic(lengths: Any) -> Any:
 
 
 def _update_best(
-    lane: int,
-    orders: Any,
-    losses: Any,
-    restart_best: RestartBest,
-    source: SourceTour,
-    generation: int,
+    lane: int, orders: Any, losses: Any, best: _RestartBest, source: SourceTour, generation: int
 ) -> None:
-    """Update the leader, and make the guide the order that lays the trail."""
-    lowest, best = math.inf, 0
+    """Update the restart-best, and make `source` the permutation that deposits pheromone."""
+    lowest, winner = math.inf, 0
     for row in range(lane, len(losses), team_size()):
         if losses[row] < lowest:
-            lowest, best = losses[row], row
-    lowest, best = team_argmin(lowest, best, lane)
-    is_reset = not generation or restart_best.status[_STALL] >= restart_best.patience
-    best_loss = math.inf if is_reset else restart_best.status[_LOSS]
-    stall = 0.0 if is_reset or lowest < best_loss else restart_best.status[_STALL] + 1
+            lowest, winner = losses[row], row
+    lowest, winner = team_argmin(lowest, winner, lane)
+    is_reset = not generation or best.status[_STALL] >= best.patience
+    best_loss = math.inf if is_reset else best.status[_LOSS]
+    stall = 0.0 if is_reset or lowest < best_loss else best.status[_STALL] + 1
     team_sync()
     for at in range(lane, orders.shape[1], team_size()):
         if lowest <= best_loss:
-            restart_best.order[at] = orders[best, at]
-        source.tour[at] = orders[best, at] if generation % _BEST_EVERY else restart_best.order[at]
+            best.order[at] = orders[winner, at]
+        source.tour[at] = orders[winner, at] if generation % _BEST_EVERY else best.order[at]
         source.positions[source.tour[at]] = at
     if lane == 0:
-        restart_best.status[_LOSS], restart_best.status[_STALL] = min(lowest, best_loss), stall
-        source.new_edges[0] = (
-            restart_best.new_edges if stall < restart_best.patience else orders.shape[1]
-        )
+        best.status[_LOSS], best.status[_STALL] = min(lowest, best_loss), stall
+        source.new_edges[0] = best.new_edges if stall < best.patience else orders.shape[1]
 
 
-def _deposit(
-    item: int, pheromones: Pheromones, source: SourceTour, restart_best: RestartBest
-) -> None:
+def _deposit(item: int, trails: _Pheromones, source: SourceTour, best: _RestartBest) -> None:
     row, lane = team_and_lane(item)
-    tour, model, at = source.tour, pheromones.table.model, source.positions[row]
+    tour, model, at = source.tour, trails.table.model, source.positions[row]
     ahead = tour[row] if model == POSITIONS else tour[at + 1 - len(tour)]
     behind = tour[at - 1] if model == EDGES else ahead
-    for column in range(lane, pheromones.strengths.shape[1], team_size()):
-        other = np.int64(option(pheromones.table, row, column))
-        strength, deposit = pheromones.strengths[row, column], (other == ahead) | (other == behind)
-        strength += pheromones.evaporation * (deposit - strength)
-        is_reset = restart_best.status[_STALL] >= restart_best.patience
-        pheromones.strengths[row, column] = (
-            1.0 if is_reset else min(1.0, max(strength, pheromones.minimum))
-        )
+    for column in range(lane, trails.strengths.shape[1], team_size()):
+        other = np.int64(option(trails.table, row, column))
+        strength, deposit = trails.strengths[row, column], (other == ahead) | (other == behind)
+        strength += trails.evaporation * (deposit - strength)
+        is_reset = best.status[_STALL] >= best.patience
+        trails.strengths[row, column] = 1.0 if is_reset else min(1.0, max(strength, trails.minimum))
 
 
-def _desirability(pheromones: Pheromones, row: int, column: int) -> float:
-    strength = np.float64(pheromones.strengths[row, column])
-    return (
-        strength if pheromones.alpha == 1 else strength**pheromones.alpha
-    ) * pheromones.heuristic[row, column]
+def _desirability(trails: _Pheromones, row: int, column: int) -> float:
+    strength = np.float64(trails.strengths[row, column])
+    powered = strength if trails.alpha == 1 else strength**trails.alpha
+    return powered * trails.heuristic[row, column]
 
 
-def _weigh(item: int, pheromones: Pheromones) -> None:
+def _weigh(item: int, trails: _Pheromones) -> None:
     row, lane = team_and_lane(item)
     total = 1e-300
-    for column in range(lane, pheromones.strengths.shape[1], team_size()):
-        total += _desirability(pheromones, row, column)
+    for column in range(lane, trails.strengths.shape[1], team_size()):
+        total += _desirability(trails, row, column)
     scale = 1 / team_sum(total, lane)
-    for column in range(lane, pheromones.strengths.shape[1], team_size()):
-        pheromones.table.weights[row, column] = as_weight(
-            scale * _desirability(pheromones, row, column)
-        )
+    for column in range(lane, trails.strengths.shape[1], team_size()):
+        trails.table.weights[row, column] = as_weight(scale * _desirability(trails, row, column))

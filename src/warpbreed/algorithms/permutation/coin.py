@@ -10,15 +10,9 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from warpbreed.algorithms.base import (
-    AlgorithmContext,
-    AlgorithmSpec,
-    Members,
-    RunningAlgorithm,
-    Scores,
-)
+from warpbreed.algorithms.base import AlgorithmContext, AlgorithmSpec, Members, Scores
 from warpbreed.algorithms.common.nondominated_sort import ordered_by
-from warpbreed.algorithms.local_search.base import check_permutation_space
+from warpbreed.algorithms.local_search.base import permutation_size
 from warpbreed.algorithms.permutation.pareto_archive import ParetoArchive
 from warpbreed.algorithms.permutation.sampler import (
     EDGES,
@@ -54,12 +48,12 @@ class COIN(AlgorithmSpec):
         The learning coefficient, k. The default settles in about 200 generations, for up to 100
         numbers.
     selection : "uniform" or "adaptive"
-        It rewards the best `check_fraction` and punishes the worst, or else those more than two standard
+        Reward the best `share` and punish the worst, or else those more than two standard
         deviations from the mean.
     share : float
-        Of the population, at each end.
+        The fraction of the population at each end.
     floor : float
-        The least that a probability falls to, as a share of its first value.
+        The least that a probability falls to, as a fraction of its first value.
     model : "edges", "arcs" or "positions"
         What it learns: which numbers are neighbours in a cycle, which follows which, or which
         stands where.
@@ -79,19 +73,13 @@ class COIN(AlgorithmSpec):
     model: str = "edges"
     local_search: Any = None
 
-    def _start(self, context: AlgorithmContext) -> RunningAlgorithm:
-        size, default = (
-            check_permutation_space(context, self),
-            _DEFAULT_POPULATION if context.saturating_population else _EXPENSIVE_POPULATION,
-        )
-        population = context.capped(_DEFAULT_POPULATION).choose_population(
-            self.population, default, 2, 13 * size
-        )
-        context.require_memory(population, 13 * size, _BYTES_PER_PAIR * size * size)
-        return _RunningCOIN(context, self, population)
+    def _start(self, context: AlgorithmContext) -> "_RunningCOIN":
+        return _RunningCOIN(self, context)
 
 
-class CoinMatrix(NamedTuple):
+class _CoinMatrix(NamedTuple):
+    """The joint probability matrix, which the papers call the "generator"."""
+
     probabilities: Array  # X
     counts: Array  # r - p, and 0 between updates
     table: WeightTable
@@ -100,33 +88,31 @@ class CoinMatrix(NamedTuple):
 
 
 class _RunningCOIN:
-    def __init__(self, context: AlgorithmContext, settings: COIN, population: int) -> None:
-        device, size = context.device, context.domain.genes
+    def __init__(self, settings: COIN, context: AlgorithmContext) -> None:
+        device, size = context.device, permutation_size(context, settings)
+        default = _DEFAULT_POPULATION if context.is_cheap else _EXPENSIVE_POPULATION
+        capped = context.capped(_DEFAULT_POPULATION)
+        population = capped.choose_population(settings.population, default, 2, 13 * size)
+        context.require_memory(population, 13 * size, _BYTES_PER_PAIR * size * size)
         self._device, self.generation = device, 0
         self.population = self.next_evaluations = population
-        self._is_uniform = (
-            check_choice("selection", settings.selection, ("uniform", "adaptive"))[0] == "u"
-        )
+        selection = check_choice("selection", settings.selection, ("uniform", "adaptive"))
+        self._is_uniform = selection == "uniform"
         self._group = max(1, int(check_fraction("share", settings.share, 0.5) * population))
         default_step = _PACE * min(size, _MAX_PACED_SIZE) * size / self._group
         model = MODELS.index(check_choice("model", settings.model, MODELS))
-        probabilities = np.ones((size, size)) - (model != POSITIONS and size > 1) * np.eye(
-            size
-        )  # step 1
+        allowed = np.ones((size, size)) - (model != POSITIONS and size > 1) * np.eye(size)  # step 1
         weights, no_options = device.empty((size, size), np.int32), device.empty((0, 0), np.int32)
-        self.matrix = matrix = CoinMatrix(
-            device.upload(probabilities / probabilities[0].sum()),
+        self.matrix = matrix = _CoinMatrix(
+            device.upload(allowed / allowed[0].sum()),
             device.zeros((size, size), np.int64),
             WeightTable(weights, no_options, model),
             default_step if settings.step is None else check_fraction("step", settings.step, 1e6),
             max(check_fraction("floor", settings.floor), 1e-12),
         )
         self._sample = PermutationSampler(context, population, matrix.table, settings.local_search)
-        self._archive, self._signs = (
-            ParetoArchive(context, population),
-            device.zeros(population, np.int64),
-        )
-        self._order = device.zeros(population, np.int64)
+        self._archive = ParetoArchive(context, population)
+        self._signs, self._order = (device.zeros(population, np.int64) for _ in range(2))
         self._mark_ends = device.bind(_mark_ends, self._order, self._signs, self._group, work=1)
         self._mark_outliers = cache_by_arrays(
             lambda losses: device.bind(_mark_outliers, losses, self._signs)
@@ -143,9 +129,8 @@ class _RunningCOIN:
         device, orders, many = self._device, self._sample.orders, scores.outputs.shape[1] > 2
         newest = Members(orders, scores.losses, scores.outputs[:, :-1])
         if self._is_uniform:  # step 4a
-            self._order[:] = (
-                self._archive.order(newest) if many else ordered_by(device, [scores.losses])
-            )
+            order = self._archive.order(newest) if many else ordered_by(device, [scores.losses])
+            self._order[:] = order
             self._mark_ends(range(self.population))
         elif many:
             self._signs[:] = self._archive.extremes(newest)
@@ -174,7 +159,7 @@ def _mark_ends(rank: int, order: Any, signs: Any, group: int) -> None:
 
 
 def _mark_outliers(lane: int, losses: Any, signs: Any) -> None:
-    """While any is feasible, the others are punished, and are no part of the statistics."""
+    """Reward and punish the outliers. If any is feasible, the infeasible are simply punished."""
     lowest = math.inf
     for row in range(lane, len(losses), team_size()):
         lowest = min(lowest, losses[row])
@@ -193,7 +178,7 @@ def _mark_outliers(lane: int, losses: Any, signs: Any) -> None:
         signs[row] = int(gap < -band) - int(gap > band) if losses[row] < limit else -1
 
 
-def _count(item: int, orders: Any, signs: Any, matrix: CoinMatrix) -> None:
+def _count(item: int, orders: Any, signs: Any, matrix: _CoinMatrix) -> None:
     row, at = divmod(item, orders.shape[1])
     if signs[row]:
         number, model = orders[row, at], matrix.table.model
@@ -203,7 +188,7 @@ def _count(item: int, orders: Any, signs: Any, matrix: CoinMatrix) -> None:
             atomic_add(matrix.counts[number], before, signs[row])
 
 
-def _update(item: int, matrix: CoinMatrix) -> None:
+def _update(item: int, matrix: _CoinMatrix) -> None:
     row, lane = team_and_lane(item)
     probabilities, counts, size = matrix.probabilities[row], matrix.counts[row], len(matrix.counts)
     has_diagonal = matrix.table.model == POSITIONS or size == 1
@@ -223,6 +208,6 @@ def _update(item: int, matrix: CoinMatrix) -> None:
         probabilities[column] /= total
 
 
-def _weigh(item: int, matrix: CoinMatrix) -> None:
+def _weigh(item: int, matrix: _CoinMatrix) -> None:
     row, column = divmod(item, len(matrix.probabilities))
     matrix.table.weights[row, column] = as_weight(matrix.probabilities[row, column])

@@ -1,4 +1,4 @@
-"""For several objectives: ranks a generation as NSGA-II does, and keeps the best of all so far."""
+"""The archive with which COIN handles several objectives."""
 
 import math
 
@@ -15,13 +15,15 @@ from warpbreed.storage.state import State
 
 
 class ParetoArchive:
+    """The best members of all generations so far, by NSGA-II's rank and crowding."""
+
     def __init__(self, context: AlgorithmContext, size: int) -> None:
         self._device, self._domain, self._size = context.device, context.domain, size
         self._ranking = RankAndCrowding(ArrayRng(context.device, context.seed), size)
         self.members: Members | None = None
 
     def order(self, newest: Members) -> Array:
-        """From the best to the worst."""
+        """Return a generation's rows from the best to the worst."""
         return self._ranking.survive(0, _none_like(newest), newest)
 
     def extremes(self, newest: Members) -> Array:

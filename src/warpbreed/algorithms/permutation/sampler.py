@@ -1,4 +1,4 @@
-"""Draws permutations from a table of weights, one number after another. A team shares one."""
+"""Draws permutations from a table of weights, one number after another. A team builds each."""
 
 import functools
 import math
@@ -21,20 +21,22 @@ from warpbreed.devices.warps import (
     team_sync,
 )
 
-# What a row of the table stands for: the number before, in either direction or in one; or a place.
+# What a row of the table stands for: the number before, in either direction or one; or a position.
 MODELS = ("edges", "arcs", "positions")
 EDGES, ARCS, POSITIONS = range(3)
-ROW_TOTAL = 1 << 30  # weights are whole, so that their sums are exact
+_ROW_TOTAL = 1 << 30  # weights are whole, so that their sums are exact
 
 
 class WeightTable(NamedTuple):
+    """Integer weights for each next number of a permutation. `model` says what a row stands for."""
+
     weights: Array
     options: Array  # the number that each weight is for; with no rows, that is its column
     model: int
 
 
 class SourceTour(NamedTuple):
-    """A tour that is copied once a new one has `new_edges` edges that it lacks."""
+    """A good tour, whose rest a sample copies once it has `new_edges` edges that this one lacks."""
 
     tour: Array
     positions: Array
@@ -42,7 +44,10 @@ class SourceTour(NamedTuple):
 
 
 class PermutationSampler:
-    """If a row's options are all taken, the nearest free city follows, by `rule` and `matrix`."""
+    """Samples a generation of permutations from a `WeightTable`, and applies any local search.
+
+    If a row's options are all taken, the nearest free city follows, by `rule` and `matrix`.
+    """
 
     def __init__(
         self, context: AlgorithmContext, population: int, table: WeightTable, local_search: Any,
@@ -53,12 +58,13 @@ class PermutationSampler:
         self.orders = device.upload(np.tile(np.arange(size, dtype=np.int32), (population, 1)))
         self._reference = context.best.genomes[0, 0] if source is None else source.tour
         self._improve = make_improver(context, local_search, population)
-        self._sample = device.bind(
-            _sampling_kernel(rule), self.orders, device.empty((population, size), np.uint8), table,
-            source or SourceTour(self._reference, self._reference, device.upload(np.array([size], np.int64))),
-            device.empty((0, 0), np.float32) if matrix is None else matrix,
-            context.seed, work=table.weights.size,
-        )  # fmt: skip
+        if source is None:
+            no_limit = device.upload(np.array([size], np.int64))
+            source = SourceTour(self._reference, self._reference, no_limit)
+        is_free = device.empty((population, size), np.uint8)
+        matrix = device.empty((0, 0), np.float32) if matrix is None else matrix
+        arguments = self.orders, is_free, table, source, matrix, context.seed
+        self._sample = device.bind(_sampling_kernel(rule), *arguments, work=table.weights.size)
 
     def __call__(self, generation: int) -> Array:
         self._run(self._sample, len(self.orders), generation)
@@ -73,11 +79,11 @@ def option(table: WeightTable, row: int, column: int) -> Any:
 
 def as_weight(fraction: float) -> int:
     """Never 0, so that an order can always be finished."""
-    return max(1, int(fraction * ROW_TOTAL))
+    return max(1, int(fraction * _ROW_TOTAL))
 
 
 def _roulette(table: WeightTable, row: int, is_free: Any, word: int, lane: int) -> int:
-    """Spin a wheel of the free options. Return len(is_free) if there is none."""
+    """Draw a free option in proportion to its weight. Return len(is_free) if there is none."""
     weights, lane_sum = table.weights[row], 0
     for column in range(lane, len(weights), team_size()):
         lane_sum += weights[np.uint64(column)] * is_free[option(table, row, column)]
@@ -92,12 +98,10 @@ def _roulette(table: WeightTable, row: int, is_free: Any, word: int, lane: int) 
     return team_min(chosen, lane)
 
 
-def _follow(
-    source: SourceTour, direction: int, order: Any, done: int, is_free: Any, lane: int
-) -> int:
-    """Go on along the guide until a city is taken, and return how many are done."""
+def _follow(source: SourceTour, step: int, order: Any, done: int, is_free: Any, lane: int) -> int:
+    """Copy the source tour, by a `step` of ±1, until a city is taken. Return how many are done."""
     size, count = len(order), team_size()
-    at = source.positions[order[done - 1]] + direction * (1 + lane)
+    at = source.positions[order[done - 1]] + step * (1 + lane)
     while count == team_size():
         at = at if 0 <= at < size else at % size
         city = source.tour[np.uint64(at)]
@@ -106,7 +110,7 @@ def _follow(
         if lane < count:
             order[np.uint64(done + lane)], is_free[np.uint64(city)] = city, 0
         team_sync()
-        done, at = done + count, at + direction * team_size()
+        done, at = done + count, at + step * team_size()
     return done
 
 
@@ -136,14 +140,10 @@ def _sampling_kernel(distance: DistanceRule) -> Kernel:
             at = (start + done) % size if by_position else done
             if by_position or done:
                 words = words if draws % 4 else draw(stream, SAMPLING, draws // 4)
-                last = city
-                city = _roulette(
-                    table, at if by_position else last, is_free, words[draws % 4], lane
-                )
-                city, draws = (
-                    nearest(last, is_free, matrix, lane) if city == size else city,
-                    draws + 1,
-                )
+                last, word = city, words[draws % 4]
+                city = _roulette(table, at if by_position else last, is_free, word, lane)
+                city = nearest(last, is_free, matrix, lane) if city == size else city
+                draws += 1
                 if source.new_edges[0] < size:
                     gap = (source.positions[city] - source.positions[last]) % size
                     new_edges += gap != 1 and not (table.model == EDGES and gap == size - 1)

@@ -32,13 +32,15 @@ _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\", '"': '"', "'": "'"}
 
 
 class Alternative(NamedTuple):
-    """It reads `texts[0]`, a sentence of `rules[0]`, `texts[1]` and so on."""
+    """One production of a rule: `texts[0]`, a sentence of `rules[0]`, `texts[1]` and so on."""
 
     texts: tuple[str, ...]
     rules: tuple[int, ...]
 
 
 class GrammarRule(NamedTuple):
+    """A nonterminal and its productions."""
+
     name: str  # with its angle brackets
     line: int
     alternatives: list[Alternative]
@@ -55,12 +57,10 @@ def parse_bnf(text: str) -> list[GrammarRule]:
         raise InputError(f"The grammar has over {MAX_CHARACTERS:,} characters. Shorten it.")
     bodies, lines = _bodies(text)
     numbers = {name: number for number, name in enumerate(bodies)}
-    has_quotes = any(
-        t.kind == "quoted" for body in bodies.values() for tokens in body for t in tokens
-    )
-    if sum(map(len, bodies.values())) > MAX_ALTERNATIVES:
+    alternatives = [tokens for body in bodies.values() for tokens in body]
+    has_quotes = any(token.kind == "quoted" for tokens in alternatives for token in tokens)
+    if len(alternatives) > MAX_ALTERNATIVES:
         raise InputError(f"The grammar has over {MAX_ALTERNATIVES:,} alternatives. Drop some.")
-    alternatives = (tokens for body in bodies.values() for tokens in body)
     if mark := next(filter(None, map(_ebnf_mark, alternatives)), None):
         raise InputError(
             f"Line {mark.line} of the grammar has a bare `{mark.text}` beside quoted text, which "
@@ -68,9 +68,7 @@ def parse_bnf(text: str) -> list[GrammarRule]:
             'repeat as a rule, and a quote as "\'".'
         )
     return [
-        GrammarRule(
-            name, lines[name], [_alternative(tokens, numbers, has_quotes) for tokens in body]
-        )
+        GrammarRule(name, lines[name], [_alternative(each, numbers, has_quotes) for each in body])
         for name, body in bodies.items()
     ]
 

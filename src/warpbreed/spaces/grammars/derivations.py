@@ -22,18 +22,18 @@ from warpbreed.devices.random import (
 )
 
 _DEPTH_SHIFT = 20
-# Cumulative shares of the mutations. A new subtree takes the rest.
+# Cumulative probabilities of the mutations. A new subtree takes the rest.
 _POINT, _HOIST, _WRAP = 0.3, 0.45, 0.75
 _MUTATION_RATE = 0.3  # of the children of crossover
 _CUTS = 4  # that crossover tries, for one that the father has a match for
 
 
 class GrammarTables(NamedTuple):
-    """Alternatives are numbered through the whole grammar. Rule 0 is the start."""
+    """A grammar as arrays for kernels. Alternatives are numbered across rules; rule 0 starts."""
 
     firsts: Any  # each rule's first alternative, and then their count
     owners: Any  # each alternative's rule
-    part_firsts: Any  # each alternative's first place in `parts`, and then their count
+    part_firsts: Any  # each alternative's first index in `parts`, and then their count
     parts: Any  # the rules that alternatives use
     shapes: Any  # equal for two alternatives of a rule that use the same rules
     varies: Any  # for each rule, whether it has several derivations
@@ -86,16 +86,15 @@ def perturb(child: Any, tables: GrammarTables, stream: Stream) -> None:
 
 
 def _mutate(tree: Any, tables: GrammarTables, stream: Stream) -> None:
-    """A kind of mutation that the node does not allow gives way to the next."""
+    """A kind of mutation that the node does not allow falls through to the next."""
     kind, where, which, _ = draw(stream, MUTATION, 0)
     length = _end(tree, 0)
     at = _varying_node(tree, length, where, tables)
     if bernoulli(kind, _POINT) and _substitute(tree, at, which, tables):
         return
     node, rest = tree[at], _end(tree, at)
-    inner = (
-        _match(tree, at + 1, rest, node, length, which, tables) if bernoulli(kind, _HOIST) else -1
-    )
+    hoists = bernoulli(kind, _HOIST)
+    inner = _match(tree, at + 1, rest, node, length, which, tables) if hoists else -1
     if inner >= 0:
         kept = _end(tree, inner) - inner
         _move(tree, inner, kept, tree, at, depth_of(node) - depth_of(tree[inner]))
@@ -147,7 +146,7 @@ def _put_inside(
     _move(tree, after, end - after, tree, hole, 0)
     middle = hole + end - after
     _move(tree, old, length, tree, middle, deeper)
-    # Three reversals swap two neighbouring stretches.
+    # Three reversals swap two neighbouring slices.
     _reverse(tree, hole, middle)
     _reverse(tree, middle, middle + length)
     _reverse(tree, hole, middle + length)
@@ -164,7 +163,7 @@ def _grow(
     tables: GrammarTables,
     stream: Stream,
 ) -> int:
-    """Derive the seed's rule at its depth, and return the end. More `size_bias` makes it smaller.
+    """Derive the symbol's rule at its depth, and return the end. More `size_bias` makes it smaller.
 
     The rules that are still to come wait in a stack, which grows down from `stop`.
     """
@@ -186,11 +185,8 @@ def _grow(
         if is_full:
             other = _random_alternative(number_of(symbol), levels, max_size, words[1], tables)
             chosen = other if tables.sizes[other, levels] > tables.sizes[chosen, levels] else chosen
-        tree[at], at, spare = (
-            node_of(depth, chosen),
-            at + 1,
-            max_size - tables.sizes[chosen, levels],
-        )
+        tree[at], at = node_of(depth, chosen), at + 1
+        spare = max_size - tables.sizes[chosen, levels]
         for part in range(tables.part_firsts[chosen + 1] - 1, tables.part_firsts[chosen] - 1, -1):
             top -= 1
             tree[top] = node_of(depth + 1, tables.parts[part])
@@ -198,9 +194,8 @@ def _grow(
 
 
 def _min_size(symbol: int, deepest: int, tables: GrammarTables) -> int:
-    return tables.min_sizes[
-        number_of(symbol), min(deepest - depth_of(symbol) + 1, tables.min_sizes.shape[1] - 1)
-    ]
+    levels = min(deepest - depth_of(symbol) + 1, tables.min_sizes.shape[1] - 1)
+    return tables.min_sizes[number_of(symbol), levels]
 
 
 def _random_alternative(
@@ -230,14 +225,14 @@ def _varying_node(tree: Any, length: int, word: int, tables: GrammarTables) -> i
 def _match(
     tree: Any, first: int, last: int, node: int, max_size: int, word: int, tables: GrammarTables
 ) -> int:
-    """A random subtree in this stretch that can take the node's place, or -1."""
+    """A random subtree in this slice that can take the node's place, or -1."""
     rule, levels, count = tables.owners[number_of(node)], tables.depth - depth_of(node) + 1, 0
     chosen = -1
     for at in range(first, last):
         if tables.owners[number_of(tree[at])] == rule:
             end = _end(tree, at)
             if end - at <= max_size and _height(tree, at, end) <= levels:
-                # Each so far is as likely. The word is stirred by Numerical Recipes' generator.
+                # Reservoir sampling, with Numerical Recipes' linear congruential generator.
                 count, word = count + 1, (word * 1664525 + 1013904223) & 0xFFFFFFFF
                 chosen = at if randbelow(word, count) == 0 else chosen
     return chosen
@@ -258,7 +253,7 @@ def _height(tree: Any, at: int, end: int) -> int:
 
 
 def _move(source: Any, first: int, count: int, into: Any, to: int, deeper: int) -> None:
-    """The two stretches may overlap."""
+    """The two slices may overlap."""
     for step in range(count):
         offset = step if to <= first else count - 1 - step
         into[to + offset] = source[first + offset] + (deeper << _DEPTH_SHIFT)

@@ -1,4 +1,4 @@
-"""`Grammar`"""
+"""`wb.Grammar`, the space of a grammar's sentences."""
 
 import hashlib
 import json
@@ -56,7 +56,7 @@ class Grammar(Structure):
         return genome
 
     def _description(self) -> dict[str, Any]:
-        """Comments, layout and the names of rules do not count."""
+        """Describe the grammar for a saved file, without comments, layout or the names of rules."""
         rules = json.dumps([rule.alternatives for rule in self._rules]).encode()
         limits = {"max_depth": self._genomes.depth, "max_size": self._genomes.genes}
         return {"type": "Grammar", "rules": hashlib.sha256(rules).hexdigest()[:16], **limits}

@@ -1,4 +1,4 @@
-"""Finds the smallest derivation of a sentence, for a start that the user gives as text."""
+"""Finds the smallest derivation of a sentence, for an x0 that the user gives as text."""
 
 from typing import Any
 
@@ -17,7 +17,7 @@ Chart = dict[tuple[int, int], dict[int, tuple[int, Tree]]]  # [rule, start][end]
 
 
 def derivation(space: GrammarSpace, sentence: str, what: str) -> NDArray[Any] | None:
-    """Each round finds the trees that are one level higher, so left recursion is no trouble."""
+    """Parse bottom-up, one level higher in each round, so that left recursion is no trouble."""
     parser, chart = _ChartParser(sentence, space.genes, what), Chart()
     owners = space.tables.owners.tolist()
     openings = [parser.occurrences(each.texts[0]) for each in space.alternatives]

@@ -19,13 +19,14 @@ _TOO_LARGE, _ENDLESS = 32_000, 32_767  # as sizes
 
 
 class GrammarSpace:
+    """The `Space` of a grammar's derivation trees. A limit that is None suits the grammar."""
+
     dtype: np.dtype[Any] = np.dtype(np.int32)
     variation = Variation(
         derivations.create, derivations.cross, derivations.mutate, derivations.perturb
     )
 
     def __init__(self, rules: Sequence[GrammarRule], depth: object, size: object) -> None:
-        """A limit that is None suits the grammar."""
         self.alternatives = [each for rule in rules for each in rule.alternatives]
         self.tables = tables = _tables(rules)
         start = tables.min_sizes[0]
@@ -112,9 +113,8 @@ def _tables(rules: Sequence[GrammarRule]) -> GrammarTables:
         sizes.append(np.where(size < np.inf, size.clip(max=_TOO_LARGE), _ENDLESS).astype(np.int16))
         min_sizes.append(np.minimum.reduceat(sizes[-1], firsts[:-1]))
         inherits = np.add.reduceat(total(varies), firsts[:-1]) > 0
-        has_converged = (
-            np.array_equal(min_sizes[-1], min_sizes[-2]) and not (inherits & ~varies).any()
-        )
+        is_unchanged = np.array_equal(min_sizes[-1], min_sizes[-2])
+        has_converged = is_unchanged and not (inherits & ~varies).any()
         varies |= inherits
     _check_termination(rules, min_sizes[-1] == _ENDLESS, has_converged)
     owners = np.repeat(np.arange(len(rules)), counts)

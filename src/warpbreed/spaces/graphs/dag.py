@@ -1,4 +1,4 @@
-"""From a linear or Cartesian genome to its steps, and back."""
+"""Conversions between a linear or Cartesian genome and a DAG."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -16,15 +16,15 @@ from warpbreed.spaces.graphs.genes import (
     gene_of,
     leaf_count,
     operator_of,
-    reachable_count,
+    reachable,
     source_of,
 )
 
 
 def write_dag(genome: Any, layout: GraphLayout, arrays: DagArrays) -> int:
-    """Return their count. It runs on the host, and within users' compiled functions."""
+    """Write the active nodes and return their count, on the host or in a compiled function."""
     rows, values, outputs, scratch = arrays
-    count_uses(genome, layout, scratch)  # later, a node's note is the place of its result
+    count_uses(genome, layout, scratch)  # later, it holds the slot of each node's result
     count, free = 0, layout.inputs
     for node in range(layout.nodes + 1):
         if node < layout.nodes and scratch[node] == 0:
@@ -53,7 +53,7 @@ class _DoesNotFit(Exception):
 def dag_to_genome(
     dag: Dag, layout: GraphLayout, names: Sequence[str], background: NDArray[np.float32]
 ) -> NDArray[np.float32] | None:
-    """The genome `background` with these steps in it, or None if the space cannot hold them."""
+    """Write a DAG over the genome `background`. Return None if the space cannot hold it."""
     try:
         if len(dag.nodes) > layout.nodes or len(dag.outputs) != layout.outputs:
             return None
@@ -65,7 +65,7 @@ def dag_to_genome(
 class _GenomeWriter:
     def __init__(self, dag: Dag, layout: GraphLayout, names: Sequence[str], genome: Any) -> None:
         self.genome, self._layout, count = genome, layout, len(dag.nodes)
-        # Dead nodes between the live ones leave room to grow anywhere.
+        # Inactive nodes between the active ones leave room to grow anywhere.
         is_open = not layout.registers and layout.levels_back >= layout.nodes
         spacing = layout.nodes // max(count, 1) if is_open else 1
         self._nodes = range(layout.nodes - 1 - (count - 1) * spacing, layout.nodes, spacing)
@@ -100,7 +100,7 @@ class _GenomeWriter:
                 self.genome[gene : gene + 2] = layout.inputs, argument
             elif isinstance(argument, int) and layout.registers:
                 self.genome[gene] = leaf_count(layout) + self._registers[argument]
-            elif isinstance(argument, int) and node - self._nodes[argument] <= reachable_count(
+            elif isinstance(argument, int) and node - self._nodes[argument] <= reachable(
                 layout, node
             ):
                 self.genome[gene] = leaf_count(layout) + node - 1 - self._nodes[argument]
@@ -113,7 +113,7 @@ def is_passed_through(output: Argument, register: int, layout: GraphLayout) -> b
 
 
 def _registers_for(dag: Dag, free: set[int]) -> list[int]:
-    """From the end backwards: a value holds its register from its last use up to its step."""
+    """From the end backwards: a value holds its register from its last use back to its node."""
     computed = [(step, k) for k, step in enumerate(dag.outputs) if k in free]
     taken: dict[Any, int] = {step: k for step, k in computed if isinstance(step, int)}
     if len(taken) < len(computed):

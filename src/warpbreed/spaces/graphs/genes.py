@@ -7,17 +7,19 @@ A genome is a row of float32, and any whole numbers within the genes' bounds mak
     genome    nodes, and in a Cartesian program an argument for each output
 
 A source counts the inputs, then the argument's own constant, and then the registers, or else the
-nodes before this one, nearest first. Register r starts as input r, going round, and output k of a
-linear program is register k at its end.
+nodes before this one, nearest first. Register r starts as input r, wrapping around, and output k of
+a linear program is register k at its end.
 """
 
 from typing import Any, NamedTuple
 
-# What a source stands for: a node's number, this, or a column below it.
+# What a source stands for: a node's index, CONSTANT, or below that a column.
 CONSTANT = -1
 
 
 class GraphLayout(NamedTuple):
+    """The shape of a linear or Cartesian genome, by which kernels find each gene."""
+
     arities: Any  # for each operator
     nodes: int
     arguments: int  # that a node has room for
@@ -30,7 +32,7 @@ class GraphLayout(NamedTuple):
 
 
 def column_source(column: int) -> int:
-    """It is its own inverse."""
+    """Map a column to its source, or a source back to its column."""
     return CONSTANT - 1 - column
 
 
@@ -38,8 +40,8 @@ def leaf_count(layout: GraphLayout) -> int:
     return layout.inputs + layout.argument_width - 1
 
 
-def reachable_count(layout: GraphLayout, node: int) -> int:
-    """The sources that are not leaves. The outputs count as one more node, which sees all."""
+def reachable(layout: GraphLayout, node: int) -> int:
+    """Count a node's sources that are not leaves. The outputs are one more node, which sees all."""
     if layout.registers:
         return layout.registers
     return node if node == layout.nodes else min(node, layout.levels_back)
@@ -56,7 +58,7 @@ def arity_of(genome: Any, layout: GraphLayout, node: int) -> int:
 
 
 def gene_of(layout: GraphLayout, node: int, argument: int) -> int:
-    """Where its source is. Its constant comes next."""
+    """Return the gene of an argument's source. The gene of its constant comes next."""
     return node * layout.width + int(node < layout.nodes) + argument * layout.argument_width
 
 
@@ -76,7 +78,7 @@ def source_of(genome: Any, layout: GraphLayout, node: int, argument: int) -> int
 
 
 def count_uses(genome: Any, layout: GraphLayout, uses: Any) -> int:
-    """Write how often each node is read on the way to the outputs. Return how many are at all."""
+    """Write how often each node is read on the way to the outputs. Return how many are active."""
     for node in range(layout.nodes):
         uses[node] = 0
     active = 0

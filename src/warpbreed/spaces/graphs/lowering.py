@@ -1,4 +1,4 @@
-"""Lowers linear and Cartesian programs to tapes, on the device. Dead nodes are never visited.
+"""Lowers linear and Cartesian programs to tapes, on the device. Inactive nodes are not visited.
 
 Nodes run depth first from the outputs, so that most values pass in the accumulator. A value gets a
 register only when the accumulator is about to lose it, and gives it up after its last use.
@@ -36,18 +36,20 @@ from warpbreed.spaces.trees.nodes import constant_node
 OUT_OF_REGISTERS = -1  # as the count of operations: the program needs more registers than there are
 SCRATCH_ROWS = 3  # for each node
 _USES, _REGISTERS, _STACK = range(SCRATCH_ROWS)
-_WAITING, _UNSAVED = -2, -1  # a node's home, until that is a register
-_NOTHING = -(1 << 30)  # is in the accumulator
-_CONSTANT_PLACE = codes.CONSTANT
+_WAITING, _UNSAVED = -2, -1  # a node's register, until it has one
+_NOTHING = -(1 << 30)  # as the node whose value the accumulator holds
+_CONSTANT_LOCATION = codes.CONSTANT
 
 
 class GraphOpcodes(NamedTuple):
+    """The opcodes and registers of the interpreter that programs are lowered for."""
+
     opcodes: Any
     registers: int
     has_words: int
 
 
-class _LoweringState(NamedTuple):
+class _Lowering(NamedTuple):
     genome: Any
     layout: GraphLayout
     machine: GraphOpcodes
@@ -70,7 +72,7 @@ def lower(
     counts: Any,
 ) -> None:
     genome, tape, stack = genomes[item], tapes.words[item], scratch[item, _STACK]
-    state = _LoweringState(
+    state = _Lowering(
         genome, layout, machine, scratch[item, _USES], scratch[item, _REGISTERS], tape
     )
     counts[item] = count_uses(genome, layout, state.uses)
@@ -99,7 +101,7 @@ def lower(
     tapes.starts[item] = start
 
 
-def _first_waiting(state: _LoweringState, node: int) -> int:
+def _first_waiting(state: _Lowering, node: int) -> int:
     for argument in range(arity_of(state.genome, state.layout, node)):
         source = source_of(state.genome, state.layout, node, argument)
         if source >= 0 and state.registers[source] == _WAITING:
@@ -107,32 +109,29 @@ def _first_waiting(state: _LoweringState, node: int) -> int:
     return _NOTHING
 
 
-def _use(state: _LoweringState, node: int, argument: int) -> int:
+def _use(state: _Lowering, node: int, argument: int) -> int:
     source = source_of(state.genome, state.layout, node, argument)
     if source >= 0:
         state.uses[source] -= 1
     return source
 
 
-def _locate(
-    state: _LoweringState, node: int, argument: int, source: int, held: int
-) -> tuple[int, int]:
-    """The place and the operand."""
+def _locate(state: _Lowering, node: int, argument: int, source: int, held: int) -> tuple[int, int]:
+    """Return a source's location and operand."""
     if source == held:
         return ACCUMULATOR, 0
     if source == CONSTANT:
         value = state.genome[gene_of(state.layout, node, argument) + 1]
-        return _CONSTANT_PLACE, -int(value != 0) if state.machine.has_words else constant_node(
-            value
-        )
+        operand = -int(value != 0) if state.machine.has_words else constant_node(value)
+        return _CONSTANT_LOCATION, operand
     if source < 0:
         return COLUMN, column_source(source)
     register = state.registers[source]
     return FIRST_NAMED_SLOT + register if register < NAMED_SLOTS else OPERAND_SLOT, register
 
 
-def _spill(state: _LoweringState, held: int, free: int, is_needed: bool) -> tuple[int, int]:
-    """Give the accumulator's value a register if it will be missed. Return that, and `free`.
+def _spill(state: _Lowering, held: int, free: int, is_needed: bool) -> tuple[int, int]:
+    """Give the accumulator's value a register if it is still needed. Return that, and `free`.
 
     Once the registers have run out, `free` stays below 0.
     """
@@ -146,26 +145,26 @@ def _spill(state: _LoweringState, held: int, free: int, is_needed: bool) -> tupl
     return register, free & ~(1 << register) if register < state.machine.registers else -1
 
 
-def _release(state: _LoweringState, source: int, free: int) -> int:
+def _release(state: _Lowering, source: int, free: int) -> int:
     is_dead = source >= 0 and state.uses[source] == 0 and state.registers[source] >= 0
     return free | 1 << state.registers[source] if is_dead else free
 
 
-def _save_place(register: int) -> int:
+def _save_location(register: int) -> int:
     return ACCUMULATOR if register == _UNSAVED else slot_location(register)
 
 
-def _load(state: _LoweringState, at: int, place: int, operand: int, register: int) -> int:
-    """First the accumulator goes to `register`. Return where the next instruction goes."""
-    if place == ACCUMULATOR and register == _UNSAVED:
+def _load(state: _Lowering, at: int, location: int, operand: int, register: int) -> int:
+    """Save the accumulator in `register`. Return where the next instruction goes."""
+    if location == ACCUMULATOR and register == _UNSAVED:
         return at
     opcodes = state.machine.opcodes
-    opcode = opcodes[len(opcodes) - 1, _save_place(register), place, ACCUMULATOR, ACCUMULATOR]
+    opcode = opcodes[len(opcodes) - 1, _save_location(register), location, ACCUMULATOR, ACCUMULATOR]
     state.tape[at] = encode(opcode, max(register, 0), operand)
     return at + 1
 
 
-def _emit(state: _LoweringState, node: int, at: int, held: int, free: int) -> tuple[int, int]:
+def _emit(state: _Lowering, node: int, at: int, held: int, free: int) -> tuple[int, int]:
     arity = arity_of(state.genome, state.layout, node)
     if arity == 3:
         return _emit_ternary(state, node, at, held, free)
@@ -175,7 +174,7 @@ def _emit(state: _LoweringState, node: int, at: int, held: int, free: int) -> tu
     first, first_operand = _locate(state, node, 0, a, held)
     second, second_operand = _locate(state, node, 1, b, held)
     register, free = _spill(state, held, free, False)
-    free, save = _release(state, b, _release(state, a, free)), _save_place(register)
+    free, save = _release(state, b, _release(state, a, free)), _save_location(register)
     if first != ACCUMULATOR and (arity == 1 or second != ACCUMULATOR):
         opcode, index, operand = ABSENT, first_operand, second_operand
         if first == COLUMN and second != ACCUMULATOR:
@@ -194,39 +193,34 @@ def _emit(state: _LoweringState, node: int, at: int, held: int, free: int) -> tu
     return at + 1, free
 
 
-def _emit_ternary(
-    state: _LoweringState, node: int, at: int, held: int, free: int
-) -> tuple[int, int]:
+def _emit_ternary(state: _Lowering, node: int, at: int, held: int, free: int) -> tuple[int, int]:
     sources = _use(state, node, 0), _use(state, node, 1), _use(state, node, 2)
     is_needed = held == sources[0] or held == sources[1] or held == sources[2]
     register, free = _spill(state, held, free, is_needed)
     index = operand = 0
     for argument in range(2):
-        place, number = _locate(state, node, argument, sources[argument], _NOTHING)
-        if place != OPERAND_SLOT:
-            at, held = _load(state, at, place, number, register), _NOTHING
+        location, number = _locate(state, node, argument, sources[argument], _NOTHING)
+        if location != OPERAND_SLOT:
+            at, held = _load(state, at, location, number, register), _NOTHING
             register = number = state.machine.registers + argument
         index, operand = operand, number
-    place, number = _locate(state, node, 2, sources[2], held)
-    at = _load(state, at, place, number, register)
+    location, number = _locate(state, node, 2, sources[2], held)
+    at = _load(state, at, location, number, register)
     opcodes = state.machine.opcodes[operator_of(state.genome, state.layout, node)]
-    state.tape[at] = encode(
-        opcodes[ACCUMULATOR, INDEXED_SLOT, OPERAND_SLOT, ACCUMULATOR], index, operand
-    )
+    opcode = opcodes[ACCUMULATOR, INDEXED_SLOT, OPERAND_SLOT, ACCUMULATOR]
+    state.tape[at] = encode(opcode, index, operand)
     for source in sources:
         free = _release(state, source, free)
     return at + 1, free
 
 
-def _emit_output(
-    state: _LoweringState, output: int, at: int, held: int, free: int
-) -> tuple[int, int]:
+def _emit_output(state: _Lowering, output: int, at: int, held: int, free: int) -> tuple[int, int]:
     """Bring an output to the accumulator, and all but the last to their slots."""
     source, register = _use(state, state.layout.nodes, output), _UNSAVED
-    place, operand = _locate(state, state.layout.nodes, output, source, held)
-    if place != ACCUMULATOR:
+    location, operand = _locate(state, state.layout.nodes, output, source, held)
+    if location != ACCUMULATOR:
         register, free = _spill(state, held, free, False)
-    at = _load(state, at, place, operand, register)
+    at = _load(state, at, location, operand, register)
     if output < state.layout.outputs - 1:
         at = _load(state, at, ACCUMULATOR, 0, state.machine.registers + 2 + output)
     return at, _release(state, source, free)

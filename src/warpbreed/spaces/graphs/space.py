@@ -17,14 +17,16 @@ from warpbreed.spaces.base import Variation
 from warpbreed.spaces.constants import Constants
 from warpbreed.spaces.dag import Dag, DagArrays
 from warpbreed.spaces.graphs import dag, lowering
-from warpbreed.spaces.graphs.genes import GraphLayout, gene_of, leaf_count, reachable_count
+from warpbreed.spaces.graphs.genes import GraphLayout, gene_of, leaf_count, reachable
 from warpbreed.spaces.graphs.variation import GraphParams, create, cross, mask_mutation, mutate
 
 _LEAF_RATES = 0.5, 0.3  # of new sources, in a linear and in a Cartesian program
-_MASK_MUTATIONS = 2.0, 0.0  # in a genome, by default
+_MASK_MUTATIONS = 2.0, 0.0  # expected in a genome, by default
 
 
 class GraphSpace:
+    """The `Space` of Cartesian programs, or of linear ones if it has `registers`."""
+
     dtype: np.dtype[Any] = np.dtype(np.float32)
     variation = Variation(create, cross, mutate, mask_mutation)
 
@@ -38,7 +40,6 @@ class GraphSpace:
         registers: int = 0,
         levels_back: int | None = None,
     ) -> None:
-        """With `registers` it is linear."""
         self.operators, self._constants = tuple(operators), constants
         arities = np.array([operator.arity for operator in operators], np.int32)
         max_arity, step = int(arities.max()), 2 if constants.fraction else 1
@@ -61,13 +62,10 @@ class GraphSpace:
             if not is_output:
                 self.high[node * layout.width] = len(self.operators) - 1
                 self.high[(node + 1) * layout.width - 1] = layout.registers - 1
-            first, last = (
-                gene_of(layout, node, k)
-                for k in (0, layout.outputs if is_output else layout.arguments)
-            )
-            self.high[first : last : layout.argument_width] = (
-                leaf_count(layout) + reachable_count(layout, node) - 1
-            )
+            first = gene_of(layout, node, 0)
+            last = gene_of(layout, node, layout.outputs if is_output else layout.arguments)
+            sources = leaf_count(layout) + reachable(layout, node)
+            self.high[first : last : layout.argument_width] = sources - 1
             self.is_real[first + 1 : last : 2] = layout.argument_width > 1
         self.low[self.is_real], self.high[self.is_real] = np.array(self._constants[1:], self.dtype)
 
@@ -100,9 +98,8 @@ class GraphSpace:
         low = self.low.clip(min=-2)
         high = np.where(self.is_real, self.high.clip(max=2), self.high + 1)
         genes = low + np.random.default_rng(0).random(self.genes) * (high - low)
-        return (
-            np.where(self.is_real, genes, genes // 1).clip(self.low, self.high).astype(self.dtype)
-        )
+        genes = np.where(self.is_real, genes, genes // 1)
+        return genes.clip(self.low, self.high).astype(self.dtype)
 
     def genome_of(self, program: Dag) -> NDArray[Any] | None:
         names = [operator.name for operator in self.operators]
@@ -121,7 +118,7 @@ class GraphLowerer:
         )
         scratch = device.empty((batch, lowering.SCRATCH_ROWS, layout.nodes), np.int32)
         self.tapes = empty_tapes(device, batch, space.max_instructions)
-        self.counts = device.zeros(batch, np.int32)  # of operations; below 0 if it is overfull
+        self.counts = device.zeros(batch, np.int32)  # of operations; below 0 if out of registers
         self._device, self._work = device, 20 * layout.nodes
         self._arguments = layout, machine, scratch, self.tapes, self.counts
 

@@ -25,9 +25,10 @@ _NO_GENE = -1
 
 
 def graph_to_tree(item: int, genomes: Any, layout: GraphLayout, trees: Any, origins: Any) -> None:
-    """One that outgrows its row becomes a constant. `origins` gets the gene of each constant.
+    """Expand a genome into a tree, or into a constant if that would outgrow its row.
 
-    The arguments that wait are stacked at the end of that row. Each will yield a node.
+    `origins` gets the gene of each constant. Pending arguments are stacked at the end of that row,
+    which has room because each will yield a node.
     """
     genome, tree, origin = genomes[item], trees[item], origins[item]
     length, top = 0, len(tree) - 1

@@ -1,7 +1,7 @@
 """Mask mutation (Wilson and Banzhaf, 2008) and two-point crossover.
 
-A child of mutation alone goes on mutating until a gene that counts is hit (Goldman and Punch,
-2013). The dead genes drift, and no evaluation is spent on a parent's twin.
+A child of mutation alone goes on mutating until an active gene is hit (Goldman and Punch, 2013).
+The inactive genes drift, and no evaluation is spent on a copy of the parent's program.
 """
 
 import math
@@ -28,30 +28,32 @@ from warpbreed.spaces.graphs.genes import (
     arity_of,
     count_uses,
     leaf_count,
-    reachable_count,
+    reachable,
     source_of,
 )
 
-_MAX_TRIES = 200  # to hit a gene that counts
+_MAX_TRIES = 200  # to hit an active gene
 _PERTURB_RATE = 0.75  # of the mutations of a constant
 
 
 class GraphParams(NamedTuple):
+    """What the kernels that create and vary programs read of a `GraphSpace`."""
+
     layout: GraphLayout
     constants: Constants
     leaf_rate: float  # of new sources
-    log_skip: float  # the logarithm of the chance that the mask spares a gene
+    log_skip: float  # the log probability that a gene does not mutate
 
 
 def _role(layout: GraphLayout, gene: int) -> tuple[int, int, int]:
-    """Its node, its argument, and 1 for a constant. The operator's argument is -1."""
+    """Return a gene's node, its argument, and 1 for a constant. The operator's argument is -1."""
     node = min(gene // layout.width, layout.nodes)
     at = gene - node * layout.width - int(node < layout.nodes)
     return node, at // layout.argument_width, at % layout.argument_width if at > 0 else 0
 
 
 def _redrawn(old: Any, gene: int, params: GraphParams, words: Words, is_new: bool) -> float:
-    """Uses the last three words."""
+    """Draw a new value for a gene, from the last three words."""
     layout, constants = params.layout, params.constants
     node, argument, is_constant = _role(layout, gene)
     if argument < 0:
@@ -67,13 +69,10 @@ def _redrawn(old: Any, gene: int, params: GraphParams, words: Words, is_new: boo
             return float(random_constant(constants, words))
         moved = perturb_constant(old, (words[1], words[2], words[3], words[0]))
         return float(min(max(moved, constants.low), constants.high))
-    if reachable_count(layout, node) and not bernoulli(words[1], params.leaf_rate):
-        return float(leaf_count(layout) + randbelow(words[2], reachable_count(layout, node)))
-    return float(
-        layout.inputs
-        if bernoulli(words[3], constants.fraction)
-        else randbelow(words[2], layout.inputs)
-    )
+    if reachable(layout, node) and not bernoulli(words[1], params.leaf_rate):
+        return float(leaf_count(layout) + randbelow(words[2], reachable(layout, node)))
+    takes_constant = bernoulli(words[3], constants.fraction)
+    return float(layout.inputs if takes_constant else randbelow(words[2], layout.inputs))
 
 
 def create(child: Any, params: GraphParams, stream: Stream) -> None:
@@ -82,7 +81,7 @@ def create(child: Any, params: GraphParams, stream: Stream) -> None:
 
 
 def cross(mother: Any, father: Any, child: Any, params: GraphParams, stream: Stream) -> None:
-    """The father's part is whole nodes, which keep their places."""
+    """The father's part is whole nodes, which keep their positions."""
     words, layout = draw(stream, CROSSOVER, 0), params.layout
     one, other = randbelow(words[0], layout.nodes + 1), randbelow(words[1], layout.nodes + 1)
     first, last = min(one, other) * layout.width, (max(one, other) + 1) * layout.width
@@ -91,7 +90,7 @@ def cross(mother: Any, father: Any, child: Any, params: GraphParams, stream: Str
 
 
 def mask_mutation(child: Any, params: GraphParams, stream: Stream) -> None:
-    # Jumping from one hole in the mask to the next takes a draw for each, not for each gene.
+    # Jumping from one mutation to the next takes a draw for each, not for each gene.
     gene, count = -1, 0
     while gene < len(child):
         words = draw(stream, MUTATION, count)

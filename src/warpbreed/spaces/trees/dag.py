@@ -1,4 +1,4 @@
-"""From a tree to its steps, and back."""
+"""Conversions between a tree and a DAG."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,7 +13,7 @@ from warpbreed.spaces.trees.nodes import arity_of, column_of, is_column, is_oper
 
 
 def write_dag(tree: Any, numbers: Any, inputs: int, arrays: DagArrays) -> int:
-    """Return their count. It runs on the host, and within users' compiled functions.
+    """Write a tree's operations and return their count, on the host or in a compiled function.
 
     `numbers` is the tree, read as float32.
     """
@@ -44,7 +44,7 @@ def count_operations(item: int, trees: Any, counts: Any) -> None:
 
 
 def dag_to_tree(dag: Dag, operators: Sequence[Operator], genes: int) -> NDArray[np.int32] | None:
-    """None if a tree has no room for it, or lacks one of its operators or constants."""
+    """Return None if the tree is too long, or lacks one of the DAG's operators or constants."""
     names = [operator.name for operator in operators]
     too_long = [0] * (genes + 1)
 

@@ -17,17 +17,19 @@ _EARLY_LEAF_RATE = 0.3  # in the grow method
 
 
 class TreeParams(NamedTuple):
+    """What the kernels that create and vary trees read of a `TreeSpace`."""
+
     arities: Any  # for each operator
-    operator_pool: Any  # operators to draw from, the usual ones several times
+    pool: Any  # operators to draw from, the cheap ones several times
     columns: int
     initial_depth: int  # the deepest tree in the first generation, counted in edges
-    plus: int  # the numbers of these two operators, or -1 without both or without fitting
+    plus: int  # the indexes of these two operators, or -1 without both or without fitting
     times: int
     constants: Constants
 
 
 def random_leaf(params: TreeParams, words: Words) -> int:
-    """Uses the last three words."""
+    """Draw a column or a constant, from the last three words."""
     if not bernoulli(words[1], params.constants.fraction):
         return column_node(randbelow(words[2], params.columns))
     return constant_node(random_constant(params.constants, words))
@@ -41,7 +43,7 @@ def grow(
     unwritten = 0  # two bits a level: the arguments that the operator there still lacks
     while missing:
         words = draw(stream, CREATION, 1 + length)
-        operator = params.operator_pool[randbelow(words[1], len(params.operator_pool))]
+        operator = params.pool[randbelow(words[1], len(params.pool))]
         arity = params.arities[operator]
         early = level > 0 and not full and bernoulli(words[0], _EARLY_LEAF_RATE)
         if level == depth or early or length + missing + arity > max_size:

@@ -43,7 +43,7 @@ def lower(item: int, trees: Any, opcodes: Any, tapes: Tapes) -> None:
         arity, operator = arity_of(node), operator_of(node)
         save = slot_location(live - 1) if live else ACCUMULATOR
         if arity == 0:
-            opcode = opcodes[len(opcodes) - 1, save, _place(node), ACCUMULATOR, ACCUMULATOR]
+            opcode = opcodes[len(opcodes) - 1, save, _location(node), ACCUMULATOR, ACCUMULATOR]
             word, at = encode(opcode, max(live - 1, 0), _operand(node)), _DONE
         elif arity == 1:
             opcode = opcodes[operator, ACCUMULATOR, ACCUMULATOR, ACCUMULATOR, ACCUMULATOR]
@@ -67,7 +67,7 @@ def lower(item: int, trees: Any, opcodes: Any, tapes: Tapes) -> None:
     tapes.starts[item] = start
 
 
-def _place(leaf: int) -> int:
+def _location(leaf: int) -> int:
     return COLUMN if is_column(leaf) else CONSTANT
 
 
@@ -82,7 +82,7 @@ def _binary(tree: Any, at: int, live: int, save: int, opcodes: Any) -> tuple[int
     right = tree[right_at]
     if not (is_operator(left) or is_operator(right)):
         if is_column(left):
-            opcode = opcodes[save, INDEXED_COLUMN, _place(right), ACCUMULATOR]
+            opcode = opcodes[save, INDEXED_COLUMN, _location(right), ACCUMULATOR]
             index, operand = column_of(left), _operand(right)
         else:
             opcode = opcodes[save, CONSTANT, INDEXED_COLUMN, ACCUMULATOR]
@@ -95,15 +95,10 @@ def _binary(tree: Any, at: int, live: int, save: int, opcodes: Any) -> tuple[int
         (right, right_at, left_at) if left_is_larger else (left, left_at, right_at)
     )
     if is_operator(small):
-        large_place, small_place, last, earlier = (
-            slot_location(live),
-            ACCUMULATOR,
-            small_at,
-            large_at,
-        )
+        large_in, small_in, last, earlier = slot_location(live), ACCUMULATOR, small_at, large_at
     else:
-        large_place, small_place, last, earlier = ACCUMULATOR, _place(small), large_at, _DONE
-    first, second = (large_place, small_place) if left_is_larger else (small_place, large_place)
+        large_in, small_in, last, earlier = ACCUMULATOR, _location(small), large_at, _DONE
+    first, second = (large_in, small_in) if left_is_larger else (small_in, large_in)
     opcode = opcodes[ACCUMULATOR, first, second, ACCUMULATOR]
     return encode(opcode, live, _operand(small)), last, earlier
 
@@ -122,14 +117,14 @@ def _ternary(tree: Any, at: int, live: int, opcodes: Any) -> tuple[int, int, int
         large, middle = middle, large
     opcode = opcodes[
         ACCUMULATOR,
-        _place_of_argument(a, large, middle, live),
-        _place_of_argument(b, large, middle, live),
-        _place_of_argument(c, large, middle, live),
+        _argument_location(a, large, middle, live),
+        _argument_location(b, large, middle, live),
+        _argument_location(c, large, middle, live),
     ]
     return encode(opcode, live, 0), small, middle, large
 
 
-def _place_of_argument(at: int, large: int, middle: int, live: int) -> int:
+def _argument_location(at: int, large: int, middle: int, live: int) -> int:
     if at == large:
         return slot_location(live)
     return next_slot_location(live) if at == middle else ACCUMULATOR

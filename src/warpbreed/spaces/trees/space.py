@@ -33,6 +33,8 @@ _CHECKED_NODES = 1 << 16  # at a time, so that they stay in the cache
 
 
 class TreeSpace:
+    """The `Space` of expression trees of up to `max_nodes` nodes, over operators and columns."""
+
     dtype: np.dtype[Any] = np.dtype(np.int32)
     variation = Variation(create, cross, mutate, no_perturbation)
 
@@ -104,7 +106,7 @@ class TreeSpace:
 
 
 class TemplateExpander:
-    """Puts up to `batch` trees at a time into their frame, if the space has one."""
+    """Puts up to `batch` trees at a time into their template, if the space has one."""
 
     def __init__(self, device: Device, space: TreeSpace, batch: int) -> None:
         self._device, self._template = device, space.template
@@ -116,9 +118,8 @@ class TemplateExpander:
     def __call__(self, trees: Array) -> Array:
         if self._template is None:
             return trees
-        self._device.launch(
-            expand_template, range(len(trees)), trees, self._template, self._expanded
-        )
+        arguments = trees, self._template, self._expanded
+        self._device.launch(expand_template, range(len(trees)), *arguments)
         return self._expanded
 
 
@@ -136,7 +137,7 @@ class TreeLowerer:
         self._device.launch(lower, range(len(trees)), expanded, self._opcodes, self.tapes)
 
     def bind(self, trees: Array) -> Callable[[], None]:
-        """For trees without a frame. It also writes their `counts` of operations."""
+        """Bind the lowering of trees without a template, which also writes their `counts`."""
         lowering = self._device.bind(lower, trees, self._opcodes, self.tapes, work=500)
         counting = self._device.bind(dag.count_operations, trees, self.counts)
 

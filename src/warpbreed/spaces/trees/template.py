@@ -1,7 +1,7 @@
-"""A fixed formula around some holes. Only what is in the holes evolves.
+"""Templates: a fixed formula around some holes. Only the subtrees in the holes evolve.
 
-A genome for n holes starts with n - 1 operators of two arguments, which only join the holes. Its
-columns stand for the holes' own in turn, so any subtree can move to any hole.
+A genome for n holes starts with n - 1 binary operators, which only join the holes. Its columns are
+mapped onto those that a hole may use, so any subtree can move to any hole.
 """
 
 from typing import Any, NamedTuple
@@ -21,14 +21,18 @@ from warpbreed.spaces.trees.nodes import (
 
 
 class TemplateNodes(NamedTuple):
+    """A template's tree and holes, as arrays for `expand_template`."""
+
     nodes: Any  # a tree in which the holes are the columns past the table's
     holes: Any  # a row for each: how many columns it may use, and then those
     columns: int  # of the table
 
 
 class TreeTemplate(NamedTuple):
+    """What a `TreeSpace` needs to know of a template."""
+
     template: TemplateNodes
-    operators: tuple[Operator, ...]  # that the frame needs beyond the space's
+    operators: tuple[Operator, ...]  # that the template needs beyond the space's
     repeats: int  # the most times that a hole appears
 
 

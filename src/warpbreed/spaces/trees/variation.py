@@ -1,4 +1,4 @@
-"""Crossover and mutation. In prefix order, each replaces one slice of the parent.
+"""Subtree crossover and the mutations of trees. In prefix order, each replaces one slice.
 
 No child outgrows its row: the new part is chosen to fit, never cut off or retried.
 """
@@ -28,7 +28,7 @@ from warpbreed.spaces.trees.nodes import (
     value_of,
 )
 
-# Cumulative shares of the mutations. Hoisting takes the rest.
+# Cumulative probabilities of the mutations. Hoisting takes the rest.
 _CONSTANT, _POINT, _SUBTREE, _INSERT = 0.1, 0.3, 0.48, 0.78
 _GRAFT_RATE = 0.4  # of crossovers and new subtrees, where constants are fitted
 _MAX_SUBTREE_DEPTH = 2
@@ -50,24 +50,19 @@ def _graft_prefix(parent: Any, at: int, word: int, params: TreeParams) -> int:
     A graft is `old + 0*new`. It does no harm, and fitting then finds how much of it is needed.
     """
     kept = length_of(parent[at]) + 3
-    return (
-        kept
-        if params.plus >= 0 and bernoulli(word, _GRAFT_RATE) and kept < _max_size(parent, at)
-        else 0
-    )
+    fits = kept < _max_size(parent, at)
+    return kept if params.plus >= 0 and bernoulli(word, _GRAFT_RATE) and fits else 0
 
 
 def _finish(
     parent: Any, at: int, removed: int, kept: int, added: int, child: Any, params: TreeParams
 ) -> None:
-    """The child has its new part already, `kept` nodes after `at`."""
+    """Copy the rest of the parent around the child's new part, which starts at `at + kept`."""
     if kept:
         child[at] = operator_node(params.plus, 2, kept + added)
         _copy_subtree(parent, at, child, at + 1)
-        child[at + kept - 2], child[at + kept - 1] = (
-            operator_node(params.times, 2, 2 + added),
-            UNFITTED,
-        )
+        child[at + kept - 2] = operator_node(params.times, 2, 2 + added)
+        child[at + kept - 1] = UNFITTED
     _copy_around(parent, at, removed, kept + added, child)
 
 
@@ -84,11 +79,8 @@ def mutate(parent: Any, child: Any, params: TreeParams, stream: Stream) -> None:
         if bernoulli(kind, _CONSTANT):
             at = _next_constant(parent, at)
         perturbing = bernoulli(kind, _CONSTANT) and is_constant(parent[at])
-        node = (
-            _perturbed(parent[at], words)
-            if perturbing
-            else _point_mutation(parent[at], params, words)
-        )
+        old = parent[at]
+        node = _perturbed(old, words) if perturbing else _point_mutation(old, params, words)
         child[at], removed, added = node, 1, 1
     elif bernoulli(kind, _SUBTREE):
         depth = randbelow(first, _MAX_SUBTREE_DEPTH + 1)
@@ -96,15 +88,8 @@ def mutate(parent: Any, child: Any, params: TreeParams, stream: Stream) -> None:
         added = grow(child, at + kept, _max_size(parent, at) - kept, depth, False, params, stream)
     elif bernoulli(kind, _INSERT):
         removed = length_of(parent[at])
-        added = _insert(
-            parent,
-            at,
-            child,
-            params.operator_pool[randbelow(first, len(params.operator_pool))],
-            second,
-            params,
-            stream,
-        )
+        operator = params.pool[randbelow(first, len(params.pool))]
+        added = _insert(parent, at, child, operator, second, params, stream)
     else:
         at = _random_node(parent, where, first)
         removed = length_of(parent[at])
@@ -142,7 +127,7 @@ def _copy_around(parent: Any, cut: int, removed: int, added: int, child: Any) ->
 
 
 def _next_constant(tree: Any, start: int) -> int:
-    """The first constant from `start` on, going round; `start` if there is none."""
+    """The first constant from `start` on, wrapping around; `start` if there is none."""
     length, at = length_of(tree[0]), start
     for _ in range(length):
         if is_constant(tree[at]):
