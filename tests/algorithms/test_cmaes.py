@@ -53,12 +53,12 @@ def recording(function, batches):
 @pytest.mark.parametrize("variables", [1, 6, 9])
 def test_the_kernels_agree_with_matrix_products(device, variables, is_separable):
     domain, rng, size = Domain(cube(variables)), np.random.default_rng(0), 333
-    task = AlgorithmContext(
+    context = AlgorithmContext(
         device, domain, Box(domain), 1, np.empty((0, variables)), None, None, 0, (), print
     )
     weights = np.linspace(1, -1, size)
     sampler, root = (
-        GaussianSampler(task, FreeVariables.of(task), weights, is_separable),
+        GaussianSampler(context, FreeVariables.of(context), weights, is_separable),
         np.eye(variables),
     )
     if not is_separable:
@@ -79,7 +79,7 @@ def test_the_kernels_agree_with_matrix_products(device, variables, is_separable)
     assert (moments.best, moments.median) == (losses.min(), np.median(losses))
 
 
-def test_the_rates_for_ten_variables_are_the_usual_ones():
+def test_the_rates_for_ten_variables_are_the_published_ones():
     rates = default_rates(10, 10, False)
     assert rates.weights[:2] == pytest.approx([0.4563, 0.2708], abs=1e-4)
     assert (rates.mu_eff, rates.c_1) == pytest.approx((3.167, 0.01528), rel=1e-3)
@@ -123,7 +123,7 @@ def test_the_scale_of_the_scores_does_not_matter(solve):
     assert np.array_equal(runs[0].x, runs[1].x)
 
 
-def test_the_default_population_is_the_textbook_one_for_dear_evaluations(device_name):
+def test_the_default_population_is_the_textbook_one_for_expensive_evaluations(device_name):
     assert len(wb.Optimizer(cube(10), algorithm=wb.CMAES(), device=device_name).ask()) == 10
 
 
@@ -169,7 +169,7 @@ def test_a_run_without_restarts_stays_finite_long_after_it_has_converged(solve, 
     assert np.abs(batches).max() <= 5
 
 
-def test_whole_numbers_keep_moving_after_the_reals_have_settled(solve):
+def test_whole_numbers_keep_moving_after_the_reals_have_converged(solve):
     space, batches = {"k": wb.Integers(0, 20, size=4), "x": cube(2)}, []
 
     def function(k, x):

@@ -43,7 +43,7 @@ def test_elitism_follows_the_paper(device_name, inheritance):
     np.testing.assert_allclose(vectors()[:, 0, :150] / 50, chances, atol=1e-12)
 
 
-def test_bits_are_sampled_with_their_chances(device_name):
+def test_bits_are_sampled_with_their_probabilities(device_name):
     made, _ = contests(wb.CompactGA(50, runs=10_000), wb.Bits(101), device_name)
     counts = np.tile(np.arange(104, dtype=np.int32), (10_000, 1, 1))
     with made._device.active():
@@ -96,7 +96,7 @@ def one_max(x):
 
 @pytest.mark.parametrize("settings", [{}, {"inheritance": 4}])
 @pytest.mark.parametrize("limit", [{}, {"stop_at": 135}], ids=["to convergence", "to a score"])
-def test_many_steps_in_a_launch_equal_one_at_a_time(device_name, settings, limit, monkeypatch):
+def test_fused_steps_equal_one_at_a_time(device_name, settings, limit, monkeypatch):
     def run():
         algorithm, options = (
             wb.CompactGA(90, runs=5, **settings),
@@ -118,7 +118,7 @@ def test_many_steps_in_a_launch_equal_one_at_a_time(device_name, settings, limit
 
 
 def test_a_failure_within_a_launch_is_the_functions_own(device_name, monkeypatch):
-    monkeypatch.setattr("warpbreed.optimize.search._BATCH_SECONDS", 1e6)  # long leaps
+    monkeypatch.setattr("warpbreed.optimize.search._BATCH_SECONDS", 1e6)  # to fuse many steps
 
     def fragile(x):
         if np.sum(x) > 130:
@@ -173,6 +173,6 @@ def test_boa_samples_what_the_better_half_has_in_common(device_name):
         (wb.BOA(), wb.Bits(5001), "up to 5,000 bits"),
     ],
 )
-def test_refusals(algorithm, space, message):
+def test_bad_settings_are_refused(algorithm, space, message):
     with pytest.raises(InputError, match=message):
         wb.Optimizer(space, algorithm=algorithm)

@@ -7,7 +7,11 @@ import pytest
 
 import warpbreed as wb
 from tests.helpers.algorithms import (
+    ALGORITHMS,
     CENTRE,
+    COMPACT,
+    FOR_BITS,
+    FOR_PERMUTATIONS,
     ORDER,
     PROBLEMS,
     WORD,
@@ -16,14 +20,23 @@ from tests.helpers.algorithms import (
     problem_named,
     with_holes,
 )
+from warpbreed.algorithms.base import AlgorithmSpec
 
 STARTS = {"reals": CENTRE, "bits": WORD, "permutations": ORDER}
 STARTS["unordered"] = {"rate": 1e-3, "count": 7, "shape": "round"}
 STARTS["mixed"] = STARTS["unordered"] | {"order": [2, 0, 1]}
 
 
+def test_every_public_algorithm_is_listed():
+    classes = [each for name in wb.__all__ if isinstance(each := getattr(wb, name), type)]
+    listed = [*ALGORITHMS, *COMPACT, *FOR_PERMUTATIONS, *FOR_BITS]
+    for kind in classes:
+        if issubclass(kind, AlgorithmSpec):
+            assert any(isinstance(each, kind) for each in listed), kind
+
+
 @each_case(PROBLEMS, ["float32", "bits", "unordered"])
-def test_it_solves_a_problem_with_holes_within_its_bounds(device_name, algorithm, name):
+def test_each_solves_a_problem_with_holes_within_its_bounds(device_name, algorithm, name):
     def check(snapshot):
         assert problem.holds(snapshot.population)
 
@@ -41,13 +54,13 @@ def test_it_solves_a_problem_with_holes_within_its_bounds(device_name, algorithm
     assert problem.cost(best) < 1e-2
     assert 0 < result.nonfinite < result.nfev <= 12_000
     assert result.history.fun.dropna().is_monotonic_decreasing
-    # The seed decides all: not the threads, nor whether generations go one by one.
+    # Only the seed decides: not the threads, nor whether generations run one by one.
     assert watched.front.equals(result.front)
     assert watched.history.drop(columns="seconds").equals(result.history.drop(columns="seconds"))
 
 
 @each_case(["reals", "mixed"], ["unordered"])
-def test_it_counts_truly_and_tries_the_starting_point(device_name, algorithm, name):
+def test_each_counts_its_evaluations_and_tries_x0(device_name, algorithm, name):
     def function(x):
         seen.append((x, holed(x)))
         return seen[-1][1]
@@ -87,7 +100,7 @@ def test_feasible_candidates_come_first(device_name, algorithm):
 
 @each_algorithm
 @pytest.mark.filterwarnings("ignore:.*No candidate had a finite score")
-def test_it_survives_one_variable_and_a_function_that_says_nothing(device_name, algorithm):
+def test_each_survives_one_variable_and_a_constant_function(device_name, algorithm):
     objectives = 1 + isinstance(algorithm, wb.NSGA2)
     for value, space in [(math.nan, wb.Reals([2, 3], [2, 4])), (1.0, wb.Reals(2, 4, size=1))]:
         result = wb.minimize(

@@ -1,4 +1,4 @@
-"""Selection, the generation models and the user's own operators."""
+"""Selection, the replacement schemes and the user's own operators."""
 
 import re
 
@@ -104,7 +104,7 @@ def test_probabilities_are_for_each_child(device_name):
     np.testing.assert_allclose(children.mean(axis=0), [0.3, 0.6, 0], atol=0.015)
 
 
-def test_the_standard_mutation_changes_its_share_of_genes(device_name):
+def test_the_standard_mutation_changes_its_fraction_of_genes(device_name):
     ga = wb.GA(
         2000, crossover_probability=0, gene_probability=0.2, initialize=lambda rng: [0] * 100
     )
@@ -137,7 +137,7 @@ def tour_length(order, distances):
     return distances[order, np.roll(order, 1)].sum()
 
 
-def test_own_operators_are_compiled_and_get_args(device_name):
+def test_custom_operators_are_compiled_and_get_args(device_name):
     def swap(order, rng):
         i, j = rng.choice(len(order), size=2, replace=False)
         order[i], order[j] = order[j], order[i]
@@ -187,7 +187,7 @@ def changing(p, rng):
     p.update(size=5, count=1.7, kind="b")
 
 
-def test_own_results_are_rounded_and_clipped_whether_compiled_or_not(device_name):
+def test_custom_results_are_rounded_and_clipped_whether_compiled_or_not(device_name):
     def children(mutate):
         ga = wb.GA(8, mutate=mutate, elite=0)
         population = snapshots(ga, device_name, lambda p: p["size"], MIXED, 2)[1].population

@@ -46,7 +46,7 @@ def test_no_move_of_three_edges_is_left(device_name, size, is_symmetric):
     search = wb.ThreeOpt(matrix, neighbours=size)
     tours = improved(search, starts, device_name)
     assert (lengths(tours) <= lengths(starts) + 1e-9).all()
-    # A city may be asleep when a move of its own opens up.
+    # A city may be off the queue when a move of its own opens up.
     while not np.array_equal(tours, again := improved(search, tours, device_name)):
         tours = again
     assert (np.sort(tours) == np.arange(size)).all()
@@ -127,6 +127,6 @@ def test_a_checkpoint_knows_the_matrix(tmp_path):
         (lambda: improved(wb.ThreeOpt(np.ones((3, 3))), random_orders(2, 4)), "a matrix of 3 rows"),
     ],
 )
-def test_refusals(make, message):
+def test_bad_settings_are_refused(make, message):
     with pytest.raises(InputError, match=message):
         make()

@@ -56,7 +56,7 @@ def plain_distances(values, fronts):
 
 
 def prepared(device, cloud):
-    """The distinct points on the host and on the device, and their places."""
+    """The distinct points on the host and on the device, and their ranks."""
     xp = device.xp
     values = distinct_points(device, xp.arange(len(cloud)), xp.asarray(cloud)).values
     return device.download(values).T, values, objective_ranks(device, values)
@@ -76,35 +76,35 @@ def survivors(device, losses, objectives, size):
 @each_sort
 def test_fronts_match_brute_force(device, sort, objectives):
     for cloud in clouds(objectives):
-        points, _, places = prepared(device, cloud)
+        points, _, ranks = prepared(device, cloud)
         np.testing.assert_array_equal(points, np.unique(cloud, axis=0))
         expected = plain_fronts(points)
         for needed in (1, len(cloud) // 2, len(cloud)):
             beyond = np.searchsorted(np.bincount(expected).cumsum(), needed) + 1
-            found = device.download(sort(device, places, needed))
+            found = device.download(sort(device, ranks, needed))
             np.testing.assert_array_equal(found, np.minimum(expected, beyond))
 
 
 def test_other_devices_sweep_on_the_host():
     with CpuDevice(1) as device:
-        points, _, places = prepared(device, next(clouds(3)))
+        points, _, ranks = prepared(device, next(clouds(3)))
     other = SimpleNamespace(name="cuda:0", xp=np, download=np.copy, compile_seconds=0.0)
-    np.testing.assert_array_equal(front_numbers(other, places, len(points)), plain_fronts(points))
+    np.testing.assert_array_equal(front_numbers(other, ranks, len(points)), plain_fronts(points))
 
 
 def test_pairs_may_be_compared_in_many_launches(device, monkeypatch):
     monkeypatch.setattr(nondominated_sort, "_COMPARISONS_PER_LAUNCH", 100_000)
-    points, _, places = prepared(device, next(clouds(4)))
-    found = device.download(peeled_fronts(device, places, len(points)))
+    points, _, ranks = prepared(device, next(clouds(4)))
+    found = device.download(peeled_fronts(device, ranks, len(points)))
     np.testing.assert_array_equal(found, plain_fronts(points))
 
 
 @each_count
 def test_crowding_matches_brute_force(device, objectives):
     for cloud in clouds(objectives):
-        points, values, places = prepared(device, cloud)
+        points, values, ranks = prepared(device, cloud)
         fronts = plain_fronts(points)
-        found = crowding_distances(device, values, places, device.xp.asarray(fronts))
+        found = crowding_distances(device, values, ranks, device.xp.asarray(fronts))
         np.testing.assert_allclose(device.download(found), plain_distances(points, fronts))
 
 
@@ -161,7 +161,7 @@ def solve(device_name):
 
 
 @pytest.mark.parametrize("offspring", [None, 45, 2.0])
-def test_it_covers_a_known_front(solve, offspring):
+def test_nsga2_covers_a_known_front(solve, offspring):
     first, second = solve(zdt1, wb.Reals(0, 1, size=8), offspring=offspring).fun.T
     assert len(first) == 60
     np.testing.assert_allclose(second, 1 - first**0.5, atol=0.1)
@@ -176,7 +176,7 @@ def test_maximizing_mirrors_minimizing(solve):
     np.testing.assert_array_equal(highest.fun, -lowest.fun)
 
 
-def test_it_finds_a_small_feasible_region(solve):
+def test_nsga2_finds_a_small_feasible_region(solve):
     def cost(x):
         return wb.Score((x[:, 0], x[:, 1]), ((x - 5) ** 2).sum(axis=1) - 0.25)
 
@@ -187,7 +187,7 @@ def test_it_finds_a_small_feasible_region(solve):
     assert result.fun.min(axis=0).max() < 4.6
 
 
-def test_it_finds_every_point_of_a_discrete_front(solve):
+def test_nsga2_finds_every_point_of_a_discrete_front(solve):
     def leading_ones_and_trailing_zeros(bits):
         return bits.cumprod(axis=1).sum(axis=1), (1 - bits[:, ::-1]).cumprod(axis=1).sum(axis=1)
 
@@ -196,7 +196,7 @@ def test_it_finds_every_point_of_a_discrete_front(solve):
 
 
 @needs_cuda_compilers
-def test_its_kernels_compile_for_gpus(monkeypatch):
+def test_nsga2_kernels_compile_for_gpus(monkeypatch):
     kernels, bind = set(), CpuDevice.bind
 
     def recording_bind(device, kernel, *arguments, **work):
@@ -205,8 +205,8 @@ def test_its_kernels_compile_for_gpus(monkeypatch):
 
     monkeypatch.setattr(CpuDevice, "bind", recording_bind)
     with CpuDevice(1) as device:
-        _, values, places = prepared(device, next(clouds(4)))
-        crowding_distances(device, values, places, peeled_fronts(device, places, 100))
+        _, values, ranks = prepared(device, next(clouds(4)))
+        crowding_distances(device, values, ranks, peeled_fronts(device, ranks, 100))
         test_tournaments_are_binary(device)
     assert len(kernels) == 3
     for kernel, layout in kernels:

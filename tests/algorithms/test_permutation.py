@@ -33,8 +33,8 @@ def test_one_update_of_coin_by_hand(device_name):
     made.ask()
     made.tell([1, 2])
     changes = [[0, 0, 0, 0], [0, 0, 0.1, -0.1], [-0.1, 0, 0, 0.1], [0.1, 0, -0.1, 0]]
-    chances = on_host(made, made._optimization.algorithm.matrix.probabilities)
-    np.testing.assert_allclose(chances, (1 - np.eye(4)) / 3 + changes)
+    probabilities = on_host(made, made._optimization.algorithm.matrix.probabilities)
+    np.testing.assert_allclose(probabilities, (1 - np.eye(4)) / 3 + changes)
 
 
 def coincidences(orders, model):
@@ -49,7 +49,7 @@ def coincidences(orders, model):
 def test_coin_follows_equation_3(device_name, model, selection):
     size, k, rng = 37, 0.05, np.random.default_rng(0)
     coin = wb.COIN(200, step=k, share=0.1, floor=0.8, model=model, selection=selection)
-    made, strategy = optimizer(coin, size, device_name)
+    made, running = optimizer(coin, size, device_name)
     allowed = np.ones((size, size)) - np.eye(size) * (model != "positions")
     n1 = allowed[0].sum()
     expected = allowed / n1
@@ -64,17 +64,17 @@ def test_coin_follows_equation_3(device_name, model, selection):
         expected += k / n1 * (r - p) + k / n1**2 * (p - r).sum(axis=1, keepdims=True)
         expected = np.maximum(expected, 0.8 / n1) * allowed
         expected /= expected.sum(axis=1, keepdims=True)
-        np.testing.assert_allclose(on_host(made, strategy.matrix.probabilities), expected)
+        np.testing.assert_allclose(on_host(made, running.matrix.probabilities), expected)
 
 
-def exact_frequencies(chances, by_position):
-    size, expected = len(chances), np.zeros_like(chances)
+def exact_frequencies(probabilities, by_position):
+    size, expected = len(probabilities), np.zeros_like(probabilities)
     for order, start in itertools.product(itertools.permutations(range(size)), range(size)):
         steps, chance = [(start + step) % size for step in range(size)], 1 / size
         if not by_position and start:
             continue
         for done, at in list(enumerate(steps))[not by_position :]:
-            row = chances[at if by_position else order[at - 1]]
+            row = probabilities[at if by_position else order[at - 1]]
             chance *= row[order[at]] / row[[order[later] for later in steps[done:]]].sum()
         expected += chance * coincidences(np.array([order]), "positions" if by_position else "arcs")
     return expected
@@ -82,42 +82,42 @@ def exact_frequencies(chances, by_position):
 
 @pytest.mark.parametrize("model", ["arcs", "positions"])
 def test_samples_have_the_exact_frequencies(device_name, model):
-    made, strategy = optimizer(wb.COIN(100_000, model=model), 5, device_name)
-    chances = np.random.default_rng(0).dirichlet(np.ones(5), 5)
+    made, running = optimizer(wb.COIN(100_000, model=model), 5, device_name)
+    probabilities = np.random.default_rng(0).dirichlet(np.ones(5), 5)
     with made._device.active():
-        made._device.write(strategy.matrix.probabilities, chances)
+        made._device.write(running.matrix.probabilities, probabilities)
     orders = made.ask()
     assert (np.sort(orders) == np.arange(5)).all()
-    expected = exact_frequencies(chances, model == "positions")
+    expected = exact_frequencies(probabilities, model == "positions")
     np.testing.assert_allclose(coincidences(orders, model) / len(orders), expected, atol=0.006)
 
 
 def test_long_rows_are_sampled_in_proportion(device_name):
-    made, strategy = optimizer(wb.COIN(50_000, model="arcs"), 70, device_name)
-    shares = np.random.default_rng(0).dirichlet(np.ones(70))
+    made, running = optimizer(wb.COIN(50_000, model="arcs"), 70, device_name)
+    weights = np.random.default_rng(0).dirichlet(np.ones(70))
     with made._device.active():
-        made._device.write(strategy.matrix.probabilities, np.tile(shares, (70, 1)))
+        made._device.write(running.matrix.probabilities, np.tile(weights, (70, 1)))
     orders = made.ask()
     assert (np.sort(orders) == np.arange(70)).all()
-    expected = shares * (np.sum(1 / (1 - shares)) - 1 / (1 - shares)) / 70
+    expected = weights * (np.sum(1 / (1 - weights)) - 1 / (1 - weights)) / 70
     np.testing.assert_allclose(
         np.bincount(orders[:, 1], minlength=70) / 50_000, expected, atol=0.004
     )
 
 
-def test_the_best_ant_lays_a_trail_within_limits(device_name):
-    made, strategy = optimizer(wb.AntColony(5, evaporation=0.25, patience=30), 40, device_name)
+def test_the_best_ant_deposits_pheromone_within_limits(device_name):
+    made, running = optimizer(wb.AntColony(5, evaporation=0.25, patience=30), 40, device_name)
     best = made.ask()[2:3]
     made.tell([5, 4, 1, 3, 2])
     is_used = coincidences(best, "edges") > 0
-    np.testing.assert_allclose(on_host(made, strategy.pheromones.strengths), 0.75 + 0.25 * is_used)
+    np.testing.assert_allclose(on_host(made, running.pheromones.strengths), 0.75 + 0.25 * is_used)
     least = []
     for _ in range(30):
         made.tell([9] * len(made.ask()))
-        least.append(on_host(made, strategy.pheromones.strengths).min())
+        least.append(on_host(made, running.pheromones.strengths).min())
     keeps = 0.05 ** (1 / 40)
     assert least[-2] == pytest.approx((1 - keeps) / (19 * keeps))
-    assert least[-1] == 1  # wiped
+    assert least[-1] == 1  # reset
 
 
 def test_a_focused_ant_keeps_most_of_the_last_tour(device_name):
@@ -136,7 +136,7 @@ def test_a_focused_ant_keeps_most_of_the_last_tour(device_name):
 
 
 @pytest.mark.parametrize("algorithm", [wb.COIN(300), wb.AntColony(100)], ids=repr)
-def test_a_circle_is_found_without_hints(device_name, algorithm):
+def test_a_circle_is_found_without_distances(device_name, algorithm):
     distances, best = circle(25)
     options = {"algorithm": algorithm, "max_generations": 400, "seed": 0, "device": device_name}
     result = wb.minimize(tour_length, wb.Permutations(25), args=(distances,), **options)
@@ -177,7 +177,7 @@ def test_constraints_lead_the_way_while_none_is_feasible(device_name, algorithm)
     assert (result.violation, result.fun) == (0, 0)
 
 
-def test_a_function_of_ones_own_improves_samples(device_name):
+def test_a_custom_local_search_improves_samples(device_name):
     def from_zero(x, rng):
         return np.roll(x, -np.argmin(x))
 
@@ -187,8 +187,8 @@ def test_a_function_of_ones_own_improves_samples(device_name):
 
 def test_teams_of_lanes_work_as_one(monkeypatch):
     names = emulate_teams(monkeypatch)
-    made, strategy = optimizer(wb.COIN(9, selection="adaptive"), 7)
-    orders, learnt = made.ask(), strategy.matrix.probabilities
+    made, running = optimizer(wb.COIN(9, selection="adaptive"), 7)
+    orders, learnt = made.ask(), running.matrix.probabilities
     made.tell([-9, *[0] * 8])
     assert ((learnt > 1 / 6) == (coincidences(orders[:1], "edges") > 0)).all()
     distances, best = circle(23)
@@ -214,6 +214,6 @@ def test_teams_of_lanes_work_as_one(monkeypatch):
         ),
     ],
 )
-def test_refusals(algorithm, space, message):
+def test_bad_settings_are_refused(algorithm, space, message):
     with pytest.raises(InputError, match=message):
         wb.Optimizer(space, algorithm=algorithm)

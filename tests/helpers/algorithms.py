@@ -53,12 +53,14 @@ COMPACT = [
     wb.CompactGA(40, runs=6, coding="real", inheritance=9),
     wb.CompactDE(40, runs=6),
 ]
-FOR_ORDERS = [
+FOR_PERMUTATIONS = [
     wb.COIN(50),
     wb.COIN(50, selection="adaptive", model="positions"),
     wb.AntColony(model="arcs"),
 ]
 FOR_BITS = [wb.BOA(200)]
+# Algorithms whose checkpoint format may still change. A release moves them to the samples.
+UNRELEASED = set()
 CENTRE, WORD, ORDER = np.array([1.0, -2.0, 0.5, 3.0]), np.arange(12) % 3 == 0, [3, 0, 4, 1, 2]
 
 
@@ -134,7 +136,7 @@ def each_case(names, compact):
     """The general algorithms on these problems, and the others on those that they take."""
     cases = [(algorithm, name) for algorithm in ALGORITHMS for name in names]
     cases += [(algorithm, name) for algorithm in COMPACT for name in compact]
-    cases += [(algorithm, "permutations") for algorithm in FOR_ORDERS]
+    cases += [(algorithm, "permutations") for algorithm in FOR_PERMUTATIONS]
     cases += [(algorithm, "bits") for algorithm in FOR_BITS]
     return pytest.mark.parametrize(("algorithm", "name"), cases, ids=str)
 

@@ -1,4 +1,4 @@
-"""Linear and Cartesian genomes, run node by node in NumPy. It shares no code with the package."""
+"""Linear and Cartesian genomes, run node by node in NumPy, with no code from the package."""
 
 import numpy as np
 

@@ -210,7 +210,7 @@ def test_islands_and_workers_search_a_grammar():
     assert misfit(result.x) == result.fun == 0
 
 
-def test_a_start_is_parsed_and_the_log_holds_text(tmp_path):
+def test_x0_is_parsed_and_the_log_holds_text(tmp_path):
     options = {"max_generations": 1, "log": tmp_path / "log", **ONCE}
     result = wb.minimize(misfit, wb.Grammar(SUMS), x0="(x*x+2)*x+1", **options)
     assert (result.x, result.fun) == ("(x*x+2)*x+1", 0)

@@ -16,7 +16,7 @@ each_space = pytest.mark.parametrize("space", SPACES.values(), ids=SPACES)
 
 @each_space
 @pytest.mark.parametrize("is_straight", [False, True], ids=["interpreted", "compiled"])
-def test_the_machine_gives_what_the_genes_say(device, space, is_straight):
+def test_the_interpreter_gives_what_the_genes_say(device, space, is_straight):
     rng = np.random.default_rng(0)
     genomes = random_genomes(space, 12 if is_straight else 150, rng)
     inputs = random_inputs(space, 5000 if space._is_boolean else 700, rng)

@@ -16,15 +16,15 @@ from warpbreed.spaces.trees.variation import cross, mutate
 GUARD = 0x12345678
 
 
-def vary(item, parents, children, rules, generation, crossing):
+def vary(item, parents, children, params, generation, crossing):
     """The last gene of each row is a guard that nothing may touch."""
     stream, child = Stream(7, 0, generation, item), children[item, :-1]
     if generation == 0:
-        create(child, rules, stream)
+        create(child, params, stream)
     elif crossing:
-        cross(parents[item, :-1], parents[item - 1, :-1], child, rules, stream)
+        cross(parents[item, :-1], parents[item - 1, :-1], child, params, stream)
     else:
-        mutate(parents[item, :-1], child, rules, stream)
+        mutate(parents[item, :-1], child, params, stream)
 
 
 def bred(device, space, parents, generation, crossing=False):

@@ -8,11 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from warpbreed.compiler.arrays import (
-    Array,
-    allocate,
-    every_index,
-)
+from warpbreed.compiler.arrays import Array, allocate, every_index
 from warpbreed.compiler.containers import if_else
 from warpbreed.compiler.errors import CannotCompile
 from warpbreed.compiler.ir_builder import current

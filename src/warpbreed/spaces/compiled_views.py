@@ -4,25 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from warpbreed.compiler.arrays import (
-    Array,
-    Memory,
-    broadcast_to,
-    every_index,
-    materialize,
-)
+from warpbreed.compiler.arrays import Array, Memory, broadcast_to, every_index, materialize
 from warpbreed.compiler.containers import map_options
 from warpbreed.compiler.errors import CannotCompile
 from warpbreed.compiler.ir_builder import current
 from warpbreed.compiler.iterators import LazySequence
 from warpbreed.compiler.loops import max_length
-from warpbreed.compiler.scalars import (
-    Number,
-    cast,
-    is_number,
-    offset,
-    target_dtype,
-)
+from warpbreed.compiler.scalars import Number, cast, is_number, offset, target_dtype
 from warpbreed.compiler.values import ChoiceValue, as_array, with_origin
 from warpbreed.errors import InputError
 from warpbreed.spaces.compiled_programs import CalledProgram

@@ -2,14 +2,7 @@
 
 from typing import Any
 
-from warpbreed.devices.random import (
-    CREATION,
-    Stream,
-    Words,
-    bernoulli,
-    draw,
-    randbelow,
-)
+from warpbreed.devices.random import CREATION, Stream, Words, bernoulli, draw, randbelow
 
 _REVERSE, _SWAP = 0.5, 0.75  # cumulative probabilities; moving one number takes the rest
 

@@ -5,15 +5,7 @@ No child outgrows its row: the new part is chosen to fit, never cut off or retri
 
 from typing import Any
 
-from warpbreed.devices.random import (
-    CROSSOVER,
-    MUTATION,
-    Stream,
-    Words,
-    bernoulli,
-    draw,
-    randbelow,
-)
+from warpbreed.devices.random import CROSSOVER, MUTATION, Stream, Words, bernoulli, draw, randbelow
 from warpbreed.spaces.constants import perturb_constant
 from warpbreed.spaces.trees.initialization import TreeParams, grow, random_leaf
 from warpbreed.spaces.trees.nodes import (
