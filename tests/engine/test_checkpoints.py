@@ -217,19 +217,19 @@ def test_a_changed_byte_or_a_cut_is_noticed(tmp_path, data):
 
 @pytest.mark.parametrize("name", ["DE", "GA", "CMAES", "COIN", "AntColony", "BOA"])
 def test_no_part_can_be_absent_or_of_another_shape(name, path):
-    identity, parts = read_state(SAMPLE_FOLDER / f"{name}.ckpt")
+    signature, parts = read_state(SAMPLE_FOLDER / f"{name}.ckpt")
     for key, part in parts.items():
         wrong = part[..., None] if isinstance(part, np.ndarray) else [[-1]]
         for changed in ({k: v for k, v in parts.items() if k != key}, parts | {key: wrong}):
-            write_state(path, identity, changed)
+            write_state(path, signature, changed)
             with pytest.raises(InputError, match="is damaged"):
                 sample_run(name, 5, path)
 
 
 def test_indexes_from_a_file_are_checked_before_kernels_use_them(path):
-    identity, parts = read_state(SAMPLE_FOLDER / "DE.ckpt")
+    signature, parts = read_state(SAMPLE_FOLDER / "DE.ckpt")
     key = "algorithm/members/rows"
-    write_state(path, identity, parts | {key: parts[key] + 10**9})
+    write_state(path, signature, parts | {key: parts[key] + 10**9})
     with pytest.raises(InputError, match="is damaged"):
         sample_run("DE", 5, path)
 

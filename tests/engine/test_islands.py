@@ -96,7 +96,7 @@ def test_every_algorithm_resumes_on_islands(device_name, algorithm, name, tmp_pa
     ],
     ids=repr,
 )
-def test_an_algorithm_takes_up_a_good_migrant(device_name, algorithm):
+def test_an_algorithm_accepts_a_good_migrant(device_name, algorithm):
     """The optimum is a needle that none would find."""
 
     def generation():
@@ -113,10 +113,10 @@ def test_an_algorithm_takes_up_a_good_migrant(device_name, algorithm):
         migrants.immigrate(made._optimization, [batch], lambda losses, count: [losses.argmax()])
         leaving = migrants.emigrants(made._optimization, lambda losses: [losses.argmin()])
         is_member = (leaving["rows"] == 3).all()
-        is_resident = hasattr(made._optimization.algorithm, "replaceable_members")
+        replaces_members = hasattr(made._optimization.algorithm, "replaceable_members")
     assert is_member
     assert (made.result.fun, *made.result.x) == (0, 3, 3, 3, 3)
-    assert is_resident or np.abs(generation() - 3).max(axis=1).min() < 0.01
+    assert replaces_members or np.abs(generation() - 3).max(axis=1).min() < 0.01
 
 
 def test_migrants_follow_the_topology_between_unlike_islands():
@@ -228,9 +228,9 @@ def test_a_checkpoint_of_islands_is_checked(tmp_path):
         run(wb.Islands(3, interval=5))
     with pytest.raises(InputError, match="the use of islands"):
         run(None)
-    identity, parts = read_state(path)
+    signature, parts = read_state(path)
     for key in ("island 0/delivery 0/rows", "island 1/state/algorithm/genomes"):
-        write_state(path, identity, parts | {key: parts[key] + 99})
+        write_state(path, signature, parts | {key: parts[key] + 99})
         with pytest.raises(InputError, match="is damaged"):
             run(islands, 9)
 
@@ -345,6 +345,6 @@ def test_islands_take_the_devices_in_turn(device_name):
         ({"leave": lambda losses, count, rng: 0.5}, "leave must return indexes"),
     ],
 )
-def test_refusals(settings, message):
+def test_bad_settings_are_refused(settings, message):
     with pytest.raises(InputError, match=message):
         wb.minimize(sphere, SPACE, islands=wb.Islands(**settings), max_generations=60, device="cpu")

@@ -75,9 +75,8 @@ def _optimize(
     args : tuple
         More arguments for the function.
     algorithm : optional
-        wb.DE(), wb.GA(), wb.CMAES(), wb.ES(), wb.PSO(), wb.NSGA2(), wb.CompactGA(),
-        wb.CompactDE(), wb.BOA(), wb.COIN(), wb.AntColony(), wb.Lineages(), or your own
-        wb.Algorithm. By default one is chosen, and named in the result.
+        One such as wb.DE(), wb.GA() or wb.CMAES(), or your own wb.Algorithm. docs/algorithms.md
+        lists them all. By default one is chosen, and named in the result.
     constraints : optional
         One of SciPy's constraints, or a list of them.
     x0 : optional
@@ -172,7 +171,7 @@ def _with_python_fallback(
         if eval_options.kind != "auto":
             mismatch.add_note("The function cannot be compiled. Use evaluation='python'.")
             raise
-        reason, found = str(mismatch), vars(mismatch)
+        reason, location, found = str(mismatch), mismatch.location, vars(mismatch)
     warn(
         f"The function runs as plain Python, because it cannot be compiled. {reason}\n"
         "The search starts again. Pass evaluation='python' if that is fine."
@@ -182,7 +181,7 @@ def _with_python_fallback(
         spec = spec._replace(x0=spec.domain.x0_rows([found["candidate"]]))
     if context.checkpoint is not None:
         context.checkpoint.parts = None
-    return search(spec, eval_options.in_python(reason))
+    return search(spec, eval_options.in_python(reason, location))
 
 
 def _saved_files(**given: FilePath | None) -> list[Path]:

@@ -53,7 +53,7 @@ def find_formulas(
     progress = Progress(limits, options.verbose)
     with open_run(run_options, limits, checkpoint) as run, progress:
         if targets[0].is_wide:
-            progress.log(f"Narrowing {len(data.inputs.features):,} columns to the most telling.")
+            progress.log(f"Screening {len(data.inputs.features):,} columns for significant ones.")
             # Beside a cluster, this machine need not have the workers' device.
             name = "auto" if options.islands and options.islands.client else options.device
             with choose_device(name, options.n_jobs) as device:
