@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 
 import warpbreed as wb
 from tests.helpers.algorithms import (
+    UNRELEASED,
     CrossEntropy,
     each_algorithm,
     each_case,
@@ -282,10 +283,9 @@ def test_version_1_still_resumes(name, path):
 
 def test_the_samples_cover_every_algorithm():
     public = [getattr(wb, name) for name in wb.__all__]
-    methods = {
-        each for each in public if isinstance(each, type) and issubclass(each, AlgorithmSpec)
-    }
-    assert {type(each) for each in SAMPLED.values()} == methods - {wb.Algorithm} | {CrossEntropy}
+    algorithms = {c for c in public if isinstance(c, type) and issubclass(c, AlgorithmSpec)}
+    released = algorithms - {wb.Algorithm} - UNRELEASED
+    assert {type(each) for each in SAMPLED.values()} == released | {CrossEntropy}
 
 
 class Place(NamedTuple):
