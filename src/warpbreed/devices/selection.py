@@ -77,7 +77,9 @@ def thread_count(n_jobs: object = None) -> int:
         return available
     wanted = check_int("n_jobs", n_jobs, -4096, 4096)
     if wanted == 0:
-        raise InputError("n_jobs cannot be 0. Give a number of threads, or -1 for all cores.")
+        raise InputError.about(
+            "n_jobs", "cannot be 0. Give a number of threads, or -1 for all cores."
+        )
     return wanted if wanted > 0 else max(1, available + 1 + wanted)
 
 
