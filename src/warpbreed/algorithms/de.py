@@ -26,7 +26,7 @@ from warpbreed.algorithms.base import (
 )
 from warpbreed.algorithms.common.one_to_one_survival import (
     OneToOneSurvival,
-    SurvivorArrays,
+    Survivors,
     archive_row,
     initialize_uniformly,
 )
@@ -207,25 +207,25 @@ def _trial_kernel(strategy: str, vector4: Vector4Access) -> Kernel:
 
     def vary(
         item: int,
-        arrays: SurvivorArrays,
+        arrays: Survivors,
         best: Any,
         trials: Any,
         bounds: Bounds,
-        params: _DEParams,
+        de: _DEParams,
         size: int,
         spacing: int,
         side: int,
         generation: int,
     ) -> None:
-        lanes, genes, genomes = params.lanes, trials.shape[1], arrays.genomes
+        lanes, genes, genomes = de.lanes, trials.shape[1], arrays.genomes
         position, lane = row_and_lane(item, lanes)
         member = _member_at(position, spacing, size)
-        stream = Stream(params.seed, 0, generation, member)
+        stream = Stream(de.seed, 0, generation, member)
         words = draw(stream, BREEDING, 0)
         third, plus, minus = _three_donors(position, size, spacing, words)
-        other, minus, weight, cr = choose(arrays, params, stream, size, side, third, minus)
-        if lane == 0 and member < len(params.tried):
-            params.tried[member, 0], params.tried[member, 1] = weight, cr
+        other, minus, weight, cr = choose(arrays, de, stream, size, side, third, minus)
+        if lane == 0 and member < len(de.tried):
+            de.tried[member, 0], de.tried[member, 1] = weight, cr
         is_best = from_best and arrays.losses[side, member] < math.inf  # so there is a best
         target = genomes[arrays.rows[side, member]]
         plus, minus = genomes[arrays.rows[side, plus]], genomes[minus]
@@ -270,19 +270,19 @@ def _three_donors(position: int, size: int, spacing: int, words: Any) -> tuple[A
 
 
 def _classic(
-    arrays: Any, params: _DEParams, stream: Stream, size: int, side: int, base: int, minus: int
+    arrays: Survivors, de: _DEParams, stream: Stream, size: int, side: int, base: int, minus: int
 ) -> tuple[int, int, float, float]:
     """Return the base or pbest, the row to subtract, F and CR."""
-    low, high = params.min_weight, params.max_weight
+    low, high = de.min_weight, de.max_weight
     weight: Any = low + uniform(draw(stream, MUTATION, 0)[0]) * (high - low)
-    return base, arrays.rows[side, minus], weight, params.memory[0, 1]
+    return base, arrays.rows[side, minus], weight, de.memory[0, 1]
 
 
 def _adaptive(
-    arrays: Any, params: _DEParams, stream: Stream, size: int, side: int, base: int, minus: int
+    arrays: Survivors, de: _DEParams, stream: Stream, size: int, side: int, base: int, minus: int
 ) -> tuple[int, int, float, float]:
     words = draw(stream, MUTATION, 0)
-    memory = params.memory[randbelow(words[0], len(params.memory))]
+    memory = de.memory[randbelow(words[0], len(de.memory))]
     # F is Cauchy around its memory, given that it is above 0.
     lowest = math.atan(np.float32(-10.0 * memory[0]))
     angle = lowest + uniform(words[1]) * (np.float32(1.5707) - lowest)
@@ -294,7 +294,7 @@ def _adaptive(
 
 
 def _adapt(
-    item: int, old: Any, new: Any, params: Any, sums: Any, side: int, generation: int, final: int
+    item: int, old: Any, new: Any, de: _DEParams, sums: Any, side: int, generation: int, final: int
 ) -> None:
     """Store the Lehmer means of the successful F and CR, weighted by their gains.
 
@@ -306,17 +306,17 @@ def _adapt(
             f_sum, f_squares = f_sum + sums[group, 0], f_squares + sums[group, 1]
             cr_sum, cr_squares = cr_sum + sums[group, 2], cr_squares + sums[group, 3]
         if f_sum > 0:
-            memory = params.memory[generation % len(params.memory)]
+            memory = de.memory[generation % len(de.memory)]
             memory[0] = f_squares / f_sum
             memory[1] = cr_squares / cr_sum if cr_sum > 0 else 0.0
         return
-    for member in range(item, min(len(new), len(params.tried)), _GROUPS):
+    for member in range(item, min(len(new), len(de.tried)), _GROUPS):
         before, after = old[side, member], new[member]
         # A feasible loss and an infeasible one have no meaningful difference.
         is_gain = after < before < math.inf and (before < INFEASIBLE) == (after < INFEASIBLE)
         gain = (before - after) * (1.0 if before < INFEASIBLE else 1 / INFEASIBLE)
         gain = min(gain, 1e300) if is_gain else 0.0
-        f, cr = params.tried[member, 0], params.tried[member, 1]
+        f, cr = de.tried[member, 0], de.tried[member, 1]
         f_sum, f_squares = f_sum + gain * f, f_squares + gain * f**2
         cr_sum, cr_squares = cr_sum + gain * cr, cr_squares + gain * cr**2
     sums[item, 0], sums[item, 1] = f_sum, f_squares

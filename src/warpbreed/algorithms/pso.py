@@ -19,7 +19,7 @@ from warpbreed.algorithms.base import (
 )
 from warpbreed.algorithms.common.one_to_one_survival import (
     OneToOneSurvival,
-    SurvivorArrays,
+    Survivors,
     initialize_uniformly,
 )
 from warpbreed.devices.base import Array, Kernel
@@ -122,7 +122,7 @@ def _move_kernel(vector4: Vector4Access) -> Kernel:
     spread, get, put = vector4
 
     def move(
-        item: int, swarm: _Swarm, bests: SurvivorArrays, bounds: Bounds, side: int, generation: int
+        item: int, swarm: _Swarm, bests: Survivors, bounds: Bounds, side: int, generation: int
     ) -> None:
         lanes, (_, size, genes), losses = swarm.lanes, swarm.positions.shape, bests.losses[side]
         particle, lane = row_and_lane(item, lanes)

@@ -32,7 +32,7 @@ from warpbreed.spaces.variables import CATEGORY, INTEGER, LOG, PERMUTATION
 _CROSSOVER_INDEX, _MUTATION_INDEX = 15, 20  # the higher, the nearer a child is to its parents
 
 
-class _Params(NamedTuple):
+class _VectorParams(NamedTuple):
     kinds: Array
     low: Array
     high: Array
@@ -52,12 +52,12 @@ class VectorSpace:
     def contains(self, genomes: NDArray[Any]) -> bool:
         return self._domain.contains(genomes)
 
-    def params(self, device: Device) -> _Params:
+    def params(self, device: Device) -> _VectorParams:
         domain = self._domain
         spans = np.array([(genes.start, genes.stop) for genes in domain.permutations], np.int64)
         arrays = domain.kinds, domain.low, domain.high, spans.reshape(-1, 2)
         rate = min(max(self._rate, 1e-15), 1 - 1e-15)
-        return _Params(*map(device.upload, arrays), math.log1p(-rate))  # type: ignore[call-arg]
+        return _VectorParams(*map(device.upload, arrays), math.log1p(-rate))  # type: ignore[call-arg]
 
 
 @functools.cache
@@ -69,12 +69,12 @@ def _variation(has_numbers: bool, has_permutations: bool) -> Variation:
         (_shuffle_all, _cross_all, _rearrange_at) if has_permutations else (_no_orders,) * 3
     )
 
-    def create(child: Any, params: _Params, stream: Stream) -> None:
+    def create(child: Any, params: _VectorParams, stream: Stream) -> None:
         for gene in range(len(child)):
             child[gene] = _random_value(params, gene, draw(stream, CREATION, gene))
         make_orders(child, child, child, params, stream, 0)
 
-    def cross(mother: Any, father: Any, child: Any, params: _Params, stream: Stream) -> None:
+    def cross(mother: Any, father: Any, child: Any, params: _VectorParams, stream: Stream) -> None:
         coins = 0
         for gene in range(len(child)):
             if gene & 31 == 0:
@@ -84,7 +84,7 @@ def _variation(has_numbers: bool, has_permutations: bool) -> Variation:
                 child[gene] = blend(mother[gene], father[gene], params, gene, stream)
         cross_orders(mother, father, child, params, stream, 0)
 
-    def change(child: Any, params: _Params, stream: Stream, at_least_one: bool) -> None:
+    def change(child: Any, params: _VectorParams, stream: Stream, at_least_one: bool) -> None:
         # Jumping from one mutation to the next takes a draw for each, not for each gene.
         gene, count = -1, 0
         while gene < len(child):
@@ -98,18 +98,18 @@ def _variation(has_numbers: bool, has_permutations: bool) -> Variation:
                     child[at] = mutate_gene(child[at], params, at, words)
             count += 1
 
-    def mutate(parent: Any, child: Any, params: _Params, stream: Stream) -> None:
+    def mutate(parent: Any, child: Any, params: _VectorParams, stream: Stream) -> None:
         for gene in range(len(child)):
             child[gene] = parent[gene]
         change(child, params, stream, True)
 
-    def perturb(child: Any, params: _Params, stream: Stream) -> None:
+    def perturb(child: Any, params: _VectorParams, stream: Stream) -> None:
         change(child, params, stream, False)
 
     return Variation(create, cross, mutate, perturb)
 
 
-def _random_value(params: _Params, gene: int, words: Words) -> float:
+def _random_value(params: _VectorParams, gene: int, words: Words) -> float:
     low, high, fraction = params.low[gene], params.high[gene], uniform64(words[0], words[1])
     if params.kinds[gene] == LOG:
         log_range = math.log(high) - math.log(low)
@@ -118,17 +118,17 @@ def _random_value(params: _Params, gene: int, words: Words) -> float:
     return _clip(low - margin + fraction * (high - low + 2 * margin), params, gene)
 
 
-def _clip(value: float, params: _Params, gene: int) -> float:
+def _clip(value: float, params: _VectorParams, gene: int) -> float:
     if params.kinds[gene] > LOG:
         value = np.float64(math.floor(value + 0.5))
     return min(max(value, params.low[gene]), params.high[gene])
 
 
-def _take_father(mother: Any, father: Any, params: _Params, gene: int, stream: Stream) -> Any:
+def _take_father(mother: Any, father: Any, params: _VectorParams, gene: int, stream: Stream) -> Any:
     return father
 
 
-def _sbx(mother: Any, father: Any, params: _Params, gene: int, stream: Stream) -> float:
+def _sbx(mother: Any, father: Any, params: _VectorParams, gene: int, stream: Stream) -> float:
     one, other = np.float64(mother), np.float64(father)
     if params.kinds[gene] >= CATEGORY or one == other:
         return other
@@ -142,12 +142,12 @@ def _sbx(mother: Any, father: Any, params: _Params, gene: int, stream: Stream) -
     return _clip(one + weight * (other - one), params, gene)
 
 
-def _another_option(value: Any, params: _Params, gene: int, words: Words) -> float:
+def _another_option(value: Any, params: _VectorParams, gene: int, words: Words) -> float:
     options = int(params.high[gene]) + 1
     return np.float64((int(value) + 1 + randbelow(words[0], options - 1)) % options)
 
 
-def _polynomial_mutation(value: Any, params: _Params, gene: int, words: Words) -> float:
+def _polynomial_mutation(value: Any, params: _VectorParams, gene: int, words: Words) -> float:
     kind, low, high = params.kinds[gene], params.low[gene], params.high[gene]
     if kind == CATEGORY:
         return _another_option(value, params, gene, words)
@@ -165,13 +165,13 @@ def _polynomial_mutation(value: Any, params: _Params, gene: int, words: Words) -
 
 # These four share a signature, so that the first can replace the others.
 def _no_orders(
-    mother: Any, father: Any, child: Any, params: _Params, stream: Stream, gene: int
+    mother: Any, father: Any, child: Any, params: _VectorParams, stream: Stream, gene: int
 ) -> None:
     pass
 
 
 def _shuffle_all(
-    mother: Any, father: Any, child: Any, params: _Params, stream: Stream, gene: int
+    mother: Any, father: Any, child: Any, params: _VectorParams, stream: Stream, gene: int
 ) -> None:
     for span in range(len(params.spans)):
         first, last = params.spans[span, 0], params.spans[span, 1]
@@ -179,7 +179,7 @@ def _shuffle_all(
 
 
 def _cross_all(
-    mother: Any, father: Any, child: Any, params: _Params, stream: Stream, gene: int
+    mother: Any, father: Any, child: Any, params: _VectorParams, stream: Stream, gene: int
 ) -> None:
     for span in range(len(params.spans)):
         first, last = params.spans[span, 0], params.spans[span, 1]
@@ -188,7 +188,7 @@ def _cross_all(
 
 
 def _rearrange_at(
-    mother: Any, father: Any, child: Any, params: _Params, stream: Stream, gene: int
+    mother: Any, father: Any, child: Any, params: _VectorParams, stream: Stream, gene: int
 ) -> None:
     for span in range(len(params.spans)):
         first, last = params.spans[span, 0], params.spans[span, 1]

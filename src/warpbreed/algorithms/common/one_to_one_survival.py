@@ -14,7 +14,7 @@ from warpbreed.spaces.box import Bounds
 from warpbreed.storage.state import State
 
 
-class SurvivorArrays(NamedTuple):
+class Survivors(NamedTuple):
     """The device arrays of a `OneToOneSurvival`.
 
     `rows` and `losses` have two sides that take turns, so that a kernel never writes what it reads.
@@ -34,7 +34,7 @@ class OneToOneSurvival:
         self._device, self.size, self.side = device, size, 0
         self.lanes = lanes = device.lanes(genes)
         self.vector4 = vector4_access(lanes, genes)
-        self.arrays = SurvivorArrays(
+        self.arrays = Survivors(
             device.empty((size * (1 + archived), genes), context.box.dtype),
             device.upload(np.tile(np.arange(size, dtype=np.int64), (2, 1))),
             device.upload(np.full((2, size), math.inf)),
@@ -77,7 +77,7 @@ class OneToOneSurvival:
         state.array("losses", device, losses)
 
 
-def archive_row(arrays: SurvivorArrays, row: int) -> int:
+def archive_row(arrays: Survivors, row: int) -> int:
     offset = arrays.archive_offset
     return row + offset if row < offset else row - offset
 
@@ -87,7 +87,7 @@ def _survival_kernel(vector4: Vector4Access) -> Kernel:
     spread, get, put = vector4
 
     def select(
-        item: int, arrays: SurvivorArrays, genomes: Any, losses: Any, lanes: int, side: int
+        item: int, arrays: Survivors, genomes: Any, losses: Any, lanes: int, side: int
     ) -> None:
         member, lane = row_and_lane(item, lanes)
         row, loss = arrays.rows[side, member], arrays.losses[side, member]

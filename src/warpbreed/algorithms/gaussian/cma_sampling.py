@@ -165,7 +165,13 @@ def _quad(first: int) -> tuple[Any, Any, Any, Any]:
 
 
 def _transform(
-    item: int, batch: _SampleArrays, affine: Any, root: Any, axes: Any, genomes: Any, separable: int
+    item: int,
+    batch: _SampleArrays,
+    affine: Any,
+    root: Any,
+    axes: FreeVariables,
+    genomes: Any,
+    separable: int,
 ) -> None:
     row, quad = divmod(item, batch.noise.shape[1] // 4)
     noise, (i, j, k, m) = batch.noise[row], _quad(4 * quad)

@@ -71,7 +71,9 @@ class ES(AlgorithmSpec):
         return _RunningES(self, context)
 
 
-class _Individuals(NamedTuple):
+class _Cohort(NamedTuple):
+    """The parents or the children of a generation. The names of the fields are saved."""
+
     genomes: Array
     steps: Array
     losses: Array
@@ -98,13 +100,13 @@ class _RunningES(AcceptsMigrants):
         rates = 1 / math.sqrt(2 * genes), 1 / math.sqrt(2 * math.sqrt(genes))
         params = _ESParams(context.seed, lanes, mixing, *rates, floors, max(sigma, MAX_STEP))
 
-        def individuals(rows: int, losses: int) -> _Individuals:
+        def cohort(rows: int, losses: int) -> _Cohort:
             genomes, steps = (device.empty((rows, genes), kind) for kind in (box.dtype, np.float32))
-            return _Individuals(genomes, steps, device.upload(np.full(losses, math.inf)))
+            return _Cohort(genomes, steps, device.upload(np.full(losses, math.inf)))
 
         # The parents' losses follow the children's, so that one sort ranks all, children first.
-        self._children = children = individuals(size, size + count * self._is_plus)
-        self._parents = individuals(count, count), individuals(count, count)
+        self._children = children = cohort(size, size + count * self._is_plus)
+        self._parents = cohort(count, count), cohort(count, count)
         self._order, self._bounds = device.empty(count, np.int64), box.bounds(device)
         self._sigma, self._lanes = sigma, lanes
         work = 50 + genes * (40 + 4 * mixing)
@@ -167,26 +169,26 @@ def _sizes(es: ES, context: AlgorithmContext) -> tuple[int, int, int]:
 
 
 def _breed(
-    item: int, parents: Any, children: Any, bounds: Bounds, params: _ESParams, generation: int
+    item: int, parents: _Cohort, children: _Cohort, bounds: Bounds, es: _ESParams, generation: int
 ) -> None:
-    lanes, genes = params.lanes, children.genomes.shape[1]
+    lanes, genes = es.lanes, children.genomes.shape[1]
     child, lane = divmod(item, lanes)
-    stream = Stream(params.seed, 0, generation, child)
+    stream = Stream(es.seed, 0, generation, child)
     words = draw(stream, BREEDING, 0)
-    shared = np.float32(params.shared_rate) * normal(words[0], words[1])
+    shared = np.float32(es.shared_rate) * normal(words[0], words[1])
     for first in range(lane, genes, nonzero_step(4 * lanes)):
         at = four_genes(first, lanes, genes)
-        values, steps = _averages(parents, at, params.mixing, stream)
+        values, steps = _averages(parents, at, es.mixing, stream)
         one, two = draw(stream, MUTATION, first), draw(stream, CROSSOVER, first)
-        a = _mutated(values[0], steps[0], at[0], (one[0], one[1]), shared, bounds, params)
-        b = _mutated(values[1], steps[1], at[1], (one[2], one[3]), shared, bounds, params)
-        c = _mutated(values[2], steps[2], at[2], (two[0], two[1]), shared, bounds, params)
-        d = _mutated(values[3], steps[3], at[3], (two[2], two[3]), shared, bounds, params)
+        a = _mutated(values[0], steps[0], at[0], (one[0], one[1]), shared, bounds, es)
+        b = _mutated(values[1], steps[1], at[1], (one[2], one[3]), shared, bounds, es)
+        c = _mutated(values[2], steps[2], at[2], (two[0], two[1]), shared, bounds, es)
+        d = _mutated(values[3], steps[3], at[3], (two[2], two[3]), shared, bounds, es)
         put_four(children.genomes[child], first, lanes, (a[0], b[0], c[0], d[0]))
         put_four(children.steps[child], first, lanes, (a[1], b[1], c[1], d[1]))
 
 
-def _averages(parents: _Individuals, at: Any, mixing: int, stream: Stream) -> tuple[Any, Any]:
+def _averages(parents: _Cohort, at: Any, mixing: int, stream: Stream) -> tuple[Any, Any]:
     """Intermediate recombination of four genes, and of their steps."""
     count, part, words = len(parents.losses), 1.0 / mixing, (0, 0, 0, 0)
     values = steps = (0.0, 0.0, 0.0, 0.0)
@@ -212,12 +214,12 @@ def _added(sums: Any, part: float, row: Any, at: Any) -> tuple[float, float, flo
 
 
 def _mutated(
-    start: float, step: float, gene: Any, words: Any, shared: Any, bounds: Bounds, params: _ESParams
+    start: float, step: float, gene: Any, words: Any, shared: Any, bounds: Bounds, es: _ESParams
 ) -> tuple[float, float]:
     """Mutate the step and then the value, so that a step is judged by the move that it makes."""
     noise, move = two_normals(words[0], words[1])
-    step *= math.exp(shared + np.float32(params.gene_rate) * noise)
-    step = min(max(step, params.min_steps[gene]), params.max_step)
+    step *= math.exp(shared + np.float32(es.gene_rate) * noise)
+    step = min(max(step, es.min_steps[gene]), es.max_step)
     low, high = np.float64(bounds.low[gene]), np.float64(bounds.high[gene])
     value = start + step * (high - low) * move
     if low < high and not low <= value <= high:
@@ -226,7 +228,7 @@ def _mutated(
 
 
 def _select(
-    item: int, children: _Individuals, old: _Individuals, new: _Individuals, order: Any, lanes: int
+    item: int, children: _Cohort, old: _Cohort, new: _Cohort, order: Any, lanes: int
 ) -> None:
     rank, lane = divmod(item, lanes)
     row, size = order[rank], len(children.genomes)

@@ -62,7 +62,7 @@ class ThreeOpt(LocalSearch):
                 scratch = device.empty((len(tours), 3, size), np.int32)
             return device.bind(kernel, tours, reference, scratch, table, near, work=work)
 
-        return lambda rows, ref, generation: run(bound(rows, ref), len(rows), generation)
+        return lambda rows, optimum, generation: run(bound(rows, optimum), len(rows), generation)
 
 
 class _Move(NamedTuple):

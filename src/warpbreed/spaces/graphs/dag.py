@@ -91,7 +91,7 @@ class _GenomeWriter:
         return _registers_for(dag, free)
 
     def _write_arguments(self, node: int, arguments: Sequence[Argument]) -> None:
-        layout = self._layout
+        layout, reach = self._layout, reachable(self._layout, node)
         for position, argument in enumerate(arguments):
             gene = gene_of(layout, node, position)
             if isinstance(argument, Column) and argument.number < layout.inputs:
@@ -100,9 +100,7 @@ class _GenomeWriter:
                 self.genome[gene : gene + 2] = layout.inputs, argument
             elif isinstance(argument, int) and layout.registers:
                 self.genome[gene] = leaf_count(layout) + self._registers[argument]
-            elif isinstance(argument, int) and node - self._nodes[argument] <= reachable(
-                layout, node
-            ):
+            elif isinstance(argument, int) and node - self._nodes[argument] <= reach:
                 self.genome[gene] = leaf_count(layout) + node - 1 - self._nodes[argument]
             else:
                 raise _DoesNotFit
