@@ -96,5 +96,5 @@ def test_a_tasks_signature_survives_other_code(name, monkeypatch):
     first = run(name, 2, checkpoint="saved")
     vars(renamed).update(vars(qap.assignment_cost))
     monkeypatch.setattr(qap, "assignment_cost", renamed)
-    monkeypatch.setattr(tsp, "_length_under", lambda rule, size: renamed)
+    monkeypatch.setattr(tsp, "_tour_length", lambda rule, size: renamed)
     assert run(name, 2, checkpoint="saved", evaluation="python").fun == first.fun
