@@ -138,7 +138,7 @@ def test_bad_paths_and_seeds_are_refused(log, tmp_path):
     assert not log.exists()
 
 
-def test_an_error_is_not_replayed_once_the_function_is_mended(log):
+def test_an_error_is_not_replayed_once_the_function_is_fixed(log):
     with pytest.raises(ZeroDivisionError) as caught:
         search(lambda x: x @ x if len(entries(log)) < 6 else 1 / 0, log)
     assert entries(log)[-1] == {

@@ -10,6 +10,8 @@ import pytest
 
 import warpbreed as wb
 from warpbreed.errors import InputError
+from warpbreed.fitness.signature.function_signature import FunctionSignature
+from warpbreed.spaces.domain import Domain
 
 PRELUDE = """
 import argparse, collections, copy, dataclasses, enum, functools, itertools, logging, pathlib
@@ -265,3 +267,12 @@ def test_the_code_of_another_python_is_not_taken_on_trust(folder):
     log.write_text(f"{json.dumps(header)}\n{rest}")
     with pytest.raises(InputError, match="the version of Python changed"):
         run(scope, log=log)
+
+
+def test_digests_of_built_in_fitness_functions_never_change(folder):
+    cases = wb.FitnessCases([[0.0], [1.0]], [1.0, 3.0], loss="absolute", size_penalty=0.5)
+    table = wb.TruthTable([[0], [1]], [[1], [0]])
+    saved = "5d52751cf27bc80c1b04f70746feb1bc", "afb702e24c1eb8200dcbb1e03fa1192d"
+    for function, digest in zip((cases, table), saved, strict=True):
+        signature = FunctionSignature(function, (), None, Domain(SPACE), [folder], False)
+        assert signature.to_save(folder)["the function"] == digest

@@ -1,4 +1,4 @@
-"""What the cells of a column mean: thousands, percentages, gaps, limits and indexes."""
+"""What the cells of a column mean: thousands, percentages, missing values, limits and indexes."""
 
 import io
 import re
@@ -114,7 +114,7 @@ def test_percentages_and_categories_far_down_a_file(chosen, small_blocks):
     ],
     ids=lambda cells: cells[-1],
 )
-def test_a_mark_can_be_a_category_or_a_class(chosen, cells):
+def test_a_marker_can_be_a_category_or_a_class(chosen, cells):
     choice = chosen(as_input(cells))
     assert [feature.level for feature in choice.features] == sorted(set(cells))
     assert len(choice.values) == len(cells)
@@ -123,7 +123,7 @@ def test_a_mark_can_be_a_category_or_a_class(chosen, cells):
     assert len(marked.values) == len(cells) + 3 - cells.count(cells[-1])
 
 
-def test_a_category_beside_gaps_with_the_same_mark(chosen):
+def test_a_category_beside_missing_values_with_the_same_marker(chosen):
     frame = pd.DataFrame({"region": ["EU", "APAC", "NA"] * 4, "y": [None, *np.arange(11) ** 2]})
     choice = chosen(frame.to_csv(index=False, na_rep="NA"))
     assert len(choice.values) == 11
@@ -132,7 +132,7 @@ def test_a_category_beside_gaps_with_the_same_mark(chosen):
 
 @pytest.mark.parametrize("mark", ["NA", "N/A", "null", "?", "NaN", ""])
 @pytest.mark.parametrize("levels", [["iron", "lead"], ["M", "F"], ["YES", "NO"]])
-def test_a_rare_mark_among_categories_is_a_gap(chosen, mark, levels):
+def test_a_rare_marker_among_categories_is_missing(chosen, mark, levels):
     cells = [*levels * 5, mark, *levels]
     choice = chosen(as_input(cells))
     assert [feature.level for feature in choice.features] == sorted(levels)
@@ -140,7 +140,7 @@ def test_a_rare_mark_among_categories_is_a_gap(chosen, mark, levels):
     assert chosen(as_target(cells)).labels == sorted(levels)
 
 
-def test_a_common_mark_is_a_gap_if_numbers_have_it_too(chosen):
+def test_a_common_marker_is_missing_if_numbers_have_it_too(chosen):
     frame = pd.DataFrame({"metal": ["iron", "lead", None] * 4, "y": [None, *np.arange(11) ** 2]})
     assert len(chosen(frame.to_csv(index=False, na_rep="NA")).values) == 7
 
@@ -168,7 +168,7 @@ def test_numbers_with_limits_do_not_become_categories(chosen, word, numbers, wri
     ],
 )
 @pytest.mark.parametrize("write", [as_input, as_target])
-def test_other_words_among_fractions_are_refused_too(chosen, cells, write):
+def test_other_text_among_fractions_is_refused_too(chosen, cells, write):
     with pytest.raises(InputError, match="which is not a number"):
         chosen(write(cells))
 
@@ -182,7 +182,7 @@ def test_a_row_of_limits_is_no_header_or_footer(chosen, delimiter, line):
         chosen("\n".join(lines).replace(",", delimiter))
 
 
-def test_the_cures_for_a_limit_work(chosen):
+def test_the_remedies_for_a_limit_work(chosen):
     content = as_target([0.01, 0.02, 0.03] * 3 + ["<0.01"] * 20)
     dropped = chosen(content, missing=["<0.01"])
     assert (dropped.labels, len(dropped.values)) == (None, 9)

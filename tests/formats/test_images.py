@@ -71,7 +71,7 @@ def test_other_formats_give_the_same_pixels(name, mode, settings, tmp_path):
 
 @pytest.mark.parametrize("planes", ["contig", "separate"])
 @pytest.mark.parametrize("order", "<>")
-def test_deep_colour_tiffs_have_several_layouts(planes, order, tmp_path):
+def test_16_bit_colour_tiffs_have_several_layouts(planes, order, tmp_path):
     pixels, path = random_image(np.uint16, 3), tmp_path / "scan.tif"
     stored = np.moveaxis(pixels, 2, 0) if planes == "separate" else pixels
     settings = {"photometric": "rgb", "planarconfig": planes, "byteorder": order}
@@ -79,7 +79,7 @@ def test_deep_colour_tiffs_have_several_layouts(planes, order, tmp_path):
     np.testing.assert_array_equal(read_image(path), pixels, strict=True)
 
 
-def test_a_deep_colour_ppm_is_not_cut_to_8_bits(tmp_path):
+def test_a_16_bit_colour_ppm_is_not_cut_to_8_bits(tmp_path):
     pixels, path = random_image(np.uint16, 3), tmp_path / "raw.ppm"
     path.write_bytes(b"P6 14 9 65535\n" + pixels.astype(">u2").tobytes())
     with pytest.raises(InputError, match="PNG or TIFF"):

@@ -141,13 +141,13 @@ def test_an_incomplete_row_is_dropped_and_reported(chosen, mark):
     assert "1 in 'n' (line 4)" in choice.notes[0]
 
 
-def test_a_likely_mark_is_pointed_out(chosen):
+def test_a_likely_sentinel_is_pointed_out(chosen):
     assert "--missing=-999" in chosen(with_cell(4, 0, "-999")).notes[0]
 
 
 @pytest.mark.parametrize("line", [2, 7, 13])
 @pytest.mark.parametrize("column", range(3))
-def test_a_stray_word_is_reported_with_its_line(chosen, line, column):
+def test_text_among_numbers_is_reported_with_its_line(chosen, line, column):
     with pytest.raises(InputError, match=f"'{FRAME.columns[column]}' has 'oops' in line {line},"):
         chosen(with_cell(line, column, "oops"))
 

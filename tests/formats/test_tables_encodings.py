@@ -28,7 +28,7 @@ def test_names_come_out_as_they_were_written(table, encoding):
 
 
 @pytest.mark.parametrize("encoding", OTHERS)
-def test_another_code_page_keeps_its_numbers_and_names_the_cure(table, encoding):
+def test_another_code_page_keeps_its_numbers_and_names_the_remedy(table, encoding):
     path = table((OTHERS[encoding] + ROWS).encode(encoding))
     read = read_table(path)
     assert read.numbers[:, 1].tolist() == [2.5, 4.5, 7.5]

@@ -150,7 +150,7 @@ def test_a_centre_point_is_told_from_the_means_of_its_design(read):
     assert len(read([NAMES, *corners, centre, [], [35, 155, 40.42]]).lines) == 5
 
 
-def test_a_row_with_a_stray_word_is_no_summary(read):
+def test_a_row_with_a_text_cell_is_no_summary(read):
     table = read([NAMES, *([1, 5, row[2]] for row in ROWS), [1, 5, "oops"]])
     assert "'oops'" in table.describe_non_numeric(2)
 

@@ -103,16 +103,14 @@ class BatchedFitness:
         if isinstance(value, tuple | list) and not (value and np.ndim(value[0]) == 0):
             return [column for part in value for column in self._columns(part, count)]
         if self._torch and isinstance(value, self._torch.Tensor):
-            place = "cpu" if self._stream is None else self._stream.device
-            value, is_numbers = value.detach().to(place), not value.is_complex()
+            device = "cpu" if self._stream is None else self._stream.device
+            value, is_numbers = value.detach().to(device), not value.is_complex()
         else:
             xp = self._device.xp
             is_numbers = value is not None and (value := xp.asarray(value)).dtype.kind in "biuf"
             value = self._torch.from_dlpack(value) if self._torch and is_numbers else value
         if not is_numbers or value.ndim not in (1, 2) or len(value) != count:
-            found = (
-                "None" if value is None else f"shape {tuple(value.shape)} and type {value.dtype}"
-            )
+            found = None if value is None else f"shape {tuple(value.shape)} and type {value.dtype}"
             raise InputError(
                 f"A batched function must return numbers of shape ({count},) or ({count}, "
                 f"objectives), one row for each candidate, but it returned {found}. Reduce along "

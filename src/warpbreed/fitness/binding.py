@@ -104,10 +104,8 @@ def add_constraints(
             slack = is_equality * equality_tolerance(target, values, domain.precision)
             low, high = low - slack, high + slack
         # Finite, or an infinite value on the open side would give NaN.
-        largest = float(np.finfo(domain.precision).max)
-        low, high = (
-            np.nan_to_num(b, nan=np.nan, posinf=largest, neginf=-largest) for b in (low, high)
-        )
+        limit = float(np.finfo(domain.precision).max)
+        low, high = (np.nan_to_num(b, nan=np.nan, posinf=limit, neginf=-limit) for b in (low, high))
         call = _with_constraint(call, function, low, high, is_batched)
     return call
 

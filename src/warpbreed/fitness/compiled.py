@@ -6,18 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from warpbreed.compiler import kernel
 from warpbreed.compiler.arrays import every_index
 from warpbreed.compiler.errors import CannotCompile
 from warpbreed.compiler.indexing import reshaped
 from warpbreed.compiler.ir_builder import CompileTarget, current
-from warpbreed.compiler.kernel import (
-    CompiledKernel,
-    EntryPoint,
-    IrModule,
-    run_once,
-    translate,
-    translate_for_teams,
-)
+from warpbreed.compiler.kernel import EntryPoint, IrModule, run_once, translate
 from warpbreed.compiler.python_errors import raise_if
 from warpbreed.compiler.runtime_errors import catch_errors, exception_for
 from warpbreed.compiler.scalars import INT, Slot, describe, offset, select
@@ -147,8 +141,8 @@ class CompiledFitness:
         self.work: float | None = translation.for_cpu.work
         self.entry, module = translation.entry, translation.for_cpu
         if device.name != "cpu":
-            module = translate_for_teams(translation.entry, domain.precision)
-        self._kernel = CompiledKernel(device, module)
+            module = kernel.translate_for_teams(translation.entry, domain.precision)
+        self._kernel = kernel.CompiledKernel(device, module)
         self._slicer = TimeSlicer(device, module.lanes)
         self._outputs = device.empty((0, translation.objectives + 1), np.float64)
         self._statuses = device.empty(0, np.int32)

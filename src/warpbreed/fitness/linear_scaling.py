@@ -97,10 +97,10 @@ def fit_scaling(
     else:
         power = variance + mean * mean
         slope = (covariance + mean * level) / power if power else 0.0
-    gap = level - slope * mean
+    offset = level - slope * mean
     loss = target.variance - slope * (2.0 * covariance - slope * variance)
     if not loss > -1e-3:  # impossible, so the sums were lost to rounding
         return math.inf, 0.0, 0.0
     if form & INTERCEPT:
-        return max(loss, 0.0), slope, gap
-    return max(loss, 0.0) + gap * gap, slope, 0.0
+        return max(loss, 0.0), slope, offset
+    return max(loss, 0.0) + offset * offset, slope, 0.0

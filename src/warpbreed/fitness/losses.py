@@ -23,6 +23,25 @@ from warpbreed.machine.reference import NUMPY
 
 LOG_LOSS = "log"
 _MIN_DEVICE_ERROR = 1e-4  # in units of the target's std
+AUTO, SQUARED, RELATIVE = LEAST_SQUARES = "auto", "squared", "relative"
+_NAMES = ("prediction", "target")
+_ERROR = "(prediction - target)"
+# The last term costs about a nat each time the log-odds grow e times. Otherwise a formula that
+# separates the classes would gain for ever from larger constants. At 0, this order of the
+# arguments gives max and abs the slopes of the same side, so that their kinks cancel.
+_LOG = (
+    "max(0, prediction) + log(1 + exp(-abs(prediction))) - prediction*target"
+    " + {}*log(1 + prediction**2)"
+)
+_BUILTIN_LOSSES = {
+    "absolute": f"abs{_ERROR}",
+    "huber": f"min(abs{_ERROR}, {{0}})*(abs{_ERROR} - 0.5*min(abs{_ERROR}, {{0}}))",
+    "quantile": f"max({_ERROR}*(1 - {{0}}), -{_ERROR}*{{0}})",
+}
+_CALL = re.compile(r"\s*(huber|quantile)\s*(?:\(\s*([-+]?[0-9.]+(?:e[-+]?[0-9]+)?)\s*\))?\s*")
+_HUBER_FRACTION = 0.1  # of the target's std
+_MINIMUM_TOLERANCE = 1e-3  # in stds: how far from the target a loss may have its minimum
+_SAMPLE_TARGETS = 100
 
 
 class Loss(NamedTuple):
@@ -78,27 +97,6 @@ class Loss(NamedTuple):
 
         count = (tangents + 3) * (tangents + 4) // 2
         return Epilogue(count, terms, parameters=5, calls_functions=True, tangents=tangents)
-
-
-AUTO, SQUARED, RELATIVE = LEAST_SQUARES = "auto", "squared", "relative"
-_NAMES = ("prediction", "target")
-_ERROR = "(prediction - target)"
-# The last term costs about a nat each time the log-odds grow e times. Otherwise a formula that
-# separates the classes would gain for ever from larger constants. At 0, this order of the
-# arguments gives max and abs the slopes of the same side, so that their kinks cancel.
-_LOG = (
-    "max(0, prediction) + log(1 + exp(-abs(prediction))) - prediction*target"
-    " + {}*log(1 + prediction**2)"
-)
-_BUILTIN_LOSSES = {
-    "absolute": f"abs{_ERROR}",
-    "huber": f"min(abs{_ERROR}, {{0}})*(abs{_ERROR} - 0.5*min(abs{_ERROR}, {{0}}))",
-    "quantile": f"max({_ERROR}*(1 - {{0}}), -{_ERROR}*{{0}})",
-}
-_CALL = re.compile(r"\s*(huber|quantile)\s*(?:\(\s*([-+]?[0-9.]+(?:e[-+]?[0-9]+)?)\s*\))?\s*")
-_HUBER_FRACTION = 0.1  # of the target's std
-_MINIMUM_TOLERANCE = 1e-3  # in stds: how far from the target a loss may have its minimum
-_SAMPLE_TARGETS = 100
 
 
 def loss_text(given: object) -> str:
@@ -159,10 +157,8 @@ def require_minimum_at_target(loss: Loss, values: NDArray[np.float64]) -> None:
     targets = distinct[:: max(1, len(distinct) // _SAMPLE_TARGETS)]
     step = _MINIMUM_TOLERANCE * robust_std(values)
     with np.errstate(all="ignore"):
-        at, *beside = (
-            loss.row_loss.define(NUMPY, targets + by, targets) for by in (0, -step, step)
-        )
-        is_lower = np.fmin(*beside) < at - 1e-12 * np.abs(at)
+        at, *near = (loss.row_loss.define(NUMPY, targets + by, targets) for by in (0, -step, step))
+        is_lower = np.fmin(*near) < at - 1e-12 * np.abs(at)
     if is_lower.mean() > 0.5:  # not at an end of the range alone, as with a count of 0
         raise InputError.about(
             "loss",

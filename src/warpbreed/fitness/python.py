@@ -56,8 +56,8 @@ class PythonFitness:
         self._describe(workers)
 
     def _describe(self, workers: int) -> None:
-        place = f"{workers} worker process{'es' * (workers > 1)}" if self._pool else "this process"
-        self.description = f"plain Python, in {place}{self._reason}"
+        where = f"{workers} worker process{'es' * (workers > 1)}" if self._pool else "this process"
+        self.description = f"plain Python, in {where}{self._reason}"
 
     def _fall_back_to_this_process(self, error: CannotSend) -> None:
         self.close()
@@ -100,7 +100,7 @@ class PythonFitness:
                 "Every evaluation of the first generation failed. Leave on_error out to see the "
                 f"traceback. The first error was {self._failure.summary()}"
             )
-        return self._to_batch(outcomes, len(host), interrupted)
+        return self._batch(outcomes, len(host), interrupted)
 
     def _run(
         self, rows: NDArray[Any], indices: list[int], should_continue: Callable[[], bool]
@@ -152,9 +152,7 @@ class PythonFitness:
         self._has_outcomes = True
         return outcome
 
-    def _to_batch(
-        self, outcomes: dict[int, Outcome], size: int, interrupted: bool
-    ) -> EvaluatedBatch:
+    def _batch(self, outcomes: dict[int, Outcome], size: int, interrupted: bool) -> EvaluatedBatch:
         device, objectives = self._device, self.objectives or 1
         outputs, statuses = np.full((size, objectives + 1), np.nan), np.full(size, SKIPPED, "i4")
         for index, outcome in outcomes.items():

@@ -55,10 +55,8 @@ class RandomStreams:
         self._call, graph = call, ObjectGraph(call, is_for_generators=True)
         found = (node for node in graph.walk(graph.root) if is_generator(node))
         shared = random.random.__self__, np.random.random.__self__  # type: ignore[attr-defined]
-        own = (
-            rng for rng in found if rng not in shared and not isinstance(rng, random.SystemRandom)
-        )
-        self._handles = list(map(_handle_for, own))
+        own = (rng for rng in found if not isinstance(rng, random.SystemRandom))
+        self._handles = [_handle_for(rng) for rng in own if rng not in shared]
         # Derived from their states, so that two generators agree only if they did before.
         self._origins = [hashlib.sha256(_bytes(each.state())).digest() for each in self._handles]
 

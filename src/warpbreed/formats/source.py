@@ -25,6 +25,14 @@ MAX_LINE_BYTES = 128 << 20
 # Measurements seldom compress even 20 times. Small files are exempt from the limit.
 MAX_COMPRESSION_RATIO = 250
 RATIO_EXEMPT_BYTES = 64 << 20
+CHUNK_BYTES = 4 << 20
+_DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)},
+    b"\xfd7zXZ": lzma.open,
+    b"\x28\xb5\x2f\xfd": lambda file: pa.CompressedInputStream(file, "zstd"),
+}
+_DECOMPRESSION_ERRORS = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 
 def require_shape(source: str, rows: int, columns: int, max_cells: int = MAX_CELLS) -> None:
@@ -43,16 +51,6 @@ def require_size(source: str, size: int, compressed: int, max_bytes: int = MAX_B
             f"{source} unpacks to over {MAX_COMPRESSION_RATIO} times its size, which is the limit. "
             "If you trust it, unpack it first."
         )
-
-
-CHUNK_BYTES = 4 << 20
-_DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
-    b"\x1f\x8b": gzip.open,
-    **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)},
-    b"\xfd7zXZ": lzma.open,
-    b"\x28\xb5\x2f\xfd": lambda file: pa.CompressedInputStream(file, "zstd"),
-}
-_DECOMPRESSION_ERRORS = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 
 def source_name(path: Path) -> str:

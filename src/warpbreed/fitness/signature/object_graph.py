@@ -15,19 +15,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from warpbreed.fitness.base import BuiltinFitness
-from warpbreed.fitness.signature import library_objects
+from warpbreed.fitness.signature import library_objects, lookup
 from warpbreed.fitness.signature.accesses import ANY_KEY, Access, accesses_of, all_code, imports_of
-from warpbreed.fitness.signature.lookup import (
-    ABSENT,
-    DICTS,
-    MUTATED,
-    SCALAR_TYPES,
-    BoundMethod,
-    Lookup,
-    cell_value,
-    function_in,
-    variable_of,
-)
+from warpbreed.fitness.signature.lookup import ABSENT, DICTS, MUTATED, SCALAR_TYPES, BoundMethod
 from warpbreed.fitness.signature.mutable_state import CONTAINERS, MutableState, only_adds
 from warpbreed.fitness.signature.user_code import UserCode
 
@@ -65,7 +55,7 @@ class ObjectGraph:
 
     def __init__(self, function: Any, is_for_generators: bool = False) -> None:
         self._user_code, self._for_generators = UserCode(function), is_for_generators
-        self._lookup = Lookup(self._user_code)
+        self._lookup = lookup.Lookup(self._user_code)
         self._found, self._hidden = MutableState(), MutableState()
         self._names: dict[int, str] = {}  # of the dicts that the function fills
         self._is_plain_class = functools.cache(
@@ -203,7 +193,7 @@ class ObjectGraph:
     def _members(self, value: ModuleType | type) -> Sequence[Any]:
         parts: list[Any] = list(value.__bases__) if isinstance(value, type) else []
         for name, member in sorted(self._hidden.without(value, vars(value)).items()):
-            if isinstance(member := function_in(member), FunctionType):
+            if isinstance(member := lookup.function_in(member), FunctionType):
                 parts += [name, self._lookup.bind(member, _MEMBER)]
             elif not name.startswith(("__", "_abc_")):
                 parts += [name, member]
@@ -236,7 +226,7 @@ class ObjectGraph:
         if function not in self._user_code:
             if "__wrapped__" in vars(function):
                 return [vars(function)["__wrapped__"]]
-            return [function.__name__, *map(cell_value, function.__closure__ or ())]
+            return [function.__name__, *map(lookup.cell_value, function.__closure__ or ())]
         parts: list[Any] = [code, function.__defaults__, function.__kwdefaults__]
         parts.append(self._hidden.without(function, vars(function)))
         known = _self_argument(bound)
@@ -251,7 +241,7 @@ class ObjectGraph:
     def _read(
         self, function: FunctionType, known: dict[str, Any], access: Access
     ) -> list[NamedValue]:
-        holder, value = variable_of(function, known, access.variable)
+        holder, value = lookup.variable_of(function, known, access.variable)
         if value is ABSENT or self._hidden.has(holder, access.variable.name):
             return []
         value, left = self._lookup.follow(value, access.steps, self._hidden.has)

@@ -40,6 +40,12 @@ _DATE_NAME = re.compile(r"(?i:(?:.*[\W_])?(?:date|datum|yyyymmdd))")
 _LABEL_NAME = re.compile(
     "|".join(each.pattern for each in (_ID_NAME, _COUNTER_NAME, _DATE_NAME, UNNAMED_INDEX))
 )
+_ERROR_WORDS = r"err|errors?|unc|uncert|uncertainty|sigma|std|stdev|stddev|stderr|sd|sem?"
+_UNIT = r"(?:\s*[(\[].*[)\]])?"
+_ERROR_BAR_NAME = re.compile(
+    rf"(?:(.+?)[\W_]+(?:{_ERROR_WORDS})|(?:e|{_ERROR_WORDS})[\W_]+(.+?)\)?|(.*?)(?:std)?err|error|uncertainty){_UNIT}"
+)
+_ERROR_BAR_HINT = re.compile(r"(?i)err|unc|sigma|std|sd|se|^e\W|^e_")
 
 
 class ColumnType(enum.Enum):
@@ -129,14 +135,6 @@ def _numeric_column_type(name: str, numbers: NDArray[np.float64], is_index: bool
         return ColumnType.DATES
     is_counter = _COUNTER_NAME.fullmatch(name) and (numbers[1:] > numbers[:-1]).all()
     return ColumnType.IDENTIFIER if is_counter or _ID_NAME.fullmatch(name) else ColumnType.NUMBERS
-
-
-_ERROR_WORDS = r"err|errors?|unc|uncert|uncertainty|sigma|std|stdev|stddev|stderr|sd|sem?"
-_UNIT = r"(?:\s*[(\[].*[)\]])?"
-_ERROR_BAR_NAME = re.compile(
-    rf"(?:(.+?)[\W_]+(?:{_ERROR_WORDS})|(?:e|{_ERROR_WORDS})[\W_]+(.+?)\)?|(.*?)(?:std)?err|error|uncertainty){_UNIT}"
-)
-_ERROR_BAR_HINT = re.compile(r"(?i)err|unc|sigma|std|sd|se|^e\W|^e_")
 
 
 def error_bars(names: Sequence[str], targets: Collection[str] = ()) -> dict[str, str | None]:

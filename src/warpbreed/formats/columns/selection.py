@@ -91,8 +91,8 @@ def select_columns(
     target = target_columns[0]
 
     is_present = np.isfinite(table.numbers)
-    for i, words in table.text_cells.items():
-        is_present[words.rows, i] = True
+    for i, cells in table.text_cells.items():
+        is_present[cells.rows, i] = True
     if not is_present[:, target].any():
         raise InputError(
             f"The target {quoted(table.names[target])} has no values. Name another with --target."

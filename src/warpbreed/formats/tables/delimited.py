@@ -23,32 +23,6 @@ _SAMPLE_LINES = 100
 _SAMPLE_CHARACTERS = 1 << 14
 _PADDING = re.compile(r"^ +| +$| *([,;|\t]) *|( ) +")
 _SWISS_THOUSANDS = re.compile(r"(?<=\d)'(?=\d)")  # they would pass for quotes
-
-
-def find_delimiter(text: str) -> str:
-    """Detect the delimiter from the last lines, without padding. The first may be titles."""
-    lines = [line for line in text.rsplit("\n", 2 * _SAMPLE_LINES) if line and line[0] != "#"]
-    lines = lines[-_SAMPLE_LINES:]
-    length = _SAMPLE_CHARACTERS // max(1, len(lines))
-    sample = "".join(_PADDING.sub(r"\1\2", line[:length]) + "\n" for line in lines)
-    sample = _SWISS_THOUSANDS.sub("", sample)
-    # Commas and spaces also occur in numbers, so prefer another delimiter that most lines have.
-    marks = [mark for mark in "\t;|" if 2 * sum(mark in line for line in lines) > len(lines)]
-    dialect = clevercsv.Detector().detect(sample, delimiters=marks or [",", " "])
-    return (dialect and dialect.delimiter) or ","
-
-
-def splits_numbers(text: str, delimiter: str) -> bool:
-    """Whether the lines are single numbers, such as 2,5 or 25 %, below a single name."""
-    lines = [line.strip() for line in text.split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES]]
-    lines = [line for line in lines if line]
-    numbers = [line for line in lines if is_number(line)]
-    if not numbers or not (top := lines.index(numbers[0])) or 2 * len(numbers) <= len(lines) - top:
-        return False
-    in_name, in_numbers = lines[top - 1].count(delimiter), max(n.count(delimiter) for n in numbers)
-    return in_numbers > 0 and (in_name != in_numbers if delimiter == " " else not in_name)
-
-
 _MAX_ARROW_COLUMNS = 2000  # Arrow's time grows faster than the number of columns
 _GROUPED = re.compile(r"(?<!\S)[-+]?\d{1,3}(?:,\d{3})++(?:\.\d+)?(?!\S)")
 _UNQUOTED_COMMA = re.compile(r'(?:[^",]++|"[^"]*+")*+,')
@@ -87,6 +61,30 @@ def read_delimited(source: str, chunks: Iterable[bytes], options: ReadingOptions
                     yield waiting.popleft().result()
 
     return body.table(read_all(second), notes)
+
+
+def find_delimiter(text: str) -> str:
+    """Detect the delimiter from the last lines, without padding. The first may be titles."""
+    lines = [line for line in text.rsplit("\n", 2 * _SAMPLE_LINES) if line and line[0] != "#"]
+    lines = lines[-_SAMPLE_LINES:]
+    length = _SAMPLE_CHARACTERS // max(1, len(lines))
+    sample = "".join(_PADDING.sub(r"\1\2", line[:length]) + "\n" for line in lines)
+    sample = _SWISS_THOUSANDS.sub("", sample)
+    # Commas and spaces also occur in numbers, so prefer another delimiter that most lines have.
+    marks = [mark for mark in "\t;|" if 2 * sum(mark in line for line in lines) > len(lines)]
+    dialect = clevercsv.Detector().detect(sample, delimiters=marks or [",", " "])
+    return (dialect and dialect.delimiter) or ","
+
+
+def splits_numbers(text: str, delimiter: str) -> bool:
+    """Whether the lines are single numbers, such as 2,5 or 25 %, below a single name."""
+    lines = [line.strip() for line in text.split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES]]
+    lines = [line for line in lines if line]
+    numbers = [line for line in lines if is_number(line)]
+    if not numbers or not (top := lines.index(numbers[0])) or 2 * len(numbers) <= len(lines) - top:
+        return False
+    in_name, in_numbers = lines[top - 1].count(delimiter), max(n.count(delimiter) for n in numbers)
+    return in_numbers > 0 and (in_name != in_numbers if delimiter == " " else not in_name)
 
 
 def _require_plain_commas(source: str, text: str) -> None:

@@ -54,8 +54,8 @@ def _split_signs(cells: list[str]) -> list[str]:
 def _is_separated(cells: list[str]) -> bool:
     """Whether cells are a row of data in which no numbers touch."""
     found = [cell_kind(cell) for cell in cells]
-    words = [cell for cell, each in zip(cells, found, strict=True) if each == TEXT]
-    return 2 * found.count(NUMBER) >= len(cells) and not any(map(_DECIMAL.search, words))
+    texts = [cell for cell, each in zip(cells, found, strict=True) if each == TEXT]
+    return 2 * found.count(NUMBER) >= len(cells) and not any(map(_DECIMAL.search, texts))
 
 
 def _column_pattern(cells: tuple[str, ...]) -> str:

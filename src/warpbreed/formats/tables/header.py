@@ -175,9 +175,9 @@ def _labels(cells: list[str], shape: BodyShape) -> list[str] | None:
     if shape.is_spaced and len(cells) != shape.width:
         return None
     found = shape.numeric_kinds(cells)
-    words = found.count(TEXT) + found.count(DATE)
+    texts = found.count(TEXT) + found.count(DATE)
     needed = len(shape.numeric) - (not cells[0].strip())  # an index has no name
-    if not words or 2 * (words + found.count(MISSING)) <= needed:
+    if not texts or 2 * (texts + found.count(MISSING)) <= needed:
         return None
     is_rule = all(HORIZONTAL_RULE.fullmatch(cell.strip()) for cell in cells if cell.strip())
     is_lone_title = len(shape.used) > 2 and sum(map(bool, cells)) == 1

@@ -154,8 +154,8 @@ def _is_names(cells: list[str], above: list[str], shape: BodyShape) -> bool:
     """Whether a row has a name, and not a unit, for each column of a group."""
     filled = _filled(cells)
     units = sum(bool(_UNIT.fullmatch(cell)) and len(cell) > 1 for cell in filled)
-    gaps = [i for i in _ambiguous_columns(above, shape) if i]
-    return 2 * units < len(filled) and len(set(filled)) > 1 and all(cells[i] for i in gaps)
+    unnamed = [i for i in _ambiguous_columns(above, shape) if i]
+    return 2 * units < len(filled) and len(set(filled)) > 1 and all(cells[i] for i in unnamed)
 
 
 def _has_row_numbers(shape: BodyShape) -> bool:

@@ -31,6 +31,19 @@ QUALIFIED = (
     rf"|{_DIGITS} ?(?:[*†‡?!#]+|(?:±|\+/-).*)|{BOUND} ?[a-z.]{{2,6}})$"
 )
 
+NA_MARKERS = (
+    *("", "?", "NaN", "nan", "<NA>", "NaT", "\\N"),
+    *("#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!"),
+)
+# Programs write these for a missing value, but NA is also a region, and null a genotype.
+AMBIGUOUS_NA_MARKERS = ("NA", "N/A", "n/a", "NULL", "null")
+# In lower case. Among text these may be values, as "none" is for a treatment and "Na" for a metal.
+NUMERIC_NA_MARKERS = frozenset(map(str.lower, NA_MARKERS + AMBIGUOUS_NA_MARKERS)) | {
+    *("none", "nil", "missing", "unknown", "undefined", "n.a.", "n.a", "n.d.", "nd", "n/d", "k.a."),
+    *("-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", ".", "..", "...", "*", "??", "-nan"),
+    *("#nv", "#wert!", "#zahl!"),
+}
+
 
 def _pattern(decimal: str, group: str) -> str:
     minus, sign = f"[-+{_DASHES}]", f"[{_GROUP_SEPARATORS}]?[{UNIT_SIGNS}][{_GROUP_SEPARATORS}]?"
@@ -99,20 +112,6 @@ def parse_numbers(texts: pa.Array, decimal: str) -> NDArray[np.float64]:
 
 def number_text(number: float) -> str:
     return repr(float(number)).removesuffix(".0")
-
-
-NA_MARKERS = (
-    *("", "?", "NaN", "nan", "<NA>", "NaT", "\\N"),
-    *("#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!"),
-)
-# Programs write these for a missing value, but NA is also a region, and null a genotype.
-AMBIGUOUS_NA_MARKERS = ("NA", "N/A", "n/a", "NULL", "null")
-# In lower case. Among text these may be values, as "none" is for a treatment and "Na" for a metal.
-NUMERIC_NA_MARKERS = frozenset(map(str.lower, NA_MARKERS + AMBIGUOUS_NA_MARKERS)) | {
-    *("none", "nil", "missing", "unknown", "undefined", "n.a.", "n.a", "n.d.", "nd", "n/d", "k.a."),
-    *("-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", ".", "..", "...", "*", "??", "-nan"),
-    *("#nv", "#wert!", "#zahl!"),
-}
 
 
 def numeric_markers(markers: Sequence[str]) -> list[float]:

@@ -15,6 +15,10 @@ COMMENT = re.compile(r"\s*(#+|%+|//+|!+|;;? |\*+ |```)")
 _LOOSE_BOUND = re.compile(rf"(?<!\S)({BOUND}) (?=[\d.])")  # as in < 0.01
 HORIZONTAL_RULE = re.compile(r":?[-=_+]{2,}:?")
 _SPACED_CELL = re.compile(r""""((?:[^"]|"")*)"(?![^ \t])|'([^']*)'(?![^ \t])|([^ \t]+)""")
+SAMPLE_COLUMNS = 64
+_TEXT_ROW_WEIGHT = 0.02
+_SAMPLE_VALUES = 100
+_DIGITS = re.compile(r"[-+]?\d+(?:[.,](\d+))?")
 
 
 class Row(NamedTuple):
@@ -61,12 +65,6 @@ def filled_width(cells: list[str]) -> int:
 def is_comment(cells: list[str]) -> bool:
     """Whether a row starts with a comment sign. Spreadsheet errors such as #N/A do not count."""
     return bool(cells and COMMENT.match(cells[0])) and cell_kind(cells[0]) == TEXT
-
-
-SAMPLE_COLUMNS = 64
-_TEXT_ROW_WEIGHT = 0.02
-_SAMPLE_VALUES = 100
-_DIGITS = re.compile(r"[-+]?\d+(?:[.,](\d+))?")
 
 
 def cell_kinds(cells: list[str]) -> str:
@@ -138,14 +136,14 @@ class BodyShape:
         if not self.fits(cells) or is_comment(cells):
             return False
         columns = [i for i in self.numeric if i < len(cells)]
-        words = [i for i in columns if cell_kind(cells[i]) in (TEXT, DATE)]
+        texts = [i for i in columns if cell_kind(cells[i]) in (TEXT, DATE)]
         numbers = [i for i in columns if cell_kind(cells[i]) == NUMBER]
-        if numbers and len(words) <= len(numbers):
+        if numbers and len(texts) <= len(numbers):
             return 3 * sum(self._is_typical(cells, i) for i in numbers) >= 2 * len(numbers)
         # Names such as 400nm have digits too, but seldom a fraction.
-        return bool(words) and all(
-            self._is_typical(cells, i) and (len(words) == 1 or re.search(r"\d[.,]", cells[i]))
-            for i in words
+        return bool(texts) and all(
+            self._is_typical(cells, i) and (len(texts) == 1 or re.search(r"\d[.,]", cells[i]))
+            for i in texts
         )
 
     def _is_typical(self, cells: list[str], i: int) -> bool:

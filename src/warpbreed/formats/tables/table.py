@@ -74,9 +74,9 @@ class Table:
         labels, is_number = np.full(len(numbers), None, object), ~np.isnan(numbers)
         values, codes = np.unique(numbers[is_number], return_inverse=True)
         labels[is_number] = np.array(list(map(number_text, values)), object)[codes]
-        if words := self.text_cells.get(column):
-            coded = words.texts.dictionary_encode()
-            labels[words.rows] = np.array(coded.dictionary.to_pylist(), object)[coded.indices]
+        if cells := self.text_cells.get(column):
+            coded = cells.texts.dictionary_encode()
+            labels[cells.rows] = np.array(coded.dictionary.to_pylist(), object)[coded.indices]
         return labels
 
     def raw_text(self, column: int) -> pa.Array | None:
@@ -100,8 +100,8 @@ class Table:
             rows, texts = rows[is_word], texts.filter(is_word)
         others = ""
         if len(rows) > 1:
-            places = ", ".join(map(str, self.lines[rows[1:4]])) + ", ..." * (len(rows) > 4)
-            others = f" (more in {self.row_noun}{'s' * (len(rows) > 2)} {places})"
+            lines = ", ".join(map(str, self.lines[rows[1:4]])) + ", ..." * (len(rows) > 4)
+            others = f" (more in {self.row_noun}{'s' * (len(rows) > 2)} {lines})"
         cell = self.describe_cell(column, rows[0], texts[0].as_py())
         return f"{cell}, which is not a number{others}."
 

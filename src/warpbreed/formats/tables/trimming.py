@@ -22,12 +22,14 @@ def drop_rows(table: Table, dropped: Sequence[int]) -> None:
         if table.raw_cells is not None:
             indices = kept[:, None] * width + np.arange(width)
             table.raw_cells = table.raw_cells.take(indices.ravel())
-    words = {}
+    text_cells = {}
     for column, (rows, texts) in table.text_cells.items():
         if (stays := ~np.isin(rows, dropped)).any():
             rows = rows[stays]
-            words[column] = TextCells(rows - np.searchsorted(dropped, rows), texts.filter(stays))
-    table.text_cells = words
+            text_cells[column] = TextCells(
+                rows - np.searchsorted(dropped, rows), texts.filter(stays)
+            )
+    table.text_cells = text_cells
     # An ambiguous cell is the first of its kind in a column, so it stands for rows below it too.
     moved = {i: d.row - int(np.searchsorted(dropped, d.row)) for i, d in table.ambiguous.items()}
     table.ambiguous = {i: table.ambiguous[i]._replace(row=r) for i, r in moved.items() if r < count}
