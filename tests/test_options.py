@@ -3,7 +3,6 @@
 import dataclasses
 import inspect
 import pickle
-import pydoc
 
 import pytest
 from dask.base import tokenize
@@ -95,7 +94,7 @@ def test_an_estimator_takes_and_describes_every_option(estimator):
     assert [name for name in parameters if name in released] == released
     assert [p.name for p in parameters.values() if p.kind != p.KEYWORD_ONLY] == ["operators"]
     assert vars(estimator()) == {name: each.default for name, each in parameters.items()}
-    assert all(f"{name} : " in pydoc.render_doc(estimator) for name in parameters)
+    assert all(f"\n{name} : " in inspect.getdoc(estimator) for name in parameters)
     with pytest.raises(TypeError, match=estimator.__name__):
         estimator(max_depth=3)
 

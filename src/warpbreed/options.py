@@ -8,6 +8,7 @@ module, so it must not import NumPy.
 import dataclasses
 import inspect
 import re
+import sys
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -109,13 +110,14 @@ def signature_entries(options: Any, encode: Callable[[Any], Any]) -> dict[str, A
 
 
 def parameter_docs(options: type) -> str:
-    """The entries of a docstring's "Parameters", to replace a placeholder that is indented by 4."""
+    """The entries of a docstring's "Parameters", to replace a placeholder on a line of its own."""
     lines = []
     for name, each in declared(options).items():
         unqualified = re.sub(r"\w+\.(?=\w)|'", "", inspect.formatannotation(each.type))
         lines.append(name if each.type is Any else f"{name} : {unqualified}")
         lines += [f"    {line}" for line in textwrap.wrap(each.description, 92)]
-    return "\n    ".join(lines)
+    indent = "" if sys.version_info >= (3, 13) else "    "  # 3.13 dedents docstrings
+    return f"\n{indent}".join(lines)
 
 
 _LIMIT = NoEntry("a run may resume with other limits")

@@ -72,9 +72,9 @@ class SymbolicEstimator(DisplayMixin, BaseEstimator, _Parameters):
         """A column for each formula. `fallback` is what the caller puts where one is undefined."""
         fitted = self._fitted()
         frame = input_columns(self, fitted.models[0].inputs, X, fitted.used_features(index))
-        values, warning = fitted.predict(frame, index)
+        values, warning = fitted.predict(frame, index, fallback)
         if warning:
-            warn(warning.replace("are NaN", "are " + fallback))
+            warn(warning)
         return values
 
     def _scorable_rows(self, *arrays: Any) -> list[Any]:

@@ -41,10 +41,10 @@ class FitOptions:
 
     operators: Sequence[Any] = option(
         DEFAULT_OPERATORS,
-        "What formulas are made of. Choose from `+ - * / neg square sqrt abs exp log sin cos tanh "
-        "asin pow min max greater if`. Scaling the result always may add `*`, `+` and `-`. Your "
-        'own is a function of 1 to 3 numbers, a dict such as `{"cube": lambda x: x**3}`, or text '
-        'such as "cube(x) = x**3".',
+        "What formulas are made of. `warpbreed info` lists the built-in operators, such as `+ - * "
+        "/ sqrt exp sin pow`. Scaling the result always may add `*`, `+` and `-`. Your own is a "
+        'function of 1 to 3 numbers, a dict such as `{"cube": lambda x: x**3}`, or text such as '
+        '"cube(x) = x**3".',
         signature=lambda definitions: {"the list of operators": " ".join(definitions)},
         flag=Flag(
             "--operators",
