@@ -38,10 +38,8 @@ def _describe(driver: ctypes.CDLL, index: int) -> GpuInfo:
         _query_int(driver.cuDeviceGetAttribute, attribute, handle)
         for attribute in (_MULTIPROCESSORS, _CAPABILITY_MAJOR, _CAPABILITY_MINOR)
     )
-    version = _query_int(driver.cuDriverGetVersion) // 1000
-    return GpuInfo(
-        index, name.value.decode(), memory.value, multiprocessors, (major, minor), version
-    )
+    cuda = _query_int(driver.cuDriverGetVersion) // 1000
+    return GpuInfo(index, name.value.decode(), memory.value, multiprocessors, (major, minor), cuda)
 
 
 def _query_int(query: Any, *arguments: int) -> int:
