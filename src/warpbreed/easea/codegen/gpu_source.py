@@ -45,7 +45,7 @@ extern "C" __global__ void entry(
   {score}
 }}
 """
-# Only for gpu_check.py to read. The first kernel keeps the globals from being optimised away.
+# Only for ptx_check.py to read. The first kernel keeps the globals from being optimised away.
 _CHECKED = """
 extern "C" __global__ void wb_expose(const volatile void** wb_to) {{ {exposed} }}
 extern __shared__ long long wb_memory[];
