@@ -53,24 +53,27 @@ def run(
 
     with plain_warnings(quiet):
         command_line = read_command_line(["--printStats=0"] * quiet + arguments, warn)
-        session = EaseaRun(
-            command_line, EaseaRunOptions(device, islands, checkpoint, as_json), log, show
-        )
+        run_options = EaseaRunOptions(device, islands, checkpoint, as_json)
+        easea_run = EaseaRun(command_line, run_options, log, show)
         try:
-            with session.outcome() as (best, individual, seed, used, (status, _, reason)):
+            with easea_run.outcome() as (best, individual, seed, used, (status, _, reason)):
                 if not quiet:
                     cause = {"max_generations": "--nbGen", "max_time": "--timeLimit"}.get(reason)
                     tried = f"{status.evaluations:,} individuals"
                     print_stop_reason(cause or reason, status.seconds, status.generation - 1, tried)
                 if as_json:
-                    result = {"best": best if math.isfinite(best) else None}
                     summary = {
+                        "best": best if math.isfinite(best) else None,
                         "individual": individual,
                         "population": command_line.settings.population,
+                        "device": used,
+                        "seed": seed,
+                        "generations": status.generation,
+                        "evaluations": status.evaluations,
+                        "seconds": status.seconds,
+                        "stopped_by": reason,
                     }
-                    summary |= {"device": used, "seed": seed, "generations": status.generation}
-                    summary |= {"evaluations": status.evaluations, "seconds": status.seconds}
-                    print(json.dumps(result | summary | {"stopped_by": reason}))
+                    print(json.dumps(summary))
                 else:
                     print(f"Seed: {seed}\nBest fitness: {best:.8g}\nTime: {status.seconds:.3f} s")
                     print(f"Best individual: {individual.rstrip()}")

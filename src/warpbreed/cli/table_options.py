@@ -51,9 +51,8 @@ def _reading(
     from warpbreed.formats.tables.notation import split_markers
     from warpbreed.formats.tables.table import ReadingOptions
 
-    decimal, delimiter = (
-        mark and _CHARACTERS.get(mark.lower(), mark) for mark in (decimal, delimiter)
-    )
+    decimal = decimal and _CHARACTERS.get(decimal.lower(), decimal)
+    delimiter = delimiter and _CHARACTERS.get(delimiter.lower(), delimiter)
     if decimal not in (None, ".", ","):
         raise InputError(f"--decimal must be point or comma, but it is {decimal!r}.")
     if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
