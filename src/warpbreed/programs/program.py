@@ -86,7 +86,7 @@ class Program:
 
     def save(self, path: FilePath) -> None:
         """Write the program to a JSON file, for `wb.load`."""
-        save_program(self, check_path("path", path))
+        save_program(self._space, self._dag, check_path("path", path))
 
     def __repr__(self) -> str:
         space = self._space  # a circuit shows each of its gates once

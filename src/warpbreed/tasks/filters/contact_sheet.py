@@ -1,37 +1,41 @@
 """A contact sheet with a row for each pair: the input, the filter's result, and the target."""
 
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
-from warpbreed.errors import InputError
 from warpbreed.formats.images import write_image
+from warpbreed.tasks.filters.pairs import ImagePair
 from warpbreed.tasks.filters.pixels import GREY_LEVELS, normalize
-
-if TYPE_CHECKING:
-    from warpbreed.tasks.filters.filter import Filter
 
 _SIDE, _GAP, _CAPTION, _MAX_NAME = 384, 8, 22, 24  # pixels, and characters
 
 
-def save_contact_sheet(image_filter: "Filter", path: Path) -> None:
-    """Large images are cropped to their centre, since scaling would hide what a filter does."""
-    if not image_filter._plotted:
-        raise InputError("A loaded filter has no images. Call save_plot after learn_filter.")
+def save_contact_sheet(
+    pairs: Sequence[tuple[ImagePair, bool]],
+    apply: Callable[[ImagePair], NDArray[Any]],
+    mean_error: Callable[[Sequence[ImagePair]], float],
+    path: Path,
+) -> None:
+    """Draw the pairs, each with whether it is for validation.
+
+    Large images are cropped to their centre, since scaling would hide what a filter does.
+    """
     rows = []
-    for pair, is_validation in image_filter._plotted:
+    for pair, is_validation in pairs:
         top, left = (max(0, length - _SIDE) // 2 for length in pair.source.shape[1:])
         crop = np.s_[:, top : top + _SIDE, left : left + _SIDE]
         part = pair._replace(source=pair.source[crop], target=pair.target[crop])
         captions = (
             f"Input: {Path(pair.name).name:.{_MAX_NAME}}",
-            f"Result: error {image_filter._mean_error([part]):.3g}" + ", held back" * is_validation,
+            f"Result: error {mean_error([part]):.3g}" + ", held back" * is_validation,
             "Target",
         )
-        pictures = map(_thumbnail, (part.source, image_filter._apply_to(part), part.target))
+        pictures = map(_thumbnail, (part.source, apply(part), part.target))
         rows.append(list(zip(captions, pictures, strict=True)))
     width = max(row[0][1].width for row in rows) + _GAP
     tops = np.cumsum([0, *(row[0][1].height + _CAPTION + _GAP for row in rows)]).tolist()

@@ -87,7 +87,8 @@ class Filter:
     def save(self, path: FilePath) -> None:
         """Write the filter to a JSON file, for `wb.load` and `warpbreed filter apply`."""
         check_filter_path(path := check_path("path", path))
-        encoded, (output,) = format_steps(self.program, neighbour_names(self.neighbourhood))
+        names = neighbour_names(self.neighbourhood)
+        encoded, (output,) = format_steps(self.program._space, self.program._dag, names)
         validation_error = self.validation_error
         content = {
             "neighbourhood": self.neighbourhood,
@@ -104,7 +105,10 @@ class Filter:
         """Draw the input, the result and the target of some pairs, side by side."""
         from warpbreed.tasks.filters.contact_sheet import save_contact_sheet
 
-        save_contact_sheet(self, check_path("path", path))
+        if not self._plotted:
+            raise InputError("A loaded filter has no images. Call save_plot after learn_filter.")
+        path = check_path("path", path)
+        save_contact_sheet(self._plotted, self._apply_to, self._mean_error, path)
 
     def __repr__(self) -> str:
         side, count = self.neighbourhood, self.program.operations
