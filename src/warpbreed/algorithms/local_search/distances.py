@@ -23,6 +23,8 @@ _CELLS_AT_ONCE = 1 << 22
 DistanceRule = Callable[[Any, int, int], float]
 
 
+# Checkpoints without a signature know a rule by a digest of its code and of the global names that
+# it reads, so the rules must keep both.
 def matrix_entry(matrix: Any, a: int, b: int) -> float:
     return float(np.float64(matrix[a, b]))
 
@@ -32,16 +34,16 @@ def _squared(points: Any, a: int, b: int) -> float:
     return x * x + y * y + z * z
 
 
-def euclidean(points: Any, a: int, b: int) -> float:
+def straight(points: Any, a: int, b: int) -> float:
     return math.sqrt(_squared(points, a, b))
 
 
 def rounded(points: Any, a: int, b: int) -> float:
-    return float(math.floor(euclidean(points, a, b) + 0.5))
+    return float(math.floor(straight(points, a, b) + 0.5))
 
 
 def rounded_up(points: Any, a: int, b: int) -> float:
-    return float(math.ceil(euclidean(points, a, b)))
+    return float(math.ceil(straight(points, a, b)))
 
 
 def pseudo_euclidean(points: Any, a: int, b: int) -> float:
@@ -49,7 +51,7 @@ def pseudo_euclidean(points: Any, a: int, b: int) -> float:
 
 
 def _angle(points: Any, a: int, b: int) -> float:
-    return 2.0 * math.asin(min(1.0, 0.5 * euclidean(points, a, b)))
+    return 2.0 * math.asin(min(1.0, 0.5 * straight(points, a, b)))
 
 
 def great_circle(points: Any, a: int, b: int) -> float:
@@ -63,7 +65,7 @@ def geographical(points: Any, a: int, b: int) -> float:
 # These names are part of the checkpoint format.
 RULE_NAMES: dict[DistanceRule, str] = {
     matrix_entry: "looked_up",
-    euclidean: "straight",
+    straight: "straight",
     rounded: "rounded",
     rounded_up: "rounded_up",
     pseudo_euclidean: "pseudo_euclidean",
@@ -189,7 +191,7 @@ def from_matrix(values: Any) -> Distances:
     return Distances(narrow if np.array_equal(narrow, matrix) else matrix)
 
 
-def from_points(points: NDArray[np.float64], rule: DistanceRule = euclidean) -> Distances:
+def from_points(points: NDArray[np.float64], rule: DistanceRule = straight) -> Distances:
     if len(points) > MAX_CITIES:
         raise InputError(f"There are {len(points):,} cities. The limit is {MAX_CITIES:,}.")
     check_finite("The table of coordinates", points)
