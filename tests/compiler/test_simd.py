@@ -38,7 +38,7 @@ def test_each_has_its_own_scratch_memory_and_its_own_failure():
         space, rows = wb.Reals(-2, 2, size=3000), similar_rows(3000)
         fitness, *_ = compiled_outputs(device, function, space, rows)
         outputs, statuses, *_ = fitness.evaluate(rows, lambda: True)
-    assert "@scalar" in fitness._program.module.source
-    assert fitness._program.module.scratch_bytes
+    assert "@scalar" in fitness._kernel.module.source
+    assert fitness._kernel.module.scratch_bytes
     np.testing.assert_array_equal(statuses == 0, rows[:, 0] > 0)
     np.testing.assert_array_equal(outputs[statuses == 0, 0], [*map(function, rows[statuses == 0])])

@@ -101,7 +101,7 @@ def test_every_ufunc_on_special_values(device, dtype):
 def test_long_sums(device, size, dtype, tolerance):
     space, weights = wb.Reals(-2, 2, size=size, dtype=dtype), np.linspace(0, 1, size)
     fitness = assert_same_as_python(device, sums_of_every_kind, space, None, (weights,), tolerance)
-    lanes = fitness._program.module.lanes
+    lanes = fitness._kernel.module.lanes
     assert lanes == 1 if device.name == "cpu" or size == 5 else size < 1000 or lanes == 32
 
 
@@ -129,7 +129,7 @@ def test_float32_stays_float32(device):
     space, data = wb.Reals(1, 2, size=2, dtype="float32"), np.linspace(0, 1, 50)
     fitness, _, outputs, _ = compiled_outputs(device, cancelling, space, args=(data,))
     assert np.all(outputs[:, 0] == 0)
-    assert not re.search(r"(fadd|fmul|call) double", fitness._program.module.source)
+    assert not re.search(r"(fadd|fmul|call) double", fitness._kernel.module.source)
 
 
 def test_every_kind_of_variable_arrives_by_name(device):

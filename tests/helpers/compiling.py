@@ -48,6 +48,6 @@ def assert_same_as_python(device, function, space, rows=None, args=(), tolerance
     call = bind_function(function, domain, args)
     with np.errstate(all="ignore"):
         expected = [output_row(call(domain.candidate(row))) for row in rows]
-    assert not statuses.any(), fitness._program.module.fault(statuses.max())
+    assert not statuses.any(), fitness._kernel.module.fault(statuses.max())
     np.testing.assert_allclose(outputs, expected, tolerance, tolerance)
     return fitness
