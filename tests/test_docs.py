@@ -12,7 +12,7 @@ from warpbreed.cli.main import main
 from warpbreed.engine import stopping
 from warpbreed.machine.operators import OPERATORS
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def examples(page):
@@ -47,6 +47,14 @@ def test_links_lead_somewhere(page):
         text = target.read_text("utf-8") if anchor else ""
         headings = [line.lower().replace(" ", "-") for line in re.findall(r"^#+ (.*)", text, re.M)]
         assert not anchor or anchor in headings
+
+
+@pytest.mark.parametrize("page", ["CONTRIBUTING.md", "docs/architecture.md"])
+def test_the_paths_that_guide_a_contributor_exist(page):
+    paths = re.findall(r"`([\w/]+(?:/|\.pyi?|\.[ch]pp))`", (ROOT / page).read_text("utf-8"))
+    homes = ROOT, ROOT / "src" / "warpbreed"
+    assert len(paths) > 10
+    assert [path for path in paths if not any((home / path).exists() for home in homes)] == []
 
 
 def test_every_operator_is_described():
