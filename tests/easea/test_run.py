@@ -194,7 +194,11 @@ def test_threads_change_no_result(run):
 
 
 @pytest.mark.parametrize(
-    "words", ["traced", "chain", "ellipsoid", "regression -p100", "chain --islands=3"]
+    "words",
+    [
+        *("traced", "chain", "ellipsoid", "regression -p100", "chain --islands=3"),
+        "chain --islands=3 --migrationProbability=1",
+    ],
 )
 def test_a_resumed_run_ends_as_a_whole_one(run, words):
     whole = run(*words.split(), "-g12", "--json", "--generateCSVFile")

@@ -234,7 +234,7 @@ class Archipelago:
             count = len(self.records)
             for index in self._policy.destinations(sender.index, count, sender.generation):
                 receiver = self.records[index]
-                if self._in_step and not receiver.stop_reason:
+                if self._in_step and receiver.stop_reason != CONVERGED:  # a limit may be raised
                     receiver.migration_log.append((sender.generation, migrants))
                 elif not self._in_step:
                     receiver.inbox = [*receiver.inbox[1 - _MAX_INBOX :], migrants]
