@@ -290,6 +290,29 @@ def test_a_script_needs_no_guard_and_leaves_no_process(ending, tmp_path):
     assert out == ("interrupt 2\n" if ending == "SIGINT" else "")
 
 
+def test_a_script_that_runs_under_spawn_can_send_its_functions(tmp_path):
+    code = """
+        import multiprocessing
+        import warpbreed as wb
+
+        class Rig:
+            floor = 7.0
+
+        def cost(x, rig):
+            return rig.floor
+
+        def job():
+            print(wb.minimize(cost, [(0, 1)], args=(Rig(),), algorithm=wb.DE(population=8),
+                              n_jobs=1, on_error="worst", evaluation="python",
+                              max_generations=1).fun)
+
+        if __name__ == "__main__":
+            multiprocessing.get_context("spawn").Process(target=job).start()
+    """
+    done = subprocess.run([sys.executable, "study.py"], **script(tmp_path, code))
+    assert (done.stdout, done.stderr) == ("7.0\n", "")
+
+
 def test_a_module_that_searches_on_import_does_not_breed_workers(tmp_path):
     code = """
         import warpbreed as wb

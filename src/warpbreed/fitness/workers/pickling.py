@@ -4,6 +4,7 @@ import io
 import operator
 import pickle
 import random
+import sys
 from types import FunctionType
 from typing import Any
 
@@ -31,6 +32,9 @@ class _Pickler(cloudpickle.Pickler):
 
 def pickle_function(value: Any, with_sources: bool = False) -> bytes:
     """Pickle a value. `with_sources` lets a machine without the files compile its functions."""
+    # Under multiprocessing's spawn the user's script has this name, which no worker can import.
+    if (script := sys.modules.get("__main__")) and script.__name__ == "__mp_main__":
+        cloudpickle.register_pickle_by_value(script)
     pickler = _Pickler(file := io.BytesIO())
     pickler.dump(value)
     if with_sources:
