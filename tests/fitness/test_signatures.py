@@ -6,6 +6,7 @@ import subprocess
 import sys
 import textwrap
 
+import numpy as np
 import pytest
 
 import warpbreed as wb
@@ -276,3 +277,57 @@ def test_digests_of_built_in_fitness_functions_never_change(folder):
     for function, digest in zip((cases, table), saved, strict=True):
         signature = FunctionSignature(function, (), None, Domain(SPACE), [folder], False)
         assert signature.to_save(folder)["the function"] == digest
+
+
+def digest_of(held, folder):
+    signature = FunctionSignature(min, (held,), None, Domain(SPACE), [folder], False)
+    return signature.to_save(folder)["args"]
+
+
+def evolved(text, space=wb.Cartesian):
+    space = space(["x"])
+    return space._candidate(space._genome(text, "x0"))
+
+
+def filter_of(text):
+    space = wb.Trees(["nw", "n", "ne", "w", "c", "e", "sw", "s", "se"])
+    return wb.Filter(space._candidate(space._genome(text, "x0")), 3)
+
+
+# Each makes one of our objects from a number, and has the digest that it gives for 1.
+OUR_OBJECTS = {
+    "program": (lambda n: evolved(f"x + {n}"), "3ae6523595f7510476d013df0400410b"),
+    "filter": (lambda n: filter_of(f"c + {n}"), "e001d2d082081cb022be4d026aa27e52"),
+    "grammar": (lambda n: wb.Grammar(f"<a> ::= b | {n}"), "2385e179a5ebefef332155037ef7421f"),
+    "reals": (lambda n: wb.Reals(1, 2, log=n > 1), "09f471027288780c85a90aaabb885c76"),
+    "trees": (lambda n: wb.Trees(1, constants=(0, n)), "62eba1d59d2f542374f66d606ac462fa"),
+    "estimator": (
+        lambda n: wb.SymbolicRegressor(max_size=10 * n),
+        "f3bacf4215bfe2d00e46d3120808abb8",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", OUR_OBJECTS)
+def test_our_objects_are_known_by_their_content_and_not_by_private_names(name, folder):
+    make, saved = OUR_OBJECTS[name]
+    held = make(1)
+    held._added_in_a_later_release = 1
+    assert digest_of(held, folder) == saved != digest_of(make(2), folder)
+
+
+def test_a_fitted_estimator_is_known_by_its_formulas_and_not_by_its_timings(folder):
+    def fitted(power):
+        x = np.linspace(1, 2, 30)
+        model = wb.SymbolicRegressor(
+            population=256, max_generations=2, random_state=1, device="cpu"
+        )
+        return model.fit(x[:, None], x**power + 1)
+
+    model, other = fitted(2), fitted(3)
+    saved = digest_of(model, folder)
+    assert digest_of(fitted(2), folder) == saved != digest_of(other, folder)
+    other_formulas = fitted(2)
+    other_formulas._result = other._result
+    model.scale = 2
+    assert saved not in (digest_of(model, folder), digest_of(other_formulas, folder))

@@ -88,6 +88,18 @@ def test_a_function_resumes_and_is_then_known_by_all_its_data(how, source, monke
         run("minimize", 5, **saved)
 
 
+@same_python
+@pytest.mark.parametrize("how", ["checkpoint", "log"])
+def test_an_upgrade_is_named_as_a_cause_only_if_one_of_our_objects_is_held(how, monkeypatch):
+    saved = sample("minimize", how, "installed")
+    monkeypatch.setitem(globals(), "SCALE", np.float64(3))
+    with pytest.raises(InputError, match=r"the function changed\. "):
+        run("minimize", 4, **saved)
+    monkeypatch.setitem(globals(), "SCALE", (wb.Grammar("<a> ::= b"),))
+    with pytest.raises(InputError, match=r'only the version of warpbreed.*on_change="reuse"'):
+        run("minimize", 4, **saved)
+
+
 @pytest.mark.parametrize("name", ["tsp", "qap"])
 def test_a_tasks_signature_survives_other_code(name, monkeypatch):
     def renamed(order, *tables):

@@ -7,11 +7,11 @@ import inspect
 import sys
 import warnings
 from collections import deque
-from collections.abc import Iterator
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
 from warpbreed.compiler.errors import CannotCompile, SourceLocation
+from warpbreed.storage.digest import all_code
 
 Definition = ast.FunctionDef | ast.Lambda
 
@@ -63,14 +63,7 @@ def _parse(text: str) -> tuple[list[Definition], list[CodeType]]:
     except SyntaxError:
         return [], []
     nodes = [node for node in ast.walk(tree) if isinstance(node, Definition)]
-    return nodes, list(_code_objects(module))
-
-
-def _code_objects(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _code_objects(constant)
+    return nodes, list(all_code(module))
 
 
 @functools.lru_cache(512)  # each call of a function is inlined anew

@@ -1,5 +1,6 @@
 """What the two estimators share: their parameters, running the search, and storing its result."""
 
+import json
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -19,7 +20,7 @@ from warpbreed.options import declared, parameter_docs
 from warpbreed.report.front_table import front_rows
 from warpbreed.symbolic.fit import find_formulas
 from warpbreed.symbolic.model import FitResult, FrontIndex, TargetModel, TrainingData
-from warpbreed.symbolic.model_file import save_model
+from warpbreed.symbolic.model_file import model_content, save_model
 from warpbreed.symbolic.options import FitOptions
 
 Estimator = TypeVar("Estimator", bound=type[Any])
@@ -52,6 +53,11 @@ class SymbolicEstimator(DisplayMixin, BaseEstimator, _Parameters):
     def save(self, path: FilePath) -> None:
         """Write the whole front to a JSON file, for `wb.load` and `warpbreed predict`."""
         save_model(self._fitted(), check_path("path", path))
+
+    def _signature_data(self) -> bytes | None:
+        """What a fitness function that holds this estimator is known by. It is file format."""
+        fitted = getattr(self, "_result", None)
+        return fitted and json.dumps(model_content(fitted), sort_keys=True).encode()
 
     def _search(self, data: TrainingData) -> Self:
         values = self.get_params(deep=False)

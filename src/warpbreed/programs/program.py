@@ -13,7 +13,7 @@ from warpbreed.expressions.printing import PrintedText, leaf_text, name_text, op
 from warpbreed.files import FilePath, check_path
 from warpbreed.machine.operators import Operator, Precedence
 from warpbreed.machine.reference import NUMPY
-from warpbreed.programs.saving import save_program
+from warpbreed.programs.saving import format_steps, input_tokens, save_program
 from warpbreed.spaces.dag import RESULT, Column, Dag, DagArrays, dag_from_arrays
 from warpbreed.spaces.programs import ProgramVariables
 from warpbreed.spaces.trees.nodes import MAX_TREE_NODES
@@ -87,6 +87,11 @@ class Program:
     def save(self, path: FilePath) -> None:
         """Write the program to a JSON file, for `wb.load`."""
         save_program(self._space, self._dag, check_path("path", path))
+
+    def _signature_data(self) -> tuple[Any, ...]:
+        """What a fitness function that holds this program is known by. It is file format."""
+        inputs, outputs = self._space.inputs, self._space.outputs
+        return inputs, outputs, format_steps(self._space, self._dag, input_tokens(inputs))
 
     def __repr__(self) -> str:
         space = self._space  # a circuit shows each of its gates once

@@ -109,6 +109,9 @@ class _ProgramSpace(ProgramVariables):
             )
         return genome
 
+    def _signature_data(self) -> str:
+        return repr(self)
+
     def __repr__(self) -> str:
         settings = ", ".join(f"{name}={value!r}" for name, value in self._settings.items())
         return f"{type(self).__name__}({settings})"

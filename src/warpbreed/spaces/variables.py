@@ -97,6 +97,9 @@ class Reals(Variables):
         self._require(first <= last, f"a {self.dtype} between its bounds")
         self.low, self.high = first.astype(float), last.astype(float)
 
+    def _signature_data(self) -> bool:
+        return self._kind == LOG
+
     def __repr__(self) -> str:
         single = ["dtype='float32'"] * (self.dtype == np.float32)
         return self._describe(*["log=True"] * (self._kind == LOG), *single)

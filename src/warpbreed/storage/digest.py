@@ -109,7 +109,7 @@ def _wrapped(value: Any) -> Any:
 
 def _referenced_values(function: FunctionType) -> dict[str, Any]:
     """The constants and helpers that a function names and does not assign to."""
-    steps = list(_instructions(function.__code__))
+    steps = [step for code in all_code(function.__code__) for step in dis.get_instructions(code)]
     names = [step.argval for step in steps if step.opname == "LOAD_GLOBAL"]
     scope = {name: function.__globals__.get(name) for name in names}
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
@@ -123,8 +123,9 @@ def _referenced_values(function: FunctionType) -> dict[str, Any]:
     }
 
 
-def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
-    yield from dis.get_instructions(code)
+def all_code(code: CodeType) -> Iterator[CodeType]:
+    """The code, and that of the functions and comprehensions inside it."""
+    yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _instructions(constant)
+            yield from all_code(constant)

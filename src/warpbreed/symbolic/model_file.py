@@ -40,13 +40,14 @@ _MAX_FORMULAS = 10_000
 T = TypeVar("T")
 
 
-def save_model(result: FitResult, path: Path) -> None:
+def model_content(result: FitResult) -> dict[str, Any]:
+    """The part of the file that says what the model computes, and not how it was found."""
     first, outputs = result.models[0], list(map(_output, result.models))
-    inputs, run = first.inputs, first.run
+    inputs = first.inputs
     is_plain = [(f.name, f.column) for f in inputs.features] == [(c, c) for c in inputs.columns]
     nodes = (node for model in result.models for entry in model.front for node in entry.formula)
     custom = sorted({node for node in nodes if isinstance(node, CustomOperator)})
-    content = (outputs[0] if len(outputs) == 1 else {"outputs": outputs}) | {
+    return (outputs[0] if len(outputs) == 1 else {"outputs": outputs}) | {
         "classes": result.classes and result.classes._asdict(),
         "operators": [{"name": o, "arity": o.arity, "nodes": to_prefix(o.body)} for o in custom],
         "rows": first.rows,
@@ -56,6 +57,12 @@ def save_model(result: FitResult, path: Path) -> None:
         "named": inputs.is_named,
         "missing": list(inputs.missing),
         "conventions": [{"column": c} | each._asdict() for c, each in inputs.conventions.items()],
+    }
+
+
+def save_model(result: FitResult, path: Path) -> None:
+    first, run = result.models[0], result.models[0].run
+    content = model_content(result) | {
         "settings": first.settings,
         "search": {
             "seed": first.seed,

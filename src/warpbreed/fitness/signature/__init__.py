@@ -6,5 +6,5 @@ first release.
 
 The digests are saved, so all that enters them is file format. That excludes the names in this
 package and all module paths. It includes the class and attribute names of any library's object that
-the function holds, such as a fitted estimator.
+the function holds. One of ours keeps its private names out with a method `_signature_data`.
 """

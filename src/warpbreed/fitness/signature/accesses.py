@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from types import CodeType
 from typing import Any, NamedTuple
 
+from warpbreed.storage.digest import all_code
+
 ANY_KEY = object()  # a key that is computed when the function runs
 
 _SKIPPED = ("EXTENDED_ARG", "NOP", "NOT_TAKEN")
@@ -56,14 +58,6 @@ class _Instruction(NamedTuple):
     name: str
     argument: Any
     stack_effect: int
-
-
-def all_code(code: CodeType) -> Iterator[CodeType]:
-    """The code, and that of the functions and comprehensions inside it."""
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from all_code(constant)
 
 
 @functools.lru_cache(1024)

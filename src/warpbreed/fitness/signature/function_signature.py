@@ -61,7 +61,7 @@ class FunctionSignature:
         self._domain, self.allow_changes = domain, allow_changes
         builtin = getattr(function, "_built_in", None)
         self.builtin = builtin if isinstance(builtin, BuiltinSignature) else None
-        self._is_builtin = self.builtin is not None or isinstance(function, BuiltinFitness)
+        self.is_builtin = self.builtin is not None or isinstance(function, BuiltinFitness)
         self._start, texts = self._digests()
         self._files = DataFiles(texts, [os.path.realpath(path) for path in paths])
         self._start |= self._files.digests
@@ -78,9 +78,9 @@ class FunctionSignature:
         digests = dict(zip(_ROOTS, map(fingerprinter.digest, roots), strict=True))
         for name, each in fingerprinter.named.items():
             digests[f"`{name}`"] = hash_bytes(str(sorted(each)).encode())
-        if not self._is_builtin:
+        if not self.is_builtin:
             digests[_PYTHON] = str(sys.implementation.cache_tag)
-        return digests, set() if self._is_builtin else fingerprinter.texts
+        return digests, set() if self.is_builtin else fingerprinter.texts
 
     def _args_by_name(self) -> dict[str, Any]:
         with contextlib.suppress(TypeError, ValueError):  # some functions have no signature
@@ -115,7 +115,7 @@ class FunctionSignature:
 
     def remember(self) -> None:
         """Record the digests as a run ends, so that its own changes do not refuse the next run."""
-        if not self._is_builtin:
+        if not self.is_builtin:
             at_end = self._digests()[0]
             for path, saved in self._saved.items():
                 _finished_runs[path.resolve()] = saved, at_end

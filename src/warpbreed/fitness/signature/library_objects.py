@@ -19,6 +19,7 @@ _SERVICES = (
     *("subprocess", "tempfile", "threading", "weakref"),
     *("distributed", "loguru", "matplotlib.artist", "rich", "tqdm"),
 )
+_RUN_RECORDS = "history_", "result"  # attributes of our own objects that hold a search's timings
 
 
 def is_generator(value: Any) -> bool:
@@ -86,7 +87,12 @@ def cached_properties(kind: Any) -> set[str]:
 
 
 def pickled_contents(value: Any) -> tuple[Any, Any]:
-    """Return what a pickle would build an object from, and the state that it would then set."""
+    """Return what a pickle would build an object from, and the state that it would then set.
+
+    Our own objects give their `_signature_data` and public attributes, which outlast a release.
+    """
+    if hasattr(type(value), "_signature_data"):
+        return value._signature_data(), dict(_public_attributes(value))
     is_view = isinstance(value, MappingProxyType | MappingView | np.lib.npyio.NpzFile)
     if is_view or (_is_from(value, "numba") and isinstance(value, Mapping | Sequence)):
         return dict(value) if isinstance(value, Mapping) else list(value), None
@@ -100,6 +106,15 @@ def pickled_contents(value: Any) -> tuple[Any, Any]:
         return recipe, None
     _, arguments, state, items, pairs = (*recipe, None, None, None)[:5]
     return (arguments, list(items or ()), list(pairs or ())), state
+
+
+def _public_attributes(value: Any) -> Iterator[tuple[str, Any]]:
+    """Those at the class's default are left out, so that a later release may add parameters."""
+    for name, held in vars(value).items():
+        default = getattr(type(value), name, ...)
+        is_default = isinstance(held, str | int | float | None) and repr(held) == repr(default)
+        if not (name.startswith("_") or name in _RUN_RECORDS or is_default):
+            yield name, held
 
 
 def _is_from(value: Any, *packages: str) -> bool:

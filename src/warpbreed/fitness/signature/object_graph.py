@@ -16,10 +16,11 @@ import numpy as np
 
 from warpbreed.fitness.base import BuiltinFitness
 from warpbreed.fitness.signature import library_objects, lookup
-from warpbreed.fitness.signature.accesses import ANY_KEY, Access, accesses_of, all_code, imports_of
+from warpbreed.fitness.signature.accesses import ANY_KEY, Access, accesses_of, imports_of
 from warpbreed.fitness.signature.lookup import ABSENT, DICTS, MUTATED, SCALAR_TYPES, BoundMethod
 from warpbreed.fitness.signature.mutable_state import CONTAINERS, MutableState, only_adds
 from warpbreed.fitness.signature.user_code import UserCode
+from warpbreed.storage.digest import all_code
 
 _LONG_LIST = _MAX_SETTINGS = 1000
 _BULK_DEPTH = 6

@@ -61,6 +61,8 @@ class Grammar(Structure):
         limits = {"max_depth": self._genomes.depth, "max_size": self._genomes.genes}
         return {"type": "Grammar", "rules": hashlib.sha256(rules).hexdigest()[:16], **limits}
 
+    _signature_data = _description
+
     def __repr__(self) -> str:
         limits = f"max_depth={self._genomes.depth}, max_size={self._genomes.genes}"
         return f"Grammar('{self._rules[0].name} ::= ...', {limits})"

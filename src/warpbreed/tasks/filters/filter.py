@@ -110,6 +110,9 @@ class Filter:
         path = check_path("path", path)
         save_contact_sheet(self._plotted, self._apply_to, self._mean_error, path)
 
+    def _signature_data(self) -> None:
+        """Its public attributes decide what it computes."""
+
     def __repr__(self) -> str:
         side, count = self.neighbourhood, self.program.operations
         text = f"{side}x{side} filter of {counted(count, 'operation')}. Mean error "
