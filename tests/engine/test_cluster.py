@@ -109,7 +109,7 @@ def test_a_worker_that_joins_takes_islands(client, tmp_path):
         (tmp_path / str(os.getpid())).touch()
         return np.arange(count)
 
-    def watch(now):
+    def on_generation(now):
         client.cluster.scale(2)
         return len(list(tmp_path.iterdir())) == 2
 
@@ -118,7 +118,7 @@ def test_a_worker_that_joins_takes_islands(client, tmp_path):
     options = {"algorithm": wb.GA(30), "seed": 0, "device": "cpu"}
     islands = wb.Islands(4, client, replace=noted)
     joined = wb.minimize(
-        lambda x: x @ x, SPACE, islands=islands, callback=watch, max_time=60, **options
+        lambda x: x @ x, SPACE, islands=islands, callback=on_generation, max_time=60, **options
     )
     assert joined.stopped_by == "callback"
     islands = wb.Islands(4, replace=noted)

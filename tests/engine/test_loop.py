@@ -23,8 +23,10 @@ class Countdown:
         return [GenerationOutcome(10, self.loss)]
 
 
-def outcome(search, device=None, watch=None, **limits):
-    return run_loop(search, device or choose_device("cpu"), Limits(**limits).checked(), watch)
+def outcome(search, device=None, on_generation=None, **limits):
+    return run_loop(
+        search, device or choose_device("cpu"), Limits(**limits).checked(), on_generation
+    )
 
 
 @pytest.mark.parametrize(
@@ -39,7 +41,7 @@ def outcome(search, device=None, watch=None, **limits):
 )
 def test_the_first_limit_reached_ends_the_run(limits, generations, reason):
     seen = []
-    ended = outcome(Countdown(), watch=seen.append, **limits)
+    ended = outcome(Countdown(), on_generation=seen.append, **limits)
     assert ended.stopped_by == reason
     assert [(s.generation, s.evaluations, s.loss) for s in ended.history] == [
         (n, 10 * n, 100 - n) for n in range(1, generations + 1)

@@ -18,25 +18,25 @@ DISCARD_OUTPUT = subprocess.DEVNULL
 class ProgramLauncher:
     """A program built for one device. Starts each population in a process of its own."""
 
-    def __init__(self, plan: EaseaRunSpec, device: Device, n_jobs: int | None, warn: Warn) -> None:
-        self._plan, self._stack, is_gpu = plan, contextlib.ExitStack(), device.name != "cpu"
+    def __init__(self, spec: EaseaRunSpec, device: Device, n_jobs: int | None, warn: Warn) -> None:
+        self._spec, self._stack, is_gpu = spec, contextlib.ExitStack(), device.name != "cpu"
         self.cpu = self._stack.enter_context(choose_device("cpu", n_jobs)) if is_gpu else device
-        self.device, self._build = self.cpu, build_program(plan.program, self.cpu.target)
-        self._scoring: EaseaScorer = HostScorer(self._build, warn)
+        self.device, self._build = self.cpu, build_program(spec.program, self.cpu.target)
+        self._scorer: EaseaScorer = HostScorer(self._build, warn)
         if is_gpu:
             try:
-                self.device, self._scoring = device, GpuScorer(device, plan.program, self._build)
+                self.device, self._scorer = device, GpuScorer(device, spec.program, self._build)
             except GpuUnsupported as error:
-                if not plan.may_use_cpu:
+                if not spec.may_use_cpu:
                     raise
                 warn(f"Using the CPU, as the evaluator {error.reason}.")
 
     def launch(self, seed: int, output: int, mutes_setup: bool = False) -> EaseaSearch:
         """Start a population. `mutes_setup` hides what the Before and CUDA sections print."""
-        plan, build = self._plan, self._build
-        process = ProgramProcess(plan.program, build.executable, plan.argv, output, plan.folder)
+        spec, build = self._spec, self._build
+        process = ProgramProcess(spec.program, build.executable, spec.argv, output, spec.folder)
         self._stack.callback(process.close)
-        parts = plan, build, process, self.cpu, self._scoring
+        parts = spec, build, process, self.cpu, self._scorer
         return EaseaSearch(*parts, seed, mutes_setup, self.device.names)
 
     def close(self) -> None:

@@ -15,7 +15,7 @@ from warpbreed.storage.state import CorruptCheckpoint, State
 KIND = "population"
 
 
-def _identity(program: EzFile) -> dict[str, object]:
+def _signature(program: EzFile) -> dict[str, object]:
     fields = [f"{c.name}.{field.name}" for c in program.classes for field in c.instance_fields]
     opcodes = [each.name for each in program.opcodes]
     return {"the kind of run": "a population", "fields": fields, "opcodes": opcodes}
@@ -23,14 +23,14 @@ def _identity(program: EzFile) -> dict[str, object]:
 
 def save_population(path: Path, program: EzFile, individuals: Bytes) -> None:
     try:
-        write_state(path, _identity(program), {"individuals": individuals}, KIND)
+        write_state(path, _signature(program), {"individuals": individuals}, KIND)
     except OSError as error:
         raise write_error(path, error.strerror) from None
 
 
 def load_population(path: Path, program: EzFile) -> Bytes:
-    identity, parts = read_state(path, KIND)
-    if identity != _identity(program):
+    signature, parts = read_state(path, KIND)
+    if signature != _signature(program):
         raise InputError(f"{path} holds another genome than {program.file}. Name another file.")
     try:
         return State(parts, True).host_array("individuals", np.empty(0, np.uint8), any_length=True)

@@ -143,9 +143,9 @@ class EaseaRun:
         return run_loop(search, cpu, run.limits, restart_clock, history, run.checkpoint, self._log)
 
     def _run_islands(
-        self, home: EaseaSearch, spec: EaseaRunSpec, run: RunContext
+        self, local: EaseaSearch, spec: EaseaRunSpec, run: RunContext
     ) -> tuple[RunOutcome, str]:
-        """Run the islands, and make the best of each the population of `home`."""
+        """Run the islands, and make the best of each the population of the `local` search."""
 
         def report(runner: Runner, status: Status) -> None:
             if status.generation > self._statistics.generations:
@@ -157,7 +157,7 @@ class EaseaRun:
         if not summaries:
             raise ProgramExited
         bests = np.concatenate([each.best for each in summaries])
-        home.set_population(bests, outcome.status.generation)
+        local.set_population(bests, outcome.status.generation)
         return outcome, ",".join(dict.fromkeys(each.device for each in summaries))
 
     def _report(

@@ -83,8 +83,8 @@ class EaseaSearch(protocol.IslandSearch):
         self._settings, self._sign = settings, settings.sign
         self._replacement = replacement = EaseaReplacement(ArrayRng(cpu, seed), *settings.survival)
         self.generation = self._planned = self._evaluations = 0
-        self._losses, self._has_exited = np.empty(0), False
-        self.statistics = summarize(0, 0, self._losses, self._sign)
+        self.losses, self._has_exited = np.empty(0), False
+        self.statistics = summarize(0, 0, self.losses, self._sign)
         self._best: Bytes = np.empty(0, np.uint8)
         self.before_end_hook: Callable[[], None] = lambda: None
         self.serialize_extra: Callable[[State], None] = lambda state: None
@@ -121,10 +121,6 @@ class EaseaSearch(protocol.IslandSearch):
         is_over = self.generation >= max(1, self._process.control.generations)  # hooks may move it
         return "max_generations" if is_over else None
 
-    @property
-    def losses(self) -> NDArray[np.float64]:
-        return self._losses
-
     def can_resume(self, after_signal: bool) -> bool:
         return not self._has_exited
 
@@ -148,7 +144,7 @@ class EaseaSearch(protocol.IslandSearch):
             self._has_exited = True
             if self.generation == process.control.generation:
                 return []
-        return [GenerationOutcome(self._evaluations - before, float(self._losses.min()))]
+        return [GenerationOutcome(self._evaluations - before, float(self.losses.min()))]
 
     def _generation(self) -> None:
         process, settings = self._process, self._settings
@@ -193,10 +189,10 @@ class EaseaSearch(protocol.IslandSearch):
         chosen = chosen[np.argsort(self._sign * losses[chosen], kind="stable")].astype(np.int64)
         losses = losses[chosen]
         self._process.call(Command.SURVIVE, int(losses.argmin()), int(losses.argmax()), chosen)
-        self._losses = losses
+        self.losses = losses
 
     def dump(self, first: int = 0, count: int | None = None) -> Bytes:
-        last = len(self._losses) if count is None else first + count
+        last = len(self.losses) if count is None else first + count
         return self._process.call(Command.SAVE, first, last).data.copy()
 
     def _load(self, saved: Bytes, count: int | None = None) -> NDArray[np.float64]:
@@ -210,7 +206,7 @@ class EaseaSearch(protocol.IslandSearch):
     def emigrants(self, select: protocol.SelectEmigrants) -> protocol.Migrants | None:
         if self._has_exited:
             return None
-        [index] = select(self._losses)
+        [index] = select(self.losses)
         return {"individual": self.dump(index, 1)[None]}
 
     def immigrate(
@@ -223,27 +219,27 @@ class EaseaSearch(protocol.IslandSearch):
         if self._settings.reevaluates_immigrants:
             self._score(CHILDREN, reevaluate=True)
             arrivals = self._read_losses(CHILDREN)
-        chosen = np.arange(size := len(self._losses))
-        replaced = select(self._losses, min(len(arrivals), size))
+        chosen = np.arange(size := len(self.losses))
+        replaced = select(self.losses, min(len(arrivals), size))
         chosen[replaced] = size + np.argsort(arrivals, kind="stable")[: len(replaced)]
         self._survive(chosen, np.concatenate([self._read_losses(PARENTS), arrivals]))
 
     def summary(self) -> EaseaSummary:
         with contextlib.suppress(ProgramExited):  # then the best is that of the last summary
-            self._best = self.dump(int(self._losses.argmin()), 1)
+            self._best = self.dump(int(self.losses.argmin()), 1)
         return EaseaSummary(self.statistics, self._best, self._device_names)
 
     def set_population(self, saved: Bytes, generation: int, count: int | None = None) -> None:
         """Replace the population by the individuals of a dump."""
-        losses, parents = self._load(saved, count), len(self._losses)
-        self._survive(parents + np.arange(len(losses)), np.concatenate([self._losses, losses]))
+        losses, parents = self._load(saved, count), len(self.losses)
+        self._survive(parents + np.arange(len(losses)), np.concatenate([self.losses, losses]))
         self.generation = generation
 
     def display(self, index: int) -> str:
         return self._process.call(Command.SHOW, index).data.tobytes().decode(errors="replace")
 
     def fitness(self) -> NDArray[np.float64]:
-        return self._sign * self._losses
+        return self._sign * self.losses
 
     def finish(self) -> None:
         self._process.control.generation = self.generation

@@ -156,9 +156,9 @@ class CmaesBreeder(Breeder):
     ) -> None:
         super().__init__(process, replacement)
         domain, rng = Domain(Reals(-_BOUND, _BOUND, size)), replacement.rng
-        method = CMAES(settings.offspring, sigma=_INITIAL_SIGMA / (2 * _BOUND), restarts=False)
+        cmaes = CMAES(settings.offspring, sigma=_INITIAL_SIGMA / (2 * _BOUND), restarts=False)
         x0 = domain.x0_rows(np.full(size, _INITIAL_MEAN))
-        spec = OptimizationSpec(domain, method, 1.0, x0, rng.seed, Limits())
+        spec = OptimizationSpec(domain, cmaes, 1.0, x0, rng.seed, Limits())
         self._optimization = OptimizationState(rng.device, spec, 1, 0, warn)
         self._size, self._has_asked = size, False
 

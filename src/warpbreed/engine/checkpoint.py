@@ -36,11 +36,6 @@ def data_digest(value: object) -> str:
     return _DIGEST + digest(value)
 
 
-def code_digest(function: object) -> str:
-    """What stands for a function. Only digests of one version of Python's bytecode are compared."""
-    return _CODE + digest(function)
-
-
 def save_is_due(unsaved: float, running: float, cost: float, is_at_risk: bool = False) -> bool:
     """Whether to save, given the seconds since the last save, since the start, and of a save."""
     shortest, longest = _INTERVALS
@@ -198,4 +193,5 @@ def signature_value(value: Any) -> Any:
         return value
     if type(value).__module__.startswith("warpbreed."):
         return repr(value)
-    return code_digest(value) if callable(value) else data_digest(value)
+    # The prefix of code names the version of Python, since only equal bytecode can be compared.
+    return _CODE + digest(value) if callable(value) else data_digest(value)

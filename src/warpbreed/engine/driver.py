@@ -78,7 +78,7 @@ Runner = SingleRun | IslandRun
 def open_run(
     options: RunOptions, limits: Limits, checkpoint: Checkpoint | None
 ) -> Iterator[RunContext]:
-    """Lock and read the checkpoint, and settle the seed: the saved, the given or a random one."""
+    """Lock and read the checkpoint, and choose the seed: the saved, the given or a random one."""
     with checkpoint.opened() if checkpoint else contextlib.nullcontext():
         seed = checkpoint.resolve_seed(options.seed) if checkpoint else choose_seed(options.seed)
         yield RunContext(options, limits, seed, checkpoint)

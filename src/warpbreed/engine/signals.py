@@ -5,7 +5,7 @@ import signal
 import threading
 from typing import Any, Self
 
-# Seconds. A scheduler waits ten or more between SIGTERM and SIGKILL.
+# Seconds of grace. A job scheduler waits ten or more between SIGTERM and SIGKILL.
 GRACE = {signal.SIGINT: 0.25, signal.SIGTERM: 5.0}
 
 
@@ -31,7 +31,7 @@ class HeldSignals:
         self._release()
 
     def cancel_timer(self) -> None:
-        """Let the grace last, since the generation has ended and is being saved."""
+        """Extend the grace period, since the generation has ended and is being saved."""
         if self._timer is not None:
             self._timer.cancel()
             self._timer.join()

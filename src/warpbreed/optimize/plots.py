@@ -27,9 +27,9 @@ def plot_convergence(history: Any, ax: Any) -> Any:
     ax.step(history.evaluations, history.fun, where="post", marker=marker)
     if spans_decades(scores):
         ax.set_yscale("log")
-    # A run that settles early would otherwise look like a wall and a floor.
-    settled = history.evaluations[scores.eq(scores.iloc[-1]).idxmax()] if len(scores) else np.inf
-    if settled < history.evaluations.max() / 10:
+    # On a linear axis, a run that converges early would show no detail.
+    plateau = history.evaluations[scores.eq(scores.iloc[-1]).idxmax()] if len(scores) else np.inf
+    if plateau < history.evaluations.max() / 10:
         ax.set_xscale("log")
     if not len(scores):
         _label_empty(ax)

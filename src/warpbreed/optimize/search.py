@@ -155,9 +155,9 @@ class FunctionSearch(protocol.IslandSearch):
         counts: list[int] = []
         try:
             while (stop_reason := self._generation(in_time, counts)) is None:
-                has_room = self._generations < self._max_generations
-                has_room &= self._evaluations + self.next_evaluations <= self._max_evaluations
-                if not (len(counts) < self._async_batch and has_room and in_time()):
+                may_continue = self._generations < self._max_generations
+                may_continue &= self._evaluations + self.next_evaluations <= self._max_evaluations
+                if not (len(counts) < self._async_batch and may_continue and in_time()):
                     break
             status, losses = self.optimization.tracker.read()
         except KeyboardInterrupt:
@@ -206,7 +206,7 @@ class FunctionSearch(protocol.IslandSearch):
         return [GenerationOutcome(each, loss) for loss in losses]
 
     def can_resume(self, after_signal: bool) -> bool:
-        # A scheduler signals every process of a job, so failures then are not the candidates' own.
+        # A job scheduler signals the workers too, so failures then are not the candidates' fault.
         is_invalid = after_signal and self.optimization.device.download(self._statuses).any()
         return self.optimization.can_resume and not is_invalid
 

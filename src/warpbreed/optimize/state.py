@@ -92,7 +92,7 @@ class OptimizationState:
     """An algorithm with its best so far. `ask` gives rows of the domain, and `tell` takes scores.
 
     Plain Python shows how many objectives it has only when it is called. If there prove to be
-    several and the algorithm was left to us, that generation was a probe, and NSGA-II x0 anew.
+    several and the algorithm was left to us, that generation was a probe, and NSGA-II takes over.
     """
 
     def __init__(

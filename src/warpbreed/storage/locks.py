@@ -47,9 +47,8 @@ class SharedLock:
 
 
 _shared: dict[tuple[int, Path], SharedLock] = {}
-_shared_mutex = (
-    threading.RLock()
-)  # the garbage collector may release one lock while another is taken
+# Reentrant, since the garbage collector may release one lock while another is being taken.
+_shared_mutex = threading.RLock()
 
 
 @contextlib.contextmanager

@@ -57,7 +57,7 @@ class IslandRun:
     def run(self, on_generation: Callable[[Status], object]) -> RunOutcome:
         islands, history, checkpoint = self._archipelago, self._history, self._checkpoint
 
-        def watch(status: Status) -> object:
+        def report(status: Status) -> object:
             return bool(islands.summaries) and on_generation(status)
 
         def serialize(state: State) -> None:
@@ -69,7 +69,7 @@ class IslandRun:
 
         first, reason, log = history.status, None, self._log
         try:
-            outcome = run_loop(islands, islands, self._limits, watch, history, checkpoint, log)
+            outcome = run_loop(islands, islands, self._limits, report, history, checkpoint, log)
             reason = outcome.stopped_by
             if reason != INTERRUPTED or not islands.summaries:
                 islands.drain(may_save())

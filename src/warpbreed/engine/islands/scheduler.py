@@ -109,11 +109,8 @@ class IslandScheduler:
         self.joined: dict[Host, HostInfo] = {}
         self.busy: dict[Host, WorkRequest] = {}
         self.records: Sequence[IslandRecord] = []
+        self.is_fixed = hosts.is_fixed
         self._awaited, self._is_balanced = set(hosts.initial), False
-
-    @property
-    def is_fixed(self) -> bool:
-        return self._hosts.is_fixed
 
     def wait_for_hosts(self) -> None:
         """Wait for the hosts that are there at the start, or else for the first."""
