@@ -22,6 +22,7 @@ from tests.helpers.other_hardware import (
     record_kernels,
     with_back_end,
 )
+from tests.helpers.tapes import SQUARED_ERROR
 from tests.helpers.trees import ALL_OPERATORS
 from tests.helpers.user_functions import PROGRAMS, SIX, sums_of_every_kind
 from warpbreed.algorithms.base import AlgorithmContext
@@ -36,13 +37,7 @@ from warpbreed.fitness.binding import bind_function
 from warpbreed.fitness.compiled import translate_fitness
 from warpbreed.machine import evaluator, llvm, ptx
 from warpbreed.machine.emitter import InterpreterSpec
-from warpbreed.machine.epilogues import (
-    MOMENTS,
-    PREDICTIONS,
-    SQUARED_ERROR,
-    log_projections,
-    normal_equations,
-)
+from warpbreed.machine.epilogues import MOMENTS, PREDICTIONS, log_projections, normal_equations
 from warpbreed.machine.instructions import InstructionSet
 from warpbreed.machine.launch_plans import CpuLaunchPlan, plan_launch
 from warpbreed.spaces.box import Box

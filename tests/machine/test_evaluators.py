@@ -5,15 +5,15 @@ import itertools
 import numpy as np
 import pytest
 
+from tests.helpers.tapes import SQUARED_ERROR, run_tape
 from tests.helpers.trees import ALL_OPERATORS, MEANING, compute, genomes, prefix, random_tree
 from warpbreed.devices.selection import choose_device
 from warpbreed.machine.cases import Cases
 from warpbreed.machine.emitter import InterpreterSpec
-from warpbreed.machine.epilogues import MOMENTS, PREDICTIONS, SQUARED_ERROR
+from warpbreed.machine.epilogues import MOMENTS, PREDICTIONS
 from warpbreed.machine.evaluator import Evaluator
 from warpbreed.machine.instructions import OPCODE_BITS, InstructionSet
 from warpbreed.machine.operators import OPERATORS, choose_operators
-from warpbreed.machine.reference import run_tape
 from warpbreed.spaces.trees.space import TreeLowerer, TreeSpace
 
 GENERATED = [

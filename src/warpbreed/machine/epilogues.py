@@ -25,7 +25,6 @@ class Epilogue(NamedTuple):
 
 
 PREDICTIONS = Epilogue(0, lambda output, target: ())
-SQUARED_ERROR = Epilogue(1, lambda output, target: ((output - target) * (output - target),))
 MOMENTS = Epilogue(
     3, lambda output, target: (output, output * output, output * target), pivoted=True
 )

@@ -3,10 +3,6 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-
-from warpbreed.machine import instructions as codes
-from warpbreed.machine.straight_line import unrolled
 
 
 class NumpyPrimitives:
@@ -38,18 +34,3 @@ class NumpyPrimitives:
 
 
 NUMPY: Any = NumpyPrimitives()
-
-
-def run_tape(
-    instructions: codes.InstructionSet, words: NDArray[np.int64], features: NDArray[Any]
-) -> NDArray[np.float64]:
-    """Return the last output of one tape on every row."""
-
-    def column(number: int) -> list[Any]:
-        return [features[:, number].astype(np.float64)]
-
-    def constant(bits: int) -> list[Any]:
-        return [np.full(len(features), np.uint32(bits).view(np.float32), np.float64)]
-
-    with np.errstate(all="ignore"):
-        return unrolled(instructions, words, NUMPY, column, constant)[-1][0]
