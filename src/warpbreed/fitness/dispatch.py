@@ -145,7 +145,10 @@ def _short_reason(message: str, location: SourceLocation | None) -> str:
 def _pandas_caution(call: BoundFunction) -> str:
     graph = ObjectGraph(call, is_for_generators=True)  # which does not look inside tables
     if "pandas" in sys.modules and any(hasattr(type(n), "iloc") for n in graph.walk(graph.root)):
-        return "pandas skips NaN, so a candidate that causes NaN can win. Use .sum(skipna=False). "
+        return (
+            "Beware that pandas skips NaN, so a candidate that causes NaN can win: drop the data's "
+            "gaps beforehand, and use .sum(skipna=False).\n"
+        )
     return ""
 
 
