@@ -276,7 +276,7 @@ def test_rows_that_are_nan_for_every_candidate_are_gaps(device_name, body, islan
     assert result.failed > 0
 
 
-def test_rows_that_few_candidates_keep_are_no_gaps(device_name):
+def test_rows_that_are_nan_for_only_most_candidates_are_not_gaps(device_name):
     def error(p):
         return ((2 * np.sqrt(EXACT.t - (p[0] - 0.3) ** 2 * 1e5) - EXACT.y) ** 2).sum()
 
@@ -285,7 +285,7 @@ def test_rows_that_few_candidates_keep_are_no_gaps(device_name):
     assert (result.x[0] - 0.3) ** 2 * 1e5 == pytest.approx(0.5, 1e-3)
 
 
-def test_the_gaps_of_one_column_excuse_nothing_in_another(device):
+def test_a_gap_in_one_column_allows_no_nan_in_another(device):
     early = pd.Series(np.where(TIMES < 2, 1.0, np.nan))
 
     def both(p):
@@ -353,7 +353,7 @@ def rastrigin(x):
 
 @pytest.mark.parametrize("function", [chaos, rastrigin])
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
-def test_rounding_is_no_reason_to_leave_the_compiler(device_name, function, dtype):
+def test_rounding_causes_no_fallback_to_python(device_name, function, dtype):
     space = wb.Reals(-0.4, 0.4, size=30, dtype=dtype)
     result = wb.minimize(function, space, device=device_name, **SHORT | {"max_generations": 600})
     assert result.evaluation == "compiled"
@@ -375,7 +375,7 @@ def test_a_result_on_the_edge_of_a_penalty_is_on_its_good_side_in_python(device_
     assert result.evaluation == "compiled"
 
 
-def test_python_is_not_waited_for(monkeypatch):
+def test_a_slow_check_in_python_is_abandoned(monkeypatch):
     def slow(x):
         total, turns = 0.0, 0
         while turns < 20_000_000:

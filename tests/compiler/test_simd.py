@@ -28,7 +28,7 @@ def test_a_program_gives_what_python_does(function, monkeypatch):
         )
 
 
-def test_each_has_its_own_scratch_memory_and_its_own_failure():
+def test_each_lane_has_its_own_scratch_memory_and_its_own_failure():
     def function(x):
         sums = np.cumsum(x)
         assert x[0] > 0

@@ -42,7 +42,7 @@ def test_a_chaotic_score_is_pythons(device_name, seed):
     assert (result.evaluation, result.fun) == ("compiled", pytest.approx(chaos(result.x), 1e-9))
 
 
-def test_a_result_that_python_penalizes_gives_way_to_a_neighbour():
+def test_a_result_that_python_penalizes_is_replaced_by_a_neighbour():
     limits = np.arange(7, 9, 0.1)
 
     def load(x, limit):

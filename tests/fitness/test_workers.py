@@ -113,7 +113,7 @@ def test_a_slow_candidate_does_not_hold_up_the_others(tmp_path):
         ),
     ],
 )
-def test_a_crash_or_hang_within_a_chunk_is_pinned_on_its_candidate(mishap, kind, message):
+def test_a_crash_or_hang_within_a_chunk_is_attributed_to_its_candidate(mishap, kind, message):
     options = {"population": 400, "max_generations": 1}
     culprit = candidates(**options)[333]
     with pytest.raises(kind, match=f'{message}.*on_error="worst"') as caught:
@@ -313,7 +313,7 @@ def test_a_script_that_runs_under_spawn_can_send_its_functions(tmp_path):
     assert (done.stdout, done.stderr) == ("7.0\n", "")
 
 
-def test_a_module_that_searches_on_import_does_not_breed_workers(tmp_path):
+def test_a_module_that_searches_on_import_does_not_start_workers_recursively(tmp_path):
     code = """
         import warpbreed as wb
 

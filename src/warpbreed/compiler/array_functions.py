@@ -139,17 +139,17 @@ def _reduction(combine: np.ufunc) -> Callable[..., Any]:
         given = range(rank) if axis is None else axis if isinstance(axis, tuple) else [axis]
         axes = sorted({_axis(each, rank) for each in given})
         others = [each for each in range(rank) if each not in axes]
-        arranged = transposed(source, others + axes) if rank else source
-        outer, inner = arranged.shape[: len(others)], arranged.shape[len(others) :]
+        reordered = transposed(source, others + axes) if rank else source
+        outer, inner = reordered.shape[: len(others)], reordered.shape[len(others) :]
         neutral = _neutral(combine, kind)
         if combine.identity is None:
             size = size_of(Array(inner, kind, source.get))
-            check(apply(np.less, 0, size), ValueError, "An empty array has no least or greatest")
+            check(apply(np.less, 0, size), ValueError, "An empty array has no minimum or maximum")
 
         def get(index: Index) -> Scalar:
             total = Slot(kind, neutral)
             with every_index(inner, [Accumulator(total, combine, neutral)]) as rest:
-                total.store(apply(combine, total.load(), cast(arranged.get(index + rest), kind)))
+                total.store(apply(combine, total.load(), cast(reordered.get(index + rest), kind)))
             return total.load()
 
         result = Array(outer, kind, get, [source])

@@ -59,7 +59,7 @@ def _reduction(reduce: Any, **defaults: Any) -> Any:
     @intrinsic
     def method(column: Array, *, skipna: bool = True, **named: Any) -> Any:
         values = column if skipna else unlabelled(column)
-        if skipna and reduce is np.median:  # for which NumPy does not ask pandas
+        if skipna and reduce is np.median:  # unlike np.sum, it does not defer to pandas
             require_only_gaps(column)
             values = current().inline(prelude.present, unlabelled(column))
         return current().inline(reduce, values, **defaults | named)

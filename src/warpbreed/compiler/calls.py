@@ -35,8 +35,8 @@ from warpbreed.compiler.values import ChoiceValue, is_known, leaves, snapshot, u
 _MAX_DEPTH = 24
 _PACKAGE_FOLDER = str(Path(__file__).parent.parent)
 # These packages are never inlined, and their lines would mean nothing to the user.
-_FOREIGN = {*sys.stdlib_module_names, "numpy", "scipy", "pandas", "sklearn", "torch", "jax", "cupy"}
-_FOREIGN |= {"numba", "sympy", "matplotlib"}
+_LIBRARIES = {*sys.stdlib_module_names, "numpy", "scipy", "pandas", "sklearn", "torch", "jax"}
+_LIBRARIES |= {"cupy", "numba", "sympy", "matplotlib"}
 
 
 def call(function: Any, /, *arguments: Any, **named: Any) -> Any:
@@ -56,8 +56,8 @@ def call(function: Any, /, *arguments: Any, **named: Any) -> Any:
         except CannotCompile:
             if key not in INTRINSICS:  # which may have NumPy's answer, such as NaN for sqrt(-1)
                 raise
-    is_for_arrays = key in PRELUDE or key in ARRAY_FUNCTIONS
-    if is_for_arrays and any(pandas_series.labels_of(value) is not None for value in arguments):
+    is_array_function = key in PRELUDE or key in ARRAY_FUNCTIONS
+    if is_array_function and any(pandas_series.labels_of(value) is not None for value in arguments):
         return _call_with_series(function, arguments, named)
     if key in INTRINSICS or getattr(function, "is_intrinsic", None) is True:
         return _call_intrinsic(function, INTRINSICS.get(key, function), arguments, named)
@@ -108,7 +108,7 @@ def _call_python(function: Any, arguments: Any, named: Any) -> Any:
         function, "cache_info"
     ):  # functools.cache
         return call(function.__wrapped__, *arguments, **named)
-    if package in _FOREIGN or not callable(function):
+    if package in _LIBRARIES or not callable(function):
         raise CannotCompile(f"{_name(function)} is not supported")
     if isinstance(function, MethodType):
         return call(function.__func__, function.__self__, *arguments, **named)
@@ -151,8 +151,8 @@ def _inline(function: Closure, scope: DefinitionScope, arguments: Any, named: An
     given.apply_defaults()
     if len(ir.frames) > _MAX_DEPTH:
         raise CannotCompile(f"Calls are nested over {_MAX_DEPTH} deep. Write recursion as a loop")
-    # A comprehension's first iterable may be a name that the comprehension then takes over.
     assigned, liveness = _analysed(*body)
+    # In `[x for x in x]`, the first iterable is the outer x, so a comprehension hides no names.
     local_names = frozenset() if function.is_comprehension else assigned
     variables, location, outer = dict(given.arguments), ir.location, ir.frame_values()
     frame = Frame(function.name, scope, function.parent, variables, local_names, liveness, outer)

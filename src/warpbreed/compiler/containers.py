@@ -161,7 +161,7 @@ def get_item(container: Any, key: Any) -> Any:
 
 
 def _item_of(items: Any, view: Array) -> Any:
-    """An item of a list that is held as an array, as what was put in: a list, array or number."""
+    """An item of an array-backed list, in its original form: a list, array or number."""
     kinds = item_kinds(items)
     if not view.shape:
         return cast(view.get(()), view.dtype, kinds.are_python())
@@ -173,7 +173,7 @@ def _series_item(column: Any, key: Any) -> Any:
         raise CannotCompile("A pandas object is indexed by its labels. Use .to_numpy() first")
     is_mask = is_array(key) and as_array(key).dtype == BOOL
     if is_mask:
-        pandas_series.common_labels(column, key)  # which must agree
+        pandas_series.common_labels(column, key)  # raises if their labels differ
     labels = pandas_series.labels_after(labels_of(column), unlabelled(key), is_known(key), is_mask)
     item = get_item(unlabelled(column), key)
     if isinstance(item, Array):

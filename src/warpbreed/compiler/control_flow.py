@@ -178,15 +178,15 @@ def _is_fixed(value: Any) -> bool:
 
 
 def _are_lists(values: Sequence[Any]) -> bool:
-    is_listed = any(isinstance(value, RuntimeList) for value in values)
-    return is_listed and all(isinstance(value, RuntimeList | list) for value in values)
+    has_runtime_list = any(isinstance(value, RuntimeList) for value in values)
+    return has_runtime_list and all(isinstance(value, RuntimeList | list) for value in values)
 
 
 def _are_alike(values: Sequence[Any]) -> bool:
-    def outline(value: Any) -> Any:
+    def layout(value: Any) -> Any:
         return type(value), len(children(value) or ()), isinstance(value, dict) and list(value)
 
-    return children(values[0]) is not None and all(outline(v) == outline(values[0]) for v in values)
+    return children(values[0]) is not None and all(layout(v) == layout(values[0]) for v in values)
 
 
 def _array_kind(arrays: Sequence[Array], is_list: bool) -> tuple[Any, ...]:
@@ -228,15 +228,15 @@ def _without_emitting() -> Iterator[None]:
 
 
 def _store(cells: dict[str, Cell], variables: Variables, live: Collection[str], outer: Any) -> None:
-    held = [value for name, value in variables.items() if name in live]
-    holders = Counter(map(_identity, leaves((*held, *outer))))
+    live_values = [value for name, value in variables.items() if name in live]
+    references = Counter(map(_identity, leaves((*live_values, *outer))))
 
     def is_shared(value: Any) -> bool:
         is_local = isinstance(value, Array | RuntimeList | LocalList)
-        return (not is_local and origin_of(value) is None) or holders[_identity(value)] > 1
+        return (not is_local and origin_of(value) is None) or references[_identity(value)] > 1
 
-    fetched = (cell.stores(variables.get(name, UNBOUND), is_shared) for name, cell in cells.items())
-    for store in [store for stores in fetched for store in stores]:
+    pending = (cell.stores(variables.get(name, UNBOUND), is_shared) for name, cell in cells.items())
+    for store in [store for stores in pending for store in stores]:
         store()
 
 

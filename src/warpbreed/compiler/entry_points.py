@@ -20,7 +20,7 @@ store i32 %outcome, i32* %outcome_at"""
 class ItemIr(NamedTuple):
     """The IR that runs one item, and what a function around it must provide."""
 
-    parameters: list[str]  # after first and last
+    parameters: list[str]  # those that follow the range's `first` and `last`
     preamble: list[str]
     body: list[str]
     scratch_bytes: int

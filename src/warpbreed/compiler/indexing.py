@@ -49,10 +49,10 @@ def checked_index(index: Number, extent: Length) -> Number:
 
 def range_length(start: Number, stop: Number, step: Number) -> Number:
     """len(range(start, stop, step))"""
-    behind = offset(start, stop, -1)
-    count = apply(np.maximum, 0, apply(np.negative, apply(np.floor_divide, behind, step)))
+    minus_distance = offset(start, stop, -1)
+    count = apply(np.maximum, 0, apply(np.negative, apply(np.floor_divide, minus_distance, step)))
     is_fixed = not isinstance(step, Scalar)
-    count.bounds = bounds_of(lambda a: max(0, -(a // step)), behind) if is_fixed else None
+    count.bounds = bounds_of(lambda a: max(0, -(a // step)), minus_distance) if is_fixed else None
     return count
 
 

@@ -201,8 +201,8 @@ def _extreme(lowest: bool) -> Callable[..., Any]:
         if default is not UNBOUND:
             return current().inline(prelude.best_or, values, min if lowest else max, key, default)
         if key is not None:
-            beats = intrinsic(lambda a, b: operate(ast.Lt if lowest else ast.Gt, a, b))
-            return current().inline(prelude.best_by, values, key, beats)
+            is_better = intrinsic(lambda a, b: operate(ast.Lt if lowest else ast.Gt, a, b))
+            return current().inline(prelude.best_by, values, key, is_better)
         return current().inline(prelude.lowest if lowest else prelude.highest, values)
 
     return extreme
@@ -233,15 +233,15 @@ def _abs(value: Any) -> Any:
     return result
 
 
-def _strong(compute: Callable[..., Any]) -> Callable[..., Any]:
+def _with_numpy_result(compute: Callable[..., Any]) -> Callable[..., Any]:
     """Make a function return a NumPy number, as NumPy's do even for Python numbers."""
 
     @functools.wraps(compute)
-    def strong(*values: Any) -> Any:
+    def wrapper(*values: Any) -> Any:
         result = compute(*values)
         return cast(result, result.dtype) if is_number(result) else result
 
-    return strong
+    return wrapper
 
 
 _ITERATORS: dict[Any, Callable[..., Any]] = {
@@ -273,7 +273,7 @@ INTRINSICS: dict[Any, Callable[..., Any]] = {
     **CONSTRUCTORS,
     **ARRAY_FUNCTIONS,
     **{function: _as_iterator(handler) for function, handler in _ITERATORS.items()},
-    **{ufunc: _strong(_ufunc(ufunc)) for ufunc in UFUNCS},
+    **{ufunc: _with_numpy_result(_ufunc(ufunc)) for ufunc in UFUNCS},
     **{kind: functools.partial(_numpy_number, kind) for kind in _NUMPY_TYPES},
     **{getattr(math, name): _math(name) for name in _SAME_AS_NUMPY.split()},
     **{getattr(math, name): _rounding(getattr(np, name)) for name in ("floor", "ceil", "trunc")},

@@ -95,8 +95,8 @@ class IrBuilder:
         self.raise_sites, self.dialect = 0, "python"  # or "numba", or "numpy"
         self.user_files: set[str] = set()
         self.has_unbounded_loops = False  # if so, `work` is a guess
-        self.skips_gaps = False  # as pandas does
-        self.skipped_nans: Any = None  # a Slot that counts other NaN, if they are no error
+        self.skips_gaps = False  # some pandas reduction skips the NaN in the user's data
+        self.skipped_nans: Any = None  # a Slot that counts other skipped NaN, if any are allowed
         self.iterator_uses: list[Any] = []
         self.frames: list[Any] = []
         self.aliases: list[Any] = []
@@ -160,7 +160,7 @@ class IrBuilder:
 
     @contextlib.contextmanager
     def uncounted(self) -> Iterator[None]:
-        """Leave the enclosed code out of `work`: checks must not sway populations and lanes."""
+        """Leave the enclosed code out of `work`: checks must not change the default sizes."""
         work = self.work
         yield
         self.work = work
@@ -190,7 +190,7 @@ class IrBuilder:
         return undo
 
 
-_current: ContextVar[IrBuilder] = ContextVar("code")
+_current: ContextVar[IrBuilder] = ContextVar("ir")
 current = _current.get
 
 

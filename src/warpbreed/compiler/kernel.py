@@ -48,7 +48,7 @@ class IrModule(NamedTuple):
     work: float  # of each thread, roughly, in additions
     lanes: int
     has_unbounded_loops: bool  # so `work` is only a guess
-    skips_gaps: bool  # as pandas does, but NaN that a candidate caused counts as an error
+    skips_gaps: bool  # see pandas_series.py
     user_files: frozenset[str]
 
     def fault(self, status: int) -> Fault:

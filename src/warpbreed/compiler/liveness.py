@@ -99,8 +99,8 @@ def _update_of(name: str, node: Any) -> tuple[type[ast.operator], int] | None:
         while isinstance(value, ast.BinOp):
             seen.add(_FAMILIES.get(type(value.op)))
             value = value.left
-        if is_variable(value) and len(seen) == 1 and (family := seen.pop()):
-            return family, 2
+        if is_variable(value) and len(seen) == 1 and (operator_kind := seen.pop()):
+            return operator_kind, 2
     return None
 
 

@@ -419,14 +419,14 @@ def _polyval(p: Any, x: Any) -> Any:
     return result
 
 
-def _first_extreme(a: Any, axis: Any, beats: Any) -> Any:
+def _first_extreme(a: Any, axis: Any, is_better: Any) -> Any:
     if axis is not None and np.ndim(a) > 1:
         rows = np.moveaxis(a, axis, -1)
-        return np.array([_first_extreme(row, -1, beats) for row in rows])
+        return np.array([_first_extreme(row, -1, is_better) for row in rows])
     values, found = np.ravel(a), 0
     best = values[0]
     for at, value in enumerate(values):
-        if beats(value, best) or (value != value and best == best):
+        if is_better(value, best) or (value != value and best == best):
             found, best = at, value
     return np.int64(found)
 
@@ -541,8 +541,8 @@ def _interp(x: Any, xp: Any, fp: Any) -> Any:
     xp, fp = _flat_only(xp), _flat_only(fp)
     inside = np.clip(x, xp[0], xp[-1])
     right = np.clip(np.searchsorted(xp, inside, "right"), 1, len(xp) - 1)
-    share = (inside - xp[right - 1]) / (xp[right] - xp[right - 1])
-    return np.where(inside == xp[-1], fp[-1], fp[right - 1] + share * (fp[right] - fp[right - 1]))
+    weight = (inside - xp[right - 1]) / (xp[right] - xp[right - 1])
+    return np.where(inside == xp[-1], fp[-1], fp[right - 1] + weight * (fp[right] - fp[right - 1]))
 
 
 @_implements(np.nanprod)
@@ -731,14 +731,14 @@ def best_or(values: Any, best: Any, key: Any, default: Any) -> Any:
     return best(items, key=key) if len(items) else default
 
 
-def best_by(values: Any, key: Any, beats: Any) -> Any:
+def best_by(values: Any, key: Any, is_better: Any) -> Any:
     items = list(values)
     if len(items) == 0:
-        raise ValueError("An empty sequence has no least or greatest")
+        raise ValueError("An empty sequence has no minimum or maximum")
     found, best = 0, key(items[0])
     for at in range(1, len(items)):
         score = key(items[at])
-        if beats(score, best):
+        if is_better(score, best):
             found, best = at, score
     return items[found]
 

@@ -35,30 +35,30 @@ class Generator(NamedTuple):
         return words[0] << 31 | words[1] >> 1
 
     def random(self, size: Any = None) -> Any:
-        return _many(self._uniform, size, 0.0)
+        return _sample(self._uniform, size, 0.0)
 
     def uniform(self, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
         width = np.subtract(high, low)
-        return low + width * _many(self._uniform, size, width)
+        return low + width * _sample(self._uniform, size, width)
 
     def standard_normal(self, size: Any = None) -> Any:
-        return _many(self._normal, size, 0.0)
+        return _sample(self._normal, size, 0.0)
 
     def normal(self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
-        return loc + scale * _many(self._normal, size, np.add(loc, scale))
+        return loc + scale * _sample(self._normal, size, np.add(loc, scale))
 
     def standard_cauchy(self, size: Any = None) -> Any:
         return np.tan(math.pi * (self.random(size) - 0.5))
 
     def exponential(self, scale: Any = 1.0, size: Any = None) -> Any:
-        return -np.log(_many(self._uniform, size, scale)) * scale
+        return -np.log(_sample(self._uniform, size, scale)) * scale
 
     def integers(self, low: Any, high: Any = None, size: Any = None, endpoint: bool = False) -> Any:
         first, last = (0, low) if high is None else (low, high)
         count = np.subtract(last, first) + endpoint
         if np.any(count <= 0):
             raise ValueError("low >= high")
-        return first + _many(self._integer, size, count, int) % count
+        return first + _sample(self._integer, size, count, int) % count
 
     def shuffle(self, x: Any) -> None:
         for at in range(1, len(x)):
@@ -80,11 +80,11 @@ class Generator(NamedTuple):
         return self.permutation(a)[np.arange(size)]
 
 
-def _many(one: Any, size: Any, like: Any, dtype: type = float) -> Any:
+def _sample(draw_one: Any, size: Any, like: Any, dtype: type = float) -> Any:
     if size is None and np.ndim(like) == 0:
-        return one()
+        return draw_one()
     values = np.zeros(np.shape(like) if size is None else size, dtype)
     flat = np.ravel(values)
     for at in range(len(flat)):
-        flat[at] = one()
+        flat[at] = draw_one()
     return values

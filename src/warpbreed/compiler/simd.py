@@ -39,7 +39,7 @@ def vectorize(lines: Sequence[str], lanes: int) -> Iterator[str]:
 
 def _varying(lines: Sequence[str]) -> set[str]:
     """The values that may differ between lanes, and the variables that may hold them."""
-    feeds: dict[str, list[str]] = defaultdict(list)
+    dependents: dict[str, list[str]] = defaultdict(list)
     variables: dict[str, str] = {}  # the stack slot that each pointer leads into
     for line in lines:
         names, pointers = _NAME.findall(line), _POINTER.findall(line)
@@ -52,10 +52,10 @@ def _varying(lines: Sequence[str]) -> set[str]:
         elif pointers and " = load " not in line and pointers[0] in variables:
             variables[names[0]] = variables[pointers[0]]
         for name in names[1:]:
-            feeds[name].append(names[0])
+            dependents[name].append(names[0])
     varying, waiting = set(), [LANE]
     while waiting:
         if (name := waiting.pop()) not in varying:
             varying.add(name)
-            waiting += feeds[name]
+            waiting += dependents[name]
     return varying

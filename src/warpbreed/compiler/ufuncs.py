@@ -79,7 +79,8 @@ def apply(ufunc: np.ufunc, *values: Number) -> Scalar:
     if len(set(kinds)) > 1:  # comparing signed with unsigned
         kinds = [target_dtype(float)] * len(kinds)
     elif result == BOOL and kinds[0].kind in "iu" and any(map(is_weak, values)):
-        kinds = [target_dtype(np.result_type(kinds[0], INT))] * len(kinds)  # 300 is above any uint8
+        # Widen, so that a uint8 can be compared with 300.
+        kinds = [target_dtype(np.result_type(kinds[0], INT))] * len(kinds)
     arguments = [cast(value, kind, weak) for value, kind in zip(values, kinds, strict=True)]
     outcome = cast(UFUNCS[ufunc](*arguments), result, weak)
     is_bounded = ufunc in _BOUNDED and result == INT

@@ -103,7 +103,7 @@ class ItemKinds:
     """Whether a list's items are arrays or Python numbers, which its backing array cannot tell."""
 
     def __init__(self, *items: Any) -> None:
-        self.has_arrays = self._has_python = self._was_asked = False
+        self.has_arrays = self._has_python = self._was_read = False
         # Of plain numbers, one of each type will do.
         for item in {type(i) if isinstance(i, KNOWN_NUMBER) else id(i): i for i in items}.values():
             self.add(item)
@@ -112,19 +112,19 @@ class ItemKinds:
         if isinstance(item, tuple | list | RuntimeList):
             inner = item_kinds(item)
             self.has_arrays |= inner.has_arrays
-            is_pythons = inner._has_python
+            has_python = inner._has_python
         else:
             self.has_arrays |= is_array(item)
-            is_pythons = is_python(item) is not False
+            has_python = is_python(item) is not False
         hints = current().hints
-        if is_pythons and self._was_asked and not (self._has_python or hints.mixed_lists):
+        if has_python and self._was_read and not (self._has_python or hints.mixed_lists):
             hints.mixed_lists = True
             raise RetryCompilation
-        self._has_python |= is_pythons
+        self._has_python |= has_python
 
     def are_python(self) -> bool:
         """If some of its numbers are Python's, all count as such: they are the ones that raise."""
-        self._was_asked = True
+        self._was_read = True
         return self._has_python or current().hints.mixed_lists
 
 
@@ -164,7 +164,7 @@ class RuntimeList(RuntimeValue):
         return runtime_list
 
     def _record_aliases(self, row: Any) -> None:
-        if any(row is held for held in leaves(current().frame_values())) or is_known(row):
+        if any(row is variable for variable in leaves(current().frame_values())) or is_known(row):
             record_alias(self._array, row)
 
     def set(self, at: Any, value: Any) -> None:
@@ -342,7 +342,7 @@ def _stacked(items: Sequence[Any]) -> Array:
     whole = allocate((len(rows), *shape), dtype)
     for number, row in enumerate(rows):
         fill(whole.view(shape, lambda at, n=number: (n, *at)), broadcast_to(row, shape))  # type: ignore[misc]
-    # A copy, so a change to it would be lost.
+    # Read-only: it is a copy of the rows, so a write would not reach them.
     return Array(whole.shape, dtype, whole.get, [whole])
 
 

@@ -123,23 +123,23 @@ class CpuDevice(Device):
         step = max(grain, -(-len(items) // (_CHUNKS_PER_THREAD * self.threads)))
         if len(items) >= SIMD_ITEMS * self.threads:
             step += -step % SIMD_ITEMS
-        firsts = deque(items[::step])
+        chunk_starts = deque(items[::step])
 
         def work() -> None:
             with contextlib.suppress(IndexError):
                 while True:
-                    first = firsts.popleft()
+                    first = chunk_starts.popleft()
                     last = min(first + step, items.stop)
                     routine.function(ctypes.c_int64(first), ctypes.c_int64(last), *arguments)
 
         futures = []
         try:
-            for _ in range(min(self.threads, len(firsts)) - 1):
+            for _ in range(min(self.threads, len(chunk_starts)) - 1):
                 futures.append(self._pool.submit(work))
             work()
         finally:
             # After Ctrl-C too: the arrays must outlive the code that is running on them.
-            firsts.clear()
+            chunk_starts.clear()
             wait(futures)
 
     def _native(self, value: Any) -> Any:

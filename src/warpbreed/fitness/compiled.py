@@ -48,8 +48,7 @@ def translate_fitness(call: BoundFunction, domain: Domain, tolerant: bool = Fals
     strict = _translate(call, domain, tolerant, 0)
     if not strict.for_cpu.skips_gaps or domain.has_structures:
         return strict
-    # A row of a pandas column that is NaN for every candidate, such as 0 / 0, counts as missing
-    # too.
+    # A row of a pandas column that is NaN for every candidate, such as 0 / 0, counts as a gap too.
     rows, width = _probe_rows(domain), strict.objectives + 1
     for tried in rows[:_FIRST_PROBES], rows:
         if np.any(run_once(strict.for_cpu, tried, width)[:, -1] >= 0):
@@ -92,9 +91,9 @@ def _translate(
 
     def write(item: Any, rows: Any, outputs: Any) -> None:
         nonlocal objectives
-        code = current()
-        code.skipped_nans = nans = None if max_nans == 0 else Slot(INT)
-        returned = code.inline(call, candidate_at(domain, rows, item))
+        ir = current()
+        ir.skipped_nans = nans = None if max_nans == 0 else Slot(INT)
+        returned = ir.inline(call, candidate_at(domain, rows, item))
         returned = returned.unwrap() if isinstance(returned, Maybe) else returned
         values, limits = returned if isinstance(returned, Score) else (returned, ())
         columns = _flatten(values)
@@ -106,7 +105,7 @@ def _translate(
             with every_index(column.shape) as index:
                 outputs.store(offset(at, index[0]), column.get(index))
             at = offset(at, column.max_size)
-        outputs.store(at, code.inline(_violation, tuple(_flatten(limits))))
+        outputs.store(at, ir.inline(_violation, tuple(_flatten(limits))))
         if nans is not None and max_nans is None:
             outputs.store(at, nans.load())
         elif nans is not None:

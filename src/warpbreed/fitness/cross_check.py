@@ -31,14 +31,15 @@ Output = NDArray[np.float64]  # the objectives as returned, then the violation
 
 class _Tolerance(NamedTuple):
     relative: float
-    absolute: float  # of the size of early scores
-    step: float  # to a neighbour, relative
+    absolute: float  # as a fraction of the smallest score of the first generation
+    step: float  # the relative distance to a neighbouring genome
 
 
 _TOLERANCES = {8: _Tolerance(1e-9, 1e-12, 1e-11), 4: _Tolerance(1e-4, 1e-6, 1e-4)}
 _SIGNIFICANT_FRACTION = 1e-3  # of a score; rounding may not make it worse by more
-_LEVELS_OF_STEP = 4  # the two sides of a discontinuity, each of which may straddle two levels
-_ENOUGH_SECONDS = 0.003  # no further early candidate is started after this
+# Noisy scores are binned. Each side of a discontinuity may straddle two bins; more means chaos.
+_MAX_BINS = 4
+_EARLY_BUDGET_SECONDS = 0.003  # no further early candidate is started after this
 _EARLY_SECONDS, _FINAL_SECONDS, _RUN_FRACTION = 0.03, 0.3, 0.05  # after which a call is abandoned
 _QUICK_WORK = 2e5  # Python takes a few milliseconds for it
 _NOISY_WORK, _MAX_NOISY, _NEIGHBOURS_TRIED = 2e8, 256, 4
@@ -81,7 +82,7 @@ class CrossCheck:
                 python = self._in_python(row)
                 if not self._agree(output, python):
                     self._require_rounding(row, output, python)
-                if time.perf_counter() - started > _ENOUGH_SECONDS:
+                if time.perf_counter() - started > _EARLY_BUDGET_SECONDS:
                     break
 
     def checked_result(self, best: ScoredRows, seconds: float, is_final: bool) -> ScoredRows:
@@ -98,7 +99,7 @@ class CrossCheck:
                     continue
                 is_erratic = self._require_rounding(rows[i], compiled, python)
                 outputs[i] = python
-                if self._is_much_worse(python, compiled):  # it lies on the edge of a step
+                if self._is_much_worse(python, compiled):  # it lies at a discontinuity
                     step = self._tolerance.step
                     if is_erratic:  # any other point is rounded anew, so the nearest will do
                         step = float(np.finfo(self._domain.precision).eps)
@@ -153,9 +154,9 @@ class CrossCheck:
     def _agree(self, compiled: Output, python: Output) -> bool:
         if _is_worst(compiled):
             has_raised = compiled[-1] == RAISED_VIOLATION
-            is_narrow = self._domain.precision.itemsize == 4  # so it overflows sooner than Python
-            is_meant = is_narrow or (has_raised and self._translation.for_cpu.skips_gaps)
-            return is_meant or _is_worst(python)
+            is_float32 = self._domain.precision.itemsize == 4  # so it overflows sooner than Python
+            is_expected = is_float32 or (has_raised and self._translation.for_cpu.skips_gaps)
+            return is_expected or _is_worst(python)
         if _is_worst(python):
             return False
         return bool(np.all(np.abs(compiled - python) <= self._margin(compiled)))
@@ -167,8 +168,8 @@ class CrossCheck:
         """
         outputs = self._run_with_noise(np.tile(row, (self._noisy_count, 1)))
         finite = outputs[[not _is_worst(each) for each in outputs]]
-        level = self._significant_change(compiled) or math.inf
-        is_erratic = len(np.unique(np.floor(finite[:, 0] / level))) > _LEVELS_OF_STEP
+        bin_width = self._significant_change(compiled) or math.inf
+        is_erratic = len(np.unique(np.floor(finite[:, 0] / bin_width))) > _MAX_BINS
 
         def is_among(output: Output) -> bool:
             if _is_worst(output) or not len(finite):

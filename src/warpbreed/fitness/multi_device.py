@@ -24,8 +24,8 @@ class MultiDeviceFitness:
 
     def evaluate(self, rows: Array, in_time: Callable[[], bool]) -> EvaluatedBatch:
         def work(member: int, part: slice) -> EvaluatedBatch:
-            own = self._group.local_copy(member, "rows", rows[part])
-            return self._parts[member].evaluate(own, in_time)
+            local_rows = self._group.local_copy(member, "rows", rows[part])
+            return self._parts[member].evaluate(local_rows, in_time)
 
         GENERATION.set(None)  # the threads share the same generators, so none may seed them
         device, found = self._device, self._group.map_rows(work, len(rows))

@@ -54,9 +54,9 @@ class RandomStreams:
     def __init__(self, call: BoundFunction) -> None:
         self._call, graph = call, ObjectGraph(call, is_for_generators=True)
         found = (node for node in graph.walk(graph.root) if is_generator(node))
-        shared = random.random.__self__, np.random.random.__self__  # type: ignore[attr-defined]
-        own = (rng for rng in found if not isinstance(rng, random.SystemRandom))
-        self._handles = [_handle_for(rng) for rng in own if rng not in shared]
+        global_rngs = random.random.__self__, np.random.random.__self__  # type: ignore[attr-defined]
+        seedable = (rng for rng in found if not isinstance(rng, random.SystemRandom))
+        self._handles = [_handle_for(rng) for rng in seedable if rng not in global_rngs]
         # Derived from their states, so that two generators agree only if they did before.
         self._origins = [hashlib.sha256(_bytes(each.state())).digest() for each in self._handles]
 

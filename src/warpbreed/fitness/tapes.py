@@ -18,7 +18,7 @@ from warpbreed.machine.tapes import tape_bytes
 from warpbreed.spaces.programs import TreeOrGraphSpace
 
 _TYPICAL_OPERATIONS = 30
-_ROWS_IN_AN_ADDITION = 20  # the SIMD width, roughly
+_SIMD_WIDTH = 20  # roughly: the rows that one addition covers
 
 
 class _BatchLimits(NamedTuple):
@@ -32,7 +32,7 @@ class _BatchLimits(NamedTuple):
 
 # On a CPU, compiling gains little on long programs and loses on short ones.
 _CPU, _GPU = _BatchLimits(2048, 8 << 20, 5e8, math.inf), _BatchLimits(1 << 16, 512 << 20, 5e10, 4e9)
-_STRAIGHT_BATCH = 32
+_STRAIGHT_LINE_BATCH = 32
 
 
 class ProgramSizes(NamedTuple):
@@ -150,7 +150,7 @@ class CaseFitness(TapeFitness):
             is_straight = rows >= (_CPU if device.name == "cpu" else _GPU).min_straight_line_rows
             is_straight &= all(operator.cheap for operator in space.operators)
         batches = [batch_size_for(device, space, len(subset.cases.target)) for subset in subsets]
-        batches = [_STRAIGHT_BATCH] * len(subsets) if is_straight else batches
+        batches = [_STRAIGHT_LINE_BATCH] * len(subsets) if is_straight else batches
         super().__init__(device, batches[0], program_sizes)
         target_column = first.features.shape[1] - outputs + 1
         epilogue = total_loss(output_loss, target_column, outputs, has_words)
@@ -163,7 +163,7 @@ class CaseFitness(TapeFitness):
         self._totals = device.zeros(self._batch, np.float64)
         self._indices = device.upload(np.arange(self._batch))
         self.description = f"{'compiled' if is_straight else 'interpreted'} on its cases"
-        self.work = rows * _TYPICAL_OPERATIONS / _ROWS_IN_AN_ADDITION
+        self.work = rows * _TYPICAL_OPERATIONS / _SIMD_WIDTH
 
     def _bind(self, genomes: Array) -> tuple[Callable[[], None], Array, Array]:
         totals = self._totals[: len(genomes)]

@@ -18,7 +18,7 @@ class Epilogue(NamedTuple):
     # the variance out of float32 sums.
     pivoted: bool = False
     logarithmic: bool = False  # take log|output| first
-    columns: range = range(0)  # of the features
+    columns: range = range(0)  # the feature columns that `terms` gets
     parameters: int = 0  # how many numbers each program has in place of a pivot
     calls_functions: bool = False  # then `terms` gets the primitives first
     tangents: int = 0  # with any, the output is a Dual. Only in float32

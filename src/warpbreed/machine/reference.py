@@ -21,7 +21,7 @@ class NumpyPrimitives:
     min = staticmethod(np.minimum)
     max = staticmethod(np.maximum)
 
-    has_library = True  # these too, for users' operators
+    has_library = True  # custom operators may call the functions below directly
     log1p = staticmethod(np.log1p)
     expm1 = staticmethod(np.expm1)
     sinh = staticmethod(np.sinh)

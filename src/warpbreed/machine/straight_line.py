@@ -14,7 +14,7 @@ from warpbreed.machine.emitter import Emitter
 Bank = Sequence[Any]
 
 
-class _Walker:
+class _VariableBackend:
     """A back end that keeps the accumulator and the slots in Python variables."""
 
     def __init__(self, column: Callable[[int], Bank], constant: Callable[[int], Bank]) -> None:
@@ -51,16 +51,16 @@ def unrolled(
     constant: Callable[[int], Bank],
 ) -> list[Bank]:
     """Return a bank for each output. `constant` is given the 32 bits of an operand."""
-    walker = _Walker(column, constant)
+    backend = _VariableBackend(column, constant)
     for word in words.tolist():
-        walker.operand, low = divmod(word, 1 << 32)
-        walker.index, opcode = divmod(low, 1 << codes.OPCODE_BITS)
+        backend.operand, low = divmod(word, 1 << 32)
+        backend.index, opcode = divmod(low, 1 << codes.OPCODE_BITS)
         if opcode == codes.END:
             break
-        walker.accumulator = codes.execute(instructions.by_opcode[opcode], walker, primitives)
+        backend.accumulator = codes.execute(instructions.by_opcode[opcode], backend, primitives)
     # A tape that could not be lowered has set no output but the last.
-    earlier = (walker.slots.get(slot, walker.accumulator) for slot in instructions.output_slots)
-    return [*earlier, walker.accumulator]
+    earlier = (backend.slots.get(slot, backend.accumulator) for slot in instructions.output_slots)
+    return [*earlier, backend.accumulator]
 
 
 def emit_tape(

@@ -17,7 +17,7 @@ from warpbreed.compiler.source import RECEIVED_SOURCES, text_of
 class _Pickler(cloudpickle.Pickler):
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file)
-        self.copied: dict[str, FunctionType] = {}  # for each file, one that is not sent by name
+        self.copied: dict[str, FunctionType] = {}  # for each file, a function pickled by value
 
     def reducer_override(self, value: Any) -> Any:
         # After `from random import gauss`, every worker would get a copy of our random state.

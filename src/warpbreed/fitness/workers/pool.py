@@ -118,13 +118,13 @@ class WorkerPool:
     ) -> Iterator[tuple[int, Outcome]]:
         """Yield outcomes as they come. After a run that is cut short, close the pool."""
         self._waiting = waiting = deque(indices)
-        fair_share = -(-len(indices) // self.size)
+        even_split = -(-len(indices) // self.size)
         while (waiting or any(worker.chunk for worker in self._workers)) and should_continue():
             if waiting:
                 self._spawn_missing()
             for worker in self._workers:
                 if waiting and worker.is_ready and not worker.chunk:
-                    count = min(self._chunk_size, fair_share, len(waiting))
+                    count = min(self._chunk_size, even_split, len(waiting))
                     chunk = [waiting.popleft() for _ in range(count)]
                     worker.chunk, worker.answered = deque(chunk), 0
                     worker.send((GENERATION.get(), chunk, rows[chunk]))
@@ -194,7 +194,7 @@ class WorkerPool:
                     status, packed, cause = content
                     content = Failure(status, failures.unpack_error(*packed), cause)
                 yield worker.chunk.popleft(), content
-            elif kind == protocol.RETURNED:
+            elif kind == protocol.CHUNK_CUT_SHORT:
                 self._requeue(worker)
             elif kind == protocol.COMPILING:
                 worker.paused_at = now

@@ -18,7 +18,7 @@ from warpbreed.fitness.random_streams import RandomStreams, seed_global_generato
 from warpbreed.fitness.workers.failures import Failure, error_summary, pack_error, try_call
 
 # A reply is a length, then a pickle of one of these and its content.
-READY, UNLOADABLE, SCORED, FAILED, RETURNED, COMPILING, COMPILED = range(7)
+READY, UNLOADABLE, SCORED, FAILED, CHUNK_CUT_SHORT, COMPILING, COMPILED = range(7)
 LENGTH = struct.Struct("<Q")
 _MAX_CHUNK_SECONDS = 0.05  # after that, other workers may have the rest
 
@@ -66,7 +66,7 @@ def _work(requests: BinaryIO, reply: Reply) -> None:
         end = time.perf_counter() + _MAX_CHUNK_SECONDS
         for position, row in enumerate(rows):
             if position and time.perf_counter() > end:
-                reply(RETURNED, None)
+                reply(CHUNK_CUT_SHORT, None)
                 break
             streams.start(generation, indices[position])
             outcome = try_call(call, domain.candidate(row))
