@@ -123,9 +123,9 @@ def test_the_first_front_keeps_copies_and_leaves_out_the_infeasible(device, obje
 def test_survivors_are_in_order_of_front_and_crowding(device):
     cloud = np.unique(next(clouds(3)), axis=0)
     fronts = plain_fronts(cloud)
-    standings = list(zip(fronts, -plain_distances(cloud, fronts), strict=True))
+    sort_keys = list(zip(fronts, -plain_distances(cloud, fronts), strict=True))
     chosen = survivors(device, cloud[:, 0], cloud, 350)
-    np.testing.assert_allclose([standings[row] for row in chosen], sorted(standings)[:350])
+    np.testing.assert_allclose([sort_keys[row] for row in chosen], sorted(sort_keys)[:350])
 
 
 def test_copies_come_after_distinct_points_and_before_the_infeasible(device):

@@ -111,13 +111,13 @@ def test_the_best_ant_deposits_pheromone_within_limits(device_name):
     made.tell([5, 4, 1, 3, 2])
     is_used = coincidences(best, "edges") > 0
     np.testing.assert_allclose(on_host(made, running.pheromones.strengths), 0.75 + 0.25 * is_used)
-    least = []
+    minima = []
     for _ in range(30):
         made.tell([9] * len(made.ask()))
-        least.append(on_host(made, running.pheromones.strengths).min())
+        minima.append(on_host(made, running.pheromones.strengths).min())
     keeps = 0.05 ** (1 / 40)
-    assert least[-2] == pytest.approx((1 - keeps) / (19 * keeps))
-    assert least[-1] == 1  # reset
+    assert minima[-2] == pytest.approx((1 - keeps) / (19 * keeps))
+    assert minima[-1] == 1  # reset
 
 
 def test_a_focused_ant_keeps_most_of_the_last_tour(device_name):

@@ -17,10 +17,10 @@ from warpbreed.programs.spaces import choose_gates
 from warpbreed.storage.json_document import with_checksum
 
 SAMPLE = SAMPLES / "program-v1.json"
-NAMES, OWN = ["mass (g)", "$1", "2"], ["+", "*", "if", {"cube": lambda x: x**3}]
+NAMES, WITH_CUSTOM = ["mass (g)", "$1", "2"], ["+", "*", "if", {"cube": lambda x: x**3}]
 SPACES = {
-    "linear": wb.Linear(NAMES, OWN, outputs=2, instructions=5, registers=3),
-    "cartesian": wb.Cartesian(NAMES, OWN, outputs=["p", "q"], nodes=9, levels_back=2),
+    "linear": wb.Linear(NAMES, WITH_CUSTOM, outputs=2, instructions=5, registers=3),
+    "cartesian": wb.Cartesian(NAMES, WITH_CUSTOM, outputs=["p", "q"], nodes=9, levels_back=2),
     "gates": wb.Cartesian(3, list(GATES), nodes=9),
     "if": wb.Cartesian(3, choose_gates(["if"]), nodes=4),
 }

@@ -91,16 +91,16 @@ def test_the_limits_are_exact():
 
 
 @functools.cache
-def least_depth(rule, text):
+def min_depth(rule, text):
     """Of a derivation by SUMS, which is written out again here. Infinite if there is none."""
     if rule == "atom":
         is_bracketed = text[:1] + text[-1:] == "()"
-        inner = least_depth("sum", text[1:-1]) if is_bracketed else np.inf
+        inner = min_depth("sum", text[1:-1]) if is_bracketed else np.inf
         return 1 if text in ("x", "1", "2") else 1 + inner
     sign, left, right = ("+", "sum", "term") if rule == "sum" else ("*", "atom", "term")
-    ways = [least_depth("term" if rule == "sum" else "atom", text)]
+    ways = [min_depth("term" if rule == "sum" else "atom", text)]
     for at in (found.start() for found in re.finditer(re.escape(sign), text)):
-        ways.append(max(least_depth(left, text[:at]), least_depth(right, text[at + 1 :])))
+        ways.append(max(min_depth(left, text[:at]), min_depth(right, text[at + 1 :])))
     return 1 + min(ways)
 
 
@@ -118,7 +118,7 @@ def test_every_child_is_a_sentence_within_the_limits(device, depth, size, crosso
         assert space.contains(rows)
         seen.append(list(map(space.sentence, rows)))
         # SUMS is not ambiguous, so a sentence tells its tree's depth.
-        assert [least_depth("sum", each) for each in seen[-1]] == depth_of(rows).max(1).tolist()
+        assert [min_depth("sum", each) for each in seen[-1]] == depth_of(rows).max(1).tolist()
         assert depth_of(rows).max() <= depth
         if generation:
             changed = np.mean(

@@ -67,11 +67,11 @@ def leaf_depths(tree):
     return [1 + depth for argument in tree[1:] for depth in leaf_depths(argument)]
 
 
-@pytest.mark.parametrize("most_nodes", [1, 2, 3, 8, 36, 300])
+@pytest.mark.parametrize("max_nodes", [1, 2, 3, 8, 36, 300])
 @pytest.mark.parametrize("names", [None, ["+"], ["sin"], ["if"]])
-def test_bred_trees_are_valid(device, names, most_nodes):
-    space = TreeSpace(choose_operators(names) if names else ALL_OPERATORS, 3, most_nodes, True)
-    population = np.zeros((200, most_nodes), np.int32)
+def test_bred_trees_are_valid(device, names, max_nodes):
+    space = TreeSpace(choose_operators(names) if names else ALL_OPERATORS, 3, max_nodes, True)
+    population = np.zeros((200, max_nodes), np.int32)
     for generation in range(12):
         population = bred(device, space, population, generation, crossing=generation % 2 == 1)
         for row in population:

@@ -15,7 +15,7 @@ from warpbreed.machine.operators import choose_operators
 from warpbreed.symbolic.constraints.search_space import SearchSpace
 from warpbreed.symbolic.data.dataset import Dataset
 from warpbreed.symbolic.public_options import DEFAULT_OPERATORS
-from warpbreed.symbolic.refine import constants
+from warpbreed.symbolic.refine import constant_optimization
 from warpbreed.symbolic.refine.pick import DescriptionLengthCosts, pick
 from warpbreed.symbolic.refine.refiner import RefinedFormula, Refiner
 
@@ -97,9 +97,11 @@ def test_refining_survives_any_constants_and_keeps_only_finite_ones():
 @pytest.mark.parametrize("nodes", [600, 3000])
 def test_a_long_formula_is_polished_in_a_few_passes(nodes, monkeypatch):
     tree = random_tree(np.random.default_rng(0), nodes, ["+", "-", "*", "sin"], 3)
-    passes, linear = [], constants.ConstantOptimizer._linearize
+    passes, linear = [], constant_optimization.ConstantOptimizer._linearize
     monkeypatch.setattr(
-        constants.ConstantOptimizer, "_linearize", lambda *a: passes.append(1) or linear(*a)
+        constant_optimization.ConstantOptimizer,
+        "_linearize",
+        lambda *a: passes.append(1) or linear(*a),
     )
     refined(tree, compute(tree, X.to_numpy()) + NOISE)
     assert len(passes) <= 10
@@ -234,5 +236,5 @@ def test_a_wave_too_quick_for_the_rows_counts_against_a_formula():
         ("3", "a", False),
     ],
 )
-def test_the_benchmarks_judge(formula, law, is_right):
+def test_the_benchmarks_tell_whether_a_law_is_recovered(formula, law, is_right):
     assert recovers(sympy.sympify(formula), sympy.sympify(law), X) == is_right

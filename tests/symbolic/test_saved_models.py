@@ -41,7 +41,7 @@ def path(tmp_path):
 
 @pytest.mark.parametrize("values", [ROUGH, ENERGY], ids=["rough", "exact"])
 def test_a_resumed_search_equals_a_whole_one(device_name, values, path):
-    """It is long enough for runs to stall and start again."""
+    """It is long enough for demes to stall and start again."""
     small = {"population": 1024, "random_state": 5}
     for generations in (1, 4, 8, 45, 45, 90):
         resumed = regressor(device_name, max_generations=generations, checkpoint=path, **small)

@@ -72,7 +72,7 @@ def test_the_last_rows_are_held_back_and_check_the_pick():
     assert "b" not in model.formula_
 
 
-def test_the_command_keeps_a_series_in_step_across_a_gap(command, table, tmp_path):
+def test_the_command_keeps_lags_aligned_across_a_gap(command, table, tmp_path):
     series, saved = henon(200), tmp_path / "model.json"
     path = table(series.where(series.index != 50).to_csv(index=False, na_rep="NA"))
     result = json.loads(command("fit", path, "--lags=0,1,2", *FLAGS, "--save", saved)[1])

@@ -160,21 +160,21 @@ def test_the_order_of_an_array_s_bytes_makes_no_difference():
 
 
 def test_the_command_refuses_by_name_and_overwrites_no_input(command, folders):
-    def refusal(*arguments):
+    def error_of(*arguments):
         status, output, notes = command("filter", *arguments)
         assert (status, output) == (2, "")
         return notes
 
     first, last = folders[0] / "Shot 0.PNG", folders[1] / "shot 3.tif"
-    assert "overwrite" in refusal("learn", *folders, "--plot", first)
-    assert "overwrite" in refusal("apply", SAMPLE, first, "--output", first)
-    assert "not a warpbreed filter" in refusal("apply", first, last, "-o", last.parent / "a.png")
-    assert ".json" in refusal("learn", *folders, "--save", first.parent.parent / "x.png")
-    assert "two folders" in refusal("learn", folders[0], last)
+    assert "overwrite" in error_of("learn", *folders, "--plot", first)
+    assert "overwrite" in error_of("apply", SAMPLE, first, "--output", first)
+    assert "not a warpbreed filter" in error_of("apply", first, last, "-o", last.parent / "a.png")
+    assert ".json" in error_of("learn", *folders, "--save", first.parent.parent / "x.png")
+    assert "two folders" in error_of("learn", folders[0], last)
     write_image(last, picture(0, (9, 9)))
-    assert "shot 3.tif has 9 by 9" in refusal("learn", *folders)
+    assert "shot 3.tif has 9 by 9" in error_of("learn", *folders)
     last.unlink()
-    assert "Shot 3.PNG" in refusal("learn", *folders)
+    assert "Shot 3.PNG" in error_of("learn", *folders)
 
 
 @pytest.mark.parametrize(

@@ -233,14 +233,14 @@ def test_mistakes_are_named(arguments, message):
 def test_every_kernel_for_motifs_compiles_for_gpus(monkeypatch):
     kernels = record_kernels(monkeypatch)
     wb.motif(["ACGT"], ["TT"], max_generations=2, device="cpu")
-    own = [each for each in kernels if re.search("motifs|breeding", each[0].__module__)]
-    assert {kernel.__name__ for kernel, _ in own} == {
+    used = [each for each in kernels if re.search("motifs|breeding", each[0].__module__)]
+    assert {kernel.__name__ for kernel, _ in used} == {
         "breed",
         "lower",
         "_count_matches",
         "_correlate",
     }
-    for kernel in own:
+    for kernel in used:
         assert_kernel_compiles(*kernel)
     for dtype, bank in (np.uint32, 16), (np.uint64, 8):
         assert_assembles(

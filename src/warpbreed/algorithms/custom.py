@@ -112,7 +112,7 @@ def _serialize_state(state: State, value: Any) -> Any:
         state.value("own state", _encode(value, state, []))
         return value
     try:
-        return _decode(state.value("own state", [], bool), state, _examples(value, {}))
+        return _decode(state.value("own state", [], bool), state, _prototypes(value, {}))
     except (KeyError, TypeError, ValueError, RecursionError) as error:
         raise CorruptCheckpoint(
             f"the algorithm's state does not fit what init returns ({error!r:.80})"
@@ -150,7 +150,7 @@ def _encode(value: Any, state: State, arrays: list[str], depth: int = 0) -> list
     )
 
 
-def _examples(value: Any, found: dict[str, Any]) -> dict[str, Any]:
+def _prototypes(value: Any, found: dict[str, Any]) -> dict[str, Any]:
     """Collect an object of each class in the first state, by the class's name."""
     if isinstance(value, dict):
         parts = list(value.values())
@@ -159,11 +159,11 @@ def _examples(value: Any, found: dict[str, Any]) -> dict[str, Any]:
     else:
         parts = list(value) if isinstance(value, list | tuple) else []
     for part in parts:
-        _examples(part, found)
+        _prototypes(part, found)
     return found
 
 
-def _decode(saved: list[Any], state: State, examples: dict[str, Any]) -> Any:
+def _decode(saved: list[Any], state: State, prototypes: dict[str, Any]) -> Any:
     kind, content = saved
     if kind in ("array", "scalar"):
         array = np.array(state.parts[state.prefix + content])
@@ -171,14 +171,14 @@ def _decode(saved: list[Any], state: State, examples: dict[str, Any]) -> Any:
     if kind in ("float", "plain"):
         return float(content) if kind == "float" else content
     if kind != "object":
-        return _CONTAINERS[kind](_decode(item, state, examples) for item in content)
-    example, members = examples[content[0]], _decode(["dict", content[1]], state, examples)
-    if hasattr(example, "_asdict"):
-        return type(example)(**members)
-    if isinstance(example, np.random.Generator):
-        built = copy.deepcopy(example)
+        return _CONTAINERS[kind](_decode(item, state, prototypes) for item in content)
+    prototype, members = prototypes[content[0]], _decode(["dict", content[1]], state, prototypes)
+    if hasattr(prototype, "_asdict"):
+        return type(prototype)(**members)
+    if isinstance(prototype, np.random.Generator):
+        built = copy.deepcopy(prototype)
         built.bit_generator.state = members
     else:
-        built = copy.copy(example)
+        built = copy.copy(prototype)
         vars(built).update(members)
     return built

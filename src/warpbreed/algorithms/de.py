@@ -50,7 +50,7 @@ from warpbreed.storage.state import State
 
 _DEFAULTS = {"adaptive": (0.5, 0.5), "rand/1": (0.5, 0.9), "best/1": ((0.5, 1.0), 0.7)}
 _MIN_POPULATION, _MEMORIES = 4, 6
-_PBEST_TOURNAMENT = 16  # its winner is like one of the best 11%, which is L-SHADE's p
+_PBEST_TOURNAMENT = 16  # selects about as strongly as L-SHADE's p of 11%
 _ADAPTING_MEMBERS, _GROUPS, _DONOR_WINDOW = 4096, 128, 256
 
 
@@ -140,19 +140,19 @@ class _RunningDE(AcceptsMigrants):
     def ask(self) -> Array:
         members = self._survival
         if self._generation:
-            self._vary(members.items, members.size, self._spacing(), members.side, self._generation)
+            self._vary(members.items, members.size, self._stride(), members.side, self._generation)
         else:
             initialize_uniformly(self._context, self._trials, self._bounds)
         return self._trials
 
-    def _spacing(self) -> int:
-        """The distance between neighbours in this generation's order, which visits every member."""
+    def _stride(self) -> int:
+        """The stride of this generation's order: coprime with the size, so it visits all."""
         size, key = self._survival.size, struct.pack("<2q", self._context.seed, self._generation)
         # Philox would take a tenth of a short generation here, on the host.
-        spacing = int.from_bytes(hashlib.blake2s(key).digest()) % size
-        while math.gcd(spacing, size) != 1:
-            spacing = (spacing + 1) % size
-        return spacing
+        stride = int.from_bytes(hashlib.blake2s(key).digest()) % size
+        while math.gcd(stride, size) != 1:
+            stride = (stride + 1) % size
+        return stride
 
     def tell(self, scores: Scores) -> None:
         members = self._survival
@@ -193,7 +193,7 @@ def _trial_kernel(strategy: str, vector4: Vector4Access) -> Kernel:
     """Every mutant is base + F*(pbest - base) + F*(plus - minus). Classic forms lack pbest."""
     choose = {"adaptive": _adaptive, "rand/1": _classic, "best/1": _classic}[strategy]
     has_pbest, from_best = strategy == "adaptive", strategy == "best/1"
-    spread, get, put = vector4
+    lane_offset, get, put = vector4
 
     def value(read: Any, k: int, weight: Any, is_crossed: bool) -> Any:
         target, other, plus, minus = read[0][k], read[1][k], read[2][k], read[3][k]
@@ -213,16 +213,16 @@ def _trial_kernel(strategy: str, vector4: Vector4Access) -> Kernel:
         bounds: Bounds,
         de: _DEParams,
         size: int,
-        spacing: int,
+        stride: int,
         side: int,
         generation: int,
     ) -> None:
         lanes, genes, genomes = de.lanes, trials.shape[1], arrays.genomes
         position, lane = row_and_lane(item, lanes)
-        member = _member_at(position, spacing, size)
+        member = _member_at(position, stride, size)
         stream = Stream(de.seed, 0, generation, member)
         words = draw(stream, BREEDING, 0)
-        third, plus, minus = _three_donors(position, size, spacing, words)
+        third, plus, minus = _three_donors(position, size, stride, words)
         other, minus, weight, cr = choose(arrays, de, stream, size, side, third, minus)
         if lane == 0 and member < len(de.tried):
             de.tried[member, 0], de.tried[member, 1] = weight, cr
@@ -231,8 +231,8 @@ def _trial_kernel(strategy: str, vector4: Vector4Access) -> Kernel:
         plus, minus = genomes[arrays.rows[side, plus]], genomes[minus]
         other = best[0] if is_best else genomes[arrays.rows[side, other]]
         scale, threshold = np.float32(weight), int(cr * 2.0**32)
-        forced, gap = randbelow(words[3], genes), lanes if spread == 1 else 1
-        for first in range(lane * spread, genes, nonzero_step(4 * lanes)):
+        forced, gap = randbelow(words[3], genes), lanes if lane_offset == 1 else 1
+        for first in range(lane * lane_offset, genes, nonzero_step(4 * lanes)):
             read = (
                 get(target, first, lanes),
                 get(other, first, lanes),
@@ -253,11 +253,11 @@ def _trial_kernel(strategy: str, vector4: Vector4Access) -> Kernel:
     return vary
 
 
-def _member_at(position: int, spacing: int, size: int) -> Any:
-    return row_and_lane(position * spacing, size)[1]  # a remainder, by unsigned division
+def _member_at(position: int, stride: int, size: int) -> Any:
+    return row_and_lane(position * stride, size)[1]  # a remainder, by unsigned division
 
 
-def _three_donors(position: int, size: int, spacing: int, words: Any) -> tuple[Any, Any, Any]:
+def _three_donors(position: int, size: int, stride: int, words: Any) -> tuple[Any, Any, Any]:
     """Draw three distinct members among those that follow this position."""
     window = min(size - 1, _DONOR_WINDOW)
     a, b = randbelow(words[0], window), randbelow(words[1], window - 1)
@@ -266,7 +266,7 @@ def _three_donors(position: int, size: int, spacing: int, words: Any) -> tuple[A
     c += c >= min(a, b)
     c += c >= max(a, b)
     i, j, k = position + 1 + a, position + 1 + b, position + 1 + c
-    return _member_at(i, spacing, size), _member_at(j, spacing, size), _member_at(k, spacing, size)
+    return _member_at(i, stride, size), _member_at(j, stride, size), _member_at(k, stride, size)
 
 
 def _classic(

@@ -15,7 +15,7 @@ NO_WINNER = 2**63 - 1
 
 
 class ScoredPopulation(NamedTuple):
-    """Genomes with their losses and niches. Each array has a row an individual, run after run."""
+    """Genomes with their losses and niches. Each array has a row for each, ordered by run."""
 
     genomes: Array
     losses: Array
@@ -31,7 +31,7 @@ class Elites(NamedTuple):
     genomes: Array
     losses: Array
     loss_keys: Array  # the losses as integers of the same order, for atomic_min
-    winners: Array  # the individual that took the niche at the last update, or NOBODY
+    winners: Array  # the individual that took the niche at the last update, or NO_WINNER
 
 
 def empty_elites(device: Device, genes: int, dtype: DTypeLike, runs: int, niches: int) -> Elites:
@@ -53,23 +53,23 @@ def elite_updater(
     device: Device, elites: Elites, population: ScoredPopulation
 ) -> Callable[[int], None]:
     """Return a function that updates the elites from the first `count` individuals."""
-    challenge = device.bind(_challenge, population, elites, work=1)
+    find_winners = device.bind(_find_winners, population, elites, work=1)
     replace = device.bind(_replace, population, elites, work=2)
 
     def update(count: int) -> None:
-        challenge(range(max(count, elites.losses.size)), count, False)
-        challenge(range(count), count, True)
+        find_winners(range(max(count, elites.losses.size)), count, False)
+        find_winners(range(count), count, True)
         replace(range(elites.genomes.size))
 
     return update
 
 
-def _challenge(
-    item: int, population: ScoredPopulation, elites: Elites, count: int, claiming: int
+def _find_winners(
+    item: int, population: ScoredPopulation, elites: Elites, count: int, is_second_pass: int
 ) -> None:
-    """Find each niche's lowest loss, or when `claiming`, the first individual that has it."""
+    """Find each niche's lowest loss, and in a second pass the first individual that has it."""
     runs, niches = elites.losses.shape
-    if not claiming and item < runs * niches:
+    if not is_second_pass and item < runs * niches:
         elites.winners[item // niches, item % niches] = NO_WINNER
     if item >= count:
         return
@@ -78,7 +78,7 @@ def _challenge(
     if loss < elites.losses[run, niche]:
         bits = np.float64(loss).view(np.int64)
         key = bits ^ (bits >> 63 & NO_WINNER)
-        if claiming:
+        if is_second_pass:
             if key == elites.loss_keys[run, niche] and item < elites.winners[run, niche]:
                 atomic_min(elites.winners[run], niche, item)
         elif key < elites.loss_keys[run, niche]:

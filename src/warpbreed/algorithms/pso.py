@@ -119,7 +119,7 @@ class _RunningPSO(AcceptsMigrants):
 
 @functools.cache
 def _move_kernel(vector4: Vector4Access) -> Kernel:
-    spread, get, put = vector4
+    lane_offset, get, put = vector4
 
     def move(
         item: int, swarm: _Swarm, bests: Survivors, bounds: Bounds, side: int, generation: int
@@ -139,7 +139,7 @@ def _move_kernel(vector4: Vector4Access) -> Kernel:
             np.float32(swarm.social / 65535),
         )
         stream = Stream(swarm.seed, 0, generation, particle)
-        for first in range(lane * spread, genes, nonzero_step(4 * lanes)):
+        for first in range(lane * lane_offset, genes, nonzero_step(4 * lanes)):
             read = (
                 get(position, first, lanes),
                 get(previous, first, lanes),

@@ -125,7 +125,7 @@ class Factorizer:
                 whole = algebra.multiply(outer, algebra.power(add(*terms), power))
                 if len(whole) == 1:
                     yield next(iter(whole.items()))
-            # The coefficient may cost nothing inside, if every term there shows one anyway.
+            # Moving the coefficient into the brackets is free if their terms have numbers already.
             bare_terms = sum(abs(c) == 1 for c in inside.values())
             if abs(coefficient) != 1 and abs(power) == 1 and bare_terms < 2:
                 (moved,) = algebra.atom(SUM, scaled(inside, abs(coefficient) ** power))
@@ -151,16 +151,16 @@ class Factorizer:
         self, coefficient: float, product: Product, shared: Product = (), power: float = 1.0
     ) -> Formula:
         product = tuple(sorted(product, key=self._factor_order))
-        above = [self._power(a, e) for a, e in product if e > 0]
-        below = [self._power(a, -e) for a, e in product if e < 0]
+        numerator = [self._power(a, e) for a, e in product if e > 0]
+        denominator = [self._power(a, -e) for a, e in product if e < 0]
         if shared and all(exponent < 0 for _, exponent in shared):
-            below.append(self._raised(self._quotient(1.0, raised(shared, -1)), power))
+            denominator.append(self._raised(self._quotient(1.0, raised(shared, -1)), power))
         elif shared:
-            above.append(self._raised(self._quotient(1.0, shared), power))
+            numerator.append(self._raised(self._quotient(1.0, shared), power))
         top, bottom = _fraction(coefficient) if "/" in self._operators else (coefficient, 1.0)
-        above = [(top,), *above] if top != 1 else above
-        below = [(bottom,), *below] if bottom != 1 else below
-        return quotient(above, below)
+        numerator = [(top,), *numerator] if top != 1 else numerator
+        denominator = [(bottom,), *denominator] if bottom != 1 else denominator
+        return quotient(numerator, denominator)
 
     def _factor_order(self, pair: tuple[int, float]) -> tuple[int, int]:
         head = self._algebra.atoms[pair[0]].head
@@ -210,9 +210,9 @@ def _common_factor(products: Sequence[Product]) -> Product:
     return tuple(common)
 
 
-def quotient(above: Sequence[Formula], below: Sequence[Formula]) -> Formula:
-    top = _chain(above or [(1.0,)])
-    return ("/", *top, *_chain(below)) if below else top
+def quotient(numerator: Sequence[Formula], denominator: Sequence[Formula]) -> Formula:
+    top = _chain(numerator or [(1.0,)])
+    return ("/", *top, *_chain(denominator)) if denominator else top
 
 
 def _chain(factors: Sequence[Formula]) -> Formula:

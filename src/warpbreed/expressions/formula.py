@@ -76,6 +76,11 @@ def operator_named(name: str) -> Operator:
     return name.operator if isinstance(name, CustomOperator) else OPERATORS[name]
 
 
+def compose(operator: Operator, arguments: Sequence[Formula]) -> Formula:
+    """The formula that applies an operator to these arguments."""
+    return (operator.name, *(node for argument in arguments for node in argument))
+
+
 def substitute_columns(formula: Formula, columns: Sequence[Formula]) -> Formula:
     """Replace column k with the formula `columns[k]`."""
     parts = (columns[node.number] if isinstance(node, Column) else (node,) for node in formula)

@@ -14,14 +14,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpbreed.expressions.formula import Column, Formula, fold, operator_named
-from warpbreed.machine.operators import Operator
 from warpbreed.machine.reference import NUMPY
 
 Product = tuple[tuple[int, float], ...]  # atoms and their exponents, in the atoms' order
 Sum = dict[Product, float]  # with coefficients; that of the empty product is the constant
 
 SUM = "+"
-_MAX_EXPANDED_TERMS = 40  # terms
+_MAX_EXPANDED_TERMS = 40
 
 
 class Atom(NamedTuple):
@@ -99,10 +98,7 @@ class Algebra:
 
         for column in sorted({node for node in formula if isinstance(node, Column)}):
             self.atom(column)  # so that terms are in the order of the table
-        return fold(formula, leaf, self._apply)
-
-    def _apply(self, operator: Operator, arguments: list[Sum]) -> Sum:
-        return self.call(operator.name, *arguments)
+        return fold(formula, leaf, lambda operator, sums: self.call(operator.name, *sums))
 
     def call(self, name: str, *arguments: Sum) -> Sum:
         first, last = arguments[0], arguments[-1]
@@ -174,7 +170,7 @@ class Algebra:
         if len(total) == 1:
             return next(iter(total.items()))
         varying = sorted(product for product in total if product)
-        # A term that is all denominator shows its coefficient anyway.
+        # A term such as 2/x prints a number whatever its coefficient, so it does not count.
         counted = [p for p in varying if any(power > 0 for _, power in p)] or varying
         sizes = Counter(float(f"{abs(total[product]):.13g}") for product in counted)
         common = max(sizes, key=lambda size: (sizes[size], size == 1))
@@ -251,9 +247,9 @@ class Algebra:
             parts: Sum = {(): coefficient}
             for atom, power in product:
                 head, arguments = self.atoms[atom][:2]
-                opens = head == SUM and power in (1, 2, 3)
-                factor = self.expanded(arguments[0]) if opens else {}
-                if not opens or len(parts) * len(factor) ** power > _MAX_EXPANDED_TERMS:
+                expands = head == SUM and power in (1, 2, 3)
+                factor = self.expanded(arguments[0]) if expands else {}
+                if not expands or len(parts) * len(factor) ** power > _MAX_EXPANDED_TERMS:
                     factor, power = {((atom, power),): 1.0}, 1
                 for _ in range(int(power)):
                     pairs = ((a, b) for a in parts.items() for b in factor.items())

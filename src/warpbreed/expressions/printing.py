@@ -36,8 +36,8 @@ def leaf_text(
 
 def operator_text(operator: Operator, arguments: list[PrintedText]) -> PrintedText:
     parts = (
-        text if binding >= (bare or Precedence.SUM) else f"({text})"
-        for (text, binding), bare in zip_longest(arguments, operator.operand_precedence)
+        text if precedence >= (required or Precedence.SUM) else f"({text})"
+        for (text, precedence), required in zip_longest(arguments, operator.operand_precedence)
     )
     return operator.text.format(*parts), operator.precedence
 

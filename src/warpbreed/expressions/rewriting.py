@@ -7,7 +7,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from warpbreed.expressions.factoring import InexpressiblePower, power_of, quotient
-from warpbreed.expressions.formula import Column, Formula, arity, fold
+from warpbreed.expressions.formula import Column, Formula, arity, compose, fold
 from warpbreed.machine.operators import Operator
 
 IMPLICIT_OPERATORS = ("+", "-", "*", "neg", "pow")  # simplifying may always introduce these
@@ -17,11 +17,11 @@ _MAX_BASE_NODES = 1000  # a power repeats its base, so nested powers grow expone
 def in_search_units(formula: Formula, scales: NDArray[Any], inverse: bool = False) -> Formula:
     """Convert to search units, in which each column is divided by its scale, or back again."""
 
-    def seen(node: Any) -> Formula:
+    def rescaled(node: Any) -> Formula:
         scale = float(scales[node.number]) if isinstance(node, Column) else 1.0
         return (node,) if scale == 1 else ("*", 1 / scale if inverse else scale, node)
 
-    return tuple(part for node in formula for part in seen(node))
+    return tuple(part for node in formula for part in rescaled(node))
 
 
 def rewrite_with_operators(formula: Formula, operators: Collection[str]) -> Formula:
@@ -36,7 +36,7 @@ def rewrite_with_operators(formula: Formula, operators: Collection[str]) -> Form
             with contextlib.suppress(InexpressiblePower):
                 power = power_of(first, abs(exponent), operators)
                 return power if exponent > 0 else quotient([], [power])
-        return (operator.name, *(node for argument in arguments for node in argument))
+        return compose(operator, arguments)
 
     return fold(formula, lambda leaf: (leaf,), apply)
 

@@ -56,8 +56,8 @@ class Simplifier:
         algebra = Algebra(self._rows, self._operators)
         with np.errstate(all="ignore"), contextlib.suppress(*_FAILURES):
             total = algebra.from_formula(formula, scales)
-            opened = total if effort is Effort.QUICK else algebra.expanded(total)
-            totals = [opened] if effort is Effort.EXPAND or opened == total else [opened, total]
+            flat = total if effort is Effort.QUICK else algebra.expanded(total)
+            totals = [flat] if effort is Effort.EXPAND or flat == total else [flat, total]
             factorizer = Factorizer(algebra, effort is Effort.THOROUGH)
             simple = min(map(factorizer.to_formula, totals), key=size)
             before, after = evaluate(plain, self._rows), evaluate(simple, self._rows)

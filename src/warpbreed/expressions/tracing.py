@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from warpbreed.expressions.factoring import power_of
-from warpbreed.expressions.formula import Column, Formula, arguments_of, evaluate, fold
+from warpbreed.expressions.formula import Column, Formula, arguments_of, compose, evaluate, fold
 from warpbreed.machine.operators import OPERATORS, Operator
 from warpbreed.spaces.trees.nodes import MAX_TREE_NODES
 
@@ -143,7 +143,7 @@ def expand_small_powers(formula: Formula) -> Formula:
         if 0 < abs(power) <= _MAX_MULTIPLIED_POWER and not power % 0.5:
             raised = power_of(parts[0], abs(power), ("square", "sqrt"))
             return raised if power > 0 else ("/", 1.0, *raised)
-        return (operator.name, *(node for part in parts for node in part))
+        return compose(operator, parts)
 
     return TracedValue(fold(formula, lambda leaf: (leaf,), apply)).formula
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpbreed.errors import InputError
-from warpbreed.expressions.formula import Formula
+from warpbreed.expressions.formula import compose
 from warpbreed.expressions.printing import PrintedText, leaf_text, name_text, operator_text
 from warpbreed.files import FilePath, check_path
 from warpbreed.machine.operators import Operator, Precedence
@@ -81,7 +81,7 @@ class Program:
                 lambda gate, parts: gate.define(None, *parts),
             )
         else:
-            found = [to_sympy(formula, names) for formula in dag.fold(lambda n: (n,), _join)]
+            found = [to_sympy(formula, names) for formula in dag.fold(lambda n: (n,), compose)]
         return tuple(found) if len(found) > 1 else found[0]
 
     def save(self, path: FilePath) -> None:
@@ -96,10 +96,6 @@ class Program:
     def __repr__(self) -> str:
         space = self._space  # a circuit shows each of its gates once
         return format_dag(self._dag, space.inputs, space.outputs, not space._is_boolean)
-
-
-def _join(operator: Operator, parts: list[Formula]) -> Formula:
-    return (operator.name, *(node for part in parts for node in part))
 
 
 def _tree_sizes(dag: Dag) -> list[int]:

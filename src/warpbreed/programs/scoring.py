@@ -21,8 +21,8 @@ from warpbreed.spaces.programs import ProgramVariables
 class ProgramScorer(BuiltinFitness):
     """A built-in fitness function for programs: an error, plus a penalty for size.
 
-    A subclass computes the error twice: `_error` for one program with NumPy, and `_fitness` for a
-    population on the device.
+    A subclass computes the error twice: `_error` for one program with NumPy, and `_make_fitness`
+    for a population on the device.
     """
 
     _is_boolean = False

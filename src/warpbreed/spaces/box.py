@@ -1,7 +1,7 @@
 """Any space as a box of real numbers, for the algorithms that know only those.
 
-Whole numbers are rounded, and a permutation is the ranks of its keys (Bean, 1994). So a valid row
-stands for itself, except that a log scale holds logarithms.
+Whole numbers are rounded, and a permutation is the ranks of its keys (Bean, 1994). So a genome is
+its own point in the box, except that a variable on a log scale is held as its logarithm.
 """
 
 import math
@@ -29,7 +29,7 @@ class Box:
         self._domain, self.size = domain, domain.genes
         self._is_plain = bool(np.all(domain.kinds == REAL))
         self.dtype = domain.dtype if self._is_plain else np.dtype(np.float64)
-        margin = 0.5 * (domain.kinds > LOG)  # gives the first and last value cells of full width
+        margin = 0.5 * (domain.kinds > LOG)  # so that the end values are as likely as the others
         self.low = (self.encode(domain.low) - margin).astype(self.dtype)
         self.high = (self.encode(domain.high) + margin).astype(self.dtype)
 

@@ -115,11 +115,11 @@ class CalledProgram(RuntimeValue):
                 terms = (_Operand(values.get((slot,))) for slot in slots)
                 return cast(_number(operators[number].define(_IrPrimitives(), *terms)), self._dtype)
 
-            def from_on(number: int) -> Any:
+            def dispatch(number: int) -> Any:
                 is_this = number == len(operators) - 1 or apply(np.equal, chosen, number)
-                return if_else(is_this, lambda: result(number), lambda: from_on(number + 1))
+                return if_else(is_this, lambda: result(number), lambda: dispatch(number + 1))
 
-            values.put((rows.get((node, RESULT)),), from_on(0))
+            values.put((rows.get((node, RESULT)),), dispatch(0))
         return [values.get((outputs.get((k,)),)) for k in range(outputs.max_size)]
 
 

@@ -19,7 +19,7 @@ class Constants(NamedTuple):
 
 
 def random_constant(constants: Constants, words: Words) -> Any:
-    """Draw a constant, from the last two words and the low bits of the one before."""
+    """Draw a constant, from the last two random words and the low bits of the one before."""
     kind, low, high = words[1] & 3, constants.low, constants.high
     if high < UNBOUNDED:
         value = low + (high - low) * uniform(words[2])

@@ -17,7 +17,7 @@ def describe_domain(domain: Domain) -> Any:
 
 
 def option_labels(variables: Variables) -> list[Any]:
-    """A choice's options as JSON values. Addresses differ between processes, so they go."""
+    """A choice's options as JSON values. Memory addresses vary, so they are removed."""
 
     def label(option: Any) -> Any:
         option = option.item() if isinstance(option, np.generic) else option

@@ -65,14 +65,14 @@ def _variation(has_numbers: bool, has_permutations: bool) -> Variation:
     """Code for what a domain lacks is left out, which shortens compiling."""
     blend = _sbx if has_numbers else _take_father
     mutate_gene = _polynomial_mutation if has_numbers else _another_option
-    make_orders, cross_orders, change_order = (
-        (_shuffle_all, _cross_all, _rearrange_at) if has_permutations else (_no_orders,) * 3
+    create_permutations, cross_permutations, mutate_permutation = (
+        (_shuffle_all, _cross_all, _rearrange_at) if has_permutations else (_no_permutations,) * 3
     )
 
     def create(child: Any, params: _VectorParams, stream: Stream) -> None:
         for gene in range(len(child)):
             child[gene] = _random_value(params, gene, draw(stream, CREATION, gene))
-        make_orders(child, child, child, params, stream, 0)
+        create_permutations(child, child, child, params, stream, 0)
 
     def cross(mother: Any, father: Any, child: Any, params: _VectorParams, stream: Stream) -> None:
         coins = 0
@@ -82,7 +82,7 @@ def _variation(has_numbers: bool, has_permutations: bool) -> Variation:
             child[gene] = mother[gene]
             if coins >> (gene & 31) & 1 or len(child) == 1:
                 child[gene] = blend(mother[gene], father[gene], params, gene, stream)
-        cross_orders(mother, father, child, params, stream, 0)
+        cross_permutations(mother, father, child, params, stream, 0)
 
     def change(child: Any, params: _VectorParams, stream: Stream, at_least_one: bool) -> None:
         # Jumping from one mutation to the next takes a draw for each, not for each gene.
@@ -93,7 +93,7 @@ def _variation(has_numbers: bool, has_permutations: bool) -> Variation:
             at = gene if gene < len(child) else randbelow(words[2], len(child))
             if gene < len(child) or (at_least_one and count == 0):
                 if params.kinds[at] == PERMUTATION:
-                    change_order(child, child, child, params, stream, at)
+                    mutate_permutation(child, child, child, params, stream, at)
                 else:
                     child[at] = mutate_gene(child[at], params, at, words)
             count += 1
@@ -164,7 +164,7 @@ def _polynomial_mutation(value: Any, params: _VectorParams, gene: int, words: Wo
 
 
 # These four share a signature, so that the first can replace the others.
-def _no_orders(
+def _no_permutations(
     mother: Any, father: Any, child: Any, params: _VectorParams, stream: Stream, gene: int
 ) -> None:
     pass

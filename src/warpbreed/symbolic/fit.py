@@ -48,7 +48,7 @@ def find_formulas(
     checkpoint = checkpoint_for(data, options, settings, previous)
     if previous and checkpoint and checkpoint.saved_state:  # the same search continues
         limits, previous = limits.after(previous.models[0].run.history[-1]), None
-    starts = previous.models if previous and len(previous.models) == len(targets) else None
+    earlier = previous.models if previous and len(previous.models) == len(targets) else None
 
     progress = Progress(limits, options.verbose)
     with open_run(run_options, limits, checkpoint) as run, progress:
@@ -62,7 +62,7 @@ def find_formulas(
             target.prepare(run.seed)
         if loss == AUTO and any(target.data.is_relative for target in targets):
             progress.log("The target spans many orders of magnitude, so errors are relative.")
-        spec = FormulaSearchSpec(data, options, targets, run.seed, run.evaluations_left, starts)
+        spec = FormulaSearchSpec(data, options, targets, run.seed, run.evaluations_left, earlier)
         outcome, summaries = _search(spec, run, progress)
     fronts, outcome = _build_fronts(targets, outcome)
     if (measured := len(targets[0].refiner.measured_on.values)) < len(data.values):
@@ -133,20 +133,20 @@ def _screen_features(
     screener, limits = FeatureScreener(data.features, run.seed), run.limits
     used, started = run.history.status, 0.0
 
-    def may_try(count: int) -> bool:
+    def within_budget(count: int) -> bool:
         nonlocal used, started
         now = time.perf_counter() - device.compile_seconds
         used, started = used._replace(seconds=used.seconds + (started and now - started)), now
         wanted = used._replace(evaluations=used.evaluations + count)
-        spendable = Limits(limits.max_time, None, limits.max_evaluations)
-        if (limits.max_time or limits.max_evaluations) and spendable.fraction_used(wanted) > cap:
+        budget = Limits(limits.max_time, None, limits.max_evaluations)
+        if (limits.max_time or limits.max_evaluations) and budget.fraction_used(wanted) > cap:
             return False
         used = wanted
         return True
 
     for number, target in enumerate(targets, 1):
         cap, started = _SCREENING_FRACTION * number / len(targets), 0.0
-        target.screened = screener.screen(device, target.values, population, may_try)
+        target.screened = screener.screen(device, target.values, population, within_budget)
     run.history.status = used
 
 

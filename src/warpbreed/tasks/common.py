@@ -30,15 +30,15 @@ def choose_algorithms(
 ) -> dict[str, Any]:
     """Return `minimize`'s `algorithm` and `islands`. The first of `named` is the default."""
 
-    def resolve(method: Any) -> AlgorithmSpec:
-        if isinstance(method, str):
-            name = re.sub(r"[-_ ]", "", method.lower())
-            method = named[check_choice("algorithm", _SYNONYMS.get(name, name), named)]
-        method = check_algorithm(method) or next(iter(named.values()))
+    def resolve(spec: Any) -> AlgorithmSpec:
+        if isinstance(spec, str):
+            name = re.sub(r"[-_ ]", "", spec.lower())
+            spec = named[check_choice("algorithm", _SYNONYMS.get(name, name), named)]
+        spec = check_algorithm(spec) or next(iter(named.values()))
         is_wanted = check_bool("local_search", local_search)
-        if is_wanted and getattr(method, "local_search", False) is None:
-            method = dataclasses.replace(method, local_search=make_local_search())
-        return method if population is None else with_population(method, population)
+        if is_wanted and getattr(spec, "local_search", False) is None:
+            spec = dataclasses.replace(spec, local_search=make_local_search())
+        return spec if population is None else with_population(spec, population)
 
     if (islands := checked_islands(options.get("islands"))) and islands.algorithms:
         islands = dataclasses.replace(islands, algorithms=list(map(resolve, islands.algorithms)))

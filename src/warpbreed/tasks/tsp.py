@@ -98,8 +98,8 @@ def tsp(
                 f"The tour {start} has {len(tour):,} cities, not the problem's {size:,}."
             )
 
-    rivals = [_tour_length(other, size) for other in RULE_NAMES if other is not rule]
-    length = BuiltinSignature(f"tsp, {RULE_NAMES[rule]}", rivals).attach(_tour_length(rule, size))
+    others = [_tour_length(other, size) for other in RULE_NAMES if other is not rule]
+    length = BuiltinSignature(f"tsp, {RULE_NAMES[rule]}", others).attach(_tour_length(rule, size))
     named: dict[str, AlgorithmSpec] = {
         "ants": AntColony(distances=distances),
         "coin": COIN(model="edges" if distances.is_symmetric else "arcs"),

@@ -58,7 +58,7 @@ class CustomVariation:
         except CannotCompile as reason:
             self._fall_back_to_python(reason)
         else:
-            self._program: CompiledKernel | None = CompiledKernel(device, module)
+            self._kernel: CompiledKernel | None = CompiledKernel(device, module)
         self._prepared = cache_by_arrays(self._prepare)
 
     def _write_code(
@@ -85,18 +85,18 @@ class CustomVariation:
 
     def _prepare(self, parents: Array, pairs: Array, children: Array) -> Any:
         statuses = self._context.device.xp.zeros(len(children), np.int32)
-        return self._program and self._program.bind(statuses, parents, pairs, children), statuses
+        return self._kernel and self._kernel.bind(statuses, parents, pairs, children), statuses
 
     def apply(self, arrays: Sequence[Array], generation: int) -> None:
         """Change the children in place. `arrays` are the parents, the pairs and the children."""
         device = self._context.device
-        if self._program is None:
+        if self._kernel is None:
             self._in_python(range(len(arrays[2])), arrays, generation)
             return
         run, statuses = self._prepared(*arrays)
         run(range(len(statuses)), self._rates.seed, generation)
         if (failed := np.flatnonzero(statuses := device.download(statuses))).size:
-            fault = self._program.module.fault(statuses[failed[0]])
+            fault = self._kernel.module.fault(statuses[failed[0]])
             if not issubclass(fault.kind, NeedsPython):
                 rerun = functools.partial(self._in_python, failed[:1], arrays, generation)
                 error = exception_for(fault, rerun)
@@ -108,7 +108,7 @@ class CustomVariation:
     def _fall_back_to_python(self, reason: BaseException) -> None:
         message = f"{self._role} runs as plain Python, because it cannot be compiled. {reason}"
         self._context.warn(message)
-        self._program = None
+        self._kernel = None
 
     def _in_python(self, items: Any, arrays: Sequence[Array], generation: int) -> None:
         domain, device, rates = self._context.domain, self._context.device, self._rates

@@ -39,7 +39,7 @@ def first_front(device: Device, losses: Array, objectives: Array) -> Array:
     return points.rows[device.xp.flatnonzero(fronts[points.groups] == 0)]
 
 
-def ordered_by(device: Device, keys: Sequence[Array]) -> Array:
+def lexsort(device: Device, keys: Sequence[Array]) -> Array:
     """The order by the first key, then by the second, and so on. Equals stay as they are."""
     order = device.xp.argsort(keys[-1], kind="stable")
     for key in keys[-2::-1]:
@@ -51,7 +51,7 @@ def distinct_points(device: Device, rows: Array, objectives: Array) -> DistinctP
     """Rows with equal objectives keep their order. There must be at least one."""
     xp = device.xp
     values = objectives[rows].T + 0.0  # a sort by bits would tell -0.0 from 0.0
-    order = ordered_by(device, [xp.ascontiguousarray(column) for column in values])
+    order = lexsort(device, [xp.ascontiguousarray(column) for column in values])
     values = values[:, order]
     is_first = xp.ones(len(rows), bool)
     is_first[1:] = (values[:, 1:] != values[:, :-1]).any(axis=0)

@@ -17,7 +17,7 @@ from warpbreed.storage.state import State
 class Survivors(NamedTuple):
     """The device arrays of a `OneToOneSurvival`.
 
-    `rows` and `losses` have two sides that take turns, so that a kernel never writes what it reads.
+    `rows` and `losses` are double-buffered: a kernel reads one side, and writes the other.
     """
 
     genomes: Array
@@ -27,7 +27,7 @@ class Survivors(NamedTuple):
 
 
 class OneToOneSurvival:
-    """A population in which each member's one challenger replaces it, unless that is worse."""
+    """A population in which each member is replaced by its trial, unless that is worse."""
 
     def __init__(self, context: AlgorithmContext, size: int, archived: bool) -> None:
         device, genes = context.device, context.box.size
@@ -84,7 +84,7 @@ def archive_row(arrays: Survivors, row: int) -> int:
 
 @functools.cache
 def _survival_kernel(vector4: Vector4Access) -> Kernel:
-    spread, get, put = vector4
+    lane_offset, get, put = vector4
 
     def select(
         item: int, arrays: Survivors, genomes: Any, losses: Any, lanes: int, side: int
@@ -93,7 +93,7 @@ def _survival_kernel(vector4: Vector4Access) -> Kernel:
         row, loss = arrays.rows[side, member], arrays.losses[side, member]
         if losses[member] <= loss:
             row, loss = archive_row(arrays, row), losses[member]
-            for first in range(lane * spread, genomes.shape[1], nonzero_step(4 * lanes)):
+            for first in range(lane * lane_offset, genomes.shape[1], nonzero_step(4 * lanes)):
                 put(arrays.genomes[row], first, lanes, get(genomes[member], first, lanes))
         if lane == 0:
             arrays.rows[1 - side, member], arrays.losses[1 - side, member] = row, loss

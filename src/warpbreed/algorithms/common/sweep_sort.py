@@ -61,22 +61,22 @@ def _host() -> CpuDevice:
 @functools.cache
 def _sweep_kernel(width: int) -> Any:
     """With the number of ranks known, the compiler unrolls the loops over them."""
-    own = _MINIMA + width
+    own = _MINIMA + width  # where a node holds the ranks of its own point
     axes = max(1, width - 1)  # the lowest ranks make it needless to branch on the last
 
-    def is_within(node: Any, start: int, point: Any) -> bool:
-        within = True
+    def is_below(node: Any, start: int, point: Any) -> bool:
+        below = True
         for axis in range(width):
-            within &= node[start + axis] < point[axis]
-        return within
+            below &= node[start + axis] < point[axis]
+        return below
 
     def search_path(forest: _Forest, front: int, point: Any) -> bool:
-        """With one axis to branch on, all that is left of the point's path is lower on it."""
+        """With one axis to branch on, follow one path: its left subtrees are lower on it."""
         nodes, node, bit = forest.nodes, forest.nodes[forest.roots[front]], forest.bits
         while node[own - 1] < point[width - 1]:
             bit = max(bit - 1, 0)
             side = point[0] >> bit & 1
-            if is_within(node, own, point) | (side & (nodes[node[0], own - 1] < point[width - 1])):
+            if is_below(node, own, point) | (side & (nodes[node[0], own - 1] < point[width - 1])):
                 return True
             node = nodes[node[side]]
         return False
@@ -87,8 +87,8 @@ def _sweep_kernel(width: int) -> Any:
         while height:
             height -= 1
             node = forest.nodes[stack[height]]
-            if is_within(node, _MINIMA, point):
-                if is_within(node, own, point):
+            if is_below(node, _MINIMA, point):
+                if is_below(node, own, point):
                     return True
                 for side in (1, 0):
                     stack[height] = node[side]

@@ -145,7 +145,7 @@ class GaussianVector(ProbabilityVector):
     def learn(self, vector: Any, gene: int, winner: Any, loser: Any) -> bool:
         old, variance = vector[0, gene], vector[1, gene]
         shift = (winner - loser) / self.population
-        # Their update of the variance, taken about the old mean, so that nothing cancels.
+        # The paper's update of the variance, taken about the old mean, so that nothing cancels.
         variance += ((winner - old) ** 2 - (loser - old) ** 2) / self.population - shift**2
         vector[0, gene] = min(max(old + shift, -1.0), 1.0)
         vector[1, gene] = min(max(variance, vector[1, gene] / 2, _MIN_VARIANCE), 100.0)
@@ -168,7 +168,7 @@ class DifferentialVector(GaussianVector):
                 for which in range(3):
                     factor = 1.0 if which == 0 else self._weight * (3 - 2 * which)
                     code += factor * _truncated_normal(vector, gene, stream, which)
-                # Theirs wraps around, which throws away a gene that is best at its bound.
+                # The paper wraps around, which throws away a gene that is best at its bound.
                 code = min(max(code, -1.0), 1.0)
             pair[side, gene] = code
 

@@ -80,7 +80,7 @@ class CompactRuns(FusableAlgorithm):
         return None
 
     def _converged_after(self) -> int:
-        """The generations until convergence. More than have run means that it has not come yet."""
+        """The generation by which all runs converged, or one past the current if some have not."""
         return int(self._context.device.download(self.runs.status)[:, LAST_UNDECIDED].max()) + 2
 
     @property
@@ -108,7 +108,7 @@ class CompactRuns(FusableAlgorithm):
 
         try:
             launch = self._launcher(steps, 3, *log)
-        except CannotCompile:  # the function alone was just short enough
+        except CannotCompile:  # the function compiles alone, but is too long with the steps
             return None
         copies = [(array, device.empty(array.shape, array.dtype)) for array in runs[:3]]
         best_genome, outputs = device.xp.empty_like(runs.rows[:1]), device.empty((1, 2), np.float64)

@@ -11,10 +11,10 @@ from warpbreed.algorithms.compact.runs import CompactRuns
 from warpbreed.errors import InputError, check_bool, check_choice, check_fraction, check_int
 
 _MIN_DEFAULT, _MIN_WITH_BUDGET, _MAX_POPULATION = 200, 10, 1 << 29
-_BITS_PER_GAUSSIAN = 100  # that would take as long to converge
-_ELITIST_FACTOR = 8  # an elite pulls bits its way whether they are right or not
+_BITS_PER_GAUSSIAN = 100  # a real-valued gene converges about as slowly as this many bits
+_ELITIST_FACTOR = 8  # on the default population, since elitism makes bits converge sooner
 _SATURATION_PER_RUN, _MAX_DEFAULT_RUNS = 16, 1024
-_STEPS = 20  # that a run needs at least, in virtual populations
+_MIN_STEPS = 20  # a run needs this many steps, times its virtual population
 _MAX_BITS = 52
 
 
@@ -47,7 +47,7 @@ class _Compact(AlgorithmSpec):
         if self.runs is None:
             runs = min(context.saturating_population // _SATURATION_PER_RUN, _MAX_DEFAULT_RUNS)
             if budget:
-                runs = min(runs, budget // (2 * samples * _STEPS * vector.population))
+                runs = min(runs, budget // (2 * samples * _MIN_STEPS * vector.population))
             runs = max(1, runs, -(-len(context.x0) // samples))
         else:
             runs = check_int("runs", self.runs, 1, MAX_CANDIDATES // 2)

@@ -30,7 +30,7 @@ class FreeVariables(NamedTuple):
     genes: Array
     low: Array  # in the box's units
     high: Array
-    bends: Array  # how far the mirrors stand outside those
+    bends: Array  # how far outside the bounds a point is reflected, as a fraction of the range
     min_steps: Array
 
     @classmethod
@@ -51,7 +51,7 @@ class FreeVariables(NamedTuple):
         return np.where(self.high > self.low, self.high - self.low, 1.0)
 
     def point(self, genome: NDArray[Any]) -> Floats:
-        """The point that is placed at this genome. Zero stays zero, to keep small numbers exact."""
+        """Invert the bound transform. The origin is not shifted, so small numbers stay exact."""
         values, units, bends = genome[self.genes], self.units, self.bends
         above, below = (values - self.low) / units, (self.high - values) / units
         first = self.low / units - bends + 2 * np.sqrt(bends * above)
@@ -74,7 +74,7 @@ class _SampleArrays(NamedTuple):
     by_rank: Array  # the weights
     by_row: Array  # (2, candidate): for the first moment, and for the second
     sums: Array  # (group, line, padded variable): the first moment, then the second's lines
-    totals: Array  # the groups' total, and a last line on the losses
+    totals: Array  # the groups' total, and then a line with the best and the median loss
     variables: int
 
 
@@ -142,7 +142,7 @@ class GaussianSampler:
 
 
 def _layout(size: int, variables: int, is_separable: bool) -> tuple[int, int, int]:
-    """Quads in a line, lines of sums, and groups of candidates that are summed side by side."""
+    """Count the quads (four variables each), the lines of sums, and the groups of candidates."""
     quads, lines = math.ceil(variables / 4), 2 if is_separable else 1 + variables
     groups = min(size // _GROUP_ROWS, _MAX_GROUPS, _MAX_SUMS // (4 * quads * lines))
     return quads, lines, max(1, groups)

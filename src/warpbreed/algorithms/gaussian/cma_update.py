@@ -70,7 +70,7 @@ class CmaDistribution:
         self._sigma_path, self._path = np.zeros(n), np.zeros(n)
         # The covariance of z that has been learnt since the last decomposition.
         self._learnt = np.ones(n) if separable else np.eye(n)
-        self._gap = 1 if separable else max(1, int(0.5 / (n * (rates.c_1 + rates.c_mu))))
+        self._period = 1 if separable else max(1, int(0.5 / (n * (rates.c_1 + rates.c_mu))))
         self._expected_norm = math.sqrt(n) * (1 - 1 / (4 * n) + 1 / (21 * n**2))
 
     def serialize(self, state: State) -> None:
@@ -93,15 +93,15 @@ class CmaDistribution:
         self.steps *= math.exp(min(1.0, c_sigma / d_sigma * (length - 1)))
 
         self._path *= 1 - c_c  # (45)
-        filled = math.sqrt(1 - (1 - c_sigma) ** (2 * self._generation))
-        if length / filled < 1.4 + 2 / (len(shift) + 1):
+        bias_correction = math.sqrt(1 - (1 - c_sigma) ** (2 * self._generation))
+        if length / bias_correction < 1.4 + 2 / (len(shift) + 1):
             self._path += math.sqrt(c_c * (2 - c_c) * mu_eff) * shift
         else:
             decay += c_1 * c_c * (2 - c_c)
         path = _times(self._inverse_root, self._path)
         rank_one = path**2 if self.root is None else path[:, None] * path
         self._learnt = decay * self._learnt + c_1 * rank_one + c_mu * sums.second  # (47)
-        if self._generation % self._gap == 0:
+        if self._generation % self._period == 0:
             self._decompose()
         self.steps = np.minimum(np.maximum(self.steps, self._min_steps), self._max_step)
 

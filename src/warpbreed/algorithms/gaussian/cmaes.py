@@ -19,8 +19,8 @@ from warpbreed.errors import InputError, check_bool
 from warpbreed.storage.state import State
 
 _MIN_SIZE, _MAX_CORRELATED = 4, 100
-_MAX_GROWTH, _MAX_GENES = 512, 1 << 24  # to which restarts take a population
-_FLAT, _MAX_HISTORY = 1e-12, 20_000
+_MAX_GROWTH, _MAX_GENES = 512, 1 << 24  # limits on a population that restarts double
+_FLAT_TOLERANCE, _MAX_HISTORY = 1e-12, 20_000
 
 
 @dataclass(frozen=True, repr=False)
@@ -75,19 +75,19 @@ class _RunningCMAES:
         context.require_memory(self.population, *self._bytes)
         self._generation = self._evaluations = self.next_evaluations = 0
         self._precision = float(np.finfo(context.box.dtype).eps)
-        mean = axes.point(context.x0[0]) if len(context.x0) else self._between(np.full(n, 0.5))
-        self._begin(mean, self.population)
+        mean = axes.point(context.x0[0]) if len(context.x0) else self._point_at(np.full(n, 0.5))
+        self._start_run(mean, self.population)
 
-    def _between(self, fractions: Floats) -> Floats:
+    def _point_at(self, fractions: Floats) -> Floats:
         return self._axes.low / self._axes.units + fractions
 
-    def _begin(self, mean: Floats, size: int) -> None:
+    def _start_run(self, mean: Floats, size: int) -> None:
         axes, separable = self._axes, self._is_separable
         if size != self.next_evaluations:
             self.next_evaluations, self._rates = size, default_rates(size, len(mean), separable)
             self._sampler = GaussianSampler(self._context, axes, self._rates.weights, separable)
         self._distribution = CmaDistribution(mean, self._sigma, axes, self._rates, separable)
-        self._history = _StallDetector(len(mean), size)
+        self._stall_detector = _StallDetector(len(mean), size)
         self._sent_root: Floats | None = None
 
     def ask(self) -> Array:
@@ -115,10 +115,10 @@ class _RunningCMAES:
             return
         sums = self._sampler.weighted_sums(scores.losses)
         distribution.update(sums)
-        if self._restarts and (self._history.has_stalled(sums) or self._has_collapsed()):
+        if self._restarts and (self._stall_detector.has_stalled(sums) or self._has_collapsed()):
             rng = np.random.default_rng([context.seed, self._generation])
             fractions = rng.uniform(0.1, 0.9, len(distribution.mean))
-            self._begin(self._between(fractions), self._next_size())
+            self._start_run(self._point_at(fractions), self._next_size())
 
     def _has_collapsed(self) -> bool:
         distribution = self._distribution
@@ -150,9 +150,9 @@ class _RunningCMAES:
         size = state.count("size", self.next_evaluations, _MIN_SIZE, _MAX_GROWTH * self.population)
         if state.is_restoring:
             self._context.require_memory(size, *self._bytes)
-            self._begin(self._distribution.mean, size)
+            self._start_run(self._distribution.mean, size)
         self._distribution.serialize(state / "distribution")
-        self._history.serialize(state / "history")
+        self._stall_detector.serialize(state / "history")
 
 
 class _StallDetector:
@@ -176,7 +176,7 @@ class _StallDetector:
         if self._generations < self._span or self._generations % (self._span // 10):
             return False
         low, high = min(self._bests[-self._span :]), max(self._bests[-self._span :])
-        if low == high or high - low <= _FLAT * abs(low):
+        if low == high or high - low <= _FLAT_TOLERANCE * abs(low):
             return True
         window = min(max(self._span + 110, self._generations // 5), len(self._bests))
         if window < self._span + 110 or self._generations % self._span >= self._span // 10:

@@ -17,19 +17,19 @@ Floats = NDArray[np.float64]
 # Longer steps would be mirrored into noise, which selection could not shorten again.
 MAX_STEP = 1 / 3
 _MIN_STEP = 1e-30
-_CHANGES = 0.3  # rounded variables that a candidate still changes once the search has converged
+_MIN_INTEGER_MUTATIONS = 0.3  # expected in a candidate, even once the search has converged
 
 
 def check_sigma(sigma: object) -> float:
-    if check_fraction("sigma, a share of each variable's range,", sigma) == 0:
+    if (step := check_fraction("sigma, a share of each variable's range,", sigma)) == 0:
         raise InputError("sigma must be above 0, or no candidate would differ from another.")
-    return check_fraction("sigma", sigma)
+    return step
 
 
 def min_steps(domain: Domain, ranges: NDArray[Any]) -> Floats:
     """A rounded variable keeps a chance to reach the next value, or it would freeze for good."""
     is_rounded = (domain.kinds > LOG) & (domain.low < domain.high)
-    chance = _CHANGES / (1 + int(is_rounded.sum()))
+    chance = _MIN_INTEGER_MUTATIONS / (1 + int(is_rounded.sum()))
     step = 0.5 / NormalDist().inv_cdf(1 - chance / 2)
     return np.where(is_rounded, step / np.maximum(ranges, 1.0), _MIN_STEP)
 

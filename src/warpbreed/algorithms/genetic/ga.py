@@ -23,7 +23,7 @@ from warpbreed.spaces.vector_variation import VectorSpace
 
 _DEFAULT_POPULATION, _EXPENSIVE_POPULATION = 200, 24
 _SORTING_BYTES = 200  # for each candidate, while survivors are picked
-_REDUCING = ("surviving_parents", "surviving_offspring", "offspring")
+_COUNTS = ("surviving_parents", "surviving_offspring", "offspring")
 _REDUCERS = ("reduce_parents", "reduce_offspring", "final_reduce")
 
 Selector = Selection | str | Callable[..., Any]
@@ -99,7 +99,7 @@ class GeneticSettings(AlgorithmSpec):
             context.require_memory(offspring, row_bytes + _SORTING_BYTES, 2 * size * row_bytes)
         return size, offspring
 
-    def _evolve(self, context: AlgorithmContext, scheme: Replacement, sizes: Sizes) -> RunningGA:
+    def _loop(self, context: AlgorithmContext, scheme: Replacement, sizes: Sizes) -> RunningGA:
         space = variation_space(context, self.gene_probability)
         rates = VariationRates(
             context.seed,
@@ -171,27 +171,27 @@ class GA(GeneticSettings):
         sizes = self._sizes(context, self.population, default)
         selection, size = as_selection("selection", self.selection), sizes[0]
         if self.age_layers is None:
-            return self._evolve(context, self._scheme(context, selection, sizes), sizes)
-        self._forbid("age_layers", *_REDUCING, *_REDUCERS, "elite", "elitism")
+            return self._loop(context, self._scheme(context, selection, sizes), sizes)
+        self._forbid("age_layers", *_COUNTS, *_REDUCERS, "elite", "elitism")
         layers = check_int("age_layers", self.age_layers, 2, max(2, min(size // 2, 100)))
         gap, rng = check_int("age_gap", self.age_gap, 1), ArrayRng(context.device, context.seed)
-        return self._evolve(context, AgeLayered(rng, selection, size, layers, gap), sizes)
+        return self._loop(context, AgeLayered(rng, selection, size, layers, gap), sizes)
 
     def _cellular(self, context: AlgorithmContext) -> RunningGA:
-        self._forbid("grid", *_REDUCING, *_REDUCERS, "elite", "elitism", "selection", "age_layers")
+        self._forbid("grid", *_COUNTS, *_REDUCERS, "elite", "elitism", "selection", "age_layers")
         if not isinstance(self.grid, tuple | list) or len(self.grid) != 2:
             raise InputError(f"grid must be (rows, columns), but it is {self.grid!r}.")
         rows, columns = (check_int("Each side of the grid", side, 1) for side in self.grid)
         if self.population not in (None, rows * columns):
             raise InputError(f"The grid has {rows * columns:,} cells: leave the population out.")
         sizes = self._sizes(context, rows * columns, 0)
-        return self._evolve(context, Cellular(context.device, context.seed, columns), sizes)
+        return self._loop(context, Cellular(context.device, context.seed, columns), sizes)
 
     def _scheme(self, context: AlgorithmContext, selection: Selection, sizes: Sizes) -> Replacement:
         size, offspring = sizes
         elite = _count_of("elite", self.elite, size, size)
         is_strong = check_choice("elitism", self.elitism, ("weak", "strong")) == "strong"
-        is_generational = _is_cheap(context) and not self._changed(*_REDUCING, *_REDUCERS)
+        is_generational = _is_cheap(context) and not self._changed(*_COUNTS, *_REDUCERS)
         if is_generational and isinstance(selection, Tournament) and elite == 1 and not is_strong:
             return Generational(context.device, context.seed, context.best, selection.size, 0.0)
         old, young = (0 if is_generational else size), offspring

@@ -38,7 +38,7 @@ class Replacement(ABC):
 class GeneticLoop(AcceptsMigrants):
     """A population that breeds with a space's variation, under a `Replacement`.
 
-    `ask` is `mate` and then `breed`. A caller may take those steps itself, to breed in batches.
+    A generation is `mate`, then `breed` for all children at once or in batches, and then `tell`.
     """
 
     def __init__(
@@ -79,10 +79,6 @@ class GeneticLoop(AcceptsMigrants):
     def breed(self, batch: range) -> None:
         self._breeder(self.parents.genomes, self.children)(batch, self.generation)
 
-    def ask(self) -> Array:
-        self.breed(range(len(self.mate())))
-        return self.children
-
     def tell(self, scores: Scores) -> None:
         many = scores.outputs.shape[1] > 2
         children = Members(self.children, scores.losses, scores.outputs[:, :-1] if many else None)
@@ -109,7 +105,7 @@ class GeneticLoop(AcceptsMigrants):
         is_gathered = state.value("is gathered", parents.genomes is not self._spare)
         width = 0 if parents.objectives is None else parents.objectives.shape[1]
         width = state.count("objectives", width, high=MAX_VARIABLES)
-        if state.is_restoring:  # to the arrays that `tell` leaves
+        if state.is_restoring:  # set the arrays up as a `tell` would leave them
             values = device.empty((self.population, width), np.float64) if width else None
             self.parents = Members(self._spare, device.empty(self.population, np.float64), values)
             self.pairs = self._all_pairs[: self._offspring]

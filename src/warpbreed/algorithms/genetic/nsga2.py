@@ -56,7 +56,7 @@ class NSGA2(GeneticSettings):
         each = context.row_bytes + _RANKING_BYTES
         context.require_memory(size, context.row_bytes + each + each * offspring // size)
         scheme = RankAndCrowding(ArrayRng(context.device, context.seed), size)
-        return self._evolve(context, scheme, (size, offspring))
+        return self._loop(context, scheme, (size, offspring))
 
 
 @dataclass
@@ -98,7 +98,7 @@ class RankAndCrowding(Replacement):
         ranks = sorting.objective_ranks(device, values)
         fronts = sorting.front_numbers(device, ranks, self.size)
         distances = crowding_distances(device, values, ranks, fronts)
-        order = sorting.ordered_by(device, [fronts, -distances, self.rng.uniform(len(fronts))])
+        order = sorting.lexsort(device, [fronts, -distances, self.rng.uniform(len(fronts))])
         if len(order) >= min(self.size, len(rows)):
             return rows[starts[order]]
         # Then every vector's second copy, every vector's third, and so on.

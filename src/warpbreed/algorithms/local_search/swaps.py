@@ -1,4 +1,4 @@
-"""Lowers the cost of assignments by swapping two places, with Taillard's (1991) delta costs."""
+"""Lowers the cost of assignments by swapping two locations, with Taillard's (1991) delta costs."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -74,7 +74,7 @@ class Swaps(LocalSearch):
 
 
 def _cell(matrix: Any, line: Any, along: Any) -> Any:
-    """A core reads along a row, and a team's lanes across one. The terms hold either way."""
+    """Read by rows on a CPU, and transposed on a GPU for coalescing. The sum is the same."""
     return matrix[line, along] if team_size() == 1 else matrix[along, line]
 
 
@@ -86,7 +86,7 @@ def _delta(assignment: Any, r: int, s: int, terms: _CostTerms) -> float:
         for k in range(len(assignment)):
             z = np.uint64(assignment[k])
             delta += (_cell(a, i, k) - _cell(a, j, k)) * (_cell(b, y, z) - _cell(b, x, z))
-        # The loop has taken r and s to stay where they are.
+        # Correct the terms for k = r and k = s, which the loop treated as unmoved.
         flow = a[i, i] - a[i, j] - a[j, i] + a[j, j]
         delta += flow * (b[x, x] - b[x, y] - b[y, x] + b[y, y]) / 2
     return delta
@@ -101,7 +101,7 @@ def _descend(
     r, unchanged = (row % size, 0) if is_new else (progress[row, 0], progress[row, 1])
     while unchanged < size - 1 and turns:
         best, partner = -terms.min_gain, -1
-        # Those that have had their turn since the last swap have tried r already.
+        # Skip the facilities that have tried r since the last swap.
         for step in range(1 + lane, size - unchanged, team_size()):
             s = r + step - size * (r + step >= size)
             delta = _delta(assignment, r, s, terms)

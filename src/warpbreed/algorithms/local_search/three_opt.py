@@ -26,7 +26,7 @@ from warpbreed.devices.warps import (
 from warpbreed.errors import check_int
 
 _MAX_NEIGHBOURS = 200
-_ROUNDING = 1e-14  # of the edges that go; a smaller gain could cycle
+_ROUNDING = 1e-14  # of the removed edges' length; a smaller gain could cycle
 _X, _Y, _Z = 1, 2, 4  # the three segments that a move cuts the tour into
 
 

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from warpbreed.algorithms.base import AlgorithmContext, AlgorithmSpec, Members, Scores
-from warpbreed.algorithms.common.nondominated_sort import ordered_by
+from warpbreed.algorithms.common.nondominated_sort import lexsort
 from warpbreed.algorithms.local_search.base import permutation_size
 from warpbreed.algorithms.permutation.pareto_archive import ParetoArchive
 from warpbreed.algorithms.permutation.sampler import (
@@ -30,8 +30,8 @@ from warpbreed.storage.state import State
 
 _DEFAULT_POPULATION, _EXPENSIVE_POPULATION = 1000, 100
 _BYTES_PER_PAIR = 20
-# A row moves by about k * group / n in a generation. Larger problems have further to go.
-_PACE, _MAX_PACED_SIZE = 0.0015, 100
+# A row changes by about k * group / n a generation, which by default is this rate times n.
+_DEFAULT_RATE, _MAX_RATE_SIZE = 0.0015, 100
 
 
 @dataclass(frozen=True, repr=False)
@@ -99,7 +99,7 @@ class _RunningCOIN:
         selection = check_choice("selection", settings.selection, ("uniform", "adaptive"))
         self._is_uniform = selection == "uniform"
         self._group = max(1, int(check_fraction("share", settings.share, 0.5) * population))
-        default_step = _PACE * min(size, _MAX_PACED_SIZE) * size / self._group
+        default_step = _DEFAULT_RATE * min(size, _MAX_RATE_SIZE) * size / self._group
         model = MODELS.index(check_choice("model", settings.model, MODELS))
         allowed = np.ones((size, size)) - (model != POSITIONS and size > 1) * np.eye(size)  # step 1
         weights, no_options = device.empty((size, size), np.int32), device.empty((0, 0), np.int32)
@@ -129,7 +129,7 @@ class _RunningCOIN:
         device, orders, many = self._device, self._sample.orders, scores.outputs.shape[1] > 2
         newest = Members(orders, scores.losses, scores.outputs[:, :-1])
         if self._is_uniform:  # step 4a
-            order = self._archive.order(newest) if many else ordered_by(device, [scores.losses])
+            order = self._archive.order(newest) if many else lexsort(device, [scores.losses])
             self._order[:] = order
             self._mark_ends(range(self.population))
         elif many:

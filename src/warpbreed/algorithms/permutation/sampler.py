@@ -78,7 +78,7 @@ def option(table: WeightTable, row: int, column: int) -> Any:
 
 
 def as_weight(fraction: float) -> int:
-    """Never 0, so that an order can always be finished."""
+    """An integer weight. It is never 0, so that a permutation can always be finished."""
     return max(1, int(fraction * _ROW_TOTAL))
 
 

@@ -25,7 +25,7 @@ _DEPTH_SHIFT = 20
 # Cumulative probabilities of the mutations. A new subtree takes the rest.
 _POINT, _HOIST, _WRAP = 0.3, 0.45, 0.75
 _MUTATION_RATE = 0.3  # of the children of crossover
-_CUTS = 4  # that crossover tries, for one that the father has a match for
+_CUTS = 4  # crossover points that are tried, to find one with a donor in the father
 
 
 class GrammarTables(NamedTuple):
@@ -60,16 +60,16 @@ def create(child: Any, tables: GrammarTables, stream: Stream) -> None:
 
 
 def cross(mother: Any, father: Any, child: Any, tables: GrammarTables, stream: Stream) -> None:
-    length, cut, graft, tries = _end(mother, 0), 0, -1, 0
-    while graft < 0 and tries < _CUTS:
+    length, cut, donor, tries = _end(mother, 0), 0, -1, 0
+    while donor < 0 and tries < _CUTS:
         words = draw(stream, CROSSOVER, tries)
         cut, tries = _varying_node(mother, length, words[0], tables), tries + 1
         max_size = len(child) - length + _end(mother, cut) - cut
-        graft = _match(father, 0, _end(father, 0), mother[cut], max_size, words[1], tables)
+        donor = _find_donor(father, 0, _end(father, 0), mother[cut], max_size, words[1], tables)
     _move(mother, 0, length, child, 0, 0)
-    if graft >= 0:
-        rest, added = _end(mother, cut), _end(father, graft) - graft
-        _move(father, graft, added, child, cut, depth_of(mother[cut]) - depth_of(father[graft]))
+    if donor >= 0:
+        rest, added = _end(mother, cut), _end(father, donor) - donor
+        _move(father, donor, added, child, cut, depth_of(mother[cut]) - depth_of(father[donor]))
         _move(mother, rest, length - rest, child, cut + added, 0)
         length += cut + added - rest
     _clear(child, length)
@@ -94,7 +94,7 @@ def _mutate(tree: Any, tables: GrammarTables, stream: Stream) -> None:
         return
     node, rest = tree[at], _end(tree, at)
     hoists = bernoulli(kind, _HOIST)
-    inner = _match(tree, at + 1, rest, node, length, which, tables) if hoists else -1
+    inner = _find_donor(tree, at + 1, rest, node, length, which, tables) if hoists else -1
     if inner >= 0:
         kept = _end(tree, inner) - inner
         _move(tree, inner, kept, tree, at, depth_of(node) - depth_of(tree[inner]))
@@ -107,7 +107,7 @@ def _mutate(tree: Any, tables: GrammarTables, stream: Stream) -> None:
     _move(tree, length - parked, parked, tree, len(tree) - parked, 0)
     end = _grow(tree, at, len(tree) - parked, symbol, draw(stream, MUTATION, 1), 3, tables, stream)
     if wraps:
-        end = _put_inside(tree, at, end, len(tree) - parked, rest - at, which, tables)
+        end = _wrap_subtree(tree, at, end, len(tree) - parked, rest - at, which, tables)
     _move(tree, len(tree) - length + rest, length - rest, tree, end, 0)
     _clear(tree, end + length - rest)
 
@@ -128,7 +128,7 @@ def _substitute(tree: Any, at: int, word: int, tables: GrammarTables) -> bool:
     return count > 0
 
 
-def _put_inside(
+def _wrap_subtree(
     tree: Any, at: int, end: int, old: int, length: int, word: int, tables: GrammarTables
 ) -> int:
     """Let the old subtree replace a part of the new one, if one suits it. Return the new end."""
@@ -140,12 +140,12 @@ def _put_inside(
             hole = index
     if hole < 0:
         return end
-    deeper, after = depth_of(tree[hole]) - depth_of(tree[at]), hole + 1
+    depth_shift, after = depth_of(tree[hole]) - depth_of(tree[at]), hole + 1
     while after < end and depth_of(tree[after]) > depth_of(tree[hole]):
         after += 1
     _move(tree, after, end - after, tree, hole, 0)
     middle = hole + end - after
-    _move(tree, old, length, tree, middle, deeper)
+    _move(tree, old, length, tree, middle, depth_shift)
     # Three reversals swap two neighbouring slices.
     _reverse(tree, hole, middle)
     _reverse(tree, middle, middle + length)
@@ -222,10 +222,10 @@ def _varying_node(tree: Any, length: int, word: int, tables: GrammarTables) -> i
     return max(at, 0)
 
 
-def _match(
+def _find_donor(
     tree: Any, first: int, last: int, node: int, max_size: int, word: int, tables: GrammarTables
 ) -> int:
-    """A random subtree in this slice that can take the node's place, or -1."""
+    """A random subtree in this slice that can replace the node's, or -1."""
     rule, levels, count = tables.owners[number_of(node)], tables.depth - depth_of(node) + 1, 0
     chosen = -1
     for at in range(first, last):
@@ -252,11 +252,11 @@ def _height(tree: Any, at: int, end: int) -> int:
     return deepest - depth_of(tree[at]) + 1
 
 
-def _move(source: Any, first: int, count: int, into: Any, to: int, deeper: int) -> None:
+def _move(source: Any, first: int, count: int, into: Any, to: int, depth_shift: int) -> None:
     """The two slices may overlap."""
     for step in range(count):
         offset = step if to <= first else count - 1 - step
-        into[to + offset] = source[first + offset] + (deeper << _DEPTH_SHIFT)
+        into[to + offset] = source[first + offset] + (depth_shift << _DEPTH_SHIFT)
 
 
 def _reverse(tree: Any, first: int, last: int) -> None:

@@ -81,7 +81,7 @@ class _GenomeWriter:
             self._write_arguments(layout.nodes, dag.outputs)
 
     def _allocate_registers(self, dag: Dag) -> list[int]:
-        """Nothing may write to the register of an output that it holds from the start."""
+        """Assign registers. One whose initial input is passed through as an output is reserved."""
         layout = self._layout
         kept = [k for k, each in enumerate(dag.outputs) if is_passed_through(each, k, layout)]
         if not (free := set(range(layout.registers)).difference(kept)):
@@ -111,7 +111,7 @@ def is_passed_through(output: Argument, register: int, layout: GraphLayout) -> b
 
 
 def _registers_for(dag: Dag, free: set[int]) -> list[int]:
-    """From the end backwards: a value holds its register from its last use back to its node."""
+    """Allocate registers in a backward pass: a value is live from its node to its last use."""
     computed = [(step, k) for k, step in enumerate(dag.outputs) if k in free]
     taken: dict[Any, int] = {step: k for step, k in computed if isinstance(step, int)}
     if len(taken) < len(computed):

@@ -63,18 +63,18 @@ def gene_of(layout: GraphLayout, node: int, argument: int) -> int:
 
 
 def source_of(genome: Any, layout: GraphLayout, node: int, argument: int) -> int:
-    beyond = argument
+    link = argument
     if node < layout.nodes or not layout.registers:
         chosen = int(genome[gene_of(layout, node, argument)])
-        beyond = chosen - leaf_count(layout)
-        if beyond < 0:
+        link = chosen - leaf_count(layout)
+        if link < 0:
             return column_source(chosen) if chosen < layout.inputs else CONSTANT
     if not layout.registers:
-        return node - 1 - beyond
+        return node - 1 - link
     writer = node - 1
-    while writer >= 0 and genome[(writer + 1) * layout.width - 1] != beyond:
+    while writer >= 0 and genome[(writer + 1) * layout.width - 1] != link:
         writer -= 1
-    return writer if writer >= 0 else column_source(beyond % layout.inputs)
+    return writer if writer >= 0 else column_source(link % layout.inputs)
 
 
 def count_uses(genome: Any, layout: GraphLayout, uses: Any) -> int:

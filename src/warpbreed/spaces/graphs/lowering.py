@@ -46,13 +46,13 @@ class GraphOpcodes(NamedTuple):
 
     opcodes: Any
     registers: int
-    has_words: int
+    is_bitwise: int
 
 
 class _Lowering(NamedTuple):
     genome: Any
     layout: GraphLayout
-    machine: GraphOpcodes
+    target: GraphOpcodes
     uses: Any
     registers: Any
     tape: Any
@@ -66,19 +66,17 @@ def lower(
     item: int,
     genomes: Any,
     layout: GraphLayout,
-    machine: GraphOpcodes,
+    target: GraphOpcodes,
     scratch: Any,
     tapes: Tapes,
     counts: Any,
 ) -> None:
     genome, tape, stack = genomes[item], tapes.words[item], scratch[item, _STACK]
-    state = _Lowering(
-        genome, layout, machine, scratch[item, _USES], scratch[item, _REGISTERS], tape
-    )
+    state = _Lowering(genome, layout, target, scratch[item, _USES], scratch[item, _REGISTERS], tape)
     counts[item] = count_uses(genome, layout, state.uses)
     for node in range(layout.nodes):
         state.registers[node] = _WAITING
-    at, held, free = 0, _NOTHING, (1 << machine.registers) - 1
+    at, held, free = 0, _NOTHING, (1 << target.registers) - 1
     for output in range(layout.outputs):
         root = source_of(genome, layout, layout.nodes, output)
         stack[0], depth = root, int(root >= 0 and state.registers[root] == _WAITING)
@@ -122,7 +120,7 @@ def _locate(state: _Lowering, node: int, argument: int, source: int, held: int) 
         return ACCUMULATOR, 0
     if source == CONSTANT:
         value = state.genome[gene_of(state.layout, node, argument) + 1]
-        operand = -int(value != 0) if state.machine.has_words else constant_node(value)
+        operand = -int(value != 0) if state.target.is_bitwise else constant_node(value)
         return _CONSTANT_LOCATION, operand
     if source < 0:
         return COLUMN, column_source(source)
@@ -137,12 +135,12 @@ def _spill(state: _Lowering, held: int, free: int, is_needed: bool) -> tuple[int
     """
     if held < 0 or state.registers[held] != _UNSAVED or not (is_needed or state.uses[held] > 0):
         return _UNSAVED, free
-    # The named ones are the quickest, so they go to values that will leave soon.
+    # Named slots are the fastest registers, so they go to short-lived values.
     register = NAMED_SLOTS if is_needed or state.uses[held] > 1 else 0
-    while register < state.machine.registers and not free >> register & 1:
+    while register < state.target.registers and not free >> register & 1:
         register += 1
     state.registers[held] = register
-    return register, free & ~(1 << register) if register < state.machine.registers else -1
+    return register, free & ~(1 << register) if register < state.target.registers else -1
 
 
 def _release(state: _Lowering, source: int, free: int) -> int:
@@ -158,7 +156,7 @@ def _load(state: _Lowering, at: int, location: int, operand: int, register: int)
     """Save the accumulator in `register`. Return where the next instruction goes."""
     if location == ACCUMULATOR and register == _UNSAVED:
         return at
-    opcodes = state.machine.opcodes
+    opcodes = state.target.opcodes
     opcode = opcodes[len(opcodes) - 1, _save_location(register), location, ACCUMULATOR, ACCUMULATOR]
     state.tape[at] = encode(opcode, max(register, 0), operand)
     return at + 1
@@ -168,7 +166,7 @@ def _emit(state: _Lowering, node: int, at: int, held: int, free: int) -> tuple[i
     arity = arity_of(state.genome, state.layout, node)
     if arity == 3:
         return _emit_ternary(state, node, at, held, free)
-    opcodes = state.machine.opcodes[operator_of(state.genome, state.layout, node)]
+    opcodes = state.target.opcodes[operator_of(state.genome, state.layout, node)]
     a = _use(state, node, 0)
     b = _use(state, node, 1) if arity == 2 else held
     first, first_operand = _locate(state, node, 0, a, held)
@@ -202,11 +200,11 @@ def _emit_ternary(state: _Lowering, node: int, at: int, held: int, free: int) ->
         location, number = _locate(state, node, argument, sources[argument], _NOTHING)
         if location != OPERAND_SLOT:
             at, held = _load(state, at, location, number, register), _NOTHING
-            register = number = state.machine.registers + argument
+            register = number = state.target.registers + argument
         index, operand = operand, number
     location, number = _locate(state, node, 2, sources[2], held)
     at = _load(state, at, location, number, register)
-    opcodes = state.machine.opcodes[operator_of(state.genome, state.layout, node)]
+    opcodes = state.target.opcodes[operator_of(state.genome, state.layout, node)]
     opcode = opcodes[ACCUMULATOR, INDEXED_SLOT, OPERAND_SLOT, ACCUMULATOR]
     state.tape[at] = encode(opcode, index, operand)
     for source in sources:
@@ -222,5 +220,5 @@ def _emit_output(state: _Lowering, output: int, at: int, held: int, free: int) -
         register, free = _spill(state, held, free, False)
     at = _load(state, at, location, operand, register)
     if output < state.layout.outputs - 1:
-        at = _load(state, at, ACCUMULATOR, 0, state.machine.registers + 2 + output)
+        at = _load(state, at, ACCUMULATOR, 0, state.target.registers + 2 + output)
     return at, _release(state, source, free)

@@ -86,8 +86,8 @@ class GraphSpace:
         is_inside = (genomes >= self.low) & (genomes <= self.high)
         return bool(np.all(is_inside & (self.is_real | (genomes == np.floor(genomes)))))
 
-    def lowerer(self, device: Device, batch: int, has_words: bool) -> "GraphLowerer":
-        return GraphLowerer(device, self, batch, has_words)
+    def lowerer(self, device: Device, batch: int, is_bitwise: bool) -> "GraphLowerer":
+        return GraphLowerer(device, self, batch, is_bitwise)
 
     def write_dag(self, genome: Any, numbers: Any, into: DagArrays) -> int:
         return dag.write_dag(genome, self.layout, into)
@@ -111,16 +111,16 @@ class GraphSpace:
 class GraphLowerer:
     """Lowers up to `batch` programs at a time, into `tapes`."""
 
-    def __init__(self, device: Device, space: GraphSpace, batch: int, has_words: bool) -> None:
+    def __init__(self, device: Device, space: GraphSpace, batch: int, is_bitwise: bool) -> None:
         instructions, layout = space.instructions, space.layout_on(device)
-        machine = lowering.GraphOpcodes(
-            device.upload(instructions.opcodes), instructions.registers, has_words
+        target = lowering.GraphOpcodes(
+            device.upload(instructions.opcodes), instructions.registers, is_bitwise
         )
         scratch = device.empty((batch, lowering.SCRATCH_ROWS, layout.nodes), np.int32)
         self.tapes = empty_tapes(device, batch, space.max_instructions)
         self.counts = device.zeros(batch, np.int32)  # of operations; below 0 if out of registers
         self._device, self._work = device, 20 * layout.nodes
-        self._arguments = layout, machine, scratch, self.tapes, self.counts
+        self._arguments = layout, target, scratch, self.tapes, self.counts
 
     def bind(self, genomes: Array) -> Callable[[], None]:
         launch = self._device.bind(lowering.lower, genomes, *self._arguments, work=self._work)

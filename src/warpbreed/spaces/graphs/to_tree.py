@@ -56,7 +56,7 @@ def graph_to_tree(item: int, genomes: Any, layout: GraphLayout, trees: Any, orig
 
 
 def inherit_constants(item: int, genomes: Any, trees: Any, origins: Any) -> None:
-    """Give the genome its tree's constants, which were fitted. Of copies, the last counts."""
+    """Copy a tree's fitted constants to its genome. For a repeated one, the last wins."""
     for at in range(length_of(trees[item, 0])):
         if origins[item, at] != _NO_GENE and abs(value_of(trees[item, at])) < 0.5 * UNBOUNDED:
             genomes[item, origins[item, at]] = value_of(trees[item, at])

@@ -101,7 +101,7 @@ def mask_mutation(child: Any, params: GraphParams, stream: Stream) -> None:
 
 
 def mutate(parent: Any, child: Any, params: GraphParams, stream: Stream) -> None:
-    # The child's row is scratch memory at first. Then the same draws are made again.
+    # Count the tries with the child's row as scratch memory, and then replay them on a copy.
     count_uses(parent, params.layout, child)
     tries, has_hit = 0, False
     while tries < _MAX_TRIES and not has_hit:

@@ -14,7 +14,7 @@ import numpy as np
 
 MAX_TREE_NODES = 10_000
 _COLUMN_TAG, _OPERATOR_TAG = 255, -1
-UNFITTED = 0x30800000  # the constant 2**-30, which is new and waits for its value
+UNFITTED = 0x30800000  # the constant 2**-30, which marks a new constant for fitting
 NO_TREE = _OPERATOR_TAG << 23  # as a root: it has no nodes
 
 
@@ -27,7 +27,7 @@ def column_node(column: int) -> int:
 
 
 def operator_node(operator: int, arity: int, length: int) -> int:
-    """Adding to the node adds to its length."""
+    """The length is in the low bits, so adding to the node adds to it."""
     return _OPERATOR_TAG << 23 | operator << 16 | arity << 14 | length
 
 

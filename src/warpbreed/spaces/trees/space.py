@@ -65,7 +65,7 @@ class TreeSpace:
             )
         return self
 
-    def lowerer(self, device: Device, batch: int, has_words: bool) -> "TreeLowerer":
+    def lowerer(self, device: Device, batch: int, is_bitwise: bool) -> "TreeLowerer":
         return TreeLowerer(device, self, batch)
 
     def write_dag(self, genome: Any, numbers: Any, into: DagArrays) -> int:

@@ -28,18 +28,18 @@ _MAX_SUBTREE_DEPTH = 2
 
 def cross(mother: Any, father: Any, child: Any, params: TreeParams, stream: Stream) -> None:
     words = draw(stream, CROSSOVER, 0)
-    cut, graft = _random_node(mother, words[0], words[1]), _random_node(father, words[2], words[3])
+    cut, donor = _random_node(mother, words[0], words[1]), _random_node(father, words[2], words[3])
     kept = _graft_prefix(mother, cut, words[0] << 16 & 0xFFFFFFFF, params)
-    while length_of(father[graft]) > _max_size(mother, cut) - kept:
-        graft += 1  # its first argument
-    added = _copy_subtree(father, graft, child, cut + kept)
+    while length_of(father[donor]) > _max_size(mother, cut) - kept:
+        donor += 1  # its first argument
+    added = _copy_subtree(father, donor, child, cut + kept)
     _finish(mother, cut, length_of(mother[cut]), kept, added, child, params)
 
 
 def _graft_prefix(parent: Any, at: int, word: int, params: TreeParams) -> int:
     """The nodes that go before a new subtree if it is grafted on, or 0 if it replaces the old one.
 
-    A graft is `old + 0*new`. It does no harm, and fitting then finds how much of it is needed.
+    A graft is `old + 0*new`. It changes nothing until fitting gives the 0 another value.
     """
     kept = length_of(parent[at]) + 3
     fits = kept < _max_size(parent, at)
@@ -66,7 +66,7 @@ def mutate(parent: Any, child: Any, params: TreeParams, stream: Stream) -> None:
     kind, where, first, second = draw(stream, MUTATION, 0)
     at, words = randbelow(where, length_of(parent[0])), draw(stream, MUTATION, 1)
     kept = 0
-    # What each mutation keeps of the parent is copied in one place, so GPU threads stay together.
+    # All mutations copy the rest of the parent in one place, below, to avoid warp divergence.
     if bernoulli(kind, _POINT):
         if bernoulli(kind, _CONSTANT):
             at = _next_constant(parent, at)

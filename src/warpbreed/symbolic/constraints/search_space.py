@@ -122,11 +122,11 @@ class SearchSpace:
         products, names = [], self.operator_names
         for powers in all_powers:
             with contextlib.suppress(InexpressiblePower):
-                above, below = (
+                numerator, denominator = (
                     [power_of((Column(k),), p, names) for k, p in enumerate(side) if p > 0]
                     for side in (powers.tolist(), (-powers).tolist())
                 )
-                products.append(quotient(above, below))
+                products.append(quotient(numerator, denominator))
         return products
 
 
@@ -157,7 +157,7 @@ def build_search_space(
     representation = check_choice("representation", options.representation, REPRESENTATIONS)
     space = SearchSpace(operators, max_size, constraints, template, representation=representation)
     if template and constraints:
-        # A 0 suits any unit and any limit.
+        # Fill the holes with 0, which has any unit and breaks no limit.
         columns = [(Column(number),) for number in template.columns]
         filled = substitute_columns(template.body, [*columns, *[(0.0,)] * len(template.holes)])
         if not constraints.allows(filled):
@@ -177,8 +177,8 @@ def _parse_guess(text: str, columns: Sequence[str], space: SearchSpace) -> Formu
     guess = parse_formula("The guess", text, columns, space.custom_operators)
     names = space.operator_names
     used = {node for node in rewrite_with_operators(guess, names) if isinstance(node, str)}
-    if lacking := sorted(used - {*names, *IMPLICIT_OPERATORS} | used & {"pow"} - set(names)):
-        fault = f"uses {' and '.join(lacking)}. Add that to the operators"
+    if missing := sorted(used - {*names, *IMPLICIT_OPERATORS} | used & {"pow"} - set(names)):
+        fault = f"uses {' and '.join(missing)}. Add that to the operators"
     elif size(guess) > space.max_size:
         fault = f"has size {size(guess)}. Raise max_size, which is {space.max_size}"
     elif not space.allows(guess):

@@ -140,7 +140,7 @@ def build_constraints(
         name: _argument_sizes(name, sizes, arities[name])
         for name, sizes in by_operator("argument_sizes", shape.argument_sizes, arities).items()
     }
-    if "pow" not in arities:  # then the powers that simplifying writes stand for squares
+    if "pow" not in arities:  # simplifying writes squares as pow, so their limits apply to it
         as_pow = {"square": "pow"}
         nesting |= {(as_pow.get(a, a), as_pow.get(b, b)): n for (a, b), n in nesting.items()}
         arguments |= {as_pow.get(name, name): sizes for name, sizes in arguments.items()}

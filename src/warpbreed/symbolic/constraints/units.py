@@ -28,7 +28,7 @@ class Dimensions(NamedTuple):
     constants_have_units: bool
 
     def as_scalars(self) -> tuple[NDArray[np.float64], float]:
-        """Project each dimension to one number. No small multiples of the weights cancel."""
+        """Project each dimension to one number, with irrational weights so that none collide."""
         weights = np.exp(np.sqrt(np.arange(2, len(self.target) + 2) / math.pi))
         return self.features @ weights, float(self.target @ weights)
 

@@ -115,8 +115,8 @@ class Dataset:
         low, high = np.quantile(sizes, [0.1, 0.9])
         has_one_sign = values.min() > 0 or values.max() < 0
         # The largest few rows would dominate the squared error.
-        is_wide = bool(has_one_sign and high >= _WIDE_SPAN * low)
-        self.is_relative = loss == RELATIVE or (loss == AUTO and is_wide)
+        has_wide_span = bool(has_one_sign and high >= _WIDE_SPAN * low)
+        self.is_relative = loss == RELATIVE or (loss == AUTO and has_wide_span)
         self.is_classifier = isinstance(loss, Loss) and loss.takes_logits
         least_squares = RELATIVE if self.is_relative else SQUARED
         self.loss_name = loss.name if isinstance(loss, Loss) else least_squares
@@ -125,7 +125,7 @@ class Dataset:
                 "loss", "'relative' divides by the target, which is 0 in some rows."
             )
         roots = np.ones(self.rows) if sqrt_weights is None else sqrt_weights / sqrt_weights.max()
-        # A row's scale multiplies its error. A device's have a narrower span, to fit in float32.
+        # A row's scale multiplies its error. On a device the scales span less, to fit in float32.
         self.sqrt_weights = self._search_scales = scales = roots
         if self.is_relative:
             self._search_scales = roots * _inverse_sizes(sizes, _MAX_SEARCH_SPAN)
@@ -211,12 +211,16 @@ class Dataset:
         error = math.sqrt(loss) * self._root_loss if self.is_relative else loss * self.constant_loss
         return error, 1 - float(np.average(squares, weights=np.square(roots)))
 
-    def cases(self, count: int) -> tuple[Cases, TargetStatistics]:
+    def _rows_by_scale(self, count: int) -> tuple[NDArray[Any], NDArray[np.float64]]:
+        """A sample's rows and their scales on a device, from the largest scale down."""
         rows = self._sample_rows(count)
         scales = self._search_scales[rows] * self._class_balance(rows)
         # The first row gives the pivot, which must be near the weighted mean.
         order = np.argsort(-scales, kind="stable")
-        rows, scales = rows[order], scales[order] / scales.max()
+        return rows[order], scales[order] / scales.max()
+
+    def cases(self, count: int) -> tuple[Cases, TargetStatistics]:
+        rows, scales = self._rows_by_scale(count)
         target, standardized = standardize(self.full.values[rows], scales)
         weights = None if scales.min() == 1 else np.square(scales)
         return Cases(self.full.features[rows], standardized, weights, self.column_scales), target
@@ -224,10 +228,8 @@ class Dataset:
     def loss_cases(self, count: int) -> LossCases:
         assert self.full.custom_loss is not None
         (cases, target), (loss, unit, constant_loss) = self.cases(count), self.full.custom_loss
-        rows = self._sample_rows(count)
-        order = np.argsort(-self._search_scales[rows] * self._class_balance(rows), kind="stable")
-        values = self.full.values[rows[order]]
-        floor = np.average(loss.floors(values) + np.zeros(len(rows)), weights=cases.weights)
+        values = self.full.values[self._rows_by_scale(count)[0]]
+        floor = np.average(loss.floors(values) + np.zeros(len(values)), weights=cases.weights)
         in_units = cases._replace(target=values / unit)
         return LossCases(in_units, (cases, target), floor / constant_loss)
 

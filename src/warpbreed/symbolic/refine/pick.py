@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpbreed.errors import InputError
-from warpbreed.expressions.formula import Column, Formula, columns_of, complexity, evaluate, size
+from warpbreed.expressions.formula import Formula, columns_of, complexity, evaluate, size
 from warpbreed.expressions.rationals import free_constants, simple_cost
 from warpbreed.symbolic.data.dataset import Sample
 from warpbreed.symbolic.refine.refiner import EXACT_LOSS, RefinedFormula, Refiner
@@ -23,7 +23,7 @@ _MIN_GAIN = 1e-3  # the fraction of the loss that a longer formula must save
 _FULL_COST_NODES = 12
 _MAX_DIGITS = 12
 _STANDARD_ERRORS = 2
-_RUNNERS_UP = 8  # in case the formulas that beat them are penalized
+_RUNNERS_UP = 8  # dominated candidates that are refined too, as their betters may be penalized
 
 
 class Candidate(NamedTuple):
@@ -39,7 +39,7 @@ class DescriptionLengthCosts(NamedTuple):
     node: float
     operators: Mapping[str, int]  # in nodes
     column: float = 0.0  # for each distinct column
-    loss: float | None = None  # of a constant on all rows, unless it is least squares
+    loss: float | None = None  # for a normalized loss of 1; None for least squares
 
 
 def build_front(
@@ -55,14 +55,14 @@ def build_front(
             "The search found no formula that keeps to the template, units and limits and is "
             "defined on every row. Loosen them, add operators, or search for longer."
         )
-    if any(_is_constant(entry.formula) for entry in entries):
-        # A column costs less to name than a number, so it could be picked although it fits worse.
-        entries = [e for e in entries if e.normalized_loss < 1 or _is_constant(e.formula)]
-    trusted = entries if validation is None else _validated(entries, validation)
-    exact = [entry for entry in trusted if refiner.is_exact(entry)]
-    best = min(trusted, key=lambda entry: entry.penalized_loss)
+    if not all(columns_of(entry.formula) for entry in entries):
+        # Drop what fits worse than the constant: a lone column is cheaper, and could be picked.
+        entries = [e for e in entries if e.normalized_loss < 1 or not columns_of(e.formula)]
+    validated = entries if validation is None else _validated(entries, validation)
+    exact = [entry for entry in validated if refiner.is_exact(entry)]
+    best = min(validated, key=lambda entry: entry.penalized_loss)
     costs = costs._replace(loss=refiner.loss_in_nats(best))
-    chosen = pick(exact or trusted, refiner.rows, costs)
+    chosen = pick(exact or validated, refiner.rows, costs)
 
     def order(e: RefinedFormula) -> tuple[float, ...]:
         return e.size, e is not chosen, e.penalized_loss, complexity(e.formula, costs.operators)
@@ -72,8 +72,8 @@ def build_front(
     for entry in sorted(entries, key=order):
         is_better = entry.size > longest and entry.penalized_loss < to_beat
         is_better = is_better and (not front or entry.error < front[-1].error)
-        spares_pick = entry.size > chosen.size or entry.normalized_loss > chosen.normalized_loss
-        if entry is chosen or (is_better and spares_pick):
+        beats_pick = entry.size <= chosen.size and entry.normalized_loss <= chosen.normalized_loss
+        if entry is chosen or (is_better and not beats_pick):
             front.append(entry)
             to_beat, longest = max(entry.normalized_loss, EXACT_LOSS) * (1 - _MIN_GAIN), entry.size
     return front, front.index(chosen)
@@ -113,10 +113,6 @@ def _refine_promising(
     return list(dict.fromkeys(entries))
 
 
-def _is_constant(formula: Formula) -> bool:
-    return not any(isinstance(node, Column) for node in formula)
-
-
 def _search_complexity(formula: Formula, costs: Mapping[str, int]) -> int:
     constants = sum(isinstance(node, float) for node in formula)
     return complexity(formula, costs) + (CONSTANT_COST - 1) * constants
@@ -148,8 +144,8 @@ def pick(
     for entry in longer:
         # Where a few rows hold most of the error, lowering its mean is weaker evidence. This many
         # rows with normal errors (kurtosis 3) would measure that mean as precisely.
-        evidence = rows * 2 / max(2.0, min(usual_kurtosis, chosen.kurtosis) - 1)
-        if evidence / 2 * math.log(noise(chosen) / noise(entry)) > length(entry) - length(chosen):
+        n_eff = rows * 2 / max(2.0, min(usual_kurtosis, chosen.kurtosis) - 1)
+        if n_eff / 2 * math.log(noise(chosen) / noise(entry)) > length(entry) - length(chosen):
             chosen = entry
     return chosen
 

@@ -12,7 +12,7 @@ from warpbreed.symbolic.data.dataset import Sample
 _PROBES, _NEAR = 8192, 0.25
 _NORMAL_TAILS = 2.5  # about the range of a normal sample, over that between its outer deciles
 _MIN_OSCILLATION = 0.005  # of the loss of a constant
-_MIN_GRID_VALUES = 16  # with fewer values, a column may be a code
+_MIN_GRID_VALUES = 16  # with fewer values, a column may number categories
 _GRID_OFFSET = 0.382  # of a step; a wave that aliases on a grid may alias on its midpoints too
 
 
@@ -21,7 +21,7 @@ class PoleDetector:
 
     def __init__(self, sample: Sample) -> None:
         self._sample, rng = sample, np.random.default_rng(0)
-        self._ends = rng.integers(len(sample.values), size=(3, _PROBES))
+        self._random_rows = rng.integers(len(sample.values), size=(3, _PROBES))
         self._fractions = rng.random(_PROBES)
         # An output may leave the target's range by its width, or by more if that has long tails.
         low, high = float(sample.values.min()), float(sample.values.max())
@@ -33,11 +33,12 @@ class PoleDetector:
         if sample.custom_loss:  # as squared errors; for a class, of probabilities
             relative = sample.scales / np.sqrt(np.mean(sample.scales**2))
             self._scales = relative / (np.std(sample.values) or 1)
-        self._scattered, self._stepped = functools.cache(self._scatter), functools.cache(self._step)
+        self._probes = functools.cache(self._make_probes)
+        self._segments = functools.cache(self._make_segments)
 
     def has_pole(self, formula: Formula) -> bool:
         """Whether the formula is undefined, or far out of range, somewhere among the rows."""
-        outputs, (low, high) = evaluate_columns(formula, self._scattered), self._range
+        outputs, (low, high) = evaluate_columns(formula, self._probes), self._range
         return len(formula) > 1 and not np.all((outputs >= low) & (outputs <= high))
 
     def oscillation_penalty(self, formula: Formula) -> float:
@@ -45,7 +46,7 @@ class PoleDetector:
 
         Halfway from a row to its neighbours, a smooth formula is between its values at both ends.
         """
-        points = (functools.partial(self._step_point, point) for point in range(3))
+        points = (functools.partial(self._segment_point, point) for point in range(3))
         start, middle, end = (evaluate_columns(formula, column) for column in points)
         if self._takes_logits:
             start, middle, end = (np.tanh(each / 2) / 2 for each in (start, middle, end))
@@ -53,24 +54,24 @@ class PoleDetector:
         typical = float(np.quantile(np.nan_to_num(np.square(outside * self._scales)), 0.75))
         return 4 * typical if typical > _MIN_OSCILLATION else 0.0
 
-    def _step_point(self, point: int, column: int) -> NDArray[np.float64]:
-        return self._stepped(column)[point]
+    def _segment_point(self, point: int, column: int) -> NDArray[np.float64]:
+        return self._segments(column)[point]
 
-    def _scatter(self, column: int) -> NDArray[np.float64]:
+    def _make_probes(self, column: int) -> NDArray[np.float64]:
         """Probe values: half between two rows, and half near one. A binary column stays binary."""
         values = self._sample.features[:, column].astype(np.float64)
-        start, towards, _ = values[self._ends]
+        start, towards, _ = values[self._random_rows]
         if len(np.unique(values)) <= 2:
             return start
         # Near in rank, since in a skewed column a usual step would be huge for a small value.
         order, last = np.argsort(values, kind="stable"), len(values) - 1
-        rank, ahead, behind = np.argsort(order)[self._ends]
+        rank, ahead, behind = np.argsort(order)[self._random_rows]
         moved = last - np.abs(last - np.abs(rank + (ahead - behind) * self._fractions * _NEAR))
         near = np.interp(moved, np.arange(last + 1), values[order])
         return np.where(np.arange(_PROBES) % 2, near, start + (towards - start) * self._fractions)
 
-    def _step(self, column: int) -> tuple[NDArray[np.float64], ...]:
-        """Each value, a point on the way to the next in order, and that next one."""
+    def _make_segments(self, column: int) -> tuple[NDArray[np.float64], ...]:
+        """For each row: its value, a point in between, and the column's next higher value."""
         values = self._sample.features[:, column].astype(np.float64)
         steps = np.diff(np.unique(values))
         if len(steps) + 1 >= _MIN_GRID_VALUES and np.ptp(steps) < 0.05 * steps[0]:

@@ -13,17 +13,17 @@ from warpbreed.expressions.simplify import Effort, Simplifier
 from warpbreed.symbolic.constraints.search_space import SearchSpace
 from warpbreed.symbolic.constraints.template import expand_template
 from warpbreed.symbolic.data.dataset import Dataset
-from warpbreed.symbolic.refine.constants import ConstantOptimizer
+from warpbreed.symbolic.refine.constant_optimization import ConstantOptimizer
 from warpbreed.symbolic.refine.pole_detection import PoleDetector
 
 EXACT_LOSS = 1e-13  # a loss that the rounding of a table to float32 can explain
-# A pole adds this fraction to a formula's loss, but less if many rows have all missed it.
+# A pole adds this fraction to a formula's loss. Beyond this many rows, it adds less.
 _POLE_COST, _FEW_ROWS = 0.5, 500
 _DEADLINE_SECONDS = 0.15
 _MAX_LOSS_RATIO = 1.2  # the loss on more rows, over that on the fitted ones
 _SHRINK_STEPS = 25
 _OPTIMIZER_ROWS, _SIGN_ROWS = 4096, 256
-_MAY_BE_EXACT, _MAY_BE_A_LAW, _MAX_NOISY_LAW_SIZE = 1e-10, 5e-3, 28  # these get more effort
+_MAY_BE_EXACT, _MAY_BE_A_LAW, _MAX_NOISY_LAW_SIZE = 1e-10, 5e-3, 28  # these are simplified more
 
 
 class RefinedFormula(NamedTuple):
@@ -112,16 +112,16 @@ class Refiner:
 
     def _polish_classifier(self, formula: Formula, loss: float) -> Formula:
         """Polish on more rows if needed: a sharp boundary may suit the sample and no other rows."""
-        wider = ConstantOptimizer(self._data.sample(), self._simplify, self.node_cost)
+        larger = ConstantOptimizer(self._data.sample(), self._simplify, self.node_cost)
         rough = self._optimizer.round(self._optimizer.snap(formula, loss))
-        if wider.loss(rough) <= _MAX_LOSS_RATIO * loss:
+        if larger.loss(rough) <= _MAX_LOSS_RATIO * loss:
             return rough
         # From log-odds that are huge and wrong, a fit would get nowhere.
-        shrunk = min((("*", 0.3**k, *formula) for k in range(1, _SHRINK_STEPS)), key=wider.loss)
+        shrunk = min((("*", 0.3**k, *formula) for k in range(1, _SHRINK_STEPS)), key=larger.loss)
         shrunk = min(self._simplify(shrunk), self._simplify(shrunk, Effort.EXPAND), key=size)
         may_shrink = size(shrunk) <= self.max_size and self._space.template is None
-        start = min(formula, shrunk, key=wider.loss) if may_shrink else formula
-        return wider.round(wider.fit(start)[0])
+        start = min(formula, shrunk, key=larger.loss) if may_shrink else formula
+        return larger.round(larger.fit(start)[0])
 
     def _as_printed(self, formula: Formula) -> Formula:
         """Expand a template and simplify the whole, unless that brings in longer numbers."""
@@ -136,7 +136,7 @@ class Refiner:
         optimism, formula = self._optimizer.optimism(formula), self._as_printed(formula)
         predictions = evaluate(formula, self.measured_on.features)
         squares = self.measured_on.row_losses(predictions)
-        # Where an `if` or a tanh hides it, such a number would be printed as `nan` or `inf`.
+        # An `if` or a tanh can hide a constant that is not finite from the loss.
         is_finite = all(math.isfinite(node) for node in formula if isinstance(node, float))
         is_valid = is_finite and self._space.allows(formula)
         loss = max(float(squares.mean()), 0) if is_valid else math.inf
@@ -144,8 +144,8 @@ class Refiner:
         error, score = self._data.errors(predictions, self.measured_on)
         penalized = max(loss, EXACT_LOSS)
         if loss > EXACT_LOSS:
-            doubt = min(1.0, math.sqrt(_FEW_ROWS / self.rows))
-            penalized *= 1 + _POLE_COST * doubt * self._poles.has_pole(formula)
+            pole_weight = min(1.0, math.sqrt(_FEW_ROWS / self.rows))
+            penalized *= 1 + _POLE_COST * pole_weight * self._poles.has_pole(formula)
             penalized *= optimism
             penalized += self._poles.oscillation_penalty(formula)
         return RefinedFormula(size(formula), error, score, formula, loss, penalized, kurtosis)

@@ -11,7 +11,7 @@ from warpbreed.expressions.formula import Formula, columns_of, exponent_indexes,
 from warpbreed.expressions.rationals import simple_cost
 from warpbreed.symbolic.data.dataset import Sample
 from warpbreed.symbolic.model import Uncertainty
-from warpbreed.symbolic.refine.constants import linearize
+from warpbreed.symbolic.refine.constant_optimization import linearize
 
 _CHUNK_ROWS, _MAX_CONSTANTS = 16_384, 64
 _DEPENDENT = 1e-12  # an eigenvalue of the constants' correlations

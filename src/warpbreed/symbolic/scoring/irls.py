@@ -26,7 +26,7 @@ from warpbreed.machine.epilogues import MOMENTS
 from warpbreed.spaces.trees.space import TreeSpace
 from warpbreed.storage.state import State
 from warpbreed.symbolic.scoring.base import SizeLimits, TreeSums, niche_count, size_and_niche
-from warpbreed.symbolic.scoring.constant_optimization import (
+from warpbreed.symbolic.scoring.constant_fitting import (
     LINE_INTERCEPT,
     LINE_MEAN,
     LINE_SLOPE,
@@ -157,6 +157,11 @@ def _start_line(
 
 
 def _step_line(item: int, losses: Any, sums: Any, lines: _Lines, number: int, steps: int) -> None:
+    """Take one IRLS step on a line.
+
+    The sums are of w, w*x, w*x**2, d, d*x and the loss. Here x is the centred output, w the loss's
+    curvature, and d its negated derivative.
+    """
     terms, form, line, best = sums[item], lines.forms[item], lines.current[item], lines.best[item]
     is_better = number == 0 or terms[5] < losses[item]
     if is_better:

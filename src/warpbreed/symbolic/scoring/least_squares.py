@@ -22,7 +22,7 @@ from warpbreed.machine.epilogues import MOMENTS
 from warpbreed.spaces.trees.space import TreeSpace
 from warpbreed.storage.state import State
 from warpbreed.symbolic.scoring.base import SizeLimits, TreeSums, niche_count, size_and_niche
-from warpbreed.symbolic.scoring.constant_optimization import (
+from warpbreed.symbolic.scoring.constant_fitting import (
     CLOSE_FIT,
     ConstantFitter,
     LevenbergMarquardtState,
@@ -30,7 +30,7 @@ from warpbreed.symbolic.scoring.constant_optimization import (
     start_fit,
 )
 
-_MIN_LOSS = 1e-11  # constants of 19 bits cannot do better
+_MIN_LOSS = 1e-11  # about the limit of constants whose low bits hold a tag
 FITTING_STEPS = 2
 
 
@@ -80,15 +80,15 @@ class ConstantFittingScorer(LinearScalingScorer):
         super().__init__(device, space, scoring, max_size, batch, scaling_form)
         self._fitter = ConstantFitter(device, space, fitting[0], batch, seed, scaling_form)
         self._fitting_target = fitting[1]
-        self._close_losses, self._first_moments = self._fitter.state.losses, self._moments
+        self._close_losses, self._fitting_moments = self._fitter.state.losses, self._moments
         if fitting is not scoring:
-            self._first_moments = TreeSums(device, space, MOMENTS, fitting[0], batch)
+            self._fitting_moments = TreeSums(device, space, MOMENTS, fitting[0], batch)
 
     def serialize(self, state: State) -> None:
         self._fitter.serialize(state)
 
     def score(self, batch: ScoredPopulation, in_time: Callable[[], bool]) -> bool:
-        trees, first = batch.genomes, self._first_moments
+        trees, first = batch.genomes, self._fitting_moments
         if not first.run(trees, in_time):
             return False
         found = first.sums, first.pivots, self._fitting_target

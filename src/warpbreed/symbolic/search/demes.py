@@ -68,7 +68,7 @@ class GraphEncoding:
 
 
 class NicheBest(NamedTuple):
-    """A tree that beats all earlier ones of its niche, and those of lower niches."""
+    """The best tree so far of one niche, which no simpler tree beats."""
 
     niche: int
     loss: float

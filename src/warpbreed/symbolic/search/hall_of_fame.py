@@ -1,7 +1,7 @@
 """The hall of fame: the best trees of each complexity, scored again in float64.
 
 The search runs in float32 with fast functions on a sample of the rows, and with enough tries some
-tree profits from that. So only a float64 loss on more rows counts.
+tree exploits those errors. So only a float64 loss on more rows counts.
 """
 
 import math
@@ -69,8 +69,8 @@ class HallOfFame:
                 by_niche.setdefault(niche, []).append((losses.get(niche, 0.0), trees))
         self.best, self._trees = min(bests, key=lambda each: each.loss), {}
         for niche, found in sorted(by_niche.items()):
-            leaders = sorted(found, key=lambda each: each[0])[:_ISLANDS_PER_NICHE]
-            self._trees[niche] = list(dict.fromkeys(t for _, trees in leaders for t in trees))
+            best_islands = sorted(found, key=lambda each: each[0])[:_ISLANDS_PER_NICHE]
+            self._trees[niche] = list(dict.fromkeys(t for _, trees in best_islands for t in trees))
 
     def __iter__(self) -> Iterator[Candidate]:
         """Yield each tree with and without a slope and an intercept, even over the size limit."""

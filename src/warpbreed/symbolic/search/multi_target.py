@@ -77,7 +77,7 @@ class MultiTargetSearch(protocol.IslandSearch):
         return {f"trees {k}": each.emigrants(select) for k, each in enumerate(self._evolutions)}
 
     def immigrate(self, batches: Sequence[Migrants], select: protocol.SelectReplaced) -> None:
-        """Migrants join the next generation, so `select` has nobody to choose."""
+        """Migrants join the next generation and replace no one, so `select` is not used."""
         for batch in batches:
             for output, evolution in enumerate(self._evolutions):
                 evolution.immigrate(batch.get(f"trees {output}"))

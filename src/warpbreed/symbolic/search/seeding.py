@@ -56,8 +56,8 @@ def power_law_seeds(
     for tolerance in (0.5, _SNAP_DISTANCE) if np.isfinite(logs).all() else ():
         pairs = list(zip(bases, _exponents(logs, table, tolerance, step, factor), strict=True))
         with contextlib.suppress(InexpressiblePower):
-            above = [power(base, exponent) for base, exponent in pairs if exponent > 0]
-            laws.append(quotient(above, [power(base, -e) for base, e in pairs if e < 0]))
+            numerator = [power(base, exponent) for base, exponent in pairs if exponent > 0]
+            laws.append(quotient(numerator, [power(base, -e) for base, e in pairs if e < 0]))
     return list(dict.fromkeys(laws))
 
 

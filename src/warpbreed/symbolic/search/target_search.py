@@ -32,7 +32,7 @@ from warpbreed.symbolic.search.warm_start import reusable_formulas
 from warpbreed.text import r2_text
 
 _PLOTTED_ROWS = 2000
-# A label carries under a nat, so at the full cost few formulas would pay for their nodes.
+# A class label holds less than a nat, so at the full cost few formulas would be worth their nodes.
 _CLASS_NODE_COST = 0.7
 _DIVISOR_WITHOUT_FACTORS = 4  # the default population is then only that of the whole formulas
 
@@ -150,7 +150,7 @@ class TargetSearch:
 
     def set_deadline(self) -> None:
         self.refiner.set_deadline(len(self._training.targets))
-        self.refiner.refine(self.hall_of_fame.best.formula)  # first, so that the deadline spares it
+        self.refiner.refine(self.hall_of_fame.best.formula)  # before the deadline passes
 
     def front(self) -> tuple[list[FrontEntry], int]:
         """Refine the hall of fame. Return the front and the index of the pick."""
@@ -160,13 +160,13 @@ class TargetSearch:
             validation = self._dataset(self._validation, loss)
         # Where many columns are significant, one that fits is less likely to do so by chance.
         significant = max(self.screened.significant if self.screened else 1, 1)
-        rivals = self._training.features.shape[1] / significant
+        effective_columns = self._training.features.shape[1] / significant
         costs = DescriptionLengthCosts(self.refiner.node_cost, self._space.costs)
         if data.is_classifier:
-            column_cost = _CLASS_NODE_COST * math.log(rivals)
+            column_cost = _CLASS_NODE_COST * math.log(effective_columns)
             costs = costs._replace(node=_CLASS_NODE_COST, column=column_cost)
         elif self.screened:
-            costs = costs._replace(column=max(math.log(rivals / len(self._used)), 0))
+            costs = costs._replace(column=max(math.log(effective_columns / len(self._used)), 0))
         sample = validation.full if validation else None
         entries, pick = build_front(self.hall_of_fame, self.refiner, costs, sample)
         return [self._front_entry(entry, validation) for entry in entries], pick
@@ -177,8 +177,8 @@ class TargetSearch:
         if validation is not None:
             with np.errstate(all="ignore"):
                 predictions = evaluate(formula, validation.full.features)
-                unseen = validation.errors(predictions, validation.full)[1]
-            entry = entry._replace(validation_score=-math.inf if math.isnan(unseen) else unseen)
+                score = validation.errors(predictions, validation.full)[1]
+            entry = entry._replace(validation_score=-math.inf if math.isnan(score) else score)
         if training.sigma is not None:
             given = training.features, self.values, training.sigma[:, self._output]
             fixed = self._space.template.body if self._space.template else ()

@@ -48,15 +48,15 @@ def white_level(image: NDArray[Any]) -> int:
 
 
 def load_pairs(inputs: Any, targets: Any) -> list[ImagePair]:
-    sources, goals = _list_images("inputs", inputs), _list_images("targets", targets)
+    sources, outputs = _list_images("inputs", inputs), _list_images("targets", targets)
     are_folders = [_is_folder(inputs), _is_folder(targets)]
     if all(are_folders):
-        sources, goals = _match_by_name(sources, goals)
-    elif any(are_folders) or len(sources) != len(goals) or not sources:
+        sources, outputs = _match_by_name(sources, outputs)
+    elif any(are_folders) or len(sources) != len(outputs) or not sources:
         raise InputError(
             "inputs and targets must be two images, two folders, or two lists of the same length."
         )
-    return [_load_pair(*source, *target) for source, target in zip(sources, goals, strict=True)]
+    return [_load_pair(*source, *target) for source, target in zip(sources, outputs, strict=True)]
 
 
 def _is_folder(given: Any) -> bool:
@@ -85,13 +85,13 @@ def _match_by_name(*folders: list[tuple[str, Any]]) -> list[list[tuple[str, Any]
     keyed: list[dict[str, tuple[str, Any]]] = [{}, {}]
     for files, known in zip(folders, keyed, strict=True):
         for file in files:
-            if (twin := known.setdefault(Path(file[0]).stem.casefold(), file)) is not file:
-                raise InputError(f"{twin[0]} and {file[0]} have one name. Remove or rename one.")
-    lone = [own[key][0] for own, other in (keyed, keyed[::-1]) for key in own if key not in other]
-    if lone:
+            if (other := known.setdefault(Path(file[0]).stem.casefold(), file)) is not file:
+                raise InputError(f"{other[0]} and {file[0]} have one name. Remove or rename one.")
+    unpaired = [a[key][0] for a, b in (keyed, keyed[::-1]) for key in a if key not in b]
+    if unpaired:
         raise InputError(
-            f"The other folder has no image of the same name as {abridged(lone)}. Add its partner, "
-            "or remove it."
+            f"The other folder has no image of the same name as {abridged(unpaired)}. Add its "
+            "partner, or remove it."
         )
     return [[known[key] for key in keyed[0]] for known in keyed]
 

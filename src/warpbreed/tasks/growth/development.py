@@ -27,10 +27,7 @@ _MIN_LEVEL = 1e-15  # lower levels become 0: a CPU is slow on denormal numbers
 _INPUTS_PER_PLANE = len(INPUT_SUFFIXES)
 _BATCH_CELLS = {"cpu": 1 << 15, "cuda": 1 << 21}
 _CELL_WORK = {"cpu": 4.0, "cuda": 600.0}  # per step; on a GPU, mostly memory traffic
-_WORK_PER_TIME_CHECK = {
-    "cpu": 1 << 24,
-    "cuda": 1 << 31,
-}  # in cells x planes x steps
+_WORK_PER_TIME_CHECK = {"cpu": 1 << 24, "cuda": 1 << 31}  # in cells x planes x steps
 
 
 class GrowthModel(NamedTuple):

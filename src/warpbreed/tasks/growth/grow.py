@@ -62,8 +62,8 @@ class Growth:
     @functools.cached_property
     def frames(self) -> NDArray[np.uint8]:
         with choose_device(self._device) as device:
-            development = GrowthFitness(device, self.rule._space._genomes, self._model, 1)
-            return development.frames(self.rule._genome)
+            fitness = GrowthFitness(device, self.rule._space._genomes, self._model, 1)
+            return fitness.frames(self.rule._genome)
 
     def __getstate__(self) -> dict[str, Any]:
         """Pickle the frames too: another machine may lack the device, or round differently."""

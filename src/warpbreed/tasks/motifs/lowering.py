@@ -36,7 +36,7 @@ class MotifInstructions(NamedTuple):
 
     load: int
     advance: int
-    serialize: int
+    and_column: int
     save_found: int
     or_found: int
     save_before: int
@@ -119,7 +119,7 @@ def _emit(tape: Any, pos: int, word: int, condition: int) -> int:
 
 
 def _end_branch(tape: Any, pos: int, must_end: int, branches: int, words: MotifInstructions) -> int:
-    pos = _emit(tape, pos, words.serialize | encode(0, 0, AT_END), must_end)
+    pos = _emit(tape, pos, words.and_column | encode(0, 0, AT_END), must_end)
     return _emit(tape, pos, words.or_found, branches > 1)
 
 

@@ -80,15 +80,15 @@ class MotifFitness(TapeFitness):
 
     description = "matched on all positions at once"
 
-    def __init__(self, device: Device, domain: Domain, problem: MotifScorer) -> None:
+    def __init__(self, device: Device, domain: Domain, scorer: MotifScorer) -> None:
         assert domain.grammar is not None
-        columns, blocks, order = pack_windows(problem.sequences)
-        kind, scores = device.name.partition(":")[0], problem.scores
-        fitting = _BATCH_BYTES[kind] // columns[:, 0].nbytes
-        batch = int(np.clip(fitting, 2 * device.threads, 1 << 14))
-        super().__init__(device, batch, ProgramSizes(problem.size_penalty))
-        design = InterpreterSpec(lowering.INSTRUCTIONS, PREDICTIONS, columns.dtype)
-        self._evaluator = Evaluator(device, design, Cases(columns, columns[:, 0]), batch)
+        columns, blocks, order = pack_windows(scorer.sequences)
+        kind, scores = device.name.partition(":")[0], scorer.scores
+        max_batch = _BATCH_BYTES[kind] // columns[:, 0].nbytes
+        batch = int(np.clip(max_batch, 2 * device.threads, 1 << 14))
+        super().__init__(device, batch, ProgramSizes(scorer.size_penalty))
+        spec = InterpreterSpec(lowering.INSTRUCTIONS, PREDICTIONS, columns.dtype)
+        self._evaluator = Evaluator(device, spec, Cases(columns, columns[:, 0]), batch)
         self._tapes = empty_tapes(device, batch, lowering.MAX_INSTRUCTIONS)
         self._tokens, self._blocks = device.upload(token_table(domain.grammar)), len(blocks)
         self._sizes, self._errors = device.zeros(batch, np.int32), device.zeros(batch, np.float64)
@@ -97,7 +97,7 @@ class MotifFitness(TapeFitness):
         work = len(columns) // len(blocks)
         self._count_matches = device.bind(_count_matches, *given, self._counters, work=work)
         mean, deviation = float(scores.mean()), float(scores.std())
-        stats = _ScoreStatistics(len(scores), mean, deviation, problem.is_signed)
+        stats = _ScoreStatistics(len(scores), mean, deviation, scorer.is_signed)
         self._correlate = device.bind(_correlate, self._counters, stats, self._errors, work=5)
         self.work = len(columns) * _WINDOW_WORK[kind]
 

@@ -130,12 +130,12 @@ def motif(
     validation = check_fraction("validation", validation)
     seen, held_back = _split(_in_alphabet(texts, BASES), values, validation)
     texts = _in_alphabet(texts, bases := "ACGU" if is_rna else BASES)
-    problem = MotifScorer([texts[index] for index in seen], values[seen], negatives is not None)
+    scorer = MotifScorer([texts[index] for index in seen], values[seen], negatives is not None)
     if "x0" not in options:
-        options["x0"] = seed_motifs(problem, bases) or None
+        options["x0"] = seed_motifs(scorer, bases) or None
     options["algorithm"] = algorithm or DEFAULT_ALGORITHM
     with reword_mismatch("the share that is held back"):
-        result = minimize(problem, motif_grammar(bases), **options)
+        result = minimize(scorer, motif_grammar(bases), **options)
 
     def evaluate(indices: NDArray[np.intp]) -> MotifStatistics:
         matched, subset = matches(result.x, [texts[index] for index in indices]), values[indices]

@@ -14,13 +14,13 @@ _LENGTHS, _MAX_WORDS, _MAX_BASES = range(3, 9), 6, 1 << 20
 _DIGITS = np.array([-1, 0, 1, -1, 2, -1, -1, -1, 3, *[-1] * 8])
 
 
-def seed_motifs(problem: MotifScorer, bases: str) -> list[str]:
+def seed_motifs(scorer: MotifScorer, bases: str) -> list[str]:
     """Return greedy alternations of words. Each adds the word that gains the most correlation."""
-    step = 1 + sum(map(len, problem.sequences)) // _MAX_BASES
-    scores, (owners, words) = problem.scores[::step], _words_in(problem.sequences[::step])
+    step = 1 + sum(map(len, scorer.sequences)) // _MAX_BASES
+    scores, (owners, words) = scorer.scores[::step], _words_in(scorer.sequences[::step])
     deviations, count = (scores - scores.mean()) / (scores.std() or 1), len(scores)
     characters = 1 + np.log2(np.arange(1, 2 << 2 * _LENGTHS[-1])) // 2  # of each word, with a |
-    penalties = step * problem.size_penalty * characters
+    penalties = step * scorer.size_penalty * characters
     is_matched, best = np.zeros(count, bool), 0.0
     chosen: list[str] = []
     while len(chosen) < _MAX_WORDS:
@@ -29,7 +29,7 @@ def seed_motifs(problem: MotifScorer, bases: str) -> list[str]:
             for weights in (np.ones(count), deviations)
         )
         corr = total / np.sqrt((matched * (count - matched)).clip(1))
-        corr = corr if problem.is_signed else abs(corr)
+        corr = corr if scorer.is_signed else abs(corr)
         word = 1 + int((corr - penalties).argmax())
         if corr[word - 1] - penalties[word - 1] <= best:
             break

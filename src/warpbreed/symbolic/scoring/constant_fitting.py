@@ -43,13 +43,13 @@ class LevenbergMarquardtState(NamedTuple):
 
     trials: Array  # with tagged constants; NO_TREE once there is nothing more to try
     lines: Array  # the mean output, slope and intercept of each trial
-    equations: Array
+    equations: Array  # the lower triangle of the normal equations, row by row
     losses: Array  # the best so far, or infinite
     dampings: Array
     best_lines: Array  # the slope and intercept that gave the best loss
     scaling_form: int  # the form of the line that is fitted
     weight: float  # of all rows
-    is_squared: int  # then a step also gives the loss with the best line
+    is_squared: int  # whether the loss is least squares, for which a step finds the exact line
 
 
 class ConstantFitter:
@@ -113,7 +113,7 @@ def start_fit(
     bits = draw(Stream(stream.seed, 0, stream.generation, item), FITTING, 0)[0]
     trial, length, constants, first = lm.trials[item], length_of(tree[0]), 0, bits >> 8
     for i in range(length):
-        first = constants if tree[i] == UNFITTED else first  # a new one is always among them
+        first = constants if tree[i] == UNFITTED else first  # always fit a new constant
         constants += is_constant(tree[i])
     number = constants - first % max(constants, 1)
     for i in range(length):
@@ -168,7 +168,7 @@ def _step(item: int, trees: Any, lm: LevenbergMarquardtState, is_last: int) -> N
 
 
 def move_line(line: Any, best: Any, is_better: bool, by_slope: float, by_intercept: float) -> None:
-    """Step on from a line that is the best so far, or else go most of the way back to the best."""
+    """Accept a better line and take the next step, or else backtrack 3/4 of the way to the best."""
     if is_better:
         best[0], best[1] = line[LINE_SLOPE], line[LINE_INTERCEPT]
     line[LINE_SLOPE] += by_slope if is_better else 0.75 * (best[0] - line[LINE_SLOPE])
@@ -192,7 +192,7 @@ def _factorize(
         original = diagonal = top[column]
         for k in range(column):
             diagonal -= top[k] * top[k]
-        if column > 1:  # in proportion to its variance, and enough to drown rounding errors
+        if column > 1:  # damp in proportion to the variance, with a floor above rounding error
             diagonal += damping * (original - top[0] * top[0]) + 1e-7 * original
         is_free = column > 1 or lm.scaling_form & (SLOPE if column else INTERCEPT) != 0
         inverse = 1.0 / math.sqrt(diagonal) if is_free and diagonal > 1e-7 * original else 0.0

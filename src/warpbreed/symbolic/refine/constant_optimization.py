@@ -58,12 +58,12 @@ def linearize(sample: Sample, formula: Formula, indexes: list[int]) -> Lineariza
     return Linearization(loss, noise, residuals, jacobian, norms)
 
 
-def free_indexes(formula: Formula, keep: Callable[[int], bool] | None = None) -> list[int]:
-    """The indexes of the constants to fit: all but the simple ones that `keep` accepts."""
+def free_indexes(formula: Formula, may_fix: Callable[[int], bool] | None = None) -> list[int]:
+    """The indexes of the constants to fit. A simple one is left out, unless `may_fix` says no."""
     return [
         i
         for i, node in enumerate(formula)
-        if isinstance(node, float) and (simple_cost(node) is None or (keep and not keep(i)))
+        if isinstance(node, float) and (simple_cost(node) is None or (may_fix and not may_fix(i)))
     ][:_MAX_FITTED]
 
 
@@ -92,7 +92,7 @@ class ConstantOptimizer:
             noise = linear.noise if self._sample.custom_loss else loss
             variance = self._variance(noise * self._optimism(linear), len(indexes))
             snaps = self._snaps(formula, indexes, linear, variance)
-            # The linear model may mislead, so what it suggests is tried: all of it, and then less.
+            # The linear model may mislead, so refit to check: all its snaps, half, and then one.
             counts = {len(snaps), len(snaps) // 2, 1} & set(range(1, len(snaps) + 1))
             for count in sorted(counts, reverse=True):
                 trial, fixed, allowed = snaps[count - 1]
@@ -114,11 +114,11 @@ class ConstantOptimizer:
         # An exact fit stays one, and the error of any other grows by about 1% at most.
         allowed = 2 * _ROUNDING_NATS * self._variance(linear.noise, 0)
         allowed = max(min(allowed, linear.noise * 1e-2 / len(indexes)), _NOISE_FLOOR)
-        for caution in (1.0, 1e-2, 1e-4):
+        for shrink in (1.0, 1e-2, 1e-4):
             values = _values_at(formula, indexes)
-            covariance = self._covariance(linear, 1e-6 / caution)
+            covariance = self._covariance(linear, 1e-6 / shrink)
             for k in np.argsort(-np.abs(values) * linear.norms):
-                margin = math.sqrt(max(covariance[k, k], 0) * allowed * caution) / linear.norms[k]
+                margin = math.sqrt(max(covariance[k, k], 0) * allowed * shrink) / linear.norms[k]
                 shorter = (float(f"{values[k]:.{digits}g}") for digits in range(2, 18))
                 short = next((v for v in shorter if abs(v - values[k]) <= margin), values[k])
                 values, covariance = _condition_on(values, covariance, linear.norms, k, short)
@@ -137,7 +137,7 @@ class ConstantOptimizer:
         return self._optimism(self._linearize(formula, free_indexes(formula)))
 
     def _optimism(self, linear: Linearization) -> float:
-        """Use leverages: two constants can fit the two largest rows exactly, whatever the law."""
+        """Find the leave-one-out residuals from the leverages, as in the PRESS statistic."""
         is_short = len(linear.residuals) <= _SHORT_TABLE and self._sample.custom_loss is None
         if not (is_short and 0 < linear.loss < math.inf):
             return 1.0
@@ -203,7 +203,7 @@ class ConstantOptimizer:
             if linear.loss < best.loss:
                 gain = (best.loss - linear.loss) / (2 * self._variance(best.noise, 0))
                 formula, best, damping = trial, linear, max(damping / 10, 1e-13)
-                if gain < min_gain and best.loss > 1e-9:  # it is crawling along a valley
+                if gain < min_gain and best.loss > 1e-9:  # further steps would gain little
                     break
             else:
                 damping = max(30 * damping, 1e-7)
@@ -217,10 +217,10 @@ def _condition_on(
     values: NDArray[Any], covariance: NDArray[Any], norms: NDArray[Any], k: Any, value: float
 ) -> tuple[NDArray[Any], NDArray[Any]]:
     """The best values and their covariance, once value `k` is fixed."""
-    follow = covariance[k] / covariance[k, k] if covariance[k, k] > 0 else np.zeros(len(values))
-    values = values + follow * ((value - values[k]) * norms[k]) / norms
+    regression = covariance[k] / covariance[k, k] if covariance[k, k] > 0 else np.zeros(len(values))
+    values = values + regression * ((value - values[k]) * norms[k]) / norms
     values[k] = value
-    covariance = covariance - np.outer(follow, covariance[k])
+    covariance = covariance - np.outer(regression, covariance[k])
     covariance[k] = covariance[:, k] = 0
     return values, covariance
 
