@@ -191,8 +191,21 @@ def test_ties_in_argsort_are_left_to_numpy(device_name, more):
     assert (result.fun, result.evaluation) == (waiting(result.x), "python")
     stable = wb.minimize(waiting, space, args=("stable",), **options)
     assert (stable.fun, stable.evaluation) == (waiting(stable.x, "stable"), "compiled")
+
+
+@pytest.mark.parametrize("more", [{}, {"islands": wb.Islands(2)}])
+def test_if_compiling_is_required_ties_are_an_error_only_where_they_matter(device_name, more):
+    def smallest(x):
+        return np.sum(x[np.argsort(x)[:5]])
+
+    space = wb.Integers(0, 9, size=20)
+    options = SHORT | {"device": device_name, "evaluation": "compiled"} | more
+    result = wb.minimize(smallest, space, **options)
+    assert (result.fun, result.evaluation) == (smallest(result.x), "compiled")
+    if np.array_equal(np.argsort(HOURS), np.argsort(HOURS, kind="stable")):
+        pytest.skip("NumPy's default order is stable on this processor")
     with pytest.raises(wb.InputError, match="kind='stable'"):
-        wb.minimize(waiting, space, evaluation="compiled", **options)
+        wb.minimize(waiting, space, **options)
 
 
 @pytest.mark.parametrize(

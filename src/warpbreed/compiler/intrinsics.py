@@ -220,6 +220,14 @@ def _numpy_number(kind: type, value: Any) -> Any:
     return array(value, kind)
 
 
+def _check_ties(test: Any) -> None:
+    ir, reason = current(), "np.argsort met equal values, whose order depends on the processor"
+    ir.has_unstable_sort = True
+    if not ir.allows_ties:
+        advice = f"{reason}. Give it kind='stable'"
+        python_errors.needs_python_unless(lambda: negated(ir.inline(test)), advice)
+
+
 def _unsupported(reason: str) -> None:
     raise CannotCompile(reason)
 
@@ -259,9 +267,7 @@ _ITERATORS: dict[Any, Callable[..., Any]] = {
 _DIRECTIVES: dict[Any, Callable[..., Any]] = {
     prelude.unsupported: _unsupported,
     prelude.raises_if: lambda condition: python_errors.raise_if(lambda: truth(condition)),
-    prelude.needs_python_if: lambda test, reason: python_errors.needs_python_unless(
-        lambda: negated(current().inline(test)), reason
-    ),
+    prelude.check_ties: _check_ties,
     prelude.in_any_order: lambda values: as_sequence(values, in_any_order=True),
     prelude.multiply_add: lambda *values: _float(c_function("fma", *map(_float, values))),
 }

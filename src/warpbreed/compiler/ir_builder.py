@@ -96,6 +96,7 @@ class IrBuilder:
         self.user_files: set[str] = set()
         self.has_unbounded_loops = False  # if so, `work` is a guess
         self.skips_gaps = False  # some pandas reduction skips the NaN in the user's data
+        self.has_unstable_sort = self.allows_ties = False  # if allowed, ties keep their order
         self.skipped_nans: Any = None  # a Slot that counts other skipped NaN, if any are allowed
         self.iterator_uses: list[Any] = []
         self.frames: list[Any] = []

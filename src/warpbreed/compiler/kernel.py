@@ -49,6 +49,7 @@ class IrModule(NamedTuple):
     lanes: int
     has_unbounded_loops: bool  # so `work` is only a guess
     skips_gaps: bool  # see pandas_series.py
+    has_unstable_sort: bool
     user_files: frozenset[str]
 
     def fault(self, status: int) -> Fault:
@@ -122,7 +123,7 @@ def _build_module(entry: EntryPoint, ir: IrBuilder) -> IrModule:
     text = f"{source}\n{declarations}\nattributes #0 = {{ nounwind readnone }}\n"
     return IrModule(
         text, ir.constants, ir.faults, scratch_bytes, max(ir.work, 1), lanes,
-        ir.has_unbounded_loops, ir.skips_gaps, frozenset(ir.user_files),
+        ir.has_unbounded_loops, ir.skips_gaps, ir.has_unstable_sort, frozenset(ir.user_files),
     )  # fmt: skip
 
 

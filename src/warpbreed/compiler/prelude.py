@@ -264,8 +264,8 @@ def raises_if(condition: Any) -> None:
     """Tell the compiler that Python would raise an arithmetic error, which ranks worst."""
 
 
-def needs_python_if(test: Callable[[], Any], reason: str) -> None:
-    """Tell the compiler that only Python can give the result if the test holds."""
+def check_ties(test: Callable[[], Any]) -> None:
+    """Tell the compiler that a sort which need not be stable has met ties if the test holds."""
 
 
 def in_any_order(values: Any) -> Any:
@@ -467,10 +467,8 @@ def _argsort(a: Any, kind: Any = None, *, stable: Any = None) -> Any:
     keys = _flat_only(a)
     order = _stable_order(keys)
     if not (stable or kind in ("stable", "mergesort")):
-        needs_python_if(
-            lambda: any(_are_tied(keys[order[i - 1]], keys[order[i]]) for i in range(1, len(keys))),
-            "np.argsort met equal values, whose order depends on the processor. Give it "
-            "kind='stable'",
+        check_ties(
+            lambda: any(_are_tied(keys[order[i - 1]], keys[order[i]]) for i in range(1, len(keys)))
         )
     return order
 

@@ -1,6 +1,7 @@
 """A fitness function that is compiled for the device."""
 
 import copy
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -40,12 +41,16 @@ class Translation(NamedTuple):
     objectives: int
 
 
-def translate_fitness(call: BoundFunction, domain: Domain, tolerant: bool = False) -> Translation:
+def translate_fitness(
+    call: BoundFunction, domain: Domain, tolerant: bool = False, allows_ties: bool = False
+) -> Translation:
     """Translate a function, or raise CannotCompile. What compiles for the CPU does for a GPU too.
 
-    With `tolerant`, every error of the function ranks worst, and not only arithmetic ones.
+    With `tolerant`, every error of the function ranks worst, and not only arithmetic ones. With
+    `allows_ties`, ties in `np.argsort` keep their order, and are no reason to leave it to Python.
     """
-    strict = _translate(call, domain, tolerant, 0)
+    translated = functools.partial(_translate, call, domain, tolerant, allows_ties)
+    strict = translated(0)
     if not strict.for_cpu.skips_gaps or domain.has_structures:
         return strict
     # A row of a pandas column that is NaN for every candidate, such as 0 / 0, counts as a gap too.
@@ -54,10 +59,10 @@ def translate_fitness(call: BoundFunction, domain: Domain, tolerant: bool = Fals
         if np.any(run_once(strict.for_cpu, tried, width)[:, -1] >= 0):
             return strict
     try:
-        counts = run_once(_translate(call, domain, tolerant, None).for_cpu, rows, width)[:, -1]
+        counts = run_once(translated(None).for_cpu, rows, width)[:, -1]
         min_count = counts[counts >= 0].min(initial=np.inf)
         is_usual = np.mean(counts == min_count) >= _MIN_PROBE_FRACTION
-        return _translate(call, domain, tolerant, int(min_count)) if is_usual else strict
+        return translated(int(min_count)) if is_usual else strict
     except CannotCompile:  # it has become too long
         return strict
 
@@ -73,7 +78,7 @@ def _probe_rows(domain: Domain) -> Array:
 
 
 def _translate(
-    call: BoundFunction, domain: Domain, tolerant: bool, max_nans: int | None
+    call: BoundFunction, domain: Domain, tolerant: bool, allows_ties: bool, max_nans: int | None
 ) -> Translation:
     """Translate so that pandas reductions may skip `max_nans` NaNs in all, besides missing data.
 
@@ -92,6 +97,7 @@ def _translate(
     def write(item: Any, rows: Any, outputs: Any) -> None:
         nonlocal objectives
         ir = current()
+        ir.allows_ties = allows_ties
         ir.skipped_nans = nans = None if max_nans == 0 else Slot(INT)
         returned = ir.inline(call, candidate_at(domain, rows, item))
         returned = returned.unwrap() if isinstance(returned, Maybe) else returned

@@ -230,6 +230,8 @@ class CrossCheck:
             f"Compiled code gives {_describe(compiled)} where Python {in_python}.\n"
             f"  The candidate is {candidate!r:.200}"
         )
+        if self._translation.for_cpu.has_unstable_sort:
+            error.add_note("If np.argsort meets equal values, give it kind='stable'.")
         vars(error)["candidate"] = candidate
         return error
 

@@ -33,6 +33,7 @@ class EvaluationOptions(NamedTuple):
     n_jobs: int | None
     timeout: float | None
     tolerant: bool
+    allows_ties: bool  # in np.argsort: the user asked for compiled code, so there is no fallback
     mismatch: str = ""  # why a run that began compiled fell back to plain Python
 
     def in_python(self, reason: str, location: SourceLocation | None = None) -> Self:
@@ -67,7 +68,7 @@ def check_evaluation_options(
         kind = "python"
     if kind == "cupy" and device == "cpu":
         raise InputError("evaluation='cupy' needs a GPU. Use device='cuda', or 'batched'.")
-    return EvaluationOptions(kind, device, n_jobs, seconds, tolerant)
+    return EvaluationOptions(kind, device, n_jobs, seconds, tolerant, kind == "compiled")
 
 
 class FitnessFactory:
@@ -94,7 +95,8 @@ class FitnessFactory:
             self.kind = _kind_for_grammar(self.kind)
         elif self.kind in ("auto", "compiled"):
             try:
-                self._translation = translate_fitness(call, domain, options.tolerant)
+                flags = options.tolerant, options.allows_ties
+                self._translation = translate_fitness(call, domain, *flags)
                 self.kind = "compiled"
             except CannotCompile as error:
                 if self.kind == "compiled":
