@@ -1,12 +1,14 @@
 """The kinds of file that warpbreed writes. An output may replace only a file of its own kind."""
 
+import json
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from warpbreed.errors import InputError
 
-_BYTES_READ = 32 << 20  # a model that was reformatted may name its format late
+_BYTES_READ = 32 << 20  # a model that was reformatted is parsed whole
 
 
 class FileKind(NamedTuple):
@@ -21,7 +23,9 @@ class FileKind(NamedTuple):
             return
         with path.open("rb") as file:
             content = file.read(_BYTES_READ)
-        forms = content, content.replace(b"\0", b"")  # an editor may have saved it as UTF-16
+        forms = [content, content.replace(b"\0", b"")]  # an editor may have saved it as UTF-16
+        with suppress(ValueError, TypeError, KeyError, RecursionError):  # or sorted JSON's keys
+            forms.append(json.dumps({"format": json.loads(content)["format"]}).encode())
         if content.strip() and not any(re.match(self.pattern, form, re.DOTALL) for form in forms):
             raise InputError(
                 f"The output would overwrite {path}, which is not {self.name}. Name another file, "
@@ -30,7 +34,7 @@ class FileKind(NamedTuple):
 
 
 def _document(kind: str) -> FileKind:
-    pattern = rb'[\xef\xbb\xbf\xfe\xff\s]*\{.*?"format"\s*:\s*"warpbreed %b"' % kind.encode()
+    pattern = rb'[\xef\xbb\xbf\xfe\xff\s]*\{\s*"format"\s*:\s*"warpbreed %b"' % kind.encode()
     return FileKind(f"a warpbreed {kind}", pattern)
 
 

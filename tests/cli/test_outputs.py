@@ -33,7 +33,7 @@ def folder(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("words", "victim"),
+    ("arguments", "other_file"),
     [
         (["fit", "a.csv", "--save"], "b.csv"),
         (["fit", "a.csv", "--report"], "b.html"),
@@ -48,23 +48,23 @@ def folder(tmp_path, monkeypatch):
         (["run", PROGRAM, "--generateRScript", "--u1"], "ellipsoid.r"),
     ],
 )
-def test_a_command_refuses_before_it_searches(command, words, victim, monkeypatch):
+def test_a_command_refuses_before_it_searches(command, arguments, other_file, monkeypatch):
     monkeypatch.setattr("warpbreed.engine.history.History.add", lambda *_: pytest.fail("it ran"))
-    Path(victim).write_text(TABLE)
-    code, output, errors = command(*words, victim)
-    assert (code, output, Path(victim).read_text()) == (2, "", TABLE)
-    assert f"{victim}, which is not" in errors or f"{victim} is not" in errors
+    Path(other_file).write_text(TABLE)
+    code, output, errors = command(*arguments, other_file)
+    assert (code, output, Path(other_file).read_text()) == (2, "", TABLE)
+    assert f"{other_file}, which is not" in errors or f"{other_file} is not" in errors
 
 
 @pytest.mark.parametrize(
-    "words",
+    "arguments",
     [["fit", "--save", "m.json", "--report", "r.html"], ["tsp", "--save", "t", "--plot", "p.svg"]],
 )
-def test_a_command_replaces_its_own_output_but_not_the_other_one(command, words):
-    name, first_flag, first, second_flag, second = words
+def test_a_command_replaces_its_own_output_but_not_the_other_one(command, arguments):
+    name, first_flag, first, second_flag, second = arguments
     Path(first).touch()
     for _ in range(2):
-        assert command(name, "a.csv", *words[1:], *QUICK)[0] == 0
+        assert command(name, "a.csv", *arguments[1:], *QUICK)[0] == 0
     assert command(name, "a.csv", first_flag, second, *QUICK)[0] == 2
     assert command(name, "a.csv", second_flag, shutil.copy(first, "copy.svg"), *QUICK)[0] == 2
 
@@ -94,6 +94,13 @@ def test_a_reformatted_model_is_still_a_model(encoding):
     assert Path("m.json").read_bytes().startswith(b'{\n  "format"')
 
 
+@pytest.mark.parametrize("form", ['{"notes": "mine", "models": [%s]}', '{"run": 1}\n%s'])
+def test_a_file_that_only_contains_a_model_is_not_replaced(form):
+    Path("m.json").write_text(form % (SAMPLES / "model-v1.json").read_text("utf-8"), "utf-8")
+    with pytest.raises(InputError, match="not a warpbreed model"):
+        wb.load(SAMPLES / "model-v1.json").save("m.json")
+
+
 def test_pictures_are_known_by_their_content(folder):
     for suffix in ("png", "jpg", "tif", "bmp", "gif", "webp", "pgm"):
         Image.fromarray(np.eye(4, dtype=np.uint8)).save(path := folder / f"image.{suffix}")
@@ -109,7 +116,7 @@ def test_pictures_are_known_by_their_content(folder):
 
 @full_disk
 @pytest.mark.parametrize(
-    "words",
+    "arguments",
     [
         ["--help"],
         ["--version"],
@@ -121,18 +128,18 @@ def test_pictures_are_known_by_their_content(folder):
     ],
 )
 @pytest.mark.parametrize("buffering", [0, -1])
-def test_a_full_disk_gives_one_message(command, words, buffering, monkeypatch):
+def test_a_full_disk_gives_one_message(command, arguments, buffering, monkeypatch):
     with open("/dev/full", "wb", buffering) as full, monkeypatch.context() as patch:
         patch.setattr(sys, "stdout", io.TextIOWrapper(full, write_through=True))
-        code, _, errors = command(*words)
+        code, _, errors = command(*arguments)
     assert (code, errors.count("\n")) == (2, 1)
     assert errors.startswith("Error: Cannot write to standard output (No space left on device)")
-    assert Path("r.html").exists() == ("--report" in words)
+    assert Path("r.html").exists() == ("--report" in arguments)
 
 
 @full_disk
 def test_nothing_more_is_said_as_python_exits():
     with open("/dev/full", "wb") as full:
-        words = [sys.executable, "-m", "warpbreed", "--version"]
-        ended = subprocess.run(words, stdout=full, stderr=subprocess.PIPE)
+        arguments = [sys.executable, "-m", "warpbreed", "--version"]
+        ended = subprocess.run(arguments, stdout=full, stderr=subprocess.PIPE)
     assert (ended.returncode, len(ended.stderr.splitlines())) == (2, 1)
