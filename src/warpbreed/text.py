@@ -11,7 +11,7 @@ from warpbreed.errors import InputError
 
 # Control characters, and those that reorder or break a line.
 CONTROL_CHARACTERS = "\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069"
-_MAX_LISTED = 12
+_MAX_LISTED, _MAX_NUMBERED = 12, 5
 _MAX_COMPARED = 5000  # names, when looking for one that was misspelt
 
 
@@ -37,9 +37,9 @@ def unique_names(names: Sequence[str], reserved: Collection[str] = ()) -> list[s
 def column_names(labels: Iterable[object]) -> list[str]:
     """A column with no label is named after its index, from x0."""
     names = [str(label).strip() for label in labels]
-    unnamed = [at for at, name in enumerate(names) if not name]
+    unnamed = [i for i, name in enumerate(names) if not name]
     named = unique_names([name for name in names if name])
-    fillers = iter(unique_names([f"x{at}" for at in unnamed], named) if unnamed else ())
+    fillers = iter(unique_names([f"x{i}" for i in unnamed], named) if unnamed else ())
     given = iter(named)
     return [next(given if name else fillers) for name in names]
 
@@ -62,6 +62,12 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
+def numbered(noun: str, numbers: Sequence[int]) -> str:
+    """Such as "line 3", or "lines 3, 4, 7, 8, 9 and 2 more"."""
+    listing = abridged(list(map(str, numbers[:_MAX_NUMBERED])), len(numbers), _MAX_NUMBERED)
+    return f"{noun}{'s' * (len(numbers) > 1)} {listing}"
+
+
 def _folded(name: str) -> str:
     return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name).casefold()).strip()
 
@@ -71,13 +77,13 @@ class NameMatcher:
 
     def __init__(self, names: Sequence[str]) -> None:
         self._names = names
-        self._indexes = {name: at for at, name in enumerate(names)}
+        self._indexes = {name: i for i, name in enumerate(names)}
 
     @cached_property
     def _by_folded_name(self) -> dict[str, list[int]]:
         alike: dict[str, list[int]] = {}
-        for at, name in enumerate(self._names):
-            alike.setdefault(_folded(name), []).append(at)
+        for i, name in enumerate(self._names):
+            alike.setdefault(_folded(name), []).append(i)
         return alike
 
     def find(self, name: str, others: Collection[str] = ()) -> int | None:
@@ -85,14 +91,12 @@ class NameMatcher:
         if name in self._indexes:
             return self._indexes[name]
         alike = [
-            at
-            for at in self._by_folded_name.get(_folded(name), [])
-            if self._names[at] not in others
+            i for i in self._by_folded_name.get(_folded(name), []) if self._names[i] not in others
         ]
         return alike[0] if len(alike) == 1 else None
 
     def missing_error(self, source: str, missing: Sequence[str]) -> InputError:
-        close = [self._names[at] for at in self._by_folded_name.get(_folded(missing[0]), [])]
+        close = [self._names[i] for i in self._by_folded_name.get(_folded(missing[0]), [])]
         if not close and len(self._names) <= _MAX_COMPARED:
             close = difflib.get_close_matches(missing[0][:100], [n[:100] for n in self._names], 1)
         hint = f"Its columns are {quoted_list(self._names)}."

@@ -62,8 +62,8 @@ def test_a_point_that_may_mark_thousands_is_refused(chosen, delimiter, small):
     ],
 )
 def test_a_point_that_is_clearly_decimal_passes(chosen, cells, delimiter):
-    choice = chosen(as_input(cells, delimiter))
-    assert (choice.values[:, 0].tolist(), choice.notes) == (list(map(float, cells)), [])
+    selection = chosen(as_input(cells, delimiter))
+    assert (selection.values[:, 0].tolist(), selection.notes) == (list(map(float, cells)), [])
 
 
 def test_thousands_far_down_a_file_are_seen(chosen, small_blocks):
@@ -93,12 +93,12 @@ def test_percentages_that_fit_both_scales_are_refused(chosen):
 
 
 def test_percentages_and_categories_far_down_a_file(chosen, small_blocks):
-    shares = np.arange(3000) % 89 + 10
-    cells = [f"{n}%" if at < 900 else n / 100 for at, n in enumerate(shares)]
+    percents = np.arange(3000) % 89 + 10
+    cells = [f"{n}%" if i < 900 else n / 100 for i, n in enumerate(percents)]
     frame = pd.DataFrame({"region": np.repeat(["NA", "EU", "APAC"], 1000), "y": cells})
-    choice = chosen(frame.to_csv(index=False))
-    np.testing.assert_allclose(choice.target_values[:, 0], shares / 100)
-    assert choice.values.sum(axis=0).tolist() == [1000] * 3
+    selection = chosen(frame.to_csv(index=False))
+    np.testing.assert_allclose(selection.target_values[:, 0], percents / 100)
+    assert selection.values.sum(axis=0).tolist() == [1000] * 3
 
 
 @pytest.mark.parametrize(
@@ -115,9 +115,9 @@ def test_percentages_and_categories_far_down_a_file(chosen, small_blocks):
     ids=lambda cells: cells[-1],
 )
 def test_a_marker_can_be_a_category_or_a_class(chosen, cells):
-    choice = chosen(as_input(cells))
-    assert [feature.level for feature in choice.features] == sorted(set(cells))
-    assert len(choice.values) == len(cells)
+    selection = chosen(as_input(cells))
+    assert [feature.level for feature in selection.features] == sorted(set(cells))
+    assert len(selection.values) == len(cells)
     assert chosen(as_target(cells)).labels == sorted(set(cells))
     marked = chosen(as_input([*cells, *["other"] * 3]), missing=[cells[-1]])
     assert len(marked.values) == len(cells) + 3 - cells.count(cells[-1])
@@ -125,18 +125,18 @@ def test_a_marker_can_be_a_category_or_a_class(chosen, cells):
 
 def test_a_category_beside_missing_values_with_the_same_marker(chosen):
     frame = pd.DataFrame({"region": ["EU", "APAC", "NA"] * 4, "y": [None, *np.arange(11) ** 2]})
-    choice = chosen(frame.to_csv(index=False, na_rep="NA"))
-    assert len(choice.values) == 11
-    assert re.search(r"'NA' in line 4, .* category.*--missing=NA", " ".join(choice.notes))
+    selection = chosen(frame.to_csv(index=False, na_rep="NA"))
+    assert len(selection.values) == 11
+    assert re.search(r"'NA' in line 4, .* category.*--missing=NA", " ".join(selection.notes))
 
 
 @pytest.mark.parametrize("mark", ["NA", "N/A", "null", "?", "NaN", ""])
 @pytest.mark.parametrize("levels", [["iron", "lead"], ["M", "F"], ["YES", "NO"]])
 def test_a_rare_marker_among_categories_is_missing(chosen, mark, levels):
     cells = [*levels * 5, mark, *levels]
-    choice = chosen(as_input(cells))
-    assert [feature.level for feature in choice.features] == sorted(levels)
-    assert "(line 12)" in choice.notes[0]
+    selection = chosen(as_input(cells))
+    assert [feature.level for feature in selection.features] == sorted(levels)
+    assert "(line 12)" in selection.notes[0]
     assert chosen(as_target(cells)).labels == sorted(levels)
 
 
@@ -230,17 +230,23 @@ def test_an_index_is_never_the_target(chosen, index, form):
     labels, inputs = INDEXES[index]
     frame = FRAME.set_axis(labels)
     getattr(frame, f"to_{form}")(file := io.BytesIO())
-    choice = chosen(file.getvalue())
-    assert (choice.columns, choice.targets) == ([*inputs, "a"], ["y"])
-    np.testing.assert_allclose(choice.values, frame.reset_index()[choice.columns])
+    selection = chosen(file.getvalue())
+    assert (selection.columns, selection.targets) == ([*inputs, "a"], ["y"])
+    np.testing.assert_allclose(selection.values, frame.reset_index()[selection.columns])
 
 
 def test_an_index_that_kept_its_name_from_arrow_is_left_out(chosen):
-    choice = chosen(FRAME.assign(__index_level_0__=np.arange(12) * 3).to_csv(index=False))
-    assert (choice.columns, choice.targets) == (["a"], ["y"])
+    selection = chosen(FRAME.assign(__index_level_0__=np.arange(12) * 3).to_csv(index=False))
+    assert (selection.columns, selection.targets) == (["a"], ["y"])
 
 
 def test_a_damaged_feather_file_is_refused(chosen):
     FRAME.to_feather(file := io.BytesIO())
     with pytest.raises(InputError, match="as Feather"):
         chosen(file.getvalue()[:-20])
+
+
+@pytest.mark.parametrize("cells", [{0: 9.81}, {2: "redo", 6: "redo", 8: "odd"}])
+def test_a_column_of_remarks_is_not_the_target(chosen, cells):
+    selection = chosen("x,y,g\n" + "".join(f"{x},{x * x},{cells.get(x, '')}\n" for x in range(12)))
+    assert (selection.targets, selection.values.shape) == (["y"], (12, 1))

@@ -16,7 +16,7 @@ from warpbreed.formats.tables.read import read_table
 from warpbreed.formats.tables.table import ReadingOptions
 
 NAMES = ["flow", "temp", "pressure"]
-ROWS = [[at, 20 + 1.5 * at, 100 + 3.25 * at**2] for at in range(1, 13)]
+ROWS = [[i, 20 + 1.5 * i, 100 + 3.25 * i**2] for i in range(1, 13)]
 FRAME = pd.DataFrame(ROWS, columns=NAMES)
 MEANS = FRAME.mean().tolist()
 
@@ -113,7 +113,7 @@ def test_summaries_of_groups_are_skipped(read, statistic, is_labelled):
 
 
 def test_a_total_may_stand_above_its_rows(read):
-    rows = [[f"town {at}", *row] for at, row in enumerate(ROWS)]
+    rows = [[f"town {i}", *row] for i, row in enumerate(ROWS)]
     table = read([["town", *NAMES], ["Total", *FRAME.sum()], *rows])
     np.testing.assert_array_equal(table.numbers[:, 1:], ROWS)
     assert_holds(read([NAMES, MEANS, [], *ROWS]))
@@ -132,6 +132,8 @@ DATA = {
     "replicated": design([(-1, 1)] * 2, lambda a, b: 5 + a - 2 * b, centres=3),
     "noisy": [[30, 150, 39.3], [30, 160, 40.0], [40, 150, 40.9], [40, 160, 41.5], [35, 155, 40.4]],
     "repeat of the middle": [[x, 2 * x, 3 * x] for x in [*range(1, 12), 6]],
+    "calibration": [[x, round(0.052 * x, 3)] for x in (5, 10, 15, 20, 50)],
+    "longer calibration": [[x, 2 * x] for x in (0, 10, 20, 30, 40, 100, 200)],
     "return to the start": [*ROWS, ROWS[0]],
     "repeat of the end": [*ROWS, ROWS[-1]],
 }
@@ -141,6 +143,16 @@ DATA = {
 def test_rows_of_data_that_equal_a_statistic_stay(read, form):
     names = list("abcd")[: len(DATA[form][0])]
     assert_holds(read([names, *DATA[form]]), names, DATA[form])
+
+
+def test_proportional_columns_may_have_sums(read):
+    rows = [[x, 2 * x] for x in range(1, 9)]
+    assert_holds(read([["x", "y"], *rows, [36, 72]]), ["x", "y"], rows)
+
+
+def test_categories_may_be_named_like_statistics(read):
+    rows = zip(["min", "mean", "max"] * 2, [2, 6, 5, 3, 5, 2], [8, 1, 1, 3, 6, 5], strict=True)
+    assert len(read([NAMES, *rows]).lines) == 6
 
 
 def test_a_centre_point_is_told_from_the_means_of_its_design(read):
@@ -163,6 +175,13 @@ def test_centre_points_may_stand_apart(read):
 def test_apostrophes_in_numbers_do_not_hide_the_delimiter(table):
     rows = "8|3|1|5'036'269\n6|0|8|6'066'357\n5|0|6|9'707'428\n2|0|9|7'294'965"
     assert read_table(table('x|y|N|"say ""z"""\n' + rows)).numbers[0].tolist() == [8, 3, 1, 5036269]
+
+
+def test_commas_that_may_mark_thousands_need_a_header_with_commas(table):
+    rows = "9 1,136\n7 8,454\n0 5,730\n7 2,538\n7 4,665\n7 2,571\n"
+    assert read_table(table("x,y\n" + rows)).numbers[0, 1] == 136
+    with pytest.raises(InputError, match="--delimiter space"):
+        read_table(table(f"Results\nx y\n{rows}\nSource: our own measurements"))
 
 
 def test_infinite_and_huge_cells_give_no_warning(table):
@@ -209,6 +228,11 @@ def test_a_list_of_figures_may_touch_the_table(read):
     assert_holds(read(beside([NAMES, *ROWS], NOTES["figures"], gap=0)))
 
 
+def test_a_list_of_figures_may_be_as_long_as_the_table(table):
+    rows = beside([NAMES, *ROWS[:3]], [[], *NOTES["figures"]])
+    assert_holds(read_table(table(as_workbook(rows))), rows=ROWS[:3])
+
+
 def test_notes_with_no_name_may_touch_the_table(table):
     rows = beside([NAMES, *ROWS], [[], ["slope", 3.2], ["R2", 0.98]], gap=0)
     assert_holds(read_table(table(as_workbook(rows))))
@@ -218,7 +242,7 @@ def test_notes_with_no_name_may_touch_the_table(table):
 
 @pytest.mark.parametrize("kept", [range(12), range(11), range(0, 12, 3)])
 def test_an_empty_column_may_lie_within_the_table(read, kept):
-    rows = [[*row[:2], row[2] if at in kept else None] for at, row in enumerate(ROWS)]
+    rows = [[*row[:2], row[2] if i in kept else None] for i, row in enumerate(ROWS)]
     assert_holds(read([[*row[:2], None, row[2]] for row in [NAMES, *rows]]), rows=rows)
 
 
@@ -293,8 +317,14 @@ def test_merged_cells_that_were_saved_as_text(read):
     assert "Filled" in table.notes[0]
 
 
+def test_merged_cells_may_follow_a_full_column(read):
+    full = [[run, 20 + run // 4, run % 4, run**2] for run in range(12)]
+    rows = [[run, None if x else t, x, y] for run, t, x, y in full]
+    assert_holds(read([["run", *NAMES], *rows]), ["run", *NAMES], full)
+
+
 def test_missing_values_are_not_filled_in(read):
-    rows = [[None if at % 3 else row[0], *row[1:]] for at, row in enumerate(ROWS)]
+    rows = [[None if i % 3 else row[0], *row[1:]] for i, row in enumerate(ROWS)]
     assert_holds(read([NAMES, *rows]), rows=rows)
 
 
@@ -316,6 +346,7 @@ HEADERS = {
         [*GROUPED[:4], "B pH"],
     ),
     "replicates": ([GROUPS, [None, 1, 2, 1, 2]], ["Time", "A 1", "A 2", "B 1", "B 2"]),
+    "formats": ([LOGGED, ["20d", "5s", "8n", "10n", "14n"]], LOGGED),
     "no units": ([LOGGED, ["-"] * 5], LOGGED),
     "remarks below units": ([LOGGED, ["s", "m", "K", "%", "V"], list("vwxyz")], LOGGED),
     "distinct names": ([["Inputs", None, None, "Outputs", None], list("vwxyz")], list("vwxyz")),
@@ -368,7 +399,7 @@ def test_units_of_two_columns_are_not_the_header(read, units):
 
 @pytest.mark.parametrize("cell", ["1O3.25", "103..25", "103.25x"])
 def test_a_row_with_a_bad_number_is_not_the_header(read, cell):
-    for first in ([f"s{at}" for at in range(12)], FRAME.temp):
+    for first in ([f"s{i}" for i in range(12)], FRAME.temp):
         rows = [[a, b] for a, b in zip(first, [cell, *FRAME.pressure[1:]], strict=True)]
         table = read([["x", "y"], *rows])
         assert table.names == ["x", "y"]
@@ -389,7 +420,7 @@ def test_names_may_have_digits(read, names):
 @pytest.mark.parametrize("touching", [[0], [4], [11], range(2, 12), range(12)])
 @pytest.mark.parametrize("form", ["8.3f", "11.4E"])
 def test_negative_numbers_may_touch(table, header, touching, form):
-    rows = [[a, -100 - b if at in touching else b, c] for at, (a, b, c) in enumerate(ROWS)]
+    rows = [[a, -100 - b if i in touching else b, c] for i, (a, b, c) in enumerate(ROWS)]
     lines = "".join("".join(f"{cell:{form}}" for cell in row) + "\n" for row in rows)
     assert_holds(read_table(table(header + lines)), header.split() or ["x0", "x1", "x2"], rows)
 
@@ -444,7 +475,7 @@ def test_means_that_data_would_not_give_are_skipped(read, rows):
 
 def test_means_that_may_be_data_off_the_trend_are_refused(read):
     levels = [71.9, 51.3, 36.9, 25.8, 19.9, 13.4, 10, 6.6, 5.1]
-    rows = [[5 * at, level] for at, level in enumerate(levels, 1)]
+    rows = [[5 * i, level] for i, level in enumerate(levels, 1)]
     with pytest.raises(InputError, match=r"\w+ 11 equals the means .* move it to the top"):
         read([NAMES[:2], *rows, [25, 26.8]])
     assert len(read([NAMES[:2], [25, 26.8], *rows]).lines) == 10
@@ -468,7 +499,7 @@ def test_whole_numbers_that_match_a_statistic_by_chance_stay(table, rows):
 
 
 def test_a_title_does_not_name_an_index(read):
-    assert read([["Results"], [None, *NAMES[1:]], *ROWS]).has_index
+    assert read([["Results"], [None, *NAMES[1:]], *ROWS]).index_width == 1
 
 
 def test_an_operator_is_no_header(read):

@@ -31,7 +31,7 @@ def tables(draw):
         low = -size * draw(st.booleans())
         columns.append([Decimal(int(n)).scaleb(-places) for n in rng.integers(low, size, rows)])
     if len(names) > 2 and draw(st.booleans()):
-        columns[draw(st.integers(0, len(names) - 1))] = [LEVELS[at % 4] for at in range(rows)]
+        columns[draw(st.integers(0, len(names) - 1))] = [LEVELS[i % 4] for i in range(rows)]
     if draw(st.booleans()):
         draw(st.sampled_from(columns))[draw(st.integers(1, rows - 1))] = None
     return names, columns
@@ -61,7 +61,7 @@ def saved(draw, names, columns):
     rows = [list(map(text, row)) for row in zip(*columns, strict=True)]
     has_header = not maybe()
     if has_header and not is_spaced and maybe():
-        rows = [["", *names], *([str(at), *row] for at, row in enumerate(rows))]
+        rows = [["", *names], *([str(i), *row] for i, row in enumerate(rows))]
     elif has_header:
         rows = [names, *rows]
     padding, trailing = " " * maybe(), delimiter * 2 * maybe()
@@ -82,7 +82,7 @@ def saved(draw, names, columns):
     western = ["latin-1"] * set(names).isdisjoint(EASTERN)
     content = pick("\n", "\r\n", "\r").join([*lines, *[""] * maybe()])
     data = content.encode(pick("utf-8", "utf-8-sig", "utf-16", *western))
-    expected = names if has_header else [f"x{at}" for at in range(len(names))]
+    expected = names if has_header else [f"x{i}" for i in range(len(names))]
     return gzip.compress(data) if maybe() else data, expected, decimal
 
 
@@ -100,16 +100,16 @@ def test_a_saved_table_reads_back_the_same(tmp_path, data):
         if "--delimiter space" not in str(error):
             raise
         table = read_table(path, ReadingOptions(delimiter=(delimiter := " ")))
-    if table.ambiguous:
+    if table.ambiguous or (decimal == "," and table.decimal is None):  # 4.097 alone is a fraction
         table = read_table(path, ReadingOptions(decimal=decimal, delimiter=delimiter))
-    first = int(table.has_index)
+    first = table.index_width
     assert table.names[first:] == names
-    for at, column in enumerate(columns, first):
+    for i, column in enumerate(columns, first):
         if isinstance(column[0], str):
-            assert table.labels(at).tolist() == column
+            assert table.labels(i).tolist() == column
         else:
-            assert at not in table.text_cells
-            np.testing.assert_array_equal(table.numbers[:, at], np.array(column, float))
+            assert i not in table.text_cells
+            np.testing.assert_array_equal(table.numbers[:, i], np.array(column, float))
 
 
 @settings(max_examples=300)

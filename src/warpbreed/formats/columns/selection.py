@@ -24,9 +24,8 @@ from warpbreed.formats.columns.targets import (
 )
 from warpbreed.formats.columns.time_order import time_order
 from warpbreed.formats.tables.table import Table
-from warpbreed.text import NameMatcher, abridged, counted, quoted, quoted_list
+from warpbreed.text import NameMatcher, abridged, counted, numbered, quoted, quoted_list
 
-_SHOWN_LINES = 5
 _NON_NUMERIC_ADVICE = (
     "Correct it, or give it to --missing to drop such rows, or leave the column out with --ignore."
 )
@@ -125,7 +124,10 @@ def select_columns(
         for each in (target_columns, extra_columns)
     )
     names, labels = [table.names[i] for i in target_columns], None
-    notes += _indicator_notes(table, made, categorical)
+    if categorical:
+        sources = quoted_list([table.names[i] for i in sorted(categorical)])
+        indicators = quoted_list([feature.name for feature in made if feature.level is not None])
+        notes.append(f"Turned {sources} into indicators of 0 or 1: {indicators}.")
     notes += _mixed_notes(table, {*categorical, *target_columns})
     notes += sentinel_notes([feature.name for feature in made], values)
     if classify:
@@ -169,8 +171,10 @@ def left_out_text(table: Table, reasons: Mapping[int, str]) -> str:
     """Describe the columns that were left out, with their reasons."""
 
     def describe(i: int) -> str:
-        has_numbers = i in table.text_cells and not np.isnan(table.numbers[:, i]).all()
-        where = f"; {_first_text_cell(table, i)}" if has_numbers else ""
+        where = ""
+        if i in table.text_cells and not np.isnan(table.numbers[:, i]).all():
+            rows, texts = table.text_cells[i]
+            where = f"; {quoted(texts[0].as_py())} in {table.location(rows[0])} is not a number"
         return f"{quoted(table.names[i])} ({reasons[i]}{where})"
 
     limit = 30
@@ -187,17 +191,12 @@ def categorical_columns(
     return {i for i in columns if i in table.text_cells or types.get(i) is ColumnType.CATEGORIES}
 
 
-def _first_text_cell(table: Table, column: int) -> str:
-    rows, texts = table.text_cells[column]
-    return f"{quoted(texts[0].as_py())} in {table.location(rows[0])} is not a number"
-
-
 def _column_indices(table: Table, given: Sequence[str]) -> list[int]:
     """Resolve each entry: a name, a number from 1, or several of those with commas between."""
-    finder = NameMatcher(table.names if given else ())
+    matcher = NameMatcher(table.names if given else ())
 
     def find(name: str) -> int | None:
-        i, name = finder.find(name), name.strip()
+        i, name = matcher.find(name), name.strip()
         if i is None and name.isdecimal() and 1 <= int(name[:18]) <= len(table.names):
             return int(name) - 1
         return i
@@ -208,10 +207,10 @@ def _column_indices(table: Table, given: Sequence[str]) -> list[int]:
         for name in (entry.split(",") if find(entry) is None else [entry])
         if name or not entry
     ]
-    conflicts = {name: find(name) for name in names}
-    if absent := [name for name, i in conflicts.items() if i is None]:
-        raise finder.missing_error(table.source, absent)
-    return list(dict.fromkeys(i for i in conflicts.values() if i is not None))
+    indices = {name: find(name) for name in names}
+    if absent := [name for name, i in indices.items() if i is None]:
+        raise matcher.missing_error(table.source, absent)
+    return list(dict.fromkeys(i for i in indices.values() if i is not None))
 
 
 def _mostly_empty(
@@ -246,28 +245,16 @@ def _complete_rows(
     missing = len(present) - np.count_nonzero(present, axis=0)
     worst = np.argsort(-missing, kind="stable")[: np.count_nonzero(missing)]
     causes = [f"{missing[i]:,} in {quoted(table.names[columns[i]])}" for i in worst[:12]]
-    dropped = np.flatnonzero(~rows)
+    dropped = table.lines[~rows].tolist()
     is_infinite = np.isinf(table.submatrix(~rows, columns)).any()
     cause = f"missing{' or infinite' * bool(is_infinite)} values: {abridged(causes, len(worst))}"
     if not rows.any():
         raise InputError(
             f"Every row of {table.source} has {cause}. Leave out some columns with --ignore."
         )
-    first = list(map(str, table.lines[dropped[:_SHOWN_LINES]]))
-    lines = abridged(first, len(dropped), _SHOWN_LINES)
-    notes.append(
-        f"Dropped {len(dropped):,} of {counted(len(rows), 'row')} for {cause} "
-        f"({table.row_noun}{'s' * (len(dropped) > 1)} {lines})."
-    )
+    where = numbered(table.row_noun, dropped)
+    notes.append(f"Dropped {len(dropped):,} of {counted(len(rows), 'row')} for {cause} ({where}).")
     return rows
-
-
-def _indicator_notes(table: Table, features: Sequence[Feature], categorical: set[int]) -> list[str]:
-    if not categorical:
-        return []
-    names = quoted_list([table.names[i] for i in sorted(categorical)])
-    made = quoted_list([feature.name for feature in features if feature.level is not None])
-    return [f"Turned {names} into indicators of 0 or 1: {made}."]
 
 
 def _mixed_notes(table: Table, columns: set[int]) -> list[str]:

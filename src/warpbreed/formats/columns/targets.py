@@ -18,12 +18,13 @@ from warpbreed.text import quoted
 def default_target(
     table: Table, types: ColumnTypes, taken: set[int], bars: Collection[str], notes: list[str]
 ) -> int:
-    """Return the last column, unless that is free text, a date, an error bar or the like."""
+    """Return the last column, unless that is free text, remarks, a date or an error bar."""
     free = [i for i in range(len(table.names)) if i not in taken]
     if not free:
         raise InputError("--features and --ignore leave no column to predict. Give --target.")
     usable = (i for i in reversed(free) if types.get(i) in (None, *USABLE))
-    target = next((i for i in usable if table.names[i] not in bars), free[-1])
+    usable = (i for i in usable if table.names[i] not in bars and not _holds_remarks(table, i))
+    target = next(usable, free[-1])
     name, last = quoted(table.names[target]), table.names[free[-1]]
     if target != free[-1]:
         why = "the last that will do"
@@ -33,6 +34,14 @@ def default_target(
     elif last in bars or last.lower() == "sigma":
         notes.append(f"The target is {name}. If that holds error bars, give it to --sigma.")
     return target
+
+
+def _holds_remarks(table: Table, column: int) -> bool:
+    """Whether a column is mostly empty, and has only text or a constant or two."""
+    if not np.isnan(table.numbers[:MIN_LEVEL_COUNT, column]).any():
+        return False
+    numbers = np.count_nonzero(~np.isnan(table.numbers[:, column]))
+    return bool(numbers < MIN_LEVEL_COUNT and 0 < table.is_filled(column).mean() < 0.5)
 
 
 def has_classes(table: Table, targets: Sequence[int], types: ColumnTypes, classify: bool) -> bool:

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -28,7 +29,7 @@ from warpbreed.formats.tables.side_notes import blank_side_columns, side_columns
 from warpbreed.formats.tables.summary_rows import find_summary_rows
 from warpbreed.formats.tables.table import ReadingOptions, Table
 from warpbreed.formats.tables.trimming import drop_blank_columns, drop_rows
-from warpbreed.text import abridged, column_names, counted, quoted, quoted_list
+from warpbreed.text import column_names, counted, numbered, quoted, quoted_list
 
 _SAMPLE_ROWS = 2000
 # Notes on lines that were skipped or repaired.
@@ -181,7 +182,13 @@ class BodyReader:
         drop_blank_columns(table, self._side)
         table.index_width = next((i for i, name in enumerate(table.names) if name), 0)
         table.names = column_names(table.names)
-        table.notes += notes + self._header_notes(table) + self._side_notes()
+        table.notes += notes + self._header_notes(table)
+        if self._side:
+            where = numbered("column", [i + 1 for i in self._side])
+            table.notes.append(
+                f"Skipped the notes beside the table, in {where}. To read a column, give it a name "
+                "and leave no empty column before it."
+            )
         if filled := [table.names[i] for i in fill_groups(table)]:
             table.notes.append(
                 f"Filled the empty cells of {quoted_list(filled)} from above, as merged cells. If "
@@ -194,20 +201,9 @@ class BodyReader:
             )
         for reason, lines in skipped.items():
             if lines:
-                where = f"{self.row_noun}{'s' * (len(lines) > 1)}"
-                listing = abridged(list(map(str, lines[:5])), len(lines), 5)
-                count_text = counted(len(lines), self.row_noun)
-                table.notes.append(f"{reason.format(count_text)}: {where} {listing}.")
+                what = reason.format(counted(len(lines), self.row_noun))
+                table.notes.append(f"{what}: {numbered(self.row_noun, lines)}.")
         return table
-
-    def _side_notes(self) -> list[str]:
-        if not self._side:
-            return []
-        columns = abridged([str(i + 1) for i in self._side])
-        return [
-            f"Skipped the notes beside the table, in column{'s' * (len(self._side) > 1)} {columns}."
-            " To read a column, give it a name and leave no empty column before it."
-        ]
 
     def _header_notes(self, table: Table) -> list[str]:
         lines, noun = [row.line for row in self.layout.header], self.row_noun
@@ -233,10 +229,9 @@ class BodyReader:
 
 
 def _concatenate(blocks: list[RowBlock], rows: int, width: int) -> NDArray[np.float64]:
-    """Join the blocks' numbers. The list is emptied, so that they are never held twice."""
+    """Join the blocks' numbers in threads. The list is emptied, so they are never held twice."""
     numbers = np.empty((rows, width))
-    while blocks:
-        part = blocks.pop().cells.numbers
-        numbers[rows - len(part) : rows] = part
-        rows -= len(part)
+    parts = np.split(numbers, np.cumsum([len(block.lines) for block in blocks[:-1]], dtype=int))
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        list(pool.map(np.copyto, reversed(parts), (blocks.pop().cells.numbers for _ in parts)))
     return numbers

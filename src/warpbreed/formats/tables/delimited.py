@@ -39,10 +39,10 @@ def read_delimited(source: str, chunks: Iterable[bytes], options: ReadingOptions
         delimiter = "\t"
     if '"' not in text and delimiter != " ":
         require_shape(source, 0, max(line.count(delimiter) + 1 for line in text.split("\n")))
+    if not options.delimiter and delimiter == "," and " " in text:
+        _require_plain_commas(source, text)
     head = list(split_rows(text, delimiter))
     body = BodyReader(source, head, delimiter, options)
-    if not options.delimiter and delimiter == "," and body.layout.labels is None:
-        _require_plain_commas(source, text)
     first_block = body.read(head[body.layout.start :], is_last=second is None)
     body.number_format = body.number_format._replace(decimals=first_block.cells.decimals)
     reader = _BlockReader(body, delimiter, first_block)
@@ -88,11 +88,12 @@ def splits_numbers(text: str, delimiter: str) -> bool:
 
 
 def _require_plain_commas(source: str, text: str) -> None:
-    """Raise if, with no header, `8,506 3` may be 8506 and 3, or 8 and a text."""
+    """Raise if `8,506 3` may be 8506 and 3, or 8 and a text, and no line above shows which."""
     lines = [line.strip() for line in text.split("\n") if line.strip()]
     ungrouped = ((line, _GROUPED.sub("", line)) for line in lines if " " in line)
     unclear = [line for line, rest in ungrouped if rest != line and not _UNQUOTED_COMMA.match(rest)]
-    if 2 * len(unclear) > len(lines):
+    above = "".join(lines[: lines.index(unclear[0])][-1:]) if unclear else ""
+    if 2 * len(unclear) > len(lines) and not _UNQUOTED_COMMA.match(above):
         raise InputError(
             f"In {source}, the commas of {unclear[0]!r:.60} may separate cells or thousands. Give "
             "--delimiter space, or --delimiter comma."
@@ -110,6 +111,7 @@ class _BlockReader:
         self._is_text = has_commas != has_commas.any()
         self._is_text[cells.text_columns()] = True
         self._is_text |= body.options.keeps_text
+        self._no_cells = parse_cells(cells.texts[:0], body.number_format)
 
     def read(self, data: bytes, line: int, is_last: bool) -> RowBlock:
         may_be_regular = not is_last and self._body.width <= _MAX_ARROW_COLUMNS
@@ -144,8 +146,7 @@ class _BlockReader:
         is_undecided = ~is_text & (fmt.decimals == UNKNOWN) & (self._delimiter != ",")
         if is_undecided.any() and may_be_thousands(numbers[is_undecided]):
             return None
-        raw_cells = pa.array([], pa.large_string())
-        cells = parse_cells(raw_cells, fmt)
+        cells, raw_cells = self._no_cells, None
         if len(texts):
             by_row = np.arange(len(texts) * count).reshape(len(texts), count).T.ravel()
             raw_cells = pa.concat_arrays([columns[i].combine_chunks() for i in texts]).take(by_row)
@@ -165,5 +166,5 @@ class _BlockReader:
         if is_text[0] and (data[:1] == b"#" or b"\n#" in data):
             return None
         lines = np.arange(line, line + count)
-        kept = raw_cells if body.options.keeps_text else None
-        return RowBlock(cells._replace(numbers=np.ascontiguousarray(numbers.T)), lines, {}, kept)
+        cells = cells._replace(numbers=np.ascontiguousarray(numbers.T))
+        return RowBlock(cells, lines, {}, raw_cells if body.options.keeps_text else None)

@@ -81,8 +81,7 @@ def find_layout(
     top = first_data
     for i in reversed([i for i in plain if i < first_data]):
         cells = rows[i].cells
-        is_row = is_data[i] or _is_flawed_data(cells, shape) or shape.resembles_data(cells)
-        if is_row or _is_numeric_row(cells, shape):
+        if is_data[i] or _is_flawed_data(cells, shape) or shape.resembles_data(cells):
             top = i
         elif not _follows_data(i, plain, is_data, cells):
             break
@@ -229,10 +228,6 @@ def _below_units(rows: Sequence[Row], start: int, shape: BodyShape) -> int:
     return start
 
 
-def _is_numeric_row(cells: list[str], shape: BodyShape) -> bool:
-    return shape.fits(cells) and set(cell_kinds(cells)) <= {NUMBER, MISSING, EMPTY}
-
-
 def _could_be_rows(rows: Sequence[Row], shape: BodyShape) -> bool:
     """Whether these rows could all belong to the table."""
     return all(
@@ -245,8 +240,9 @@ def _could_be_rows(rows: Sequence[Row], shape: BodyShape) -> bool:
 
 
 def _is_flawed_data(cells: list[str], shape: BodyShape) -> bool:
-    found = shape.numeric_kinds(cells)
-    return shape.fits(cells) and NUMBER in found and EMPTY not in found
+    """Whether a row fits, and has either only numbers and gaps, or a number and no gap."""
+    found, has_no_text = shape.numeric_kinds(cells), not {TEXT, DATE} & set(cell_kinds(cells))
+    return shape.fits(cells) and (has_no_text or (NUMBER in found and EMPTY not in found))
 
 
 def _has_rising_names(cells: list[str], shape: BodyShape) -> bool:

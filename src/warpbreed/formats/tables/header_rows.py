@@ -50,6 +50,7 @@ def score(cells: list[str], shape: BodyShape) -> tuple[float, ...]:
         filled_width(cells) <= shape.width,
         not is_caption,
         not has_units,
+        not all(cell[0].isdigit() for cell in filled),  # as formats such as 10n are
     )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from warpbreed.formats.tables.table import Table, TextCells
 
 _MAX_GROUP_COLUMNS = 4
+_SAMPLE_ROWS = 1000
 CellRange = tuple[tuple[int, int], tuple[int, int]]  # its first and last cell, by row and column
 
 
@@ -32,21 +33,16 @@ def _is_number(value: object) -> bool:
 def fill_groups(table: Table) -> list[int]:
     """Fill merged cells that a text file has only in their first row. Return the filled columns.
 
-    Those are leading columns that have a value exactly where the next column starts again.
+    Such a column is among the first, and has a value exactly where the next column starts again.
     """
-    first = int(table.has_index and not np.isnan(table.numbers[:, 0]).any())
-    count = len(table.lines)
-    starts = {}
-    for i in range(first, min(first + _MAX_GROUP_COLUMNS, len(table.names))):
-        is_filled = ~np.isnan(table.numbers[:, i])
-        if i in table.text_cells:
-            is_filled[table.text_cells[i].rows] = True
-        if is_filled.all():
+    columns = range(min(table.index_width + _MAX_GROUP_COLUMNS, len(table.names)))
+    first = next((i for i in columns if not table.is_filled(i, _SAMPLE_ROWS).all()), len(columns))
+    count, starts = len(table.lines), {}
+    for i in columns[first:]:
+        if (is_filled := table.is_filled(i)).all():
             break
         starts[i] = is_filled
     else:
-        return []
-    if not starts:
         return []
     inner = table.labels(i) if i in table.text_cells else table.numbers[:, i]
     restarts = inner == inner[0]

@@ -15,9 +15,6 @@ class MagnitudeRange(NamedTuple):
     low: float
     high: float
 
-    def scaled(self, factor: float) -> "MagnitudeRange":
-        return MagnitudeRange(self.low * factor, self.high * factor)
-
     def decades_with(self, other: "MagnitudeRange") -> float:
         """How many powers of ten the two ranges cover together."""
         return math.log10(max(self.high, other.high)) - math.log10(min(self.low, other.low))
@@ -40,7 +37,8 @@ def are_fractions(
     """
     if bare is None or signed is None:
         return False
-    margin = bare.decades_with(signed) - bare.decades_with(signed.scaled(0.01))
+    fractions = MagnitudeRange(signed.low * 0.01, signed.high * 0.01)
+    margin = bare.decades_with(signed) - bare.decades_with(fractions)
     if bare.low < 1 and bare.high <= 1.5:
         margin += 1.3 if is_workbook else 0.3
     elif not is_workbook or bare.low >= 1 or bare.high > 10:

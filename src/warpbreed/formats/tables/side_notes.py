@@ -19,7 +19,9 @@ _FILLED_FRACTION = 0.9  # of the rows, for columns that belong to the table
 
 def side_columns(source: str, rows: Sequence[Row], row_noun: str) -> list[int]:
     """Return the columns of notes: short ones past an empty column, and sparse, unnamed ones."""
-    if not 2 < max((len(row.cells) for row in rows), default=0) <= _MAX_COLUMNS:
+    width = max((len(row.cells) for row in rows), default=0)
+    is_full = all(len(cells) == width and all(map(str.strip, cells)) for _, cells in rows)
+    if is_full or not 2 < width <= _MAX_COLUMNS:
         return []
     rows = [row for row in rows if filled_width(row.cells) and not is_comment(row.cells[:1])]
     width = max((filled_width(row.cells) for row in rows), default=0)
@@ -81,7 +83,8 @@ def _is_in_table(data: NDArray[np.str_], top: NDArray[np.str_], is_named: np.boo
     """Whether columns beyond an empty one belong to the table, by the kinds of their cells."""
     is_filled = (data != EMPTY).any(axis=1)
     if is_filled.mean() >= _FILLED_FRACTION:
-        return bool(is_named) or "".join(top[:2]) != TEXT + NUMBER  # not as in "slope", 3.2
+        is_key_value = TEXT + NUMBER in ("".join(top[:2]), "".join(data[0, :2]))  # "slope", 3.2
+        return bool(is_named) or not is_key_value
     if not is_named:
         return False
     if not is_filled[: is_filled.sum()].all():  # values are missing here and there

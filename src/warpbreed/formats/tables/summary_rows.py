@@ -15,7 +15,7 @@ from warpbreed.errors import InputError
 from warpbreed.formats.tables.footer import SUMMARY_LABEL
 from warpbreed.formats.tables.notation import matching
 from warpbreed.formats.tables.table import Table
-from warpbreed.formats.tables.trend import trend_p_value
+from warpbreed.formats.tables.trend import ROUNDING, trend_p_value
 
 _SUM, _MEAN, _MIN, _MAX, _COUNT = 0, 1, 3, 4, 5  # columns of `_statistics`
 _MAX_SUMMARY_ROWS = 12  # one below another
@@ -26,7 +26,8 @@ _MAX_SORTED_ROWS = 10_000
 _SAMPLE_COLUMNS = 16
 _SAMPLE_ROWS = 200
 _MIN_ROWS = 4
-_ROUNDING = 1e-9
+_MAX_STEP = 3.2  # the ratio of one level of a calibration to the level before
+_PROPORTIONAL = 0.02  # how far proportional columns differ, as fractions of their sums
 # The probability of a coincidence below which rows are dropped, by what else flags them.
 _UNFLAGGED, _WEAK, _APART, _LABELLED = 1e-4, 5e-3, 0.1, 0.5
 _SPREAD_FIRST = 100  # a summary seldom starts with a spread, and there are many to match by chance
@@ -114,7 +115,9 @@ def _flagged_rows(table: Table) -> dict[int, float]:
         rows, texts = rows[start:], texts[start:]
         if np.count_nonzero(~np.isnan(table.numbers[first:, column])) > len(rows):
             flags = dict.fromkeys(rows.tolist(), _WEAK) | flags  # text among numbers
-        flags |= dict.fromkeys(rows[matching(texts, SUMMARY_LABEL)].tolist(), _LABELLED)
+        labelled = rows[matching(texts, SUMMARY_LABEL)].tolist()
+        if 2 * len(labelled) < count - first or labelled[0] > first + 1:  # else they are categories
+            flags |= dict.fromkeys(labelled, _LABELLED)
     if len(flags) > _MAX_GROUPS:
         return {row: flag for row, flag in flags.items() if row >= count - _MAX_SUMMARY_ROWS}
     return flags
@@ -189,7 +192,7 @@ def _errors(
     """How far each of the last `max_rows` values is from each statistic, and how far it may be."""
     tail, statistics = column[-max_rows:], _statistics(column, max_rows)
     units = np.array([_resolution(value) for value in tail.tolist()])
-    tolerance = np.tile((units / 2 + _ROUNDING * np.abs(tail))[:, None], statistics.shape[1])
+    tolerance = np.tile((units / 2 + ROUNDING * np.abs(tail))[:, None], statistics.shape[1])
     # A spreadsheet may add up more digits than it saves.
     if (unit := _finest_resolution(column[:-max_rows][-_SAMPLE_ROWS:])) < 1:
         tolerance[:, _SUM] += unit * math.sqrt(len(column)) / 2
@@ -244,9 +247,7 @@ def _coincidence(
     filled = np.isfinite(row) & np.isfinite(data).any(axis=0)
     data, row, errors = data[:, filled], row[filled], errors[filled]
     is_new = ~(data == row).any(axis=0)
-    has_terms = np.count_nonzero(np.nan_to_num(data), axis=0) >= _MIN_ROWS
-    has_terms &= row != 2 * data[-1]  # a column that doubles may equal its sum in every row
-    if statistic == _SUM and np.count_nonzero(has_terms & is_new & (row != 0)) > 1:
+    if statistic == _SUM and _is_surely_sum(data[:, is_new], row[is_new]):
         return 0.0
     if statistic in (_MIN, _MAX) or (statistic != _MEAN and not is_new.any()):
         return 1.0
@@ -266,7 +267,7 @@ def _coincidence(
         value, column = float(row[i]), columns[i]
         is_ordered = statistic == _MEAN and abs(np.sign(np.diff(column)).sum()) == len(data) - 1
         breaks_order |= is_ordered
-        rounding = _ROUNDING * np.abs(column).max()
+        rounding = ROUNDING * np.abs(column).max()
         unit = max(_finest_resolution(column), rounding)
         value_unit = max(_resolution(value), rounding)
         # Without noise, a response with interactions equals its mean at the centre.
@@ -279,6 +280,19 @@ def _coincidence(
     probability *= rare if breaks_order else 1
     probability *= _OFF_GRID if statistic == _MEAN and is_off_grid and len(row) > 1 else 1
     return 1.0 if is_centre and probability > _CENTRE and not has_more_digits else probability
+
+
+def _is_surely_sum(data: NDArray[np.float64], row: NDArray[np.float64]) -> bool:
+    """Whether a row that equals its columns' sums does so in two columns, independently.
+
+    A calibration at 5, 10, 15, 20 and 50 ends in its sum, and so does each proportional response.
+    """
+    has_terms = (np.count_nonzero(np.nan_to_num(data), axis=0) >= _MIN_ROWS) & (row != 0)
+    has_terms &= row != 2 * data[-1]  # a column that doubles may equal its sum in every row
+    parts = (data / row)[:, has_terms]
+    return parts.shape[1] > 1 and bool(
+        np.nanmax(parts) < 1 / _MAX_STEP or (np.ptp(parts, axis=1) > _PROPORTIONAL).any()
+    )
 
 
 def _residual_stds(data: NDArray[np.float64], is_factor: list[bool]) -> NDArray[np.float64]:

@@ -53,10 +53,6 @@ class Table:
     def is_workbook(self) -> bool:
         return self.delimiter is None
 
-    @property
-    def has_index(self) -> bool:
-        return self.index_width > 0
-
     def location(self, row: int) -> str:
         """Return a row's position for a message, such as "line 12"."""
         return f"{self.row_noun} {self.lines[row]}"
@@ -67,6 +63,13 @@ class Table:
 
     def submatrix(self, rows: NDArray[np.bool_], columns: Sequence[int]) -> NDArray[np.float64]:
         return self.numbers[np.flatnonzero(rows)[:, None], np.array(columns, np.intp)]
+
+    def is_filled(self, column: int, count: int | None = None) -> NDArray[np.bool_]:
+        """Return a mask of a column's cells that are not missing, in the first `count` rows."""
+        mask = ~np.isnan(self.numbers[:count, column])
+        if cells := self.text_cells.get(column):
+            mask[cells.rows[: np.searchsorted(cells.rows, len(mask))]] = True
+        return mask
 
     def labels(self, column: int) -> NDArray[np.object_]:
         """A column as text, with None where it is missing."""

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-_ROUNDING = 1e-9
+ROUNDING = 1e-9
 _MIN_DEGREES_OF_FREEDOM = 2
 
 
@@ -40,13 +40,13 @@ def _quadratic_p_value(
         terms = np.column_stack([others, others[:, left] * others[:, right]])
         terms -= terms[:-1].mean(axis=0)
         vectors, sizes, axes = np.linalg.svd(terms[:-1], full_matrices=False)
-        rank = np.count_nonzero(sizes > _ROUNDING)
+        rank = np.count_nonzero(sizes > ROUNDING)
         vectors, point = vectors[:, :rank], axes[:rank] @ terms[-1] / sizes[:rank]
         if (freedom := len(data) - 1 - rank) < _MIN_DEGREES_OF_FREEDOM:
             continue
         weights = column[:-1] @ vectors
         scatter = np.linalg.norm(column[:-1] - vectors @ weights) / np.sqrt(freedom)
-        error = max(scatter, _ROUNDING) * np.sqrt(1 + 1 / len(data) + point @ point)
+        error = max(scatter, ROUNDING) * np.sqrt(1 + 1 / len(data) + point @ point)
         distance = abs(column[-1] - point @ weights) - resolutions[i] / scale[i]
         p_value = min(p_value, 2 * len(row) * float(stdtr(freedom, -distance / error)))
     return p_value
