@@ -131,7 +131,7 @@ def test_help_loads_no_heavy_library():
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
 
 
-def test_an_echo_of_ctrl_c_is_no_second_one(monkeypatch):
+def test_a_duplicate_of_ctrl_c_is_ignored(monkeypatch):
     def interrupts(now):
         monkeypatch.setattr(interruption, "time", SimpleNamespace(monotonic=lambda: now))
         try:

@@ -74,21 +74,21 @@ def test_a_rare_class_in_a_long_table_is_seen(seed):
 
 
 @pytest.mark.parametrize("odds", [-1.0, 0.0, 1.0])
-def test_the_log_loss_has_its_true_slope(odds):
+def test_the_log_loss_has_its_true_gradient(odds):
     labels = np.array([0.0, 1.0])
     loss = choose_loss("log", np.zeros(10**6), True)
     pull = loss.quadratic_model(NUMPY, np.full(2, odds), labels, 1.0, 0.0)[1]
     assert 2 * pull == pytest.approx(labels - expit(odds), abs=1e-5)
 
 
-def test_an_own_loss_with_kinks_at_even_odds_gets_a_slope():
+def test_a_custom_loss_with_kinks_at_even_odds_gets_a_gradient():
     rows = np.random.default_rng(1).uniform(0, 1, (4000, 1))
     loss = "max(prediction, 0) + log(1 + exp(-abs(prediction))) - prediction*target"
     model = classifier(loss=loss, max_generations=1, max_size=5, operators=["+", "*"])
     assert model.fit(rows, rows[:, 0] > 0.99).predict([[0.97], [0.999]]).tolist() == [False, True]
 
 
-def test_an_own_loss_for_classes():
+def test_a_custom_loss_for_classes():
     model = classifier(loss="max(0, 1 - prediction*(2*target - 1))").fit(X, X.a > X.b + 0.5)
     assert model.score(UNSEEN, UNSEEN.a > UNSEEN.b + 0.5) > 0.98
 
@@ -110,7 +110,7 @@ def test_a_row_with_no_formula_gets_the_commoner_class():
         ({"class_weight": {"yes": 2}}, X.a > 0, "class_weight must be"),
     ],
 )
-def test_refusals(settings, labels, message):
+def test_bad_input_is_refused(settings, labels, message):
     with pytest.raises(ValueError, match=message):
         classifier(**settings).fit(X, labels)
 
@@ -131,7 +131,7 @@ def test_the_command_classifies_a_text_target(command, table, tmp_path):
     ("labels", "flags", "classes"),
     [(X.a > 0, [], [False, True]), ((X.a > 0) * 5 + 2, ["--classify", "--balanced"], [2, 7])],
 )
-def test_the_command_classifies_truths_and_numbers(command, table, labels, flags, classes):
+def test_the_command_classifies_booleans_and_numbers(command, table, labels, flags, classes):
     path = table(X.assign(kind=labels).to_csv(index=False))
     result = json.loads(command("fit", path, *QUICK, *flags, "--json")[1])
     assert repr(result["classes"]) == repr(classes)

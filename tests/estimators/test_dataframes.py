@@ -124,7 +124,7 @@ def test_a_limit_among_numbers_is_refused(make):
             wb.SymbolicRegressor(**QUICK).fit(make(features), target)
 
 
-def test_fitness_cases_and_starts_match_columns_by_name(make):
+def test_fitness_cases_and_x0_match_columns_by_name(make):
     space = wb.Trees(["a", "b"], ["+", "/"], max_size=3)
     cases = wb.FitnessCases(make(DATA[["b", "a"]]), make(DATA[["y"]]))
     best = wb.minimize(cases, space, max_generations=2, seed=0, device="cpu").x

@@ -139,6 +139,6 @@ def test_quantities_with_such_names_stay(command, table):
         ("auto", {"sample_weight": -SIGMA}, "negative weight"),
     ],
 )
-def test_refusals(loss, given, message):
+def test_bad_input_is_refused(loss, given, message):
     with pytest.raises(ValueError, match=message):
         regressor(loss=loss).fit(X, LAW, **given)

@@ -153,11 +153,13 @@ def test_the_rendering_follows_turning_and_converting(name, tmp_path):
     assert read_rendering(tmp_path / "b.tif") == (None, (150, 300))
 
 
-@pytest.mark.parametrize(("name", "most"), [("a.webp", 16383), ("a.jpg", 65500), ("a.gif", 65535)])
-def test_an_image_too_large_for_its_format_is_refused(name, most, tmp_path):
-    write_image(tmp_path / name, np.zeros((1, most), np.uint8))
-    for shape in (1, most + 1), (most + 1, 1):
-        with pytest.raises(InputError, match=f"only {most:,} each way"):
+@pytest.mark.parametrize(
+    ("name", "max_side"), [("a.webp", 16383), ("a.jpg", 65500), ("a.gif", 65535)]
+)
+def test_an_image_too_large_for_its_format_is_refused(name, max_side, tmp_path):
+    write_image(tmp_path / name, np.zeros((1, max_side), np.uint8))
+    for shape in (1, max_side + 1), (max_side + 1, 1):
+        with pytest.raises(InputError, match=f"only {max_side:,} each way"):
             write_image(tmp_path / name, np.zeros(shape, np.uint8))
 
 
@@ -170,8 +172,8 @@ def test_a_damaged_file_is_read_or_refused(ending, dtype, tmp_path):
     path.write_bytes(whole[: len(whole) // 2])
     with pytest.raises(InputError, match=path.name):
         read_image(path)
-    for place in rng.integers(len(whole), size=200):
-        path.write_bytes(whole[:place] + rng.bytes(1) + whole[place + 1 :])
+    for offset in rng.integers(len(whole), size=200):
+        path.write_bytes(whole[:offset] + rng.bytes(1) + whole[offset + 1 :])
         with contextlib.suppress(InputError):
             assert read_image(path).dtype in (np.uint8, np.uint16)
 

@@ -163,11 +163,13 @@ def test_a_wrong_format_or_index_is_named():
 
 
 def test_exports_call_the_library_where_predict_does(check):
-    own = custom_operators_of(
+    custom = custom_operators_of(
         parse_operators([{"mine": lambda a: np.expm1(a) + np.log1p(a) + np.sinh(a)}])
     )
-    own += custom_operators_of(parse_operators([{"yours": lambda a, b: np.arctan(np.hypot(a, b))}]))
-    formulas = (from_prefix(text, 3, own) for text in ("mine * 1e-20 #0", "yours #0 #1"))
+    custom += custom_operators_of(
+        parse_operators([{"yours": lambda a, b: np.arctan(np.hypot(a, b))}])
+    )
+    formulas = (from_prefix(text, 3, custom) for text in ("mine * 1e-20 #0", "yours #0 #1"))
     check(model_of("#0", front=[FrontEntry(formula, 0.5, 0.5) for formula in formulas]))
 
 

@@ -70,8 +70,8 @@ def predict(
     inputs, rows = loaded.models[0].inputs, index[0] if index and len(index) == 1 else index or None
     used = loaded.used_features(rows)
     markers = [*inputs.missing, *reading.missing]
-    needs_one = len({inputs.features[at].column for at in used}) <= 1
-    is_series = any(inputs.features[at].lag for at in used)
+    needs_one = len({inputs.features[i].column for i in used}) <= 1
+    is_series = any(inputs.features[i].lag for i in used)
     reading = replace(reading, may_be_one_column=needs_one, is_series=is_series)
     data = read_table(table, replace(reading, missing=markers, keeps_text=True))
     matched = match_table(data, inputs._replace(missing=markers), used)

@@ -88,8 +88,8 @@ def target_values(y: Any, targets: Sequence[str]) -> Any:
     table = table_from_frame(
         frame.set_axis(_target_names(y) or _default_targets(frame.shape[1]), axis=1)
     )
-    for at in filter(table.has_text, table.text_cells):
-        raise InputError(f"{table.describe_non_numeric(at)} Put a number there, or remove the row.")
+    for i in filter(table.has_text, table.text_cells):
+        raise InputError(f"{table.describe_non_numeric(i)} Put a number there, or remove the row.")
     if notes := notation_notes(table, range(len(table.names))):
         warn(" ".join(notes))
     return table.numbers.reshape(cells.shape)
@@ -195,7 +195,7 @@ def _has_text(frame: pd.DataFrame) -> bool:
 
 
 def _default_names(count: int) -> list[str]:
-    return [f"x{at}" for at in range(count)]
+    return [f"x{i}" for i in range(count)]
 
 
 def _frame_features(frame: pd.DataFrame, is_named: bool) -> tuple[ModelInputs, NDArray[np.float64]]:
@@ -203,7 +203,7 @@ def _frame_features(frame: pd.DataFrame, is_named: bool) -> tuple[ModelInputs, N
     table = table_from_frame(frame)
     types = column_types(table, {*table.text_cells, *table.categorical})
     left_out = unusable_columns(table, range(len(table.names)), types)
-    columns = [at for at in range(len(table.names)) if at not in left_out]
+    columns = [i for i in range(len(table.names)) if i not in left_out]
     if not columns:
         raise InputError(
             f"X has only {left_out_text(table, left_out)}. Add a column of numbers or categories."

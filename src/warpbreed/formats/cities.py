@@ -49,10 +49,10 @@ def cities_from_table(table: Table, name: str, columns: list[str] | None = None)
     labels = [label or "" for label in table.labels(named[0])] if named else None
     numeric = [i for i in range(width) if types.get(i, ColumnType.MIXED) is ColumnType.MIXED]
     if columns:
-        finder = NameMatcher(table.names)
-        if absent := [column for column in columns if finder.find(column) is None]:
-            raise finder.missing_error(table.source, absent)
-        numeric = [finder.find(column) or 0 for column in columns]
+        matcher = NameMatcher(table.names)
+        if absent := [column for column in columns if matcher.find(column) is None]:
+            raise matcher.missing_error(table.source, absent)
+        numeric = [matcher.find(column) or 0 for column in columns]
 
     def like(pattern: re.Pattern[str]) -> list[int]:
         return [i for i in numeric if pattern.fullmatch(table.names[i])]

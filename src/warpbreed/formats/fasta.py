@@ -149,8 +149,8 @@ def read_scored_sequences(
 
 
 def _find_column(table: Table, name: str) -> int:
-    if (i := (finder := NameMatcher(table.names)).find(name)) is None:
-        raise finder.missing_error(table.source, [name])
+    if (i := (matcher := NameMatcher(table.names)).find(name)) is None:
+        raise matcher.missing_error(table.source, [name])
     return i
 
 

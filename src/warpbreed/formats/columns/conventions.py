@@ -86,16 +86,16 @@ def _with_decimal_mark(
         return parse_cells(texts, NumberFormat(decimals, (), table.delimiter))
 
     is_ambiguous = matching(texts, AMBIGUOUS_NUMBER)
-    own, row = read(None), int(is_ambiguous.argmax())
+    inferred, row = read(None), int(is_ambiguous.argmax())
     text = texts[row].as_py()
-    is_numeric = table.is_workbook and 0 not in own.ambiguous
-    is_numeric = is_numeric and not _is_padded(texts.filter(is_ambiguous))
-    if own.decimal or is_numeric or not is_ambiguous.any():
-        return own, []
+    is_typed = table.is_workbook and 0 not in inferred.ambiguous
+    is_typed &= not matching(texts.filter(is_ambiguous), "0$").any()  # only text ends as 2.500 does
+    if inferred.decimal or is_typed or not is_ambiguous.any():
+        return inferred, []
     if table.decimal:
         return read(table.decimal), []
     readings = {mark: read(mark) for mark in _MARK_NAMES}
-    votes = _votes(table, text, readings, trained) or Counter(_guess(own, text))
+    votes = _votes(table, text, readings, trained) or Counter(_guess(inferred, text))
     found, cell = "," if "," in text else ".", table.describe_cell(column, row, text)
     if votes["."] == votes[","]:
         raise InputError(
@@ -106,11 +106,6 @@ def _with_decimal_mark(
     value = readings[mark].numbers[row, 0]
     note = f"{cell}, which was read as {value:.15g}, with a decimal {_MARK_NAMES[mark]}."
     return readings[mark], [] if found == mark == "." else [note]
-
-
-def _is_padded(texts: pa.Array) -> bool:
-    """Whether a cell ends in 0. In a workbook, such a fraction was typed as text."""
-    return bool(matching(texts, "0$").any())
 
 
 def _votes(

@@ -115,13 +115,13 @@ def _column_indices(
     source: str, names: Sequence[str], features: Sequence[Feature], wanted: Sequence[int]
 ) -> dict[str, int]:
     """Return the index in `names` of each column that the wanted features come from."""
-    finder, known = NameMatcher(names), {feature.column for feature in features}
-    indices = {features[n].column: finder.find(features[n].column, known) for n in wanted}
+    matcher, known = NameMatcher(names), {feature.column for feature in features}
+    indices = {features[n].column: matcher.find(features[n].column, known) for n in wanted}
     found = list(indices.values())
     # One column cannot stand for both `Ab` and `aB`.
     absent = [name for name, i in indices.items() if i is None or found.count(i) > 1]
     if absent:
-        raise finder.missing_error(source, absent)
+        raise matcher.missing_error(source, absent)
     return {name: i for name, i in indices.items() if i is not None}
 
 
