@@ -308,18 +308,6 @@ def test_a_gap_in_one_column_allows_no_nan_in_another(device):
     np.testing.assert_array_equal(outputs[:, 1] == RAISED_VIOLATION, rows[:, 0] < 0)
 
 
-def test_pandas_code_that_is_not_compiled_is_told_how_to_keep_nan_from_winning():
-    def error(p, table):
-        rows = table.dropna()
-        return ((p[0] * np.sqrt(rows.t - p[1]) - rows.y) ** 2).sum(skipna=False)
-
-    table = pd.DataFrame({"t": np.linspace(1, 5, 12)})
-    table["y"] = (2 * np.sqrt(table.t - 0.5)).mask(table.index == 3)
-    with falling_back("skipna=False"), np.errstate(invalid="ignore"):
-        result = wb.minimize(error, [(0, 10), (0, 10)], args=(table,), **SHORT)
-    assert result.x == pytest.approx([2, 0.5], abs=0.01)
-
-
 def test_if_every_candidate_causes_nan_the_error_says_what_to_do():
     with pytest.warns(UserWarning, match="use np.nansum"):
         assert not wb.minimize(lambda p: np.log(p[0] - 9 * EXACT.t).sum(), THREE, **SHORT).success

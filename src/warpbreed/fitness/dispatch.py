@@ -1,7 +1,6 @@
 """Chooses how the user's function is run, and on which device."""
 
 import os
-import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
@@ -18,7 +17,6 @@ from warpbreed.fitness.evaluation_log import EvaluationLog
 from warpbreed.fitness.grammar_cache import CachedGrammarFitness
 from warpbreed.fitness.multi_device import MultiDeviceFitness
 from warpbreed.fitness.python import PythonFitness
-from warpbreed.fitness.signature.object_graph import ObjectGraph
 from warpbreed.spaces.domain import Domain
 from warpbreed.storage.state import State
 
@@ -104,7 +102,7 @@ class FitnessFactory:
                 self.kind, self._reason = "python", _short_reason(str(error), error.location)
                 warn(
                     f"The function runs as plain Python, because it cannot be compiled. {error}\n"
-                    f"{_pandas_caution(call)}Pass evaluation='python' if that is fine."
+                    "Pass evaluation='python' if that is fine."
                 )
         self.device = options.device
         if self.device == "auto":  # a GPU is of no use to a function that runs on the host
@@ -142,16 +140,6 @@ class FitnessFactory:
 def _short_reason(message: str, location: SourceLocation | None) -> str:
     where = f"{os.path.basename(location.file)}, line {location.line}: " if location else ""
     return where + message.splitlines()[0].rstrip(".")
-
-
-def _pandas_caution(call: BoundFunction) -> str:
-    graph = ObjectGraph(call, is_for_generators=True)  # which does not look inside tables
-    if "pandas" in sys.modules and any(hasattr(type(n), "iloc") for n in graph.walk(graph.root)):
-        return (
-            "Beware that pandas skips NaN, so a candidate that causes NaN can win: drop the data's "
-            "gaps beforehand, and use .sum(skipna=False).\n"
-        )
-    return ""
 
 
 def _kind_for_grammar(kind: str) -> str:

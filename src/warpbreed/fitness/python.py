@@ -1,5 +1,6 @@
 """A fitness function that runs as plain Python, in worker processes or in this one."""
 
+import math
 import time
 from collections.abc import Callable, Iterator
 from functools import cached_property
@@ -14,10 +15,14 @@ from warpbreed.fitness.base import OK, SKIPPED, EvaluatedBatch
 from warpbreed.fitness.binding import BoundFunction
 from warpbreed.fitness.evaluation_log import EvaluationLog
 from warpbreed.fitness.random_streams import GENERATION, RandomStreams
-from warpbreed.fitness.score import require_objectives
-from warpbreed.fitness.workers.failures import BAD_RETURN, INTERRUPTED, Failure, Outcome, try_call
+from warpbreed.fitness.score import FailedScore, output_row, require_objectives
+from warpbreed.fitness.workers.failures import BAD_RETURN, INTERRUPTED, Failure, Outcome
+from warpbreed.fitness.workers.pandas_nans import WatchedScores, watching_pandas
 from warpbreed.fitness.workers.pool import CannotSend, WorkerPool
+from warpbreed.spaces.box import random_rows
 from warpbreed.spaces.domain import Domain
+
+_PROBES, _PROBES_AT_ONCE, _PROBE_SECONDS = 256, 16, 5.0
 
 
 class PythonFitness:
@@ -45,6 +50,7 @@ class PythonFitness:
         self.objectives: int | None = None
         self._failure: Failure | None = None  # the first
         self._has_outcomes = False
+        self._usual_nans: float | None = None  # the most skipped by a call that made none
         self._outputs = device.empty((0, 2), np.float64)
         self._statuses = device.empty(0, np.int32)
         self._pool: WorkerPool | None = None
@@ -73,6 +79,8 @@ class PythonFitness:
     def evaluate(self, rows: Array, in_time: Callable[[], bool]) -> EvaluatedBatch:
         host, is_first, interrupted = self._device.download(rows), not self._has_outcomes, False
         outcomes: dict[int, Outcome] = {}
+        suspects: dict[int, WatchedScores] = {}
+        started = time.perf_counter() - self._device.compile_seconds
 
         def should_continue() -> bool:
             has_failed = self._failure is not None and not self._tolerant
@@ -88,10 +96,19 @@ class PythonFitness:
                 if is_extra and isinstance(outcome, Failure):
                     continue  # `explain` knows only the first failure, so report no other
                 outcomes[index] = self._check_outcome(outcome, host[index])
-                if self._log:
+                if isinstance(outcome, WatchedScores) and self._has_skipped_own_nans(outcome):
+                    suspects[index] = outcome  # judged last, so the order of replies cannot matter
+                elif self._log:
                     self._log.append(host[index], outcome, self._timeout)
+            if suspects and len(outcomes) == len(host) and self._usual_nans is None:
+                self._probe_usual_nans(started + self._device.compile_seconds + _PROBE_SECONDS)
         except KeyboardInterrupt:
             interrupted = True
+        for index, scores in suspects.items():
+            if self._has_skipped_own_nans(scores):
+                outcomes[index] = output_row(FailedScore())
+            if self._log:
+                self._log.append(host[index], outcomes[index], self._timeout)
         if len(outcomes) < len(host):
             self.close()  # the run is over, and some workers are still busy
         has_no_score = all(isinstance(outcome, Failure) for outcome in outcomes.values())
@@ -101,6 +118,24 @@ class PythonFitness:
                 f"traceback. The first error was {self._failure.summary()}"
             )
         return self._batch(outcomes, len(host), interrupted)
+
+    def _has_skipped_own_nans(self, scores: WatchedScores) -> bool:
+        """Whether pandas skipped NaNs that the candidate made. Other calls show what is usual."""
+        if not scores.made_nan:
+            self._usual_nans = max(self._usual_nans or 0, scores.skipped)
+        return scores.skipped > (self._usual_nans or 0)
+
+    def _probe_usual_nans(self, deadline: float) -> None:
+        """Look for a candidate that makes no NaN. If there is none, the data are the cause."""
+        rows = random_rows(self._domain, _PROBES)
+        for first in range(0, 0 if self._domain.has_structures else _PROBES, _PROBES_AT_ONCE):
+            if self._usual_nans is None and time.perf_counter() < deadline:
+                probes = list(range(first, first + _PROBES_AT_ONCE))
+                for _, outcome in self._run(rows[: first + _PROBES_AT_ONCE], probes, lambda: True):
+                    if isinstance(outcome, WatchedScores):
+                        self._has_skipped_own_nans(outcome)
+        if self._usual_nans is None:
+            self._usual_nans = math.inf
 
     def _run(
         self, rows: NDArray[Any], indices: list[int], should_continue: Callable[[], bool]
@@ -114,12 +149,12 @@ class PythonFitness:
             self._fall_back_to_this_process(error)
             self._describe(0)
         generation = GENERATION.get()  # now, since the function may run a search of its own
-        with self._streams.restoring():
+        with self._streams.restoring(), watching_pandas() as evaluate:
             for index in indices:
                 if not should_continue():
                     return
                 self._streams.start(generation, index)
-                yield index, try_call(self._call, self._domain.candidate(rows[index]))
+                yield index, evaluate(self._call, self._domain.candidate(rows[index]))
 
     @cached_property
     def _streams(self) -> RandomStreams:

@@ -15,7 +15,8 @@ from collections.abc import Callable
 from typing import Any, BinaryIO
 
 from warpbreed.fitness.random_streams import RandomStreams, seed_global_generators
-from warpbreed.fitness.workers.failures import Failure, error_summary, pack_error, try_call
+from warpbreed.fitness.workers.failures import Failure, error_summary, pack_error
+from warpbreed.fitness.workers.pandas_nans import watching_pandas
 
 # A reply is a length, then a pickle of one of these and its content.
 READY, UNLOADABLE, SCORED, FAILED, CHUNK_CUT_SHORT, COMPILING, COMPILED = range(7)
@@ -64,16 +65,17 @@ def _work(requests: BinaryIO, reply: Reply) -> None:
     while True:
         generation, indices, rows = pickle.load(requests)
         end = time.perf_counter() + _MAX_CHUNK_SECONDS
-        for position, row in enumerate(rows):
-            if position and time.perf_counter() > end:
-                reply(CHUNK_CUT_SHORT, None)
-                break
-            streams.start(generation, indices[position])
-            outcome = try_call(call, domain.candidate(row))
-            if isinstance(outcome, Failure):
-                reply(FAILED, (outcome.status, pack_error(outcome.error), outcome.cause))
-            else:
-                reply(SCORED, outcome)
+        with watching_pandas() as evaluate:
+            for position, row in enumerate(rows):
+                if position and time.perf_counter() > end:
+                    reply(CHUNK_CUT_SHORT, None)
+                    break
+                streams.start(generation, indices[position])
+                outcome = evaluate(call, domain.candidate(row))
+                if isinstance(outcome, Failure):
+                    reply(FAILED, (outcome.status, pack_error(outcome.error), outcome.cause))
+                else:
+                    reply(SCORED, outcome)
 
 
 def _report_compiling(reply: Reply) -> None:
