@@ -17,7 +17,7 @@ from warpbreed.fitness.evaluation_log import EvaluationLog
 from warpbreed.fitness.random_streams import GENERATION, RandomStreams
 from warpbreed.fitness.score import FailedScore, output_row, require_objectives
 from warpbreed.fitness.workers.failures import BAD_RETURN, INTERRUPTED, Failure, Outcome
-from warpbreed.fitness.workers.pandas_nans import WatchedScores, watching_pandas
+from warpbreed.fitness.workers.pandas_nans import PandasWatcher, WatchedScores
 from warpbreed.fitness.workers.pool import CannotSend, WorkerPool
 from warpbreed.spaces.box import random_rows
 from warpbreed.spaces.domain import Domain
@@ -49,7 +49,7 @@ class PythonFitness:
         self._needs_isolation = tolerant or timeout is not None
         self.objectives: int | None = None
         self._failure: Failure | None = None  # the first
-        self._has_outcomes = False
+        self._has_outcomes, self._watcher = False, PandasWatcher(call)
         self._usual_nans: float | None = None  # the most skipped by a call that made none
         self._outputs = device.empty((0, 2), np.float64)
         self._statuses = device.empty(0, np.int32)
@@ -149,12 +149,12 @@ class PythonFitness:
             self._fall_back_to_this_process(error)
             self._describe(0)
         generation = GENERATION.get()  # now, since the function may run a search of its own
-        with self._streams.restoring(), watching_pandas() as evaluate:
+        with self._streams.restoring(), self._watcher.calling() as evaluate:
             for index in indices:
                 if not should_continue():
                     return
                 self._streams.start(generation, index)
-                yield index, evaluate(self._call, self._domain.candidate(rows[index]))
+                yield index, evaluate(self._domain.candidate(rows[index]))
 
     @cached_property
     def _streams(self) -> RandomStreams:

@@ -7,6 +7,7 @@ function is being evaluated. The wrappers change no result.
 
 import contextlib
 import functools
+import math
 import sys
 import threading
 import warnings
@@ -19,6 +20,7 @@ import numpy as np
 from warpbreed.fitness.binding import BoundFunction
 from warpbreed.fitness.workers.failures import Failure, Outcome, try_call
 
+_TRIAL_CALLS = 256
 _SKIPPING = "sum mean median min max prod std var quantile cumsum cumprod dropna".split()  # noqa: SIM905
 _ARITHMETIC = "__array_ufunc__", "__pow__", "__rpow__", "pow"  # these can hide NumPy's warning
 
@@ -27,7 +29,7 @@ class WatchedScores(list[float]):
     """A call's scores, with how many NaNs pandas skipped and whether arithmetic made any."""
 
     skipped = 0
-    made_nan = False
+    made_nan = uses_pandas = False
 
 
 _CURRENT: ContextVar[WatchedScores | None] = ContextVar("watched", default=None)
@@ -46,37 +48,49 @@ class _Log(NamedTuple):
             warnings.warn(message.removeprefix("Warning: ").strip(), RuntimeWarning, stacklevel=2)
 
 
+class PandasWatcher:
+    """Calls one function with pandas watched, unless its first calls show that it uses none."""
+
+    def __init__(self, call: BoundFunction) -> None:
+        self._call, self._trials_left = call, float(_TRIAL_CALLS)
+
+    @contextlib.contextmanager
+    def calling(self) -> Iterator[Callable[[Any], Outcome]]:
+        """Yield what evaluates a candidate. While it watches, its scores are `WatchedScores`."""
+        if self._trials_left <= 0 or "pandas" not in sys.modules:
+            yield functools.partial(try_call, self._call)
+            return
+        mode = np.geterr()["invalid"]
+        is_free = mode in ("warn", "ignore") and np.geterrcall() is None
+        logging = np.errstate(invalid="log", call=_Log(mode)) if is_free else np.errstate()
+        with _wrapped_pandas(), logging:
+            yield self._try_watched_call
+
+    def _try_watched_call(self, candidate: Any) -> Outcome:
+        token = _CURRENT.set(scores := WatchedScores())
+        outcome = try_call(self._call, candidate)
+        _CURRENT.reset(token)
+        self._trials_left += math.inf if scores.uses_pandas else -1
+        if isinstance(outcome, Failure):
+            return outcome
+        scores.extend(outcome)
+        return scores
+
+
 @contextlib.contextmanager
-def watching_pandas() -> Iterator[Callable[[BoundFunction, Any], Outcome]]:
-    """Yield `try_call`, or if pandas is in use, one like it that returns `WatchedScores`."""
+def _wrapped_pandas() -> Iterator[None]:
     global _users
-    if "pandas" not in sys.modules:
-        yield try_call
-        return
     with _lock:  # islands evaluate on several threads
         if not _users:
             _wrap_methods(sys.modules["pandas"])
         _users += 1
-    mode = np.geterr()["invalid"]
-    is_free = mode in ("warn", "ignore") and np.geterrcall() is None
     try:
-        with np.errstate(invalid="log", call=_Log(mode)) if is_free else contextlib.nullcontext():
-            yield _try_watched_call
+        yield
     finally:
         with _lock:
             _users -= 1
             if not _users:
                 _wrappers.close()
-
-
-def _try_watched_call(call: BoundFunction, candidate: Any) -> Outcome:
-    token = _CURRENT.set(scores := WatchedScores())
-    outcome = try_call(call, candidate)
-    _CURRENT.reset(token)
-    if isinstance(outcome, Failure):
-        return outcome
-    scores.extend(outcome)
-    return scores
 
 
 def _wrap_methods(pd: Any) -> None:
@@ -91,13 +105,17 @@ def _wrap_methods(pd: Any) -> None:
                 setattr(kind, name, _watched(method, name in _SKIPPING, kind in tables))
 
 
+@functools.cache
 def _watched(method: Any, skips: bool, is_table: bool) -> Any:
     @functools.wraps(method)
     def watched(self: Any, *args: Any, **options: Any) -> Any:
         result, scores = method(self, *args, **options), _CURRENT.get()
-        if scores is not None and skips and options.get("skipna", True):
+        if scores is None:
+            return result
+        scores.uses_pandas = True
+        if skips and options.get("skipna", True):
             scores.skipped += _nans(self if is_table else self.obj)
-        elif scores is not None and not skips and (count := _nans(result)):
+        elif not skips and (count := _nans(result)):
             inputs = {id(each): each for each in (self, *args)}
             scores.made_nan |= count > sum(map(_nans, inputs.values()))
         return result

@@ -16,7 +16,7 @@ from typing import Any, BinaryIO
 
 from warpbreed.fitness.random_streams import RandomStreams, seed_global_generators
 from warpbreed.fitness.workers.failures import Failure, error_summary, pack_error
-from warpbreed.fitness.workers.pandas_nans import watching_pandas
+from warpbreed.fitness.workers.pandas_nans import PandasWatcher
 
 # A reply is a length, then a pickle of one of these and its content.
 READY, UNLOADABLE, SCORED, FAILED, CHUNK_CUT_SHORT, COMPILING, COMPILED = range(7)
@@ -53,7 +53,7 @@ def _work(requests: BinaryIO, reply: Reply) -> None:
     try:
         is_loading = True
         call, domain = pickle.loads(job)
-        streams = RandomStreams(call)
+        streams, watcher = RandomStreams(call), PandasWatcher(call)
         seed_global_generators()
         is_loading = False
     except BaseException as error:
@@ -65,13 +65,13 @@ def _work(requests: BinaryIO, reply: Reply) -> None:
     while True:
         generation, indices, rows = pickle.load(requests)
         end = time.perf_counter() + _MAX_CHUNK_SECONDS
-        with watching_pandas() as evaluate:
+        with watcher.calling() as evaluate:
             for position, row in enumerate(rows):
                 if position and time.perf_counter() > end:
                     reply(CHUNK_CUT_SHORT, None)
                     break
                 streams.start(generation, indices[position])
-                outcome = evaluate(call, domain.candidate(row))
+                outcome = evaluate(domain.candidate(row))
                 if isinstance(outcome, Failure):
                     reply(FAILED, (outcome.status, pack_error(outcome.error), outcome.cause))
                 else:
