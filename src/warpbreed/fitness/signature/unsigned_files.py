@@ -59,7 +59,7 @@ def log_changes(
 
 def _upgrade_caveat(signature: FunctionSignature) -> list[str]:
     graph, methods = ObjectGraph(signature.function), ("_signature_data", "_signature_parts")
-    nodes = () if signature.is_builtin else graph.walk(graph.root, signature.args)
+    nodes = () if signature.is_builtin else graph.walk(signature.function, signature.args)
     return [_UPGRADE] * any(hasattr(type(node), name) for node in nodes for name in methods)
 
 
