@@ -16,7 +16,7 @@ from warpbreed.spaces.domain import Domain
 
 PRELUDE = """
 import argparse, collections, copy, dataclasses, enum, functools, itertools, logging, pathlib
-import random, sys, tempfile, threading, types
+import contextvars, io, os, random, sys, tempfile, threading, types
 import numpy as np
 """
 
@@ -102,6 +102,14 @@ READERS = {
     "flags": "A = argparse.Namespace(goal=V, started=random.random())\nf = lambda x: A.goal",
     "file": "pathlib.Path('goal.txt').write_text(str(V))\n"
     "f = lambda x: float(np.loadtxt('goal.txt'))",
+    "computed file name": "N = 'run7'; pathlib.Path('run7.txt').write_text(str(V))\n"
+    "f = lambda x: float(np.loadtxt(f'{N}.txt'))",
+    "text in memory": "T = io.StringIO(str(V))\ndef f(x): T.seek(0); return float(T.read())",
+    "context": "T = contextvars.ContextVar('goal'); T.set(V)\nf = lambda x: T.get()",
+    "thread's own": "T = threading.local(); T.goal = V\nf = lambda x: T.goal",
+    "environ": "os.environ['WB_GOAL'] = str(V)\nf = lambda x: float(os.environ['WB_GOAL'])",
+    "getenv": "os.environ.update({'WB_GOAL': '2'} if V > 1 else {})\n"
+    "f = lambda x: float(os.getenv('WB_GOAL', 1))",
     "file in a folder": "D = pathlib.Path('data'); D.mkdir(exist_ok=True)\n"
     "(D / 'goal.txt').write_text(str(V))\nf = lambda x: float((D / 'goal.txt').read_text())",
 }
@@ -112,6 +120,8 @@ OPTIONS = {"algorithm": wb.GA(6), "evaluation": "python", "n_jobs": 1, "seed": 1
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("WB_GOAL", "")  # so that it is removed again afterwards
+    monkeypatch.delenv("WB_GOAL")
     return tmp_path
 
 

@@ -19,7 +19,10 @@ class DataFiles:
     def __init__(self, texts: Collection[str], excluded: Collection[str]) -> None:
         names = [t for t in texts if len(t) < _MAX_NAME_LENGTH and ("." in t or os.sep in t)]
         names = sorted(names)[:_MAX_NAMES]
-        folders = filter(os.path.isdir, islice(sorted(texts, key=len), _MAX_NAMES))
+        shortest = sorted(texts, key=lambda text: (len(text), text))[:_MAX_NAMES]
+        endings = [name for name in names if name[0] in "._-"]  # as in f"{sample}.csv"
+        names += [stem + end for end, stem in islice(product(endings, shortest), _MAX_NAMES)]
+        folders = filter(os.path.isdir, shortest)
         inside = product(sorted(folders), names)
         names += [os.path.join(*pair) for pair in islice(inside, _MAX_NAMES)]
         self.digests: dict[str, str] = {}

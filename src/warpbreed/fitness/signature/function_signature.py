@@ -80,6 +80,7 @@ class FunctionSignature:
             digests[f"`{name}`"] = hash_bytes(str(sorted(each)).encode())
         if not self.is_builtin:
             digests[_PYTHON] = str(sys.implementation.cache_tag)
+            digests |= _environment(fingerprinter.texts)
         return digests, set() if self.is_builtin else fingerprinter.texts
 
     def _args_by_name(self) -> dict[str, Any]:
@@ -119,6 +120,15 @@ class FunctionSignature:
             at_end = self._digests()[0]
             for path, saved in self._saved.items():
                 _finished_runs[path.resolve()] = saved, at_end
+
+
+def _environment(texts: set[str]) -> Digests:
+    """Digests of the environment variables that a function names, if it reads any."""
+    if texts.isdisjoint({"environ", "getenv"}):
+        return {}
+    names = sorted(texts & os.environ.keys())
+    found = {f"the environment variable {n}": hash_bytes(os.fsencode(os.environ[n])) for n in names}
+    return found | {"the set of environment variables that it names": " ".join(names)}
 
 
 def is_digests(value: object) -> TypeGuard[Digests]:

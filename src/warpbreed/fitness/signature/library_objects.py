@@ -6,7 +6,9 @@ import functools
 import io
 import os
 import random
+import threading
 from collections.abc import Iterator, Mapping, MappingView, Sequence
+from contextvars import ContextVar
 from types import MappingProxyType, MemberDescriptorType
 from typing import Any
 
@@ -31,7 +33,7 @@ def is_generator(value: Any) -> bool:
 
 def is_service(value: Any) -> bool:
     """Whether a value is a logger, a lock, an open file, an iterator or the like."""
-    if isinstance(value, ctypes.Array):
+    if isinstance(value, ctypes.Array | io.StringIO | io.BytesIO | threading.local):
         return False
     is_stream = isinstance(value, io.IOBase | Iterator | np.random.SeedSequence)
     return is_stream or value is os.environ or _is_from(value, *_SERVICES)
@@ -96,6 +98,12 @@ def pickled_contents(value: Any) -> tuple[Any, Any]:
     is_view = isinstance(value, MappingProxyType | MappingView | np.lib.npyio.NpzFile)
     if is_view or (_is_from(value, "numba") and isinstance(value, Mapping | Sequence)):
         return dict(value) if isinstance(value, Mapping) else list(value), None
+    if isinstance(value, io.StringIO | io.BytesIO):  # not its position, which reading moves
+        return value.getvalue(), None
+    if isinstance(value, ContextVar):
+        return [value.get(None)], None
+    if isinstance(value, threading.local):
+        return None, dict(vars(value))
     if isinstance(value, memoryview | ctypes.Array):
         return np.asarray(value), None
     try:
