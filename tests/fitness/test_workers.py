@@ -115,10 +115,10 @@ def test_a_slow_candidate_does_not_hold_up_the_others(tmp_path):
 )
 def test_a_crash_or_hang_within_a_chunk_is_attributed_to_its_candidate(mishap, kind, message):
     options = {"population": 400, "max_generations": 1}
-    culprit = candidates(**options)[333]
+    failing = candidates(**options)[333]
     with pytest.raises(kind, match=f'{message}.*on_error="worst"') as caught:
-        search(lambda x: mishap() if (x == culprit).all() else 1.0, timeout=1, **options)
-    assert caught.value.candidate.tolist() == culprit.tolist()
+        search(lambda x: mishap() if (x == failing).all() else 1.0, timeout=1, **options)
+    assert caught.value.candidate.tolist() == failing.tolist()
     assert caught.value.result.failed == 1
     assert caught.value.result.fun == 1
 

@@ -24,9 +24,11 @@ _PLAIN = (type(None), int, float, complex, str, bytes)
 _CONSTANT = (*_PLAIN, tuple, frozenset, np.ndarray, np.generic, FunctionType, type)
 
 
-def digest(value: Any, as_installed: bool = False) -> str:
-    """`as_installed` gives the digest that an installed warpbreed would, also in a checkout."""
-    libraries = (*_LIBRARIES, _PACKAGE_FOLDER) if as_installed else _LIBRARIES
+def digest(value: Any, as_installed: bool | None = None) -> str:
+    """Our own functions count by name in an installed warpbreed, and by code in a checkout.
+
+    `as_installed` asks for one of the two, however this copy was installed.
+    """
     seen: dict[int, tuple[str, Any]] = {}  # with the values, so that their ids are not reused
 
     def visit(item: Any) -> str:
@@ -35,7 +37,7 @@ def digest(value: Any, as_installed: bool = False) -> str:
         if id(item) not in seen:
             seen[id(item)] = "cycle", item
             try:
-                parts = [visit(part) for part in _parts(item, libraries)]
+                parts = [visit(part) for part in _parts(item, as_installed)]
             except Exception:  # it cannot be pickled: a file, a lock, a foreign object
                 parts = []
             parts = sorted(parts) if isinstance(item, set | frozenset) else parts
@@ -49,7 +51,7 @@ def hash_bytes(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
 
 
-def _parts(value: Any, libraries: tuple[str, ...]) -> Any:
+def _parts(value: Any, as_installed: bool | None) -> Any:
     if isinstance(value, tuple | list | set | frozenset):
         return value
     if isinstance(value, dict):
@@ -66,10 +68,10 @@ def _parts(value: Any, libraries: tuple[str, ...]) -> Any:
     if isinstance(value, type):
         members = [member for base in value.__mro__ for member in vars(base).values()]
         return value.__name__, [
-            member for member in members if _is_user_function(member, libraries)
+            member for member in members if _is_user_function(member, as_installed)
         ]
     if isinstance(value, FunctionType):
-        if not _is_user_function(value, libraries):
+        if not _is_user_function(value, as_installed):
             return value.__qualname__, getattr(value, "__wrapped__", None)
         return value.__code__, value.__defaults__, value.__kwdefaults__, _referenced_values(value)
     if isinstance(value, MethodType):
@@ -96,8 +98,12 @@ def _is_table(value: Any) -> bool:
     return type(value).__name__ in ("DataFrame", "Series") and hasattr(value, "iloc")
 
 
-def _is_user_function(value: Any, libraries: tuple[str, ...]) -> bool:
-    return isinstance(value, FunctionType) and not value.__code__.co_filename.startswith(libraries)
+def _is_user_function(value: Any, as_installed: bool | None) -> bool:
+    if not isinstance(value, FunctionType):
+        return False
+    if as_installed is not None and value.__code__.co_filename.startswith(_PACKAGE_FOLDER):
+        return not as_installed
+    return not value.__code__.co_filename.startswith(_LIBRARIES)
 
 
 def _wrapped(value: Any) -> Any:

@@ -111,7 +111,7 @@ class Filter:
         save_contact_sheet(self._plotted, self._apply_to, self._mean_error, path)
 
     def _signature_data(self) -> None:
-        """Its public attributes decide what it computes."""
+        """A filter's public attributes decide what it computes."""
 
     def __repr__(self) -> str:
         side, count = self.neighbourhood, self.program.operations
