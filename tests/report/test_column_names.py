@@ -109,7 +109,8 @@ def test_the_terminal_gets_no_control_codes_and_reads_no_markup(capsys):
     assert printed.count(weighted_sum().text()) == 2
 
 
-@pytest.mark.filterwarnings("error")  # such as a glyph that the font lacks
+# A glyph that the font lacks gives a warning. An old Matplotlib warns of its own deprecated calls.
+@pytest.mark.filterwarnings("error", "ignore::DeprecationWarning")
 @pytest.mark.parametrize("names", [["Mass (g)", "% #_^&~"], ["$x$", "a\nb\x1b", "{", "温度"]])
 def test_plots_draw_them(names):
     figure = estimator(weighted_sum(names, "E")).plot()
