@@ -96,6 +96,7 @@ class PythonFitness:
                 if is_extra and isinstance(outcome, Failure):
                     continue  # `explain` knows only the first failure, so report no other
                 outcomes[index] = self._check_outcome(outcome, host[index])
+                self._record_usual_nans(outcome)
                 if isinstance(outcome, WatchedScores) and self._has_skipped_own_nans(outcome):
                     suspects[index] = outcome  # judged last, so the order of replies cannot matter
                 elif self._log:
@@ -119,21 +120,24 @@ class PythonFitness:
             )
         return self._batch(outcomes, len(host), interrupted)
 
+    def _record_usual_nans(self, outcome: Outcome) -> None:
+        if isinstance(outcome, WatchedScores) and not outcome.made_nan:
+            self._usual_nans = max(self._usual_nans or 0, outcome.skipped)
+
     def _has_skipped_own_nans(self, scores: WatchedScores) -> bool:
-        """Whether pandas skipped NaNs that the candidate made. Other calls show what is usual."""
-        if not scores.made_nan:
-            self._usual_nans = max(self._usual_nans or 0, scores.skipped)
+        """Whether pandas skipped more NaNs than in any call that made none."""
         return scores.skipped > (self._usual_nans or 0)
 
     def _probe_usual_nans(self, deadline: float) -> None:
         """Look for a candidate that makes no NaN. If there is none, the data are the cause."""
-        rows = random_rows(self._domain, _PROBES)
-        for first in range(0, 0 if self._domain.has_structures else _PROBES, _PROBES_AT_ONCE):
-            if self._usual_nans is None and time.perf_counter() < deadline:
-                probes = list(range(first, first + _PROBES_AT_ONCE))
-                for _, outcome in self._run(rows[: first + _PROBES_AT_ONCE], probes, lambda: True):
-                    if isinstance(outcome, WatchedScores):
-                        self._has_skipped_own_nans(outcome)
+        if not self._domain.has_structures:  # random numbers are no program or sentence
+            rows = random_rows(self._domain, _PROBES)
+            for first in range(0, _PROBES, _PROBES_AT_ONCE):
+                if self._usual_nans is not None or time.perf_counter() >= deadline:
+                    break
+                end = first + _PROBES_AT_ONCE
+                for _, outcome in self._run(rows[:end], list(range(first, end)), lambda: True):
+                    self._record_usual_nans(outcome)
         if self._usual_nans is None:
             self._usual_nans = math.inf
 
