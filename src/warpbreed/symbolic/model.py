@@ -24,10 +24,10 @@ FrontIndex = int | Sequence[int | None] | None  # a row of every front, or one f
 
 
 class Uncertainty(NamedTuple):
-    """A formula's goodness of fit and its constants' standard errors, given error bars."""
+    """The standard errors of a formula's constants, and its goodness of fit given error bars."""
 
-    reduced_chi2: float
-    errors: dict[int, float]  # standard errors, by the indexes of the constants in the formula
+    reduced_chi2: float | None
+    errors: dict[int, float]  # by index in the formula; a repeated constant has its first index
 
 
 class FrontEntry(NamedTuple):
@@ -42,6 +42,26 @@ class FrontEntry(NamedTuple):
     @property
     def size(self) -> int:
         return size(self.formula)
+
+
+class NoiseEstimate(NamedTuple):
+    """The errors around the pick. Their standard deviation is hypot(absolute, relative*value)."""
+
+    absolute: float  # in the target's units
+    relative: float
+    is_heavy_tailed: bool
+    is_random: bool  # False if neighbouring rows share their errors
+
+
+class Assessment(NamedTuple):
+    """What the pick assumed, and how far it can be trusted."""
+
+    noise: NoiseEstimate | None  # None for a class, or if a loss, weights or error bars were given
+    wild_rows: list[int]  # as in `TrainingData.row_numbers`; no error or score counts them
+    row_noun: str
+    expected_error: float  # on new rows, as `FrontEntry.error`
+    expected_score: float
+    rivals: list[Formula]  # other formulas with about as much evidence, the best first
 
 
 class FeatureUsage(NamedTuple):
@@ -69,6 +89,8 @@ class TrainingData(NamedTuple):
     weights: NDArray[np.float64] | None = None
     sigma: NDArray[np.float64] | None = None  # shaped as the values
     classes: Classes | None = None
+    row_numbers: NDArray[np.intp] | None = None  # as the user counts rows; by default from 0
+    row_noun: str = "row"  # or "line", in a text file
 
     @property
     def names(self) -> list[str]:
@@ -83,7 +105,12 @@ class TrainingData(NamedTuple):
 
     def select_rows(self, rows: Any) -> "TrainingData":
         arrays = {name: getattr(self, name) for name in ("features", "values", "weights", "sigma")}
+        arrays["row_numbers"] = self.numbered_rows
         return self._replace(**{name: a[rows] for name, a in arrays.items() if a is not None})
+
+    @property
+    def numbered_rows(self) -> NDArray[np.intp]:
+        return np.arange(len(self.values)) if self.row_numbers is None else self.row_numbers
 
 
 class PlotSample(NamedTuple):
@@ -91,6 +118,7 @@ class PlotSample(NamedTuple):
 
     columns: dict[int, NDArray[np.float64]]  # the features that the front uses
     target: NDArray[np.float64]
+    is_wild: NDArray[np.bool_] | None = None
 
 
 class Prediction(NamedTuple):
@@ -119,6 +147,7 @@ class TargetModel:
     held_back_rows: int = 0
     usage: FeatureUsage | None = None
     plot_sample: PlotSample | None = None
+    assessment: Assessment | None = None  # model files before version 3 have none
 
     @property
     def is_least_squares(self) -> bool:
