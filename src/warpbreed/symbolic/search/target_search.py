@@ -10,8 +10,15 @@ import numpy as np
 from warpbreed.devices.base import Device
 from warpbreed.errors import InputError
 from warpbreed.expressions.custom_operators import parse_operators
-from warpbreed.expressions.formula import columns_of, evaluate, renumber_columns, round_constants
+from warpbreed.expressions.formula import (
+    Formula,
+    columns_of,
+    evaluate,
+    renumber_columns,
+    round_constants,
+)
 from warpbreed.expressions.printing import formula_text
+from warpbreed.expressions.rewriting import in_search_units
 from warpbreed.fitness.losses import AUTO, SQUARED, choose_loss, loss_text
 from warpbreed.storage.state import State
 from warpbreed.symbolic.constraints.search_space import SearchSpace, build_search_space
@@ -20,7 +27,7 @@ from warpbreed.symbolic.data.dataset import Dataset
 from warpbreed.symbolic.data.preprocessing import distinct_columns
 from warpbreed.symbolic.model import FrontEntry, PlotSample, TargetModel, TrainingData
 from warpbreed.symbolic.options import FitOptions
-from warpbreed.symbolic.refine.pick import DescriptionLengthCosts, build_front
+from warpbreed.symbolic.refine.pick import Candidate, DescriptionLengthCosts, build_front
 from warpbreed.symbolic.refine.refiner import RefinedFormula, Refiner
 from warpbreed.symbolic.refine.uncertainty import uncertainty_of
 from warpbreed.symbolic.scoring.power_laws import log_table
@@ -152,8 +159,13 @@ class TargetSearch:
         self.refiner.set_deadline(len(self._training.targets))
         self.refiner.refine(self.hall_of_fame.best.formula)  # before the deadline passes
 
-    def front(self) -> tuple[list[FrontEntry], int]:
-        """Refine the hall of fame. Return the front and the index of the pick."""
+    def candidates(self) -> list[Formula]:
+        """The formulas found, over the training data's columns and in the user's units."""
+        found = (self.refiner.unscaled(each.formula) for each in self.hall_of_fame)
+        return [renumber_columns(formula, self._used) for formula in found]
+
+    def front(self, extra: Sequence[Formula] = ()) -> tuple[list[FrontEntry], int]:
+        """Refine the hall of fame and `extra`. Return the front and the index of the pick."""
         data, validation = self.data, None
         if self._validation is not None:
             loss = data.loss_name if data.full.custom_loss is None else self._loss
@@ -168,7 +180,16 @@ class TargetSearch:
         elif self.screened:
             costs = costs._replace(column=max(math.log(effective_columns / len(self._used)), 0))
         sample = validation.full if validation else None
-        entries, pick = build_front(self.hall_of_fame, self.refiner, costs, sample)
+        numbers, rows = {old: new for new, old in enumerate(self._used)}, data.sample()
+        usable = [renumber_columns(f, numbers) for f in extra if numbers.keys() >= {*columns_of(f)}]
+        with np.errstate(all="ignore"):
+            others = [
+                Candidate(
+                    rows.loss(evaluate(f, rows.features)), in_search_units(f, data.column_scales)
+                )
+                for f in usable
+            ]
+        entries, pick = build_front([*self.hall_of_fame, *others], self.refiner, costs, sample)
         return [self._front_entry(entry, validation) for entry in entries], pick
 
     def _front_entry(self, refined: RefinedFormula, validation: Dataset | None) -> FrontEntry:
