@@ -106,6 +106,7 @@ def fit(
         cells, target or (), features or (), ignore or (), extras, classify, is_series
     )
     data = _training_data(selection, cells, reading.missing, bool(sigma), balanced)
+    data = data._replace(row_numbers=selection.lines, row_noun=cells.row_noun)
     del cells
     print_notes(selection.notes, quiet)
     default_size = DEFAULT_CLASS_SIZE if data.classes else DEFAULT_MAX_SIZE

@@ -44,6 +44,7 @@ class ColumnSelection(NamedTuple):
     target_values: NDArray[np.float64]  # a column for each; for classes, indices in `labels`
     labels: list[Any] | None
     extra_values: NDArray[np.float64]
+    lines: NDArray[np.int64]  # each row's number in messages
     notes: list[str]
 
 
@@ -140,11 +141,14 @@ def select_columns(
     unread = () if is_series else target_columns
     read = columns if table.has_header else [i for i in range(len(table.names)) if i not in unread]
     used = [table.names[i] for i in read]
+    lines = table.lines if rows is None else table.lines[rows]
     if is_series:
         order = time_order(table, notes)
         values, target_values = values[order], target_values[order]
-        extra_values = extra_values[order]
-    return ColumnSelection(used, made, values, names, target_values, labels, extra_values, notes)
+        extra_values, lines = extra_values[order], lines[order]
+    return ColumnSelection(
+        used, made, values, names, target_values, labels, extra_values, lines, notes
+    )
 
 
 def _error_bars_of_others(
