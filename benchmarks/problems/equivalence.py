@@ -3,6 +3,9 @@
 With its constants rounded to three significant digits, it must differ from the law by a constant or
 by a constant factor, and SymPy must be able to show that. The law's constants are rounded alike. A
 variable whose values are all positive is declared so.
+
+Constants that were fitted to noisy rows do not have three right digits. For such formulas there is
+`has_same_form`.
 """
 
 import functools
@@ -10,6 +13,7 @@ import functools
 import numpy as np
 import sympy
 from joblib.externals.loky import ProcessPoolExecutor
+from scipy.optimize import least_squares
 
 _NEGLIGIBLE = 1e-4  # an added constant below this is 0, as in SRBench
 SECONDS = 20  # for SymPy; no answer counts as no
@@ -74,3 +78,46 @@ def recovers(formula, law, table):
         _worker().shutdown(kill_workers=True)
         _worker.cache_clear()
         return False
+
+
+def _free_constants(expression, values):
+    """The expression with a symbol for each number but signs and exact exponents."""
+    if expression.is_Number and abs(expression) != 1:
+        symbol = sympy.Dummy()
+        values[symbol] = float(expression)
+        return symbol
+    if (
+        expression.is_Pow
+        and float(2 * expression.exp if expression.exp.is_Number else 0.5) % 1 == 0
+    ):
+        return _free_constants(expression.base, values) ** expression.exp
+    parts = [_free_constants(each, values) for each in expression.args]
+    return expression.func(*parts) if parts else expression
+
+
+def _length(expression):
+    return sum(each.is_Symbol for each in sympy.preorder_traversal(_free_constants(expression, {})))
+
+
+def has_same_form(formula, law, table):
+    """Whether other constants make the formula the law, and it has no constant or term to spare."""
+    longest = max(_length(each) for each in (law, sympy.expand(law)))
+    if formula.free_symbols != law.free_symbols or _length(formula) > longest + 1:
+        return False
+    start, columns = {}, table.to_numpy().T
+    form = _free_constants(formula, start)
+    function = sympy.lambdify([*sympy.symbols(list(table)), *start], form)
+    truth = sympy.lambdify(list(table), law)(*columns)
+
+    def errors(constants):
+        with np.errstate(all="ignore"):
+            return np.nan_to_num((function(*columns, *constants) - truth) / truth.std(), nan=1e6)
+
+    if not start:
+        return bool(np.abs(errors(())).max() < 1e-5)
+    fit, constants = least_squares(errors, list(start.values()), "3-point", x_scale="jac"), {}
+    _free_constants(law, constants)
+    # Constants that can be merged count once, and each term of the law may have a factor.
+    rank = np.linalg.matrix_rank(fit.jac / (np.linalg.norm(fit.jac, axis=0) + 1e-300), 1e-5)
+    allowed = max(len(constants), len(sympy.Add.make_args(sympy.expand(law))))
+    return bool(np.abs(fit.fun).max() < 1e-5 and rank <= allowed)
