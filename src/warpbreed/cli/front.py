@@ -7,7 +7,8 @@ from typing import Any
 from rich.console import Console
 
 from warpbreed.expressions.printing import name_text
-from warpbreed.report.front_table import front_rows, front_table, metrics, pick_notes
+from warpbreed.report.front_table import front_rows, front_table, metrics
+from warpbreed.report.pick_notes import noise_note, pick_notes
 from warpbreed.symbolic.model import FitResult, TargetModel
 from warpbreed.text import counted
 
@@ -25,7 +26,7 @@ def print_front(fitted: FitResult) -> None:
             print(f"\n{name_text(model.target)}:", end="")
         print("", *map(str.rstrip, table.get().splitlines()), "", *pick_notes(model), sep="\n")
         name, score = list(metrics(model, pick).items())[1]
-        where = f"on the {counted(model.rows, 'row')} that it was fitted to"
+        where = f"on the {counted(model.rows - len(model.wild_rows), 'row')} that it was fitted to"
         print(f"Picked (>): size {pick.size}, {name} {score} {where}.")
     if fitted.classes:
         first, second = map(repr, fitted.classes.labels[:2])
@@ -43,7 +44,8 @@ def front_json(fitted: FitResult) -> dict[str, Any]:
     outputs, first = list(map(_target_json, fitted.models)), fitted.models[0]
     status, result = first.run.status, outputs[0]
     if len(outputs) > 1:
-        result = {key: [output[key] for output in outputs] for key in result}
+        keys = dict.fromkeys(key for output in outputs for key in output)
+        result = {key: [output.get(key) for output in outputs] for key in keys}
     if fitted.classes:
         result |= {"r2": None, "target": fitted.classes.name, "classes": fitted.classes.labels}
     return result | {
@@ -61,6 +63,15 @@ def front_json(fitted: FitResult) -> dict[str, Any]:
 
 
 def _target_json(model: TargetModel) -> dict[str, Any]:
-    # JSON has no infinity.
-    front = json.loads(json.dumps(front_rows(model)), parse_constant=lambda _: None)
-    return front[model.pick] | {"loss_name": model.loss, "target": model.target, "front": front}
+    front, assessment = front_rows(model), model.assessment
+    result = front[model.pick] | {
+        "loss_name": model.loss,
+        "target": model.target,
+        "noise": noise_note(model),
+        "wild_rows": model.wild_rows,
+        "expected_error": assessment and assessment.expected_error,
+        "expected_score": assessment and assessment.expected_score,
+        "rivals": model.rival_texts,
+        "front": front,
+    }
+    return json.loads(json.dumps(result), parse_constant=lambda _: None)  # JSON has no infinity

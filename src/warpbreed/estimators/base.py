@@ -15,9 +15,11 @@ from warpbreed.engine.stopping import Status
 from warpbreed.errors import InterruptWarning, warn
 from warpbreed.estimators.data import input_columns
 from warpbreed.estimators.display import DisplayMixin, one_or_all
+from warpbreed.expressions.printing import name_text
 from warpbreed.files import FilePath, check_path
 from warpbreed.options import declared, parameter_docs
 from warpbreed.report.front_table import front_rows
+from warpbreed.report.pick_notes import noise_note, wild_rows_note
 from warpbreed.symbolic.fit import find_formulas
 from warpbreed.symbolic.model import FitResult, FrontIndex, TargetModel, TrainingData
 from warpbreed.symbolic.model_file import model_content, save_model
@@ -50,6 +52,36 @@ def with_parameters(options: type[FitOptions]) -> Callable[[Estimator], Estimato
 class SymbolicEstimator(DisplayMixin, BaseEstimator, _Parameters):
     """The base of both estimators. It runs the formula search, and stores and saves the result."""
 
+    # These are properties because stored attributes are part of a signature, which must stay the
+    # same for a model from an earlier release.
+    @property
+    def noise_(self) -> Any:
+        """A sentence on the noise that the pick assumed."""
+        return self._of_each_model(noise_note)
+
+    @property
+    def wild_rows_(self) -> Any:
+        """The positions in X of the rows that were set aside as wild."""
+        return self._of_each_model(lambda model: np.array(model.wild_rows, np.intp))
+
+    @property
+    def expected_error_(self) -> Any:
+        """The error to expect of the pick on new rows."""
+        return self._of_each_model(lambda m: m.assessment and m.assessment.expected_error)
+
+    @property
+    def expected_score_(self) -> Any:
+        """The R², or a class's accuracy, to expect of the pick on new rows."""
+        return self._of_each_model(lambda m: m.assessment and m.assessment.expected_score)
+
+    @property
+    def rivals_(self) -> Any:
+        """Other formulas that fit about as well as the pick, the best first."""
+        return self._of_each_model(lambda model: model.rival_texts)
+
+    def _of_each_model(self, get: Callable[[TargetModel], Any]) -> Any:
+        return one_or_all(list(map(get, self._fitted().models)))
+
     def save(self, path: FilePath) -> None:
         """Write the whole front to a JSON file, for `wb.load` and `warpbreed predict`."""
         save_model(self._fitted(), check_path("path", path))
@@ -70,7 +102,18 @@ class SymbolicEstimator(DisplayMixin, BaseEstimator, _Parameters):
         self._store_result(find_formulas(data, options, getattr(self, "_result", None)))
         if self.stopped_by_ == INTERRUPTED:
             warn("The search was interrupted; the best so far is kept.", InterruptWarning)
+        self._warn_of_wild_rows()
         return self
+
+    def _warn_of_wild_rows(self) -> None:
+        models = self._result.models
+        notes = [
+            f"{name_text(model.target)}: " * (len(models) > 1) + note
+            for model in models
+            if (note := wild_rows_note(model))
+        ]
+        if notes:
+            warn(f"{' '.join(notes)} `wild_rows_` has the positions in X, counted from 0.")
 
     def _evaluate(
         self, X: ArrayLike, index: FrontIndex, fallback: str = "NaN"

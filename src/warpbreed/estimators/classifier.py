@@ -44,7 +44,7 @@ class SymbolicClassifier(ClassifierMixin, SymbolicEstimator):
 
     Attributes
     ----------
-    Those of `SymbolicRegressor`, and:
+    Those of `SymbolicRegressor`, where a score is the accuracy and `noise_` is None, and:
 
     classes_ : array
         The labels, sorted.

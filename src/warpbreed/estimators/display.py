@@ -17,8 +17,9 @@ from warpbreed.expressions.printing import name_text
 from warpbreed.files import FilePath, check_path
 from warpbreed.report.comparison import Comparison, compare
 from warpbreed.report.export import export_formula
-from warpbreed.report.front_table import front_table, pick_notes
+from warpbreed.report.front_table import front_table
 from warpbreed.report.html_fragments import notebook_html
+from warpbreed.report.pick_notes import pick_notes
 from warpbreed.symbolic.model import FitResult, FrontIndex, TargetModel
 
 if TYPE_CHECKING:

@@ -35,7 +35,7 @@ class SymbolicRegressor(RegressorMixin, SymbolicEstimator):
 
     Attributes
     ----------
-    With several targets, each of the first seven is a list.
+    With several targets, each of those down to `index_` is a list.
 
     formula_ : str
         The picked formula, in SymPy's syntax. `predict` computes exactly this. Use `sympy()`
@@ -49,7 +49,18 @@ class SymbolicRegressor(RegressorMixin, SymbolicEstimator):
     reduced_chi2_ : float
         The pick's, if `fit` was given `sigma`.
     constants_ : DataFrame
-        With `sigma`, the `value` and `standard_error` of the pick's constants.
+        The `value` and `standard_error` of the pick's constants, if the loss is least squares.
+        A constant that appears twice has one row.
+    noise_ : str
+        A sentence on the noise that was assumed.
+    wild_rows_ : array
+        The positions in X of the rows that lie so far from the formula that they were set aside.
+        No loss in `front_` counts them, but `score` counts every row that it is given.
+    expected_error_, expected_score_ : float
+        The error and the R² to expect on new rows. For least squares the error is the root of the
+        loss, and otherwise the loss. It is infinite if the rows are too few to tell.
+    rivals_ : list of str
+        Other formulas that fit about as well as the pick, the best first.
     index_ : int
         The picked row of `front_`.
     usage_ : DataFrame
@@ -94,10 +105,12 @@ class SymbolicRegressor(RegressorMixin, SymbolicEstimator):
         picks = [model.front[model.pick] for model in fitted.models]
         for name in ("reduced_chi2_", "constants_"):
             self.__dict__.pop(name, None)
-        if chi2 := [pick.uncertainty.reduced_chi2 for pick in picks if pick.uncertainty]:
+        if chi2 := [pick.reduced_chi2 for pick in picks if pick.reduced_chi2 is not None]:
+            self.reduced_chi2_ = one_or_all(chi2)
+        if any(pick.uncertainty for pick in picks):
             columns = ["value", "standard_error"]
             tables = [pd.DataFrame(constants_with_errors(pick), columns=columns) for pick in picks]
-            self.reduced_chi2_, self.constants_ = one_or_all(chi2), one_or_all(tables)
+            self.constants_ = one_or_all(tables)
         return super()._store_result(fitted)
 
     def __sklearn_tags__(self) -> Tags:

@@ -36,7 +36,7 @@ def compare(
         return _drawable(observed, model.predict(frame, index).values, len(frame), "given")
     if model.plot_sample is None:
         return None
-    columns, observed = model.plot_sample
+    columns, observed, *_ = model.plot_sample
     with np.errstate(all="ignore"):
         predicted = evaluate_columns(model.formula(index), columns.__getitem__)
     return _drawable(observed, np.broadcast_to(predicted, observed.shape), model.rows, "training")

@@ -1,18 +1,16 @@
 """A model's front as a table for the terminal, or as rows of data."""
 
 import re
+from collections.abc import Callable
 from typing import Any, cast
 
 from rich.table import Table
 from rich.text import Text
 
-from warpbreed.expressions.custom_operators import definition_text
-from warpbreed.expressions.formula import CustomOperator
-from warpbreed.expressions.printing import formula_text, name_text, number_text
+from warpbreed.expressions.printing import formula_text
 from warpbreed.symbolic.model import FrontEntry, TargetModel
 from warpbreed.text import r2_text
 
-_MAX_LISTED_COLUMNS = 10
 _LOSS_NAMES = {
     "absolute": "mean absolute error",
     "huber": "Huber loss",
@@ -28,14 +26,19 @@ def error_name(model: TargetModel) -> str:
     return _LOSS_NAMES.get(kind, "mean loss")
 
 
+def score_format(model: TargetModel) -> tuple[str, Callable[[float], str]]:
+    """The name of the model's score, and the function that prints one."""
+    return ("accuracy", "{:.2%}".format) if model.is_classifier else ("R²", r2_text)
+
+
 def metrics(model: TargetModel, entry: FrontEntry) -> dict[str, str]:
     """The formatted error and score of a formula, by column heading."""
-    name, text = ("accuracy", "{:.2%}".format) if model.is_classifier else ("R²", r2_text)
+    name, text = score_format(model)
     found = {error_name(model): f"{entry.error:.4g}", name: text(entry.score)}
     if entry.validation_score is not None:
         found[f"held-back {name}"] = text(entry.validation_score)
-    if entry.uncertainty:
-        found["reduced χ²"] = f"{entry.uncertainty.reduced_chi2:.4g}"
+    if entry.reduced_chi2 is not None:
+        found["reduced χ²"] = f"{entry.reduced_chi2:.4g}"
     return found
 
 
@@ -63,8 +66,9 @@ def front_rows(model: TargetModel) -> list[dict[str, Any]]:
         row: dict[str, Any] = {"size": entry.size, "loss": model.loss_of(entry), score: entry.score}
         if entry.validation_score is not None:
             row[f"held_back_{score}"] = entry.validation_score
+        if entry.reduced_chi2 is not None:
+            row["reduced_chi2"] = entry.reduced_chi2
         if entry.uncertainty:
-            row["reduced_chi2"] = entry.uncertainty.reduced_chi2
             constants = constants_with_errors(entry)
             row["constants"] = [{"value": v, "standard_error": e} for v, e in constants]
         rows.append(row | {"formula": model.text(index)})
@@ -75,18 +79,3 @@ def constants_with_errors(entry: FrontEntry) -> list[tuple[float, float]]:
     """The formula's constants from left to right, each with its standard error."""
     errors = entry.uncertainty.errors if entry.uncertainty else {}
     return [(cast(float, entry.formula[i]), errors[i]) for i in sorted(errors)]
-
-
-def pick_notes(model: TargetModel) -> list[str]:
-    """Lines on the pick's custom operators and standard errors, and on feature screening."""
-    pick, lines = model.front[model.pick], []
-    custom = {node for node in pick.formula if isinstance(node, CustomOperator)}
-    lines += [f"Operator: {definition_text(name)}" for name in sorted(custom)]
-    if found := constants_with_errors(pick):
-        listing = ", ".join(f"{number_text(value)} ± {error:.2g}" for value, error in found)
-        lines.append(f"Constants and their standard errors: {listing}")
-    if model.usage and model.usage.counts:
-        top = sorted(model.usage.counts.items(), key=lambda each: -each[1])[:_MAX_LISTED_COLUMNS]
-        listing = ", ".join(f"{name_text(model.names[n])} ({count})" for n, count in top)
-        lines.append(f"Columns that {model.usage.runs} runs of small programs used most: {listing}")
-    return lines

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from html import escape
 
 from warpbreed.expressions.printing import escape_unprintable, formula_text, truncate
-from warpbreed.report.front_table import metrics, pick_notes
+from warpbreed.report.front_table import metrics
 from warpbreed.report.mathml import equation_html
+from warpbreed.report.pick_notes import pick_notes
 from warpbreed.symbolic.model import TargetModel
 
 _MAX_FORMULA_LENGTH = 2000  # characters in a row of the table

@@ -62,7 +62,7 @@ def reproduce_call(fitted: FitResult) -> str:
     model, kind = fitted.models[0], "Classifier" if fitted.classes else "Regressor"
     targets = [fitted.classes.name] if fitted.classes else [m.target for m in fitted.models]
     target = ", ".join(map(repr, targets))
-    sigma = ", sigma=sigma" * bool(model.front[0].uncertainty)
+    sigma = ", sigma=sigma" * (model.front[0].reduced_chi2 is not None)
     saved = options_from_json(model.settings)
     options = {name: value for name, value in saved.items() if _is_passed(name, value)}
     lines = [

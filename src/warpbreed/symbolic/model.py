@@ -43,6 +43,11 @@ class FrontEntry(NamedTuple):
     def size(self) -> int:
         return size(self.formula)
 
+    @property
+    def reduced_chi2(self) -> float | None:
+        """None unless the target has error bars."""
+        return self.uncertainty.reduced_chi2 if self.uncertainty else None
+
 
 class NoiseEstimate(NamedTuple):
     """The errors around the pick. Their standard deviation is hypot(absolute, relative*value)."""
@@ -116,9 +121,10 @@ class TrainingData(NamedTuple):
 class PlotSample(NamedTuple):
     """Some training rows, for plots. As the user's data, they are not saved with a model."""
 
-    columns: dict[int, NDArray[np.float64]]  # the features that the front uses
+    columns: dict[int, NDArray[np.float64]]  # the features that the front uses, or the only one
     target: NDArray[np.float64]
     is_wild: NDArray[np.bool_] | None = None
+    sigma: NDArray[np.float64] | None = None  # the user's error bars
 
 
 class Prediction(NamedTuple):
@@ -152,6 +158,15 @@ class TargetModel:
     @property
     def is_least_squares(self) -> bool:
         return self.loss in ("squared", "relative")
+
+    @property
+    def wild_rows(self) -> list[int]:
+        return self.assessment.wild_rows if self.assessment else []
+
+    @property
+    def rival_texts(self) -> list[str]:
+        rivals = self.assessment.rivals if self.assessment else []
+        return [formula_text(rival, self.names) for rival in rivals]
 
     def loss_of(self, entry: FrontEntry) -> float:
         return entry.error * entry.error if self.is_least_squares else entry.error

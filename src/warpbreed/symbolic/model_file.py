@@ -25,27 +25,34 @@ from warpbreed.storage.json_document import (
 )
 from warpbreed.symbolic.data.preprocessing import MAX_OUTPUTS
 from warpbreed.symbolic.model import (
+    Assessment,
     Classes,
     FeatureUsage,
     FitResult,
     FrontEntry,
+    NoiseEstimate,
     TargetModel,
     Uncertainty,
 )
 from warpbreed.symbolic.options import options_from_json
 
-VERSION = 2
+VERSION = 3
 _MAX_FORMULAS = 10_000
 
 T = TypeVar("T")
 
 
 def model_content(result: FitResult) -> dict[str, Any]:
-    """The part of the file that says what the model computes, and not how it was found."""
+    """The part of the file that says what the model computes, and not how it was found.
+
+    Signatures digest it, so a key that an earlier version lacks is left out when it says nothing.
+    """
     first, outputs = result.models[0], list(map(_output, result.models))
     inputs = first.inputs
     is_plain = [(f.name, f.column) for f in inputs.features] == [(c, c) for c in inputs.columns]
-    nodes = (node for model in result.models for entry in model.front for node in entry.formula)
+    formulas = [entry.formula for model in result.models for entry in model.front]
+    formulas += [rival for m in result.models if m.assessment for rival in m.assessment.rivals]
+    nodes = (node for formula in formulas for node in formula)
     custom = sorted({node for node in nodes if isinstance(node, CustomOperator)})
     return (outputs[0] if len(outputs) == 1 else {"outputs": outputs}) | {
         "classes": result.classes and result.classes._asdict(),
@@ -88,8 +95,9 @@ def _output(model: TargetModel) -> dict[str, Any]:
         metrics = {error: entry.error, score: entry.score, "held_back": entry.validation_score}
         row: dict[str, Any] = {"size": entry.size}
         row |= {name: json_number(value) for name, value in metrics.items() if value is not None}
+        if entry.reduced_chi2 is not None:
+            row["reduced_chi2"] = json_number(entry.reduced_chi2)
         if entry.uncertainty:
-            row["reduced_chi2"] = json_number(entry.uncertainty.reduced_chi2)
             row["errors"] = [[i, json_number(e)] for i, e in entry.uncertainty.errors.items()]
         text = formula_text(entry.formula, model.names)
         return row | {"formula": text, "nodes": to_prefix(entry.formula)}
@@ -102,6 +110,24 @@ def _output(model: TargetModel) -> dict[str, Any]:
         "loss": model.loss,
         "usage": model.usage
         and {"runs": model.usage.runs, "counts": [*model.usage.counts.items()]},
+    } | ({"assessment": _assessment_json(model.assessment)} if model.assessment else {})
+
+
+def _assessment_json(assessment: Assessment) -> dict[str, Any]:
+    noise = assessment.noise
+    return {
+        "noise": noise
+        and {
+            "absolute": json_number(noise.absolute),
+            "relative": json_number(noise.relative),
+            "heavy_tailed": bool(noise.is_heavy_tailed),
+            "random": bool(noise.is_random),
+        },
+        "wild_rows": list(map(int, assessment.wild_rows)),
+        "row_noun": assessment.row_noun,
+        "expected_error": json_number(assessment.expected_error),
+        "expected_score": json_number(assessment.expected_score),
+        "rivals": list(map(to_prefix, assessment.rivals)),
     }
 
 
@@ -122,7 +148,7 @@ def _format_json(document: dict[str, Any]) -> str:
 
     def lines(value: Any, indent: str) -> str:
         inner = indent + "  "
-        if isinstance(value, dict) and (not indent or "front" in value):
+        if isinstance(value, dict) and (not indent or "front" in value or "rivals" in value):
             parts, ends = (f"{line(k)}: {lines(v, inner)}" for k, v in value.items()), "{}"
         elif isinstance(value, list) and value and isinstance(value[0], dict):
             parts, ends = (lines(each, inner) for each in value), "[]"
@@ -174,7 +200,8 @@ def _model(
             errors = {_typed(i, int): float(value) for i, value in row["errors"]}
             if not errors.keys() <= {i for i, n in enumerate(formula) if isinstance(n, float)}:
                 raise ValueError("a standard error belongs to no constant")
-            uncertainty = Uncertainty(float(row["reduced_chi2"]), errors)
+            chi2 = float(row["reduced_chi2"]) if "reduced_chi2" in row else None
+            uncertainty = Uncertainty(chi2, errors)
         validation = float(row["held_back"]) if "held_back" in row else None
         return FrontEntry(formula, float(row[error]), float(row[score]), validation, uncertainty)
 
@@ -183,15 +210,50 @@ def _model(
         raise ValueError(f"its front must hold the pick, and at most {_MAX_FORMULAS:,} formulas")
     if not all(e.error >= 0 and e.score <= 1 and (e.validation_score or 0) <= 1 for e in front):
         raise ValueError("a formula has an impossible error")
-    if len({(e.validation_score is None, e.uncertainty is None) for e in front}) > 1:
+    if len({(e.validation_score is None, e.reduced_chi2 is None) for e in front}) > 1:
         raise ValueError("its formulas do not all have the same figures")
     usage = None
     if (used := output.get("usage")) is not None:
         counts = {_typed(n, int): _typed(count, int) for n, count in _typed(used, dict)["counts"]}
         counts = {n: count for n, count in counts.items() if 0 <= n < width}
         usage = FeatureUsage(_typed(used["runs"], int), counts)
-    target, pick = _typed(output["target"], str), output["pick"]
-    return TargetModel(target=target, front=front, pick=pick, loss=loss, usage=usage, **shared)
+    assessment = None
+    if (saved := output.get("assessment")) is not None:
+        assessment = _assessment(_typed(saved, dict), shared["rows"], width, custom)
+    return TargetModel(
+        target=_typed(output["target"], str),
+        front=front,
+        pick=output["pick"],
+        loss=loss,
+        usage=usage,
+        assessment=assessment,
+        **shared,
+    )
+
+
+def _assessment(
+    saved: dict[str, Any], rows: int, width: int, custom: list[CustomOperator]
+) -> Assessment:
+    noise = None if saved["noise"] is None else _noise(_typed(saved["noise"], dict))
+    wild, noun = _list(saved["wild_rows"], int), _typed(saved["row_noun"], str)
+    are_rows = len(set(wild)) == len(wild) <= rows and all(0 <= row < 2**63 for row in wild)
+    if not (are_rows and noun.isprintable()):
+        raise ValueError("its wild rows are impossible")
+    error, score = float(saved["expected_error"]), float(saved["expected_score"])
+    if not (error >= 0 and score <= 1):
+        raise ValueError("its expected error is impossible")
+    if len(texts := _list(saved["rivals"], str)) > _MAX_FORMULAS:
+        raise ValueError(f"it has more than {_MAX_FORMULAS:,} rivals")
+    rivals = [from_prefix(text, width, custom) for text in texts]
+    return Assessment(noise, wild, noun, error, score, rivals)
+
+
+def _noise(saved: dict[str, Any]) -> NoiseEstimate:
+    absolute, relative = float(saved["absolute"]), float(saved["relative"])
+    if not (absolute >= 0 and relative >= 0):
+        raise ValueError("its noise is impossible")
+    flags = _typed(saved["heavy_tailed"], bool), _typed(saved["random"], bool)
+    return NoiseEstimate(absolute, relative, *flags)
 
 
 def _custom_operator(saved: dict[str, Any]) -> CustomOperator:

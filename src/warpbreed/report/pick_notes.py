@@ -1,0 +1,117 @@
+"""The sentences beside a pick: its constants, its noise, its wild rows and how far to trust it."""
+
+import math
+from decimal import Context, Decimal
+
+from warpbreed.expressions.custom_operators import definition_text
+from warpbreed.expressions.formula import CustomOperator
+from warpbreed.expressions.printing import formula_text, name_text, number_text, truncate
+from warpbreed.fitness.losses import AUTO
+from warpbreed.report.front_table import constants_with_errors, error_name, score_format
+from warpbreed.symbolic.model import NoiseEstimate, TargetModel
+from warpbreed.text import counted, numbered
+
+_MAX_LISTED_COLUMNS, _MAX_LISTED_RIVALS = 10, 3
+_MAX_RIVAL_LENGTH = 300  # characters
+_EXACT = 1e-13  # an unexplained fraction that the rounding of a table to float32 can leave
+_ALL_DIGITS = Context(prec=700)  # enough for any two floats
+
+
+def pick_notes(model: TargetModel) -> list[str]:
+    """The lines that are printed between the front and the picked formula."""
+    pick, is_exact = model.front[model.pick], _is_exact(model)
+    rivals = model.assessment.rivals[:_MAX_LISTED_RIVALS] if model.assessment else []
+    nodes = (node for formula in (pick.formula, *rivals) for node in formula)
+    custom = {node for node in nodes if isinstance(node, CustomOperator)}
+    lines: list[str | None] = [f"Operator: {definition_text(name)}" for name in sorted(custom)]
+    if (found := constants_with_errors(pick)) and not (is_exact and pick.reduced_chi2 is None):
+        listing = ", ".join(measurement_text(*each) for each in found)
+        lines.append(f"Constants and their standard errors: {listing}")
+    if model.usage and model.usage.counts:
+        top = sorted(model.usage.counts.items(), key=lambda each: -each[1])[:_MAX_LISTED_COLUMNS]
+        listing = ", ".join(f"{name_text(model.names[n])} ({count})" for n, count in top)
+        lines.append(f"Columns that {model.usage.runs} runs of small programs used most: {listing}")
+    if is_exact:
+        lines.append(wild_rows_note(model))
+    else:
+        lines += [noise_note(model), wild_rows_note(model), _expectation_note(model)]
+    texts = (truncate(formula_text(rival, model.names), _MAX_RIVAL_LENGTH) for rival in rivals)
+    return [*filter(None, lines), *(f"Fits about as well: {text}" for text in texts)]
+
+
+def measurement_text(value: float, error: float) -> str:
+    """The error to two digits, and the value to the same place: 0.527 ± 0.014."""
+    if not math.isfinite(error):
+        return f"{number_text(value)} (not determined by the data)"
+    if error <= 0:
+        return f"{number_text(value)} ± 0"
+    spread = Decimal(f"{error:.1e}")
+    centre = Decimal(repr(float(value))).quantize(spread, context=_ALL_DIGITS)
+    power = max(centre.copy_abs(), spread).adjusted()
+    if -4 <= power < 6:
+        return f"{centre:zf} ± {spread:f}"
+    centre, spread = (each.scaleb(-power, _ALL_DIGITS) for each in (centre, spread))
+    return f"({centre:zf} ± {spread:f})e{power}"
+
+
+def noise_note(model: TargetModel) -> str | None:
+    """What the pick assumed of the errors. None for a class, or for a model with no assessment."""
+    if model.assessment is None or model.is_classifier:
+        return None
+    if _is_exact(model):
+        return "The fit is exact, so no noise was assumed."
+    if (noise := model.assessment.noise) is not None:
+        return _estimated_noise(noise)
+    if model.front[model.pick].reduced_chi2 is not None:
+        return "The noise was taken from your error bars."
+    given = "weights" if model.settings.get("loss", AUTO) == AUTO else "loss"
+    return f"The noise was not estimated: your {given} decided what each error counts for."
+
+
+def _estimated_noise(noise: NoiseEstimate) -> str:
+    if not noise.is_random:
+        return (
+            "The errors are not random, so the formula is an approximation and the standard "
+            "errors are optimistic."
+        )
+    absolute, relative = _rounded(noise.absolute), f"{_rounded(100 * noise.relative)}%"
+    if not noise.relative:
+        kind = f"constant, with a standard deviation of {absolute}"
+    elif not noise.absolute:
+        kind = f"proportional to the value, with a standard deviation of {relative}"
+    else:
+        kind = f"a mix of a constant {absolute} and {relative} of the value"
+    return f"The noise was taken to be {kind}{', and to have heavy tails' * noise.is_heavy_tailed}."
+
+
+def wild_rows_note(model: TargetModel) -> str | None:
+    if model.assessment is None or not (rows := model.wild_rows):
+        return None
+    them = "it" if len(rows) == 1 else "them"
+    return (
+        f"Set aside {counted(len(rows), 'wild row')}, far from the formula: "
+        f"{numbered(model.assessment.row_noun, rows)}. No error or score counts {them}."
+    )
+
+
+def _expectation_note(model: TargetModel) -> str | None:
+    if (assessment := model.assessment) is None:
+        return None
+    if not math.isfinite(assessment.expected_error):
+        return "The error on new rows cannot be estimated from so few rows."
+    pick, (name, text) = model.front[model.pick], score_format(model)
+    return (
+        f"Expected on new rows: {error_name(model)} {_rounded(assessment.expected_error, 3)} and "
+        f"{name} {text(assessment.expected_score)}, against {_rounded(pick.error, 3)} and "
+        f"{text(pick.score)} in training."
+    )
+
+
+def _is_exact(model: TargetModel) -> bool:
+    pick = model.front[model.pick]
+    unexplained = model.loss_of(pick) if model.loss == "relative" else 1 - pick.score
+    return not model.is_classifier and (pick.error == 0 or unexplained <= _EXACT)
+
+
+def _rounded(number: float, digits: int = 2) -> str:
+    return number_text(float(f"{number:.{digits}g}"))
