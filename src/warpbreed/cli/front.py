@@ -43,13 +43,14 @@ def front_json(fitted: FitResult) -> dict[str, Any]:
     """The object of --json. With several formulas, each key that describes one holds a list."""
     outputs, first = list(map(_target_json, fitted.models)), fitted.models[0]
     status, result = first.run.status, outputs[0]
+    rows = [model.rows for model in fitted.models]
     if len(outputs) > 1:
         keys = dict.fromkeys(key for output in outputs for key in output)
         result = {key: [output.get(key) for output in outputs] for key in keys}
     if fitted.classes:
         result |= {"r2": None, "target": fitted.classes.name, "classes": fitted.classes.labels}
     return result | {
-        "rows": first.rows,
+        "rows": rows if len(set(rows)) > 1 else rows[0],
         "features": first.names,
         "usage": fitted.usage().to_dict(),
         "device": first.device,

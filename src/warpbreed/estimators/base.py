@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
 
 from warpbreed.dataframes import as_pandas
 from warpbreed.engine.loop import INTERRUPTED
@@ -85,6 +86,11 @@ class SymbolicEstimator(DisplayMixin, BaseEstimator, _Parameters):
     def save(self, path: FilePath) -> None:
         """Write the whole front to a JSON file, for `wb.load` and `warpbreed predict`."""
         save_model(self._fitted(), check_path("path", path))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
 
     def _signature_data(self) -> bytes | None:
         """What a fitness function that holds this estimator is known by. It is file format."""

@@ -15,7 +15,7 @@ from warpbreed.estimators.data import input_columns, target_values
 from warpbreed.expressions.formula import columns_of
 from warpbreed.expressions.printing import name_text
 from warpbreed.files import FilePath, check_path
-from warpbreed.report.comparison import Comparison, compare
+from warpbreed.report.comparison import Comparison, compare, curve_feature
 from warpbreed.report.export import export_formula
 from warpbreed.report.front_table import front_table
 from warpbreed.report.html_fragments import notebook_html
@@ -75,8 +75,9 @@ class DisplayMixin:
     ) -> "Figure":
         """Draw the picked formula, or row `index` of `front_`: its fit, the front and the search.
 
-        The fit is drawn on X and y, or else on the training rows, which a loaded model lacks. Of
-        several targets or classes, `target` names one; by default it is the first.
+        The fit is drawn on X and y, or else on the training rows, which a loaded model lacks. A
+        formula of one input is also drawn as a curve through the points. Of several targets or
+        classes, `target` names one; by default it is the first.
         """
         from warpbreed.report.figure import draw_figure
 
@@ -104,7 +105,8 @@ class DisplayMixin:
             y = target_values(y, [each.target for each in models])
             if len(models) > 1 and np.shape(y)[1:] == (len(models),):
                 y = np.asarray(y)[:, output]
-        used = columns_of(model.formula(index))
+        only = curve_feature(model, index)
+        used = columns_of(model.formula(index)) if only is None else [only]
         frame = None if X is None else input_columns(self, model.inputs, X, used)
         return compare(model, index, frame, y)
 

@@ -1,9 +1,7 @@
 """The Matplotlib figure of `model.plot`: the formula as a title, above its panels."""
 
-import re
 import textwrap
 from collections.abc import Sequence
-from functools import cache
 from typing import Any, NamedTuple
 
 import matplotlib.pyplot as plt
@@ -14,12 +12,12 @@ from matplotlib.mathtext import MathTextParser
 from warpbreed.expressions.formula import Formula
 from warpbreed.expressions.printing import formula_text, truncate
 from warpbreed.report.comparison import Comparison
+from warpbreed.report.fonts import FONT, drawable_text, is_in_default_font
 from warpbreed.report.latex import Latex
 from warpbreed.report.panels import panels_of
 from warpbreed.report.typesetting import label, typeset
 from warpbreed.symbolic.model import TargetModel
 
-_FONT = "DejaVu Sans"  # it comes with Matplotlib
 _SIZES = (17, 14, 12, 10)
 _MAX_TYPESET_NODES, _MAX_LINES = 150, 4
 _PLAIN_SIZE = 11
@@ -38,7 +36,7 @@ class _Mathtext(Latex):
     breaks_lines = True
 
     def words(self, text: str) -> str:
-        if set(text) & set("$\\{}") or not set(map(ord, text)) <= _glyphs(_font_files()[_FONT]):
+        if set(text) & set("$\\{}") or not is_in_default_font(text):
             raise ValueError(text)
         return rf"\text{{{text}}}"
 
@@ -60,7 +58,7 @@ def _title(formula: Formula, names: Sequence[str], target: str, width: float) ->
 
 
 def _typeset(pieces: list[str], width: float) -> _Title:
-    font = font_manager.FontProperties(family=[_FONT], size=_SIZES[0], math_fontfamily="dejavusans")
+    font = font_manager.FontProperties(family=[FONT], size=_SIZES[0], math_fontfamily="dejavusans")
     boxes = [MathTextParser("path").parse(f"${piece}$", 72, font) for piece in pieces]
     for max_lines, size in [(n, size) for n in range(1, _MAX_LINES + 1) for size in _SIZES]:
         if size < 12 and max_lines < _MAX_LINES:
@@ -73,13 +71,13 @@ def _typeset(pieces: list[str], width: float) -> _Title:
             lines[-1], remaining = f"{lines[-1]} {piece}", remaining - needed
         if len(lines) <= max_lines and scale * max(box.width for box in boxes) < width - size:
             height = len(lines) * (scale * max(box.height for box in boxes) + size / 2)
-            style = {"size": size, "family": _FONT, "math_fontfamily": "dejavusans"}
+            style = {"size": size, "family": FONT, "math_fontfamily": "dejavusans"}
             return _Title("\n".join(f"${line}$" for line in lines), style, height)
     raise ValueError("too wide")
 
 
 def _plain(text: str, width: float) -> _Title:
-    text, families = _drawable(truncate(text, 2000))
+    text, families = drawable_text(truncate(text, 2000))
     widest = 0.6 if text.isascii() else 0.8
     characters = int(width / _PLAIN_SIZE / widest)
     lines = textwrap.wrap(text, characters, max_lines=_MAX_LINES, placeholder=" ...")
@@ -87,46 +85,20 @@ def _plain(text: str, width: float) -> _Title:
     return _Title("\n".join(lines), style, 1.5 * _PLAIN_SIZE * len(lines))
 
 
-def _drawable(text: str) -> tuple[str, list[str]]:
-    """Find fonts for the characters, and spell out those that no installed font has."""
-    families, lacking = [_FONT], set(map(ord, text)) - _glyphs(_font_files()[_FONT])
-    for family in sorted(_font_files(), key=lambda name: ("Sans" not in name, name)):
-        if lacking and (found := lacking & _glyphs(_font_files()[family])):
-            families, lacking = [*families, family], lacking - found
-    return text.translate({code: ascii(chr(code))[1:-1] for code in lacking}), families
-
-
-@cache
-def _font_files() -> dict[str, str]:
-    """The regular font of each family, except one that draws every character as a box."""
-    return {
-        font.name: font.fname
-        for font in font_manager.fontManager.ttflist
-        if font.weight in (400, "normal") and font.style == "normal"
-        if not re.search("Last ?Resort", font.name)
-    }
-
-
-@cache
-def _glyphs(file: str) -> frozenset[int]:
-    try:
-        return frozenset(font_manager.get_font(file).get_charmap())
-    except (OSError, RuntimeError):  # a font that is listed, but damaged or gone
-        return frozenset()
-
-
 def draw_figure(model: TargetModel, index: int | None, comparison: Comparison | None) -> Figure:
     panels = panels_of(model, index, comparison)
     top = _title(model.formula(index), model.names, model.target, 72 * (_WIDTH - 0.6))
-    rows = len(panels) // 2
+    cells = [panel.title for panel in panels for _ in range(1 + panel.is_wide)]
+    rows = len(cells) // 2
     size = (_WIDTH, rows * _ROW_HEIGHT + top.height / 72)
-    figure, axes = plt.subplots(rows, 2, figsize=size, layout="constrained")
+    layout: Any = [cells[2 * row : 2 * row + 2] for row in range(rows)]
+    figure, axes = plt.subplot_mosaic(layout, figsize=size, layout="constrained")
     figure.get_layout_engine().set(h_pad=0.1, w_pad=0.1)  # type: ignore[union-attr, call-arg]
     figure.suptitle(top.text, usetex=False, **top.style)
-    for panel, ax in zip(panels, axes.flat, strict=True):
-        panel.draw(ax)
-        ax.set_title(panel.title, size="medium", weight="bold")
+    for panel in panels:
+        panel.draw(axes[panel.title])
+        axes[panel.title].set_title(panel.title, size="medium", weight="bold")
     if comparison is not None:
-        first = axes.flat[0]
+        first = next(axes[panel.title] for panel in panels if not panel.is_wide)
         first.text(0.03, 0.97, comparison.source, va="top", size="small", transform=first.transAxes)
     return figure

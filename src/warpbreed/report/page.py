@@ -51,9 +51,11 @@ def write_report(
     title = "Formulas" if len(models) > 1 else "A formula"
     title += f" for {text_html(truncate(subject, 200))}"
     columns = len(model.inputs.columns)
-    lead = f"Fitted to {counted(model.rows, 'row')} of {counted(columns, 'column')}."
-    if model.held_back_rows:
-        lead += f" The {counted(model.held_back_rows, 'row')} after those were held back."
+    lead = f"Fitted to {_rows([each.rows for each in models])} of {counted(columns, 'column')}."
+    if any(held_back := [each.held_back_rows for each in models]):
+        lead += f" The {_rows(held_back)} after those were held back."
+    if any(each.wild_rows for each in models):
+        lead += " Wild rows were set aside, and are named below."
     if result.classes:
         lead += " A formula gives the log-odds of its class against the rest."
     if comparisons[0] is None:
@@ -72,6 +74,11 @@ def write_report(
         f"<footer>Written by warpbreed {VERSION}</footer>",
     ]
     write_text(path, _document(title, "\n".join(parts)), REPORT)
+
+
+def _rows(counts: Sequence[int]) -> str:
+    """Gaps can leave each target with another number of rows."""
+    return f"{min(counts):,} to " * (min(counts) < max(counts)) + counted(max(counts), "row")
 
 
 def _document(title: str, body: str) -> str:
@@ -118,7 +125,8 @@ def _formula(model: TargetModel) -> str:
 
 def _pictures(panels: Sequence[Panel]) -> str:
     figures = (
-        f"<figure><figcaption><h2>{panel.title}</h2><p>{panel.caption}</p></figcaption>"
+        ('<figure class="wide">' if panel.is_wide else "<figure>")
+        + f"<figcaption><h2>{panel.title}</h2><p>{panel.caption}</p></figcaption>"
         f'<img alt="{panel.title}" src="data:image/svg+xml;base64,{_svg(panel)}"></figure>'
         for panel in panels
     )
@@ -129,7 +137,7 @@ def _svg(panel: Panel) -> str:
     """Draw a panel as Base64 SVG, reproducibly and without the user's Matplotlib style."""
     image = io.BytesIO()
     with matplotlib.style.context(["default", {"svg.hashsalt": "warpbreed"}]):
-        figure = Figure(figsize=(4.9, 3.5), layout="constrained")
+        figure = Figure(figsize=(10.4, 4.2) if panel.is_wide else (4.9, 3.5), layout="constrained")
         panel.draw(figure.subplots())
         figure.savefig(image, format="svg", metadata={"Date": None})
     return base64.b64encode(image.getvalue()).decode()

@@ -1,4 +1,4 @@
-"""The plots of one front. Each draws on the axes that it is given, and holds no user's text."""
+"""The plots of one front. Each draws on the axes that it is given."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -12,21 +12,33 @@ from sklearn.metrics import roc_curve
 
 from warpbreed.engine.stopping import Status
 from warpbreed.optimize.plots import plot_convergence, spans_decades
+from warpbreed.report.axes import (
+    DATA,
+    DRAWABLE,
+    GUIDE,
+    PICK,
+    choose_scale,
+    drawable_unit,
+    mark_wild,
+    scatter,
+    style_axes,
+    widen,
+)
 from warpbreed.report.comparison import Comparison
+from warpbreed.report.curve import draw_curve
 from warpbreed.report.front_table import error_name
 from warpbreed.symbolic.model import FrontEntry, TargetModel
 
-_DATA, _PICK, _GUIDE = "#2563a8", "#d9620f", "#6b7280"
 _MAX_LOG_ODDS = 10
-_DRAWABLE = (1e-200, 1e200)  # Matplotlib's axes collapse or overflow near the ends of float64
 
 
 class Panel(NamedTuple):
-    """One plot: its title, its caption, and a function that draws it on Matplotlib axes."""
+    """One plot: a title and a caption with no user's text, and a function that draws it on axes."""
 
     title: str
     caption: str
     draw: Callable[[Any], None]
+    is_wide: bool = False  # it takes a whole row
 
 
 def panels_of(model: TargetModel, index: int | None, comparison: Comparison | None) -> list[Panel]:
@@ -47,29 +59,34 @@ def panels_of(model: TargetModel, index: int | None, comparison: Comparison | No
     if comparison is None:
         return [front, search]
     source = f"{comparison.source}."
+    draw = partial(draw_curve, model, index, comparison)
+    curve = [Panel("The curve", source, draw, is_wide=True)] if comparison.feature else []
     if model.is_classifier:
         caption = "What each threshold on the formula catches, and at what cost."
         log_odds = Panel("Log-odds by class", source, partial(draw_log_odds, comparison))
-        return [log_odds, Panel("ROC curve", caption, partial(draw_roc, comparison)), front, search]
+        roc = Panel("ROC curve", caption, partial(draw_roc, comparison))
+        return [*curve, log_odds, roc, front, search]
     fit = Panel("Predicted against observed", source, partial(draw_fit, comparison, is_relative))
     residuals = Panel(
         "Residuals",
         "A pattern here is something that the formula misses.",
         partial(draw_residuals, comparison, is_relative),
     )
-    return [fit, residuals, front, search]
+    return [*curve, fit, residuals, front, search]
 
 
 def draw_front(front: Sequence[FrontEntry], pick: int, shown: int, error: str, ax: Any) -> None:
     sizes = np.array([entry.size for entry in front])
-    errors, unit = _in_drawable_units(np.array([entry.error for entry in front]))
+    errors = np.array([entry.error for entry in front], float)
+    divisor, unit = drawable_unit(errors)
+    errors /= divisor
     is_exact = errors == 0
     if spans_decades(errors):
         ax.set_yscale("log")
         errors[is_exact] = errors[~is_exact].min() / 100  # the axis has no zero
-    ax.step(sizes, errors, "o-", where="post", color=_DATA, markersize=4, linewidth=1.2)
+    ax.step(sizes, errors, "o-", where="post", color=DATA, markersize=4, linewidth=1.2)
     ring = {"markersize": 11, "fillstyle": "none", "markeredgewidth": 2}
-    ax.plot(sizes[pick], errors[pick], "o", color=_PICK, label=f"picked: index {pick}", **ring)
+    ax.plot(sizes[pick], errors[pick], "o", color=PICK, label=f"picked: index {pick}", **ring)
     if shown != pick:
         ax.plot(sizes[shown], errors[shown], "s", color="k", label=f"shown: index {shown}", **ring)
     for point in zip(sizes[is_exact], errors[is_exact], strict=True):
@@ -78,7 +95,7 @@ def draw_front(front: Sequence[FrontEntry], pick: int, shown: int, error: str, a
     ax.set_xlim(0, 1.05 * sizes.max() + 1)
     ax.margins(y=0.08)
     ax.legend(loc="best", borderpad=0.7, labelspacing=0.8)
-    _style_axes(ax, "size", error + unit)
+    style_axes(ax, "size", error + unit)
 
 
 def draw_convergence(history: Sequence[Status], error: str, is_squared: bool, ax: Any) -> None:
@@ -91,98 +108,80 @@ def draw_convergence(history: Sequence[Status], error: str, is_squared: bool, ax
         exact = table.index[table.fun == 0]
         if spans_decades(table.fun.dropna()):
             table.loc[exact, "fun"] = table.fun[table.fun > 0].min() / 100  # the axis has no zero
-        plot_convergence(table, ax).lines[0].set_color(_DATA)
+        plot_convergence(table, ax).lines[0].set_color(DATA)
         if len(exact):
             _mark_exact(ax, table.evaluations.iloc[-1], table.fun[exact[-1]])
-    _style_axes(ax, "formulas tried", error)
+    style_axes(ax, "formulas tried", error)
 
 
 def _mark_exact(ax: Any, x: float, y: float) -> None:
-    ax.annotate("exact", (x, y), (-10, 8), textcoords="offset points", ha="right", color=_GUIDE)
+    ax.annotate("exact", (x, y), (-10, 8), textcoords="offset points", ha="right", color=GUIDE)
 
 
 def draw_fit(comparison: Comparison, is_relative: bool, ax: Any) -> None:
-    (observed, predicted), unit = _in_drawable_units(np.array(comparison[:2]))
-    _scatter(ax, observed, predicted)
-    both = np.concatenate([observed, predicted])
+    (observed, predicted), unit = _in_drawable_units(comparison)
+    is_wild, is_tame = comparison.is_wild, ~comparison.is_wild
+    scatter(ax, observed[is_tame], predicted[is_tame])
+    both = np.concatenate([observed[is_tame], predicted[is_tame]])
     for axis in ("x", "y"):
-        _choose_scale(ax, axis, both, is_relative)
+        choose_scale(ax, axis, both, is_relative)
     if len(both):
         (left, right), (bottom, top) = ax.get_xlim(), ax.get_ylim()
-        limits = min(left, bottom), max(right, top)
-        ax.plot(limits, limits, color=_GUIDE, linewidth=1, zorder=0.9)
-        ax.set(xlim=limits, ylim=limits)
-    _style_axes(ax, f"observed{unit}", f"predicted{unit}")
+        ax.set_xlim(min(left, bottom), max(right, top))
+        if is_wild.any():
+            widen(ax, "x", np.concatenate([observed[is_wild], predicted[is_wild]]))
+        limits = ax.get_xlim()
+        ax.plot(limits, limits, color=GUIDE, linewidth=1, zorder=0.9)
+        ax.set_ylim(limits)
+    if keys := mark_wild(ax, observed[is_wild], predicted[is_wild]):
+        ax.legend(handles=keys, loc="lower right", fontsize="small")
+    style_axes(ax, f"observed{unit}", f"predicted{unit}")
 
 
 def draw_residuals(comparison: Comparison, is_relative: bool, ax: Any) -> None:
-    (observed, predicted), unit = _in_drawable_units(np.array(comparison[:2]))
-    residuals, label = observed - predicted, "observed \N{MINUS SIGN} predicted"
-    if is_relative:
-        with np.errstate(all="ignore"):
+    (observed, predicted), unit = _in_drawable_units(comparison)
+    is_wild, is_tame = comparison.is_wild, ~comparison.is_wild
+    with np.errstate(all="ignore"):
+        residuals, label = observed - predicted, "observed \N{MINUS SIGN} predicted"
+        if is_relative:
             residuals, label = residuals / observed, f"({label}) / observed"
-        residuals[~(np.abs(residuals) < _DRAWABLE[1])] = np.nan
-        if np.nan_to_num(np.abs(residuals)).max(initial=0) > 1e-4:
+    if is_relative:
+        residuals[is_tame & ~(np.abs(residuals) < DRAWABLE[1])] = np.nan
+        if np.nan_to_num(np.abs(residuals[is_tame])).max(initial=0) > 1e-4:
             ax.yaxis.set_major_formatter(PercentFormatter(1))
-    _scatter(ax, predicted, residuals)
-    _choose_scale(ax, "x", predicted, is_relative)
-    ax.axhline(0, color=_GUIDE, linewidth=1, zorder=0.9)
-    reach = max(map(abs, ax.get_ylim()))
+    scatter(ax, predicted[is_tame], residuals[is_tame])
+    choose_scale(ax, "x", predicted[is_tame], is_relative)
+    ax.axhline(0, color=GUIDE, linewidth=1, zorder=0.9)
+    if is_wild.any():
+        widen(ax, "x", predicted[is_wild])
+        widen(ax, "y", residuals[is_wild])
+    reach = max(map(abs, ax.get_ylim())) * (1.25 if is_wild.any() else 1)  # room for arrowheads
     ax.set_ylim(-reach, reach)
-    _style_axes(ax, f"predicted{unit}", label if is_relative else label + unit)
+    mark_wild(ax, predicted[is_wild], residuals[is_wild])
+    style_axes(ax, f"predicted{unit}", label if is_relative else label + unit)
+
+
+def _in_drawable_units(comparison: Comparison) -> tuple[NDArray[np.float64], str]:
+    """The observed and the predicted values, and a suffix for their axis label."""
+    values = np.array([comparison.observed, comparison.predicted])
+    divisor, unit = drawable_unit(values[:, ~comparison.is_wild])
+    with np.errstate(over="ignore"):
+        return values / divisor, unit
 
 
 def draw_log_odds(comparison: Comparison, ax: Any) -> None:
     is_in = comparison.observed == 1
     logits = comparison.predicted.clip(-_MAX_LOG_ODDS, _MAX_LOG_ODDS)
     edges = np.linspace(-_MAX_LOG_ODDS, _MAX_LOG_ODDS, 41)
-    for rows, name, color in ((~is_in, "other rows", _DATA), (is_in, "this class", _PICK)):
+    for rows, name, color in ((~is_in, "other rows", DATA), (is_in, "this class", PICK)):
         ax.hist(logits[rows], edges, color=color, alpha=0.65, label=name)
-    ax.axvline(0, color=_GUIDE, linewidth=1)
+    ax.axvline(0, color=GUIDE, linewidth=1)
     ax.legend(loc="best")
-    _style_axes(ax, f"log-odds, cut off at ±{_MAX_LOG_ODDS}", "rows")
+    style_axes(ax, f"log-odds, cut off at ±{_MAX_LOG_ODDS}", "rows")
 
 
 def draw_roc(comparison: Comparison, ax: Any) -> None:
-    ax.plot([0, 1], [0, 1], color=_GUIDE, linewidth=1)
+    ax.plot([0, 1], [0, 1], color=GUIDE, linewidth=1)
     if len(np.unique(comparison.observed)) == 2:
-        ax.plot(*roc_curve(comparison.observed, comparison.predicted)[:2], color=_DATA)
-    _style_axes(ax, "share of other rows above it", "share of this class above it")
-
-
-def _in_drawable_units(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], str]:
-    """Rescale extreme values. Return the values, and a suffix for their axis label."""
-    largest = np.abs(values[np.isfinite(values)]).max(initial=0)
-    if largest == 0 or _DRAWABLE[0] < largest < _DRAWABLE[1]:
-        return values, ""
-    exponent = max(int(np.log10(largest)), -300)
-    return values / 10.0**exponent, f" (in 1e{exponent})"
-
-
-def _scatter(ax: Any, x: NDArray[np.float64], y: NDArray[np.float64]) -> None:
-    crowding = min(1.0, len(x) / 1000)
-    style = {"markersize": 5.5 - 2.5 * crowding, "alpha": 0.85 - 0.45 * crowding}
-    ax.plot(x, y, "o", color=_DATA, markeredgewidth=0, **style)
-
-
-def _choose_scale(ax: Any, axis: str, values: NDArray[np.float64], is_relative: bool) -> None:
-    """Use a logarithmic axis if errors are relative, or most points would otherwise be near 0."""
-    sizes = np.abs(values)
-    if not spans_decades(sizes) or not (is_relative or np.median(sizes) < sizes.max() / 100):
-        return
-    if values.min() > 0:
-        getattr(ax, f"set_{axis}scale")("log")
-    elif is_relative:
-        linear_to = 10 ** np.floor(np.log10(sizes[sizes > 0].min()) - 1)
-        getattr(ax, f"set_{axis}scale")("symlog", linthresh=linear_to)
-        getattr(ax, f"{axis}axis").get_major_locator().set_params(numticks=7)
-
-
-def _style_axes(ax: Any, x_label: str, y_label: str) -> None:
-    ax.set(xlabel=x_label, ylabel=y_label)
-    ax.grid(True, alpha=0.25, linewidth=0.6)
-    ax.spines[["top", "right"]].set_visible(False)
-    for axis in (ax.xaxis, ax.yaxis):
-        if hasattr(formatter := axis.get_major_formatter(), "set_powerlimits"):
-            formatter.set_powerlimits((-3, 5))
-            formatter.set_useMathText(True)
+        ax.plot(*roc_curve(comparison.observed, comparison.predicted)[:2], color=DATA)
+    style_axes(ax, "share of other rows above it", "share of this class above it")

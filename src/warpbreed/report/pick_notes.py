@@ -90,7 +90,7 @@ def wild_rows_note(model: TargetModel) -> str | None:
     them = "it" if len(rows) == 1 else "them"
     return (
         f"Set aside {counted(len(rows), 'wild row')}, far from the formula: "
-        f"{numbered(model.assessment.row_noun, rows)}. No error or score counts {them}."
+        f"{numbered(model.assessment.row_noun, rows)}. The reported errors leave {them} out."
     )
 
 

@@ -85,7 +85,7 @@ class Classes(NamedTuple):
 
 
 class TrainingData(NamedTuple):
-    """The table that a search is given. All values are finite, unless lags are still to be made."""
+    """The table that a fit is given. Features may have gaps; the subsets searched have none."""
 
     inputs: ModelInputs
     features: NDArray[Any]

@@ -48,6 +48,9 @@ def model_content(result: FitResult) -> dict[str, Any]:
     Signatures digest it, so a key that an earlier version lacks is left out when it says nothing.
     """
     first, outputs = result.models[0], list(map(_output, result.models))
+    for output, model in zip(outputs, result.models, strict=True):
+        if (model.rows, model.held_back_rows) != (first.rows, first.held_back_rows):  # with gaps
+            output |= {"rows": model.rows, "held_back_rows": model.held_back_rows}
     inputs = first.inputs
     is_plain = [(f.name, f.column) for f in inputs.features] == [(c, c) for c in inputs.columns]
     formulas = [entry.formula for model in result.models for entry in model.front]
@@ -191,6 +194,7 @@ def _fit_result(document: dict[str, Any]) -> FitResult:
 def _model(
     output: dict[str, Any], custom: list[CustomOperator], shared: dict[str, Any]
 ) -> TargetModel:
+    shared = shared | {k: _typed(output[k], int) for k in ("rows", "held_back_rows") if k in output}
     loss, width = _typed(output["loss"], str), len(shared["inputs"].features)
     error, score = _metric_keys(loss, shared["is_classifier"])
 
