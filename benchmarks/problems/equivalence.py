@@ -120,4 +120,5 @@ def has_same_form(formula, law, table):
     # Constants that can be merged count once, and each term of the law may have a factor.
     rank = np.linalg.matrix_rank(fit.jac / (np.linalg.norm(fit.jac, axis=0) + 1e-300), 1e-5)
     allowed = max(len(constants), len(sympy.Add.make_args(sympy.expand(law))))
-    return bool(np.abs(fit.fun).max() < 1e-5 and rank <= allowed)
+    vanishes = np.abs(fit.jac * fit.x).max(axis=0).min() < 1e-5
+    return bool(np.abs(fit.fun).max() < 1e-5 and rank <= allowed and not vanishes)
