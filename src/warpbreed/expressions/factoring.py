@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Collection, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from warpbreed.expressions.formula import Column, Formula, size
 from warpbreed.expressions.normal_form import (
@@ -25,7 +25,9 @@ _MAX_REPEATS = 16  # of a factor, where there is no operator for powers
 _DENOMINATORS = (3, 6, 7, 9, 11, 12)  # whose decimals never end
 
 
-class _Signed(NamedTuple):
+class SignedTerm(NamedTuple):
+    """A term of a sum, as it is written."""
+
     is_negative: bool
     formula: Formula  # without the sign
 
@@ -45,18 +47,22 @@ class Factorizer:
         self._algebra, self._operators = algebra, set(algebra.operators)
         self._operators |= {"pow"} if "square" in self._operators else set()
         self._atoms: dict[int, Formula] = {}
-        self._terms: dict[tuple[Product, float], _Signed] = {}
+        self._terms: dict[tuple[Product, float], SignedTerm] = {}
 
     def to_formula(self, total: Sum) -> Formula:
         return self._joined(self._factored(total))
 
-    def _factored(self, total: Sum) -> list[_Signed]:
+    def cost(self, formula: Formula) -> float:
+        """What the search minimizes."""
+        return size(formula)
+
+    def _factored(self, total: Sum) -> list[SignedTerm]:
         """Take out the common factor that saves the most, for as long as one does."""
-        best = [self._term(*term) for term in sorted(total.items(), key=_reading_order)]
+        best = [self._term(*term) for term in sorted(total.items(), key=self._term_order)]
         if len(total) > _MAX_FACTORED_TERMS:
             return best
         groups = [self._grouped(total, *group) for group in self._groups(total)]
-        changes = [self._size_change(total, *group) for group in groups]
+        changes = [self._cost_change(total, *group) for group in groups]
         if min(changes, default=0) >= 0:
             return best
         rest, term = groups[changes.index(min(changes))]
@@ -89,19 +95,20 @@ class Factorizer:
         rest = {p: c for p, c in total.items() if p not in members}
         return rest, (merge(factor, product), coefficient)
 
-    def _size_change(self, total: Sum, rest: Sum, term: tuple[Product, float]) -> float:
-        """The change in size, which is below 0 if grouping pays."""
+    def _cost_change(self, total: Sum, rest: Sum, term: tuple[Product, float]) -> float:
+        """The change in cost, which is below 0 if grouping pays."""
         if len(term[0]) == 1 and abs(term[1]) == 1 == term[0][0][1]:  # just brackets
             return 0
-        before = sum(1 + size(self._term(p, c).formula) for p, c in total.items() if p not in rest)
-        return 1 + size(self._plain(*term).formula) - before
+        members = (self._term(p, c) for p, c in total.items() if p not in rest)
+        before = sum(1 + self.cost(member.formula) for member in members)
+        return 1 + self.cost(self._plain(*term).formula) - before
 
-    def _term(self, product: Product, coefficient: float) -> _Signed:
+    def _term(self, product: Product, coefficient: float) -> SignedTerm:
         """Move factors into and out of brackets, for as long as that shortens it."""
         if (product, coefficient) not in self._terms:
             best = self._plain(product, coefficient)
             for other in self._rebracketed(product, coefficient):
-                if size(self._plain(*other).formula) < size(best.formula):
+                if self.cost(self._plain(*other).formula) < self.cost(best.formula):
                     best = self._term(*other)
             self._terms[product, coefficient] = best
         return self._terms[product, coefficient]
@@ -131,9 +138,9 @@ class Factorizer:
                 (moved,) = algebra.atom(SUM, scaled(inside, abs(coefficient) ** power))
                 yield merge(rest, raised(moved, power)), coefficient / abs(coefficient)
 
-    def _plain(self, product: Product, coefficient: float) -> _Signed:
+    def _plain(self, product: Product, coefficient: float) -> SignedTerm:
         formulas = (self._quotient(abs(coefficient), *way) for way in self._shared_powers(product))
-        return _Signed(coefficient < 0, min(formulas, key=size))
+        return SignedTerm(coefficient < 0, min(formulas, key=size))
 
     def _shared_powers(self, product: Product) -> Iterator[tuple[Product, Product, float]]:
         """Ways to let several factors share a power: the others, those factors, and the power."""
@@ -157,12 +164,24 @@ class Factorizer:
             denominator.append(self._raised(self._quotient(1.0, raised(shared, -1)), power))
         elif shared:
             numerator.append(self._raised(self._quotient(1.0, shared), power))
-        top, bottom = _fraction(coefficient) if "/" in self._operators else (coefficient, 1.0)
+        top, bottom = self._fraction(coefficient)
         numerator = [(top,), *numerator] if top != 1 else numerator
         denominator = [(bottom,), *denominator] if bottom != 1 else denominator
         return quotient(numerator, denominator)
 
-    def _factor_order(self, pair: tuple[int, float]) -> tuple[int, int]:
+    def _fraction(self, number: float) -> tuple[float, float]:
+        """A numerator and a denominator, which is 1 unless the decimals would never end."""
+        if "/" in self._operators and float(f"{number:.6g}") != number:
+            for denominator in _DENOMINATORS:
+                numerator = denoise(number * denominator)
+                if numerator.is_integer() and numerator < 1000:
+                    return numerator, float(denominator)
+        return number, 1.0
+
+    def _term_order(self, term: tuple[Product, float]) -> tuple[Any, ...]:
+        return not term[0], term[0]
+
+    def _factor_order(self, pair: tuple[int, float]) -> tuple[Any, ...]:
         head = self._algebra.atoms[pair[0]].head
         return (0, head.number) if isinstance(head, Column) else (1 + (head != SUM), pair[0])
 
@@ -179,7 +198,7 @@ class Factorizer:
             self._atoms[number] = tuple(written) if head == SUM else (head, *written)
         return self._atoms[number]
 
-    def _joined(self, terms: list[_Signed]) -> Formula:
+    def _joined(self, terms: list[SignedTerm]) -> Formula:
         if not terms:
             return (0.0,)
         first = next((term for term in terms if not term.is_negative), None)
@@ -195,10 +214,6 @@ class Factorizer:
         if isinstance(number := formula[i], float):
             return (*formula[:i], -number, *formula[i + 1 :])
         return ("neg", *formula)
-
-
-def _reading_order(term: tuple[Product, float]) -> tuple[bool, Product]:
-    return not term[0], term[0]
 
 
 def _common_factor(products: Sequence[Product]) -> Product:
@@ -220,16 +235,6 @@ def _chain(factors: Sequence[Formula]) -> Formula:
     rests = [tuple(itertools.dropwhile(lambda node: node == "*", each)) for each in factors]
     nodes = tuple(itertools.chain.from_iterable(rests))
     return ("*",) * (len(factors) - 1 + sum(map(len, factors)) - len(nodes)) + nodes
-
-
-def _fraction(number: float) -> tuple[float, float]:
-    """A numerator and a denominator, which is 1 unless the decimals would never end."""
-    if float(f"{number:.6g}") != number:
-        for denominator in _DENOMINATORS:
-            numerator = denoise(number * denominator)
-            if numerator.is_integer() and numerator < 1000:
-                return numerator, float(denominator)
-    return number, 1.0
 
 
 def power_of(base: Formula, exponent: float, operators: Collection[str]) -> Formula:

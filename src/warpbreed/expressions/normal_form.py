@@ -7,7 +7,7 @@ So the result agrees with the formula on rows like those, and must be checked on
 import functools
 import math
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +19,7 @@ from warpbreed.machine.reference import NUMPY
 Product = tuple[tuple[int, float], ...]  # atoms and their exponents, in the atoms' order
 Sum = dict[Product, float]  # with coefficients; that of the empty product is the constant
 
-SUM = "+"
+SUM, DENOMINATOR = "+", "/"
 _MAX_EXPANDED_TERMS = 40
 
 
@@ -195,7 +195,7 @@ class Algebra:
                 return self.multiply(self.term(rest, coefficient), self.power(arguments[0], power))
         return scaled({product: 1.0}, coefficient)
 
-    def _argument(self, product: Product, head: str) -> Sum | None:
+    def argument(self, product: Product, head: str) -> Sum | None:
         """The argument of a product that is just one call of `head`, or else None."""
         if len(product) != 1 or product[0][1] != 1:
             return None
@@ -207,7 +207,7 @@ class Algebra:
         for product, coefficient in total.items():
             if not product and abs(coefficient) < 60:
                 result = scaled(result, math.exp(coefficient))
-            elif base := self._argument(product, "log"):
+            elif base := self.argument(product, "log"):
                 result = self.multiply(result, self.power(base, coefficient))
             else:
                 inside[product] = coefficient
@@ -225,7 +225,7 @@ class Algebra:
         if is_positive and len({abs(e) for _, e in product}) == 1:
             power = max(exponent for _, exponent in product)
             product = raised(product, 1 / power)
-        inside = self._argument(product, "exp") or self.atom("log", self.term(product))
+        inside = self.argument(product, "exp") or self.atom("log", self.term(product))
         return add(scaled(inside, power), constant(math.log(coefficient)))
 
     def _sin_or_cos(self, name: str, total: Sum) -> Sum:
@@ -256,3 +256,23 @@ class Algebra:
                     parts = add(*({merge(a[0], b[0]): a[1] * b[1]} for a, b in pairs))
             terms += [self.term(*part) for part in parts.items()]
         return add(*terms)
+
+    def rebuilt(self, total: Sum, change: Callable[[Sum, str], Sum], place: str = SUM) -> Sum:
+        """Apply `change` to every sum, innermost first.
+
+        It is also given the sum's place: the function that is called on it, DENOMINATOR, or SUM.
+        """
+        terms = []
+        for product, coefficient in total.items():
+            kept, changed = [], []
+            for atom, power in product:
+                head, old = self.atoms[atom][:2]
+                inner = DENOMINATOR if head == SUM and power < 0 else str(head)
+                new = tuple(self.rebuilt(argument, change, inner) for argument in old)
+                if new == old:
+                    kept.append((atom, power))
+                else:
+                    base = new[0] if head == SUM else self.call(str(head), *new)
+                    changed.append(self.power(base, power))
+            terms.append(functools.reduce(self.multiply, changed, {tuple(kept): coefficient}))
+        return change(add(*terms), place)

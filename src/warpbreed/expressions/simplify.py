@@ -1,6 +1,7 @@
 """Rewrites a formula as a person would write it, in the user's units."""
 
 import contextlib
+import math
 from collections.abc import Collection
 from enum import Enum, auto
 from typing import Any
@@ -8,10 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from warpbreed.expressions.conventional_form import conventional_forms
 from warpbreed.expressions.factoring import Factorizer, InexpressiblePower
-from warpbreed.expressions.formula import Formula, evaluate, size
+from warpbreed.expressions.formula import CustomOperator, Formula, evaluate, size
 from warpbreed.expressions.normal_form import Algebra
+from warpbreed.expressions.rationals import distinct_constants
 from warpbreed.expressions.rewriting import in_search_units
+from warpbreed.expressions.special_cases import special_cases
 
 MAX_SIMPLIFIED_NODES = 150  # the search for a short form recurses, and its time grows quickly
 _FAILURES = InexpressiblePower, OverflowError, RecursionError, ZeroDivisionError
@@ -67,6 +71,45 @@ class Simplifier:
             if is_same and (effort is Effort.EXPAND or size(simple) <= allowed_size):
                 return simple
         return plain
+
+    def conventional(self, formula: Formula) -> Formula:
+        """An equal formula as a scientist writes it: short, and with constants that mean something.
+
+        Equal constants stay equal. A formula that cannot be improved is returned as it is.
+        """
+        if not _is_transparent(formula):
+            return formula
+        with np.errstate(all="ignore"), contextlib.suppress(*_FAILURES):
+            algebra = Algebra(self._rows, self._operators)
+            total = algebra.from_formula(formula)
+            before = evaluate(formula, self._rows)
+            for form in conventional_forms(algebra, total, formula, self._max_size):
+                if _agreement(before, evaluate(form, self._rows)).all():
+                    return form
+        return formula
+
+    def reductions(self, formula: Formula) -> list[Formula]:
+        """Special cases that have a constant fewer and are roughly right, the nearest first.
+
+        They are in conventional form, and have yet to be fitted. Equal values are one constant.
+        """
+        found: list[Formula] = []
+        if not _is_transparent(formula) or not distinct_constants(formula):
+            return found
+        with np.errstate(all="ignore"), contextlib.suppress(*_FAILURES):
+            algebra = Algebra(self._rows, self._operators)
+            for case in special_cases(algebra, formula, self._max_size):
+                if np.isfinite(evaluate(case, self._rows)).all():
+                    found.append(case)
+        return found
+
+
+def _is_transparent(formula: Formula) -> bool:
+    """Whether the rules know all of a formula's operators, and it is short enough for them."""
+    return len(formula) <= MAX_SIMPLIFIED_NODES and not any(
+        isinstance(node, CustomOperator) or (isinstance(node, float) and not math.isfinite(node))
+        for node in formula
+    )
 
 
 def _agreement(before: NDArray[np.float64], after: NDArray[np.float64]) -> NDArray[np.bool_]:
