@@ -35,6 +35,9 @@ Header = Annotated[
 ]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="Such as cp1251 or shift_jis.")]
 Sheet = Annotated[str | None, Option(metavar="NAME", help="A workbook's sheet, by name or number.")]
+DateOrder = Annotated[
+    str | None, Option(metavar="ORDER", help="How to read 01/02/03: dmy, mdy or ymd.")
+]
 
 _CHARACTERS = {"point": ".", "dot": ".", "comma": ",", "semicolon": ";", "space": " ", "tab": "\t"}
 _CHARACTERS |= {"\\t": "\t", "whitespace": " "}
@@ -47,9 +50,11 @@ def _reading(
     header: Header = None,
     encoding: Encoding = None,
     sheet: Sheet = None,
+    date_order: DateOrder = None,
 ) -> "ReadingOptions":
     from warpbreed.formats.tables.notation import split_markers
     from warpbreed.formats.tables.table import ReadingOptions
+    from warpbreed.formats.tables.times.dates import ORDERS
 
     decimal = decimal and _CHARACTERS.get(decimal.lower(), decimal)
     delimiter = delimiter and _CHARACTERS.get(delimiter.lower(), delimiter)
@@ -59,7 +64,10 @@ def _reading(
         raise InputError(
             f"--delimiter must be one character, tab or space, but it is {delimiter!r}."
         )
-    return ReadingOptions(split_markers(missing or []), decimal, delimiter, header, encoding, sheet)
+    if date_order is not None and (date_order := date_order.lower()) not in ORDERS:
+        raise InputError(f"--date-order must be dmy, mdy or ymd, but it is {date_order!r}.")
+    markers = split_markers(missing or [])
+    return ReadingOptions(markers, decimal, delimiter, header, encoding, sheet, date_order)
 
 
 Reading = Annotated["ReadingOptions", function_flags(_reading)]

@@ -85,7 +85,7 @@ def level_notes(table: Table, columns: Iterable[int]) -> list[str]:
 
 def sentinel_notes(names: Sequence[str], numbers: NDArray[np.float64]) -> list[str]:
     """Return notes on sentinels: minimums such as -999, far below the rest of their column."""
-    lowest, suspects = numbers.min(axis=0), {}
+    lowest, suspects = np.fmin.reduce(numbers, axis=0), {}
     for i in np.flatnonzero(np.isin(lowest, _SENTINELS)).tolist():
         others = numbers[:, i][numbers[:, i] > lowest[i]]
         if len(others) and others.min() > lowest[i] / 2:

@@ -18,6 +18,7 @@ from warpbreed.formats.tables.notation import (
     matching,
 )
 from warpbreed.formats.tables.table import Table
+from warpbreed.formats.tables.times.stamps import SPREADSHEET_DAYS
 
 MAX_LEVELS = 20
 MIN_LEVEL_COUNT = 3  # rarer text among numbers is a typo
@@ -35,7 +36,6 @@ _LIMIT_WORDS = (
     r"|below .*(?:limit|detection|lod|loq))$"
 )
 _OPEN_END = r"(?i)^(?:>=?|≥|more than|above) ?\d\D*$"  # of a count, as in 1, 2, 3, >3
-_SPREADSHEET_DAYS = (20_000, 80_000)  # from 1954 to 2119
 _DATE_NAME = re.compile(r"(?i:(?:.*[\W_])?(?:date|datum|yyyymmdd))")
 _LABEL_NAME = re.compile(
     "|".join(each.pattern for each in (_ID_NAME, _COUNTER_NAME, _DATE_NAME, UNNAMED_INDEX))
@@ -77,6 +77,8 @@ def column_types(table: Table, columns: Iterable[int] | None = None) -> dict[int
 def _column_type(table: Table, column: int) -> ColumnType:
     numbers = table.numbers[:, column]
     numbers, name = numbers[~np.isnan(numbers)], table.names[column]
+    if column in table.times:
+        return ColumnType.NUMBERS
     is_index = column < table.index_width or bool(UNNAMED_INDEX.fullmatch(name))
     if column not in table.text_cells:
         if column in table.categorical and 1 < len(np.unique(numbers)) <= MAX_LEVELS:
@@ -130,7 +132,7 @@ def _numeric_column_type(name: str, numbers: NDArray[np.float64], is_index: bool
         return ColumnType.INDEX
     if _DATE_NAME.fullmatch(name) and any(
         low < numbers.min() and numbers.max() < high
-        for low, high in ((1800_00_00, 2200_00_00), _SPREADSHEET_DAYS)
+        for low, high in ((1800_00_00, 2200_00_00), SPREADSHEET_DAYS)
     ):
         return ColumnType.DATES
     is_counter = _COUNTER_NAME.fullmatch(name) and (numbers[1:] > numbers[:-1]).all()

@@ -1,6 +1,6 @@
-"""Turns a table's columns into features: numbers, indicators of categories, and lags."""
+"""Turns a table's columns into features: numbers, times, indicators of categories, and lags."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 
 from warpbreed.errors import InputError
 from warpbreed.formats.columns.conventions import Convention
+from warpbreed.formats.columns.time_columns import time_names
 from warpbreed.formats.tables.table import Table
-from warpbreed.text import quoted, unique_names
+from warpbreed.formats.tables.times.axis import TimeAxis
+from warpbreed.text import counted, quoted, unique_names
 
 _MAX_INDICATORS = 1000
 
@@ -22,6 +24,7 @@ class Feature(NamedTuple):
     column: str
     level: str | None = None  # an indicator is 1 where its column holds this text, and else 0
     lag: int = 0  # the value is taken this many rows earlier
+    time: TimeAxis | None = None  # the column holds times, and this is the time since an origin
 
 
 class ModelInputs(NamedTuple):
@@ -44,10 +47,11 @@ def make_features(
     features: list[Feature] = []
     origins: list[int] = []
     indicators: dict[int, tuple[NDArray[np.intp], int]] = {}
+    times = time_names(table)
     for i in columns:
         name = table.names[i]
         if i not in categorical:
-            features.append(Feature(name, name))
+            features.append(Feature(times.get(i, name), name, time=table.times.get(i)))
             origins.append(i)
             continue
         labels = table.labels(i)
@@ -62,7 +66,8 @@ def make_features(
             features.append(Feature(f"{name}_{level}", name, level))
             origins.append(i)
     values = table.numbers.take(origins, 1) if rows is None else table.submatrix(rows, origins)
-    names = unique_names([features[i].name for i in indicators], table.names if indicators else ())
+    taken = [*table.names, *times.values()] if indicators else ()
+    names = unique_names([features[i].name for i in indicators], taken)
     for (i, (codes, code)), name in zip(indicators.items(), names, strict=True):
         features[i] = features[i]._replace(name=name)
         values[:, i] = np.where(codes < 0, np.nan, codes == code)
@@ -74,9 +79,25 @@ def feature_values(
 ) -> NDArray[np.float64]:
     """Compute the wanted features from the frame of `MatchedColumns`, with NaN where missing."""
     values = np.empty((len(frame), len(wanted)))
-    for i, (_, name, level, lag) in enumerate(features[number] for number in wanted):
+    for i, (_, name, level, lag, _) in enumerate(features[number] for number in wanted):
         column = frame[name]
         values[:, i] = column if level is None else np.where(column.isna(), np.nan, column == level)
         if lag:
             values[lag:, i], values[:lag, i] = values[:-lag, i].copy(), np.nan
     return values
+
+
+def used_times(features: Sequence[Feature], used: Iterable[int]) -> dict[str, dict[str, str]]:
+    """The column, the origin and the unit of each of the `used` features that is a time."""
+    return {
+        each.name: {"column": each.column, "origin": each.time.origin_text, "unit": each.time.unit}
+        for each in (features[number] for number in sorted(set(used)))
+        if each.time
+    }
+
+
+def time_meaning(feature: Feature) -> str:
+    """What a feature that is a time stands for, in words that follow "t is"."""
+    assert feature.time is not None
+    earlier = f", {counted(feature.lag, 'row')} earlier" * bool(feature.lag)
+    return feature.time.meaning(quoted(feature.column)) + earlier

@@ -13,6 +13,7 @@ from warpbreed.errors import InputError
 from warpbreed.formats.columns.checks import notation_notes
 from warpbreed.formats.columns.conventions import read_as_trained
 from warpbreed.formats.columns.features import Feature, ModelInputs
+from warpbreed.formats.columns.time_reading import describe_unreadable, times_as_trained
 from warpbreed.formats.tables.dataframes import table_from_frame
 from warpbreed.formats.tables.notation import BOOLEANS, number_text
 from warpbreed.formats.tables.table import Table
@@ -24,7 +25,7 @@ _OPTIONAL_END = re.compile(r"(?<=^\d{4}-\d\d-\d\d)[ T]00:00:00$|(?<=\d) ?%$")
 class MatchedColumns(NamedTuple):
     """The columns of a new table that a model's features come from."""
 
-    frame: pd.DataFrame  # under the model's names; numbers, or else the model's levels and None
+    frame: pd.DataFrame  # under the model's names; numbers, elapsed times, or levels and None
     notes: list[str]
     non_numeric: list[str]  # messages on text among numbers, which is NaN in the frame
 
@@ -65,11 +66,21 @@ def _read(table: Table, indices: Mapping[str, int], inputs: ModelInputs) -> Matc
     for feature in inputs.features:
         if feature.level is not None and feature.column in indices:
             levels.setdefault(feature.column, []).append(feature.level)
+    axes = {feature.column: feature.time for feature in inputs.features}
     content: dict[str, Any] = {}
     notes, non_numeric, unknown = [], [], []
     for name, i in indices.items():
         if name in levels:
             content[name] = _levels(table, i, [x for x in levels[name] if x not in inputs.missing])
+            continue
+        if axis := axes[name]:
+            times = times_as_trained(table, i, axis)
+            if fault := describe_unreadable(table, i, times):
+                if not table.is_file or np.isnan(times.seconds).all():
+                    raise InputError(fault)
+                non_numeric.append(fault)
+            content[name] = axis.elapsed(times.seconds)
+            notes += times.notes
             continue
         if table.has_text(i):
             if table.is_file and np.isnan(table.numbers[:, i]).all():

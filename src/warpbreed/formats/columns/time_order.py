@@ -1,15 +1,15 @@
 """Tells from a series' dates whether its rows run forwards or backwards in time."""
 
 import re
-import warnings
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from warpbreed.errors import InputError
 from warpbreed.formats.columns.column_types import ColumnType, column_types
 from warpbreed.formats.tables.table import Table
+from warpbreed.formats.tables.times.dates import parse_dates
+from warpbreed.formats.tables.times.durations import parse_durations
 from warpbreed.text import quoted
 
 _TIME_NAME = re.compile(r"(?i)year|date|(?:date)?time(?:stamp)?|yyyymmdd")
@@ -20,6 +20,7 @@ _MAX_REVERSAL_FRACTION = 0.25  # clocks go back at midnight, and dates start aga
 def time_order(table: Table, notes: list[str]) -> slice:
     """Return the slice that puts the oldest row first. Unordered dates are an error."""
     dates = [i for i, column_type in column_types(table).items() if column_type is ColumnType.DATES]
+    dates += table.times
     named = [i for i, name in enumerate(table.names) if _TIME_NAME.fullmatch(name)]
     unordered = None
     for i in dates or named:
@@ -46,14 +47,11 @@ def _times(table: Table, column: int) -> list[NDArray[np.float64]]:
     """The first rows' times, for each way to read a date such as 01/02/2024."""
     if column not in table.text_cells:
         return [table.numbers[:_SAMPLE_ROWS, column]]
-    texts = table.text_cells[column].texts[:_SAMPLE_ROWS].to_pylist()
-    # With the day first, pandas would also swap the month and the day of 2024-02-01.
-    orders = [False] if re.match(r"\d{4}", texts[0]) else [False, True]
-    with warnings.catch_warnings(action="ignore"):  # of formats that pandas cannot infer
-        readings = [pd.to_datetime(texts, "coerce", dayfirst=each, utc=True) for each in orders]
-    fewest = min(each.isna().sum() for each in readings)
-    best = (each for each in readings if each.isna().sum() == fewest)
-    return [each.dropna().to_julian_date().to_numpy() for each in best]
+    texts = table.text_cells[column].texts[:_SAMPLE_ROWS]
+    dates = parse_dates(texts)
+    orders = [table.date_order] if table.date_order else dates.possible_orders()
+    readings = [dates.readings[order] - np.nan_to_num(dates.utc_offsets) for order in orders]
+    return [parse_durations(texts).seconds] if np.isnan(readings).all() else readings
 
 
 def _steps(times: NDArray[np.float64]) -> NDArray[np.float64]:

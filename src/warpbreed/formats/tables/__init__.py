@@ -4,5 +4,5 @@ Start at `read`, which detects the format and calls `delimited`, `workbook` or `
 `dataframes` takes what is already in memory. For text and workbooks, `body` drives the rest:
 `header`, `footer` and `side_notes` find where the data is, `cells` parses it by the patterns in
 `notation`, `column_inference` decides what needs a whole column, and `summary_rows` drops totals.
-`write` turns a table back into CSV.
+`times` parses dates and durations, and `write` turns a table back into CSV.
 """

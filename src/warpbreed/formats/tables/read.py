@@ -28,6 +28,12 @@ def read_table(path: Path, options: ReadingOptions | None = None) -> Table:
 
 def parse_table(source: str, file: IO[bytes], options: ReadingOptions) -> Table:
     """Read a table from an open file. `source` names it in messages."""
+    table = _parse_any_format(source, file, options)
+    table.date_order = options.date_order
+    return table
+
+
+def _parse_any_format(source: str, file: IO[bytes], options: ReadingOptions) -> Table:
     if file.read(8).startswith(COLUMNAR_MAGIC):
         return read_columnar(source, file, options)
     file.seek(0)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from warpbreed.errors import InputError
 from warpbreed.formats.tables.cells import AmbiguousCell
 from warpbreed.formats.tables.notation import NUMERIC_NA_MARKERS, is_in, number_text
+from warpbreed.formats.tables.times.axis import TimeAxis
 from warpbreed.text import quoted
 
 
@@ -41,6 +42,7 @@ class Table:
     boolean: set[int] = field(default_factory=set)  # columns that held TRUE and FALSE
     ambiguous: dict[int, AmbiguousCell] = field(default_factory=dict)
     signs: dict[int, str] = field(default_factory=dict)
+    times: dict[int, TimeAxis] = field(default_factory=dict)  # that were turned into numbers
     notes: list[str] = field(default_factory=list)  # what was skipped or assumed
     preamble: list[str] = field(default_factory=list)  # the cells of the lines above the data
     raw_cells: pa.ChunkedArray | None = None  # every cell as written, row after row
@@ -48,6 +50,7 @@ class Table:
     is_file: bool = True  # False for a data frame, to which no flag applies
     delimiter: str | None = ""  # as in `NumberFormat`
     decimal: str | None = None  # the mark that the user named, or that its text clearly uses
+    date_order: str | None = None  # as in `ReadingOptions`
 
     @property
     def is_workbook(self) -> bool:
@@ -119,6 +122,7 @@ class ReadingOptions:
     header: int | None = None  # the line of the column names, or 0 if there is none
     encoding: str | None = None
     sheet: str | None = None
+    date_order: str | None = None  # "dmy", "mdy" or "ymd"
     keeps_text: bool = False  # to write the cells out again
     may_be_one_column: bool = False  # the caller needs no more
     is_series: bool = False  # then an empty line in a lone column is a missing value
@@ -127,6 +131,7 @@ class ReadingOptions:
         """Raise if an option for tables, or one of `others`, is given for these other `files`."""
         given = others | {"missing": self.missing or None}
         given |= {name: getattr(self, name) for name in ("decimal", "delimiter", "header", "sheet")}
+        given["date-order"] = self.date_order
         for name, value in given.items():
             if value is not None:
                 raise InputError(f"--{name} is for a table. With {files}, leave it out.")
