@@ -100,7 +100,7 @@ def test_nulls_are_gaps(make):
         np.testing.assert_allclose(
             model.predict(make(gaps)), target.drop([1, 2]).reindex(DATA.index)
         )
-    with pytest.raises(InputError, match=r"'a' has a missing value .* row 1"):
+    with pytest.warns(UserWarning, match=r"1 in 'a', 1 in 'metal' \(rows 1, 2\)"):
         model.fit(make(gaps), target)
 
 

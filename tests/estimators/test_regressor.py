@@ -138,7 +138,7 @@ def test_a_bad_setting_is_refused(settings, message):
 @pytest.mark.parametrize(
     ("features", "values", "message"),
     [
-        (X.assign(speed=X.speed.where(X.index != 4)), ENERGY, r"'speed' has a missing .* row 4"),
+        (X.assign(speed=X.speed.where(X.index != 4, np.inf)), ENERGY, "'speed' has infinity.* 4"),
         (X.assign(mass=np.inf), ENERGY, "'mass' has infinity"),
         (X, ENERGY.where(X.index != 4), "y contains NaN"),
         (X, [1.0, None, *ENERGY[2:]], r"'y' has a missing .* row 1"),

@@ -120,7 +120,7 @@ def test_a_marker_can_be_a_category_or_a_class(chosen, cells):
     assert len(selection.values) == len(cells)
     assert chosen(as_target(cells)).labels == sorted(set(cells))
     marked = chosen(as_input([*cells, *["other"] * 3]), missing=[cells[-1]])
-    assert len(marked.values) == len(cells) + 3 - cells.count(cells[-1])
+    assert np.isnan(marked.values[:, 0]).sum() == cells.count(cells[-1])
 
 
 def test_a_category_beside_missing_values_with_the_same_marker(chosen):
@@ -142,7 +142,8 @@ def test_a_rare_marker_among_categories_is_missing(chosen, mark, levels):
 
 def test_a_common_marker_is_missing_if_numbers_have_it_too(chosen):
     frame = pd.DataFrame({"metal": ["iron", "lead", None] * 4, "y": [None, *np.arange(11) ** 2]})
-    assert len(chosen(frame.to_csv(index=False, na_rep="NA")).values) == 7
+    values = chosen(frame.to_csv(index=False, na_rep="NA")).values
+    assert np.isnan(values).all(axis=1).sum() == 4
 
 
 WORDS = ["<0.01", "< 1", "≤2", ">100", "<LOD", "BDL", "trace", "5*", "~3", "ca. 4"]

@@ -134,11 +134,16 @@ def test_flags_settle_what_a_file_cannot(chosen):
 
 
 @pytest.mark.parametrize("mark", ["", "NA", "?", "n/a", "#N/A", "-", "inf", "-200.0"])
-def test_an_incomplete_row_is_dropped_and_reported(chosen, mark):
+def test_a_gap_is_reported_and_costs_its_row_only_in_the_target(chosen, mark):
     choice = chosen(with_cell(4, 1, mark), missing=["-200"])
+    np.testing.assert_array_equal(choice.target_values[:, 0], FRAME.y)
+    assert np.argwhere(~np.isfinite(choice.values)).tolist() == [[2, 1]]
+    assert "Kept 1 row with" in choice.notes[0]
+    assert "1 in 'n' (line 4)" in choice.notes[0]
+    choice = chosen(with_cell(4, 2, mark), missing=["-200"])
     np.testing.assert_array_equal(choice.target_values[:, 0], FRAME.y.drop(2))
     assert "Dropped 1 of 12 rows" in choice.notes[0]
-    assert "1 in 'n' (line 4)" in choice.notes[0]
+    assert "1 in 'y' (line 4)" in choice.notes[0]
 
 
 def test_a_likely_sentinel_is_pointed_out(chosen):

@@ -122,9 +122,15 @@ def fit(
         **run,
         **others,
     )
+    notes = list(selection.notes)
+
+    def note(text: str) -> None:
+        notes.append(text)
+        print_notes([text], quiet)
+
     with plain_warnings(quiet=False):
-        fitted = find_formulas(data, fit_options)
-    _write_results(fitted, selection.notes, save, report, as_json, quiet)
+        fitted = find_formulas(data, fit_options, note=note)
+    _write_results(fitted, notes, save, report, as_json, quiet)
 
 
 def _training_data(

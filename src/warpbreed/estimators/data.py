@@ -14,12 +14,12 @@ from warpbreed.errors import InputError, warn
 from warpbreed.formats.columns.checks import notation_notes, require_finite
 from warpbreed.formats.columns.column_types import column_types, error_bars
 from warpbreed.formats.columns.conventions import conventions_of
-from warpbreed.formats.columns.features import ModelInputs, make_features
+from warpbreed.formats.columns.features import ModelInputs, feature_values, make_features
 from warpbreed.formats.columns.matching import match_frame
 from warpbreed.formats.columns.selection import categorical_columns, left_out_text, unusable_columns
 from warpbreed.formats.tables.dataframes import table_from_frame
 from warpbreed.symbolic.data.preprocessing import classification_data
-from warpbreed.symbolic.model import TrainingData, numeric_inputs
+from warpbreed.symbolic.model import FitResult, TrainingData, numeric_inputs
 from warpbreed.text import column_names, quoted_list
 
 _FLOATS = [np.float64, np.float32]
@@ -134,10 +134,17 @@ def _validate(
     )
     names = names or _default_names(features.shape[1])
     inputs = numeric_inputs(names, is_named) if encoded is None else encoded
-    require_finite(
-        features, names if encoded is None else [each.column for each in encoded.features]
-    )
+    _refuse_infinity(features, [each.column for each in inputs.features])
     return inputs, features, values
+
+
+def _refuse_infinity(features: NDArray[Any], names: Sequence[str]) -> None:
+    if (is_infinite := np.isinf(features)).any():
+        row, column = np.unravel_index(is_infinite.argmax(), features.shape)
+        raise InputError(
+            f"Column {names[int(column)]!r} has infinity in row {row}. Put a number there, or NaN "
+            "if the value is missing."
+        )
 
 
 def _as_table(X: Any) -> Any:
@@ -166,6 +173,13 @@ def input_columns(
     return matched.frame
 
 
+def rows_with_inputs(estimator: Any, fitted: FitResult, X: ArrayLike) -> NDArray[np.bool_]:
+    """The rows of X that have every value that the picked formulas need."""
+    inputs, used = fitted.models[0].inputs, fitted.used_features()
+    frame = match_frame(_named_columns(estimator, inputs, as_pandas(X)), inputs, used).frame
+    return np.asarray(~np.isnan(feature_values(frame, inputs.features, used)).any(axis=1))
+
+
 def _named_columns(estimator: Any, inputs: ModelInputs, X: ArrayLike) -> pd.DataFrame:
     """A data frame keeps its own names, and an array's columns get the model's."""
     is_series = any(feature.lag for feature in inputs.features)
@@ -182,7 +196,7 @@ def _named_columns(estimator: Any, inputs: ModelInputs, X: ArrayLike) -> pd.Data
         validate_data(estimator, cells, skip_check_array=True, reset=False)
         return pd.DataFrame(cells).set_axis(inputs.columns, axis=1)
     features = validate_data(estimator, X, dtype=_FLOATS, ensure_all_finite=False, reset=False)
-    require_finite(features, inputs.columns)
+    _refuse_infinity(features, inputs.columns)
     return pd.DataFrame(features, columns=pd.Index(inputs.columns, object), copy=False)
 
 

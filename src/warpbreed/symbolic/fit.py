@@ -1,8 +1,9 @@
 """The formula search from end to end: checks, feature screening, the run, and the fronts."""
 
 import contextlib
+import itertools
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from warpbreed.devices.base import Device
 from warpbreed.devices.selection import choose_device
@@ -15,23 +16,42 @@ from warpbreed.expressions.custom_operators import definition_text, parse_operat
 from warpbreed.expressions.printing import name_text
 from warpbreed.fitness.losses import AUTO, loss_text
 from warpbreed.machine.instructions import MAX_COLUMNS
+from warpbreed.symbolic.constraints.search_space import build_search_space
+from warpbreed.symbolic.data.gaps import Subset, TableWithGaps
 from warpbreed.symbolic.data.preprocessing import preprocess
-from warpbreed.symbolic.model import FeatureUsage, FitResult, FrontEntry, TargetModel, TrainingData
+from warpbreed.symbolic.model import FeatureUsage, FitResult, TargetModel, TrainingData
 from warpbreed.symbolic.options import FitOptions
 from warpbreed.symbolic.search import multi_target
-from warpbreed.symbolic.search.feature_screening import FeatureScreener, ScreenedFeatures
-from warpbreed.symbolic.search.multi_target import FormulaSearchSpec, FormulaSummary, merge_islands
-from warpbreed.symbolic.search.target_search import TargetSearch, target_searches
-from warpbreed.symbolic.search.warm_start import checkpoint_for
+from warpbreed.symbolic.search.available_cases import AvailableCasePick, SubsetFront
+from warpbreed.symbolic.search.feature_screening import (
+    MAX_UNSCREENED_COLUMNS,
+    FeatureScreener,
+    ScreenedFeatures,
+)
+from warpbreed.symbolic.search.multi_target import (
+    FormulaSearchSpec,
+    FormulaSummary,
+    merge_islands,
+    subset_searches,
+)
+from warpbreed.symbolic.search.target_search import TargetSearch
+from warpbreed.symbolic.search.warm_start import checkpoint_for, subsets_to_search
+from warpbreed.text import counted
 
 _MAX_DESCRIBED = 3  # targets, in the progress
 _SCREENING_FRACTION = 0.5  # of the time and the evaluations, at most
 
 
 def find_formulas(
-    data: TrainingData, options: FitOptions, previous: FitResult | None = None
+    data: TrainingData,
+    options: FitOptions,
+    previous: FitResult | None = None,
+    note: Callable[[str], None] = warn,
 ) -> FitResult:
-    """Search for a front of formulas for each target. `warm_start` goes on from `previous`."""
+    """Search for a front of formulas for each target. `warm_start` goes on from `previous`.
+
+    `note` is told which rows and columns were left out for their gaps.
+    """
     if (columns := data.features.shape[1]) > MAX_COLUMNS:
         raise InputError(f"The table has {columns:,} columns. Keep at most {MAX_COLUMNS:,}.")
     operators, loss = parse_operators(options.operators), loss_text(options.loss)
@@ -42,13 +62,18 @@ def find_formulas(
     if options.islands and options.islands.algorithms is not None:
         raise InputError("A formula search has one algorithm. Leave the islands' algorithms out.")
     data, validation = preprocess(data, options)
-    targets = target_searches(data, validation, options)
+    template = build_search_space(data, 0, options, operators).template
+    table = TableWithGaps(data, validation, template.columns if template else ())
+    subsets = subsets_to_search(table.subsets(MAX_UNSCREENED_COLUMNS), options)
+    targets, outputs = subset_searches(subsets, options), len(data.targets)
     settings = options.as_json([definition_text(operator.name) for operator in operators], loss)
     previous = previous if options.warm_start else None
-    checkpoint = checkpoint_for(data, options, settings, previous)
+    checkpoint = checkpoint_for(subsets, options, settings, previous)
     if previous and checkpoint and checkpoint.saved_state:  # the same search continues
         limits, previous = limits.after(previous.models[0].run.history[-1]), None
-    earlier = previous.models if previous and len(previous.models) == len(targets) else None
+    earlier = previous.models if previous and len(previous.models) == outputs else None
+    for text in table.sparse_notes():
+        note(text)
 
     progress = Progress(limits, options.verbose)
     with open_run(run_options, limits, checkpoint) as run, progress:
@@ -57,17 +82,26 @@ def find_formulas(
             # Beside a cluster, this machine need not have the workers' device.
             name = "auto" if options.islands and options.islands.client else options.device
             with choose_device(name, options.n_jobs) as device:
-                _screen_features(device, data, targets, population, run)
+                _screen_features(device, subsets[0].training, targets, population, run)
         for target in targets:
             target.prepare(run.seed)
         if loss == AUTO and any(target.data.is_relative for target in targets):
             progress.log("The target spans many orders of magnitude, so errors are relative.")
-        spec = FormulaSearchSpec(data, options, targets, run.seed, run.evaluations_left, earlier)
+        budget = run.evaluations_left
+        spec = FormulaSearchSpec(table, subsets, options, targets, run.seed, budget, earlier)
         outcome, summaries = _search(spec, run, progress)
-    fronts, outcome = _build_fronts(targets, outcome)
-    if (measured := len(targets[0].refiner.measured_on.values)) < len(data.values):
+    picks = [
+        AvailableCasePick(table, subsets, targets[output::outputs], output, options, run.seed)
+        for output in range(outputs)
+    ]
+    fronts, outcome = _build_fronts(picks, outcome)
+    for output, found in enumerate(fronts):
+        for text in table.rows_notes(output, found.picked.formula, found.subset.rows):
+            note(text)
+    measured = len(fronts[0].search.refiner.measured_on.values)
+    if measured < len(fronts[0].subset.training.values):
         warn(f"To stop quickly, the errors were measured on {measured:,} of the rows.")
-    inputs = data.inputs_for(entry.formula for front, _ in fronts for entry in front)
+    inputs = data.inputs_for(entry.formula for found in fronts for entry in found.front[0])
     models = [
         TargetModel(
             inputs=inputs,
@@ -75,18 +109,18 @@ def find_formulas(
             front=front,
             pick=pick,
             loss=target.data.loss_name,
-            rows=len(data.values),
+            rows=len(subset.training.values),
             settings=settings,
             seed=run.seed,
             population=summaries[0].population,
             device=",".join(dict.fromkeys(each.device for each in summaries)),
             run=outcome,
             is_classifier=data.classes is not None,
-            held_back_rows=0 if validation is None else len(validation.values),
+            held_back_rows=0 if subset.validation is None else len(subset.validation.values),
             usage=target.screened and target.screened.usage,
             plot_sample=target.plot_sample(front),
         )
-        for name, target, (front, pick) in zip(data.targets, targets, fronts, strict=True)
+        for name, ((front, pick), subset, target) in zip(data.targets, fronts, strict=True)
     ]
     warm_state = checkpoint if checkpoint and checkpoint.path is None else None
     return FitResult(models, data.classes, warm_state)
@@ -96,14 +130,15 @@ def _search(
     spec: FormulaSearchSpec, run: RunContext, progress: Progress
 ) -> tuple[RunOutcome, list[FormulaSummary]]:
     """Drive the search, and leave the best formulas in the targets' halls of fame."""
-    data, shown = spec.data, spec.targets[:_MAX_DESCRIBED]
+    data, shown = spec.table.training, spec.targets[:_MAX_DESCRIBED]
+    labels = _progress_labels(data.targets, spec.subsets)
 
     def describe_best(runner: Runner) -> str:
         if run.options.islands:
             merge_islands(shown, runner.summaries)
         return "\n".join(
-            f"{name_text(name)}: " * (len(data.targets) > 1) + target.describe_best(data.names)
-            for name, target in zip(data.targets, shown, strict=False)
+            label + target.describe_best(data.names)
+            for label, target in zip(labels, shown, strict=False)
         )
 
     def on_generation(runner: Runner, status: Status) -> None:
@@ -114,6 +149,19 @@ def _search(
     if run.options.islands:
         merge_islands(spec.targets, summaries)
     return outcome, summaries
+
+
+def _progress_labels(targets: Sequence[str], subsets: Sequence[Subset]) -> list[str]:
+    """What tells the searches apart, if there are several, or if one sees imputed values."""
+    labels = []
+    for subset, name in itertools.product(subsets, targets):
+        parts = [name_text(name)] if len(targets) > 1 else []
+        if subset.is_imputed:
+            parts.append("with gaps filled in")
+        elif len(subsets) > 1:
+            parts.append(f"on {counted(len(subset.training.values), 'row')}")
+        labels.append(f"{' '.join(parts)}: " if parts else "")
+    return labels
 
 
 def _screen_features(
@@ -151,14 +199,12 @@ def _screen_features(
 
 
 def _build_fronts(
-    targets: Sequence[TargetSearch], outcome: RunOutcome
-) -> tuple[list[tuple[list[FrontEntry], int]], RunOutcome]:
+    picks: Sequence[AvailableCasePick], outcome: RunOutcome
+) -> tuple[list[SubsetFront], RunOutcome]:
     """Return each front with its pick. After Ctrl-C, even during this, refining is cut short."""
     if outcome.stopped_by != INTERRUPTED:
         with contextlib.suppress(KeyboardInterrupt):
-            return [target.front() for target in targets], outcome
-    fronts = []
-    for target in targets:
-        target.set_deadline()
-        fronts.append(target.front())
-    return fronts, outcome._replace(stopped_by=INTERRUPTED)
+            return [each.front() for each in picks], outcome
+    for each in picks:
+        each.set_deadline()
+    return [each.front() for each in picks], outcome._replace(stopped_by=INTERRUPTED)

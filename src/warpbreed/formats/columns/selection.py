@@ -1,4 +1,4 @@
-"""Chooses the target, the features and the complete rows of a table."""
+"""Chooses the target, the features and the rows of a table."""
 
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -26,15 +26,17 @@ from warpbreed.formats.columns.time_order import time_order
 from warpbreed.formats.tables.table import Table
 from warpbreed.text import NameMatcher, abridged, counted, numbered, quoted, quoted_list
 
+MIN_VALUES = 10  # with fewer, a column with gaps cannot show that it matters
+_MAX_CAUSES = 12
 _NON_NUMERIC_ADVICE = (
-    "Correct it, or give it to --missing to drop such rows, or leave the column out with --ignore."
+    "Correct it, or give it to --missing to make it a gap, or leave the column out with --ignore."
 )
 
 
 class ColumnSelection(NamedTuple):
     """The features and targets chosen from a table, with their values.
 
-    All values are finite, except in a time series, which keeps its incomplete rows.
+    Features may be missing or infinite. Targets and extras may be so only in a time series.
     """
 
     columns: list[str]  # those that a model reads
@@ -57,7 +59,7 @@ def select_columns(
     classify: bool = False,
     is_series: bool = False,
 ) -> ColumnSelection:
-    """Choose the targets, the features and the complete rows.
+    """Choose the targets, the features, and the rows that have the targets and `extras`.
 
     A column that `features` names is used, whatever it holds. `extras`, such as weights, are never
     features. In a time series, the target's own past is a feature too.
@@ -100,7 +102,7 @@ def select_columns(
     left_out: dict[int, str] = {}
     if not named:
         left_out = unusable_columns(table, columns, types)
-        left_out = _mostly_empty(is_present, columns, target, left_out) | left_out
+        left_out = _mostly_empty(table, is_present, columns, target, left_out) | left_out
         left_out |= _error_bars_of_others(table, columns, bars, notes)
         columns = [i for i in columns if i not in left_out]
     if left_out:
@@ -114,8 +116,9 @@ def select_columns(
     categorical = categorical_columns(table, columns, types, _NON_NUMERIC_ADVICE)
     readings = notation_notes(table, {*columns, *target_columns, *extra_columns})
 
-    needed = list(dict.fromkeys([*columns, *target_columns, *extra_columns]))
+    needed = list(dict.fromkeys([*target_columns, *extra_columns]))
     rows = _complete_rows(table, is_present, needed, notes)
+    notes += _gap_notes(table, is_present, [i for i in columns if i not in needed], rows)
     del is_present
     notes += readings + level_notes(table, dict.fromkeys([*columns, *target_columns]))
     rows = None if is_series else rows
@@ -218,11 +221,16 @@ def _column_indices(table: Table, given: Sequence[str]) -> list[int]:
 
 
 def _mostly_empty(
-    is_present: NDArray[np.bool_], columns: Sequence[int], target: int, left_out: Mapping[int, str]
+    table: Table,
+    is_present: NDArray[np.bool_],
+    columns: Sequence[int],
+    target: int,
+    left_out: Mapping[int, str],
 ) -> dict[int, str]:
     """Return the columns missing in over half the rows that have a target, and why.
 
-    The fullest stays if nothing else would.
+    Numbers stay if there are enough of them, whereas such text is usually remarks. The fullest
+    column stays if nothing else would.
     """
     if is_present.all():
         return {}
@@ -230,6 +238,7 @@ def _mostly_empty(
     missing = (len(rows) - np.count_nonzero(rows, axis=0)).tolist()
     usable = [i for i in columns if i not in left_out]
     sparse = [i for i in usable if 2 * missing[i] > len(rows)]
+    sparse = [i for i in sparse if i in table.text_cells or len(rows) - missing[i] < MIN_VALUES]
     if (
         sparse
         and sparse == usable
@@ -246,19 +255,40 @@ def _complete_rows(
     if is_present.all() or (present := is_present.take(columns, 1)).all():
         return None
     rows = np.asarray(present.all(axis=1))
-    missing = len(present) - np.count_nonzero(present, axis=0)
-    worst = np.argsort(-missing, kind="stable")[: np.count_nonzero(missing)]
-    causes = [f"{missing[i]:,} in {quoted(table.names[columns[i]])}" for i in worst[:12]]
-    dropped = table.lines[~rows].tolist()
-    is_infinite = np.isinf(table.submatrix(~rows, columns)).any()
-    cause = f"missing{' or infinite' * bool(is_infinite)} values: {abridged(causes, len(worst))}"
+    cause = _missing_text(table, present, columns)
     if not rows.any():
-        raise InputError(
-            f"Every row of {table.source} has {cause}. Leave out some columns with --ignore."
-        )
+        raise InputError(f"Every row of {table.source} has {cause}. Use other columns for those.")
+    dropped = table.lines[~rows].tolist()
     where = numbered(table.row_noun, dropped)
     notes.append(f"Dropped {len(dropped):,} of {counted(len(rows), 'row')} for {cause} ({where}).")
     return rows
+
+
+def _gap_notes(
+    table: Table,
+    is_present: NDArray[np.bool_],
+    columns: Sequence[int],
+    rows: NDArray[np.bool_] | None,
+) -> list[str]:
+    """Return a note on the gaps that these columns have in these rows, if there are any."""
+    kept = slice(None) if rows is None else rows
+    if is_present.all() or (present := is_present[kept].take(columns, 1)).all():
+        return []
+    lines = table.lines[kept][~present.all(axis=1)].tolist()
+    return [
+        f"Kept {counted(len(lines), 'row')} with {_missing_text(table, present, columns)} "
+        f"({numbered(table.row_noun, lines)}). A gap costs a row only if the formula uses its "
+        "column."
+    ]
+
+
+def _missing_text(table: Table, present: NDArray[np.bool_], columns: Sequence[int]) -> str:
+    """Such as "missing values: 3 in 'a', 1 in 'b'". `present` has these columns."""
+    missing = len(present) - np.count_nonzero(present, axis=0)
+    worst = [int(i) for i in np.argsort(-missing, kind="stable") if missing[i]]
+    causes = [f"{missing[i]:,} in {quoted(table.names[columns[i]])}" for i in worst[:_MAX_CAUSES]]
+    is_infinite = any(np.isinf(table.numbers[:, columns[i]]).any() for i in worst)
+    return f"missing{' or infinite' * is_infinite} values: {abridged(causes, len(worst))}"
 
 
 def _mixed_notes(table: Table, columns: set[int]) -> list[str]:

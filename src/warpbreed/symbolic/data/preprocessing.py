@@ -74,11 +74,11 @@ def _with_lags(data: TrainingData, given: object) -> TrainingData:
     values = np.column_stack([data.features[lags[-1] - lag : rows - lag, i] for i, lag in pairs])
     data = data.select_rows(slice(lags[-1], rows))
     data = data._replace(inputs=inputs._replace(features=features), features=values)
-    arrays = (a for a in (values, data.values, data.weights, data.sigma) if a is not None)
-    is_complete = np.isfinite(np.column_stack(list(arrays))).all(axis=1)
-    if not is_complete.any():
-        raise InputError("Every row has a missing value within its lags. Use fewer lags.")
-    return data.select_rows(is_complete)
+    arrays = (a for a in (data.values, data.weights, data.sigma) if a is not None)
+    has_target = np.isfinite(np.column_stack(list(arrays))).all(axis=1)
+    if not np.isfinite(values[has_target]).any():
+        raise InputError("No row with a target has a value within its lags. Use other lags.")
+    return data.select_rows(has_target)
 
 
 def classification_data(

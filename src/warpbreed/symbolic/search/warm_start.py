@@ -1,5 +1,6 @@
 """How a formula search resumes from a checkpoint, or starts from a previous fit."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,15 +9,22 @@ from warpbreed.engine.checkpoint import Checkpoint, RunSignature, data_digest, s
 from warpbreed.errors import InputError
 from warpbreed.expressions.formula import Formula, arity, columns_of, renumber_columns
 from warpbreed.expressions.rewriting import IMPLICIT_OPERATORS
+from warpbreed.files import check_path
 from warpbreed.options import signature_entries
+from warpbreed.storage.checkpoint_file import read_state
+from warpbreed.symbolic.data.gaps import Subset
 from warpbreed.symbolic.model import FitResult, TargetModel, TrainingData
 from warpbreed.symbolic.options import FitOptions
 
+_ROWS_WITH_GAPS = "the data in the rows with gaps"
 _MAX_NAMES = 1000  # of columns in a signature. More are replaced by their digest
 
 
 def checkpoint_for(
-    data: TrainingData, options: FitOptions, saved: Mapping[str, Any], previous: FitResult | None
+    subsets: Sequence[Subset],
+    options: FitOptions,
+    saved: Mapping[str, Any],
+    previous: FitResult | None,
 ) -> Checkpoint | None:
     """The search's checkpoint, not yet opened. `saved` comes from `options.as_json`.
 
@@ -27,11 +35,22 @@ def checkpoint_for(
     if options.checkpoint is not None and options.warm_start:
         raise InputError("checkpoint and warm_start both say where to go on from. Leave one out.")
     as_text = replace(options, operators=saved["operators"], loss=saved["loss"])
-    signature = _data_signature(data) | signature_entries(as_text, signature_value)
+    signature, *others = (_data_signature(subset.training) for subset in subsets)
+    signature |= {_ROWS_WITH_GAPS: data_digest(others)} if others else {}
+    signature |= signature_entries(as_text, signature_value)
     if previous and previous.warm_state and previous.warm_state.signature == signature:
         is_same_seed = options.random_state in (None, previous.models[0].seed)
         return Checkpoint(None, signature, previous.warm_state.parts if is_same_seed else None)
     return Checkpoint(options.checkpoint, signature)
+
+
+def subsets_to_search(subsets: list[Subset], options: FitOptions) -> list[Subset]:
+    """The subsets, or just the first if a checkpoint is of a search of the complete rows alone."""
+    if len(subsets) == 1 or options.checkpoint is None:
+        return subsets
+    path = check_path("checkpoint", options.checkpoint)
+    is_saved = os.path.isfile(path) and os.path.getsize(path)
+    return subsets[:1] if is_saved and _ROWS_WITH_GAPS not in read_state(path)[0] else subsets
 
 
 def _data_signature(data: TrainingData) -> RunSignature:
