@@ -4,6 +4,7 @@ import re
 
 from warpbreed.expressions.library_calls import LIBRARY_FUNCTIONS
 from warpbreed.report.source_code import ExportedArgument, Language, build_function
+from warpbreed.report.time_code import TIME_FUNCTIONS
 from warpbreed.symbolic.model import TargetModel
 
 # C's fmin and fmax ignore a NaN, and its ?: takes NaN for "not greater".
@@ -60,6 +61,7 @@ def to_c(model: TargetModel, index: int | None = None) -> str:
     parts = [
         ["#include <math.h>", *["#include <string.h>"] * has_text],
         helpers,
+        *(_time_function(name) for name in TIME_FUNCTIONS if name in function.primitives),
         [
             *(f"// {line}" for line in comment),
             f"double predict({parameters or 'void'})",
@@ -69,6 +71,12 @@ def to_c(model: TargetModel, index: int | None = None) -> str:
         ],
     ]
     return "\n\n".join("\n".join(lines) for lines in parts if lines) + "\n"
+
+
+def _time_function(name: str) -> list[str]:
+    argument, statements, result = TIME_FUNCTIONS[name]
+    body = [f"    const double {variable} = {value};" for variable, value in statements.items()]
+    return [f"static double {name}(double {argument})", "{", *body, f"    return {result};", "}"]
 
 
 def _input_lines(argument: ExportedArgument) -> list[str]:

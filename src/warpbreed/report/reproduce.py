@@ -69,9 +69,12 @@ def reproduce_call(fitted: FitResult) -> str:
         f"    {name}={'wb.' * is_dataclass(value)}{value!r},"
         for name, value in (options | _as_used(model)).items()
     ]
-    names = model.inputs.columns if "lags" in options else model.names
+    names = [each.column if each.time else each.name for each in model.inputs.features]
+    names = list(model.inputs.columns) if "lags" in options else names
     columns = abridged(list(map(repr, names)), limit=_MAX_NAMED_COLUMNS)
     start = ["import warpbreed as wb", "", f"# X: {columns}", f"# y: {target}"]
     if any(feature.level is not None for feature in model.inputs.features):
         start.append("# A text column stands in X as a column of 0 and 1 for each of its values.")
+    if any(feature.time for feature in model.inputs.features):
+        start.append("# X is a data frame, and holds its times as the table had them.")
     return "\n".join([*start, f"model = wb.Symbolic{kind}(", *lines, f").fit(X, y{sigma})"])

@@ -4,15 +4,18 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from itertools import count
 from typing import NamedTuple
 
 from warpbreed.expressions.formula import Column, Formula, columns_of
 from warpbreed.expressions.primitive_form import PrimitiveCall, evaluate_primitive, to_primitives
 from warpbreed.expressions.printing import formula_text, name_text, truncate
+from warpbreed.formats.columns.features import time_meaning
 from warpbreed.formats.tables.notation import numeric_markers
+from warpbreed.formats.tables.times.axis import TimeAxis
 from warpbreed.machine.operators import OPERATORS, Precedence
+from warpbreed.report.time_code import TIME_FUNCTIONS, argument_form, elapsed_code
 from warpbreed.report.typesetting import GREEK
 from warpbreed.symbolic.model import TargetModel
 
@@ -31,6 +34,7 @@ class Language(NamedTuple):
     nan: str
     infinity: str
     is_reserved: Callable[[str], object]
+    takes_times: bool = False  # it has types for dates and durations
 
 
 class ExportedArgument(NamedTuple):
@@ -41,6 +45,7 @@ class ExportedArgument(NamedTuple):
     levels: list[str]  # all that a text column may hold; none for a column of numbers
     indicators: dict[str, str]  # the variables that the statements read, and the level of each
     missing_markers: list[float]  # the numbers that stand for a missing value
+    time: TimeAxis | None
 
 
 class ExportedFunction(NamedTuple):
@@ -49,7 +54,7 @@ class ExportedFunction(NamedTuple):
     comment: list[str]  # lines of printable text, none ending in a backslash
     arguments: list[ExportedArgument]
     statements: list[tuple[str, str]]  # variables and their values; the last is `result`
-    primitives: set[str]  # that the statements call
+    primitives: set[str]  # that the statements call, with any of `TIME_FUNCTIONS`
 
 
 def build_function(model: TargetModel, index: int | None, language: Language) -> ExportedFunction:
@@ -59,30 +64,47 @@ def build_function(model: TargetModel, index: int | None, language: Language) ->
         f._replace(column=f"{f.column}_lag{f.lag}") if f.lag else f for f in model.inputs.features
     ]
     used = columns_of(formula)
-    columns = list(dict.fromkeys(features[number].column for number in used))
-    identifiers = zip(columns, _identifiers(columns, language), strict=True)
+    axes = {features[number].column: features[number].time for number in used}
+    times = {number: features[number].name for number in used if features[number].time}
+    names = _identifiers([*axes, *times.values()], language, TIME_FUNCTIONS if times else ())
     markers = [float(m) for m in numeric_markers(model.inputs.missing) if math.isfinite(m)]
-    arguments = {c: ExportedArgument(name, c, [], {}, markers) for c, name in identifiers}
+    arguments = {
+        column: ExportedArgument(name, column, [], {}, markers, axis)
+        for (column, axis), name in zip(axes.items(), names, strict=False)
+    }
     for feature in features:
         if feature.level is not None and feature.column in arguments:
             arguments[feature.column].levels.append(feature.level)
-    variables = {}
-    for number in used:
-        argument, level = arguments[features[number].column], features[number].level
-        variables[number] = argument.identifier if level is None else f"f{number}"
-        if level is not None:
-            argument.indicators[variables[number]] = level
     equation = f"{name_text(model.target)} = {formula_text(formula, model.names)}"
-    comment = [truncate(equation, _MAX_COMMENT_LENGTH)] + [
+    comment = [truncate(equation, _MAX_COMMENT_LENGTH)]
+    variables = dict(zip(times, names[len(axes) :], strict=True))
+    elapsed, functions = [], set()
+    for number in used:
+        feature = model.inputs.features[number]
+        argument = arguments[features[number].column]
+        if feature.time:
+            code, calls = elapsed_code(feature.time, argument.identifier)
+            elapsed.append((variables[number], code))
+            functions |= calls
+            comment.append(f"{name_text(feature.name)} is {time_meaning(feature)}.")
+        elif feature.level is None:
+            variables[number] = argument.identifier
+        else:
+            variables[number] = f"f{number}"
+            argument.indicators[variables[number]] = feature.level
+    comment += [
         f"{each.identifier}: the {'text ' * bool(each.levels)}column {each.column!r}"
+        + (f", as {argument_form(each.time, language.takes_times)}" if each.time else "")
         for each in arguments.values()
-        if each.identifier != each.column or each.levels
+        if each.identifier != each.column or each.levels or each.time
     ]
     statements, primitives = _statements(formula, variables, language)
-    return ExportedFunction(comment, list(arguments.values()), statements, primitives)
+    return ExportedFunction(
+        comment, list(arguments.values()), elapsed + statements, primitives | functions
+    )
 
 
-def _identifiers(columns: list[str], language: Language) -> list[str]:
+def _identifiers(columns: list[str], language: Language, reserved: Collection[str]) -> list[str]:
     """Make distinct ASCII identifiers from column names. A valid one stays as it is."""
 
     def stem(column: str) -> str:
@@ -90,7 +112,9 @@ def _identifiers(columns: list[str], language: Language) -> list[str]:
         words = re.findall(r"[A-Za-z0-9]+", "".join(c for c in letters if not _is_accent(c)))
         name = "_".join(words)[:_MAX_IDENTIFIER_LENGTH].rstrip("_")
         name = name if name[:1].isalpha() else f"x_{name}".rstrip("_")
-        is_taken = language.is_reserved(name) or _GENERATED_NAMES.fullmatch(name)
+        is_taken = (
+            language.is_reserved(name) or _GENERATED_NAMES.fullmatch(name) or name in reserved
+        )
         return f"{name}_" if is_taken else name
 
     stems = {column: stem(column) for column in columns}

@@ -24,7 +24,6 @@ from warpbreed.formats.tables.times.durations import Durations, parse_durations
 from warpbreed.formats.tables.times.months import DAY
 from warpbreed.formats.tables.times.stamps import (
     PACKED,
-    STAMP_NOTATIONS,
     UNIX,
     name_words,
     stamp_notation,
@@ -222,7 +221,7 @@ def times_as_trained(table: Table, column: int, axis: TimeAxis) -> TimeColumn:
     offsets, numbers = np.full(len(seconds), np.nan), table.numbers[:, column]
     if not np.isnan(numbers).all():
         # Small numbers are only times if the model's were written in that way.
-        notations = [axis.notation] * (axis.notation in STAMP_NOTATIONS) + [*PACKED, *UNIX]
+        notations = [axis.notation] * axis.is_numeric + [*PACKED, *UNIX]
         readings = {notation: stamp_seconds(numbers, notation) for notation in notations}
         notation = min(readings, key=lambda each: np.isnan(readings[each]).sum())
         seconds = readings[notation]

@@ -1,7 +1,7 @@
 """Fits a search's times and shifted columns to its template, guesses, checkpoint and warm start."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,7 +18,7 @@ from warpbreed.symbolic.data import origins
 from warpbreed.symbolic.data.origins import SearchedFeature
 from warpbreed.symbolic.model import FitResult, TargetModel, TrainingData
 from warpbreed.symbolic.options import FitOptions
-from warpbreed.symbolic.public_options import Shape
+from warpbreed.symbolic.public_options import Shape, Units
 
 _TIGHT_SIZE = 10  # below this limit, the two nodes of an origin are too dear
 _QUOTED = r"""(?P<quoted>'[^']*'|"[^"]*")"""
@@ -78,9 +78,12 @@ class SearchVariables:
 
 
 def search_variables(data: TrainingData, options: FitOptions) -> SearchVariables:
-    for feature in data.inputs.features if options.shape else ():
-        if feature.time and not feature.lag:
+    times = [feature for feature in data.inputs.features if feature.time]
+    for feature in times:
+        if options.shape and not feature.lag:
             options = _naming_time(options, feature)
+    if times and options.units:
+        options = replace(options, units=_with_time_units(options.units, data, times))
     offsets, count = origins.find_offsets(data), data.features.shape[1]
     if (resumed := _features_of_checkpoint(data, options, bool(offsets))) is not None:
         return SearchVariables(data, resumed if len(resumed) < count else None, options)
@@ -105,6 +108,16 @@ def search_variables(data: TrainingData, options: FitOptions) -> SearchVariables
     else:
         searched = origins.usual_features(data, offsets)
     return SearchVariables(data, searched if any(s.origin for s in searched) else None, options)
+
+
+def _with_time_units(units: Units, data: TrainingData, times: Sequence[Feature]) -> Units:
+    """A time has a unit of our choice, so the user need not give one."""
+    given, columns = units.columns, data.inputs.columns
+    if isinstance(given, list | tuple) and len(given) == len(columns):
+        given = dict(zip(columns, given, strict=True))
+    if not isinstance(given, Mapping):
+        return units
+    return replace(units, columns={**given, **{each.column: "second" for each in times}})
 
 
 def _allows_origins(options: FitOptions) -> bool:

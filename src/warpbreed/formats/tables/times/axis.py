@@ -42,6 +42,11 @@ class TimeAxis(NamedTuple):
         return (since if self.kind == DURATION else since.round(6)) / UNIT_SECONDS[self.unit]
 
     @property
+    def is_numeric(self) -> bool:
+        """Whether the column held numbers, such as 20240131."""
+        return self.notation in STAMP_NOTATIONS
+
+    @property
     def first_month(self) -> float:
         """The month of the origin. The end of one month stands for the start of the next."""
         return float(math.floor(calendar_months(self.origin + 1.75 * DAY)))
