@@ -10,7 +10,9 @@ import pytest
 from tests.helpers.assessments import curve_model
 from tests.helpers.exports import estimator_of, model_of
 from tests.helpers.html import Page
+from tests.helpers.paths import SAMPLES
 from warpbreed.formats.columns.features import Feature, ModelInputs
+from warpbreed.symbolic.model_file import load_model
 
 X = np.linspace(0, 10, 21)
 NOISE = np.random.default_rng(0).normal(0, 0.1, len(X))
@@ -88,6 +90,13 @@ def test_only_a_formula_of_one_number_has_a_curve():
         assert "The curve" not in panels(model_of(text), rows, X)
     indicator = model_of("#0", inputs=ModelInputs(["a"], [Feature("a_u", "a", "u")]))
     assert "The curve" not in panels(indicator, pd.DataFrame({"a": ["u", "v"]}), [1, 0])
+
+
+def test_a_time_is_drawn_from_its_origin():
+    (model,) = load_model(SAMPLES / "model-v3.json").models
+    ax, x, _ = curve_of(model, pd.DataFrame({"date": ["2024-03-03", "2024-04-01"]}), [12, 84])
+    assert ax.get_xlabel() == "t (days since 2024-03-01)"
+    assert x[[0, -1]] == pytest.approx([2, 31])
 
 
 @pytest.mark.parametrize("is_given", [False, True])

@@ -5,6 +5,7 @@ import hashlib
 import json
 import math
 
+import pandas as pd
 import pytest
 
 import warpbreed as wb
@@ -22,6 +23,29 @@ MODEL = assessed(
     wild_rows=[3, 40],
     rivals=[model_of("cube #1").formula()],
 )
+
+
+SAMPLE = SAMPLES / "model-v3.json"
+SAVED = json.loads(SAMPLE.read_text("utf-8"))
+TIME = SAVED["features"][0]
+
+
+def load_changed(folder, **changes):
+    document = {key: value for key, value in (SAVED | changes).items() if key != "checksum"}
+    (folder / "model.json").write_text(json.dumps(with_checksum("model", 3, document)))
+    return wb.load(folder / "model.json")
+
+
+def test_version_3_opens_with_its_time_and_its_assessment(command):
+    model = wb.load(SAMPLE)
+    dates = pd.DataFrame({"date": ["2024-03-01", "2024-04-10"]})
+    assert model.predict(dates) == pytest.approx([7.1, 7.1 + 2.49 * 40])
+    assert model.times_ == {"t": {"column": "date", "origin": "2024-03-01", "unit": "days"}}
+    assert json.loads(command("show", SAMPLE, "--json")[1])["times"] == model.times_
+    assert (model.wild_rows_.tolist(), model.expected_error_) == ([9], 0.55)
+    assert command("show", SAMPLE)[1].splitlines()[-3] == (
+        "t is the time in 'date', in days since 2024-03-01."
+    )
 
 
 def test_each_target_keeps_its_assessment_and_its_rows(tmp_path):
@@ -51,13 +75,22 @@ def test_each_target_keeps_its_assessment_and_its_rows(tmp_path):
     ],
 )
 def test_an_impossible_assessment_is_refused(change, message, tmp_path):
-    save_model(FitResult([MODEL]), path := tmp_path / "model.json")
-    document = json.loads(path.read_text("utf-8"))
-    del document["checksum"]
-    document["assessment"] |= change
-    path.write_text(json.dumps(with_checksum("model", 3, document)))
     with pytest.raises(InputError, match=message):
-        wb.load(path)
+        load_changed(tmp_path, assessment=SAVED["assessment"] | change)
+
+
+@pytest.mark.parametrize(
+    ("features", "message"),
+    [
+        ([TIME | {"time": TIME["time"] | {"unit": "moons"}}], "impossible origin, unit"),
+        ([TIME | {"time": 3}], "is damaged"),
+        ([TIME | {"level": "a"}], "both a time and a category"),
+        ([TIME, TIME | {"name": "u", "time": None}], "different times"),
+    ],
+)
+def test_an_impossible_time_is_refused(features, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        load_changed(tmp_path, features=features)
 
 
 @pytest.mark.parametrize(

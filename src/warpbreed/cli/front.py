@@ -52,6 +52,7 @@ def front_json(fitted: FitResult) -> dict[str, Any]:
     return result | {
         "rows": rows if len(set(rows)) > 1 else rows[0],
         "features": first.names,
+        "times": fitted.times(),
         "usage": fitted.usage().to_dict(),
         "device": first.device,
         "seed": first.seed,

@@ -80,6 +80,11 @@ class SymbolicEstimator(DisplayMixin, BaseEstimator, _Parameters):
         """Other formulas that fit about as well as the pick, the best first."""
         return self._of_each_model(lambda model: model.rival_texts)
 
+    @property
+    def times_(self) -> dict[str, dict[str, str]]:
+        """The column, the origin and the unit of each time that the formulas use."""
+        return self._fitted().times()
+
     def _of_each_model(self, get: Callable[[TargetModel], Any]) -> Any:
         return one_or_all(list(map(get, self._fitted().models)))
 

@@ -8,10 +8,10 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
-from sklearn.utils import Tags
+from sklearn.utils import Tags, check_consistent_length
 
 from warpbreed.estimators.base import SymbolicEstimator, with_parameters
-from warpbreed.estimators.data import regression_data_of, target_values
+from warpbreed.estimators.data import regression_data_of, rows_with_inputs, target_values
 from warpbreed.estimators.display import one_or_all
 from warpbreed.report.front_table import constants_with_errors
 from warpbreed.symbolic.model import FitResult, FrontIndex
@@ -63,6 +63,8 @@ class SymbolicRegressor(RegressorMixin, SymbolicEstimator):
         Other formulas that fit about as well as the pick, the best first.
     index_ : int
         The picked row of `front_`.
+    times_ : dict
+        For each variable of the formulas that is a time, its `column`, `origin` and `unit`.
     usage_ : DataFrame
         For each column that was used, the fraction of the `front` that uses it. For a wide table
         also the fraction of the `runs` of feature screening that used it.
@@ -96,9 +98,17 @@ class SymbolicRegressor(RegressorMixin, SymbolicEstimator):
         return values[:, 0] if values.shape[1] == 1 else values
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """R². With `lags`, the first rows only serve as the past."""
+        """R², on the rows that have every value that the formula needs.
+
+        With `lags`, the first rows only serve as the past.
+        """
         y = target_values(y, [model.target for model in self._fitted().models])
         predicted, observed, weights = self._scorable_rows(self.predict(X), y, sample_weight)
+        if np.isnan(predicted).any():
+            check_consistent_length(predicted, observed, weights)
+            (rows,) = self._scorable_rows(rows_with_inputs(self, self._fitted(), X))
+            predicted, observed = predicted[rows], observed[rows]
+            weights = None if weights is None else weights[rows]
         return float(r2_score(observed, predicted, sample_weight=weights))
 
     def _store_result(self, fitted: FitResult) -> Self:

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from warpbreed.errors import InputError
 from warpbreed.expressions.formula import columns_of, evaluate_columns
-from warpbreed.formats.columns.features import feature_values
+from warpbreed.formats.columns.features import Feature, feature_values
 from warpbreed.symbolic.model import TargetModel
 from warpbreed.text import counted
 
@@ -22,7 +22,7 @@ class Comparison(NamedTuple):
     predicted: NDArray[np.float64]
     is_wild: NDArray[np.bool_]
     sigma: NDArray[np.float64] | None  # the error bars
-    feature: tuple[str, NDArray[np.float64]] | None  # the name and values of a curve's one input
+    feature: tuple[Feature, NDArray[np.float64]] | None  # a curve's one input, and its values
     source: str = ""  # which rows these are, in words
 
 
@@ -41,7 +41,7 @@ def compare(
         feature = None
         if number is not None:
             x = feature_values(frame, model.inputs.features, [number])[:, 0]
-            feature = model.names[number], x
+            feature = model.inputs.features[number], x
         whole = Comparison(observed, predicted, _wild_among(model, frame, observed), None, feature)
         return _drawable(whole, len(frame), "given")
     if model.plot_sample is None:
@@ -54,7 +54,7 @@ def compare(
         np.broadcast_to(predicted, observed.shape),
         np.zeros(len(observed), bool) if is_wild is None else is_wild,
         sigma,
-        (model.names[number], columns[number]) if number in columns else None,
+        (model.inputs.features[number], columns[number]) if number in columns else None,
     )
     return _drawable(whole, model.rows, "training")
 

@@ -9,6 +9,7 @@ from scipy.special import expit
 
 from warpbreed.expressions.formula import evaluate_columns
 from warpbreed.expressions.printing import escape_unprintable, truncate
+from warpbreed.formats.tables.times.axis import DURATION, TimeAxis
 from warpbreed.optimize.plots import spans_decades
 from warpbreed.report import axes
 from warpbreed.report.comparison import Comparison
@@ -28,7 +29,7 @@ Values = NDArray[np.float64]
 
 def draw_curve(model: TargetModel, index: int | None, comparison: Comparison, ax: Any) -> None:
     assert comparison.feature is not None
-    name, x = comparison.feature
+    feature, x = comparison.feature
     is_wild, is_tame = (rows & np.isfinite(x) for rows in (comparison.is_wild, ~comparison.is_wild))
     (x_unit, x_suffix), (y_unit, y_suffix) = (
         axes.drawable_unit(each[is_tame]) for each in (x, comparison.observed)
@@ -59,7 +60,7 @@ def draw_curve(model: TargetModel, index: int | None, comparison: Comparison, ax
     if keys := axes.mark_wild(ax, x[is_wild], y[is_wild]):
         ax.legend(handles=keys, loc="best", fontsize="small")
     axes.style_axes(ax, "", "")
-    _set_label(ax.xaxis, name, x_suffix)
+    _set_label(ax.xaxis, feature.name, _time_suffix(feature.time) + x_suffix)
     _set_label(
         ax.yaxis, "probability of the class" if model.is_classifier else model.target, y_suffix
     )
@@ -103,6 +104,14 @@ def _trace(ax: Any, curve: Callable[[Values], Values], x: Values) -> tuple[Value
     breaks = 1 + np.flatnonzero((jumps() > _JUMP) & (np.diff(places) <= _NO_WIDTH))
     y = y.clip(*axes.values_at(ax.yaxis, np.array(_TRACED)))
     return np.insert(at(places), breaks, np.nan), np.insert(y, breaks, np.nan)
+
+
+def _time_suffix(time: TimeAxis | None) -> str:
+    if time is None:
+        return ""
+    return (
+        f" ({time.unit})" if time.kind == DURATION else f" ({time.unit} since {time.origin_text})"
+    )
 
 
 def _set_label(axis: Any, name: str, suffix: str) -> None:

@@ -4,9 +4,10 @@ import math
 from decimal import Context, Decimal
 
 from warpbreed.expressions.custom_operators import definition_text
-from warpbreed.expressions.formula import CustomOperator
+from warpbreed.expressions.formula import CustomOperator, columns_of
 from warpbreed.expressions.printing import formula_text, name_text, number_text, truncate
 from warpbreed.fitness.losses import AUTO
+from warpbreed.formats.columns.features import time_meaning
 from warpbreed.report.front_table import constants_with_errors, error_name, score_format
 from warpbreed.symbolic.model import NoiseEstimate, TargetModel
 from warpbreed.text import counted, numbered
@@ -20,7 +21,7 @@ _ALL_DIGITS = Context(prec=700)  # enough for any two floats
 def pick_notes(model: TargetModel) -> list[str]:
     """The lines that are printed between the front and the picked formula."""
     pick, is_exact = model.front[model.pick], _is_exact(model)
-    rivals = model.assessment.rivals[:_MAX_LISTED_RIVALS] if model.assessment else []
+    rivals = model.rivals[:_MAX_LISTED_RIVALS]
     nodes = (node for formula in (pick.formula, *rivals) for node in formula)
     custom = {node for node in nodes if isinstance(node, CustomOperator)}
     lines: list[str | None] = [f"Operator: {definition_text(name)}" for name in sorted(custom)]
@@ -36,7 +37,14 @@ def pick_notes(model: TargetModel) -> list[str]:
     else:
         lines += [noise_note(model), wild_rows_note(model), _expectation_note(model)]
     texts = (truncate(formula_text(rival, model.names), _MAX_RIVAL_LENGTH) for rival in rivals)
-    return [*filter(None, lines), *(f"Fits about as well: {text}" for text in texts)]
+    lines += [f"Fits about as well: {text}" for text in texts]
+    return [*filter(None, lines), *_time_notes(model)]
+
+
+def _time_notes(model: TargetModel) -> list[str]:
+    used = sorted({number for formula in model.formulas for number in columns_of(formula)})
+    features = (model.inputs.features[number] for number in used)
+    return [f"{name_text(each.name)} is {time_meaning(each)}." for each in features if each.time]
 
 
 def measurement_text(value: float, error: float) -> str:

@@ -17,7 +17,7 @@ from warpbreed.errors import InputError, check_int
 from warpbreed.expressions.formula import Formula, columns_of, evaluate, renumber_columns, size
 from warpbreed.expressions.printing import formula_text
 from warpbreed.formats.columns.conventions import with_ranges
-from warpbreed.formats.columns.features import Feature, ModelInputs, feature_values
+from warpbreed.formats.columns.features import Feature, ModelInputs, feature_values, used_times
 from warpbreed.text import quoted_list
 
 FrontIndex = int | Sequence[int | None] | None  # a row of every front, or one for each
@@ -164,9 +164,17 @@ class TargetModel:
         return self.assessment.wild_rows if self.assessment else []
 
     @property
+    def rivals(self) -> list[Formula]:
+        return self.assessment.rivals if self.assessment else []
+
+    @property
     def rival_texts(self) -> list[str]:
-        rivals = self.assessment.rivals if self.assessment else []
-        return [formula_text(rival, self.names) for rival in rivals]
+        return [formula_text(rival, self.names) for rival in self.rivals]
+
+    @property
+    def formulas(self) -> list[Formula]:
+        """Those of the front, and the rivals."""
+        return [*(entry.formula for entry in self.front), *self.rivals]
 
     def loss_of(self, entry: FrontEntry) -> float:
         return entry.error * entry.error if self.is_least_squares else entry.error
@@ -261,6 +269,11 @@ class FitResult(NamedTuple):
         likeliest = np.where(is_known, chances.argmax(axis=1), -1)
         columns = {f"probability_{label}": c for label, c in zip(labels, chances.T, strict=True)}
         return columns | {f"predicted_{name}": np.array([*labels, "NaN"], object)[likeliest]}
+
+    def times(self) -> dict[str, dict[str, str]]:
+        """The column, the origin and the unit of each time that any formula uses."""
+        used = (n for model in self.models for each in model.formulas for n in columns_of(each))
+        return used_times(self.models[0].inputs.features, used)
 
     def usage(self) -> pd.DataFrame:
         """The fraction of the formulas, and of the screening runs, that use each column."""

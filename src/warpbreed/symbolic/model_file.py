@@ -17,6 +17,7 @@ from warpbreed.fitness.losses import RELATIVE, SQUARED
 from warpbreed.formats.columns.conventions import Convention
 from warpbreed.formats.columns.features import Feature, ModelInputs
 from warpbreed.formats.tables.percentages import MagnitudeRange
+from warpbreed.formats.tables.times.axis import TimeAxis
 from warpbreed.storage.json_document import (
     MAX_DOCUMENT_BYTES,
     json_number,
@@ -53,9 +54,7 @@ def model_content(result: FitResult) -> dict[str, Any]:
             output |= {"rows": model.rows, "held_back_rows": model.held_back_rows}
     inputs = first.inputs
     is_plain = [(f.name, f.column) for f in inputs.features] == [(c, c) for c in inputs.columns]
-    formulas = [entry.formula for model in result.models for entry in model.front]
-    formulas += [rival for m in result.models if m.assessment for rival in m.assessment.rivals]
-    nodes = (node for formula in formulas for node in formula)
+    nodes = (node for model in result.models for formula in model.formulas for node in formula)
     custom = sorted({node for node in nodes if isinstance(node, CustomOperator)})
     return (outputs[0] if len(outputs) == 1 else {"outputs": outputs}) | {
         "classes": result.classes and result.classes._asdict(),
@@ -63,7 +62,7 @@ def model_content(result: FitResult) -> dict[str, Any]:
         "rows": first.rows,
         "held_back_rows": first.held_back_rows,
         "columns": list(inputs.columns),
-        "features": None if is_plain else [feature._asdict() for feature in inputs.features],
+        "features": None if is_plain else list(map(_feature_json, inputs.features)),
         "named": inputs.is_named,
         "missing": list(inputs.missing),
         "conventions": [{"column": c} | each._asdict() for c, each in inputs.conventions.items()],
@@ -114,6 +113,12 @@ def _output(model: TargetModel) -> dict[str, Any]:
         "usage": model.usage
         and {"runs": model.usage.runs, "counts": [*model.usage.counts.items()]},
     } | ({"assessment": _assessment_json(model.assessment)} if model.assessment else {})
+
+
+def _feature_json(feature: Feature) -> dict[str, Any]:
+    fields = feature._asdict()
+    time = fields.pop("time")
+    return fields | ({"time": time._asdict()} if time else {})
 
 
 def _assessment_json(assessment: Assessment) -> dict[str, Any]:
@@ -277,10 +282,9 @@ def _inputs(document: dict[str, Any]) -> ModelInputs:
     columns = _list(document["columns"], str)
     features = [Feature(column, column) for column in columns]
     if document["features"] is not None:
-        features = [Feature(**each) for each in _list(document["features"], dict)]
-        _list([text for each in features for text in (*each[:2], each.level or "")], str)
-        if not all(0 <= _typed(each.lag, int) < 2**31 for each in features):
-            raise ValueError("a lag is impossible")
+        features = list(map(_feature, _list(document["features"], dict)))
+    if len({(each.column, each.time) for each in features}) > len({f.column for f in features}):
+        raise ValueError("the features of one column read it as different times")
     if len({each.name for each in features}) < len(features) or len(set(columns)) < len(columns):
         raise ValueError("two of its columns have one name")
     if not {each.column for each in features} <= set(columns):
@@ -289,6 +293,17 @@ def _inputs(document: dict[str, Any]) -> ModelInputs:
     conventions = {_typed(each["column"], str): _convention(each) for each in saved}
     is_named, missing = _typed(document["named"], bool), _list(document["missing"], str)
     return ModelInputs(columns, features, is_named, missing, conventions)
+
+
+def _feature(saved: dict[str, Any]) -> Feature:
+    time = None if saved.get("time") is None else TimeAxis.from_json(saved["time"])
+    feature = Feature(**saved | {"time": time})
+    _list([feature.name, feature.column, feature.level or ""], str)
+    if not 0 <= _typed(feature.lag, int) < 2**31:
+        raise ValueError("a lag is impossible")
+    if time and feature.level is not None:
+        raise ValueError("a feature is both a time and a category")
+    return feature
 
 
 def _convention(saved: dict[str, Any]) -> Convention:
