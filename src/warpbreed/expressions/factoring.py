@@ -120,10 +120,7 @@ class Factorizer:
             if head != SUM or not 1 < len(arguments[0]) <= _MAX_FACTORED_TERMS:
                 continue
             inside, rest = arguments[0], tuple(pair for pair in product if pair[0] != atom)
-            outside = (((a, e / power),) for a, e in rest if not (e / power) % 1)
-            factors = _common_factor(list(inside)), *inside, *(raised(p, -1) for p in outside)
-            is_thorough = len(self._terms) < self._thorough_terms
-            for factor in filter(None, dict.fromkeys(factors if is_thorough else factors[:1])):
+            for factor in filter(None, dict.fromkeys(self._bracket_factors(inside, rest, power))):
                 is_positive = all(algebra.atoms[a].is_positive or not e % 2 for a, e in factor)
                 if power % 1 and not is_positive:
                     continue
@@ -137,6 +134,14 @@ class Factorizer:
             if abs(coefficient) != 1 and abs(power) == 1 and bare_terms < 2:
                 (moved,) = algebra.atom(SUM, scaled(inside, abs(coefficient) ** power))
                 yield merge(rest, raised(moved, power)), coefficient / abs(coefficient)
+
+    def _bracket_factors(self, inside: Sum, rest: Product, power: float) -> list[Product]:
+        """What to try taking out of a bracket with this power, beside the factors `rest`."""
+        common = _common_factor(list(inside))
+        if len(self._terms) >= self._thorough_terms:
+            return [common]
+        outside = (((a, e / power),) for a, e in rest if not (e / power) % 1)
+        return [common, *inside, *(raised(p, -1) for p in outside)]
 
     def _plain(self, product: Product, coefficient: float) -> SignedTerm:
         formulas = (self._quotient(abs(coefficient), *way) for way in self._shared_powers(product))

@@ -50,7 +50,7 @@ class FormCosts:
         if formula not in self._costs:
             divisions = formula.count("/")
             shape = size(formula) + _DIVISION_COST * divisions
-            if divisions > 1 and not self.is_all_exact:
+            if divisions > 1:
                 shape += _NESTED_FRACTION_COST * _nested_fractions(formula)
             self._costs[formula] = sum(map(self._of_constant, constants_of(formula))), shape
         return self._costs[formula]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from warpbreed.expressions.conventional_form import conventional_forms
+from warpbreed.expressions.conventional_form import conventional_forms, without_double_signs
 from warpbreed.expressions.factoring import Factorizer, InexpressiblePower
 from warpbreed.expressions.formula import CustomOperator, Formula, evaluate, size
 from warpbreed.expressions.normal_form import Algebra
@@ -18,7 +18,8 @@ from warpbreed.expressions.rewriting import in_search_units
 from warpbreed.expressions.special_cases import special_cases
 
 MAX_SIMPLIFIED_NODES = 150  # the search for a short form recurses, and its time grows quickly
-_FAILURES = InexpressiblePower, OverflowError, RecursionError, ZeroDivisionError
+# ValueError is how `math` reports an argument outside a function's domain.
+_FAILURES = InexpressiblePower, OverflowError, RecursionError, ValueError, ZeroDivisionError
 _MAX_SIGN_ROUNDS, _ROWS_PER_ROUND = 3, 4
 
 
@@ -75,7 +76,7 @@ class Simplifier:
     def conventional(self, formula: Formula) -> Formula:
         """An equal formula as a scientist writes it: short, and with constants that mean something.
 
-        Equal constants stay equal. A formula that cannot be improved is returned as it is.
+        Equal constants stay equal. Simplifying the result again would undo the conventions.
         """
         if not _is_transparent(formula):
             return formula
@@ -86,7 +87,7 @@ class Simplifier:
             for form in conventional_forms(algebra, total, formula, self._max_size):
                 if _agreement(before, evaluate(form, self._rows)).all():
                     return form
-        return formula
+        return without_double_signs(formula)
 
     def reductions(self, formula: Formula) -> list[Formula]:
         """Special cases that have a constant fewer and are roughly right, the nearest first.
