@@ -297,7 +297,7 @@ def _inputs(document: dict[str, Any]) -> ModelInputs:
 
 def _feature(saved: dict[str, Any]) -> Feature:
     time = None if saved.get("time") is None else TimeAxis.from_json(saved["time"])
-    feature = Feature(**saved | {"time": time})
+    feature = Feature(**saved)._replace(time=time)
     _list([feature.name, feature.column, feature.level or ""], str)
     if not 0 <= _typed(feature.lag, int) < 2**31:
         raise ValueError("a lag is impossible")
