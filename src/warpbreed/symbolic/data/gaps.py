@@ -156,10 +156,10 @@ class TableWithGaps:
         ]
 
     def _gap_counts(self, columns: set[int]) -> dict[str, int]:
-        """The number of gaps by name. The indicators of one column go by that column's."""
+        """The number of gaps by name. Features go by their column's, unless they are lags."""
         counts = {}
         for number in sorted(columns & self._gaps.keys()):
             feature = self.training.inputs.features[number]
-            name = feature.name if feature.level is None else feature.column
+            name = feature.name if feature.lag else feature.column
             counts[name] = int(np.count_nonzero(self._gaps[number]))
         return counts

@@ -4,6 +4,7 @@ Formulas are compared on the same rows, and the pick ends up with every row that
 column with gaps gets into the pick only by winning on rows that have that column.
 """
 
+import math
 from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -11,13 +12,15 @@ from typing import NamedTuple
 import numpy as np
 
 from warpbreed.errors import InputError
-from warpbreed.expressions.formula import Formula, columns_of
+from warpbreed.expressions.formula import Formula, columns_of, evaluate
+from warpbreed.expressions.rationals import free_constants
 from warpbreed.symbolic.data.gaps import RowMask, Subset, TableWithGaps
 from warpbreed.symbolic.model import FrontEntry
 from warpbreed.symbolic.options import FitOptions
 from warpbreed.symbolic.search.target_search import TargetSearch, target_searches
 
 _MAX_ROW_RATIO = 2  # a pick on less than half of some rows may miss what they all show
+_WILD_LOSS = 50  # times the median: about five standard deviations
 
 
 class SubsetFront(NamedTuple):
@@ -95,10 +98,11 @@ class AvailableCasePick:
         if isinstance(trial := self._front_on(shared if is_comparable else rows), InputError):
             return best
         trial = self._widened(trial, best.columns if is_comparable else ())
+        if not trial.columns & self._table.lacking(best.subset.rows):
+            return best
         # Columns that are seldom measured together can only be compared by their scores.
-        is_better = is_comparable or trial.picked.score > best.picked.score
-        has_new_column = trial.columns & self._table.lacking(best.subset.rows)
-        return self._widened(trial) if is_better and has_new_column else best
+        is_better = _beats(trial, best) if is_comparable else trial.picked.score > best.picked.score
+        return self._widened(trial) if is_better else best
 
     def _widened(self, found: SubsetFront, kept: Collection[int] = ()) -> SubsetFront:
         """Pick again on all rows that have the pick's and the `kept` columns, until none is new."""
@@ -140,3 +144,17 @@ class AvailableCasePick:
     @cached_property
     def _candidates(self) -> list[Formula]:
         return list(dict.fromkeys(f for _, search in self._searches for f in search.candidates()))
+
+
+def _beats(trial: SubsetFront, best: SubsetFront) -> bool:
+    """Whether `trial` fits its rows better, by the BIC, than `best` does as it stands.
+
+    The pick on these rows charged for all of `best`, though the other rows have paid for it.
+    """
+    features, rows = trial.subset.training.features, trial.search.data.full
+    with np.errstate(all="ignore"):
+        new, old = (rows.row_losses(evaluate(e.picked.formula, features)) for e in (trial, best))
+        kept = new <= _WILD_LOSS * np.median(new)
+        gain = np.count_nonzero(kept) / 2 * np.log(old[kept].mean() / new[kept].mean())
+    parameters = free_constants(trial.picked.formula) + 1  # with the new column
+    return bool(gain > parameters / 2 * math.log(len(new)) + math.log(features.shape[1]))
