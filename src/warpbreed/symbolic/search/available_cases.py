@@ -143,7 +143,13 @@ class AvailableCasePick:
 
     @cached_property
     def _candidates(self) -> list[Formula]:
-        return list(dict.fromkeys(f for _, search in self._searches for f in search.candidates()))
+        found: list[Formula] = []
+        for _, search in self._searches:
+            if self._is_hurried:  # simplifying every candidate takes seconds
+                found += (entry.formula for entry in self._front_of(search)[0])
+            else:
+                found += search.candidates()
+        return list(dict.fromkeys(found))
 
 
 def _beats(trial: SubsetFront, best: SubsetFront) -> bool:
