@@ -183,9 +183,9 @@ def test_auto_says_why_it_leaves_a_gpu_unused(monkeypatch):
         regressor("auto").fit(X, ENERGY)
 
 
-def test_text_becomes_indicators_and_dates_are_left_out():
+def test_text_becomes_indicators_and_a_constant_date_is_left_out():
     frame = X.assign(metal=np.where(X.index % 2, "iron", "lead"), day=pd.Timestamp("2020-01-01"))
     values = X.mass + 10 * (frame.metal == "lead")
-    with pytest.warns(UserWarning, match=r"Left out 'day' \(dates"):
+    with pytest.warns(UserWarning, match=r"Left out 'day' \(the same time"):
         model = regressor(max_generations=5).fit(frame, values)
     np.testing.assert_allclose(model.predict(frame), values)

@@ -218,7 +218,7 @@ INDEXES = {
     "unnamed": (pd.Index(np.arange(12) ** 2), []),
     "named": (pd.Index(TIMES, name="t"), ["t"]),
     "named range": (pd.RangeIndex(5, 29, 2, name="t"), ["t"]),
-    "dates": (pd.date_range("2024-01-30", periods=12, name="day"), []),
+    "dates": (pd.date_range("2024-01-30", periods=12, name="day"), ["day"]),
     "multi": (pd.MultiIndex.from_arrays([RUNS, TIMES], names=["run", "t"]), ["run", "t"]),
     "unnamed multi": (pd.MultiIndex.from_arrays([RUNS, np.arange(12)]), []),
     "half named": (pd.MultiIndex.from_arrays([RUNS, TIMES], names=[None, "t"]), ["t"]),
@@ -233,7 +233,8 @@ def test_an_index_is_never_the_target(chosen, index, form):
     getattr(frame, f"to_{form}")(file := io.BytesIO())
     selection = chosen(file.getvalue())
     assert (selection.columns, selection.targets) == ([*inputs, "a"], ["y"])
-    np.testing.assert_allclose(selection.values, frame.reset_index()[selection.columns])
+    expected = frame.reset_index().assign(day=np.arange(12))  # since the first row
+    np.testing.assert_allclose(selection.values, expected[selection.columns])
 
 
 def test_an_index_that_kept_its_name_from_arrow_is_left_out(chosen):

@@ -17,6 +17,7 @@ from warpbreed.formats.columns.conventions import conventions_of
 from warpbreed.formats.columns.features import ModelInputs, feature_values, make_features
 from warpbreed.formats.columns.matching import match_frame
 from warpbreed.formats.columns.selection import categorical_columns, left_out_text, unusable_columns
+from warpbreed.formats.columns.time_columns import framed_times, has_stamps, read_times
 from warpbreed.formats.tables.dataframes import table_from_frame
 from warpbreed.symbolic.data.preprocessing import classification_data
 from warpbreed.symbolic.model import FitResult, TrainingData, numeric_inputs
@@ -119,12 +120,13 @@ def _per_row(name: str, given: ArrayLike | None, shape: tuple[int, ...]) -> Any:
 def _validate(
     estimator: Any, X: ArrayLike, y: ArrayLike, **checks: Any
 ) -> tuple[ModelInputs, NDArray[Any], NDArray[Any]]:
-    X = _as_table(as_pandas(X)) if estimator.lags is not None else as_pandas(X)
+    is_series = estimator.lags is not None
+    X = _as_table(as_pandas(X)) if is_series else framed_times(as_pandas(X))
     is_named, names, encoded = _is_named(X), None, None
     if isinstance(X, pd.DataFrame):
         names = column_names(X.columns) if is_named else _default_names(X.shape[1])
-        if len(X) and _has_text(X):
-            encoded, X = _frame_features(X.set_axis(names, axis=1), is_named)
+        if len(X) and (_has_text(X) or (is_named and not is_series and has_stamps(X))):
+            encoded, X = _frame_features(X.set_axis(names, axis=1), is_named, is_series)
         elif X.shape[1]:  # as an array, since scikit-learn refuses two names alike
             dtype = np.float32 if set(X.dtypes) == {np.dtype("f4")} else float
             X = X.to_numpy(dtype, na_value=np.nan)
@@ -183,13 +185,14 @@ def rows_with_inputs(estimator: Any, fitted: FitResult, X: ArrayLike) -> NDArray
 def _named_columns(estimator: Any, inputs: ModelInputs, X: ArrayLike) -> pd.DataFrame:
     """A data frame keeps its own names, and an array's columns get the model's."""
     is_series = any(feature.lag for feature in inputs.features)
-    X = _as_table(X) if is_series else X
+    has_times = any(feature.time for feature in inputs.features)
+    X = _as_table(X) if is_series else framed_times(X) if has_times else X
     if inputs.is_named and _is_named(X):
         return X
     has_text = len(inputs.features) != len(inputs.columns) or any(
         feature.level is not None for feature in inputs.features
     )
-    has_text |= isinstance(X, pd.DataFrame) and _has_text(X)
+    has_text |= has_times or (isinstance(X, pd.DataFrame) and _has_text(X))
     if has_text or is_series:  # a last row of NaN asks for a forecast
         is_frame = isinstance(X, pd.DataFrame)
         cells = X if is_frame else check_array(X, dtype=object, ensure_all_finite=False)
@@ -212,18 +215,22 @@ def _default_names(count: int) -> list[str]:
     return [f"x{i}" for i in range(count)]
 
 
-def _frame_features(frame: pd.DataFrame, is_named: bool) -> tuple[ModelInputs, NDArray[np.float64]]:
+def _frame_features(
+    frame: pd.DataFrame, is_named: bool, is_series: bool
+) -> tuple[ModelInputs, NDArray[np.float64]]:
     """Unlike in a file, every column of numbers is used: the caller chose them."""
     table = table_from_frame(frame)
     types = column_types(table, {*table.text_cells, *table.categorical})
-    left_out = unusable_columns(table, range(len(table.names)), types)
+    notes: list[str] = []
+    unused = read_times(table, [] if is_series else range(len(table.names)), types, notes)
+    left_out = unusable_columns(table, range(len(table.names)), types) | unused
     columns = [i for i in range(len(table.names)) if i not in left_out]
     if not columns:
         raise InputError(
             f"X has only {left_out_text(table, left_out)}. Add a column of numbers or categories."
         )
     categorical = categorical_columns(table, columns, types, _NON_NUMERIC_HINT)
-    notes = notation_notes(table, set(columns))
+    notes += notation_notes(table, set(columns))
     if left_out:
         notes.append(f"Left out {left_out_text(table, left_out)}. To use one, make it numbers.")
     if notes:

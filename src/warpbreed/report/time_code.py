@@ -87,4 +87,5 @@ def argument_form(axis: TimeAxis, takes_times: bool) -> str:
             "timedelta64 or " * takes_times + "seconds" + " since midnight" * (axis.kind == CLOCK)
         )
     zone = "with no time zone" if axis.utc_offset is None else "in UTC"
-    return "datetime64, ISO text or " * takes_times + f"seconds since 1970-01-01, {zone}"
+    clock = f", including the time of day in {axis.clock_column!r}" * bool(axis.clock_column)
+    return "datetime64, ISO text or " * takes_times + f"seconds since 1970-01-01, {zone}{clock}"

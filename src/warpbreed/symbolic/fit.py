@@ -35,6 +35,7 @@ from warpbreed.symbolic.search.multi_target import (
     subset_searches,
 )
 from warpbreed.symbolic.search.target_search import TargetSearch
+from warpbreed.symbolic.search.variables import search_variables
 from warpbreed.symbolic.search.warm_start import checkpoint_for, subsets_to_search
 from warpbreed.text import counted
 
@@ -62,12 +63,15 @@ def find_formulas(
     if options.islands and options.islands.algorithms is not None:
         raise InputError("A formula search has one algorithm. Leave the islands' algorithms out.")
     data, validation = preprocess(data, options)
+    settings = options.as_json([definition_text(operator.name) for operator in operators], loss)
+    variables = search_variables(data, options)
+    data, validation = variables.shifted(data), validation and variables.shifted(validation)
+    options = variables.options
     template = build_search_space(data, 0, options, operators).template
     table = TableWithGaps(data, validation, template.columns if template else ())
     subsets = subsets_to_search(table.subsets(MAX_UNSCREENED_COLUMNS), options)
     targets, outputs = subset_searches(subsets, options), len(data.targets)
-    settings = options.as_json([definition_text(operator.name) for operator in operators], loss)
-    previous = previous if options.warm_start else None
+    previous = variables.translated(previous) if options.warm_start else None
     checkpoint = checkpoint_for(subsets, options, settings, previous)
     if previous and checkpoint and checkpoint.saved_state:  # the same search continues
         limits, previous = limits.after(previous.models[0].run.history[-1]), None
@@ -123,7 +127,7 @@ def find_formulas(
         for name, ((front, pick), subset, target) in zip(data.targets, fronts, strict=True)
     ]
     warm_state = checkpoint if checkpoint and checkpoint.path is None else None
-    return FitResult(models, data.classes, warm_state)
+    return FitResult(variables.restored(models), data.classes, warm_state)
 
 
 def _search(

@@ -48,7 +48,8 @@ def make_features(
     origins: list[int] = []
     indicators: dict[int, tuple[NDArray[np.intp], int]] = {}
     times = time_names(table)
-    for i in columns:
+    clocks = {axis.clock_column for axis in table.times.values()}
+    for i in (i for i in columns if table.names[i] not in clocks):
         name = table.names[i]
         if i not in categorical:
             features.append(Feature(times.get(i, name), name, time=table.times.get(i)))

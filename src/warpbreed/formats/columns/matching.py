@@ -13,7 +13,7 @@ from warpbreed.errors import InputError
 from warpbreed.formats.columns.checks import notation_notes
 from warpbreed.formats.columns.conventions import read_as_trained
 from warpbreed.formats.columns.features import Feature, ModelInputs
-from warpbreed.formats.columns.time_reading import describe_unreadable, times_as_trained
+from warpbreed.formats.columns.time_reading import elapsed_as_trained
 from warpbreed.formats.tables.dataframes import table_from_frame
 from warpbreed.formats.tables.notation import BOOLEANS, number_text
 from warpbreed.formats.tables.table import Table
@@ -73,14 +73,13 @@ def _read(table: Table, indices: Mapping[str, int], inputs: ModelInputs) -> Matc
         if name in levels:
             content[name] = _levels(table, i, [x for x in levels[name] if x not in inputs.missing])
             continue
+        if name not in axes:  # a time of day, which is read with its date
+            continue
         if axis := axes[name]:
-            times = times_as_trained(table, i, axis)
-            if fault := describe_unreadable(table, i, times):
-                if not table.is_file or np.isnan(times.seconds).all():
-                    raise InputError(fault)
-                non_numeric.append(fault)
-            content[name] = axis.elapsed(times.seconds)
-            notes += times.notes
+            clock = indices.get(axis.clock_column)
+            content[name], time_notes, faults = elapsed_as_trained(table, i, axis, clock)
+            notes += time_notes
+            non_numeric += faults
             continue
         if table.has_text(i):
             if table.is_file and np.isnan(table.numbers[:, i]).all():
@@ -133,6 +132,8 @@ def _column_indices(
     absent = [name for name, i in indices.items() if i is None or found.count(i) > 1]
     if absent:
         raise matcher.missing_error(source, absent)
+    clocks = (axis.clock_column for n in wanted if (axis := features[n].time))
+    indices |= {name: matcher.find(name, known) for name in clocks if name}
     return {name: i for name, i in indices.items() if i is not None}
 
 

@@ -22,6 +22,7 @@ from warpbreed.formats.columns.targets import (
     has_classes,
     require_numbers,
 )
+from warpbreed.formats.columns.time_columns import read_times
 from warpbreed.formats.columns.time_order import time_order
 from warpbreed.formats.tables.table import Table
 from warpbreed.text import NameMatcher, abridged, counted, numbered, quoted, quoted_list
@@ -92,6 +93,9 @@ def select_columns(
     columns = [i for i in named or range(len(table.names)) if i not in excluded]
     target = target_columns[0]
 
+    # In a series, dates only put the rows in order, unless they are named.
+    timed = [i for i in columns if i not in target_columns] if named or not is_series else []
+    left_out = read_times(table, timed, types, notes, are_named=bool(named))
     is_present = np.isfinite(table.numbers)
     for i, cells in table.text_cells.items():
         is_present[cells.rows, i] = True
@@ -99,9 +103,8 @@ def select_columns(
         raise InputError(
             f"The target {quoted(table.names[target])} has no values. Name another with --target."
         )
-    left_out: dict[int, str] = {}
     if not named:
-        left_out = unusable_columns(table, columns, types)
+        left_out = unusable_columns(table, columns, types) | left_out
         left_out = _mostly_empty(table, is_present, columns, target, left_out) | left_out
         left_out |= _error_bars_of_others(table, columns, bars, notes)
         columns = [i for i in columns if i not in left_out]

@@ -10,9 +10,14 @@ from numpy.typing import NDArray
 
 from warpbreed.errors import InputError
 from warpbreed.formats.columns.column_types import USABLE, ColumnType, column_types
-from warpbreed.formats.columns.time_reading import TimeColumn, describe_unreadable, find_times
+from warpbreed.formats.columns.time_reading import (
+    TimeColumn,
+    describe_unreadable,
+    find_times,
+    with_clock,
+)
 from warpbreed.formats.tables.table import Table
-from warpbreed.formats.tables.times.axis import CLOCK, DATES, with_fitting_unit
+from warpbreed.formats.tables.times.axis import DATES, with_fitting_unit
 from warpbreed.formats.tables.times.stamps import SPREADSHEET_DAYS, stamp_notation
 from warpbreed.text import quoted, unique_names
 
@@ -37,6 +42,7 @@ def read_times(
     found, faults = _find_all(table, _candidates(table, columns, types))
     others = [i for i in columns if i not in found and i not in faults]
     others = [i for i in others if i not in types or types[i] in USABLE]
+    clocks = _join_date_and_clock(table, found)
     left_out: dict[int, str] = {}
     for i, times in list(found.items()):
         if len(np.unique(times.seconds[np.isfinite(times.seconds)])) < 2:
@@ -45,6 +51,7 @@ def read_times(
             left_out[i] = f"times that run in step with {quoted(twin)}"
         if i in left_out:
             del found[i]
+            left_out |= {clocks.pop(i): left_out[i]} if i in clocks else {}
     if are_named or not (others or found):
         for fault in faults.values():
             raise InputError(fault)
@@ -53,10 +60,11 @@ def read_times(
     notes += faults.values()
     for i, (seconds, axis, reading_notes) in found.items():
         table.times[i] = axis = with_fitting_unit(axis, seconds)
-        table.numbers[:, i] = axis.elapsed(seconds)
-        for held in (table.text_cells, table.ambiguous, types):
-            held.pop(i, None)
-        table.categorical.discard(i)
+        for column in {i, clocks.get(i, i)}:
+            table.numbers[:, column] = axis.elapsed(seconds)
+            for held in (table.text_cells, table.ambiguous, types):
+                held.pop(column, None)
+            table.categorical.discard(column)
         notes += reading_notes
     return left_out | dict.fromkeys(faults, "times that cannot be read")
 
@@ -66,10 +74,9 @@ def _candidates(table: Table, columns: Sequence[int], types: dict[int, ColumnTyp
     return [
         i
         for i in columns
-        if (i in table.text_cells or is_large[i])
+        if (i in table.text_cells or (is_large[i] and types.get(i) is not ColumnType.INDEX))
         and types.get(i) is not ColumnType.IDENTIFIER
         and not (i in table.categorical and types.get(i) is ColumnType.CATEGORIES)
-        and types.get(i) is not ColumnType.INDEX
     ]
 
 
@@ -90,11 +97,18 @@ def _find_all(table: Table, columns: Iterable[int]) -> tuple[dict[int, TimeColum
             faults[i] = fault
         elif times:
             found[i] = times
-    dates = [each.seconds for each in found.values() if each.axis.kind == DATES]
-    if any(np.nanmin(each) < np.nanmax(each) for each in dates):
-        clocks = [i for i, each in found.items() if each.axis.kind == CLOCK]
-        found |= {i: times for i in clocks if (times := find_times(table, i, has_dates=True))}
     return found, faults
+
+
+def _join_date_and_clock(table: Table, found: dict[int, TimeColumn]) -> dict[int, int]:
+    """Make one time of a date and a time of day. Return the clock's column by the date's."""
+    dates = [i for i, each in found.items() if each.axis.kind == DATES]
+    for i in (i for i in found if len(dates) == 1 and i not in dates):
+        if joined := with_clock(found[dates[0]], found[i], table.names[i]):
+            found[dates[0]] = joined
+            del found[i]
+            return {dates[0]: i}
+    return {}
 
 
 def _column_in_step(table: Table, times: TimeColumn, columns: Sequence[int]) -> str | None:

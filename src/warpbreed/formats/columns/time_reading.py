@@ -51,11 +51,8 @@ class TimeColumn(NamedTuple):
     notes: list[str]
 
 
-def find_times(table: Table, column: int, has_dates: bool = False) -> TimeColumn | None:
-    """Read a column if it holds times. `has_dates` says that another one tells the day.
-
-    Raise if the order of day and month is open.
-    """
+def find_times(table: Table, column: int) -> TimeColumn | None:
+    """Read a column if it holds times. Raise if the order of day and month is open."""
     name, numbers = table.names[column], table.numbers[:, column]
     if not table.has_text(column):
         if (notation := stamp_notation(name, numbers)) is None:
@@ -71,7 +68,7 @@ def find_times(table: Table, column: int, has_dates: bool = False) -> TimeColumn
     if np.isfinite(list(parse_dates(sample).readings.values())).any(0).mean() >= _MIN_READABLE:
         return _find_dates(table, column, TextCells(rows, texts))
     if np.isfinite(parse_durations(sample).seconds).mean() >= _MIN_READABLE:
-        return _find_durations(table, column, TextCells(rows, texts), has_dates)
+        return _find_durations(table, column, TextCells(rows, texts))
     return None
 
 
@@ -119,7 +116,7 @@ def _date_order(
     first, *others = dates.likely_orders()
     rivals = others or [order for order in (*possible, trained) if order in ORDERS.keys() - {first}]
     chosen, rival = dates.readings[first], dates.readings[rivals[0] if rivals else first]
-    if not (differs := np.isfinite(chosen) & (chosen != rival)).any():
+    if not (differs := np.isfinite(chosen + rival if others else chosen) & (chosen != rival)).any():
         return first, []
     i = int(differs.argmax())
     cell, date = _describe(table, column, cells, i), time_text(chosen[i])[:10]
@@ -143,7 +140,7 @@ def _describe(table: Table, column: int, cells: TextCells, i: int) -> str:
     return table.describe_cell(column, cells.rows[i], cells.texts[i].as_py())
 
 
-def _find_durations(table: Table, column: int, cells: TextCells, has_dates: bool) -> TimeColumn:
+def _find_durations(table: Table, column: int, cells: TextCells) -> TimeColumn:
     name, notes = table.names[column], []
     found = parse_durations(cells.texts, bool(_MINUTES_NAME.search(name)))
     seconds = _with_zeros(table, column, cells, found)
@@ -157,16 +154,14 @@ def _find_durations(table: Table, column: int, cells: TextCells, has_dates: bool
     if not is_clock:
         return TimeColumn(seconds, TimeAxis(DURATION, 0.0, "seconds", notation), notes)
     times = seconds[np.isfinite(seconds)]
-    start = None if has_dates else _clock_start(times)
-    if start is None:
-        if not has_dates:
-            notes.append(
-                f"{quoted(name)} passes the same times of day again, so it was read as the time "
-                "since midnight. For the time since the first row, write the dates in its cells."
-            )
+    if (start := _clock_start(times)) is None:
+        notes.append(
+            f"{quoted(name)} passes the same times of day again, so it was read as the time since "
+            "midnight. For the time since the first row, add a column of dates."
+        )
         return TimeColumn(seconds, TimeAxis(CLOCK, 0.0, "seconds"), notes)
     # Of the hours that no row covers, most are taken to come after the last row.
-    before = (DAY - ((times - start) % DAY).max()) / 4
+    before = (DAY - float(((times - start) % DAY).max())) / 4
     return TimeColumn(seconds, TimeAxis(CLOCK, start, "seconds", day_start=start - before), notes)
 
 
@@ -208,7 +203,22 @@ def _clock_start(times: NDArray[np.float64]) -> float | None:
     return float(distinct[pauses.argmax() if pauses.max() > DAY / 2 else 0])
 
 
-def times_as_trained(table: Table, column: int, axis: TimeAxis) -> TimeColumn:
+def with_clock(dates: TimeColumn, clock: TimeColumn, name: str) -> TimeColumn | None:
+    """Join a column of dates and the column `name`, if that holds their times of day."""
+    days, hours = (each.seconds[np.isfinite(each.seconds)] for each in (dates, clock))
+    is_clock = clock.axis.kind == CLOCK or (
+        _DURATION_WORDS.isdisjoint(name_words(name))
+        and not (clock.axis.notation or _TIME_WORDS.isdisjoint(name_words(name)))
+        and 0 <= hours.min() <= hours.max() <= DAY
+    )
+    seconds = dates.seconds + clock.seconds
+    if not is_clock or (days % DAY).any() or np.isnan(seconds).all():
+        return None
+    axis = _from_earliest(seconds, dates.axis.notation * (not dates.axis.is_numeric), None)
+    return TimeColumn(seconds, axis._replace(clock_column=name), dates.notes)
+
+
+def _times_as_trained(table: Table, column: int, axis: TimeAxis) -> TimeColumn:
     """Read a new table's column for a model, however the times are written there."""
     seconds = np.full(len(table.lines), np.nan)
     notes: list[str] = []
@@ -260,3 +270,22 @@ def describe_unreadable(table: Table, column: int, times: TimeColumn) -> str | N
     if first := ORDERS.get(times.axis.notation):
         noun += f" with the {first} first"
     return f"{table.describe_cell(column, row, text)}, which is not {noun}. Write it as {example}."
+
+
+def elapsed_as_trained(
+    table: Table, column: int, axis: TimeAxis, clock_column: int | None
+) -> tuple[NDArray[np.float64], list[str], list[str]]:
+    """Return a model's variable for a new table, with notes, and messages on unreadable cells."""
+    parts = {column: _times_as_trained(table, column, axis)}
+    notes = parts[column].notes
+    # The new table may write the date and the time in one cell.
+    if axis.clock_column and not np.nansum(parts[column].seconds % DAY):
+        if clock_column is None:
+            notes.append(f"Without {quoted(axis.clock_column)}, each date stands for midnight.")
+        else:
+            parts[clock_column] = _times_as_trained(table, clock_column, TimeAxis(CLOCK, 0, ""))
+    seconds = np.sum([each.seconds for each in parts.values()], axis=0)
+    faults = list(filter(None, (describe_unreadable(table, *each) for each in parts.items())))
+    if faults and (not table.is_file or np.isnan(seconds).all()):
+        raise InputError(faults[0])
+    return axis.elapsed(seconds), notes, faults

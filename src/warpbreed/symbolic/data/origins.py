@@ -58,7 +58,8 @@ def find_offsets(data: TrainingData) -> dict[int, Offset]:
     for i in np.flatnonzero(is_large | may_be_years).tolist():
         is_year = bool(may_be_years[i]) and _holds_years(data, i, bool(is_large[i]))
         if is_large[i] or is_year:
-            origin = _round_origin(float(lows[i]), float(spans[i]))
+            nearest = float(max(lows[i], -highs[i]))
+            origin = math.copysign(_round_origin(nearest, float(spans[i])), lows[i])
             offsets[i] = Offset(origin, bool(ratios[i] >= _BEYOND_FLOAT32), is_year)
     return offsets
 
@@ -73,10 +74,10 @@ def _holds_years(data: TrainingData, number: int, is_large: bool) -> bool:
 
 
 def _round_origin(low: float, span: float) -> float:
-    """The roundest number that lies at most half a span below the least value."""
-    for power in range(math.floor(math.log10(abs(low))), math.floor(math.log10(span)) - 2, -1):
+    """The roundest number that lies at most a quarter of a span below a positive one."""
+    for power in range(math.floor(math.log10(low)), math.floor(math.log10(span)) - 2, -1):
         step = Decimal(10) ** power
-        if low - (origin := float(math.floor(Decimal(repr(low)) / step) * step)) <= span / 2:
+        if low - (origin := float(math.floor(Decimal(repr(low)) / step) * step)) <= span / 4:
             return origin
     return low
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from warpbreed.formats.tables.times.dates import ORDERS
 from warpbreed.formats.tables.times.months import DAY, MEAN_MONTH, calendar_months, month_start
 from warpbreed.formats.tables.times.stamps import STAMP_NOTATIONS, UNIX
+from warpbreed.text import quoted
 
 DATES, CLOCK, DURATION = "dates", "clock", "duration"
 MINUTES_FIRST = "mm:ss"
@@ -29,6 +30,7 @@ class TimeAxis(NamedTuple):
     notation: str = ""  # the order of day and month, one of `STAMP_NOTATIONS`, or `MINUTES_FIRST`
     utc_offset: float | None = None  # of the origin in seconds, if the times have a zone
     day_start: float = 0.0  # a clock's times lie in the 24 hours from this second
+    clock_column: str = ""  # another column, which holds the dates' times of day
 
     def elapsed(self, seconds: NDArray[np.float64]) -> NDArray[np.float64]:
         """The variable's value at each of these times."""
@@ -71,6 +73,7 @@ class TimeAxis(NamedTuple):
         if self.kind == DURATION:
             return f"{column} in {self.unit}"
         unit = "calendar " * (self.unit in UNIT_MONTHS) + self.unit
+        column += f" and {quoted(self.clock_column)}" * bool(self.clock_column)
         return f"the time in {column}, in {unit} since {self.origin_text}"
 
     @classmethod
@@ -85,8 +88,9 @@ class TimeAxis(NamedTuple):
             and (axis.unit in UNIT_SECONDS or (is_dates and axis.unit in UNIT_MONTHS))
             and axis.notation in ("", *notations)
             and all(type(number) in (int, float) for number in numbers)
+            and type(axis.clock_column) is str
             and _EARLIEST <= axis.origin <= _LATEST
-            and all(abs(number) < DAY for number in numbers[1:])
+            and all(abs(number) <= DAY for number in numbers[1:])
         ):
             raise ValueError("a column of times has an impossible origin, unit or notation")
         return axis

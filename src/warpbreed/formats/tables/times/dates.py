@@ -102,7 +102,7 @@ def _is_sorted(times: NDArray[np.float64]) -> bool:
 
 def _unevenness(times: NDArray[np.float64]) -> float:
     steps = np.diff(np.unique(times))
-    return float(steps.max() / np.quantile(steps, 0.25)) if len(steps) else 1.0
+    return float(steps.max() / np.quantile(steps, 0.25, method="lower")) if len(steps) else 1.0
 
 
 def parse_dates(texts: pa.Array) -> Dates:
@@ -165,7 +165,7 @@ def _clear_date(text: str) -> _Date:
 
 def _word_kind(word: str) -> str:
     if word.isascii() and word.isdigit():
-        return "n" if len(word) <= 2 else "y" if "1000" <= word < "3000" and len(word) == 4 else "?"
+        return "n" if len(word) <= 2 else "y" if len(word) == 4 else "?"
     return "m" if word in _MONTHS else "q" if word == "q" else "?"
 
 

@@ -24,8 +24,8 @@ def calendar_months(seconds: Any) -> Any:
 
 
 def date_seconds(year: Any, month: Any, day: Any) -> Any:
-    """The first second of each date, or NaN if the calendar has no such date."""
+    """The first second of each date, or NaN if it is no date from the years 1000 to 2999."""
     months = 12 * (year - 1970) + month - 1
     seconds = month_start(months) + DAY * (day - 1)
     exists = (month >= 1) & (month <= 12) & (day >= 1) & (seconds < month_start(months + 1))
-    return np.where(exists & (year >= 1) & (year <= 9999), seconds, np.nan)
+    return np.where(exists & (year >= 1000) & (year < 3000), seconds, np.nan)
