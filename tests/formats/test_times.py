@@ -242,6 +242,7 @@ def test_a_cell_that_is_no_date_is_named():
         (DAYS[:9], np.cos(STEPS[:9]), None),
         (DAYS[:9], 3 + STEPS[:9] / 2, "in step with 'x'"),
         (DAYS[:9], 2.0 ** STEPS[:9], "in step with 'x'"),
+        (["24:00", "12:00 AM", "0:00"] * 3, np.cos(STEPS[:9]), "the same time"),
         (["2024-01-01"] * 9, np.cos(STEPS[:9]), "the same time"),
         ([f"01/0{n}/2024" for n in range(1, 10)], np.cos(STEPS[:9]), "--date-order"),
     ],

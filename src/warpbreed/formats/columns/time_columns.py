@@ -21,7 +21,7 @@ from warpbreed.formats.tables.times.axis import DATES, with_fitting_unit
 from warpbreed.formats.tables.times.stamps import SPREADSHEET_DAYS, stamp_notation
 from warpbreed.text import quoted, unique_names
 
-_SAMPLE_ROWS = 1000
+_FIRST_ROWS, _SAMPLE_ROWS = 100, 1000
 _MIN_COMPARED_ROWS, _MAX_COMPARED_COLUMNS = 5, 500
 _IN_STEP = 0.999  # the correlation at which a formula could take either column for the other
 _TIME_OBJECTS = ("datetime", "datetime64", "date", "timedelta", "timedelta64", "time", "period")
@@ -45,7 +45,7 @@ def read_times(
     clocks = _join_date_and_clock(table, found)
     left_out: dict[int, str] = {}
     for i, times in list(found.items()):
-        if len(np.unique(times.seconds[np.isfinite(times.seconds)])) < 2:
+        if np.ptp(times.axis.elapsed(times.seconds[np.isfinite(times.seconds)])) == 0:
             left_out[i] = "the same time in every row"
         elif not are_named and (twin := _column_in_step(table, times, others)):
             left_out[i] = f"times that run in step with {quoted(twin)}"
@@ -81,7 +81,7 @@ def _candidates(table: Table, columns: Sequence[int], types: dict[int, ColumnTyp
 
 
 def _may_be_stamps(numbers: NDArray[np.float64]) -> NDArray[np.bool_]:
-    return np.fmin.reduce(numbers[:_SAMPLE_ROWS], initial=np.nan) > SPREADSHEET_DAYS[0]
+    return np.fmin.reduce(numbers[:_FIRST_ROWS], initial=np.nan) > SPREADSHEET_DAYS[0]
 
 
 def _find_all(table: Table, columns: Iterable[int]) -> tuple[dict[int, TimeColumn], dict[int, str]]:
@@ -142,7 +142,7 @@ def time_names(table: Table) -> dict[int, str]:
 
 def has_stamps(frame: pd.DataFrame) -> bool:
     """Whether a data frame of numbers has times among them, such as 20240131."""
-    first = frame.iloc[:_SAMPLE_ROWS].to_numpy(np.float64, na_value=np.nan)
+    first = frame.iloc[:_FIRST_ROWS].to_numpy(np.float64, na_value=np.nan)
     columns = (frame.iloc[:, i] for i in np.flatnonzero(_may_be_stamps(first)))
     return any(
         stamp_notation(str(each.name), each.to_numpy(np.float64, na_value=np.nan))
