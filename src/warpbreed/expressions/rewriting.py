@@ -7,7 +7,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from warpbreed.expressions.factoring import InexpressiblePower, power_of, quotient
-from warpbreed.expressions.formula import Column, Formula, arity, compose, fold
+from warpbreed.expressions.formula import Column, Formula, arguments_of, compose, fold
 from warpbreed.machine.operators import Operator
 
 IMPLICIT_OPERATORS = ("+", "-", "*", "neg", "pow")  # simplifying may always introduce these
@@ -43,13 +43,9 @@ def rewrite_with_operators(formula: Formula, operators: Collection[str]) -> Form
 
 def without_scaling(formula: Formula) -> Formula:
     """Strip the slope and the intercept, which linear scaling supplies."""
-    if formula[0] in ("+", "-") and isinstance(formula[-1], float) and _is_complete(formula[1:-1]):
+    if formula[0] in ("+", "-") and isinstance(arguments_of(formula)[1][0], float):
         formula = formula[1:-1]
     products = next(i for i, node in enumerate(formula) if node not in ("*", "/"))
     if products and formula[products - 1] == "*" and isinstance(formula[products], float):
         return formula[: products - 1] + formula[products + 1 :]
     return formula
-
-
-def _is_complete(formula: Formula) -> bool:
-    return sum(map(arity, formula)) == len(formula) - 1
