@@ -142,8 +142,12 @@ def nist(data):
         yield JudgedTable(path.stem, X, y, partial(_judge_nist, path.stem, X, y, certified))
 
 
-def _judge_fold(X, y, linear, model):
-    return {"r2": r2_score(y, model.predict(X)), "linear_r2": r2_score(y, linear.predict(X))}
+def _judge_fold(X, y, total, linear, model):
+    ours, theirs = model.predict(X), linear.predict(X)
+    scores = {"r2": r2_score(y, ours), "linear_r2": r2_score(y, theirs)}
+    # The folds' shares add up to the fraction of the variance that all their predictions leave.
+    shares = {"unexplained": ours, "linear_unexplained": theirs}
+    return scores | {key: np.square(each - y).sum() / total for key, each in shares.items()}
 
 
 def airquality(data, seed):
@@ -152,7 +156,7 @@ def airquality(data, seed):
     X, y = table.drop(columns="Ozone"), table.Ozone.to_numpy()
     for fold, (train, test) in enumerate(KFold(5, shuffle=True, random_state=seed).split(X)):
         linear = LinearRegression().fit(X.iloc[train], y[train])
-        judge = partial(_judge_fold, X.iloc[test], y[test], linear)
+        judge = partial(_judge_fold, X.iloc[test], y[test], len(y) * y.var(), linear)
         yield JudgedTable(f"fold {fold}", X.iloc[train], y[train], judge)
 
 

@@ -62,7 +62,10 @@ def count_passes(records):
 
 
 def mean_r2(records):
-    return records[["r2", "linear_r2"]].mean(skipna=False).to_dict()
+    """The mean over the folds, and R² of all their predictions together."""
+    sums = records.groupby("seed")[["unexplained", "linear_unexplained"]].sum().mean()
+    pooled = {"pooled_r2": 1 - sums.unexplained, "linear_pooled_r2": 1 - sums.linear_unexplained}
+    return records[["r2", "linear_r2"]].mean(skipna=False).to_dict() | pooled
 
 
 def ratio_quantiles(records):
@@ -100,7 +103,7 @@ def nist(data, device, seeds=(0,), time=None, threads=2, every=1, processes=1):
     yield from measure(lambda _: partial(laboratory.nist, data), count_passes, *run)
 
 
-@benchmark(r2=".3f", linear_r2=".3f", **FORMATS)
+@benchmark(r2=".3f", linear_r2=".3f", pooled_r2=".3f", linear_pooled_r2=".3f", **FORMATS)
 def airquality(data, device, seeds=(0,), time=None, threads=2, every=1, processes=1):
     """R² on five shuffled folds of a table of ozone, beside that of a linear fit."""
     run = device, seeds, time, threads, every, processes
