@@ -22,9 +22,7 @@ from warpbreed.fitness.linear_scaling import (
     standardize,
 )
 from warpbreed.report.latex import to_latex
-from warpbreed.symbolic.data.dataset import Sample
 from warpbreed.symbolic.public_options import DEFAULT_OPERATORS
-from warpbreed.symbolic.refine.pole_detection import PoleDetector
 
 FEATURES = np.random.default_rng(0).uniform(-2, 2, (20, 3))
 seeds = st.integers(0, 2**32)
@@ -163,15 +161,3 @@ def test_a_formula_thousands_deep_is_printed_and_computed():
     formula = ("+",) * 4999 + (Column(0),) * 5000
     assert formula_text(formula, NAMES) == " + ".join("a" * 5000)
     np.testing.assert_allclose(evaluate(formula, FEATURES), 5000 * FEATURES[:, 0])
-
-
-@pytest.mark.parametrize("repeats", [1, 32])
-@pytest.mark.parametrize("turns", [0, 1, 2, 4])
-def test_a_wave_that_only_an_even_grid_hides_counts_against_a_formula(turns, repeats):
-    """Whole turns between two rows leave the values on the rows as they were."""
-    x = np.repeat(np.arange(32) / 32, repeats)
-    probes = PoleDetector(
-        Sample(x[:, None], np.sin(7 * x), np.full(len(x), 1 / np.sin(7 * x).std()))
-    )
-    wave = "sin", "*", 7 + turns * 64 * np.pi, Column(0)
-    assert (probes.oscillation_penalty(wave) > 0) == (turns > 0)

@@ -23,7 +23,7 @@ def poles(text, *columns):
     """The verdict on a formula that fits its rows but for a little noise."""
     formula, features = parse_formula("formula", text, "xyz"), np.column_stack(columns)
     noise = np.random.default_rng(0).normal(1, 0.02, len(features))
-    return detector(features, evaluate(formula, features) * noise).poles(formula)
+    return detector(features, evaluate(formula, features) * noise).poles(formula)[:2]
 
 
 @pytest.mark.parametrize(
@@ -105,7 +105,7 @@ def test_a_pole_that_cuts_off_one_row_of_a_long_table():
 
 def test_a_formula_that_is_undefined_on_a_row_has_a_pole():
     formula = parse_formula("formula", "log(x)", "x")
-    assert detector(FROM_0[:, None], FROM_0).poles(formula) == INSIDE
+    assert detector(FROM_0[:, None], FROM_0).poles(formula)[:2] == INSIDE
 
 
 def nears_a_singularity(tree, features):

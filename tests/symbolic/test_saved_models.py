@@ -21,7 +21,7 @@ from tests.helpers.trees import MEANING
 from warpbreed.errors import InputError
 from warpbreed.storage.checkpoint_file import read_state, write_state
 from warpbreed.storage.json_document import with_checksum
-from warpbreed.symbolic.search import target_search
+from warpbreed.symbolic.refine import selection
 
 GRID = pd.DataFrame({"a": np.arange(1, 41) / 10, "b": np.arange(40) % 7 + 1.0})
 WAVY = (np.sin(3 * GRID.a * GRID.b) + GRID.a).round(3).rename("wavy")
@@ -126,7 +126,7 @@ def test_ctrl_c_while_refining_keeps_the_result(monkeypatch):
         monkeypatch.undo()
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(target_search, "build_front", interrupted)
+    monkeypatch.setattr(selection, "build_front", interrupted)
     with pytest.warns(UserWarning, match="interrupted"):
         model = regressor(max_generations=30).fit(X, ENERGY)
     np.testing.assert_allclose(model.predict(X), ENERGY, rtol=1e-6)

@@ -36,6 +36,10 @@ class State:
     def __truediv__(self, name: str) -> "State":
         return replace(self, prefix=f"{self.prefix}{name}/")
 
+    def has(self, name: str) -> bool:
+        """Whether a part was saved, for one that not every search has."""
+        return self.prefix + name in self.parts
+
     def value(self, name: str, value: T, check: Check | None = None) -> T:
         """A number, a text, None, or lists and dicts of them. Unless checked, it keeps its type."""
         if not self.is_restoring:

@@ -1,7 +1,7 @@
 """Symbolic regression and classification: the search for formulas that fit a table.
 
 Start with `fit`, which takes `FitOptions` and `TrainingData` to a `FitResult`. On the way, `data`
-prepares the table, `constraints` says which formulas are allowed, `search` evolves trees, `scoring`
-scores them on a device, and `refine` turns the best into a front and picks one. `model` holds the
-result, and `model_file` saves it.
+prepares the table, `constraints` says which formulas are allowed, `library` fits textbook forms,
+`search` evolves trees, `scoring` scores them on a device, and `refine` turns the best into a front
+and picks one by their `evidence`. `model` holds the result, and `model_file` saves it.
 """

@@ -102,17 +102,16 @@ def find_formulas(
     for output, found in enumerate(fronts):
         for text in table.rows_notes(output, found.picked.formula, found.subset.rows):
             note(text)
-    measured = len(fronts[0].search.refiner.measured_on.values)
-    if measured < len(fronts[0].subset.training.values):
+    if measured := fronts[0].front.measured_rows:
         warn(f"To stop quickly, the errors were measured on {measured:,} of the rows.")
-    inputs = data.inputs_for(entry.formula for found in fronts for entry in found.front[0])
+    inputs = data.inputs_for(entry.formula for found in fronts for entry in found.front.entries)
     models = [
         TargetModel(
             inputs=inputs,
             target=name,
-            front=front,
-            pick=pick,
-            loss=target.data.loss_name,
+            front=front.entries,
+            pick=front.pick,
+            loss=front.loss,
             rows=len(subset.training.values),
             settings=settings,
             seed=run.seed,
@@ -123,8 +122,9 @@ def find_formulas(
             held_back_rows=0 if subset.validation is None else len(subset.validation.values),
             usage=target.screened and target.screened.usage,
             plot_sample=target.plot_sample(front),
+            assessment=front.assessment,
         )
-        for name, ((front, pick), subset, target) in zip(data.targets, fronts, strict=True)
+        for name, (front, subset, target) in zip(data.targets, fronts, strict=True)
     ]
     warm_state = checkpoint if checkpoint and checkpoint.path is None else None
     return FitResult(variables.restored(models), data.classes, warm_state)

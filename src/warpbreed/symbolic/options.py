@@ -71,8 +71,8 @@ class FitOptions:
     loss: str | Callable[[Any, Any], Any] = option(
         "auto",
         '"squared", "relative", "absolute", "huber(delta)", "quantile(share)", or your own of '
-        '`prediction` and `target`. "auto" is squared, or relative if y spans many orders of '
-        "magnitude.",
+        '`prediction` and `target`. "auto" estimates the noise from the data, and sets wild '
+        "rows aside.",
         signature="the loss",
         flag=Flag(
             "--loss",

@@ -4,6 +4,7 @@ Losses are normalized, so that the best constant has a loss of 1.
 """
 
 import math
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,6 +36,9 @@ class Sample(NamedTuple):
     values: NDArray[np.float64]
     scales: NDArray[np.float64]
     custom_loss: ScaledLoss | None = None  # if not least squares; weighted by the squared scales
+
+    def select_rows(self, rows: Any) -> "Sample":
+        return Sample(self.features[rows], self.values[rows], self.scales[rows], self.custom_loss)
 
     def row_losses(self, predictions: Any) -> NDArray[np.float64]:
         if self.custom_loss is None:
@@ -106,7 +110,8 @@ class Dataset:
         loss: Loss | str = AUTO,
         sqrt_weights: NDArray[np.float64] | None = None,
     ) -> None:
-        self.rows, sizes = len(values), np.abs(values)
+        self.rows, sizes, self._seed, self._loss = len(values), np.abs(values), seed, loss
+        self.estimates_noise = loss == AUTO and sqrt_weights is None
         if sizes.max() > _MAX_TARGET:
             raise InputError(
                 f"The target reaches {sizes.max():.3g}, which is too large to compute with. "
@@ -153,6 +158,35 @@ class Dataset:
         if isinstance(loss, Loss):
             self._set_custom_loss(loss)
 
+    @cached_property
+    def is_curve(self) -> bool:
+        """Whether there is only one column, or all put the rows in the same order."""
+        order = np.argsort(self.sample(_RANDOM_ONLY_ROWS).features, axis=0, kind="stable")
+        return bool(np.all(order == order[:, :1]))
+
+    def of_sample(self) -> "Dataset":
+        """The rows of `sample()` as a dataset of their own."""
+        if self.rows <= _MAX_SAMPLE_ROWS:
+            return self
+        rows, loss = self.sample_rows(), self._loss if self.full.custom_loss else self.loss_name
+        return self._of_rows(rows, loss, self.sqrt_weights[rows] * self._class_balance(rows))
+
+    def without(self, rows: NDArray[np.intp], loss: str) -> "Dataset":
+        """All other rows, for a least-squares loss."""
+        kept = np.delete(np.arange(self.rows), rows)
+        return self._of_rows(kept, loss, self.sqrt_weights[kept])
+
+    def reweighted(self, sqrt_weights: NDArray[np.float64]) -> "Dataset":
+        """The rows of `sample()` for least squares with these weights. Those of 0 are left out."""
+        roots = sqrt_weights[sqrt_weights > 0]
+        roots = roots.clip(roots.max() / _MAX_SEARCH_SPAN)
+        return self._of_rows(self.sample_rows()[sqrt_weights > 0], SQUARED, roots)
+
+    def _of_rows(self, rows: NDArray[Any], loss: Loss | str, roots: NDArray[Any]) -> "Dataset":
+        data = Dataset(self.full.features[rows], self.full.values[rows], self._seed, loss, roots)
+        data.column_scales = self.column_scales  # so that both have the same search units
+        return data
+
     def _set_custom_loss(self, loss: Loss) -> None:
         unit = 1.0 if loss.takes_logits else losses.robust_std(self.full.values)
         scales = self.sqrt_weights / math.sqrt(np.square(self.sqrt_weights).mean())
@@ -172,7 +206,7 @@ class Dataset:
         wanted = np.where(values == 1, fraction, 1 - fraction)
         return np.sqrt(wanted / np.where(values == 1, values.mean(), 1 - values.mean()))
 
-    def _sample_rows(self, count: int) -> NDArray[Any]:
+    def sample_rows(self, count: int = _MAX_SAMPLE_ROWS) -> NDArray[Any]:
         """The indexes of a sample's rows. Smaller samples are subsets of larger ones."""
         return np.sort(self._order[:count])
 
@@ -182,7 +216,7 @@ class Dataset:
             return self.full
         count = min(count, len(self._order))
         if count not in self._samples:
-            rows = self._sample_rows(count)
+            rows = self.sample_rows(count)
             features, values, scales = (array[rows] for array in self.full[:3])
             arrays = np.asfortranarray(features), values, scales * self._class_balance(rows)
             self._samples[count] = Sample(*arrays, self.full.custom_loss)
@@ -190,11 +224,12 @@ class Dataset:
 
     def sample_sqrt_weights(self, count: int) -> NDArray[np.float64]:
         """The square roots of the weights of the rows of `sample(count)`."""
-        rows = slice(None) if self.sample(count) is self.full else self._sample_rows(count)
+        rows = slice(None) if self.sample(count) is self.full else self.sample_rows(count)
         return self.sqrt_weights[rows]
 
-    def errors(self, predictions: NDArray[np.float64], sample: Sample) -> tuple[float, float]:
+    def errors(self, predictions: NDArray[np.float64]) -> tuple[float, float]:
         """The mean loss, or for least squares its root; and R², or for a class the accuracy."""
+        sample = self.full
         loss = sample.loss(predictions)
         if sample.custom_loss is None and not self.is_relative:
             return math.sqrt(loss) * self._root_loss, 1 - loss
@@ -205,15 +240,13 @@ class Dataset:
             if self.loss_name == LOG_LOSS:  # the usual one, with no cost for large log-odds
                 error = float(np.average(np.logaddexp(0, -margins), weights=weights))
             return error, float(np.average((predictions > 0) == sample.values, weights=weights))
-        is_full = sample is self.full
-        roots = self.sqrt_weights if is_full else self.sample_sqrt_weights(_MAX_SAMPLE_ROWS)
         squares = np.square((predictions - sample.values) / self._absolute_target.std)
         error = math.sqrt(loss) * self._root_loss if self.is_relative else loss * self.constant_loss
-        return error, 1 - float(np.average(squares, weights=np.square(roots)))
+        return error, 1 - float(np.average(squares, weights=np.square(self.sqrt_weights)))
 
     def _rows_by_scale(self, count: int) -> tuple[NDArray[Any], NDArray[np.float64]]:
         """A sample's rows and their scales on a device, from the largest scale down."""
-        rows = self._sample_rows(count)
+        rows = self.sample_rows(count)
         scales = self._search_scales[rows] * self._class_balance(rows)
         # The first row gives the pivot, which must be near the weighted mean.
         order = np.argsort(-scales, kind="stable")

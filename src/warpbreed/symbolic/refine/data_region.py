@@ -17,6 +17,7 @@ _MAX_ROWS, _MAX_NODES, _MAX_COLUMNS_WITH_EXTREMES = 4096, 192, 100
 _NEIGHBOURS, _RANGE_SEGMENTS = 3, 128
 _EXTENSION = 0.25  # of a column's range, on each side
 _OVERSHOOT = 0.05  # of a segment between rows, at each end
+_TO_ZERO = 0.05  # of the value that is nearest to 0
 _MIN_LOG_RATIO = 8.0  # between the ends of a log-spaced column
 _MIN_STEPS, _MAX_STEP = 4, 1 / 16  # in a ray, and as a share of a column's range
 
@@ -111,6 +112,7 @@ class DataRegion:
         self.column = functools.cache(lambda k: features[self.rows, k].astype(np.float64))
         self._axis = functools.cache(lambda k: _axis(self.column(k)))
         self.rays = functools.cache(self._make_rays)
+        self.near_zero = functools.cache(self._make_near_zero)
         self._between_nodes = functools.cache(self._make_between_nodes)
 
     def is_discrete(self, columns: tuple[int, ...]) -> bool:
@@ -177,6 +179,17 @@ class DataRegion:
         axis = self._axis(columns[0])
         segments = Segments(axis.knots[None, :-1], axis.knots[None, 1:], np.array([axis.is_log]))
         return segments.split(_RANGE_SEGMENTS // (len(axis.knots) - 1))
+
+    def _make_near_zero(self, columns: tuple[int, ...]) -> Points:
+        """Rows with one column moved almost to 0, for each that the extension would take there."""
+        low, high, is_log, is_binary = self._axes(columns)
+        nearest = np.where(low > 0, low, np.minimum(high, 0))
+        is_near = (nearest != 0) & (np.abs(nearest) < _EXTENSION * (high - low))
+        moved = np.eye(len(columns), dtype=bool)[(is_near & ~is_log & ~is_binary)[:, 0]]
+        rows = self._points(columns, self._nodes)
+        return np.hstack(
+            [rows[:, :0], *(np.where(k[:, None], _TO_ZERO * nearest, rows) for k in moved)]
+        )
 
     def _make_rays(self, columns: tuple[int, ...]) -> Rays:
         """Rays away from the middle of the ranges, which keeps correlated columns correlated."""

@@ -1,88 +1,144 @@
-"""Model selection: builds the front of size against loss, and picks by description length."""
+"""Model selection: refines the promising candidates, and ranks them by their evidence."""
 
-import functools
 import math
-import statistics
-from collections.abc import Iterable, Mapping, Sequence
-from decimal import Decimal
+from collections.abc import Callable, Iterable, Sequence
 from itertools import compress
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from warpbreed.errors import InputError
-from warpbreed.expressions.formula import Formula, columns_of, complexity, evaluate, size
-from warpbreed.expressions.rationals import free_constants, simple_cost
+from warpbreed.expressions.formula import Formula, evaluate, size
+from warpbreed.expressions.rationals import free_constants
+from warpbreed.symbolic.constraints.template import expand_template
 from warpbreed.symbolic.data.dataset import Sample
-from warpbreed.symbolic.refine.refiner import EXACT_LOSS, RefinedFormula, Refiner
-from warpbreed.symbolic.scoring.base import CONSTANT_COST
+from warpbreed.symbolic.data.linearization import parameters_of, values_of
+from warpbreed.symbolic.evidence.noise import EXACT_LOSS
+from warpbreed.symbolic.refine.refiner import Candidate, Fit, Refiner
+from warpbreed.symbolic.refine.snapping import significant_digits
 
-_MIN_GAIN = 1e-3  # the fraction of the loss that a longer formula must save
-# Further nodes cost half: where a short law does not fit, that predicts unseen rows better.
-_FULL_COST_NODES = 12
-_MAX_DIGITS = 12
+MIN_GAIN = 1e-3  # the fraction of the loss that a longer formula must save
+_RUNNERS_UP = 8  # dominated candidates that are fitted too, as their betters have poles
+_MINOR_POLE_NATS = 4.0
+_CONSTANT_NATS = 3.0  # roughly, before a fit
+_CONTENDERS = 12  # that are reduced though a shorter formula fits as well
 _STANDARD_ERRORS = 2
-_RUNNERS_UP = 8  # dominated candidates that are refined too, as their betters may be penalized
+_CLOSE_NATS = 3.0  # odds of 1 to 20
+_SAME_FUNCTION, _REGRET_WEIGHT = 0.1, 0.5
 
 
-class Candidate(NamedTuple):
-    """A formula that the search proposes for the front, before it is refined."""
-
-    loss: float  # normalized: 1 for the best constant
-    formula: Formula  # in search units
-
-
-class DescriptionLengthCosts(NamedTuple):
-    """What the parts of a formula, and its loss, cost in nats."""
-
-    node: float
-    operators: Mapping[str, int]  # in nodes
-    column: float = 0.0  # for each distinct column
-    loss: float | None = None  # for a normalized loss of 1; None for least squares
-
-
-def build_front(
-    candidates: Iterable[Candidate],
-    refiner: Refiner,
-    costs: DescriptionLengthCosts,
-    validation: Sample | None,
-) -> tuple[list[RefinedFormula], int]:
-    """Return the front and the index of the pick, which is always on it."""
-    entries = _refine_promising(list(dict.fromkeys(candidates)), refiner, costs.operators)
-    if not entries:
+def ranked_fits(
+    candidates: Iterable[Candidate], refiner: Refiner, validation: Sample | None
+) -> list[Fit]:
+    """Refine the candidates that may belong on the front. The first of the result is the pick."""
+    fits = _promising_fits(list(dict.fromkeys(candidates)), refiner)
+    if not fits:
         raise InputError(
             "The search found no formula that keeps to the template, units and limits and is "
             "defined on every row. Loosen them, add operators, or search for longer."
         )
-    if not all(columns_of(entry.formula) for entry in entries):
-        # Drop what fits worse than the constant: a lone column is cheaper, and could be picked.
-        entries = [e for e in entries if e.normalized_loss < 1 or not columns_of(e.formula)]
-    validated = entries if validation is None else _validated(entries, validation)
-    exact = [entry for entry in validated if refiner.is_exact(entry)]
-    best = min(validated, key=lambda entry: entry.penalized_loss)
-    costs = costs._replace(loss=refiner.loss_in_nats(best))
-    chosen = pick(exact or validated, refiner.rows, costs)
-
-    def order(e: RefinedFormula) -> tuple[float, ...]:
-        return e.size, e is not chosen, e.penalized_loss, complexity(e.formula, costs.operators)
-
-    front: list[RefinedFormula] = []
-    to_beat, longest = math.inf, 0
-    for entry in sorted(entries, key=order):
-        is_better = entry.size > longest and entry.penalized_loss < to_beat
-        is_better = is_better and (not front or entry.error < front[-1].error)
-        beats_pick = entry.size <= chosen.size and entry.normalized_loss <= chosen.normalized_loss
-        if entry is chosen or (is_better and not beats_pick):
-            front.append(entry)
-            to_beat, longest = max(entry.normalized_loss, EXACT_LOSS) * (1 - _MIN_GAIN), entry.size
-    return front, front.index(chosen)
+    fits.sort(key=lambda fit: fit.rank)
+    best, reduced = fits[0].nats, []
+    contenders = [fit for fit in fits if fit.evidence.error_nats < best][:_CONTENDERS]
+    wanted = set(map(id, (*contenders, *best_of_each_size(fits))))
+    for fit in fits:
+        # An exact law may hide in any formula that is nearly exact.
+        is_wanted = id(fit) in wanted or fit.evidence.linear.loss < 1e3 * EXACT_LOSS
+        reduced.append(refiner.reduce(fit) if is_wanted else fit)
+    reduced.sort(key=lambda fit: fit.rank)
+    usable = reduced if validation is None else _validated(reduced, validation)
+    exact = [fit for fit in usable if fit.is_exact]
+    pick = min(exact, key=lambda fit: _exact_nats(fit, refiner)) if exact else _likeliest(usable)
+    return [pick, *(fit for fit in reduced if fit is not pick)]
 
 
-def _validated(entries: list[RefinedFormula], validation: Sample) -> list[RefinedFormula]:
+def _are_alike(first: Fit, second: Fit) -> bool:
+    """Whether two formulas differ only in their constants, or only in how they are written."""
+    forms = [[node for node in f.formula if not isinstance(node, float)] for f in (first, second)]
+    return forms[0] == forms[1] or _distance(first, second) < _SAME_FUNCTION
+
+
+def _distance(fit: Fit, truth: Fit) -> float:
+    """The sum of the squared differences between two formulas, in units of the second's noise."""
+    noise, linear = truth.evidence.noise, truth.evidence.linear
+    gaps = (fit.evidence.linear.predictions - linear.predictions) * noise.sample.scales
+    return float(gaps @ gaps) / max(linear.noise, EXACT_LOSS)
+
+
+def close_fits(fits: Sequence[Fit]) -> list[Fit]:
+    """The first fit, and the different ones that have about as much evidence."""
+    kept = [fits[0]]
+    for fit in fits[1:]:
+        if abs(fit.nats - fits[0].nats) < _CLOSE_NATS and not any(_are_alike(fit, k) for k in kept):
+            kept.append(fit)
+    return kept
+
+
+def _likeliest(fits: Sequence[Fit]) -> Fit:
+    """The fit with the most evidence, less what it would lose if a close rival were the truth.
+
+    So several rivals that agree with each other prevail over one that is barely ahead.
+    """
+    close, sample = close_fits(fits), fits[0].evidence.noise.sample
+    if sample.custom_loss:
+        return fits[0]
+    chances, rows = np.exp([fits[0].nats - fit.nats for fit in close]), len(sample.values)
+
+    def nats(fit: Fit) -> float:
+        regrets = [rows / 2 * math.log1p(_distance(fit, other) / rows) for other in close]
+        return fit.nats + _REGRET_WEIGHT * float(np.average(regrets, weights=chances))
+
+    return min(close, key=nats)
+
+
+def best_of_each_size(fits: Sequence[Fit]) -> list[Fit]:
+    """Of each size the likeliest, if its errors cost less than those of all shorter ones."""
+    front: list[Fit] = []
+    for fit in sorted(fits, key=lambda fit: (fit.size, fit.rank)):
+        if not front or (
+            fit.size > front[-1].size and fit.evidence.linear.loss < front[-1].evidence.linear.loss
+        ):
+            front.append(fit)
+    return front
+
+
+def _exact_nats(fit: Fit, refiner: Refiner) -> float:
+    """What it costs to write an exact formula down, digit by digit."""
+    formula = refiner.printed(fit)
+    numbers = values_of(formula, parameters_of(formula)).tolist()
+    return fit.form_nats + sum(map(significant_digits, numbers)) * math.log(10)
+
+
+def _promising_fits(candidates: Sequence[Candidate], refiner: Refiner) -> list[Fit]:
+    """Fit the textbook curves, and each tree that beats all likelier or all shorter ones."""
+    evolved = [each for each in candidates if each.textbook_nats is None]
+    fits = {each: refiner.fit(each) for each in candidates if each.textbook_nats is not None}
+
+    def prior_nats(formula: Formula) -> float:
+        nats = refiner.prior.nats(expand_template(formula), sees_waves=False)
+        return nats + _CONSTANT_NATS * free_constants(formula)
+
+    measures: list[Callable[[Formula], float]] = [prior_nats, size]
+    for measure in measures:
+        to_beat, to_beat_without_pole, runners_up = math.inf, math.inf, _RUNNERS_UP
+        for candidate in sorted(evolved, key=lambda each: (measure(each.formula), each.loss)):
+            loss = max(candidate.loss, EXACT_LOSS)
+            if loss >= (to_beat_without_pole if runners_up else to_beat) * (1 - MIN_GAIN):
+                continue
+            if candidate not in fits:
+                fits[candidate] = refiner.fit(candidate)
+            runners_up -= loss >= to_beat
+            if fits[candidate].nats < math.inf:
+                to_beat = min(to_beat, loss)
+                if fits[candidate].pole_nats < _MINOR_POLE_NATS:
+                    to_beat_without_pole = min(to_beat_without_pole, loss)
+    return list({fit.formula: fit for fit in fits.values() if fit.nats < math.inf}.values())
+
+
+def _validated(fits: list[Fit], validation: Sample) -> list[Fit]:
     """The formulas that are not significantly worse than the best on the validation rows."""
     with np.errstate(all="ignore"):
-        losses = [validation.row_losses(evaluate(e.formula, validation.features)) for e in entries]
+        losses = [validation.row_losses(evaluate(f.formula, validation.features)) for f in fits]
         best = min(losses, key=lambda each: np.nan_to_num(each.mean(), nan=math.inf))
 
         def is_close(row_losses: NDArray[np.float64]) -> bool:
@@ -91,68 +147,4 @@ def _validated(entries: list[RefinedFormula], validation: Sample) -> list[Refine
             error = min(np.std(gaps), 2 * best.std()) / math.sqrt(len(best))
             return gaps.mean() <= _STANDARD_ERRORS * error + EXACT_LOSS
 
-        return list(compress(entries, map(is_close, losses))) or entries
-
-
-def _refine_promising(
-    candidates: Sequence[Candidate], refiner: Refiner, costs: Mapping[str, int]
-) -> list[RefinedFormula]:
-    """Refine each candidate that beats all simpler or all shorter ones, and a few runners-up."""
-    entries = []
-    for measure in (functools.partial(_search_complexity, costs=costs), size):
-        to_beat, to_beat_penalized, runners_up = math.inf, math.inf, _RUNNERS_UP
-        for loss, formula in sorted(candidates, key=lambda c: (measure(c.formula), c.loss)):
-            loss = max(loss, EXACT_LOSS)
-            if loss >= (to_beat_penalized if runners_up else to_beat) * (1 - _MIN_GAIN):
-                continue
-            entry, runners_up = refiner.refine(formula), runners_up - (loss >= to_beat)
-            if entry.size <= refiner.max_size and entry.normalized_loss < math.inf:
-                entries.append(entry)
-                penalized = loss * entry.penalized_loss / max(entry.normalized_loss, EXACT_LOSS)
-                to_beat, to_beat_penalized = min(to_beat, loss), min(to_beat_penalized, penalized)
-    return list(dict.fromkeys(entries))
-
-
-def _search_complexity(formula: Formula, costs: Mapping[str, int]) -> int:
-    constants = sum(isinstance(node, float) for node in formula)
-    return complexity(formula, costs) + (CONSTANT_COST - 1) * constants
-
-
-def pick(
-    entries: Sequence[RefinedFormula], rows: int, costs: DescriptionLengthCosts
-) -> RefinedFormula:
-    """Select by minimum description length: of the formula, plus its errors on the table."""
-    usable = [entry for entry in entries if free_constants(entry.formula) < max(rows, 2)]
-    usable = usable or list(entries)
-    usual_kurtosis = statistics.median(entry.kurtosis for entry in usable)
-
-    def noise(entry: RefinedFormula) -> float:
-        return entry.penalized_loss * rows / max(rows - free_constants(entry.formula), 1)
-
-    def length(entry: RefinedFormula) -> float:
-        """The cost in nats. The less noise is left, the more digits a free constant needs."""
-        signal = rows / (max(free_constants(entry.formula), 1) * noise(entry))
-        base_cost = math.log(max(signal, 1.0) if costs.loss is None else rows) / 2
-        constants = sum(_constant_cost(n, base_cost) for n in entry.formula if isinstance(n, float))
-        total = complexity(entry.formula, costs.operators)
-        nodes = min(total, (total + _FULL_COST_NODES) / 2) * costs.node
-        return constants + nodes + costs.column * len(columns_of(entry.formula))
-
-    if (loss := costs.loss) is not None:
-        return min(usable, key=lambda entry: length(entry) + loss * entry.penalized_loss)
-    chosen, *longer = sorted(usable, key=length)
-    for entry in longer:
-        # Where a few rows hold most of the error, lowering its mean is weaker evidence. This many
-        # rows with normal errors (kurtosis 3) would measure that mean as precisely.
-        n_eff = rows * 2 / max(2.0, min(usual_kurtosis, chosen.kurtosis) - 1)
-        if n_eff / 2 * math.log(noise(chosen) / noise(entry)) > length(entry) - length(chosen):
-            chosen = entry
-    return chosen
-
-
-def _constant_cost(number: float, base_cost: float) -> float:
-    """The nats for a constant, which pays for each significant digit beyond the second."""
-    if (cost := simple_cost(number)) is not None:
-        return min(cost, base_cost)
-    digits = len(Decimal(repr(number)).normalize().as_tuple().digits)
-    return max(base_cost, (min(digits, _MAX_DIGITS) - 2) * math.log(10))
+        return list(compress(fits, map(is_close, losses))) or fits

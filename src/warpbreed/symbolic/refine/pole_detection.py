@@ -6,7 +6,6 @@ at which the formula is undefined or out of range, or by a segment that has shru
 and still has no finite bounds.
 """
 
-import functools
 import math
 from typing import Any, NamedTuple
 
@@ -25,18 +24,14 @@ from warpbreed.machine.intervals import Interval, IntervalPrimitives
 from warpbreed.symbolic.data.dataset import Sample
 from warpbreed.symbolic.refine.data_region import DataRegion, Points, Rays, Segments
 
-_PROBES, _NEAR = 8192, 0.25
-_NORMAL_TAILS = 2.5  # about the range of a normal sample, over that between its outer deciles
-_MIN_OSCILLATION = 0.005  # of the loss of a constant
-_MIN_GRID_VALUES = 16  # with fewer values, a column may number categories
-_GRID_OFFSET = 0.382  # of a step; a wave that aliases on a grid may alias on its midpoints too
-
 # How far an output may leave the range of the target and of its own values, in widths of that range
 _MARGIN, _LOGIT_MARGIN = 1.0, 10.0
 _TREND_SLACK = 5.0  # beyond the rows, how many times its extrapolated trend it may add to that
 # For each round of subdivision, the most segments that are followed, and the parts of them all
 _FOLLOWED, _PARTS = (256, 64, 32, 8, 4, 4, 2), 512
 _POINT = 1e-10  # the share of a first segment that counts as a point
+_INSIDE_NATS, _INSIDE_NATS_PER_ROW, _FEW_ROWS = 8.0, 0.2, 500
+_BEYOND_NATS, _UNSHOWN_NATS = 4.0, 25.0
 _STRICT, _CLIPPED = IntervalPrimitives(), IntervalPrimitives(clips_domains=True)
 
 
@@ -45,6 +40,19 @@ class Poles(NamedTuple):
 
     inside: bool  # in the region that the rows populate
     beyond: bool  # in that region, extended by a quarter of each range; `inside` implies it
+    at_zero: bool = False  # where an evenly spaced column is 0, which is that near its range
+
+    def nats(self, rows: int, loss: float) -> float:
+        """Their prior cost, for a formula with this normalized loss.
+
+        A pole among the rows ruins some predictions, so it takes a share of the fit to make up for
+        it. One beyond them is the less likely, the more loosely the rows trace the way there.
+        """
+        if self.inside:
+            return _INSIDE_NATS + _INSIDE_NATS_PER_ROW * min(rows, math.sqrt(_FEW_ROWS * rows))
+        return _BEYOND_NATS * self.beyond + _UNSHOWN_NATS * min(loss, 1) * (
+            self.beyond or self.at_zero
+        )
 
 
 def _values(formula: Formula, points: Points) -> Any:
@@ -105,24 +113,10 @@ class PoleDetector:
     """Checks formulas between, near and just beyond the rows of a sample."""
 
     def __init__(self, sample: Sample) -> None:
-        self._sample, rng = sample, np.random.default_rng(0)
-        self._random_rows = rng.integers(len(sample.values), size=(3, _PROBES))
-        self._fractions = rng.random(_PROBES)
-        # An output may leave the target's range by its width, or by more if that has long tails.
-        low, high = float(sample.values.min()), float(sample.values.max())
-        bulk = float(np.ptp(np.quantile(sample.values, [0.1, 0.9]))) or math.inf
-        margin = (high - low) * max(1.0, (high - low) / bulk / _NORMAL_TAILS)
         self._takes_logits = bool(sample.custom_loss and sample.custom_loss.loss.takes_logits)
-        self._range = (-1e300, 1e300) if self._takes_logits else (low - margin, high + margin)
-        self._scales = sample.scales
-        if sample.custom_loss:  # as squared errors; for a class, of probabilities
-            relative = sample.scales / np.sqrt(np.mean(sample.scales**2))
-            self._scales = relative / (np.std(sample.values) or 1)
-        self._probes = functools.cache(self._make_probes)
-        self._segments = functools.cache(self._make_segments)
         self._region = DataRegion(sample.features)
         self._targets = sample.values[self._region.rows]
-        self._target_range = low, high
+        self._target_range = float(sample.values.min()), float(sample.values.max())
 
     def poles(self, formula: Formula) -> Poles:
         """Whether the formula has a pole or a wild swing among the rows, and just beyond them."""
@@ -141,8 +135,11 @@ class PoleDetector:
             rays = self._region.rays(columns)
             noise = 0.0 if self._takes_logits else np.median(np.abs(outputs - self._targets))
             trends = _TREND_SLACK * _trends(formula, rays, float(noise))
-            limits = limits + np.array([np.minimum(trends, 0), np.maximum(trends, 0)])
-            return Poles(False, _has_fault(formula, rays.segments, limits))
+            wider = limits + np.array([np.minimum(trends, 0), np.maximum(trends, 0)])
+            if _has_fault(formula, rays.segments, wider):
+                return Poles(False, True)
+            values = _values(formula, self._region.near_zero(columns))
+            return Poles(False, False, not np.all((values >= limits[0]) & (values <= limits[1])))
 
     def _limits(self, outputs: NDArray[np.float64]) -> NDArray[np.float64]:
         """The lowest and the highest value that is no wild swing, as a column vector."""
@@ -150,48 +147,3 @@ class PoleDetector:
         high = max(outputs.max(), self._target_range[1])
         margin = (high - low) * (_LOGIT_MARGIN if self._takes_logits else _MARGIN)
         return np.array([[low - margin], [high + margin]])
-
-    def has_pole(self, formula: Formula) -> bool:
-        """Whether the formula is undefined, or far out of range, somewhere among the rows."""
-        outputs, (low, high) = evaluate_columns(formula, self._probes), self._range
-        return len(formula) > 1 and not np.all((outputs >= low) & (outputs <= high))
-
-    def oscillation_penalty(self, formula: Formula) -> float:
-        """The loss to expect from oscillations that are too fast for the rows to resolve, or 0.
-
-        Halfway from a row to its neighbours, a smooth formula is between its values at both ends.
-        """
-        points = (functools.partial(self._segment_point, point) for point in range(3))
-        start, middle, end = (evaluate_columns(formula, column) for column in points)
-        if self._takes_logits:
-            start, middle, end = (np.tanh(each / 2) / 2 for each in (start, middle, end))
-        outside = middle - np.clip(middle, np.minimum(start, end), np.maximum(start, end))
-        typical = float(np.quantile(np.nan_to_num(np.square(outside * self._scales)), 0.75))
-        return 4 * typical if typical > _MIN_OSCILLATION else 0.0
-
-    def _segment_point(self, point: int, column: int) -> NDArray[np.float64]:
-        return self._segments(column)[point]
-
-    def _make_probes(self, column: int) -> NDArray[np.float64]:
-        """Probe values: half between two rows, and half near one. A binary column stays binary."""
-        values = self._sample.features[:, column].astype(np.float64)
-        start, towards, _ = values[self._random_rows]
-        if len(np.unique(values)) <= 2:
-            return start
-        # Near in rank, since in a skewed column a usual step would be huge for a small value.
-        order, last = np.argsort(values, kind="stable"), len(values) - 1
-        rank, ahead, behind = np.argsort(order)[self._random_rows]
-        moved = last - np.abs(last - np.abs(rank + (ahead - behind) * self._fractions * _NEAR))
-        near = np.interp(moved, np.arange(last + 1), values[order])
-        return np.where(np.arange(_PROBES) % 2, near, start + (towards - start) * self._fractions)
-
-    def _make_segments(self, column: int) -> tuple[NDArray[np.float64], ...]:
-        """For each row: its value, a point in between, and the column's next higher value."""
-        values = self._sample.features[:, column].astype(np.float64)
-        steps = np.diff(np.unique(values))
-        if len(steps) + 1 >= _MIN_GRID_VALUES and np.ptp(steps) < 0.05 * steps[0]:
-            step = np.where(values < values.max(), steps[0], 0.0)  # on a grid, values repeat
-            return values, values + _GRID_OFFSET * step, values + step
-        order, following = np.argsort(values, kind="stable"), values.copy()
-        following[order[:-1]] = values[order[1:]]
-        return values, values / 2 + following / 2, following

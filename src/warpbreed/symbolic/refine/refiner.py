@@ -1,151 +1,275 @@
-"""Turns a tree into a readable formula: simplified, polished, in the user's units, and measured."""
+"""Turns a tree into a simplified, fitted formula with its evidence, and drops needless parts."""
 
 import math
 import time
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from warpbreed.expressions.formula import Formula, evaluate, size
-from warpbreed.expressions.rationals import free_constants
+from warpbreed.expressions.formula import Formula, arguments_of, columns_of, exponent_indexes, size
 from warpbreed.expressions.rewriting import in_search_units
-from warpbreed.expressions.simplify import Effort, Simplifier
+from warpbreed.expressions.simplify import MAX_SIMPLIFIED_NODES, Effort, Simplifier
+from warpbreed.expressions.tidying import tidy
 from warpbreed.symbolic.constraints.search_space import SearchSpace
 from warpbreed.symbolic.constraints.template import expand_template
-from warpbreed.symbolic.data.dataset import Dataset
-from warpbreed.symbolic.refine.constant_optimization import ConstantOptimizer
+from warpbreed.symbolic.data.dataset import Dataset, Sample
+from warpbreed.symbolic.data.linearization import Parameter, parameters_of
+from warpbreed.symbolic.evidence.likelihood import Evidence, Likelihood
+from warpbreed.symbolic.evidence.prior import FormPrior
+from warpbreed.symbolic.evidence.table_noise import differ
+from warpbreed.symbolic.refine.constant_optimization import fit_constants
 from warpbreed.symbolic.refine.pole_detection import PoleDetector
+from warpbreed.symbolic.refine.snapping import Snap, rounded, snaps, with_divisors
 
-EXACT_LOSS = 1e-13  # a loss that the rounding of a table to float32 can explain
-# A pole adds this fraction to a formula's loss. Beyond this many rows, it adds less.
-_POLE_COST, _FEW_ROWS = 0.5, 500
-_DEADLINE_SECONDS = 0.15
-_MAX_LOSS_RATIO = 1.2  # the loss on more rows, over that on the fitted ones
-_SHRINK_STEPS = 25
-_OPTIMIZER_ROWS, _SIGN_ROWS = 4096, 256
+_FIRST_ROWS, _SIGN_ROWS = 4096, 256
+_NOISE_ROUNDS, _SAME_NOISE = 3, 0.05  # of fitting the constants and the noise in turn
+_MAX_REDUCTIONS = 6
+_MAX_LOSS_RATIO, _SHRINK_STEPS = 1.2, 25  # of a classifier's loss on more rows, to that on few
 _MAY_BE_EXACT, _MAY_BE_A_LAW, _MAX_NOISY_LAW_SIZE = 1e-10, 5e-3, 28  # these are simplified more
 
 
-class RefinedFormula(NamedTuple):
-    """A formula as it is printed, with the measures that the pick compares."""
+class Candidate(NamedTuple):
+    """A formula that is proposed for the front, before it is refined."""
 
-    size: int
-    error: float  # as in FrontEntry
-    score: float
+    loss: float  # normalized: 1 for the best constant
+    formula: Formula  # in search units, unless it is a textbook curve
+    textbook_nats: float | None = None  # the prior cost of a textbook curve's form
+
+
+class Fit(NamedTuple):
+    """A formula in the user's units with fitted constants, and what it costs in nats."""
+
     formula: Formula
-    normalized_loss: float  # 1 for the best constant
-    penalized_loss: float  # raised for poles, oscillation, and overfitting a short table
-    kurtosis: float  # of the errors
+    parameters: list[Parameter]
+    evidence: Evidence
+    form_nats: float  # of its prior
+    pole_nats: float
+    textbook_nats: float | None
+
+    @property
+    def nats(self) -> float:
+        return self.evidence.nats + self.form_nats + self.pole_nats
+
+    @property
+    def rank(self) -> tuple[bool, float]:
+        """What fits are sorted by. An exact one comes before all others."""
+        return not (self.is_exact and self.nats < math.inf), self.nats
+
+    @property
+    def size(self) -> int:
+        return size(expand_template(self.formula))
+
+    @property
+    def is_textbook_curve(self) -> bool:
+        """Such a formula is written as people write it already."""
+        return self.textbook_nats is not None and len(columns_of(self.formula)) < 2
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether it fits to rounding error, on too many rows for that to be luck."""
+        sample = self.evidence.noise.sample
+        is_class = sample.custom_loss and sample.custom_loss.loss.takes_logits
+        has_spare_rows = 2 * len(self.parameters) < max(len(sample.values), 3)
+        return self.evidence.is_exact and has_spare_rows and not is_class
 
 
 class Refiner:
-    """Simplifies formulas, optimizes and rounds their constants, and measures them on all rows."""
+    """Fits formulas to the rows of a dataset's sample, and drops what the evidence does not need.
 
-    def __init__(self, data: Dataset, space: SearchSpace) -> None:
-        self._data, self._space, self.max_size, self.rows = (data, space, space.max_size, data.rows)
-        # The nats that it takes to name a node.
-        self.node_cost = math.log(len(space.operators) + data.full.features.shape[1] + 1)
-        rows = data.sample(_SIGN_ROWS).features
-        self._simplify = Simplifier(rows, space.operator_names, self.max_size)
-        sample = data.sample(_OPTIMIZER_ROWS)
-        self._optimizer = ConstantOptimizer(sample, self._simplify, self.node_cost)
-        self._poles = PoleDetector(sample)
-        self._sign_rows = data.sample().features
-        self._cache: dict[Formula, RefinedFormula] = {}
-        self.measured_on, self._deadline = data.full, math.inf
+    `start` is that sample with the weights that the first fit of each formula has.
+    """
 
-    def set_deadline(self, searches: int = 1) -> None:
-        """Finish quickly, after Ctrl-C: measure on a sample, and soon stop polishing."""
-        self._deadline = time.perf_counter() + _DEADLINE_SECONDS / searches
-        if len(self.measured_on.values) > len(self._sign_rows):
-            self.measured_on, self._cache = self._data.sample(), {}
+    def __init__(
+        self,
+        data: Dataset,
+        space: SearchSpace,
+        prior: FormPrior,
+        likelihood: Likelihood,
+        start: Sample,
+        deadline: float = math.inf,
+    ) -> None:
+        self.prior, self.max_size, self.deadline = prior, space.max_size, deadline
+        self._data, self._space, self._likelihood, self._start = data, space, likelihood, start
+        self._simplify = simplifier_for(data, space)
+        self._few_rows = data.sample(_FIRST_ROWS)
+        if start is not data.sample():
+            self._few_rows = start.select_rows(
+                slice(None, None, -(-len(start.values) // _FIRST_ROWS))
+            )
+        self._poles = PoleDetector(self._few_rows.select_rows(self._few_rows.scales > 0))
 
-    def unscaled(self, formula: Formula) -> Formula:
-        """Simplify a formula and convert it to the user's units, without fitting it."""
-        return self._simplify(formula, scales=self._data.column_scales)
+    @property
+    def is_hurried(self) -> bool:
+        return time.perf_counter() > self.deadline
 
-    def refine(self, formula: Formula) -> RefinedFormula:
-        """Refine a formula that is in search units. Results are cached."""
-        if formula not in self._cache:
-            with np.errstate(all="ignore"):
-                refined = self._polish(formula)
-                if not self._space.allows(refined):  # simplifying may break a limit, as by x**2
-                    plain = in_search_units(formula, self._data.column_scales, inverse=True)
-                    fitted = self._optimizer.round(self._optimizer.fit(plain)[0])
-                    refined = fitted if self._space.allows(fitted) else plain
-                self._cache[formula] = self._measure(refined)
-        return self._cache[formula]
+    @np.errstate(all="ignore")
+    def fit(self, candidate: Candidate) -> Fit:
+        """Simplify a candidate, convert it to the user's units, and fit its constants."""
+        _, formula, textbook_nats = candidate
+        if textbook_nats is None:
+            scales = self._data.column_scales
+            self._simplify.learn_signs(formula, self._start.features, scales)
+            simple = self._simplify(formula, scales=scales)
+            # Simplifying may break a limit, as by x**2.
+            is_allowed = self._space.allows(simple)
+            formula = self._first_fit(
+                simple if is_allowed else in_search_units(formula, scales, True)
+            )
+            return self._judge(formula, None, self._start)
+        # It may have been fitted with other weights than the table's, which suit it better.
+        return self._judge(formula, textbook_nats, self._likelihood.weighted_for(formula))
 
-    def loss_in_nats(self, best: RefinedFormula) -> float | None:
-        """The nats that a normalized loss of 1 is worth. None for least squares: it varies."""
-        if self._data.is_classifier:
-            return self.rows * self._data.constant_loss
-        if (sample := self._data.sample()).custom_loss is None:
-            return None
-        with np.errstate(all="ignore"):
-            noise = sample.noise(evaluate(best.formula, sample.features))
-        return self.rows / 2 / max(noise, EXACT_LOSS)
-
-    def is_exact(self, entry: RefinedFormula) -> bool:
-        """Whether a formula fits to rounding error, on too many rows for that to be luck."""
-        fits = entry.normalized_loss <= EXACT_LOSS and not self._data.is_classifier
-        return fits and 2 * free_constants(entry.formula) < max(self.rows, 3)
-
-    def _polish(self, formula: Formula) -> Formula:
-        optimizer, data = self._optimizer, self._data
-        if time.perf_counter() > self._deadline:
-            return optimizer.round(self.unscaled(formula))
-        self._simplify.learn_signs(formula, self._sign_rows, data.column_scales)
-        formula, loss = optimizer.fit(self.unscaled(formula))
-        if not loss < math.inf:
-            return formula
-        if data.is_classifier and data.rows > _OPTIMIZER_ROWS:
-            return self._polish_classifier(formula, loss)
-        may_be_a_law = loss < _MAY_BE_A_LAW and size(formula) <= _MAX_NOISY_LAW_SIZE
-        if not (loss < _MAY_BE_EXACT or may_be_a_law):
-            return optimizer.round(optimizer.snap(formula, loss))
+    @np.errstate(all="ignore")
+    def reduce(self, fit: Fit) -> Fit:
+        """Drop terms and make constants simple, for as long as the evidence grows."""
+        # One that is too long to simplify would keep its terms, as 0*x, after seconds of trials.
+        if self.is_hurried or not (
+            1 < len(fit.formula) <= MAX_SIMPLIFIED_NODES and fit.nats < math.inf
+        ):
+            return fit
+        loss = fit.evidence.linear.loss
+        may_be_a_law = loss < _MAY_BE_A_LAW and fit.size <= _MAX_NOISY_LAW_SIZE
+        if fit.textbook_nats is not None and fit.is_exact:  # then the shortest form is the law
+            fit = self._judge(fit.formula, None, fit.evidence.noise.sample)
+        if fit.is_textbook_curve:
+            return self._reduce(fit)
+        if fit.textbook_nats is not None or not (loss < _MAY_BE_EXACT or may_be_a_law):
+            return self._conventional(self._reduce(fit))
         # Redundant terms may show only once the brackets are multiplied out.
-        forms = dict.fromkeys([self._simplify(formula), self._simplify(formula, Effort.EXPAND)])
-        snapped = dict.fromkeys(optimizer.snap(form, loss) for form in forms)
-        simple = (self._simplify(form, Effort.THOROUGH) for form in snapped)
-        return optimizer.round(min(simple, key=lambda form: (size(form), free_constants(form))))
+        starts = [fit]
+        if (expanded := self._simplify(fit.formula, Effort.EXPAND)) != fit.formula:
+            starts.append(self._judge(expanded, None, fit.evidence.noise.sample, is_final=False))
+        reduced = [self._reduce(start, is_final=False) for start in starts]
+        forms = {self._simplify(each.formula, Effort.THOROUGH): each for each in reduced}
+        found = [
+            self._judge(form, None, each.evidence.noise.sample) for form, each in forms.items()
+        ]
+        return self._conventional(min([*found, fit], key=lambda each: each.rank))
 
-    def _polish_classifier(self, formula: Formula, loss: float) -> Formula:
-        """Polish on more rows if needed: a sharp boundary may suit the sample and no other rows."""
-        larger = ConstantOptimizer(self._data.sample(), self._simplify, self.node_cost)
-        rough = self._optimizer.round(self._optimizer.snap(formula, loss))
-        if larger.loss(rough) <= _MAX_LOSS_RATIO * loss:
-            return rough
-        # From log-odds that are huge and wrong, a fit would get nowhere.
-        shrunk = min((("*", 0.3**k, *formula) for k in range(1, _SHRINK_STEPS)), key=larger.loss)
-        shrunk = min(self._simplify(shrunk), self._simplify(shrunk, Effort.EXPAND), key=size)
-        may_shrink = size(shrunk) <= self.max_size and self._space.template is None
-        start = min(formula, shrunk, key=larger.loss) if may_shrink else formula
-        return larger.round(larger.fit(start)[0])
-
-    def _as_printed(self, formula: Formula) -> Formula:
-        """Expand a template and simplify the whole, unless that brings in longer numbers."""
+    @np.errstate(all="ignore")
+    def printed(self, fit: Fit) -> Formula:
+        """The formula with rounded constants, and any template written out."""
+        sample, linear = fit.evidence.noise.sample, fit.evidence.linear
+        formula = rounded(sample, fit.formula, fit.parameters, linear)
+        formula = formula if self._space.allows(formula) else fit.formula
+        if "/" in self._space.operator_names and fit.size < self.max_size:
+            divided = with_divisors(sample, formula, fit.parameters, linear)
+            formula = (
+                divided
+                if self._space.allows(divided) and size(expand_template(divided)) <= self.max_size
+                else formula
+            )
         if (plain := expand_template(formula)) is formula:
-            return formula
-        simple = self._simplify(plain)
+            return tidy(formula) if self._space.allows(tidy(formula)) else formula
+        # The user's own constants stay as they were written, each with its own error.
+        simple = tidy(plain, True) if _template_constants(formula) else self._simplify(plain)
         is_tidier = size(simple) <= size(plain) and len(repr(simple)) <= len(repr(plain)) + 2
         return simple if is_tidier and self._space.allows(simple) else plain
 
-    def _measure(self, formula: Formula) -> RefinedFormula:
-        """Measure a formula as printed, with NumPy's exact functions."""
-        optimism, formula = self._optimizer.optimism(formula), self._as_printed(formula)
-        predictions = evaluate(formula, self.measured_on.features)
-        squares = self.measured_on.row_losses(predictions)
+    def _first_fit(self, formula: Formula) -> Formula:
+        """Fit every constant but the simple exponents, on a few rows."""
+        if self.is_hurried:
+            return formula
+        numbers = {i for i, node in enumerate(formula) if isinstance(node, float)}
+        parameters = parameters_of(formula, numbers - set(exponent_indexes(formula)))
+        fitted, linear = fit_constants(self._few_rows, formula, parameters)
+        if not self._space.allows(fitted):
+            return formula
+        if not self._data.is_classifier or self._few_rows is self._start:
+            return fitted
+
+        def loss(trial: Formula) -> float:
+            return fit_constants(self._start, trial, [])[1].loss
+
+        # A sharp boundary may suit the few rows and no others. From log-odds that are huge and
+        # wrong, a fit would get nowhere.
+        if loss(fitted) <= _MAX_LOSS_RATIO * linear.loss or self._space.template:
+            return fitted
+        shrunk = min((("*", 0.3**k, *fitted) for k in range(1, _SHRINK_STEPS)), key=loss)
+        shrunk = min(self._simplify(shrunk), self._simplify(shrunk, Effort.EXPAND), key=size)
+        return min(fitted, shrunk, key=loss) if size(shrunk) <= self.max_size else fitted
+
+    def _judge(
+        self,
+        formula: Formula,
+        textbook_nats: float | None,
+        sample: Sample,
+        to_beat: float = math.inf,
+        is_final: bool = True,
+    ) -> Fit:
+        """Fit the constants that are not simple and the noise in turn, and price the result.
+
+        A formula that is not `is_final` may be too long. Poles count only if it may beat `to_beat`.
+        """
+        parameters, found = parameters_of(formula, _template_constants(formula)), []
+        steps = 0 if self.is_hurried else 30 if len(sample.values) <= _FIRST_ROWS else 4
+        for _ in range(_NOISE_ROUNDS if steps else 1):
+            formula, linear = fit_constants(sample, formula, parameters, steps)
+            found.append((evidence := self._likelihood(formula, parameters, linear), formula))
+            if not differ(sample.scales, (sample := evidence.noise.sample).scales, _SAME_NOISE):
+                break
+        evidence, formula = min(found, key=lambda each: each[0].nats)
+        plain, outputs = expand_template(formula), evidence.linear.predictions
+        if len(formula) > 1 and plain is formula and outputs.min() == outputs.max():
+            return self._judge((float(outputs[0]),), None, sample)  # a constant in disguise
+        form_nats = self.prior.nats(plain)
+        if textbook_nats is not None:
+            extra = self.prior.surcharge(plain) + self.prior.unseen_wave_nats(plain)
+            form_nats = min(form_nats, textbook_nats + extra)
         # An `if` or a tanh can hide a constant that is not finite from the loss.
         is_finite = all(math.isfinite(node) for node in formula if isinstance(node, float))
-        is_valid = is_finite and self._space.allows(formula)
-        loss = max(float(squares.mean()), 0) if is_valid else math.inf
-        kurtosis = float(np.mean(np.square(squares / loss))) if loss else 1.0
-        error, score = self._data.errors(predictions, self.measured_on)
-        penalized = max(loss, EXACT_LOSS)
-        if loss > EXACT_LOSS:
-            pole_weight = min(1.0, math.sqrt(_FEW_ROWS / self.rows))
-            penalized *= 1 + _POLE_COST * pole_weight * self._poles.has_pole(formula)
-            penalized *= optimism
-            penalized += self._poles.oscillation_penalty(formula)
-        return RefinedFormula(size(formula), error, score, formula, loss, penalized, kurtosis)
+        fits = not is_final or size(plain) <= self.max_size
+        if not (is_finite and fits and self._space.allows(formula) and form_nats < math.inf):
+            form_nats = math.inf
+        fit = Fit(formula, parameters, evidence, form_nats, 0.0, textbook_nats)
+        if fit.nats < to_beat and not evidence.is_exact:
+            nats = self._poles.poles(plain).nats(len(sample.values), evidence.linear.loss)
+            fit = fit._replace(pole_nats=nats)
+        return fit
+
+    def _reduce(self, fit: Fit, is_final: bool = True) -> Fit:
+        for _ in range(_MAX_REDUCTIONS):
+            sample, textbook = fit.evidence.noise.sample, fit.textbook_nats
+            for formula, nats in self._simpler(fit):
+                form_nats = None if textbook is None else textbook + nats
+                trial = self._judge(formula, form_nats, sample, fit.nats, is_final)
+                if trial.rank < fit.rank:
+                    fit = trial
+                    break
+            else:
+                break
+        return fit
+
+    def _simpler(self, fit: Fit) -> Iterator[Snap]:
+        measured = _template_constants(fit.formula)
+        for formula, nats in snaps(fit.formula, fit.parameters, fit.evidence.linear, measured):
+            simple = tidy(formula) if fit.is_textbook_curve else self._simplify(formula)
+            if simple.count(0.0) <= fit.formula.count(0.0) or not fit.is_textbook_curve:
+                yield Snap(simple, nats)  # a 0 that stays would be a width or a divisor
+        if fit.textbook_nats is None:
+            yield from (Snap(each, 0.0) for each in self._simplify.reductions(fit.formula))
+
+    def _conventional(self, fit: Fit) -> Fit:
+        """The same function as people write it, which costs no more than its shortest form."""
+        if (formula := self._simplify.conventional(fit.formula)) == fit.formula:
+            return fit
+        trial = self._judge(formula, None, fit.evidence.noise.sample, -math.inf)
+        if trial.form_nats == math.inf or trial.evidence.error_nats > fit.evidence.error_nats + 1:
+            return fit
+        return trial._replace(
+            form_nats=min(trial.form_nats, fit.form_nats), pole_nats=fit.pole_nats
+        )
+
+
+def simplifier_for(data: Dataset, space: SearchSpace) -> Simplifier:
+    return Simplifier(data.sample(_SIGN_ROWS).features, space.operator_names, space.max_size)
+
+
+def _template_constants(formula: Formula) -> list[int]:
+    """The indexes of the constants that fill a hole of a template on their own."""
+    if expand_template(formula) is formula:
+        return []
+    arguments = arguments_of(formula)
+    starts = np.cumsum([1, *map(len, arguments)]).tolist()
+    return [i for i, each in zip(starts, arguments, strict=False) if isinstance(each[0], float)]

@@ -1,4 +1,4 @@
-"""Reduced χ² and the standard errors of a formula's constants, from the target's error bars."""
+"""The standard errors of a formula's constants, and the error to expect of it on new rows."""
 
 import math
 from collections.abc import Collection
@@ -7,46 +7,58 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from warpbreed.expressions.formula import Formula, columns_of, exponent_indexes, renumber_columns
-from warpbreed.expressions.rationals import simple_cost
+from warpbreed.expressions.formula import Formula, evaluate
 from warpbreed.symbolic.data.dataset import Sample
+from warpbreed.symbolic.data.linearization import differentiate, linearize, parameters_of
+from warpbreed.symbolic.evidence.prior import coefficient_indexes
 from warpbreed.symbolic.model import Uncertainty
-from warpbreed.symbolic.refine.constant_optimization import linearize
 
-_CHUNK_ROWS, _MAX_CONSTANTS = 16_384, 64
 _DEPENDENT = 1e-12  # an eigenvalue of the constants' correlations
+_LEVERAGE_ROWS = 32_768  # in a longer table, every row is taken to have the mean leverage
+_MAX_LEVERAGE = 0.9
 
 
+@np.errstate(all="ignore")
 def uncertainty_of(
-    formula: Formula,
-    features: NDArray[Any],
-    values: NDArray[np.float64],
-    sigma: NDArray[np.float64],
-    fixed: Collection[Any],
+    formula: Formula, sample: Sample, rows: int, variance: float | None, fixed: Collection[Any]
 ) -> Uncertainty:
-    """Estimate from the Jacobian. Simple exponents and the numbers in `fixed` count as exact."""
-    exponents, used = set(exponent_indexes(formula)), columns_of(formula)
-    indexes = [
-        i
-        for i, node in enumerate(formula)
-        if isinstance(node, float) and node not in fixed
-        if not (i in exponents and simple_cost(node) is not None)
-    ][:_MAX_CONSTANTS]
-    formula = renumber_columns(formula, {number: i for i, number in enumerate(used)})
-    chi2, gram, units = 0.0, np.zeros((len(indexes),) * 2), None
-    with np.errstate(all="ignore"):
-        for first in range(0, len(values), _CHUNK_ROWS):
-            rows = slice(first, first + _CHUNK_ROWS)
-            sample = Sample(features[rows, used], values[rows], 1 / sigma[rows])
-            part = linearize(sample, formula, indexes)
-            units = part.norms if units is None else units
-            jacobian = part.jacobian * (part.norms / units)[:, None]
-            chi2, gram = chi2 + part.loss * len(part.residuals), gram + jacobian @ jacobian.T
-        sizes, directions = np.linalg.eigh(np.nan_to_num(gram, posinf=0, neginf=0))
-        is_known = sizes > _DEPENDENT * sizes.max(initial=0)
-        errors = np.sqrt(np.square(directions[:, is_known]) @ (1 / sizes[is_known])) / units
+    """Estimate from the Jacobian on a sample of the table's `rows`.
+
+    `variance` is that of the scaled errors, if error bars give it. The numbers in `fixed` count as
+    exact, and so do simple ones unless they are the coefficient of a term.
+    """
+    measured = {i for parameter in parameters_of(formula) for i in parameter}
+    coefficients = {i for term in coefficient_indexes(formula) for i in term} - measured
+    parameters = [p for p in parameters_of(formula, coefficients) if formula[p[0]] not in fixed]
+    linear, seen = linearize(sample, formula, parameters), np.count_nonzero(sample.scales)
+    sizes, directions = np.linalg.eigh(np.nan_to_num(linear.gram, posinf=0, neginf=0))
+    is_known = sizes > _DEPENDENT * sizes.max(initial=0)
+    freedom = seen - np.count_nonzero(is_known)
+    found = linear.loss * len(sample.values) / freedom if freedom > 0 else math.inf
+    spread = (found if variance is None else variance) * len(sample.values) / rows
+    errors = np.sqrt(np.square(directions[:, is_known]) @ (spread / sizes[is_known])) / linear.norms
     # The data cannot tell apart constants that can make up for each other.
     errors[np.abs(directions[:, ~is_known]).max(axis=1, initial=0) > 1e-4] = math.inf
-    freedom = len(values) - np.count_nonzero(is_known)
-    reduced = chi2 / freedom if freedom > 0 else math.inf
-    return Uncertainty(float(reduced), dict(zip(indexes, errors.tolist(), strict=True)))
+    errors = np.nan_to_num(errors, nan=math.inf, posinf=math.inf)
+    by_index = {p[0]: error for p, error in zip(parameters, errors.tolist(), strict=True)}
+    return Uncertainty(None if variance is None else found / variance, by_index)
+
+
+@np.errstate(all="ignore")
+def left_out_predictions(formula: Formula, sample: Sample, freedom: float) -> NDArray[np.float64]:
+    """What the formula would predict for each row, had it been found and fitted without that row.
+
+    This follows from the rows' leverages, as in the PRESS statistic. The choice of the form counts
+    as `freedom` more constants.
+    """
+    parameters, rows = parameters_of(formula), np.count_nonzero(sample.scales)
+    predictions = evaluate(formula, sample.features)
+    residuals, scales = sample.scaled_residuals(predictions)
+    leverages: Any = len(parameters) / rows
+    if parameters and rows <= _LEVERAGE_ROWS:
+        linear = linearize(sample, formula, parameters)
+        jacobian = differentiate(formula, parameters, sample.features)[1] * scales
+        jacobian = np.nan_to_num(jacobian / linear.norms[:, None], posinf=0, neginf=0)
+        leverages = np.sum(jacobian * (linear.covariance(1e-10) @ jacobian), axis=0)
+    kept = (1 - np.clip(leverages, 0, _MAX_LEVERAGE)) * rows / (rows + freedom)
+    return predictions - np.nan_to_num(residuals / scales) * (1 / kept - 1)

@@ -21,7 +21,13 @@ from warpbreed.machine.cases import Cases
 from warpbreed.machine.epilogues import MOMENTS
 from warpbreed.spaces.trees.space import TreeSpace
 from warpbreed.storage.state import State
-from warpbreed.symbolic.scoring.base import SizeLimits, TreeSums, niche_count, size_and_niche
+from warpbreed.symbolic.scoring.base import (
+    SizeLimits,
+    TreeSums,
+    niche_count,
+    prior_factor,
+    size_and_niche,
+)
 from warpbreed.symbolic.scoring.constant_fitting import (
     CLOSE_FIT,
     ConstantFitter,
@@ -45,12 +51,13 @@ class LinearScalingScorer:
         max_size: int,
         batch: int,
         scaling_form: int = SLOPE_AND_INTERCEPT,
+        per_nat: float = 0.0,
     ) -> None:
         self._device, self._target = device, scoring[1]
         self._moments = TreeSums(device, space, MOMENTS, scoring[0], batch)
         self._close_losses = device.upload(np.full(batch, math.inf))
         self.niches = niche_count(space)
-        self._limits = SizeLimits.on(device, space, max_size, scaling_form)
+        self._limits = SizeLimits.on(device, space, max_size, scaling_form, per_nat)
 
     def serialize(self, state: State) -> None:
         """There is no state to save."""
@@ -76,8 +83,9 @@ class ConstantFittingScorer(LinearScalingScorer):
         batch: int,
         seed: int,
         scaling_form: int = SLOPE_AND_INTERCEPT,
+        per_nat: float = 0.0,
     ) -> None:
-        super().__init__(device, space, scoring, max_size, batch, scaling_form)
+        super().__init__(device, space, scoring, max_size, batch, scaling_form, per_nat)
         self._fitter = ConstantFitter(device, space, fitting[0], batch, seed, scaling_form)
         self._fitting_target = fitting[1]
         self._close_losses, self._fitting_moments = self._fitter.state.losses, self._moments
@@ -134,4 +142,4 @@ def _score(
     if loss < CLOSE_FIT:
         # Use the more precise loss from the residuals, within the error of that from the moments.
         loss = max(min(fitted[item], loss + 2e-6), loss - 2e-6)
-    batch.losses[item] = max(loss, _MIN_LOSS)
+    batch.losses[item] = max(loss, _MIN_LOSS) * prior_factor(batch.genomes[item], limits)

@@ -17,6 +17,7 @@ from warpbreed.expressions.rationals import free_constants
 from warpbreed.symbolic.data.gaps import RowMask, Subset, TableWithGaps
 from warpbreed.symbolic.model import FrontEntry
 from warpbreed.symbolic.options import FitOptions
+from warpbreed.symbolic.refine.selection import Front
 from warpbreed.symbolic.search.target_search import TargetSearch, target_searches
 
 _MAX_ROW_RATIO = 2  # a pick on less than half of some rows may miss what they all show
@@ -26,13 +27,13 @@ _WILD_LOSS = 50  # times the median: about five standard deviations
 class SubsetFront(NamedTuple):
     """A front, with the subset that it was fitted to and the search that measured it."""
 
-    front: tuple[list[FrontEntry], int]
+    front: Front
     subset: Subset
     search: TargetSearch
 
     @property
     def picked(self) -> FrontEntry:
-        return self.front[0][self.front[1]]
+        return self.front.entries[self.front.pick]
 
     @property
     def columns(self) -> set[int]:
@@ -134,9 +135,7 @@ class AvailableCasePick:
         usable = [each for each in self._candidates if lacking.isdisjoint(columns_of(each))]
         return SubsetFront(self._front_of(search, usable), subset, search)
 
-    def _front_of(
-        self, search: TargetSearch, extra: Sequence[Formula] = ()
-    ) -> tuple[list[FrontEntry], int]:
+    def _front_of(self, search: TargetSearch, extra: Sequence[Formula] = ()) -> Front:
         if self._is_hurried:
             search.set_deadline()
         return search.front(extra)

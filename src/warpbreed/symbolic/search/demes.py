@@ -208,6 +208,13 @@ class Demes:
         download = self._device.download
         return download(self._elites.losses).copy(), download(self._elites.genomes).copy()
 
+    def replace_scorer(self, scorer: TreeScorer) -> None:
+        """Score in another way from now on. Each deme starts again, from its own elites."""
+        self._scorer = scorer
+        for deme, (losses, trees) in enumerate(zip(*self.restart_all(), strict=True)):
+            self.inject(deme, list(trees[losses < math.inf]))
+        self._best_losses[:], self._stalled[:] = math.inf, self._settings.patience + 1
+
     def end_generation(self) -> list[NicheBest]:
         """Wait for the device, decide which demes restart, and return the new best trees."""
         losses = self._device.download(self._elites.losses)

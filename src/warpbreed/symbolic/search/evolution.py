@@ -1,5 +1,6 @@
 """The generations of a formula search, which evolves whole formulas and factors of power laws."""
 
+import functools
 import math
 from collections.abc import Callable, Iterable, Sequence
 
@@ -14,24 +15,30 @@ from warpbreed.spaces.trees.space import TreeSpace
 from warpbreed.storage.state import State
 from warpbreed.symbolic.constraints.search_space import SearchSpace
 from warpbreed.symbolic.constraints.structure import NO_CONSTRAINTS
-from warpbreed.symbolic.data.dataset import Dataset
-from warpbreed.symbolic.refine.refiner import Refiner
+from warpbreed.symbolic.evidence.table_noise import TableNoise
+from warpbreed.symbolic.refine.refiner import Candidate
+from warpbreed.symbolic.refine.selection import ModelSelector
 from warpbreed.symbolic.scoring.base import TreeScorer
 from warpbreed.symbolic.scoring.constraint_check import ANY, ConstrainedScorer
 from warpbreed.symbolic.scoring.irls import IrlsScorer
 from warpbreed.symbolic.scoring.least_squares import ConstantFittingScorer
 from warpbreed.symbolic.scoring.multi_device import multi_device_scorer
-from warpbreed.symbolic.scoring.power_laws import LogTable, PowerLawScorer
+from warpbreed.symbolic.scoring.power_laws import LogTable, PowerLawScorer, log_table
 from warpbreed.symbolic.search.demes import Demes, DemeSettings, NicheBest, serialize_trees
 from warpbreed.symbolic.search.hall_of_fame import HallOfFame
 from warpbreed.symbolic.search.seeding import linear_seeds, power_law_seeds
-from warpbreed.symbolic.search.sizing import FACTOR_NODES, FITTING_ROWS, SearchSizes
+from warpbreed.symbolic.search.sizing import FACTOR_NODES, FACTOR_ROWS, FITTING_ROWS, SearchSizes
 
 EXACT_FIT = "exact fit"
 _FORMULA_DEMES = DemeSettings((0.002, 0.03), 40)
 _FACTOR_DEMES = DemeSettings((0.02, 0.15), 25)
 _FACTORS_PER_GENERATION = 3
 _EMIGRANT_PARSIMONY = 0.01  # the cost of a node, as a fraction of the loss
+_MAX_PARSIMONY_NATS = 1.5  # for a unit of complexity, which in a short table is much of the loss
+# The noise is estimated again after this many generations, and then each time that they double.
+_FIRST_ESTIMATE = 3
+_LEADERS = 16
+_MIN_ROWS_FOR_PRIOR = 12  # with fewer, the prior would leave the search nothing to go by
 _REFINE_BELOW = 1e-7  # a loss so low that the formula may be exact
 _GENERATIONS_AFTER_EXACT = 15  # at least, in which a simpler one may turn up
 
@@ -48,24 +55,36 @@ class FormulaEvolution:
         device: Device,
         tree_space: TreeSpace,
         space: SearchSpace,
-        data: Dataset,
-        log_table: LogTable | None,
-        refiner: Refiner,
+        hall_of_fame: HallOfFame,
+        selector: ModelSelector,
+        curves: Sequence[Candidate],
         sizes: SearchSizes,
         seed: int,
     ) -> None:
-        self._space, self._tree_space, self._sizes = space, tree_space, sizes
-        self._data, self._log_table, self._refiner = data, log_table, refiner
-        self.hall_of_fame = HallOfFame(data, space)
+        """`curves` are textbook curves, which seed the search."""
+        self._device, self._space, self._tree_space, self._sizes = device, space, tree_space, sizes
+        self.hall_of_fame, self._selector, self._curves = hall_of_fame, selector, curves
+        self._seed, data = seed, hall_of_fame.weighted
+        self._scales = data.column_scales
+        self._log_table = power_law_table(hall_of_fame, space)
         self.next_evaluations, self._deme_count = sizes.population, sizes.formulas.demes
-        scorer = multi_device_scorer(device, lambda d: self._formula_scorer(d, seed))
-        if space.constraints or space.template:
-            tables = (space.constraints or NO_CONSTRAINTS).tables(tree_space.instructions.operators)
-            scorer = ConstrainedScorer(device, tree_space, scorer, tables, sizes.formulas.batch)
+        (low, high), patience = _FORMULA_DEMES
+        settings = DemeSettings((low, max(high, _MAX_PARSIMONY_NATS * self._per_nat)), patience)
+        scorer, representation = self._formula_scorer(), space.representation
         self._formulas = Demes(
-            device, tree_space, scorer, sizes.formulas, _FORMULA_DEMES, seed, space.representation
+            device, tree_space, scorer, sizes.formulas, settings, seed, representation
         )
-        self._factors = self._factor_demes(device, seed ^ 1 << 62)
+        self._factors = None
+        if sizes.factors is not None:
+            self._factors = Demes(
+                device,
+                self._factor_space,
+                self._factor_scorer(),
+                sizes.factors,
+                _FACTOR_DEMES,
+                seed ^ 1 << 62,
+                representation,
+            )
         self._generation = self._restarts = 0
         self._niche_bests: dict[int, NicheBest] = {}
         self._refine_below, self._refined_loss = _REFINE_BELOW, math.inf
@@ -80,28 +99,50 @@ class FormulaEvolution:
             self._formulas.inject(deme, self._seed_trees)
         for genome in genomes:
             self.hall_of_fame.update_best(self._formula_of(genome))
+        self._add_curves()
 
-    def _formula_scorer(self, device: Device, seed: int) -> TreeScorer:
-        data, rows = self._data, self._sizes.rows
-        rest = self._space.max_tree_size, self._sizes.formulas.batch, seed, self._space.scaling_form
-        if data.full.custom_loss is None:
-            scoring = data.cases(rows)
-            fitting = data.cases(FITTING_ROWS) if rows > FITTING_ROWS else scoring
-            return ConstantFittingScorer(device, self._tree_space, scoring, fitting, *rest)
-        scored = data.loss_cases(rows)
-        fitted = data.loss_cases(FITTING_ROWS) if rows > FITTING_ROWS else scored
-        return IrlsScorer(device, self._tree_space, data.full.custom_loss, scored, fitted, *rest)
+    @property
+    def _per_nat(self) -> float:
+        """By how much the logarithm of the loss must fall to gain a nat of evidence."""
+        data = self.hall_of_fame.weighted
+        return 0.0 if data.full.custom_loss else 2 / max(data.rows, _MIN_ROWS_FOR_PRIOR)
 
-    def _factor_demes(self, device: Device, seed: int) -> Demes | None:
-        space, trees = self._space, self._tree_space
-        if (table := self._log_table) is None or (sizes := self._sizes.factors) is None:
-            return None
-        small = TreeSpace(trees.operators, trees.columns, min(trees.genes, FACTOR_NODES))
-        scorer = multi_device_scorer(device, lambda d: PowerLawScorer(d, small, table, sizes.batch))
-        if space.constraints:  # a factor may have any dimension
-            tables = space.constraints.tables(small.operators)._replace(target=ANY)
-            scorer = ConstrainedScorer(device, small, scorer, tables, sizes.batch)
-        return Demes(device, small, scorer, sizes, _FACTOR_DEMES, seed, space.representation)
+    def _formula_scorer(self) -> TreeScorer:
+        data, rows, trees = self.hall_of_fame.weighted, self._sizes.rows, self._tree_space
+        space, batch = self._space, self._sizes.formulas.batch
+        rest = space.max_tree_size, batch, self._seed, space.scaling_form
+
+        def make(device: Device) -> TreeScorer:
+            if data.full.custom_loss is None:
+                scoring = data.cases(rows)
+                fitting = data.cases(FITTING_ROWS) if rows > FITTING_ROWS else scoring
+                return ConstantFittingScorer(device, trees, scoring, fitting, *rest, self._per_nat)
+            scored = data.loss_cases(rows)
+            fitted = data.loss_cases(FITTING_ROWS) if rows > FITTING_ROWS else scored
+            return IrlsScorer(device, trees, data.full.custom_loss, scored, fitted, *rest)
+
+        scorer = multi_device_scorer(self._device, make)
+        if space.constraints or space.template:
+            tables = (space.constraints or NO_CONSTRAINTS).tables(trees.instructions.operators)
+            scorer = ConstrainedScorer(self._device, trees, scorer, tables, batch)
+        return scorer
+
+    @functools.cached_property
+    def _factor_space(self) -> TreeSpace:
+        trees = self._tree_space
+        return TreeSpace(trees.operators, trees.columns, min(trees.genes, FACTOR_NODES))
+
+    def _factor_scorer(self) -> TreeScorer:
+        table, sizes, small = self._log_table, self._sizes.factors, self._factor_space
+        assert table is not None
+        assert sizes is not None
+        scorer = multi_device_scorer(
+            self._device, lambda device: PowerLawScorer(device, small, table, sizes.batch)
+        )
+        if self._space.constraints:  # a factor may have any dimension
+            tables = self._space.constraints.tables(small.operators)._replace(target=ANY)
+            scorer = ConstrainedScorer(self._device, small, scorer, tables, sizes.batch)
+        return scorer
 
     @property
     def stop_reason(self) -> str | None:
@@ -109,18 +150,29 @@ class FormulaEvolution:
 
     def add_seeds(self, formulas: Sequence[Formula]) -> None:
         """Inject formulas that are in the user's units, and add them to the hall of fame."""
-        names = self._space.operator_names
-        scaled = [in_search_units(formula, self._data.column_scales) for formula in formulas]
+        scaled = [in_search_units(formula, self._scales) for formula in formulas]
         for number, formula in enumerate(scaled):
             self.hall_of_fame.add(-1 - number, formula)
+        self._start_from(scaled, range(0, self._deme_count, 2))  # the others explore
+
+    def _add_curves(self) -> None:
+        scaled = [in_search_units(each.formula, self._scales) for each in self._curves]
+        self._start_from(scaled, range(self._deme_count - 1, -1, -4))
+
+    def _start_from(self, formulas: Sequence[Formula], demes: range) -> None:
+        names = self._space.operator_names
+        for formula in formulas:
             self.hall_of_fame.update_best(formula)
-        seeds = [without_scaling(rewrite_with_operators(each, names)) for each in scaled]
-        for deme in range(0, self._deme_count, 2):  # the others explore
+        seeds = [without_scaling(rewrite_with_operators(each, names)) for each in formulas]
+        for deme in demes:
             self._inject(seeds, deme)
 
     @property
     def loss(self) -> float:
-        return min(self.hall_of_fame.best.loss, self._refined_loss) * self._data.constant_loss
+        return (
+            min(self.hall_of_fame.best.loss, self._refined_loss)
+            * self.hall_of_fame.shown.constant_loss
+        )
 
     def serialize(self, state: State) -> None:
         tree_space, bests = self._tree_space, list(self._niche_bests.values())
@@ -139,7 +191,10 @@ class FormulaEvolution:
         }
         known = tree_space.columns, self._space.custom_operators
         self._best_factors = serialize_formulas(state, "factors", self._best_factors, *known)
+        weights = self.hall_of_fame.sqrt_weights
         self.hall_of_fame.serialize(state / "candidates")
+        if self.hall_of_fame.sqrt_weights is not weights:
+            self._replace_scorers()
         self._formulas.serialize(state / "formulas")
         if self._factors:
             self._factors.serialize(state / "factors")
@@ -166,8 +221,35 @@ class FormulaEvolution:
                 self._formulas.inject(deme, [each.tree for each in self._niche_bests.values()])
             self._formulas.inject(deme, self._seed_trees)
         self._generation += 1
+        doublings, rest = divmod(self._generation, _FIRST_ESTIMATE)
+        is_close = not self._last_generation and self.hall_of_fame.best.loss < self._refine_below
+        if is_close or not (rest or doublings & (doublings - 1) or self._last_generation):
+            self._estimate_noise()
         self._look_for_exact_fit()
         return done
+
+    def _estimate_noise(self) -> None:
+        """Weigh the rows by the noise around the best formula so far, if that has changed."""
+        hall, niches = self.hall_of_fame, sorted(self._niche_bests)
+        if not self._selector.estimates_noise:
+            return
+        niches = niches[:: -(1 + len(niches) // _LEADERS)]
+        trees = [self._formula(self._niche_bests[niche]) for niche in niches]
+        found = [*self._curves, hall.scored(best := hall.best.formula)]
+        noise = self._selector.estimate_noise(found + [c for t in trees for c in hall.scaled(t)])
+        if not self._selector.differ(noise.sqrt_weights, hall.sqrt_weights):
+            return
+        hall.reweight(noise.sqrt_weights)
+        for formula in (best, *trees):
+            hall.update_best(formula)
+        self._niche_bests, self._refined_loss = {}, math.inf
+        self._replace_scorers()
+
+    def _replace_scorers(self) -> None:
+        self._formulas.replace_scorer(self._formula_scorer())
+        if self._factors and (table := power_law_table(self.hall_of_fame, self._space)):
+            self._log_table = table
+            self._factors.replace_scorer(self._factor_scorer())
 
     def emigrants(self, choose: Callable[[NDArray[np.float64]], list[int]]) -> NDArray[np.int32]:
         """Choose among the best tree of each niche, by loss with a penalty for complexity."""
@@ -191,7 +273,7 @@ class FormulaEvolution:
 
     def _formula_of(self, genome: Formula) -> Formula:
         template = self._space.template
-        return template.formula_of(genome, self._data.column_scales) if template else genome
+        return template.formula_of(genome, self._scales) if template else genome
 
     def _inject_power_laws(self, factors: Iterable[Formula | None]) -> None:
         names, deme = self._space.operator_names, self._generation % self._deme_count
@@ -207,11 +289,28 @@ class FormulaEvolution:
         return [tree for f in formulas if (tree := encode(f, operators, genes)) is not None]
 
     def _look_for_exact_fit(self) -> None:
-        loss, formula = self.hall_of_fame.best
-        if not self._last_generation and loss < self._refine_below:
-            self._refine_below, entry = loss / 3, self._refiner.refine(formula)
-            if entry.size <= self._refiner.max_size:
-                self._refined_loss = min(self._refined_loss, entry.normalized_loss)
-                if self._refiner.is_exact(entry):
-                    further = max(_GENERATIONS_AFTER_EXACT, self._generation // 4)
-                    self._last_generation = self._generation + further
+        best = self.hall_of_fame.best
+        if self._last_generation or not best.loss < self._refine_below:
+            return
+        self._refine_below = best.loss / 3
+        fit = self._selector.refine(best, TableNoise(self.hall_of_fame.sqrt_weights))
+        if fit.nats < math.inf:
+            self._refined_loss = min(
+                self._refined_loss, self._selector.loss_of(fit, self.hall_of_fame.shown)
+            )
+            if self._selector.is_exact(fit):
+                further = max(_GENERATIONS_AFTER_EXACT, self._generation // 4)
+                self._last_generation = self._generation + further
+
+
+def power_law_table(hall_of_fame: HallOfFame, space: SearchSpace) -> LogTable | None:
+    """The table for the factors of power laws, if the search may have any."""
+    data, weights = hall_of_fame.shown, hall_of_fame.sqrt_weights
+    if data.is_classifier or space.template or not {"*", "/"} <= set(space.operator_names):
+        return None
+    sample, sqrt_weights = data.sample(FACTOR_ROWS), data.sample_sqrt_weights(FACTOR_ROWS)
+    # Noise that grows with the value leaves the logarithms of small values precise too.
+    is_relative = data.is_relative or (weights is not None and np.ptp(weights[weights > 0]) > 0.5)
+    return log_table(
+        sample.features / data.column_scales, sample.values, bool(is_relative), sqrt_weights
+    )

@@ -17,8 +17,8 @@ from warpbreed.expressions.serialization import serialize_formulas
 from warpbreed.fitness.linear_scaling import FORMS, INTERCEPT, SLOPE
 from warpbreed.storage.state import State
 from warpbreed.symbolic.constraints.search_space import SearchSpace
-from warpbreed.symbolic.data.dataset import Dataset
-from warpbreed.symbolic.refine.pick import Candidate
+from warpbreed.symbolic.data.dataset import Dataset, Sample
+from warpbreed.symbolic.refine.refiner import Candidate
 
 _TREES_PER_NICHE, _ISLANDS_PER_NICHE = 3, 2
 _IRLS_ROWS, _MAX_IRLS_STEPS = 8192, 25
@@ -27,29 +27,46 @@ _INITIAL_LOGIT_SLOPE = 1e-30
 
 
 class HallOfFame:
-    """The last few best trees of each niche, and the best formula within the size limit."""
+    """The last few best trees of each niche, and the best formula within the size limit.
+
+    Trees are scored on `weighted`, with the search's weights. The best formula is what the user
+    sees of a search, and is scored on `shown`, with the user's loss but without the wild rows.
+    """
 
     def __init__(self, data: Dataset, space: SearchSpace) -> None:
-        self._sample = data.sample(_IRLS_ROWS) if data.full.custom_loss else data.sample()
-        self._space, self._scaling_form = space, space.scaling_form
+        self._data, self._space, self._scaling_form = data, space, space.scaling_form
         self._scales, self._is_classifier = data.column_scales, data.is_classifier
         self._trees: dict[int, list[Formula]] = {}
-        may_be_constant = space.template is None and space.allows((1.0,))
-        loss = data.target.variance if may_be_constant else math.inf
-        self._constant = self.best = Candidate(loss, (data.constant,))
+        self.reweight(None)
+
+    def reweight(self, sqrt_weights: NDArray[np.float64] | None) -> None:
+        """Take the weights of a `TableNoise`, and forget the best formula."""
+        self.sqrt_weights, self.weighted, self.shown = sqrt_weights, self._data, self._data
+        if sqrt_weights is not None:
+            self.weighted, wild = (
+                self._data.reweighted(sqrt_weights),
+                np.flatnonzero(sqrt_weights == 0),
+            )
+            self.shown = self._data.of_sample().without(wild, self._data.loss_name)
+        self.best = self._constant(self.shown)
+
+    def _constant(self, data: Dataset) -> Candidate:
+        may_be_constant = self._space.template is None and self._space.allows((1.0,))
+        return Candidate(data.target.variance if may_be_constant else math.inf, (data.constant,))
 
     def add(self, niche: int, tree: Formula) -> None:
         """Record a niche's new best tree. Scoring waits until the candidates are iterated."""
         self._trees[niche] = [tree, *self._trees.get(niche, ())][:_TREES_PER_NICHE]
 
     def update_best(self, tree: Formula) -> None:
-        for candidate in self._scaled_variants(tree):
-            loss, formula = candidate
+        for candidate in self._scaled_variants(tree, self.shown):
+            loss, formula, _ = candidate
             if loss < self.best.loss and size(formula) <= self._space.max_size:
                 self.best = candidate if self._space.allows(formula) else self.best
 
     def serialize(self, state: State) -> None:
         known = len(self._scales), self._space.custom_operators
+        self._serialize_weights(state)
         niches = state.host_array("niches", np.array([*self._trees], np.int64), any_length=True)
         self._trees = {
             niche: serialize_formulas(state, f"niche {niche}", self._trees.get(niche, []), *known)
@@ -58,33 +75,70 @@ class HallOfFame:
         for formula in serialize_formulas(state, "best", [self.best.formula], *known):
             self.best = Candidate(state.number("loss", self.best.loss), formula)
 
+    def _serialize_weights(self, state: State) -> None:
+        """A search with the dataset's own weights saves none."""
+        own = self.sqrt_weights
+        if not state.is_restoring:
+            if own is not None:
+                state.host_array("row weights", own)
+        elif state.has("row weights"):
+            like = np.ones(len(self._data.sample().values))
+            saved = state.host_array("row weights", like, check=_are_weights)
+            if own is None or not np.array_equal(saved, own):
+                self.reweight(saved)
+        elif own is not None:
+            self.reweight(None)
+
     def merge_islands(self, islands: Sequence[tuple[dict[str, Any], dict[int, float]]]) -> None:
         """Replace the contents with the best of islands, given their states and niche losses."""
         by_niche: dict[int, list[tuple[float, list[Formula]]]] = {}
-        bests = [self._constant]
+        bests = []
         for parts, losses in islands:
             self.serialize(State(parts, is_restoring=True))
-            bests.append(self.best)
+            bests.append((self.best, self.sqrt_weights))
             for niche, trees in self._trees.items():
                 by_niche.setdefault(niche, []).append((losses.get(niche, 0.0), trees))
-        self.best, self._trees = min(bests, key=lambda each: each.loss), {}
+        best, weights = min(bests, key=lambda each: each[0].loss, default=(self.best, None))
+        if weights is not self.sqrt_weights:
+            self.reweight(weights)
+        self.best, self._trees = best, {}
         for niche, found in sorted(by_niche.items()):
             best_islands = sorted(found, key=lambda each: each[0])[:_ISLANDS_PER_NICHE]
             self._trees[niche] = list(dict.fromkeys(t for _, trees in best_islands for t in trees))
 
     def __iter__(self) -> Iterator[Candidate]:
         """Yield each tree with and without a slope and an intercept, even over the size limit."""
-        yield from (each for each in (self._constant, self.best) if each.loss < math.inf)
+        firsts = self._constant(self.weighted), self.scored(self.best.formula)
+        yield from (
+            each for each in firsts[: 1 + (self.best.loss < math.inf)] if each.loss < math.inf
+        )
         for tree in chain.from_iterable(self._trees.values()):
-            yield from self._scaled_variants(tree)
+            yield from self._scaled_variants(tree, self.weighted)
 
-    def _scaled_variants(self, tree: Formula) -> list[Candidate]:
-        features, forms = self._sample.features, []
+    def scored(self, formula: Formula) -> Candidate:
+        """A formula that is in search units, as it is."""
+        sample = _sample_of(self.weighted)
         with np.errstate(all="ignore"):
-            outputs = evaluate_columns(tree, lambda k: features[:, k] / self._scales[k])
-            outputs = outputs + np.zeros(len(features))  # a constant tree gives one number
-            for form in (form for form in range(FORMS) if form & self._scaling_form == form):
-                loss, slope, intercept = self._fit_line(outputs, form)
+            return Candidate(sample.loss(self._outputs(formula, sample)), formula)
+
+    def scaled(self, tree: Formula) -> list[Candidate]:
+        """A tree with its best slope and intercept, unless it is undefined somewhere."""
+        return self._scaled_variants(tree, self.weighted, self._scaling_form)
+
+    def _outputs(self, tree: Formula, sample: Sample) -> NDArray[np.float64]:
+        outputs = evaluate_columns(tree, lambda k: sample.features[:, k] / self._scales[k])
+        return outputs + np.zeros(len(sample.values))  # a constant tree gives one number
+
+    def _scaled_variants(
+        self, tree: Formula, data: Dataset, first_form: int = 0
+    ) -> list[Candidate]:
+        sample, forms = _sample_of(data), []
+        with np.errstate(all="ignore"):
+            outputs = self._outputs(tree, sample)
+            for form in (
+                form for form in range(first_form, FORMS) if form & self._scaling_form == form
+            ):
+                loss, slope, intercept = self._fit_line(sample, outputs, form)
                 line = slope if form & SLOPE else None, intercept if form & INTERCEPT else None
                 forms.append(Candidate(loss, self._scaled(tree, *line)))
         return [form for form in forms if form.loss < math.inf]
@@ -95,9 +149,10 @@ class HallOfFame:
         tree = tree if slope is None else ("*", slope, *tree)
         return tree if intercept is None else ("+", *tree, intercept)
 
-    def _fit_line(self, outputs: NDArray[np.float64], form: int) -> tuple[float, float, float]:
+    def _fit_line(
+        self, sample: Sample, outputs: NDArray[np.float64], form: int
+    ) -> tuple[float, float, float]:
         """Fit a linear scaling by least squares or IRLS. Return its loss, slope and intercept."""
-        sample = self._sample
         slope = _INITIAL_LOGIT_SLOPE * self._is_classifier if form & SLOPE else 1.0
         line = np.array([slope, 0.0])
         if not self._is_classifier:
@@ -116,6 +171,14 @@ class HallOfFame:
             if not before - loss > 1e-3 * sample.noise(line[0] * outputs + line[1]):
                 break
         return loss, float(line[0]), float(line[1])
+
+
+def _sample_of(data: Dataset) -> Sample:
+    return data.sample(_IRLS_ROWS) if data.full.custom_loss else data.sample()
+
+
+def _are_weights(saved: NDArray[np.float64]) -> bool:
+    return bool(np.all((saved >= 0) & (saved <= 1)) and saved.any())
 
 
 def _least_squares(

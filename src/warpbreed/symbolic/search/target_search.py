@@ -13,7 +13,6 @@ from warpbreed.expressions.custom_operators import parse_operators
 from warpbreed.expressions.formula import (
     Formula,
     columns_of,
-    evaluate,
     renumber_columns,
     round_constants,
 )
@@ -25,22 +24,20 @@ from warpbreed.symbolic.constraints.search_space import SearchSpace, build_searc
 from warpbreed.symbolic.constraints.template import expand_template
 from warpbreed.symbolic.data.dataset import Dataset
 from warpbreed.symbolic.data.preprocessing import distinct_columns
-from warpbreed.symbolic.model import FrontEntry, PlotSample, TargetModel, TrainingData
+from warpbreed.symbolic.library.weighting import starting_curves
+from warpbreed.symbolic.model import PlotSample, TargetModel, TrainingData
 from warpbreed.symbolic.options import FitOptions
-from warpbreed.symbolic.refine.pick import Candidate, DescriptionLengthCosts, build_front
-from warpbreed.symbolic.refine.refiner import RefinedFormula, Refiner
-from warpbreed.symbolic.refine.uncertainty import uncertainty_of
-from warpbreed.symbolic.scoring.power_laws import log_table
-from warpbreed.symbolic.search.evolution import FormulaEvolution
+from warpbreed.symbolic.refine.refiner import simplifier_for
+from warpbreed.symbolic.refine.selection import Front, ModelSelector
+from warpbreed.symbolic.search.evolution import FormulaEvolution, power_law_table
 from warpbreed.symbolic.search.feature_screening import MAX_UNSCREENED_COLUMNS, ScreenedFeatures
 from warpbreed.symbolic.search.hall_of_fame import HallOfFame
-from warpbreed.symbolic.search.sizing import FACTOR_ROWS, choose_sizes
+from warpbreed.symbolic.search.sizing import choose_sizes
 from warpbreed.symbolic.search.warm_start import reusable_formulas
 from warpbreed.text import r2_text
 
 _PLOTTED_ROWS = 2000
-# A class label holds less than a nat, so at the full cost few formulas would be worth their nodes.
-_CLASS_NODE_COST = 0.7
+_DEADLINE_SECONDS = 0.15  # for refining, after Ctrl-C
 _DIVISOR_WITHOUT_FACTORS = 4  # the default population is then only that of the whole formulas
 
 
@@ -69,6 +66,7 @@ class TargetSearch:
         self._loss = choose_loss(loss, self.values, training.classes is not None)
         can_screen = not (space.template or space.dimensions)
         self.is_wide = can_screen and training.features.shape[1] > MAX_UNSCREENED_COLUMNS
+        self._seconds: float | None = None  # for the front, after Ctrl-C
         self.screened: ScreenedFeatures | None = None
 
     def prepare(self, seed: int) -> None:
@@ -85,14 +83,15 @@ class TargetSearch:
         self._used, self._seed = sorted({*used, *space.guessed_columns}), seed
         self._space = space = space.select_columns(self._used)
         self.data = data = self._dataset(self._training, self._loss)
-        self._tree_space, self._log_table = space.tree_space(data.column_scales), None
-        self.refiner = Refiner(data, space)
-        self._allows_factors = not (data.is_classifier or space.template)
-        self.hall_of_fame = HallOfFame(data, space)
-        if self._allows_factors and {"*", "/"} <= set(space.operator_names):
-            sample, sqrt_weights = data.sample(FACTOR_ROWS), data.sample_sqrt_weights(FACTOR_ROWS)
-            seen = sample.features / data.column_scales
-            self._log_table = log_table(seen, sample.values, data.is_relative, sqrt_weights)
+        self._tree_space = space.tree_space(data.column_scales)
+        # Where many columns are significant, one that fits is less likely to do so by chance.
+        columns = features.shape[1] / max(self.screened.significant, 1) if self.screened else 1
+        sigma = self._training.sigma
+        unit_sigma = None if sigma is None else float(sigma[:, self._output].min())
+        self._selector = ModelSelector(data, space, max(columns, len(self._used)), unit_sigma)
+        self._simplify, self.hall_of_fame = simplifier_for(data, space), HallOfFame(data, space)
+        self._curves, self._first_weights = starting_curves(data, space, self._selector)
+        self.hall_of_fame.reweight(self._first_weights)
 
     def _dataset(self, training: TrainingData, loss: Any) -> Dataset:
         features, sqrt_weights = training.features, None
@@ -108,7 +107,7 @@ class TargetSearch:
     def for_island(self, seed: int) -> "TargetSearch":
         """A copy with another seed. It shares the dataset, so that losses are comparable."""
         island = copy.copy(self)
-        island._seed, island.refiner = seed, Refiner(self.data, self._space)
+        island._seed = seed
         return island
 
     def start(
@@ -120,16 +119,24 @@ class TargetSearch:
         previous: TargetModel | None,
     ) -> None:
         count, space, data = len(self._training.targets), self._space, self.data
-        trees, table = self._tree_space, self._log_table
+        trees, self.hall_of_fame = self._tree_space, HallOfFame(data, space)
+        self.hall_of_fame.reweight(self._first_weights)
+        table = power_law_table(self.hall_of_fame, space)
         evaluations = max_evaluations and max(2, max_evaluations // count)
-        divisor = count * (1 if self._allows_factors else _DIVISOR_WITHOUT_FACTORS)
+        divisor = count * (_DIVISOR_WITHOUT_FACTORS if data.is_classifier or space.template else 1)
         self.sizes = choose_sizes(
             device, trees, data.rows, population, evaluations, bool(table), saved_state, divisor
         )
         self.evolution = FormulaEvolution(
-            device, trees, space, data, table, self.refiner, self.sizes, self._seed
+            device,
+            trees,
+            space,
+            self.hall_of_fame,
+            self._selector,
+            self._curves,
+            self.sizes,
+            self._seed,
         )
-        self.hall_of_fame = self.evolution.hall_of_fame
         seeds = list(space.guesses)
         if previous is not None and space.template is None:
             names = self._training.names
@@ -146,8 +153,8 @@ class TargetSearch:
             self.screened.serialize(state / "narrowed", self._training.features.shape[1])
 
     def describe_best(self, names: Sequence[str]) -> str:
-        (loss, formula), data = self.hall_of_fame.best, self.data
-        shown = round_constants(expand_template(self.refiner.unscaled(formula)), 4)
+        (loss, formula, _), data = self.hall_of_fame.best, self.hall_of_fame.shown
+        shown = round_constants(expand_template(self._unscaled(formula)), 4)
         fit = f"R² {r2_text(1 - loss)}"
         if data.full.custom_loss:
             fit = f"loss {loss * data.constant_loss:.4g}"
@@ -155,63 +162,48 @@ class TargetSearch:
             fit = f"RMS error {math.sqrt(loss * data.constant_loss):.3%}"
         return f"{fit}  {formula_text(renumber_columns(shown, self._used), names)}"
 
+    def _unscaled(self, formula: Formula) -> Formula:
+        return self._simplify(formula, scales=self.data.column_scales)
+
     def set_deadline(self) -> None:
-        self.refiner.set_deadline(len(self._training.targets))
-        self.refiner.refine(self.hall_of_fame.best.formula)  # before the deadline passes
+        """Finish quickly, after Ctrl-C."""
+        self._seconds = _DEADLINE_SECONDS / len(self._training.targets)
 
     def candidates(self) -> list[Formula]:
         """The formulas found, over the training data's columns and in the user's units."""
-        found = (self.refiner.unscaled(each.formula) for each in self.hall_of_fame)
+        scales = self.data.column_scales
+        found = (in_search_units(each.formula, scales, inverse=True) for each in self.hall_of_fame)
         return [renumber_columns(formula, self._used) for formula in found]
 
-    def front(self, extra: Sequence[Formula] = ()) -> tuple[list[FrontEntry], int]:
-        """Refine the hall of fame and `extra`. Return the front and the index of the pick."""
-        data, validation = self.data, None
+    def front(self, extra: Sequence[Formula] = ()) -> Front:
+        """Refine the hall of fame, the textbook curves and `extra`, and pick a formula."""
+        data, hall, validation = self.data, self.hall_of_fame, None
         if self._validation is not None:
             loss = data.loss_name if data.full.custom_loss is None else self._loss
             validation = self._dataset(self._validation, loss)
-        # Where many columns are significant, one that fits is less likely to do so by chance.
-        significant = max(self.screened.significant if self.screened else 1, 1)
-        effective_columns = self._training.features.shape[1] / significant
-        costs = DescriptionLengthCosts(self.refiner.node_cost, self._space.costs)
-        if data.is_classifier:
-            column_cost = _CLASS_NODE_COST * math.log(effective_columns)
-            costs = costs._replace(node=_CLASS_NODE_COST, column=column_cost)
-        elif self.screened:
-            costs = costs._replace(column=max(math.log(effective_columns / len(self._used)), 0))
-        sample = validation.full if validation else None
-        numbers, rows = {old: new for new, old in enumerate(self._used)}, data.sample()
+        numbers = {old: new for new, old in enumerate(self._used)}
         usable = [renumber_columns(f, numbers) for f in extra if numbers.keys() >= {*columns_of(f)}]
-        with np.errstate(all="ignore"):
-            others = [
-                Candidate(
-                    rows.loss(evaluate(f, rows.features)), in_search_units(f, data.column_scales)
-                )
-                for f in usable
-            ]
-        entries, pick = build_front([*self.hall_of_fame, *others], self.refiner, costs, sample)
-        return [self._front_entry(entry, validation) for entry in entries], pick
+        trees = [in_search_units(formula, data.column_scales) for formula in usable]
+        others = [*map(hall.scored, trees), *(each for tree in trees for each in hall.scaled(tree))]
+        front = self._selector.front(
+            [*hall, *(c for c in others if c.loss < math.inf), *self._curves],
+            validation,
+            self._seconds,
+        )
+        front, training = front.renumbered(self._used), self._training
+        wild = sorted(training.numbered_rows[front.assessment.wild_rows].tolist())
+        assessment = front.assessment._replace(wild_rows=wild, row_noun=training.row_noun)
+        return front._replace(assessment=assessment)
 
-    def _front_entry(self, refined: RefinedFormula, validation: Dataset | None) -> FrontEntry:
-        formula, training = refined.formula, self._training
-        entry = FrontEntry(renumber_columns(formula, self._used), refined.error, refined.score)
-        if validation is not None:
-            with np.errstate(all="ignore"):
-                predictions = evaluate(formula, validation.full.features)
-                score = validation.errors(predictions, validation.full)[1]
-            entry = entry._replace(validation_score=-math.inf if math.isnan(score) else score)
-        if training.sigma is not None:
-            given = training.features, self.values, training.sigma[:, self._output]
-            fixed = self._space.template.body if self._space.template else ()
-            entry = entry._replace(uncertainty=uncertainty_of(entry.formula, *given, fixed))
-        return entry
-
-    def plot_sample(self, front: list[FrontEntry]) -> PlotSample:
-        rows, features = len(self.values), self._training.features
+    def plot_sample(self, front: Front) -> PlotSample:
+        training, rows = self._training, len(self.values)
         shown = np.sort(np.random.default_rng(0).choice(rows, min(rows, _PLOTTED_ROWS), False))
-        numbers = {number for each in front for number in columns_of(each.formula)}
-        columns = {number: features[shown, number].astype(float) for number in numbers}
-        return PlotSample(columns, self.values[shown])
+        numbers = {number for each in front.entries for number in columns_of(each.formula)}
+        numbers = {0} if training.features.shape[1] == 1 else numbers
+        columns = {number: training.features[shown, number].astype(float) for number in numbers}
+        is_wild = np.isin(training.numbered_rows[shown], front.assessment.wild_rows)
+        sigma = None if training.sigma is None else training.sigma[shown, self._output]
+        return PlotSample(columns, self.values[shown], is_wild, sigma)
 
 
 def target_searches(

@@ -1,0 +1,113 @@
+"""Estimates a table's noise from the formula that explains it best so far.
+
+The estimate weighs the rows of the search, and is where each formula's own estimate starts.
+"""
+
+import math
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from warpbreed.expressions.formula import Formula, columns_of, evaluate
+from warpbreed.expressions.rationals import free_constants
+from warpbreed.symbolic.data.dataset import Dataset, Sample
+from warpbreed.symbolic.evidence.likelihood import Likelihood, NoiseAssumptions
+from warpbreed.symbolic.evidence.neighbours import Neighbours
+from warpbreed.symbolic.evidence.noise import (
+    EXACT_LOSS,
+    NoiseShape,
+    fit_noise,
+    given_noise,
+    noise_shapes,
+    normalized,
+    row_scales,
+)
+
+_SHORT_TABLE = 1000  # rows; in a longer one, only the best formula tries every shape of noise
+_NEIGHBOURS, _MAX_CHECKED_ROWS = 5, 200
+_MAX_COLUMNS = 64
+
+
+class TableNoise(NamedTuple):
+    """The weights of the rows of `Dataset.sample()`, and whether the best errors are random."""
+
+    sqrt_weights: NDArray[np.float64] | None = None  # 0 for a wild row; None keeps the dataset's
+    is_random: bool = True
+
+
+class NoiseEstimator:
+    """Estimates the noise of one dataset, again and again as better formulas are found."""
+
+    def __init__(self, data: Dataset) -> None:
+        self._data, self._sample = data, data.sample()
+        self.neighbours = Neighbours(self._sample.features)
+        self.shapes = noise_shapes(self._sample) if data.estimates_noise else None
+
+    def __call__(self, formulas: Iterable[tuple[Formula, float]]) -> TableNoise:
+        """Formulas come in the user's units, each with the prior cost of its form."""
+        sample = self._sample
+        with np.errstate(all="ignore"):
+            nats, best = min(((form + self._nats(f), i), f) for i, (f, form) in enumerate(formulas))
+            predictions = evaluate(best, sample.features)
+            if not nats[0] < math.inf:
+                return TableNoise()
+            # A column that the formula lacks may explain its errors.
+            every = list(range(min(sample.features.shape[1], _MAX_COLUMNS)))
+            columns = columns_of(best) or every
+            errors = sample.scaled_residuals(predictions)[0]
+            is_random = not any(self.neighbours.correlation(errors, c) for c in (columns, every))
+            if self.shapes is None:
+                return TableNoise(None, is_random)
+            # Weights would make an approximation worse where they are low.
+            shapes = self.shapes if is_random else self.shapes[:1]
+            likelihood = Likelihood(sample, self.neighbours, NoiseAssumptions(shapes))
+            noise = likelihood.noise_models(best, predictions, free_constants(best), shapes)[0]
+            wild = self._stand_out(noise.wild_rows, predictions, columns)
+            if noise.shape == NoiseShape() and not wild.size:
+                return TableNoise(None, is_random)
+            weights = row_scales(noise.shape, sample, predictions)
+        weights[wild] = 0
+        return TableNoise(weights, is_random)
+
+    def _nats(self, formula: Formula) -> float:
+        """A rough cost of a formula's errors and constants, as they are."""
+        sample, constants = self._sample, free_constants(formula)
+        predictions, rows = evaluate(formula, sample.features), len(sample.values)
+        if not np.isfinite(predictions).all():
+            return math.inf
+        if self.shapes is None:
+            noise = given_noise(sample, sample.loss(predictions))
+        else:
+            shapes = self.shapes if rows <= _SHORT_TABLE else self.shapes[:1]
+            noise = fit_noise(sample, predictions, constants, shapes)[0]
+        variance = min(max(noise.variance, EXACT_LOSS), 1.0)
+        return noise.nats + constants * math.log(rows / variance) / 2
+
+    def _stand_out(
+        self, rows: NDArray[np.intp], predictions: NDArray[np.float64], columns: list[int]
+    ) -> NDArray[np.intp]:
+        """Those of `rows` that are far from their neighbours too, and not only from a formula."""
+        values = self._sample.values
+        if not 0 < len(rows) <= _MAX_CHECKED_ROWS:
+            return rows
+        near = self.neighbours.nearest(rows, columns, min(_NEIGHBOURS, len(values) - 2))
+        gaps = values[rows] - np.median(values[near], axis=1)
+        return rows[gaps / (values[rows] - predictions[rows]) > 0.3]
+
+
+def differ(first: NDArray[Any], second: NDArray[Any], tolerance: float) -> bool:
+    """Whether two sets of scales have other wild rows, or logarithms that spread this far apart."""
+    if np.any((first == 0) != (second == 0)):
+        return True
+    return bool(np.std(np.log(first[first > 0]) - np.log(second[first > 0])) > tolerance)
+
+
+def weighted_sample(data: Dataset, noise: TableNoise) -> Sample:
+    """The rows of `data.sample()`, with the noise's weights as their scales."""
+    return (
+        data.sample()
+        if noise.sqrt_weights is None
+        else normalized(data.sample(), noise.sqrt_weights)
+    )

@@ -1,0 +1,214 @@
+"""Model selection for one target, from its candidates to its front."""
+
+import math
+import time
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from warpbreed.expressions.formula import Formula, evaluate, renumber_columns
+from warpbreed.expressions.rewriting import in_search_units
+from warpbreed.fitness.losses import SQUARED
+from warpbreed.symbolic.constraints.search_space import SearchSpace
+from warpbreed.symbolic.constraints.template import expand_template
+from warpbreed.symbolic.data.dataset import Dataset
+from warpbreed.symbolic.evidence.likelihood import NEGLIGIBLE_LOSS, Likelihood, NoiseAssumptions
+from warpbreed.symbolic.evidence.noise import EXACT_LOSS
+from warpbreed.symbolic.evidence.prior import FormPrior
+from warpbreed.symbolic.evidence.table_noise import (
+    NoiseEstimator,
+    TableNoise,
+    differ,
+    weighted_sample,
+)
+from warpbreed.symbolic.model import Assessment, FrontEntry
+from warpbreed.symbolic.refine.front import (
+    MeasuredFormula,
+    build_front,
+    final_fit,
+    noise_estimate,
+    search_freedom,
+)
+from warpbreed.symbolic.refine.pick import close_fits, ranked_fits
+from warpbreed.symbolic.refine.refiner import Candidate, Fit, Refiner
+from warpbreed.symbolic.refine.uncertainty import left_out_predictions, uncertainty_of
+
+_WAVE_ROWS, _OTHER_WEIGHTS = 1024, 0.35
+_MAX_RIVALS, _MAX_LOSS_OF_A_LAW = 3, 0.1
+_LEADERS = 10  # of the candidates, among which the noise's estimate chooses
+
+
+class Front(NamedTuple):
+    """The result for one target. Its wild rows count from 0, and its columns are the dataset's."""
+
+    entries: list[FrontEntry]
+    pick: int
+    assessment: Assessment
+    loss: str  # the name of the one that the entries' errors are in
+    measured_rows: int | None  # how many rows those were measured on, if not all
+
+    def renumbered(self, columns: Sequence[int]) -> "Front":
+        entries = [e._replace(formula=renumber_columns(e.formula, columns)) for e in self.entries]
+        rivals = [renumber_columns(formula, columns) for formula in self.assessment.rivals]
+        return self._replace(entries=entries, assessment=self.assessment._replace(rivals=rivals))
+
+
+class ModelSelector:
+    """Applies the statistical model to the candidates for one dataset, during and after a search.
+
+    `columns` is how many a formula has to choose from. With error bars, `unit_sigma` is that of a
+    row whose weight is 1.
+    """
+
+    def __init__(
+        self, data: Dataset, space: SearchSpace, columns: float, unit_sigma: float | None = None
+    ) -> None:
+        self._data, self._space, self._estimator = data, space, NoiseEstimator(data)
+        rows = data.sample(_WAVE_ROWS).features
+        self._prior = FormPrior(
+            rows, space.costs, columns, data.is_curve, False, data.is_classifier
+        )
+        self._variance = None if unit_sigma is None else (unit_sigma * data.full.scales.max()) ** 2
+
+    @cached_property
+    def _median(self) -> Candidate:
+        """The constant that wild rows and heavy tails move least."""
+        formula = (float(np.median(self._data.sample().values)),)
+        return Candidate(1.0, formula, self._prior.nats(formula))
+
+    @property
+    def estimates_noise(self) -> bool:
+        return self._data.estimates_noise
+
+    def differ(self, first: NDArray[Any] | None, second: NDArray[Any] | None) -> bool:
+        """Whether two `TableNoise` weights differ enough to be worth a new start of a search."""
+        own = self._data.sample().scales
+        return differ(
+            own if first is None else first, own if second is None else second, _OTHER_WEIGHTS
+        )
+
+    def refine(self, candidate: Candidate, noise: TableNoise) -> Fit:
+        refiner = self.refiner(noise, candidate)
+        return refiner.reduce(refiner.fit(candidate))
+
+    @np.errstate(all="ignore")
+    def loss_of(self, fit: Fit, data: Dataset) -> float:
+        return data.full.loss(evaluate(fit.formula, data.full.features))
+
+    def is_exact(self, fit: Fit) -> bool:
+        """Whether a formula is exact on the rows beyond the sample too."""
+        return fit.is_exact and self.loss_of(fit, self._data) <= 10 * EXACT_LOSS
+
+    def estimate_noise(self, candidates: Iterable[Candidate]) -> TableNoise:
+        formulas = []
+        for each in (self._median, *self._leaders(candidates)):
+            if (nats := each.textbook_nats) is None:
+                nats = self._prior.nats(expand_template(each.formula), sees_waves=False)
+            formulas.append((self._unscaled(each), nats))
+        return self._estimator(formulas)
+
+    def _unscaled(self, candidate: Candidate) -> Formula:
+        if candidate.textbook_nats is not None:
+            return candidate.formula
+        return in_search_units(candidate.formula, self._data.column_scales, inverse=True)
+
+    def _leaders(self, candidates: Iterable[Candidate]) -> list[Candidate]:
+        """The textbook curves, and a few trees that beat all shorter ones, of every length."""
+        textbook, trees = [], list[Candidate]()
+        for each in sorted(candidates, key=lambda each: (len(each.formula), each.loss)):
+            if each.textbook_nats is not None:
+                textbook.append(each)
+            elif not trees or each.loss < trees[-1].loss:
+                trees.append(each)
+        count = _LEADERS * (1 + 2 * (self._data.rows <= _WAVE_ROWS))
+        return textbook + trees[:: -(1 + len(trees) // count)]
+
+    def refiner(
+        self, noise: TableNoise, best: Candidate | None = None, deadline: float = math.inf
+    ) -> Refiner:
+        """`best` has the lowest loss, and says what a loss other than least squares is worth."""
+        data, sample = self._data, self._data.sample()
+        start = weighted_sample(data, noise)
+        shapes = self._estimator.shapes if noise.is_random else None
+        known = NoiseAssumptions(shapes, self._variance, not noise.is_random and data.is_curve)
+        if data.is_classifier:
+            known = known._replace(loss_nats=len(sample.values) * data.constant_loss)
+        elif sample.custom_loss:
+            outputs = evaluate(self._unscaled(best) if best else (data.constant,), sample.features)
+            with np.errstate(all="ignore"):
+                typical = min(max(sample.noise(outputs), EXACT_LOSS), 1.0)
+            known = known._replace(loss_nats=len(sample.values) / 2 / typical)
+        likelihood = Likelihood(sample if shapes else start, self._estimator.neighbours, known)
+        # No formula is the law if the best leaves much, or leaves a pattern that is worth fitting.
+        max_loss = _MAX_LOSS_OF_A_LAW if noise.is_random else NEGLIGIBLE_LOSS
+        is_rough = best is not None and best.loss > max_loss and not data.is_curve
+        is_approximation = is_rough or data.is_classifier
+        prior = self._prior._replace(is_approximation=is_approximation)
+        return Refiner(data, self._space, prior, likelihood, start, deadline)
+
+    def front(
+        self, candidates: Sequence[Candidate], validation: Dataset | None, seconds: float | None
+    ) -> Front:
+        """With a limit of `seconds`, after Ctrl-C, a long table is measured on a sample."""
+        data, deadline = (
+            self._data,
+            time.perf_counter() + (math.inf if seconds is None else seconds),
+        )
+        noise = self.estimate_noise(candidates)
+        trees = (each for each in candidates if each.textbook_nats is None)
+        best = min(trees, key=lambda each: each.loss, default=None)
+        if self.estimates_noise and not self._space.template:
+            candidates = [*candidates, self._median]
+        for _ in range(2 if seconds is None else 1):
+            refiner, used = self.refiner(noise, best, deadline), noise
+            fits = ranked_fits(candidates, refiner, validation.full if validation else None)
+            # The candidates may have been bent by wild rows, which made their errors look smooth.
+            if used.is_random or not (noise := self._estimator([(fits[0].formula, 0.0)])).is_random:
+                break
+        pick, noise = fits[0], used
+        if seconds is None:
+            # A formula may be undefined on a row outside the sample.
+            finals = (final_fit(fit, data, noise.is_random) for fit in fits)
+            number, pick = next(
+                ((i, f) for i, f in enumerate(finals) if f.nats < math.inf), (0, pick)
+            )
+            fits = fits[number:]
+        pick = pick if self._space.allows(pick.formula) else fits[0]
+        rows, wild = pick.evidence.noise.sample, pick.evidence.noise.wild_rows
+        is_whole = len(rows.values) == data.rows
+        shown = data if is_whole else data.of_sample()
+        is_constant = pick.evidence.noise.shape.knee == math.inf
+        if wild.size or is_constant:
+            shown = shown.without(wild, SQUARED if is_constant else data.loss_name)
+        front, index = build_front([pick, *fits[1:]], refiner, shown)
+        left_out = left_out_predictions(front[index].formula, rows, search_freedom(pick))
+        with np.errstate(all="ignore"):
+            error, score = shown.errors(np.delete(left_out, wild))
+        assessment = Assessment(
+            noise_estimate(pick, data, noise.is_random) if data.estimates_noise else None,
+            (wild if is_whole else data.sample_rows()[wild]).tolist(),
+            "row",
+            math.inf if math.isnan(error) else error,
+            -math.inf if math.isnan(score) else score,
+            [] if pick.is_exact else list(map(refiner.printed, close_fits(fits)[1:][:_MAX_RIVALS])),
+        )
+        entries = [self._entry(each, validation) for each in front]
+        return Front(entries, index, assessment, shown.loss_name, None if is_whole else shown.rows)
+
+    def _entry(self, measured: MeasuredFormula, validation: Dataset | None) -> FrontEntry:
+        formula, error, score, fit = measured
+        entry = FrontEntry(formula, error, score)
+        if validation is not None:
+            with np.errstate(all="ignore"):
+                predictions = evaluate(formula, validation.full.features)
+                score = validation.errors(predictions)[1]
+            entry = entry._replace(validation_score=-math.inf if math.isnan(score) else score)
+        if self._data.full.custom_loss:
+            return entry
+        fixed = self._space.template.body if self._space.template else ()
+        sample = fit.evidence.noise.sample
+        found = uncertainty_of(formula, sample, self._data.rows, self._variance, fixed)
+        return entry._replace(uncertainty=found)

@@ -1,0 +1,163 @@
+"""Proposes simpler constants for a formula, and rounds the rest to the digits that matter."""
+
+import math
+from collections.abc import Collection, Iterator
+from decimal import Decimal
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from warpbreed.expressions.formula import Formula, arguments_of, evaluate, exponent_indexes
+from warpbreed.expressions.rationals import simple_cost, simple_values
+from warpbreed.symbolic.data.dataset import Sample
+from warpbreed.symbolic.data.linearization import Linearization, Parameter, values_of, with_values
+from warpbreed.symbolic.evidence.prior import simple_nats
+
+_NOISE_FLOOR = 1e-22
+_MAX_SNAP_NATS = 4.5  # a simple value must be within three standard errors
+_ZERO_NATS, _DROPPED_TERM_NATS = 2.0, 6.0  # what a 0 costs, and what it may save in nodes
+_ALTERNATIVES, _NEAR_EXPONENT = 3, 0.03
+_SAVED_DIGITS, _MAX_DIVISOR_DIGITS = 4, 3
+_ROUNDING_ERRORS = 0.05  # rounding may move a constant by this many standard errors
+# A number whose last digit is worth so many standard errors is taken for true, if it is so near.
+_COARSE_DIGIT, _TRUE_NUMBER_ERRORS = 1000, 3
+
+
+class Snap(NamedTuple):
+    """A formula with some constants set to simple values, and the prior cost of that."""
+
+    formula: Formula
+    nats: float
+
+
+def snaps(
+    formula: Formula, parameters: list[Parameter], linear: Linearization, measured: Collection[int]
+) -> Iterator[Snap]:
+    """Set constants other than the `measured` to 0 or to simple fractions that they are near.
+
+    The linear model may mislead, so all its snaps come first, then half, and then single ones.
+    """
+    values, norms = values_of(formula, parameters), linear.norms
+    covariance = linear.covariance(1e-14) * _variance(linear)
+    exponents, left = set(exponent_indexes(formula)), set(range(len(parameters)))
+    left -= {k for k, parameter in enumerate(parameters) if parameter[0] in measured}
+
+    def options() -> Iterator[tuple[float, int, float, float]]:
+        for k in left:
+            number = float(values[k])
+            error = math.sqrt(max(covariance[k, k], 0)) / norms[k]
+            error = max(error, 1e-12 * abs(number), 1e-300)
+            free = 1 + math.log1p(abs(number) / error)
+            if (misfit := min(abs(number) / error, 1e3) ** 2 / 2) < free + _DROPPED_TERM_NATS:
+                yield misfit - _DROPPED_TERM_NATS, k, 0.0, _ZERO_NATS
+            for value, cost in simple_values(number):
+                nats = simple_nats(cost, parameters[k][0] in exponents)
+                misfit = min(abs(value - number) / error, 1e3) ** 2 / 2
+                # A 1 may save nodes too.
+                if misfit < min(free - nats * (abs(value) != 1), _MAX_SNAP_NATS):
+                    yield misfit + nats, k, value, nats
+
+    def snapped(k: int, value: float, nats: float) -> Snap:
+        moved = _condition_on(values, covariance, norms, k, value)[0]
+        return Snap(with_values(formula, parameters, moved), nats)
+
+    singles = [snapped(*option[1:]) for option in sorted(options())[:_ALTERNATIVES]]
+    # The rows that reject a simple exponent may count for less under the noise that suits it.
+    for k in (k for k in sorted(left) if parameters[k][0] in exponents):
+        for value, cost in simple_values(number := float(values[k])):
+            if not 2 * value % 1 and abs(value - number) < _NEAR_EXPONENT:
+                singles.append(snapped(k, value, simple_nats(cost, True)))
+    chain, total = [], 0.0
+    while found := min(options(), default=None):
+        _, k, value, nats = found
+        chain.append(snapped(k, value, total := total + nats))
+        values, covariance = _condition_on(values, covariance, norms, k, value)
+        left.remove(k)
+    counts = (count for count in dict.fromkeys([len(chain), len(chain) // 2]) if count > 1)
+    yield from dict.fromkeys([*(chain[count - 1] for count in counts), *singles])
+
+
+def rounded(
+    sample: Sample, formula: Formula, parameters: list[Parameter], linear: Linearization
+) -> Formula:
+    """Round each parameter to the digits that matter. Later ones make up for earlier ones.
+
+    A measured value never becomes a simple number or equal to another, which would read as exact.
+    """
+    if not (parameters and linear.loss < math.inf):
+        return formula
+    rows, variance = len(linear.predictions), _variance(linear)
+    for shrink, may_be_true in ((1.0, True), (1.0, False), (1e-2, False), (1e-4, False)):
+        values, allowed = values_of(formula, parameters), variance / 2
+        covariance, taken = linear.covariance(1e-9 / shrink**2) * variance, set[float]()
+        for k in np.argsort(-np.abs(values) * linear.norms):
+            error = math.sqrt(max(covariance[k, k], 0) * shrink) / linear.norms[k]
+            short, errors = _shortest(float(values[k]), error, may_be_true, taken)
+            values, covariance = _condition_on(values, covariance, linear.norms, k, short)
+            allowed, taken = allowed + 4 * errors**2 * variance, taken | {abs(short)}
+        trial = with_values(formula, parameters, values)
+        if sample.loss(evaluate(trial, sample.features)) <= linear.loss + allowed / rows:
+            return trial
+    return formula
+
+
+def with_divisors(
+    sample: Sample, formula: Formula, parameters: list[Parameter], linear: Linearization
+) -> Formula:
+    """Write a factor as a divisor where that is a much shorter number, as in exp(-t/1500)."""
+    allowed = linear.loss + _TRUE_NUMBER_ERRORS**2 * _variance(linear) / len(sample.values)
+    for i, *repeats in sorted(parameters, reverse=True):
+        digits = significant_digits(factor := cast(float, formula[i])) - _SAVED_DIGITS
+        if repeats or digits < 1 or not i or formula[i - 1] != "*" or not 1e-300 < abs(factor) < 1:
+            continue
+        if (
+            significant_digits(divisor := float(f"{1 / abs(factor):.{digits}g}"))
+            > _MAX_DIVISOR_DIGITS
+        ):
+            continue
+        other = arguments_of(formula[i - 1 :])[1]
+        quotient = ("/", *["neg"] * (factor < 0), *other, divisor)
+        trial = (*formula[: i - 1], *quotient, *formula[i + 1 + len(other) :])
+        if sample.loss(evaluate(trial, sample.features)) <= allowed:
+            formula = trial
+    return formula
+
+
+def significant_digits(number: float) -> int:
+    return len(Decimal(repr(number)).normalize().as_tuple().digits)
+
+
+def _shortest(
+    number: float, error: float, may_be_true: bool, taken: Collection[float]
+) -> tuple[float, float]:
+    """A short decimal for a number, and how many standard errors it is allowed to be off."""
+    for digits in range(2, 18) if number and math.isfinite(number) else ():
+        short = float(f"{number:.{digits}g}")
+        last_digit = 10 ** (math.floor(math.log10(abs(number))) - significant_digits(short) + 1)
+        if may_be_true and last_digit > _COARSE_DIGIT * error:
+            if abs(short - number) <= _TRUE_NUMBER_ERRORS * error:
+                return short, _TRUE_NUMBER_ERRORS
+        elif simple_cost(short) is not None or abs(short) in taken:
+            continue
+        if abs(short - number) <= _ROUNDING_ERRORS * error:
+            return short, 2 * _ROUNDING_ERRORS
+    return number, 0.0
+
+
+def _variance(linear: Linearization) -> float:
+    """The variance of a row's error. An exact fit has a little, so that it can be rounded."""
+    rows = len(linear.predictions)
+    return max(linear.noise * rows / max(rows - len(linear.gram), 1), _NOISE_FLOOR * rows)
+
+
+def _condition_on(
+    values: NDArray[Any], covariance: NDArray[Any], norms: NDArray[Any], k: Any, value: float
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The best values and their covariance, once value `k` is fixed."""
+    regression = covariance[k] / covariance[k, k] if covariance[k, k] > 0 else np.zeros(len(values))
+    values = values + regression * ((value - values[k]) * norms[k]) / norms
+    values[k] = value
+    covariance = covariance - np.outer(regression, covariance[k])
+    covariance[k] = covariance[:, k] = 0
+    return values, covariance
