@@ -179,14 +179,13 @@ def _heavy_tailed_fits(
     ascending: NDArray[np.float64], wild_nats: NDArray[Any], floors: NDArray[Any]
 ) -> tuple[NDArray[Any], ...]:
     """As `_normal_fits`. The scale is found by expectation maximization."""
-    rows, squares = ascending.shape[1], np.square(ascending)
-    variances = np.maximum(squares[:, rows * 5 // 8], floors)[:, None]
+    rows, squares = ascending.shape[1], np.maximum(np.square(ascending), floors[:, None])
+    variances = squares[:, rows * 5 // 8, None]
     for _ in range(5):
         weighted = squares * (_FREEDOM + 1) / (_FREEDOM + squares / variances)
-        variances = np.maximum(weighted.mean(axis=1), floors)[:, None]
+        variances = weighted.mean(axis=1, keepdims=True)
     row_nats = (_FREEDOM + 1) / 2 * np.log1p(squares / (_FREEDOM * variances))
     row_nats += np.log(variances) / 2 + _T_NORM
     nats = _without_largest(row_nats, wild_nats.shape[1]) + wild_nats + _HEAVY_TAIL_NATS
     nats[:, 1:][squares[:, : -nats.shape[1] : -1] < 9 * variances] = math.inf
-    nats[variances[:, 0] <= floors] = math.inf  # most rows are exact, and have no tails
     return nats.min(axis=1), nats.argmin(axis=1), variances[:, 0]

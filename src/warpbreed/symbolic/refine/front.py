@@ -16,7 +16,6 @@ from warpbreed.symbolic.refine.constant_optimization import fit_constants
 from warpbreed.symbolic.refine.pick import MIN_GAIN
 from warpbreed.symbolic.refine.refiner import Fit, Refiner
 
-_FINAL_STEPS, _FINAL_TOLERANCE = 100, 1e-6
 _LONG_TABLE_STEPS, _LONG_TABLE_TOLERANCE = 3, 0.01
 # The search chose a form among many, which fits noise as a constant does for each so many nats.
 _NATS_PER_FREEDOM = 4.0
@@ -32,14 +31,11 @@ class MeasuredFormula(NamedTuple):
 
 
 @np.errstate(all="ignore")
-def final_fit(pick: Fit, data: Dataset, is_random: bool) -> Fit:
-    """Fit the pick's constants to the end, on all the rows, and find the wild ones among those."""
+def on_all_rows(pick: Fit, data: Dataset, is_random: bool) -> Fit:
+    """Fit the pick's constants to the rows beyond the sample too, and find the wild ones."""
     noise, formula, parameters = pick.evidence.noise, pick.formula, pick.parameters
     if len(noise.sample.values) == data.rows:
-        is_short = data.rows * len(formula) < 100_000
-        steps = _FINAL_STEPS if is_short else _LONG_TABLE_STEPS
-        formula, linear = fit_constants(noise.sample, formula, parameters, steps, _FINAL_TOLERANCE)
-        return pick._replace(formula=formula, evidence=pick.evidence._replace(linear=linear))
+        return pick
     sample, predictions = data.full, evaluate(formula, data.full.features)
     if not np.isfinite(predictions).all():
         return pick._replace(form_nats=math.inf)

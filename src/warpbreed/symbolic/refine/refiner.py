@@ -24,6 +24,7 @@ from warpbreed.symbolic.refine.snapping import Snap, rounded, snaps, with_diviso
 
 _FIRST_ROWS, _SIGN_ROWS = 4096, 256
 _NOISE_ROUNDS, _SAME_NOISE = 3, 0.05  # of fitting the constants and the noise in turn
+_STEPS, _LONG_STEPS, _LAST_STEPS, _LAST_TOLERANCE = 30, 4, 100, 1e-6
 _MAX_REDUCTIONS = 6
 _MAX_LOSS_RATIO, _SHRINK_STEPS = 1.2, 25  # of a classifier's loss on more rows, to that on few
 _MAY_BE_EXACT, _MAY_BE_A_LAW, _MAX_NOISY_LAW_SIZE = 1e-10, 5e-3, 28  # these are simplified more
@@ -148,6 +149,18 @@ class Refiner:
         return self._conventional(min([*found, fit], key=lambda each: each.rank))
 
     @np.errstate(all="ignore")
+    def polish(self, fit: Fit) -> Fit:
+        """Fit the constants to the end, unless that leads to a pole or breaks a limit."""
+        sample = fit.evidence.noise.sample
+        steps = _LAST_STEPS if len(sample.values) <= _FIRST_ROWS else _LONG_STEPS
+        formula = fit_constants(sample, fit.formula, fit.parameters, steps, _LAST_TOLERANCE)[0]
+        trial = self._judge(formula, fit.textbook_nats, sample)
+        if trial.form_nats == math.inf or trial.size != fit.size:
+            return fit
+        trial = trial._replace(form_nats=fit.form_nats)
+        return trial if trial.nats < fit.nats + 1 and trial.is_exact >= fit.is_exact else fit
+
+    @np.errstate(all="ignore")
     def printed(self, fit: Fit) -> Formula:
         """The formula with rounded constants, and any template written out."""
         sample, linear = fit.evidence.noise.sample, fit.evidence.linear
@@ -203,7 +216,8 @@ class Refiner:
         A formula that is not `is_final` may be too long. Poles count only if it may beat `to_beat`.
         """
         parameters, found = parameters_of(formula, _template_constants(formula)), []
-        steps = 0 if self.is_hurried else 30 if len(sample.values) <= _FIRST_ROWS else 4
+        steps = _STEPS if len(sample.values) <= _FIRST_ROWS else _LONG_STEPS
+        steps *= not self.is_hurried
         for _ in range(_NOISE_ROUNDS if steps else 1):
             formula, linear = fit_constants(sample, formula, parameters, steps)
             found.append((evidence := self._likelihood(formula, parameters, linear), formula))

@@ -28,8 +28,8 @@ from warpbreed.symbolic.model import Assessment, FrontEntry
 from warpbreed.symbolic.refine.front import (
     MeasuredFormula,
     build_front,
-    final_fit,
     noise_estimate,
+    on_all_rows,
     search_freedom,
 )
 from warpbreed.symbolic.refine.pick import close_fits, ranked_fits
@@ -171,7 +171,7 @@ class ModelSelector:
         pick, noise = fits[0], used
         if seconds is None:
             # A formula may be undefined on a row outside the sample.
-            finals = (final_fit(fit, data, noise.is_random) for fit in fits)
+            finals = (on_all_rows(refiner.polish(fit), data, noise.is_random) for fit in fits)
             number, pick = next(
                 ((i, f) for i, f in enumerate(finals) if f.nats < math.inf), (0, pick)
             )
