@@ -12,6 +12,7 @@ from warpbreed.symbolic.evidence.likelihood import Likelihood, NoiseAssumptions
 from warpbreed.symbolic.evidence.neighbours import Neighbours
 from warpbreed.symbolic.evidence.noise import fit_noise, noise_shapes
 from warpbreed.symbolic.evidence.prior import FormPrior
+from warpbreed.symbolic.evidence.table_traits import TableTraits
 from warpbreed.symbolic.refine.constant_optimization import fit_constants
 from warpbreed.symbolic.refine.uncertainty import left_out_predictions
 
@@ -35,7 +36,7 @@ def noise_of(errors):
 def evidence(text, x, y):
     sample, formula = sample_of(x, y), parsed(text)
     formula, linear = fit_constants(sample, formula, parameters_of(formula), tolerance=1e-9)
-    likelihood = Likelihood(sample, Neighbours(sample.features), NoiseAssumptions())
+    likelihood = Likelihood(sample, TableTraits(sample), NoiseAssumptions())
     return likelihood(formula, parameters_of(formula), linear), formula
 
 

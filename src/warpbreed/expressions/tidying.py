@@ -16,6 +16,8 @@ def tidy(formula: Formula, keeps_numbers: bool = False) -> Formula:
             return shorter
         if name == "neg" and (_is_negative(first) or not keeps_numbers):
             return _negated(first)
+        if name == "square" and first[0] == "/" and _is_negative(width := arguments_of(first)[1]):
+            return (name, *first[: -len(width)], *_negated(width))
         if name in _OPPOSITE and _is_negative(last):
             name, last = _OPPOSITE[name], _negated(last)
         if name == "+" and _is_negative(first):

@@ -14,6 +14,8 @@ from warpbreed.text import counted, numbered
 
 _MAX_LISTED_COLUMNS, _MAX_LISTED_RIVALS = 10, 3
 _MAX_RIVAL_LENGTH = 300  # characters
+_UNDETERMINED = 10  # a standard error that is this many times its constant
+_WRONG_CHI2 = 4.0  # standard deviations of the reduced χ², in a normal approximation
 _EXACT = 1e-13  # an unexplained fraction that the rounding of a table to float32 can leave
 _ALL_DIGITS = Context(prec=700)  # enough for any two floats
 
@@ -49,7 +51,7 @@ def _time_notes(model: TargetModel) -> list[str]:
 
 def measurement_text(value: float, error: float) -> str:
     """The error to two digits, and the value to the same place: 0.527 ± 0.014."""
-    if not math.isfinite(error):
+    if not error < _UNDETERMINED * abs(value) and (value or error):
         return f"{number_text(value)} (not determined by the data)"
     if error <= 0:
         return f"{number_text(value)} ± 0"
@@ -70,8 +72,15 @@ def noise_note(model: TargetModel) -> str | None:
         return "The fit is exact, so no noise was assumed."
     if (noise := model.assessment.noise) is not None:
         return _estimated_noise(noise)
-    if model.front[model.pick].reduced_chi2 is not None:
-        return "The noise was taken from your error bars."
+    if (chi2 := (pick := model.front[model.pick]).reduced_chi2) is not None:
+        freedom = max(model.rows - len(constants_with_errors(pick)), 1)
+        # The cube root of χ² is nearly normal (Wilson and Hilferty, 1931).
+        if not abs(chi2 ** (1 / 3) - 1) > _WRONG_CHI2 * math.sqrt(2 / (9 * freedom)):
+            return "The noise was taken from your error bars."
+        return (
+            f"The noise was taken from your error bars, but the rows scatter {_rounded(chi2**0.5)} "
+            "times as much, so the standard errors may be off by that factor."
+        )
     given = "weights" if model.settings.get("loss", AUTO) == AUTO else "loss"
     return f"The noise was not estimated: your {given} decided what each error counts for."
 
@@ -83,10 +92,11 @@ def _estimated_noise(noise: NoiseEstimate) -> str:
             "errors are optimistic."
         )
     absolute, relative = _rounded(noise.absolute), f"{_rounded(100 * noise.relative)}%"
+    size = "typical size" if noise.is_heavy_tailed else "standard deviation"
     if not noise.relative:
-        kind = f"constant, with a standard deviation of {absolute}"
+        kind = f"constant, with a {size} of {absolute}"
     elif not noise.absolute:
-        kind = f"proportional to the value, with a standard deviation of {relative}"
+        kind = f"proportional to the value, with a {size} of {relative}"
     else:
         kind = f"a mix of a constant {absolute} and {relative} of the value"
     return f"The noise was taken to be {kind}{', and to have heavy tails' * noise.is_heavy_tailed}."

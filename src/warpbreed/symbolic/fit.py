@@ -112,14 +112,16 @@ def find_formulas(
             front=front.entries,
             pick=front.pick,
             loss=front.loss,
-            rows=len(subset.training.values),
+            rows=len(subset.training.values) + front.held_back_wild_rows,
             settings=settings,
             seed=run.seed,
             population=summaries[0].population,
             device=",".join(dict.fromkeys(each.device for each in summaries)),
             run=outcome,
             is_classifier=data.classes is not None,
-            held_back_rows=0 if subset.validation is None else len(subset.validation.values),
+            held_back_rows=0
+            if subset.validation is None
+            else len(subset.validation.values) - front.held_back_wild_rows,
             usage=target.screened and target.screened.usage,
             plot_sample=target.plot_sample(front),
             assessment=front.assessment,

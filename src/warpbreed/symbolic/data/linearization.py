@@ -14,7 +14,7 @@ from warpbreed.symbolic.data.dataset import Sample
 
 _DUALS = DualPrimitives(NUMPY)
 _MAX_PARAMETERS = 64  # the time grows with their square
-_CHUNK_ROWS = 16_384
+_CHUNK_ROWS, SHORT_TABLE = 16_384, 2048
 
 Parameter = tuple[int, ...]  # the indexes in a formula of the constants that share one value
 
@@ -28,10 +28,17 @@ class Linearization(NamedTuple):
     descent: NDArray[np.float64]
     norms: NDArray[np.float64]  # of the derivatives, before scaling
     predictions: NDArray[np.float64]
+    jacobian: NDArray[np.float64] | None = None  # with those norms of 1, for a short table only
 
     def covariance(self, ridge: float) -> NDArray[Any]:
         """The covariance of the parameters times their norms, for each unit of noise."""
         return np.linalg.inv(self.gram + ridge * np.eye(len(self.gram)))
+
+    def leverages(self) -> NDArray[np.float64] | None:
+        """How much of each row's error the constants take up, or None for a long table."""
+        if self.jacobian is None:
+            return None
+        return np.sum(self.jacobian * (self.covariance(1e-10) @ self.jacobian), axis=0)
 
 
 def parameters_of(formula: Formula, also: Collection[int] = ()) -> list[Parameter]:
@@ -104,7 +111,8 @@ def linearize(sample: Sample, formula: Formula, parameters: list[Parameter]) -> 
         noise = 0.5 / sample.custom_loss.constant_loss
     norms = np.sqrt(gram.diagonal()).clip(1)
     gram, descent = gram / norms / norms[:, None], descent / norms
-    return Linearization(loss, noise, gram, descent, units * norms, predictions)
+    kept = jacobian / norms[:, None] if len(predictions) <= SHORT_TABLE else None
+    return Linearization(loss, noise, gram, descent, units * norms, predictions, kept)
 
 
 def levenberg_marquardt(

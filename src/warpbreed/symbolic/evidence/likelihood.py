@@ -15,7 +15,13 @@ from warpbreed.expressions.formula import Formula, columns_of, evaluate
 from warpbreed.expressions.rationals import free_constants
 from warpbreed.symbolic.data.dataset import Sample
 from warpbreed.symbolic.data.linearization import Linearization, Parameter, linearize, values_of
-from warpbreed.symbolic.evidence.neighbours import Neighbours
+from warpbreed.symbolic.evidence.correlated_errors import (
+    NEGLIGIBLE_LOSS,
+    IndependentErrors,
+    as_independent,
+    between_neighbours,
+    between_replicates,
+)
 from warpbreed.symbolic.evidence.noise import (
     EXACT_LOSS,
     NoiseModel,
@@ -23,14 +29,17 @@ from warpbreed.symbolic.evidence.noise import (
     fit_noise,
     given_noise,
 )
+from warpbreed.symbolic.evidence.table_traits import TableTraits
 
 _MIN_CONSTANT_NATS = 1.0  # for one that the data do not pin down
 _NOISE_RANGE_NATS = 2.0  # the prior range of the logarithm of the noise's size
 _WRONG_ERROR_BARS_NATS = 2.0
-# Below this loss, errors that are this strongly correlated count as only so many rows.
-NEGLIGIBLE_LOSS, _SMOOTH, _SMOOTH_ROWS = 1e-4, 0.5, 2
 _ROUNDING_LOSS = 1e-22  # float64 itself may leave smooth errors this small
-_MIN_EFFECTIVE_ROWS = 20  # that a series with drifting errors counts as
+# A row with this leverage has a constant of its own, which costs as much as calling it wild.
+_OWN_CONSTANT, _OWN_CONSTANT_NATS, _MIN_SPARE_ROWS = 0.98, 8.0, 6
+_HIDING_LEVERAGE, _HIDDEN_ERROR = 0.2, 4.5  # a row that bends a fit, and its deleted residual
+_MAX_ROW_NATS = 10.0  # beyond this, a row's cost under a user's loss grows only slowly
+_SINGLE_ROW = 1e-9  # the share of a constant's effect that all other rows have
 
 
 class Evidence(NamedTuple):
@@ -55,8 +64,8 @@ class NoiseAssumptions(NamedTuple):
 class Likelihood:
     """Finds the marginal likelihood of fitted formulas on one sample."""
 
-    def __init__(self, sample: Sample, neighbours: Neighbours, known: NoiseAssumptions) -> None:
-        self._sample, self._neighbours, self._known = sample, neighbours, known
+    def __init__(self, sample: Sample, traits: TableTraits, known: NoiseAssumptions) -> None:
+        self._sample, self.traits, self._known = sample, traits, known
 
     def __call__(
         self, formula: Formula, parameters: list[Parameter], linear: Linearization
@@ -65,13 +74,11 @@ class Likelihood:
         sample, known = self._sample, self._known
         if not linear.loss < math.inf:
             return Evidence(math.inf, math.inf, given_noise(sample, math.inf), linear)
-        if known.loss_nats is not None:  # Schwarz's cost for a constant
-            nats = known.loss_nats * linear.loss
-            constants = len(parameters) * math.log(len(sample.values)) / 2
-            noise = given_noise(sample, linear.loss)
-            return Evidence(nats + constants, nats, noise, linear, linear.loss <= EXACT_LOSS)
+        if known.loss_nats is not None:
+            return self._of_loss(len(parameters), linear, known.loss_nats)
         if known.shapes is None:
-            return self._marginal(formula, parameters, given_noise(sample, linear.loss), linear)
+            noise = given_noise(sample, linear.loss, self.traits.resolution * (not known.variance))
+            return self._marginal(formula, parameters, noise, linear)
         models = self.noise_models(formula, linear.predictions, len(parameters), known.shapes, 3)
         found = (
             self._marginal(formula, parameters, noise, linearize(noise.sample, formula, parameters))
@@ -95,11 +102,42 @@ class Likelihood:
         count: int = 1,
     ) -> list[NoiseModel]:
         """The likeliest noise models. Rows that are far off side by side are misfit, not wild."""
-        given = self._sample, predictions, constants, shapes
-        models = fit_noise(*given, count=count)
-        columns = columns_of(formula)
-        scattered = [m for m in models if self._neighbours.are_scattered(m.wild_rows, columns)]
+        given = self._sample, predictions, constants, shapes, self.traits.resolution
+        models, columns = fit_noise(*given, count=count), columns_of(formula)
+        are_scattered, is_sentinel = self.traits.neighbours.are_scattered, self.traits.is_sentinel
+        scattered = [
+            m for m in models if are_scattered(m.wild_rows[~is_sentinel[m.wild_rows]], columns)
+        ]
         return scattered or fit_noise(*given, may_be_wild=False, count=count)
+
+    def without_hidden_row(self, evidence: Evidence) -> Sample | None:
+        """The weights without a row that may be wild, but has bent the fit so far that it hides."""
+        sample, linear = evidence.noise.sample, evidence.linear
+        freedom = np.count_nonzero(sample.scales) - len(linear.gram) - 1
+        leverages = (
+            linear.leverages() if self._known.shapes and freedom >= _MIN_SPARE_ROWS else None
+        )
+        if leverages is None or not linear.loss > EXACT_LOSS:
+            return None
+        squares = np.square(sample.scaled_residuals(linear.predictions)[0])
+        gains = squares / (1 - leverages).clip(1e-9) * (leverages > _HIDING_LEVERAGE)
+        if not gains.max() * freedom > _HIDDEN_ERROR**2 * (squares.sum() - gains.max()):
+            return None
+        return sample._replace(scales=sample.scales * (np.arange(len(gains)) != gains.argmax()))
+
+    def _of_loss(self, constants: int, linear: Linearization, loss_nats: float) -> Evidence:
+        """With a loss other than least squares, each constant has Schwarz's cost."""
+        sample, nats = self._sample, loss_nats * linear.loss
+        if sample.custom_loss and not sample.custom_loss.loss.takes_logits:
+            row_nats = (
+                sample.row_losses(linear.predictions).clip(0) * loss_nats / len(sample.values)
+            )
+            excess = np.log1p(np.maximum(row_nats - _MAX_ROW_NATS, 0))
+            nats = float(np.sum(np.minimum(row_nats, _MAX_ROW_NATS) + excess))
+        total = nats + constants * math.log(len(sample.values)) / 2
+        return Evidence(
+            total, nats, given_noise(sample, linear.loss), linear, linear.loss <= EXACT_LOSS
+        )
 
     def _marginal(
         self,
@@ -108,14 +146,39 @@ class Likelihood:
         noise: NoiseModel,
         linear: Linearization,
     ) -> Evidence:
-        rows = len(linear.predictions) - len(noise.wild_rows)
-        variance = self._random_variance(formula, noise, linear, rows)
-        error_nats = noise.nats + rows / 2 * math.log(variance / noise.variance)
+        known, independent = self._known, as_independent(noise)
+        options = [independent]
+        is_small = _ROUNDING_LOSS < linear.loss < NEGLIGIBLE_LOSS
+        if (is_small or known.drifts) and known.variance is None:
+            errors = (self._sample.values - linear.predictions) * noise.sample.scales
+            correlation = self.traits.neighbours.correlation(errors, columns_of(formula))
+            options = [between_neighbours(independent, correlation, known.drifts)]
+        is_smooth = options[0].variance > noise.variance
+        if self.traits.has_replicates and known.variance is None and not is_smooth:
+            options += filter(
+                None, [between_replicates(noise, linear.predictions, self.traits.levels)]
+            )
+        values = values_of(formula, parameters)
+        nats, errors_used = min((self._integral(values, linear, each), each) for each in options)
+        is_exact = linear.loss <= EXACT_LOSS and not (is_smooth or noise.wild_rows.size)
+        has_spare_rows = self.traits.distinct_rows >= len(parameters) + _MIN_SPARE_ROWS
+        if has_spare_rows and (leverages := linear.leverages()) is not None:
+            nats += _OWN_CONSTANT_NATS * bool(np.any(leverages > _OWN_CONSTANT))
+        if has_spare_rows and linear.jacobian is not None:
+            squares = np.square(linear.jacobian)
+            is_exact &= bool(np.all(squares.sum(axis=1) - squares.max(axis=1) > _SINGLE_ROW))
+        return Evidence(nats, errors_used.nats, noise, linear, is_exact)
+
+    def _integral(
+        self, values: NDArray[np.float64], linear: Linearization, errors: IndependentErrors
+    ) -> float:
+        """The cost of the errors, integrated over the constants and the size of the noise."""
+        error_nats, rows, variance = errors
         # A constant's prior is as wide as its own effect, or more if that is tiny beside the
         # target's spread. Otherwise every small correction would come cheap.
-        effects = np.abs(values_of(formula, parameters)) * linear.norms
+        effects = np.abs(values) * linear.norms
         effects = np.clip(effects, math.sqrt(variance), 1e30)
-        widths = np.maximum(effects, np.sqrt(effects * math.sqrt(rows)))
+        widths = np.maximum(effects, np.sqrt(effects * math.sqrt(len(linear.predictions))))
         # Each direction's prior variance over its posterior variance, for a noise of 1.
         sharpness = _eigenvalues(linear.gram, widths)
 
@@ -132,28 +195,7 @@ class Likelihood:
         if self._known.variance is not None:
             either = -nats_at(self._known.variance), -nats - _WRONG_ERROR_BARS_NATS
             nats = -float(np.logaddexp(*either))
-        nats = math.inf if math.isnan(nats) else nats
-        is_exact = linear.loss <= EXACT_LOSS and variance <= noise.variance
-        return Evidence(nats, error_nats, noise, linear, is_exact and not noise.wild_rows.size)
-
-    def _random_variance(
-        self, formula: Formula, noise: NoiseModel, linear: Linearization, rows: int
-    ) -> float:
-        """The variance of independent errors that would be as likely as the formula's."""
-        variance, known = noise.variance, self._known
-        is_small = _ROUNDING_LOSS < linear.loss < NEGLIGIBLE_LOSS and variance < NEGLIGIBLE_LOSS
-        if not (is_small or known.drifts) or known.variance is not None:
-            return variance
-        errors = (self._sample.values - linear.predictions) * noise.sample.scales
-        correlation = self._neighbours.correlation(errors, columns_of(formula))
-        if is_small and correlation > _SMOOTH:
-            variance = NEGLIGIBLE_LOSS * (variance / NEGLIGIBLE_LOSS) ** (_SMOOTH_ROWS / rows)
-        if known.drifts:  # the innovations of a first-order autoregression
-            used = min(
-                correlation, max(rows - _MIN_EFFECTIVE_ROWS, 0) / (rows + _MIN_EFFECTIVE_ROWS)
-            )
-            variance *= 1 + used * (used - 2 * correlation)
-        return variance
+        return math.inf if math.isnan(nats) else nats
 
 
 def _eigenvalues(gram: NDArray[np.float64], widths: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -20,8 +20,11 @@ _T_NORM, _NORMAL_NORM = math.log(8 / 3), math.log(2 * math.pi) / 2  # their dens
 # Prior costs, against constant, normal noise with no wild row.
 _PROPORTIONAL_NATS, _MIXED_NATS, _HEAVY_TAIL_NATS, _ANY_WILD_NATS = 0.7, 2.5, 3.0, 2.0
 _WILD_SIZE_NATS = 3.0  # the sign of a wild error, and its logarithm among ten
-_MAX_WILD_FRACTION, _FREEDOM_PER_WILD_ROW = 0.1, 6
+_MAX_WILD_FRACTION, _FREEDOM_PER_WILD_ROW = 0.2, 6
+_UNLIKELY_NATS, _MIN_WILD_ERROR = 5.0, 4.0  # the second in standard deviations
 _KNEE_QUANTILES = (0.1, 0.25, 0.5, 0.75, 0.95)
+# In steps of the target's rounding: the least that an error counts as, and the least wild one.
+_MIN_ERROR_STEPS, _MIN_WILD_STEPS = 0.4, 3.5
 _MAX_RELATIVE_NOISE = 0.7
 _MAX_ERROR = 1e100  # of the median error, so that its square is finite
 _MAX_SPREAD = 1e3  # of the target's ninth decile: what lies beyond does not set its spread
@@ -58,9 +61,10 @@ def noise_shapes(sample: Sample) -> list[NoiseShape]:
     return shapes + [NoiseShape(knee, _MIXED_NATS) for knee in knees]
 
 
-def given_noise(sample: Sample, loss: float) -> NoiseModel:
+def given_noise(sample: Sample, loss: float, resolution: float = 0.0) -> NoiseModel:
     """Normal noise with the sample's own scales, where a scale of 0 marks a wild row."""
-    scales, variance = sample.scales[sample.scales > 0], max(loss, EXACT_LOSS)
+    rounding = float(np.square(_MIN_ERROR_STEPS * resolution * sample.scales).mean())
+    scales, variance = sample.scales[sample.scales > 0], max(loss, rounding, EXACT_LOSS)
     variance *= len(sample.scales) / len(scales)
     nats = len(scales) * (math.log(variance) / 2 + 0.5 + _NORMAL_NORM) - np.log(scales).sum()
     wild = np.flatnonzero(sample.scales == 0)
@@ -72,17 +76,21 @@ def fit_noise(
     predictions: NDArray[np.float64],
     constants: int,
     shapes: Sequence[NoiseShape],
+    resolution: float = 0.0,
     may_be_wild: bool = True,
     count: int = 1,
-    within: float = 5.0,
 ) -> list[NoiseModel]:
     """The `count` likeliest noise models of a formula with so many fitted `constants`, or fewer.
 
-    Those that cost over `within` nats more than the first are left out.
+    Those that are far less likely than the first are left out.
     """
     rows = len(predictions)
     scales = np.array([row_scales(shape, sample, predictions) for shape in shapes])
-    errors = np.abs(sample.values - predictions) * scales
+    gaps = np.abs(sample.values - predictions)
+    errors, is_far = (
+        np.maximum(gaps, _MIN_ERROR_STEPS * resolution) * scales,
+        gaps > _MIN_WILD_STEPS * resolution,
+    )
     floors = EXACT_LOSS**0.5 * _spreads(sample.values, scales)
     ascending = np.sort(errors, axis=1)
     units = np.maximum(ascending[:, rows // 2], floors)
@@ -90,7 +98,7 @@ def fit_noise(
     floors = np.square(floors / units).clip(1e-300)
     shared = rows * np.log(units) - np.log(scales).sum(axis=1) + [shape.nats for shape in shapes]
     most = min(math.ceil(_MAX_WILD_FRACTION * rows), (rows - constants) // _FREEDOM_PER_WILD_ROW)
-    wild_nats = _wild_nats(ascending, max(most, 0) * may_be_wild)
+    wild_nats = _wild_nats(ascending, max(min(most, int(is_far.sum())), 0) * may_be_wild)
     normal = _normal_fits(ascending, wild_nats, floors, constants)
     heavy = _heavy_tailed_fits(ascending, wild_nats, floors)
     nats, wild, variances = (np.concatenate(pair) for pair in zip(normal, heavy, strict=True))
@@ -98,14 +106,14 @@ def fit_noise(
     # Otherwise a formula could win by describing the size of the noise alone.
     sizes = np.hypot([shape.knee or math.inf for shape in shapes], np.abs(predictions).min())
     nats[np.sqrt(variances) * np.tile(units / sizes, 2) > _MAX_RELATIVE_NOISE] = math.inf
-    if np.square(errors[0]).mean() <= floors[0]:  # an exact fit shows nothing of the noise
-        nats[1:] = math.inf
+    if np.square(gaps * scales[0] / units[0]).mean() <= floors[0]:
+        nats[1:] = math.inf  # an exact fit shows nothing of the noise
     models = []
     for i in np.argsort(nats, kind="stable")[:count].tolist():
-        if nats[i] > nats.min() + within:
+        if nats[i] > nats.min() + _UNLIKELY_NATS:
             break
         is_heavy, k = divmod(i, len(shapes))
-        is_wild = errors[k] > ascending[k, rows - 1 - wild[i]]
+        is_wild = (errors[k] > ascending[k, rows - 1 - wild[i]]) & is_far
         weights = scales[k] * ~is_wild
         if is_heavy:  # as in iteratively reweighted least squares
             weights *= np.sqrt((_FREEDOM + 1) / (_FREEDOM + np.square(errors[k]) / variances[i]))
@@ -168,7 +176,9 @@ def _normal_fits(
     variances = np.maximum(variances, floors[:, None])
     nats = kept * (np.log(variances) / 2 + 0.5 + _NORMAL_NORM) + wild_nats
     # An error that lies among the others is never wild, however well it is described as such.
-    nats[:, 1:][np.square(ascending[:, : -len(kept) : -1]) < 9 * variances[:, 1:]] = math.inf
+    nats[:, 1:][
+        np.square(ascending[:, : -len(kept) : -1]) < _MIN_WILD_ERROR**2 * variances[:, 1:]
+    ] = math.inf
     # Less noise also makes each constant dearer.
     wild = np.argmin(nats - constants * np.log(variances) / 2, axis=1)
     shapes = np.arange(len(wild))
@@ -187,5 +197,5 @@ def _heavy_tailed_fits(
     row_nats = (_FREEDOM + 1) / 2 * np.log1p(squares / (_FREEDOM * variances))
     row_nats += np.log(variances) / 2 + _T_NORM
     nats = _without_largest(row_nats, wild_nats.shape[1]) + wild_nats + _HEAVY_TAIL_NATS
-    nats[:, 1:][squares[:, : -nats.shape[1] : -1] < 9 * variances] = math.inf
+    nats[:, 1:][squares[:, : -nats.shape[1] : -1] < _MIN_WILD_ERROR**2 * variances] = math.inf
     return nats.min(axis=1), nats.argmin(axis=1), variances[:, 0]

@@ -4,7 +4,7 @@ The estimate weighs the rows of the search, and is where each formula's own esti
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +14,6 @@ from warpbreed.expressions.formula import Formula, columns_of, evaluate
 from warpbreed.expressions.rationals import free_constants
 from warpbreed.symbolic.data.dataset import Dataset, Sample
 from warpbreed.symbolic.evidence.likelihood import Likelihood, NoiseAssumptions
-from warpbreed.symbolic.evidence.neighbours import Neighbours
 from warpbreed.symbolic.evidence.noise import (
     EXACT_LOSS,
     NoiseShape,
@@ -24,9 +23,11 @@ from warpbreed.symbolic.evidence.noise import (
     normalized,
     row_scales,
 )
+from warpbreed.symbolic.evidence.table_traits import TableTraits
 
 _SHORT_TABLE = 1000  # rows; in a longer one, only the best formula tries every shape of noise
 _NEIGHBOURS, _MAX_CHECKED_ROWS = 5, 200
+_MIN_GAP = 0.3  # from the neighbours, as a share of a wild row's error
 _MAX_COLUMNS = 64
 
 
@@ -40,9 +41,10 @@ class TableNoise(NamedTuple):
 class NoiseEstimator:
     """Estimates the noise of one dataset, again and again as better formulas are found."""
 
-    def __init__(self, data: Dataset) -> None:
+    def __init__(self, data: Dataset, lagged: Sequence[int] = ()) -> None:
+        """The `lagged` columns hold earlier values, which may be the target's."""
         self._data, self._sample = data, data.sample()
-        self.neighbours = Neighbours(self._sample.features)
+        self.traits, self._lagged = TableTraits(self._sample), list(lagged)
         self.shapes = noise_shapes(self._sample) if data.estimates_noise else None
 
     def __call__(self, formulas: Iterable[tuple[Formula, float]]) -> TableNoise:
@@ -57,18 +59,27 @@ class NoiseEstimator:
             every = list(range(min(sample.features.shape[1], _MAX_COLUMNS)))
             columns = columns_of(best) or every
             errors = sample.scaled_residuals(predictions)[0]
-            is_random = not any(self.neighbours.correlation(errors, c) for c in (columns, every))
+            is_random = not any(
+                self.traits.neighbours.correlation(errors, c) for c in (columns, every)
+            )
             if self.shapes is None:
                 return TableNoise(None, is_random)
             # Weights would make an approximation worse where they are low.
             shapes = self.shapes if is_random else self.shapes[:1]
-            likelihood = Likelihood(sample, self.neighbours, NoiseAssumptions(shapes))
+            likelihood = Likelihood(sample, self.traits, NoiseAssumptions(shapes))
             noise = likelihood.noise_models(best, predictions, free_constants(best), shapes)[0]
             wild = self._stand_out(noise.wild_rows, predictions, columns)
             if noise.shape == NoiseShape() and not wild.size:
                 return TableNoise(None, is_random)
             weights = row_scales(noise.shape, sample, predictions)
         weights[wild] = 0
+        # A wild value comes back as an input of the rows that follow it.
+        single = (
+            [value for value in sample.values[wild] if np.sum(sample.values == value) == 1]
+            if self._lagged
+            else []
+        )
+        weights[np.isin(sample.features[:, self._lagged], single).any(axis=1)] = 0
         return TableNoise(weights, is_random)
 
     def _nats(self, formula: Formula) -> float:
@@ -78,10 +89,10 @@ class NoiseEstimator:
         if not np.isfinite(predictions).all():
             return math.inf
         if self.shapes is None:
-            noise = given_noise(sample, sample.loss(predictions))
+            noise = given_noise(sample, sample.loss(predictions), self.traits.resolution)
         else:
             shapes = self.shapes if rows <= _SHORT_TABLE else self.shapes[:1]
-            noise = fit_noise(sample, predictions, constants, shapes)[0]
+            noise = fit_noise(sample, predictions, constants, shapes, self.traits.resolution)[0]
         variance = min(max(noise.variance, EXACT_LOSS), 1.0)
         return noise.nats + constants * math.log(rows / variance) / 2
 
@@ -92,9 +103,10 @@ class NoiseEstimator:
         values = self._sample.values
         if not 0 < len(rows) <= _MAX_CHECKED_ROWS:
             return rows
-        near = self.neighbours.nearest(rows, columns, min(_NEIGHBOURS, len(values) - 2))
-        gaps = values[rows] - np.median(values[near], axis=1)
-        return rows[gaps / (values[rows] - predictions[rows]) > 0.3]
+        near = self.traits.neighbours.nearest(rows, columns, min(_NEIGHBOURS, len(values) - 2))
+        spans = np.ptp(np.column_stack([values[rows], values[near]]), axis=1)
+        stands_out = spans > _MIN_GAP * np.abs(values[rows] - predictions[rows])
+        return np.asarray(rows[stands_out | self.traits.is_sentinel[rows]])
 
 
 def differ(first: NDArray[Any], second: NDArray[Any], tolerance: float) -> bool:

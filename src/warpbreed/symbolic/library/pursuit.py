@@ -20,14 +20,14 @@ from warpbreed.symbolic.evidence.noise import EXACT_LOSS, normalized
 from warpbreed.symbolic.library.terms import Term, grids_for, terms_for
 from warpbreed.symbolic.refine.refiner import Candidate
 
-_MAX_TERMS, _KEPT = 4, 12
+_MAX_TERMS, _KEPT, _KEPT_SHORTER = 4, 12, 4
 _BEAM, _EXTENSIONS = 4, 6  # the sums that are extended, and by how many terms each
 _FIRST_STEPS, _LAST_STEPS, _FINISHED = 5, 60, 12
 # Prior costs: of having an intercept or none, of a further term, and of another of the same kind.
 _INTERCEPT_NATS, _TERM_NATS, _REPEAT_NATS = 1.0, 1.5, 1.5
 _COMMON_NATS, _USUAL_NATS = 3.5, 2.0  # the most that such a term costs
-_UNSEEN_PEAK_NATS, _FLANK = 3.0, 0.1  # the rows must show it fall by this share on both sides
-_FOOT = 0.01  # of a peak's height
+_UNSEEN_NATS, _FLANK = 3.0, 0.1  # the rows must show it fall by this share on both sides
+_FOOT = 0.1  # of a peak's height
 _STEP = 1e-7  # for derivatives
 _MIN_EXPLAINED = 0.5  # by one column among several
 
@@ -37,14 +37,15 @@ class _Sum(NamedTuple):
     has_intercept: bool
     values: NDArray[np.float64]  # of all terms' constants, in their grids' units
     loss: float = math.inf
-    unseen_peaks: int = 0
+    unseen: int = 0  # terms whose peak or bend lies beyond the rows
 
     @property
     def form_nats(self) -> float:
-        kinds = set(self.terms)
+        """The next power of a polynomial costs no more than any further term does."""
+        kinds, degrees = set(self.terms), {term.degree for term in self.terms} - {0}
         further = _TERM_NATS * (len(self.terms) - 1) + _REPEAT_NATS * (len(self.terms) - len(kinds))
-        further += _UNSEEN_PEAK_NATS * self.unseen_peaks
-        return _INTERCEPT_NATS + further + sum(term.nats for term in kinds)
+        further += _UNSEEN_NATS * self.unseen
+        return _INTERCEPT_NATS + further + sum(t.nats for t in kinds if t.degree - 1 not in degrees)
 
     @property
     def constants(self) -> int:
@@ -91,6 +92,7 @@ class _Pursuit:
         self._column, self._max_size = column, max_size
         self._x, self._scales = sample.features[:, column].astype(np.float64), sample.scales
         self._target, self._grids = sample.values * sample.scales, grids_for(self._x)
+        self._places = np.unique(self._x)
         self._dictionary = {term: self._atoms(term) for term in terms_for(operators)}
         self._found: dict[Any, _Sum] = {}
 
@@ -108,7 +110,17 @@ class _Pursuit:
             self._fit(other for each in longer[:2] for other in self._exchanges(each))
             longer = [each for each in self._ranked()[:_BEAM] if len(each.terms) > count]
             self._fit(each._replace(has_intercept=False) for each in longer if each.has_intercept)
-        kept = self._ranked()[:_KEPT]
+        # A shorter sum may win once a wild row is set aside.
+        ranked = self._ranked()
+        shorter = (
+            (
+                [s for s in ranked if len(s.terms) == n][:_KEPT_SHORTER]
+                for n in range(1, len(ranked[0].terms))
+            )
+            if ranked
+            else ()
+        )
+        kept = list({each.key: each for each in itertools.chain(ranked[:_KEPT], *shorter)}.values())
         return [Candidate(each.loss, self._formula(each), each.form_nats) for each in kept]
 
     def _longer_sums(self, level: list[_Sum], is_ahead: bool) -> Iterator[_Sum]:
@@ -124,6 +136,10 @@ class _Pursuit:
         for each in common:
             if each.terms[0].letters:
                 yield from self._extensions(each, each.terms[:1])
+        for each in level:
+            if sorted(term.degree for term in each.terms) == [*range(1, len(each.terms) + 1)]:
+                powers = [t for t in self._dictionary if t.degree == len(each.terms) + 1]
+                yield from self._extensions(each, powers) if powers else ()
         usual = [
             each for each in common if len(each.terms) == 1 and each.terms[0].nats <= _USUAL_NATS
         ]
@@ -168,7 +184,7 @@ class _Pursuit:
         residuals, found = self._target - basis @ (basis.T @ self._target), []
         for term in terms or self._dictionary:
             points, atoms = self._dictionary[term]
-            if len(points):
+            if len(points) and (term.letters or term not in total.terms):
                 products = atoms @ np.column_stack([residuals, basis])
                 independent = 1 + 1e-10 - np.square(products[:, 1:]).sum(axis=1)
                 gains = np.square(products[:, 0]) / independent
@@ -189,7 +205,7 @@ class _Pursuit:
 
     def _has_room(self, total: _Sum) -> bool:
         nodes = sum(size(term.formula) + 1 for term in total.terms) + 2 * total.has_intercept - 1
-        return nodes <= self._max_size and total.constants <= len(self._x) - 2
+        return nodes <= self._max_size and total.constants <= max(len(self._places) - 2, 2)
 
     def _fit(self, sums: Iterable[_Sum]) -> None:
         """Fit all a little and the likeliest to the end, and record the best of each form."""
@@ -210,20 +226,24 @@ class _Pursuit:
         total = total._replace(values=values, loss=linear.loss)
         if not all(self._is_traced(*part) for part in total.parts()):
             return total._replace(loss=math.inf)
-        unseen = sum(not self._shows_peak(*part) for part in total.parts() if part[0].is_peak)
-        return total._replace(unseen_peaks=unseen)
+        unseen = sum(not self._is_seen(*part) for part in total.parts())
+        return total._replace(unseen=unseen)
 
     def _is_traced(self, term: Term, values: NDArray[np.float64]) -> bool:
-        """Whether rows lie on both sides of a kink, and more than one or two within a peak."""
+        """Whether rows lie on both sides of a kink, and more than one within a peak."""
         if term.is_kink:
-            kink, places = self._grids[term.letters[0]].constant(values[0]), np.unique(self._x)
-            return bool(places[1] < kink < places[-2])
+            kink = self._grids[term.letters[0]].constant(values[0])
+            return bool(self._places[1] < kink < self._places[-2])
         if not term.is_peak:
             return True
         sizes = np.abs(self._evaluate(term, values[None])[0] / self._scales)
-        return len(np.unique(self._x[sizes > _FOOT * sizes.max()])) > 2
+        return len(np.unique(self._x[sizes > _FOOT * sizes.max()])) > 1
 
-    def _shows_peak(self, term: Term, values: NDArray[np.float64]) -> bool:
+    def _is_seen(self, term: Term, values: NDArray[np.float64]) -> bool:
+        if not all(self._grids[k].covers(v) for k, v in zip(term.letters, values, strict=True)):
+            return False
+        if not term.is_peak:
+            return True
         curve = self._evaluate(term, values[None])[0] / self._scales
         ends, flank = curve[[self._x.argmin(), self._x.argmax()]], _FLANK * np.ptp(curve)
         return bool(curve.max() > ends.max() + flank or curve.min() < ends.min() - flank)

@@ -89,7 +89,9 @@ _PEAKS = {
     "A*(1 - exp(-r*(x - m)))**2": 6.5,  # Morse
 }
 _LETTERS = ["x", "A", *"cdefghkmopqruwz"]
+_POLYNOMIAL = {"A*x": 1, "A*x**2": 2, "A*x**3": 3}
 _KINKS = ("min", "max", "abs")
+_MARGIN = 0.5  # of a grid of logarithms
 _MAX_PERIODS, _MAX_PLACES = 100, 24
 
 
@@ -98,6 +100,13 @@ class Grid(NamedTuple):
 
     values: NDArray[np.float64]  # in units of `unit`
     unit: float | None  # None for a positive constant, which is fitted as its logarithm
+    is_open: bool = True  # whether values beyond these are as plausible
+
+    def covers(self, value: float) -> bool:
+        """Whether a value is of a size that the rows could show."""
+        if self.unit is None:
+            return bool(self.values[0] - _MARGIN < value < self.values[-1] + _MARGIN)
+        return bool(self.is_open or self.values.min() <= value <= self.values.max())
 
     def constant(self, value: Any) -> Any:
         return np.exp(value) if self.unit is None else value * self.unit
@@ -106,10 +115,16 @@ class Grid(NamedTuple):
 class Term(NamedTuple):
     """A textbook curve. In its formula, the columns stand for the letters."""
 
+    text: str
     formula: Formula
     nats: float
     letters: tuple[str, ...]  # of the constants other than A
     is_peak: bool  # or a well
+
+    @property
+    def degree(self) -> int:
+        """That of a term of a polynomial, or else 0."""
+        return _POLYNOMIAL.get(self.text, 0)
 
     @property
     def is_kink(self) -> bool:
@@ -134,7 +149,7 @@ def _all_terms() -> list[Term]:
     for text, nats in (_TERMS | _PEAKS).items():
         formula = parse_formula("A term", text, _LETTERS)
         letters = tuple(_LETTERS[k] for k in columns_of(formula)[2:])
-        terms.append(Term(formula, nats, letters, text in _PEAKS))
+        terms.append(Term(text, formula, nats, letters, text in _PEAKS))
     return terms
 
 
@@ -181,7 +196,7 @@ def grids_for(x: NDArray[np.float64]) -> dict[str, Grid]:
         "e": signed(0.03, 100, 8, sizes.max()),
         "m": Grid(centres / span, span),
         "w": positive(step, span, 7),
-        "p": Grid(np.array([-5, -3, -1.7, -0.7, -0.3, 0.3, 0.7, 1.4, 2.5, 4.0]), 1.0),
+        "p": Grid(np.array([-7, -4, -1.7, -0.7, -0.3, 0.3, 0.7, 1.4, 2.5, 4, 7]), 1.0, False),
         "h": positive(0.4, 8, 5),
         "o": Grid(np.arange(3, math.pi * span / step, 1.5), 1 / span),  # up to Nyquist's limit
         "z": Grid(np.arange(4) * math.pi / 4, 1.0),

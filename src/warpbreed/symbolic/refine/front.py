@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpbreed.expressions.formula import Formula, columns_of, evaluate, exponent_indexes, size
+from warpbreed.fitness.losses import robust_std
 from warpbreed.symbolic.data.dataset import Dataset
 from warpbreed.symbolic.data.linearization import parameters_of
 from warpbreed.symbolic.evidence.noise import EXACT_LOSS, fit_noise, normalized
@@ -31,7 +32,7 @@ class MeasuredFormula(NamedTuple):
 
 
 @np.errstate(all="ignore")
-def on_all_rows(pick: Fit, data: Dataset, is_random: bool) -> Fit:
+def on_all_rows(pick: Fit, data: Dataset, is_random: bool, resolution: float) -> Fit:
     """Fit the pick's constants to the rows beyond the sample too, and find the wild ones."""
     noise, formula, parameters = pick.evidence.noise, pick.formula, pick.parameters
     if len(noise.sample.values) == data.rows:
@@ -41,7 +42,7 @@ def on_all_rows(pick: Fit, data: Dataset, is_random: bool) -> Fit:
         return pick._replace(form_nats=math.inf)
     noise = noise._replace(sample=sample, wild_rows=np.empty(0, np.intp))
     if data.estimates_noise:
-        noise = fit_noise(sample, predictions, len(parameters), [noise.shape])[0]
+        noise = fit_noise(sample, predictions, len(parameters), [noise.shape], resolution)[0]
         if not is_random:
             weights = sample.scales * (noise.sample.scales > 0)
             noise = noise._replace(sample=normalized(sample, weights), is_heavy_tailed=False)
@@ -115,7 +116,21 @@ def noise_estimate(pick: Fit, data: Dataset, is_random: bool) -> NoiseEstimate:
     freedom = max(len(errors) - len(pick.parameters), 1)
     largest = float(np.abs(errors).max()) or 1.0
     level = largest * math.sqrt(np.square(errors / largest).sum() / freedom)
+    if noise.is_heavy_tailed:  # the usual error, which the few large ones would hide
+        level = robust_std(errors)
     absolute, relative = (0.0, level) if data.is_relative else (level, 0.0)
     if shape.knee is not None:
         absolute, relative = level * (not shape.is_proportional), level / shape.knee
     return NoiseEstimate(absolute, relative, noise.is_heavy_tailed, is_random)
+
+
+@np.errstate(all="ignore")
+def wild_among(validation: Dataset, pick: Fit, resolution: float) -> NDArray[np.intp]:
+    """The wild held-back rows. Three in a row are where the pick fails, and not wild."""
+    predictions = evaluate(pick.formula, validation.full.features)
+    if not np.isfinite(predictions).all():
+        return np.empty(0, np.intp)
+    wild = fit_noise(validation.full, predictions, 0, [pick.evidence.noise.shape], resolution)[
+        0
+    ].wild_rows
+    return wild[:0] if np.any(wild[2:] - wild[:-2] == 2) else wild

@@ -65,7 +65,7 @@ def _distance(fit: Fit, truth: Fit) -> float:
     return float(gaps @ gaps) / max(linear.noise, EXACT_LOSS)
 
 
-def close_fits(fits: Sequence[Fit]) -> list[Fit]:
+def _close_fits(fits: Sequence[Fit]) -> list[Fit]:
     """The first fit, and the different ones that have about as much evidence."""
     kept = [fits[0]]
     for fit in fits[1:]:
@@ -74,12 +74,29 @@ def close_fits(fits: Sequence[Fit]) -> list[Fit]:
     return kept
 
 
+def rivals_of(fits: Sequence[Fit]) -> list[Fit]:
+    """The close fits but for those with a constant that might be 0, as the pick in disguise has."""
+
+    def is_determined(fit: Fit) -> bool:
+        linear = fit.evidence.linear
+        effects = values_of(fit.formula, fit.parameters) * linear.norms
+        return bool(
+            np.all(
+                np.square(effects)
+                > _STANDARD_ERRORS**2 * linear.noise * linear.covariance(1e-14).diagonal()
+            )
+        )
+
+    with np.errstate(all="ignore"):
+        return [] if fits[0].is_exact else list(filter(is_determined, _close_fits(fits)[1:]))
+
+
 def _likeliest(fits: Sequence[Fit]) -> Fit:
     """The fit with the most evidence, less what it would lose if a close rival were the truth.
 
     So several rivals that agree with each other prevail over one that is barely ahead.
     """
-    close, sample = close_fits(fits), fits[0].evidence.noise.sample
+    close, sample = _close_fits(fits), fits[0].evidence.noise.sample
     if sample.custom_loss:
         return fits[0]
     chances, rows = np.exp([fits[0].nats - fit.nats for fit in close]), len(sample.values)

@@ -32,6 +32,7 @@ _FOLLOWED, _PARTS = (256, 64, 32, 8, 4, 4, 2), 512
 _POINT = 1e-10  # the share of a first segment that counts as a point
 _INSIDE_NATS, _INSIDE_NATS_PER_ROW, _FEW_ROWS = 8.0, 0.2, 500
 _BEYOND_NATS, _UNSHOWN_NATS = 4.0, 25.0
+_SPIKE_BEND, _SPIKE_HEIGHT = 12.0, 1e-3  # the second is a share of the formula's range
 _STRICT, _CLIPPED = IntervalPrimitives(), IntervalPrimitives(clips_domains=True)
 
 
@@ -41,6 +42,7 @@ class Poles(NamedTuple):
     inside: bool  # in the region that the rows populate
     beyond: bool  # in that region, extended by a quarter of each range; `inside` implies it
     at_zero: bool = False  # where an evenly spaced column is 0, which is that near its range
+    spike: bool = False  # it leaves a smooth curve for one row, which no data can show
 
     def nats(self, rows: int, loss: float) -> float:
         """Their prior cost, for a formula with this normalized loss.
@@ -48,6 +50,8 @@ class Poles(NamedTuple):
         A pole among the rows ruins some predictions, so it takes a share of the fit to make up for
         it. One beyond them is the less likely, the more loosely the rows trace the way there.
         """
+        if self.spike:
+            return math.inf
         if self.inside:
             return _INSIDE_NATS + _INSIDE_NATS_PER_ROW * min(rows, math.sqrt(_FEW_ROWS * rows))
         return _BEYOND_NATS * self.beyond + _UNSHOWN_NATS * min(loss, 1) * (
@@ -109,6 +113,23 @@ def _trends(formula: Formula, rays: Rays, noise: float) -> NDArray[np.float64]:
     return np.where(np.isnan(trends), 0.0, np.clip(trends, -1e300, 1e300))
 
 
+def _has_spike(x: NDArray[np.float64], outputs: NDArray[np.float64]) -> bool:
+    """Whether the curve bends far more at one row than it does around that row without it."""
+    x, firsts = np.unique(x, return_index=True)
+    x, y = (x - x[0]) / np.ptp(x), outputs[firsts] / (np.ptp(outputs) or 1.0)
+    i = np.arange(2, len(x) - 2)
+
+    def bend(a: Any, b: Any, c: Any) -> Any:
+        return np.abs((y[c] - y[b]) / (x[c] - x[b]) - (y[b] - y[a]) / (x[b] - x[a])) / (x[c] - x[a])
+
+    own, around = (
+        bend(i - 1, i, i + 1),
+        np.maximum(bend(i - 2, i - 1, i + 1), bend(i - 1, i + 1, i + 2)),
+    )
+    height = own * (x[i] - x[i - 1]) * (x[i + 1] - x[i])
+    return bool(np.any((own > _SPIKE_BEND * around) & (height > _SPIKE_HEIGHT)))
+
+
 class PoleDetector:
     """Checks formulas between, near and just beyond the rows of a sample."""
 
@@ -127,6 +148,8 @@ class PoleDetector:
                 return Poles(True, True)
             if self._region.is_discrete(columns):
                 return Poles(False, False)
+            if len(columns) == 1 and _has_spike(self._region.column(columns[0]), outputs):
+                return Poles(True, True, spike=True)
             formula = renumber_columns(formula, {column: k for k, column in enumerate(columns)})
             limits = self._limits(outputs)
             inside = self._region.inside(columns, [outputs.argmin(), outputs.argmax()])

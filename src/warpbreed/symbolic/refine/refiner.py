@@ -16,16 +16,17 @@ from warpbreed.symbolic.constraints.template import expand_template
 from warpbreed.symbolic.data.dataset import Dataset, Sample
 from warpbreed.symbolic.data.linearization import Parameter, parameters_of
 from warpbreed.symbolic.evidence.likelihood import Evidence, Likelihood
-from warpbreed.symbolic.evidence.prior import FormPrior
+from warpbreed.symbolic.evidence.prior import FormPrior, coefficient_indexes
 from warpbreed.symbolic.evidence.table_noise import differ
 from warpbreed.symbolic.refine.constant_optimization import fit_constants
 from warpbreed.symbolic.refine.pole_detection import PoleDetector
-from warpbreed.symbolic.refine.snapping import Snap, rounded, snaps, with_divisors
+from warpbreed.symbolic.refine.snapping import Snap, SnapRules, rounded, snaps, with_divisors
 
 _FIRST_ROWS, _SIGN_ROWS = 4096, 256
 _NOISE_ROUNDS, _SAME_NOISE = 3, 0.05  # of fitting the constants and the noise in turn
 _STEPS, _LONG_STEPS, _LAST_STEPS, _LAST_TOLERANCE = 30, 4, 100, 1e-6
-_MAX_REDUCTIONS = 6
+_MAX_REDUCTIONS, _TRUE_INTEGER_ERROR = 6, 0.01
+_DIGITS_NATS = 4.0  # of a short decimal
 _MAX_LOSS_RATIO, _SHRINK_STEPS = 1.2, 25  # of a classifier's loss on more rows, to that on few
 _MAY_BE_EXACT, _MAY_BE_A_LAW, _MAX_NOISY_LAW_SIZE = 1e-10, 5e-3, 28  # these are simplified more
 
@@ -47,6 +48,7 @@ class Fit(NamedTuple):
     form_nats: float  # of its prior
     pole_nats: float
     textbook_nats: float | None
+    is_exact: bool = False  # to rounding error, on too many rows for that to be luck
 
     @property
     def nats(self) -> float:
@@ -65,14 +67,6 @@ class Fit(NamedTuple):
     def is_textbook_curve(self) -> bool:
         """Such a formula is written as people write it already."""
         return self.textbook_nats is not None and len(columns_of(self.formula)) < 2
-
-    @property
-    def is_exact(self) -> bool:
-        """Whether it fits to rounding error, on too many rows for that to be luck."""
-        sample = self.evidence.noise.sample
-        is_class = sample.custom_loss and sample.custom_loss.loss.takes_logits
-        has_spare_rows = 2 * len(self.parameters) < max(len(sample.values), 3)
-        return self.evidence.is_exact and has_spare_rows and not is_class
 
 
 class Refiner:
@@ -215,15 +209,11 @@ class Refiner:
 
         A formula that is not `is_final` may be too long. Poles count only if it may beat `to_beat`.
         """
-        parameters, found = parameters_of(formula, _template_constants(formula)), []
-        steps = _STEPS if len(sample.values) <= _FIRST_ROWS else _LONG_STEPS
-        steps *= not self.is_hurried
-        for _ in range(_NOISE_ROUNDS if steps else 1):
-            formula, linear = fit_constants(sample, formula, parameters, steps)
-            found.append((evidence := self._likelihood(formula, parameters, linear), formula))
-            if not differ(sample.scales, (sample := evidence.noise.sample).scales, _SAME_NOISE):
-                break
-        evidence, formula = min(found, key=lambda each: each[0].nats)
+        parameters = parameters_of(formula, _template_constants(formula) if formula[1:] else [0])
+        evidence, formula = self._with_noise(formula, parameters, sample)
+        if not self.is_hurried and (rest := self._likelihood.without_hidden_row(evidence)):
+            both = (evidence, formula), self._with_noise(formula, parameters, rest)
+            evidence, formula = min(both, key=lambda each: each[0].nats)
         plain, outputs = expand_template(formula), evidence.linear.predictions
         if len(formula) > 1 and plain is formula and outputs.min() == outputs.max():
             return self._judge((float(outputs[0]),), None, sample)  # a constant in disguise
@@ -237,10 +227,31 @@ class Refiner:
         if not (is_finite and fits and self._space.allows(formula) and form_nats < math.inf):
             form_nats = math.inf
         fit = Fit(formula, parameters, evidence, form_nats, 0.0, textbook_nats)
-        if fit.nats < to_beat and not evidence.is_exact:
-            nats = self._poles.poles(plain).nats(len(sample.values), evidence.linear.loss)
-            fit = fit._replace(pole_nats=nats)
-        return fit
+        is_exact = evidence.is_exact and not self._data.is_classifier and self._is_no_luck(fit)
+        if not (is_exact or fit.nats < to_beat):
+            return fit
+        poles = self._poles.poles(plain)
+        if is_exact and not poles.spike:
+            return fit._replace(is_exact=True)
+        return fit._replace(pole_nats=poles.nats(len(sample.values), evidence.linear.loss))
+
+    def _with_noise(
+        self, formula: Formula, parameters: list[Parameter], sample: Sample
+    ) -> tuple[Evidence, Formula]:
+        steps = _STEPS if len(sample.values) <= _FIRST_ROWS else _LONG_STEPS
+        steps, found = steps * (not self.is_hurried), []
+        for _ in range(_NOISE_ROUNDS if steps else 1):
+            formula, linear = fit_constants(sample, formula, parameters, steps)
+            found.append((evidence := self._likelihood(formula, parameters, linear), formula))
+            if not differ(sample.scales, (sample := evidence.noise.sample).scales, _SAME_NOISE):
+                break
+        return min(found, key=lambda each: each[0].nats)
+
+    def _is_no_luck(self, fit: Fit) -> bool:
+        """Whether the table has too many rows and digits for a formula to match it by chance."""
+        traits, constants = self._likelihood.traits, len(fit.parameters)
+        has_spare_rows = 2 * constants < max(traits.distinct_rows, 3)
+        return has_spare_rows and fit.form_nats + _DIGITS_NATS * constants < traits.information
 
     def _reduce(self, fit: Fit, is_final: bool = True) -> Fit:
         for _ in range(_MAX_REDUCTIONS):
@@ -257,10 +268,16 @@ class Refiner:
 
     def _simpler(self, fit: Fit) -> Iterator[Snap]:
         measured = _template_constants(fit.formula)
-        for formula, nats in snaps(fit.formula, fit.parameters, fit.evidence.linear, measured):
-            simple = tidy(formula) if fit.is_textbook_curve else self._simplify(formula)
-            if simple.count(0.0) <= fit.formula.count(0.0) or not fit.is_textbook_curve:
-                yield Snap(simple, nats)  # a 0 that stays would be a width or a divisor
+        # A rate or a width of 0 would leave a textbook curve in pieces.
+        may_vanish = (
+            _term_constants(fit.formula) if fit.is_textbook_curve else range(len(fit.formula))
+        )
+        # The constants of a curve have units, so only a precise one can be a true integer.
+        rules = SnapRules(
+            measured, may_vanish, _TRUE_INTEGER_ERROR if self.prior.is_curve else math.inf
+        )
+        for formula, nats in snaps(fit.formula, fit.parameters, fit.evidence.linear, rules):
+            yield Snap(tidy(formula) if fit.is_textbook_curve else self._simplify(formula), nats)
         if fit.textbook_nats is None:
             yield from (Snap(each, 0.0) for each in self._simplify.reductions(fit.formula))
 
@@ -287,3 +304,12 @@ def _template_constants(formula: Formula) -> list[int]:
     arguments = arguments_of(formula)
     starts = np.cumsum([1, *map(len, arguments)]).tolist()
     return [i for i, each in zip(starts, arguments, strict=False) if isinstance(each[0], float)]
+
+
+def _term_constants(formula: Formula) -> set[int]:
+    """The indexes of the coefficients of the outermost terms, and of numbers that are added."""
+    found = {i for term in coefficient_indexes(formula) for i in term[:1]}
+    for i in (i for i, node in enumerate(formula) if node in ("+", "-")):
+        first = arguments_of(formula[i:])[0]
+        found |= {i + 1, i + 1 + len(first)}
+    return found

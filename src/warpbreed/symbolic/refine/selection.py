@@ -15,7 +15,8 @@ from warpbreed.fitness.losses import SQUARED
 from warpbreed.symbolic.constraints.search_space import SearchSpace
 from warpbreed.symbolic.constraints.template import expand_template
 from warpbreed.symbolic.data.dataset import Dataset
-from warpbreed.symbolic.evidence.likelihood import NEGLIGIBLE_LOSS, Likelihood, NoiseAssumptions
+from warpbreed.symbolic.evidence.correlated_errors import NEGLIGIBLE_LOSS
+from warpbreed.symbolic.evidence.likelihood import Likelihood, NoiseAssumptions
 from warpbreed.symbolic.evidence.noise import EXACT_LOSS
 from warpbreed.symbolic.evidence.prior import FormPrior
 from warpbreed.symbolic.evidence.table_noise import (
@@ -31,8 +32,9 @@ from warpbreed.symbolic.refine.front import (
     noise_estimate,
     on_all_rows,
     search_freedom,
+    wild_among,
 )
-from warpbreed.symbolic.refine.pick import close_fits, ranked_fits
+from warpbreed.symbolic.refine.pick import ranked_fits, rivals_of
 from warpbreed.symbolic.refine.refiner import Candidate, Fit, Refiner
 from warpbreed.symbolic.refine.uncertainty import left_out_predictions, uncertainty_of
 
@@ -42,13 +44,17 @@ _LEADERS = 10  # of the candidates, among which the noise's estimate chooses
 
 
 class Front(NamedTuple):
-    """The result for one target. Its wild rows count from 0, and its columns are the dataset's."""
+    """The result for one target. Its columns are the dataset's.
+
+    Its wild rows count from 0, and on through the validation rows.
+    """
 
     entries: list[FrontEntry]
     pick: int
     assessment: Assessment
     loss: str  # the name of the one that the entries' errors are in
     measured_rows: int | None  # how many rows those were measured on, if not all
+    held_back_wild_rows: int = 0
 
     def renumbered(self, columns: Sequence[int]) -> "Front":
         entries = [e._replace(formula=renumber_columns(e.formula, columns)) for e in self.entries]
@@ -60,13 +66,18 @@ class ModelSelector:
     """Applies the statistical model to the candidates for one dataset, during and after a search.
 
     `columns` is how many a formula has to choose from. With error bars, `unit_sigma` is that of a
-    row whose weight is 1.
+    row whose weight is 1. The `lagged` columns hold earlier values of a series.
     """
 
     def __init__(
-        self, data: Dataset, space: SearchSpace, columns: float, unit_sigma: float | None = None
+        self,
+        data: Dataset,
+        space: SearchSpace,
+        columns: float,
+        unit_sigma: float | None = None,
+        lagged: Sequence[int] = (),
     ) -> None:
-        self._data, self._space, self._estimator = data, space, NoiseEstimator(data)
+        self._data, self._space, self._estimator = data, space, NoiseEstimator(data, lagged)
         rows = data.sample(_WAVE_ROWS).features
         self._prior = FormPrior(
             rows, space.costs, columns, data.is_curve, False, data.is_classifier
@@ -141,7 +152,7 @@ class ModelSelector:
             with np.errstate(all="ignore"):
                 typical = min(max(sample.noise(outputs), EXACT_LOSS), 1.0)
             known = known._replace(loss_nats=len(sample.values) / 2 / typical)
-        likelihood = Likelihood(sample if shapes else start, self._estimator.neighbours, known)
+        likelihood = Likelihood(sample if shapes else start, self._estimator.traits, known)
         # No formula is the law if the best leaves much, or leaves a pattern that is worth fitting.
         max_loss = _MAX_LOSS_OF_A_LAW if noise.is_random else NEGLIGIBLE_LOSS
         is_rough = best is not None and best.loss > max_loss and not data.is_curve
@@ -153,30 +164,16 @@ class ModelSelector:
         self, candidates: Sequence[Candidate], validation: Dataset | None, seconds: float | None
     ) -> Front:
         """With a limit of `seconds`, after Ctrl-C, a long table is measured on a sample."""
-        data, deadline = (
-            self._data,
-            time.perf_counter() + (math.inf if seconds is None else seconds),
-        )
-        noise = self.estimate_noise(candidates)
-        trees = (each for each in candidates if each.textbook_nats is None)
-        best = min(trees, key=lambda each: each.loss, default=None)
-        if self.estimates_noise and not self._space.template:
-            candidates = [*candidates, self._median]
-        for _ in range(2 if seconds is None else 1):
-            refiner, used = self.refiner(noise, best, deadline), noise
-            fits = ranked_fits(candidates, refiner, validation.full if validation else None)
-            # The candidates may have been bent by wild rows, which made their errors look smooth.
-            if used.is_random or not (noise := self._estimator([(fits[0].formula, 0.0)])).is_random:
-                break
-        pick, noise = fits[0], used
+        data, resolution = self._data, self._estimator.traits.resolution
+        fits, refiner, is_random = self._ranked(candidates, validation, seconds)
+        pick = fits[0]
         if seconds is None:
             # A formula may be undefined on a row outside the sample.
-            finals = (on_all_rows(refiner.polish(fit), data, noise.is_random) for fit in fits)
-            number, pick = next(
-                ((i, f) for i, f in enumerate(finals) if f.nats < math.inf), (0, pick)
-            )
-            fits = fits[number:]
-        pick = pick if self._space.allows(pick.formula) else fits[0]
+            for number, fit in enumerate(fits):
+                final = on_all_rows(refiner.polish(fit), data, is_random, resolution)
+                if final.nats < math.inf and self._space.allows(final.formula):
+                    pick, fits = final, fits[number:]
+                    break
         rows, wild = pick.evidence.noise.sample, pick.evidence.noise.wild_rows
         is_whole = len(rows.values) == data.rows
         shown = data if is_whole else data.of_sample()
@@ -187,16 +184,47 @@ class ModelSelector:
         left_out = left_out_predictions(front[index].formula, rows, search_freedom(pick))
         with np.errstate(all="ignore"):
             error, score = shown.errors(np.delete(left_out, wild))
+        wild = wild if is_whole else data.sample_rows()[wild]
+        if (
+            validation
+            and self.estimates_noise
+            and (held := wild_among(validation, pick, resolution)).size
+        ):
+            validation, wild = (
+                validation.without(held, validation.loss_name),
+                np.append(wild, data.rows + held),
+            )
         assessment = Assessment(
-            noise_estimate(pick, data, noise.is_random) if data.estimates_noise else None,
-            (wild if is_whole else data.sample_rows()[wild]).tolist(),
+            noise_estimate(pick, data, is_random) if self.estimates_noise else None,
+            wild.tolist(),
             "row",
             math.inf if math.isnan(error) else error,
             -math.inf if math.isnan(score) else score,
-            [] if pick.is_exact else list(map(refiner.printed, close_fits(fits)[1:][:_MAX_RIVALS])),
+            list(map(refiner.printed, rivals_of(fits)[:_MAX_RIVALS])),
         )
         entries = [self._entry(each, validation) for each in front]
         return Front(entries, index, assessment, shown.loss_name, None if is_whole else shown.rows)
+
+    def _ranked(
+        self, candidates: Sequence[Candidate], validation: Dataset | None, seconds: float | None
+    ) -> tuple[list[Fit], Refiner, bool]:
+        """The fits with the pick first, their refiner, and whether the errors are random."""
+        deadline = time.perf_counter() + (math.inf if seconds is None else seconds)
+        noise, held_back = self.estimate_noise(candidates), validation.full if validation else None
+        trees = (each for each in candidates if each.textbook_nats is None)
+        best = min(trees, key=lambda each: each.loss, default=None)
+        if self.estimates_noise and not self._space.template:
+            candidates = [*candidates, self._median]
+        fits = ranked_fits(candidates, refiner := self.refiner(noise, best, deadline), held_back)
+        # The candidates may have been bent by wild rows, which made their errors look smooth.
+        if (
+            not noise.is_random
+            and seconds is None
+            and (again := self._estimator([(fits[0].formula, 0.0)])).is_random
+        ):
+            noise, refiner = again, self.refiner(again, best)
+            fits = ranked_fits(candidates, refiner, held_back)
+        return fits, refiner, noise.is_random
 
     def _entry(self, measured: MeasuredFormula, validation: Dataset | None) -> FrontEntry:
         formula, error, score, fit = measured

@@ -19,6 +19,7 @@ _MAX_SNAP_NATS = 4.5  # a simple value must be within three standard errors
 _ZERO_NATS, _DROPPED_TERM_NATS = 2.0, 6.0  # what a 0 costs, and what it may save in nodes
 _ALTERNATIVES, _NEAR_EXPONENT = 3, 0.03
 _SAVED_DIGITS, _MAX_DIVISOR_DIGITS = 4, 3
+_MAX_DIGITS = 8  # that are shown only to tell a number from a simple one
 _ROUNDING_ERRORS = 0.05  # rounding may move a constant by this many standard errors
 # A number whose last digit is worth so many standard errors is taken for true, if it is so near.
 _COARSE_DIGIT, _TRUE_NUMBER_ERRORS = 1000, 3
@@ -31,17 +32,25 @@ class Snap(NamedTuple):
     nats: float
 
 
+class SnapRules(NamedTuple):
+    """Which constants of a formula may be snapped, by their indexes."""
+
+    measured: Collection[int]  # never
+    may_vanish: Collection[int]  # to 0
+    max_error: float  # the relative standard error up to which a coefficient may become simple
+
+
 def snaps(
-    formula: Formula, parameters: list[Parameter], linear: Linearization, measured: Collection[int]
+    formula: Formula, parameters: list[Parameter], linear: Linearization, rules: SnapRules
 ) -> Iterator[Snap]:
-    """Set constants other than the `measured` to 0 or to simple fractions that they are near.
+    """Set constants to 0, or to simple fractions that they are near.
 
     The linear model may mislead, so all its snaps come first, then half, and then single ones.
     """
     values, norms = values_of(formula, parameters), linear.norms
     covariance = linear.covariance(1e-14) * _variance(linear)
     exponents, left = set(exponent_indexes(formula)), set(range(len(parameters)))
-    left -= {k for k, parameter in enumerate(parameters) if parameter[0] in measured}
+    left -= {k for k, parameter in enumerate(parameters) if parameter[0] in rules.measured}
 
     def options() -> Iterator[tuple[float, int, float, float]]:
         for k in left:
@@ -49,10 +58,13 @@ def snaps(
             error = math.sqrt(max(covariance[k, k], 0)) / norms[k]
             error = max(error, 1e-12 * abs(number), 1e-300)
             free = 1 + math.log1p(abs(number) / error)
-            if (misfit := min(abs(number) / error, 1e3) ** 2 / 2) < free + _DROPPED_TERM_NATS:
+            misfit = min(abs(number) / error, 1e3) ** 2 / 2
+            if misfit < free + _DROPPED_TERM_NATS and parameters[k][0] in rules.may_vanish:
                 yield misfit - _DROPPED_TERM_NATS, k, 0.0, _ZERO_NATS
-            for value, cost in simple_values(number):
-                nats = simple_nats(cost, parameters[k][0] in exponents)
+            is_exponent = parameters[k][0] in exponents
+            may_be_simple = is_exponent or error < rules.max_error * abs(number)
+            for value, cost in simple_values(number) if may_be_simple else ():
+                nats = simple_nats(cost, is_exponent)
                 misfit = min(abs(value - number) / error, 1e3) ** 2 / 2
                 # A 1 may save nodes too.
                 if misfit < min(free - nats * (abs(value) != 1), _MAX_SNAP_NATS):
@@ -88,7 +100,7 @@ def rounded(
     if not (parameters and linear.loss < math.inf):
         return formula
     rows, variance = len(linear.predictions), _variance(linear)
-    for shrink, may_be_true in ((1.0, True), (1.0, False), (1e-2, False), (1e-4, False)):
+    for shrink, may_be_true in ((1.0, True), (1.0, False), (1e-2, False)):
         values, allowed = values_of(formula, parameters), variance / 2
         covariance, taken = linear.covariance(1e-9 / shrink**2) * variance, set[float]()
         for k in np.argsort(-np.abs(values) * linear.norms):
@@ -99,6 +111,15 @@ def rounded(
         trial = with_values(formula, parameters, values)
         if sample.loss(evaluate(trial, sample.features)) <= linear.loss + allowed / rows:
             return trial
+    # Where the linear model misleads, each constant is rounded as far as the loss itself allows.
+    for parameter in parameters:
+        (number,) = values_of(formula, [parameter])
+        shorter = (np.array([float(f"{number:.{digits}g}")]) for digits in range(2, 17))
+        trials = (with_values(formula, [parameter], value) for value in shorter)
+        limit = linear.loss + variance / 2 / rows
+        formula = next(
+            (t for t in trials if sample.loss(evaluate(t, sample.features)) <= limit), formula
+        )
     return formula
 
 
@@ -138,7 +159,7 @@ def _shortest(
         if may_be_true and last_digit > _COARSE_DIGIT * error:
             if abs(short - number) <= _TRUE_NUMBER_ERRORS * error:
                 return short, _TRUE_NUMBER_ERRORS
-        elif simple_cost(short) is not None or abs(short) in taken:
+        elif (simple_cost(short) is not None or abs(short) in taken) and digits < _MAX_DIGITS:
             continue
         if abs(short - number) <= _ROUNDING_ERRORS * error:
             return short, 2 * _ROUNDING_ERRORS

@@ -9,12 +9,15 @@ from numpy.typing import NDArray
 
 from warpbreed.expressions.formula import Formula, evaluate
 from warpbreed.symbolic.data.dataset import Sample
-from warpbreed.symbolic.data.linearization import differentiate, linearize, parameters_of
+from warpbreed.symbolic.data.linearization import (
+    SHORT_TABLE,
+    linearize,
+    parameters_of,
+)
 from warpbreed.symbolic.evidence.prior import coefficient_indexes
 from warpbreed.symbolic.model import Uncertainty
 
 _DEPENDENT = 1e-12  # an eigenvalue of the constants' correlations
-_LEVERAGE_ROWS = 32_768  # in a longer table, every row is taken to have the mean leverage
 _MAX_LEVERAGE = 0.9
 
 
@@ -54,11 +57,8 @@ def left_out_predictions(formula: Formula, sample: Sample, freedom: float) -> ND
     parameters, rows = parameters_of(formula), np.count_nonzero(sample.scales)
     predictions = evaluate(formula, sample.features)
     residuals, scales = sample.scaled_residuals(predictions)
-    leverages: Any = len(parameters) / rows
-    if parameters and rows <= _LEVERAGE_ROWS:
-        linear = linearize(sample, formula, parameters)
-        jacobian = differentiate(formula, parameters, sample.features)[1] * scales
-        jacobian = np.nan_to_num(jacobian / linear.norms[:, None], posinf=0, neginf=0)
-        leverages = np.sum(jacobian * (linear.covariance(1e-10) @ jacobian), axis=0)
+    leverages: Any = len(parameters) / rows  # their mean, which is enough for a long table
+    if len(predictions) <= SHORT_TABLE:
+        leverages = linearize(sample, formula, parameters).leverages()
     kept = (1 - np.clip(leverages, 0, _MAX_LEVERAGE)) * rows / (rows + freedom)
     return predictions - np.nan_to_num(residuals / scales) * (1 / kept - 1)

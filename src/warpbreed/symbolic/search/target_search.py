@@ -16,7 +16,7 @@ from warpbreed.expressions.formula import (
     renumber_columns,
     round_constants,
 )
-from warpbreed.expressions.printing import formula_text
+from warpbreed.expressions.printing import escape_unprintable, formula_text, name_text
 from warpbreed.expressions.rewriting import in_search_units
 from warpbreed.fitness.losses import AUTO, SQUARED, choose_loss, loss_text
 from warpbreed.storage.state import State
@@ -88,7 +88,10 @@ class TargetSearch:
         columns = features.shape[1] / max(self.screened.significant, 1) if self.screened else 1
         sigma = self._training.sigma
         unit_sigma = None if sigma is None else float(sigma[:, self._output].min())
-        self._selector = ModelSelector(data, space, max(columns, len(self._used)), unit_sigma)
+        lagged = [k for k, n in enumerate(self._used) if self._training.inputs.features[n].lag]
+        self._selector = ModelSelector(
+            data, space, max(columns, len(self._used)), unit_sigma, lagged
+        )
         self._simplify, self.hall_of_fame = simplifier_for(data, space), HallOfFame(data, space)
         self._curves, self._first_weights = starting_curves(data, space, self._selector)
         self.hall_of_fame.reweight(self._first_weights)
@@ -160,7 +163,16 @@ class TargetSearch:
             fit = f"loss {loss * data.constant_loss:.4g}"
         elif data.is_relative:
             fit = f"RMS error {math.sqrt(loss * data.constant_loss):.3%}"
-        return f"{fit}  {formula_text(renumber_columns(shown, self._used), names)}"
+        # A shifted column's name is its subtraction.
+        features = self._training.inputs.features
+        shifted = {
+            f.name for f in features if f.name != f.column and not (f.level or f.lag or f.time)
+        }
+
+        def written(name: str) -> str:
+            return f"({escape_unprintable(name)})" if name in shifted else name_text(name)
+
+        return f"{fit}  {formula_text(renumber_columns(shown, self._used), names, written)}"
 
     def _unscaled(self, formula: Formula) -> Formula:
         return self._simplify(formula, scales=self.data.column_scales)
@@ -191,9 +203,11 @@ class TargetSearch:
             self._seconds,
         )
         front, training = front.renumbered(self._used), self._training
-        wild = sorted(training.numbered_rows[front.assessment.wild_rows].tolist())
+        rows = np.concatenate([each.numbered_rows for each in (training, self._validation) if each])
+        wild = sorted(rows[front.assessment.wild_rows].tolist())
         assessment = front.assessment._replace(wild_rows=wild, row_noun=training.row_noun)
-        return front._replace(assessment=assessment)
+        held = sum(row >= data.rows for row in front.assessment.wild_rows)
+        return front._replace(assessment=assessment, held_back_wild_rows=held)
 
     def plot_sample(self, front: Front) -> PlotSample:
         training, rows = self._training, len(self.values)
