@@ -9,7 +9,7 @@ from warpbreed.expressions.parsing import parse_formula
 from warpbreed.symbolic.data.dataset import Dataset
 from warpbreed.symbolic.data.linearization import parameters_of
 from warpbreed.symbolic.evidence.likelihood import Likelihood, NoiseAssumptions
-from warpbreed.symbolic.evidence.neighbours import Neighbours
+from warpbreed.symbolic.evidence.neighbours import NearestRows
 from warpbreed.symbolic.evidence.noise import fit_noise, noise_shapes
 from warpbreed.symbolic.evidence.prior import FormPrior
 from warpbreed.symbolic.evidence.table_traits import TableTraits
@@ -97,14 +97,14 @@ def test_the_evidence_does_not_depend_on_the_units():
 
 def test_neighbours_tell_misfit_from_noise():
     features = np.random.default_rng(3).uniform(size=(400, 2))
-    correlation = Neighbours(features).correlation
+    correlation = NearestRows(features).correlation
     assert correlation(np.sin(6 * features.sum(axis=1)), [0, 1]) > 0.9
     assert correlation(NORMAL * np.exp(5 * features[:, 0]), [0, 1]) == 0
 
 
 def test_rows_that_one_column_singles_out_are_not_scattered():
     features = np.random.default_rng(3).uniform(size=(400, 5))
-    are_scattered = Neighbours(features).are_scattered
+    are_scattered = NearestRows(features).are_scattered
     assert are_scattered(np.arange(10), [0])
     assert not are_scattered(np.argsort(features[:, 4])[:10], [0])
 

@@ -79,7 +79,7 @@ class Likelihood:
         if known.shapes is None:
             noise = given_noise(sample, linear.loss, self.traits.resolution * (not known.variance))
             return self._marginal(formula, parameters, noise, linear)
-        models = self.noise_models(formula, linear.predictions, len(parameters), known.shapes, 3)
+        models = self._noise_models(formula, linear.predictions, len(parameters), known.shapes, 3)
         found = (
             self._marginal(formula, parameters, noise, linearize(noise.sample, formula, parameters))
             for noise in models
@@ -91,9 +91,9 @@ class Likelihood:
         predictions, shapes = evaluate(formula, self._sample.features), self._known.shapes
         if shapes is None or not np.isfinite(predictions).all():
             return self._sample
-        return self.noise_models(formula, predictions, free_constants(formula), shapes)[0].sample
+        return self._noise_models(formula, predictions, free_constants(formula), shapes)[0].sample
 
-    def noise_models(
+    def _noise_models(
         self,
         formula: Formula,
         predictions: NDArray[np.float64],

@@ -14,7 +14,7 @@ _CLIPPED_FRACTION = 0.1
 _MIN_CLUSTER, _MAX_CLUSTERED, _MAX_CHECKED_ROWS = 3, 0.6, 40
 
 
-class Neighbours:
+class NearestRows:
     """Finds the nearest rows of a table, by their ranks in some of its columns."""
 
     def __init__(self, features: NDArray[Any]) -> None:

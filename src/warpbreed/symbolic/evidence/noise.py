@@ -162,6 +162,11 @@ def _wild_nats(ascending: NDArray[np.float64], most: int) -> NDArray[np.float64]
     return np.column_stack([np.zeros(len(ascending)), nats])
 
 
+def _wild_limit(errors: NDArray[np.float64]) -> float:
+    """The square of the least wild error, in standard deviations: chance seldom reaches it."""
+    return max(_MIN_WILD_ERROR, math.sqrt(2 * math.log(errors.shape[1])) + 0.5) ** 2
+
+
 def _without_largest(row_values: NDArray[np.float64], count: int) -> NDArray[np.float64]:
     """The sums of each row without its last 0, 1, ... `count` - 1 values."""
     return np.cumsum(row_values, axis=1)[:, : -count - 1 : -1]
@@ -177,7 +182,7 @@ def _normal_fits(
     nats = kept * (np.log(variances) / 2 + 0.5 + _NORMAL_NORM) + wild_nats
     # An error that lies among the others is never wild, however well it is described as such.
     nats[:, 1:][
-        np.square(ascending[:, : -len(kept) : -1]) < _MIN_WILD_ERROR**2 * variances[:, 1:]
+        np.square(ascending[:, : -len(kept) : -1]) < _wild_limit(ascending) * variances[:, 1:]
     ] = math.inf
     # Less noise also makes each constant dearer.
     wild = np.argmin(nats - constants * np.log(variances) / 2, axis=1)
@@ -197,5 +202,5 @@ def _heavy_tailed_fits(
     row_nats = (_FREEDOM + 1) / 2 * np.log1p(squares / (_FREEDOM * variances))
     row_nats += np.log(variances) / 2 + _T_NORM
     nats = _without_largest(row_nats, wild_nats.shape[1]) + wild_nats + _HEAVY_TAIL_NATS
-    nats[:, 1:][squares[:, : -nats.shape[1] : -1] < _MIN_WILD_ERROR**2 * variances] = math.inf
+    nats[:, 1:][squares[:, : -nats.shape[1] : -1] < _wild_limit(ascending) * variances] = math.inf
     return nats.min(axis=1), nats.argmin(axis=1), variances[:, 0]

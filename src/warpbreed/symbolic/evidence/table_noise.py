@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from warpbreed.expressions.formula import Formula, columns_of, evaluate
 from warpbreed.expressions.rationals import free_constants
 from warpbreed.symbolic.data.dataset import Dataset, Sample
-from warpbreed.symbolic.evidence.likelihood import Likelihood, NoiseAssumptions
 from warpbreed.symbolic.evidence.noise import (
     EXACT_LOSS,
     NoiseShape,
@@ -28,6 +27,7 @@ from warpbreed.symbolic.evidence.table_traits import TableTraits
 _SHORT_TABLE = 1000  # rows; in a longer one, only the best formula tries every shape of noise
 _NEIGHBOURS, _MAX_CHECKED_ROWS = 5, 200
 _MIN_GAP = 0.3  # from the neighbours, as a share of a wild row's error
+_CLEAR_GAP = 3.0  # in the neighbours' own range
 _MAX_COLUMNS = 64
 
 
@@ -46,6 +46,8 @@ class NoiseEstimator:
         self._data, self._sample = data, data.sample()
         self.traits, self._lagged = TableTraits(self._sample), list(lagged)
         self.shapes = noise_shapes(self._sample) if data.estimates_noise else None
+        if self.shapes is None and self._sample.custom_loss is None:
+            self.shapes = [NoiseShape()]  # the user's weights, under which a row may still be wild
 
     def __call__(self, formulas: Iterable[tuple[Formula, float]]) -> TableNoise:
         """Formulas come in the user's units, each with the prior cost of its form."""
@@ -66,20 +68,17 @@ class NoiseEstimator:
                 return TableNoise(None, is_random)
             # Weights would make an approximation worse where they are low.
             shapes = self.shapes if is_random else self.shapes[:1]
-            likelihood = Likelihood(sample, self.traits, NoiseAssumptions(shapes))
-            noise = likelihood.noise_models(best, predictions, free_constants(best), shapes)[0]
-            wild = self._stand_out(noise.wild_rows, predictions, columns)
+            given = sample, predictions, free_constants(best), shapes, self.traits.resolution
+            noise = fit_noise(*given)[0]
+            wild = self._mistakes(noise.wild_rows, predictions, columns)
             if noise.shape == NoiseShape() and not wild.size:
                 return TableNoise(None, is_random)
             weights = row_scales(noise.shape, sample, predictions)
         weights[wild] = 0
-        # A wild value comes back as an input of the rows that follow it.
-        single = (
-            [value for value in sample.values[wild] if np.sum(sample.values == value) == 1]
-            if self._lagged
-            else []
-        )
-        weights[np.isin(sample.features[:, self._lagged], single).any(axis=1)] = 0
+        if self._lagged:  # a wild value comes back as an input of the rows that follow it
+            distinct, counts = np.unique(sample.values, return_counts=True)
+            single = np.intersect1d(distinct[counts == 1], sample.values[wild])
+            weights[np.isin(sample.features[:, self._lagged], single).any(axis=1)] = 0
         return TableNoise(weights, is_random)
 
     def _nats(self, formula: Formula) -> float:
@@ -96,17 +95,23 @@ class NoiseEstimator:
         variance = min(max(noise.variance, EXACT_LOSS), 1.0)
         return noise.nats + constants * math.log(rows / variance) / 2
 
-    def _stand_out(
+    def _mistakes(
         self, rows: NDArray[np.intp], predictions: NDArray[np.float64], columns: list[int]
     ) -> NDArray[np.intp]:
-        """Those of `rows` that are far from their neighbours too, and not only from a formula."""
-        values = self._sample.values
+        """Those of these rows, which are far from a formula, that are not just where it fails."""
+        values, neighbours = self._sample.values, self.traits.neighbours
+        sentinels, rows = rows[self.traits.is_sentinel[rows]], rows[~self.traits.is_sentinel[rows]]
+        are_scattered = neighbours.are_scattered(rows, columns)
         if not 0 < len(rows) <= _MAX_CHECKED_ROWS:
-            return rows
-        near = self.traits.neighbours.nearest(rows, columns, min(_NEIGHBOURS, len(values) - 2))
-        spans = np.ptp(np.column_stack([values[rows], values[near]]), axis=1)
-        stands_out = spans > _MIN_GAP * np.abs(values[rows] - predictions[rows])
-        return np.asarray(rows[stands_out | self.traits.is_sentinel[rows]])
+            return np.append(sentinels, rows if are_scattered else rows[:0])
+        near = values[neighbours.nearest(rows, columns, min(_NEIGHBOURS, len(values) - 2))]
+        span = np.ptp(near, axis=1)
+        gap = np.abs(values[rows] - np.median(near, axis=1))
+        if are_scattered:  # unless it is the formula that leaves the neighbours
+            is_mistake = gap + span > _MIN_GAP * np.abs(values[rows] - predictions[rows])
+        else:
+            is_mistake = gap > _CLEAR_GAP * span
+        return np.append(sentinels, rows[is_mistake])
 
 
 def differ(first: NDArray[Any], second: NDArray[Any], tolerance: float) -> bool:

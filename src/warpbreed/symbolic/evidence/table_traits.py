@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpbreed.symbolic.data.dataset import Sample
-from warpbreed.symbolic.evidence.neighbours import Neighbours
+from warpbreed.symbolic.evidence.neighbours import NearestRows
 
 _MAX_STEPS = 1e7  # of the resolution in a usual value; finer rounding does not matter
 _MAX_DISTINCT = 0.75  # the share of the rows below which values, or inputs, count as repeated
@@ -19,7 +19,7 @@ class TableTraits:
 
     def __init__(self, sample: Sample) -> None:
         self._features, self._values = sample.features, sample.values
-        self.neighbours = Neighbours(sample.features)
+        self.neighbours = NearestRows(sample.features)
 
     @cached_property
     def is_sentinel(self) -> NDArray[np.bool_]:
@@ -37,13 +37,14 @@ class TableTraits:
         distinct = distinct[np.abs(distinct) <= _MAX_STEPS * usual]
         if len(distinct) < 2:
             return 0.0
-        first = math.floor(math.log10(usual)) + 1
-        steps = [10.0**power for power in range(first, first - 8, -1) if abs(power) < 300]
+        gap = float(np.diff(distinct).min())
+        first = math.floor(math.log10(gap) + 1e-3)
+        steps = [10.0**power for power in range(first, max(first - 8, -300), -1)]
         if len(distinct) < _MAX_DISTINCT * len(self._values):  # as for sevenths, or steps of 0.5
-            steps.append(float(np.diff(distinct).min()))
-        for step in sorted(steps, reverse=True):
+            steps.insert(0, gap)
+        for step in (step for step in steps if step * _MAX_STEPS > usual):
             multiples = (distinct - distinct[len(distinct) // 2]) / step
-            if step * _MAX_STEPS > usual and np.abs(multiples - multiples.round()).max() < 1e-5:
+            if np.abs(multiples - multiples.round()).max() < 1e-5:
                 return step
         return 0.0
 

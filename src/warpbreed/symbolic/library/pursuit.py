@@ -29,7 +29,7 @@ _COMMON_NATS, _USUAL_NATS = 3.5, 2.0  # the most that such a term costs
 _UNSEEN_NATS, _FLANK = 3.0, 0.1  # the rows must show it fall by this share on both sides
 _FOOT = 0.1  # of a peak's height
 _STEP = 1e-7  # for derivatives
-_MIN_EXPLAINED = 0.5  # by one column among several
+_MAX_LEFT, _MAX_LEFT_BY_SUMS = 0.5, 0.15  # of the target, by one column among several
 
 
 class _Sum(NamedTuple):
@@ -66,13 +66,17 @@ class _Sum(NamedTuple):
 def textbook_curves(sample: Sample, operators: Collection[str], max_size: int) -> list[Candidate]:
     """The likeliest sums by least squares, in the user's units. None if no column stands out."""
     with np.errstate(all="ignore"):
-        sample = normalized(sample._replace(custom_loss=None), sample.scales / sample.scales.max())
-        pursuits = (_Pursuit(sample, k, operators, max_size) for k in _telling_columns(sample))
-        return [candidate for pursuit in pursuits for candidate in pursuit.candidates()]
+        sample = normalized(sample, sample.scales / sample.scales.max())
+        columns, unexplained = _telling_columns(sample)
+        # Sums are worth their time only where the other columns have little left to explain.
+        terms = _MAX_TERMS if unexplained < _MAX_LEFT_BY_SUMS else 1
+        pursuits = (_Pursuit(sample, k, operators, max_size, terms) for k in columns)
+        found = (each for pursuit in pursuits for each in pursuit.candidates())
+        return list(found) if unexplained < _MAX_LEFT else []
 
 
-def _telling_columns(sample: Sample) -> list[int]:
-    """The column in whose order the target is smoothest, if that explains most of it.
+def _telling_columns(sample: Sample) -> tuple[list[int], float]:
+    """The column in whose order the target is smoothest, and the share that it leaves to others.
 
     The same column may be there twice, with different origins.
     """
@@ -80,16 +84,15 @@ def _telling_columns(sample: Sample) -> list[int]:
     order = np.argsort(sample.features, axis=0, kind="stable")
     roughness = np.square(np.diff(ranks[order], axis=0)).sum(axis=0)
     best = np.flatnonzero(roughness == roughness.min()).tolist()
-    stands_out = roughness.min() < (1 - _MIN_EXPLAINED) * 2 * len(ranks) * ranks.var()
-    best = best if stands_out or len(best) == len(roughness) else []
-    return [k for k in best[:2] if len(np.unique(sample.features[:, k])) >= 3]
+    left = 0.0 if len(best) == len(roughness) else roughness.min() / (2 * len(ranks) * ranks.var())
+    return [k for k in best[:2] if len(np.unique(sample.features[:, k])) >= 3], left
 
 
 class _Pursuit:
     def __init__(
-        self, sample: Sample, column: int, operators: Collection[str], max_size: int
+        self, sample: Sample, column: int, operators: Collection[str], max_size: int, max_terms: int
     ) -> None:
-        self._column, self._max_size = column, max_size
+        self._column, self._max_size, self._max_terms = column, max_size, max_terms
         self._x, self._scales = sample.features[:, column].astype(np.float64), sample.scales
         self._target, self._grids = sample.values * sample.scales, grids_for(self._x)
         self._places = np.unique(self._x)
@@ -99,7 +102,7 @@ class _Pursuit:
     def candidates(self) -> list[Candidate]:
         empty = [_Sum((), has_intercept, np.empty(0)) for has_intercept in (False, True)]
         self._fit(each for start in empty for each in self._extensions(start))
-        for count in range(1, _MAX_TERMS):
+        for count in range(1, self._max_terms):
             ranked = self._ranked()
             level = [each for each in ranked if len(each.terms) == count]
             # One term may gain nothing where two do, but two terms in vain end the search.

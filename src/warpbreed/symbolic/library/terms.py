@@ -196,7 +196,7 @@ def grids_for(x: NDArray[np.float64]) -> dict[str, Grid]:
         "e": signed(0.03, 100, 8, sizes.max()),
         "m": Grid(centres / span, span),
         "w": positive(step, span, 7),
-        "p": Grid(np.array([-7, -4, -1.7, -0.7, -0.3, 0.3, 0.7, 1.4, 2.5, 4, 7]), 1.0, False),
+        "p": Grid(np.array([-13, -7, -4, -1.7, -0.7, -0.3, 0.3, 0.7, 1.4, 2.5, 4, 7]), 1.0, False),
         "h": positive(0.4, 8, 5),
         "o": Grid(np.arange(3, math.pi * span / step, 1.5), 1 / span),  # up to Nyquist's limit
         "z": Grid(np.arange(4) * math.pi / 4, 1.0),

@@ -35,15 +35,16 @@ def starting_curves(
 
     weights = selector.estimate_noise([]).sqrt_weights
     if data.is_classifier or space.template:
-        return [], weights
+        return [], weights if data.estimates_noise else None
     fit(weights)
-    if curves and data.estimates_noise:
+    if curves:
         fit(weights := selector.estimate_noise(curves).sqrt_weights)
+    if curves and data.estimates_noise:
         # A curve that neglects the small values hides that their errors are small too.
         if (other := _other_weights(data, weights)) is not None:
             fit(other)
         weights = selector.estimate_noise(curves).sqrt_weights
-    return curves, weights
+    return curves, weights if data.estimates_noise else None
 
 
 def _other_weights(data: Dataset, weights: NDArray[Any] | None) -> NDArray[Any] | None:

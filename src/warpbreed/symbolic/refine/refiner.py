@@ -143,6 +143,15 @@ class Refiner:
         return self._conventional(min([*found, fit], key=lambda each: each.rank))
 
     @np.errstate(all="ignore")
+    def refit(self, fit: Fit) -> Fit:
+        """Fit another refiner's formula to this one's rows. Its form keeps its cost."""
+        evidence, formula = self._with_noise(fit.formula, fit.parameters, self._start)
+        is_usable = evidence.nats < math.inf and self._space.allows(formula)
+        is_usable = is_usable and not self._poles.poles(expand_template(formula)).inside
+        form_nats = fit.form_nats if is_usable else math.inf
+        return fit._replace(formula=formula, evidence=evidence, form_nats=form_nats, is_exact=False)
+
+    @np.errstate(all="ignore")
     def polish(self, fit: Fit) -> Fit:
         """Fit the constants to the end, unless that leads to a pole or breaks a limit."""
         sample = fit.evidence.noise.sample

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpbreed.expressions.formula import Formula, evaluate, renumber_columns
+from warpbreed.expressions.rationals import free_constants
 from warpbreed.expressions.rewriting import in_search_units
 from warpbreed.fitness.losses import SQUARED
 from warpbreed.symbolic.constraints.search_space import SearchSpace
@@ -40,6 +41,7 @@ from warpbreed.symbolic.refine.uncertainty import left_out_predictions, uncertai
 
 _WAVE_ROWS, _OTHER_WEIGHTS = 1024, 0.35
 _MAX_RIVALS, _MAX_LOSS_OF_A_LAW = 3, 0.1
+_HURRIED = 4  # candidates of each kind that are refined after Ctrl-C
 _LEADERS = 10  # of the candidates, among which the noise's estimate chooses
 
 
@@ -143,8 +145,11 @@ class ModelSelector:
         """`best` has the lowest loss, and says what a loss other than least squares is worth."""
         data, sample = self._data, self._data.sample()
         start = weighted_sample(data, noise)
-        shapes = self._estimator.shapes if noise.is_random else None
-        known = NoiseAssumptions(shapes, self._variance, not noise.is_random and data.is_curve)
+        shapes = self._estimator.shapes if noise.is_random and self.estimates_noise else None
+        variance = (
+            self._variance and self._variance * float(np.max(start.scales / sample.scales)) ** 2
+        )
+        known = NoiseAssumptions(shapes, variance, not noise.is_random and data.is_curve)
         if data.is_classifier:
             known = known._replace(loss_nats=len(sample.values) * data.constant_loss)
         elif sample.custom_loss:
@@ -210,6 +215,8 @@ class ModelSelector:
     ) -> tuple[list[Fit], Refiner, bool]:
         """The fits with the pick first, their refiner, and whether the errors are random."""
         deadline = time.perf_counter() + (math.inf if seconds is None else seconds)
+        if seconds is not None:
+            candidates = self._likeliest(candidates)
         noise, held_back = self.estimate_noise(candidates), validation.full if validation else None
         trees = (each for each in candidates if each.textbook_nats is None)
         best = min(trees, key=lambda each: each.loss, default=None)
@@ -224,7 +231,29 @@ class ModelSelector:
         ):
             noise, refiner = again, self.refiner(again, best)
             fits = ranked_fits(candidates, refiner, held_back)
+        if noise.sqrt_weights is not None and not self.estimates_noise:
+            # A wild row has no say in the form, but the user's loss decides what it counts for.
+            plain = self.refiner(TableNoise(None, noise.is_random), best, deadline)
+            refitted = [fit for fit in map(plain.refit, fits) if fit.nats < math.inf]
+            fits, refiner = refitted or ranked_fits(candidates, plain, held_back), plain
         return fits, refiner, noise.is_random
+
+    def _likeliest(self, candidates: Sequence[Candidate]) -> list[Candidate]:
+        """The few with the best rough evidence, and then some of every length."""
+        rows = len(self._data.sample().values)
+
+        def nats(candidate: Candidate) -> float:
+            loss, formula, form = candidate
+            form = form or self._prior.nats(expand_template(formula), sees_waves=False)
+            loss = max(loss, EXACT_LOSS)
+            return (
+                form + (rows * math.log(loss) + free_constants(formula) * math.log(rows / loss)) / 2
+            )
+
+        leaders = self._leaders(candidates)
+        trees = [each for each in leaders if each.textbook_nats is None]
+        spread = [*trees[:: 1 + len(trees) // _HURRIED], *trees[-1:]]
+        return list(dict.fromkeys([*sorted(leaders, key=nats)[:_HURRIED], *spread]))
 
     def _entry(self, measured: MeasuredFormula, validation: Dataset | None) -> FrontEntry:
         formula, error, score, fit = measured

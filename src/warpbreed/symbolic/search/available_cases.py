@@ -129,6 +129,8 @@ class AvailableCasePick:
             searches = target_searches(subset.training, subset.validation, self._options)
             search = searches[self._output]
             search.screened = screened
+            if self._is_hurried:
+                search.set_deadline()
             search.prepare(self._seed)
         elif len(self._searches) == 1:
             return SubsetFront(self._front_of(search), subset, search)
@@ -144,8 +146,8 @@ class AvailableCasePick:
     def _candidates(self) -> list[Formula]:
         found: list[Formula] = []
         for _, search in self._searches:
-            if self._is_hurried:  # simplifying every candidate takes seconds
-                found += (entry.formula for entry in self._front_of(search)[0])
+            if self._is_hurried:  # scoring every candidate on other rows takes seconds
+                found += (entry.formula for entry in self._front_of(search).entries)
             else:
                 found += search.candidates()
         return list(dict.fromkeys(found))

@@ -27,7 +27,7 @@ from warpbreed.symbolic.data.preprocessing import distinct_columns
 from warpbreed.symbolic.library.weighting import starting_curves
 from warpbreed.symbolic.model import PlotSample, TargetModel, TrainingData
 from warpbreed.symbolic.options import FitOptions
-from warpbreed.symbolic.refine.refiner import simplifier_for
+from warpbreed.symbolic.refine.refiner import Candidate, simplifier_for
 from warpbreed.symbolic.refine.selection import Front, ModelSelector
 from warpbreed.symbolic.search.evolution import FormulaEvolution, power_law_table
 from warpbreed.symbolic.search.feature_screening import MAX_UNSCREENED_COLUMNS, ScreenedFeatures
@@ -93,7 +93,13 @@ class TargetSearch:
             data, space, max(columns, len(self._used)), unit_sigma, lagged
         )
         self._simplify, self.hall_of_fame = simplifier_for(data, space), HallOfFame(data, space)
-        self._curves, self._first_weights = starting_curves(data, space, self._selector)
+        self._curves, self._first_weights = list[Candidate](), None
+        if self._seconds is None:
+            selector = self._selector
+            if data.full.custom_loss and not data.is_classifier:  # the library needs least squares
+                data = self._dataset(self._training, SQUARED)
+                selector = ModelSelector(data, space, len(self._used))
+            self._curves, self._first_weights = starting_curves(data, space, selector)
         self.hall_of_fame.reweight(self._first_weights)
 
     def _dataset(self, training: TrainingData, loss: Any) -> Dataset:
