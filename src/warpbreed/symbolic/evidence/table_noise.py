@@ -3,6 +3,7 @@
 The estimate weighs the rows of the search, and is where each formula's own estimate starts.
 """
 
+import functools
 import math
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -24,11 +25,13 @@ from warpbreed.symbolic.evidence.noise import (
 )
 from warpbreed.symbolic.evidence.table_traits import TableTraits
 
-_SHORT_TABLE = 1000  # rows; in a longer one, only the best formula tries every shape of noise
+_SHORT_TABLE = 200  # rows; in a longer one, only the best formula tries every shape of noise
 _NEIGHBOURS, _MAX_CHECKED_ROWS = 5, 200
 _MIN_GAP = 0.3  # from the neighbours, as a share of a wild row's error
 _CLEAR_GAP = 3.0  # in the neighbours' own range
-_MAX_COLUMNS = 64
+# A neighbour shares a row's error if its own is this many median errors, and this share of that.
+_USUAL_ERRORS, _SHARED_ERROR = 4.0, 0.02
+_MAX_COLUMNS, _CACHED_FORMULAS = 64, 256
 
 
 class TableNoise(NamedTuple):
@@ -45,6 +48,7 @@ class NoiseEstimator:
         """The `lagged` columns hold earlier values, which may be the target's."""
         self._data, self._sample = data, data.sample()
         self.traits, self._lagged = TableTraits(self._sample), list(lagged)
+        self._nats = functools.lru_cache(_CACHED_FORMULAS)(self._rough_nats)
         self.shapes = noise_shapes(self._sample) if data.estimates_noise else None
         if self.shapes is None and self._sample.custom_loss is None:
             self.shapes = [NoiseShape()]  # the user's weights, under which a row may still be wild
@@ -70,7 +74,7 @@ class NoiseEstimator:
             shapes = self.shapes if is_random else self.shapes[:1]
             given = sample, predictions, free_constants(best), shapes, self.traits.resolution
             noise = fit_noise(*given)[0]
-            wild = self._mistakes(noise.wild_rows, predictions, columns)
+            wild = self._mistakes(noise.wild_rows, predictions, columns, is_random)
             if noise.shape == NoiseShape() and not wild.size:
                 return TableNoise(None, is_random)
             weights = row_scales(noise.shape, sample, predictions)
@@ -81,7 +85,7 @@ class NoiseEstimator:
             weights[np.isin(sample.features[:, self._lagged], single).any(axis=1)] = 0
         return TableNoise(weights, is_random)
 
-    def _nats(self, formula: Formula) -> float:
+    def _rough_nats(self, formula: Formula) -> float:
         """A rough cost of a formula's errors and constants, as they are."""
         sample, constants = self._sample, free_constants(formula)
         predictions, rows = evaluate(formula, sample.features), len(sample.values)
@@ -96,7 +100,11 @@ class NoiseEstimator:
         return noise.nats + constants * math.log(rows / variance) / 2
 
     def _mistakes(
-        self, rows: NDArray[np.intp], predictions: NDArray[np.float64], columns: list[int]
+        self,
+        rows: NDArray[np.intp],
+        predictions: NDArray[np.float64],
+        columns: list[int],
+        is_random: bool,
     ) -> NDArray[np.intp]:
         """Those of these rows, which are far from a formula, that are not just where it fails."""
         values, neighbours = self._sample.values, self.traits.neighbours
@@ -104,13 +112,20 @@ class NoiseEstimator:
         are_scattered = neighbours.are_scattered(rows, columns)
         if not 0 < len(rows) <= _MAX_CHECKED_ROWS:
             return np.append(sentinels, rows if are_scattered else rows[:0])
-        near = values[neighbours.nearest(rows, columns, min(_NEIGHBOURS, len(values) - 2))]
-        span = np.ptp(near, axis=1)
-        gap = np.abs(values[rows] - np.median(near, axis=1))
+        near = neighbours.nearest(rows, columns, min(_NEIGHBOURS, len(values) - 2))
+        span, gap = (
+            np.ptp(values[near], axis=1),
+            np.abs(values[rows] - np.median(values[near], axis=1)),
+        )
         if are_scattered:  # unless it is the formula that leaves the neighbours
             is_mistake = gap + span > _MIN_GAP * np.abs(values[rows] - predictions[rows])
         else:
             is_mistake = gap > _CLEAR_GAP * span
+        if not is_random:  # misfit grows towards its worst row
+            errors = (values - predictions) * self._sample.scales
+            shared = np.max(errors[near] * np.sign(errors[rows, None]), axis=1)
+            usual = _USUAL_ERRORS * np.median(np.abs(errors))
+            is_mistake &= shared < np.maximum(usual, _SHARED_ERROR * np.abs(errors[rows]))
         return np.append(sentinels, rows[is_mistake])
 
 

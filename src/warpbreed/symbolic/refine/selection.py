@@ -42,6 +42,7 @@ from warpbreed.symbolic.refine.uncertainty import left_out_predictions, uncertai
 _WAVE_ROWS, _OTHER_WEIGHTS = 1024, 0.35
 _MAX_RIVALS, _MAX_LOSS_OF_A_LAW = 3, 0.1
 _HURRIED = 4  # candidates of each kind that are refined after Ctrl-C
+_SHORT_TABLE = 200  # rows, for which three times as many are cheap to try
 _LEADERS = 10  # of the candidates, among which the noise's estimate chooses
 
 
@@ -136,7 +137,7 @@ class ModelSelector:
                 textbook.append(each)
             elif not trees or each.loss < trees[-1].loss:
                 trees.append(each)
-        count = _LEADERS * (1 + 2 * (self._data.rows <= _WAVE_ROWS))
+        count = _LEADERS * (1 + 2 * (self._data.rows <= _SHORT_TABLE))
         return textbook + trees[:: -(1 + len(trees) // count)]
 
     def refiner(

@@ -222,8 +222,10 @@ class FormulaEvolution:
             self._formulas.inject(deme, self._seed_trees)
         self._generation += 1
         doublings, rest = divmod(self._generation, _FIRST_ESTIMATE)
-        is_close = not self._last_generation and self.hall_of_fame.best.loss < self._refine_below
-        if is_close or not (rest or doublings & (doublings - 1) or self._last_generation):
+        is_due, hall = not (rest or doublings & (doublings - 1)), self.hall_of_fame
+        # A formula that is nearly exact may fit the rows that an earlier one took for wild.
+        is_due |= hall.sqrt_weights is not None and hall.best.loss < self._refine_below
+        if is_due and not self._last_generation:
             self._estimate_noise()
         self._look_for_exact_fit()
         return done
