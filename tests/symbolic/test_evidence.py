@@ -129,3 +129,18 @@ def test_left_out_predictions_are_those_of_refitting_without_each_row():
     formula = evidence("2.6*x + 1.1", x, y)[1]
     refits = [np.polyval(np.polyfit(np.delete(x, i), np.delete(y, i), 1), x[i]) for i in range(10)]
     np.testing.assert_allclose(left_out_predictions(formula, sample_of(x, y), 0), refits, 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("values", "resolution"),
+    [
+        (NORMAL.round(2), 0.01),
+        ((3 * NORMAL).round(), 1),
+        ((7 * NORMAL).round() / 7, 1 / 7),
+        (np.append(NORMAL[1:].round(1), 9.9e37), 0.1),
+        (NORMAL, 0),
+        (1e6 + NORMAL, 0),
+    ],
+)
+def test_the_rounding_of_a_target_is_found(values, resolution):
+    assert TableTraits(sample_of(X, values)).resolution == pytest.approx(resolution)

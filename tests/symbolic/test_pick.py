@@ -164,3 +164,63 @@ def test_the_constants_of_a_long_table_are_fitted_to_all_its_rows():
 def test_a_guess_may_end_in_a_product_with_a_number():
     model = fit(EVEN, EVEN**2 + 2 * EVEN, shape=wb.Shape(guesses=["x*x + x*2"]))
     np.testing.assert_allclose(model.predict(pd.DataFrame({"x": [100.0]})), 10200)
+
+
+@pytest.mark.parametrize(
+    ("row", "x", "y"),
+    [(48, 24, 570), (20, 10, 26.7), (7, 35 * 10, 9.75)],
+    ids=["the last row", "a small slip", "a slip in x"],
+)
+@pytest.mark.parametrize("noise", [0, 0.05])
+def test_one_mistake_gets_no_term_of_its_own(row, x, y, noise):
+    xs, ys = EVEN.copy(), 2.3 * EVEN + 1.7 + noise * NORMAL[200:249]
+    xs[row], ys[row] = x, y
+    model = fit(xs, ys)
+    assert (form_of(model), model.wild_rows_.tolist()) == ("#*x + #", [row])
+
+
+@pytest.mark.parametrize("given", [{"loss": "absolute"}, {"sigma": 0.1}])
+def test_a_wild_row_buys_no_term_under_the_users_own_loss(given):
+    y = 12.3 * EVEN / (3.7 + EVEN) + 0.1 * NORMAL[200:249]
+    y[25] *= 10
+    assert form_of(fit(EVEN, y, **given)) == "#*x/(# + x)"
+
+
+def test_a_run_of_markers_is_wild():
+    y = 2.3 * EVEN + 1.7 + 0.1 * NORMAL[200:249]
+    y[20:24] = -999
+    assert fit(EVEN, y).wild_rows_.tolist() == [20, 21, 22, 23]
+
+
+def test_a_wild_held_back_row_is_named_and_not_scored():
+    y = 2.3 * EVEN + 1.7 + 0.1 * NORMAL[200:249]
+    y[44] *= 10
+    model = fit(EVEN, y, validation=0.3)
+    assert model.wild_rows_.tolist() == [44]
+    assert model.front_.held_back_r2[model.index_] > 0.99
+
+
+def test_a_wild_value_is_no_input_of_later_rows():
+    drive, level = NORMAL[:120], np.zeros(120)
+    for i in range(1, 120):
+        level[i] = 0.83 * level[i - 1] + drive[i - 1] + 0.05 * NORMAL[500 + i]
+    level[30] = 40
+    model = fit(pd.DataFrame({"u": drive, "s": level}), level, lags=1, max_generations=8)
+    assert model.wild_rows_.tolist() == [30, 31]
+    assert model.sympy().as_poly().total_degree() == 1
+
+
+def test_replicates_that_share_an_error_count_as_one_row():
+    x = np.linspace(1, 10, 7).repeat(3)
+    y = 2.3 * x + 4.7 + 0.4 * NORMAL[200:207].repeat(3) + 0.04 * NORMAL[300:321]
+    assert form_of(fit(x, y)) == "#*x + #"
+
+
+def test_rare_counts_get_their_mean():
+    counts = np.random.default_rng(0).poisson(0.15, 49)
+    model = fit(EVEN, counts)
+    assert float(model.formula_) == pytest.approx(counts.mean(), abs=0.01)
+
+
+def test_three_typed_rows_do_not_get_the_parabola_through_them():
+    assert fit(np.array([1.0, 2, 3]), [2.1, 3.9, 6.2]).size_ == 3

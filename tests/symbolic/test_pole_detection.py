@@ -135,3 +135,32 @@ def test_random_formulas_agree_with_dense_evaluation():
             assert not inside, tree
         verdicts.append(inside)
     assert 20 < sum(verdicts) < 180
+
+
+@pytest.mark.parametrize(
+    ("text", "is_spike"),
+    [
+        ("x + exp(-((x - 5)/0.03)**2)", True),
+        ("x + exp(-((x - 5)/0.5)**2)", False),
+        ("abs(x - 5)", False),
+        ("tanh(99*(x - 5.1))", False),
+    ],
+)
+def test_a_spike_through_one_row(text, is_spike):
+    x, formula = np.linspace(0, 10, 41)[:, None], parse_formula("A formula", text, ["x"])
+    assert detector(x, evaluate(formula, x)).poles(formula).spike == is_spike
+
+
+@pytest.mark.parametrize(
+    ("x", "at_zero"),
+    [
+        (np.linspace(3, 20, 50), True),
+        (np.linspace(10, 20, 50), False),
+        (np.geomspace(1, 99, 50), False),
+    ],
+)
+def test_a_pole_at_zero_counts_only_near_an_evenly_spaced_column(x, at_zero):
+    assert (
+        detector(x[:, None], 1 / x).poles(parse_formula("A formula", "1/x", ["x"])).at_zero
+        == at_zero
+    )

@@ -177,6 +177,11 @@ def renumber_columns(formula: Formula, numbers: Sequence[int] | Mapping[int, int
     return tuple(Column(numbers[n.number]) if isinstance(n, Column) else n for n in formula)
 
 
+def form_of(formula: Formula) -> Formula:
+    """The formula with all constants 0, which is equal for formulas that differ only in those."""
+    return tuple(0.0 if isinstance(node, float) else node for node in formula)
+
+
 def round_constants(formula: Formula, digits: int) -> Formula:
     return tuple(float(f"{n:.{digits}g}") if isinstance(n, float) else n for n in formula)
 

@@ -148,9 +148,13 @@ class Likelihood:
     ) -> Evidence:
         known, independent = self._known, as_independent(noise)
         options = [independent]
-        is_small = _ROUNDING_LOSS < linear.loss < NEGLIGIBLE_LOSS
-        if (is_small or known.drifts) and known.variance is None:
-            errors = (self._sample.values - linear.predictions) * noise.sample.scales
+        gaps = self._sample.values - linear.predictions
+        is_rounding = (
+            linear.loss < _ROUNDING_LOSS or np.abs(gaps).max() <= self.traits.resolution / 2
+        )
+        may_be_shared = linear.loss < NEGLIGIBLE_LOSS or known.drifts
+        if may_be_shared and not is_rounding and known.variance is None:
+            errors = gaps * noise.sample.scales
             correlation = self.traits.neighbours.correlation(errors, columns_of(formula))
             options = [between_neighbours(independent, correlation, known.drifts)]
         is_smooth = options[0].variance > noise.variance

@@ -23,12 +23,15 @@ from warpbreed.symbolic.evidence.noise import (
     normalized,
     row_scales,
 )
+from warpbreed.symbolic.evidence.spikes import has_spike
 from warpbreed.symbolic.evidence.table_traits import TableTraits
 
 _SHORT_TABLE = 200  # rows; in a longer one, only the best formula tries every shape of noise
 _NEIGHBOURS, _MAX_CHECKED_ROWS = 5, 200
 _MIN_GAP = 0.3  # from the neighbours, as a share of a wild row's error
-_CLEAR_GAP = 3.0  # in the neighbours' own range
+# Among rows that lie together, a mistake is this many of its neighbours' ranges from them, and has
+# few others within this share of that gap.
+_CLEAR_GAP, _ALIKE = 3.0, 0.1
 # A neighbour shares a row's error if its own is this many median errors, and this share of that.
 _USUAL_ERRORS, _SHARED_ERROR = 4.0, 0.02
 _MAX_COLUMNS, _CACHED_FORMULAS = 64, 256
@@ -65,7 +68,8 @@ class NoiseEstimator:
             every = list(range(min(sample.features.shape[1], _MAX_COLUMNS)))
             columns = columns_of(best) or every
             errors = sample.scaled_residuals(predictions)[0]
-            is_random = not any(
+            is_rounding = np.abs(sample.values - predictions).max() <= self.traits.resolution / 2
+            is_random = bool(is_rounding or sample.loss(predictions) <= EXACT_LOSS) or not any(
                 self.traits.neighbours.correlation(errors, c) for c in (columns, every)
             )
             if self.shapes is None:
@@ -90,6 +94,10 @@ class NoiseEstimator:
         sample, constants = self._sample, free_constants(formula)
         predictions, rows = evaluate(formula, sample.features), len(sample.values)
         if not np.isfinite(predictions).all():
+            return math.inf
+        if len(used := columns_of(formula)) == 1 and has_spike(
+            sample.features[:, used[0]], predictions
+        ):
             return math.inf
         if self.shapes is None:
             noise = given_noise(sample, sample.loss(predictions), self.traits.resolution)
@@ -120,7 +128,8 @@ class NoiseEstimator:
         if are_scattered:  # unless it is the formula that leaves the neighbours
             is_mistake = gap + span > _MIN_GAP * np.abs(values[rows] - predictions[rows])
         else:
-            is_mistake = gap > _CLEAR_GAP * span
+            alike = np.abs(values[rows, None] - values[rows]) < _ALIKE * gap[:, None]
+            is_mistake = (gap > _CLEAR_GAP * span) & (alike.sum(axis=1) < 3)
         if not is_random:  # misfit grows towards its worst row
             errors = (values - predictions) * self._sample.scales
             shared = np.max(errors[near] * np.sign(errors[rows, None]), axis=1)

@@ -17,6 +17,7 @@ from warpbreed.expressions.tidying import tidy
 from warpbreed.symbolic.data.dataset import Sample
 from warpbreed.symbolic.data.linearization import Linearization, levenberg_marquardt
 from warpbreed.symbolic.evidence.noise import EXACT_LOSS, normalized
+from warpbreed.symbolic.evidence.spikes import has_spike
 from warpbreed.symbolic.library.terms import Term, grids_for, terms_for
 from warpbreed.symbolic.refine.refiner import Candidate
 
@@ -227,7 +228,8 @@ class _Pursuit:
             damping=1e-3,
         )
         total = total._replace(values=values, loss=linear.loss)
-        if not all(self._is_traced(*part) for part in total.parts()):
+        is_traced = all(self._is_traced(*part) for part in total.parts())
+        if not is_traced or has_spike(self._x, linear.predictions / self._scales):
             return total._replace(loss=math.inf)
         unseen = sum(not self._is_seen(*part) for part in total.parts())
         return total._replace(unseen=unseen)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpbreed.errors import InputError
-from warpbreed.expressions.formula import Formula, evaluate, size
+from warpbreed.expressions.formula import Formula, evaluate, form_of, size
 from warpbreed.expressions.rationals import free_constants
 from warpbreed.symbolic.constraints.template import expand_template
 from warpbreed.symbolic.data.dataset import Sample
@@ -37,7 +37,9 @@ def ranked_fits(
             "The search found no formula that keeps to the template, units and limits and is "
             "defined on every row. Loosen them, add operators, or search for longer."
         )
-    fits.sort(key=lambda fit: fit.rank)
+    # Of each form, only the likeliest fit.
+    likeliest = {form_of(f.formula): f for f in sorted(fits, key=lambda f: f.rank, reverse=True)}
+    fits = sorted(likeliest.values(), key=lambda fit: fit.rank)
     best, reduced = fits[0].nats, []
     contenders = [fit for fit in fits if fit.evidence.error_nats < best][:_CONTENDERS]
     wanted = set(map(id, (*contenders, *best_of_each_size(fits))))
@@ -54,8 +56,8 @@ def ranked_fits(
 
 def _are_alike(first: Fit, second: Fit) -> bool:
     """Whether two formulas differ only in their constants, or only in how they are written."""
-    forms = [[node for node in f.formula if not isinstance(node, float)] for f in (first, second)]
-    return forms[0] == forms[1] or _distance(first, second) < _SAME_FUNCTION
+    is_same_form = form_of(first.formula) == form_of(second.formula)
+    return is_same_form or _distance(first, second) < _SAME_FUNCTION
 
 
 def _distance(fit: Fit, truth: Fit) -> float:
@@ -149,7 +151,7 @@ def _promising_fits(candidates: Sequence[Candidate], refiner: Refiner) -> list[F
                 to_beat = min(to_beat, loss)
                 if fits[candidate].pole_nats < _MINOR_POLE_NATS:
                     to_beat_without_pole = min(to_beat_without_pole, loss)
-    return list({fit.formula: fit for fit in fits.values() if fit.nats < math.inf}.values())
+    return [fit for fit in fits.values() if fit.nats < math.inf]
 
 
 def _validated(fits: list[Fit], validation: Sample) -> list[Fit]:

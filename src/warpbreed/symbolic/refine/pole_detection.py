@@ -22,6 +22,7 @@ from warpbreed.expressions.formula import (
 )
 from warpbreed.machine.intervals import Interval, IntervalPrimitives
 from warpbreed.symbolic.data.dataset import Sample
+from warpbreed.symbolic.evidence.spikes import has_spike
 from warpbreed.symbolic.refine.data_region import DataRegion, Points, Rays, Segments
 
 # How far an output may leave the range of the target and of its own values, in widths of that range
@@ -32,7 +33,6 @@ _FOLLOWED, _PARTS = (256, 64, 32, 8, 4, 4, 2), 512
 _POINT = 1e-10  # the share of a first segment that counts as a point
 _INSIDE_NATS, _INSIDE_NATS_PER_ROW, _FEW_ROWS = 8.0, 0.2, 500
 _BEYOND_NATS, _UNSHOWN_NATS = 4.0, 25.0
-_SPIKE_BEND, _SPIKE_HEIGHT = 12.0, 1e-3  # the second is a share of the formula's range
 _STRICT, _CLIPPED = IntervalPrimitives(), IntervalPrimitives(clips_domains=True)
 
 
@@ -113,23 +113,6 @@ def _trends(formula: Formula, rays: Rays, noise: float) -> NDArray[np.float64]:
     return np.where(np.isnan(trends), 0.0, np.clip(trends, -1e300, 1e300))
 
 
-def _has_spike(x: NDArray[np.float64], outputs: NDArray[np.float64]) -> bool:
-    """Whether the curve bends far more at one row than it does around that row without it."""
-    x, firsts = np.unique(x, return_index=True)
-    x, y = (x - x[0]) / np.ptp(x), outputs[firsts] / (np.ptp(outputs) or 1.0)
-    i = np.arange(2, len(x) - 2)
-
-    def bend(a: Any, b: Any, c: Any) -> Any:
-        return np.abs((y[c] - y[b]) / (x[c] - x[b]) - (y[b] - y[a]) / (x[b] - x[a])) / (x[c] - x[a])
-
-    own, around = (
-        bend(i - 1, i, i + 1),
-        np.maximum(bend(i - 2, i - 1, i + 1), bend(i - 1, i + 1, i + 2)),
-    )
-    height = own * (x[i] - x[i - 1]) * (x[i + 1] - x[i])
-    return bool(np.any((own > _SPIKE_BEND * around) & (height > _SPIKE_HEIGHT)))
-
-
 class PoleDetector:
     """Checks formulas between, near and just beyond the rows of a sample."""
 
@@ -148,13 +131,14 @@ class PoleDetector:
                 return Poles(True, True)
             if self._region.is_discrete(columns):
                 return Poles(False, False)
-            if len(columns) == 1 and _has_spike(self._region.column(columns[0]), outputs):
-                return Poles(True, True, spike=True)
+            spike = len(columns) == 1 and has_spike(self._region.column(columns[0]), outputs)
             formula = renumber_columns(formula, {column: k for k, column in enumerate(columns)})
             limits = self._limits(outputs)
             inside = self._region.inside(columns, [outputs.argmin(), outputs.argmax()])
             if _has_fault(formula, inside, limits.repeat(inside.starts.shape[1], 1)):
-                return Poles(True, True)
+                return Poles(True, True, spike=spike)
+            if spike:
+                return Poles(False, False, spike=True)
             rays = self._region.rays(columns)
             noise = 0.0 if self._takes_logits else np.median(np.abs(outputs - self._targets))
             trends = _TREND_SLACK * _trends(formula, rays, float(noise))

@@ -146,8 +146,9 @@ class Refiner:
     def refit(self, fit: Fit) -> Fit:
         """Fit another refiner's formula to this one's rows. Its form keeps its cost."""
         evidence, formula = self._with_noise(fit.formula, fit.parameters, self._start)
+        poles = self._poles.poles(expand_template(formula))
         is_usable = evidence.nats < math.inf and self._space.allows(formula)
-        is_usable = is_usable and not self._poles.poles(expand_template(formula)).inside
+        is_usable = is_usable and not (poles.inside or poles.spike)
         form_nats = fit.form_nats if is_usable else math.inf
         return fit._replace(formula=formula, evidence=evidence, form_nats=form_nats, is_exact=False)
 

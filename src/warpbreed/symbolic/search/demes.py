@@ -215,6 +215,21 @@ class Demes:
             self.inject(deme, list(trees[losses < math.inf]))
         self._best_losses[:], self._stalled[:] = math.inf, self._settings.patience + 1
 
+    def runners_up(self, margin: float, count: int) -> list[NicheBest]:
+        """For each niche, the best few of the demes' elites that are nearly as good as any tree.
+
+        Their loss is at most `margin` times the lowest of this niche and the simpler ones.
+        """
+        losses, trees = map(self._device.download, (self._elites.losses, self._elites.genomes))
+        limits = np.minimum.accumulate(self._best_losses) * margin
+        best = np.argsort(losses, axis=0, kind="stable")[:count][::-1]
+        return [
+            NicheBest(niche, losses[deme, niche], trees[deme, niche].copy())
+            for niche, demes in enumerate(best.T.tolist())
+            for deme in demes
+            if losses[deme, niche] < limits[niche]
+        ]
+
     def end_generation(self) -> list[NicheBest]:
         """Wait for the device, decide which demes restart, and return the new best trees."""
         losses = self._device.download(self._elites.losses)

@@ -38,6 +38,8 @@ _MAX_PARSIMONY_NATS = 1.5  # for a unit of complexity, which in a short table is
 # The noise is estimated again after this many generations, and then each time that they double.
 _FIRST_ESTIMATE = 3
 _LEADERS = 16
+# Every so many generations, so many trees of a niche are kept if they fit within so many nats.
+_RIVAL_INTERVAL, _RIVALS, _RIVAL_NATS = 16, 3, 8.0
 _MIN_ROWS_FOR_PRIOR = 12  # with fewer, the prior would leave the search nothing to go by
 _REFINE_BELOW = 1e-7  # a loss so low that the formula may be exact
 _GENERATIONS_AFTER_EXACT = 15  # at least, in which a simpler one may turn up
@@ -214,6 +216,9 @@ class FormulaEvolution:
             self.hall_of_fame.add(best.niche, self._formula(best))
         if bests and bests[-1].loss <= min(each.loss for each in self._niche_bests.values()):
             self.hall_of_fame.update_best(self._formula(bests[-1]))
+        if self._generation % _RIVAL_INTERVAL == _RIVAL_INTERVAL - 1 and self._per_nat:
+            for rival in self._formulas.runners_up(math.exp(_RIVAL_NATS * self._per_nat), _RIVALS):
+                self.hall_of_fame.add_rival(rival.niche, self._formula(rival))
         for deme in self._formulas.restarting:
             # Every other restart builds on the best trees so far, and the rest explore.
             self._restarts += 1

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from warpbreed.expressions.formula import Formula, evaluate_columns, size
+from warpbreed.expressions.formula import Formula, evaluate_columns, form_of, size
 from warpbreed.expressions.serialization import serialize_formulas
 from warpbreed.fitness.linear_scaling import FORMS, INTERCEPT, SLOPE
 from warpbreed.storage.state import State
@@ -21,13 +21,14 @@ from warpbreed.symbolic.data.dataset import Dataset, Sample
 from warpbreed.symbolic.refine.refiner import Candidate
 
 _TREES_PER_NICHE, _ISLANDS_PER_NICHE = 3, 2
+_RIVALS = 1 << 20  # is added to the niche of a rival
 _IRLS_ROWS, _MAX_IRLS_STEPS = 8192, 25
 # Not 0: a user's loss may have kinks at log-odds of 0, and a false slope there.
 _INITIAL_LOGIT_SLOPE = 1e-30
 
 
 class HallOfFame:
-    """The last few best trees of each niche, and the best formula within the size limit.
+    """The last few best forms of each niche, and the best formula within the size limit.
 
     Trees are scored on `weighted`, with the search's weights. The best formula is what the user
     sees of a search, and is scored on `shown`, with the user's loss but without the wild rows.
@@ -56,7 +57,13 @@ class HallOfFame:
 
     def add(self, niche: int, tree: Formula) -> None:
         """Record a niche's new best tree. Scoring waits until the candidates are iterated."""
-        self._trees[niche] = [tree, *self._trees.get(niche, ())][:_TREES_PER_NICHE]
+        others = (each for each in self._trees.get(niche, ()) if form_of(each) != form_of(tree))
+        self._trees[niche] = [tree, *others][:_TREES_PER_NICHE]
+
+    def add_rival(self, niche: int, tree: Formula) -> None:
+        """Record a tree that fits nearly as well as the niche's best, and may be more plausible."""
+        if all(form_of(each) != form_of(tree) for each in self._trees.get(niche, ())):
+            self.add(_RIVALS + niche, tree)
 
     def update_best(self, tree: Formula) -> None:
         for candidate in self._scaled_variants(tree, self.shown):
