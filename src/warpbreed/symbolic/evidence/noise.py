@@ -22,6 +22,7 @@ _PROPORTIONAL_NATS, _MIXED_NATS, _HEAVY_TAIL_NATS, _ANY_WILD_NATS = 0.7, 2.5, 3.
 _WILD_SIZE_NATS = 3.0  # the sign of a wild error, and its logarithm among ten
 _MAX_WILD_FRACTION, _FREEDOM_PER_WILD_ROW = 0.2, 6
 _UNLIKELY_NATS, _MIN_WILD_ERROR = 5.0, 4.0  # the second in standard deviations
+_WILD_GAP = 4.0
 _KNEE_QUANTILES = (0.1, 0.25, 0.5, 0.75, 0.95)
 # In steps of the target's rounding: the least that an error counts as, and the least wild one.
 _MIN_ERROR_STEPS, _MIN_WILD_STEPS = 0.4, 3.5
@@ -202,5 +203,7 @@ def _heavy_tailed_fits(
     row_nats = (_FREEDOM + 1) / 2 * np.log1p(squares / (_FREEDOM * variances))
     row_nats += np.log(variances) / 2 + _T_NORM
     nats = _without_largest(row_nats, wild_nats.shape[1]) + wild_nats + _HEAVY_TAIL_NATS
-    nats[:, 1:][squares[:, : -nats.shape[1] : -1] < _wild_limit(ascending) * variances] = math.inf
+    # A tail may be heavier still, so here the wild errors must be far beyond all others.
+    descending = squares[:, : -nats.shape[1] - 1 : -1]
+    nats[:, 1:][descending[:, :-1] < _WILD_GAP**2 * descending[:, 1:]] = math.inf
     return nats.min(axis=1), nats.argmin(axis=1), variances[:, 0]
