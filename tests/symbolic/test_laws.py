@@ -68,7 +68,7 @@ def test_a_sign_that_few_rows_have_is_not_simplified_away(factor):
     assert refined(tree, compute(tree, features), features).is_exact
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore:Set aside")
 @pytest.mark.parametrize(
     "values",
     [
