@@ -21,7 +21,7 @@ _T_NORM, _NORMAL_NORM = math.log(8 / 3), math.log(2 * math.pi) / 2  # their dens
 _PROPORTIONAL_NATS, _MIXED_NATS, _HEAVY_TAIL_NATS, _ANY_WILD_NATS = 0.7, 2.5, 3.0, 2.0
 _WILD_SIZE_NATS = 3.0  # the sign of a wild error, and its logarithm among ten
 _MAX_WILD_FRACTION, _FREEDOM_PER_WILD_ROW = 0.2, 6
-_UNLIKELY_NATS, _MIN_WILD_ERROR = 5.0, 4.0  # the second in standard deviations
+_UNLIKELY_NATS, _MIN_WILD_ERROR = 5.0, 4.5  # the second in standard deviations
 _WILD_GAP = 4.0
 _KNEE_QUANTILES = (0.1, 0.25, 0.5, 0.75, 0.95)
 # In steps of the target's rounding: the least that an error counts as, and the least wild one.
@@ -165,7 +165,7 @@ def _wild_nats(ascending: NDArray[np.float64], most: int) -> NDArray[np.float64]
 
 def _wild_limit(errors: NDArray[np.float64]) -> float:
     """The square of the least wild error, in standard deviations: chance seldom reaches it."""
-    return max(_MIN_WILD_ERROR, math.sqrt(2 * math.log(errors.shape[1])) + 0.5) ** 2
+    return max(_MIN_WILD_ERROR, math.sqrt(2 * math.log(errors.shape[1])) + 1) ** 2
 
 
 def _without_largest(row_values: NDArray[np.float64], count: int) -> NDArray[np.float64]:
