@@ -182,7 +182,7 @@ class Likelihood:
         # target's spread. Otherwise every small correction would come cheap.
         effects = np.abs(values) * linear.norms
         effects = np.clip(effects, math.sqrt(variance), 1e30)
-        widths = np.maximum(effects, np.sqrt(effects * math.sqrt(len(linear.predictions))))
+        widths = np.maximum(effects, np.cbrt(effects * len(linear.predictions)))
         # Each direction's prior variance over its posterior variance, for a noise of 1.
         sharpness = _eigenvalues(linear.gram, widths)
 

@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from warpbreed.symbolic.data.dataset import Sample
 
 EXACT_LOSS = 1e-13  # a loss that the rounding of a table to float32 can explain
-_FREEDOM = 4.0  # of Student's t
-_T_NORM, _NORMAL_NORM = math.log(8 / 3), math.log(2 * math.pi) / 2  # their densities' divisors
+_FREEDOMS = (4.0, 1.5)  # of Student's t
+_NORMAL_NORM = math.log(2 * math.pi) / 2  # of the density's divisor
 # Prior costs, against constant, normal noise with no wild row.
 _PROPORTIONAL_NATS, _MIXED_NATS, _HEAVY_TAIL_NATS, _ANY_WILD_NATS = 0.7, 2.5, 3.0, 2.0
 _WILD_SIZE_NATS = 3.0  # the sign of a wild error, and its logarithm among ten
@@ -101,27 +101,28 @@ def fit_noise(
     most = min(math.ceil(_MAX_WILD_FRACTION * rows), (rows - constants) // _FREEDOM_PER_WILD_ROW)
     wild_nats = _wild_nats(ascending, max(min(most, int(is_far.sum())), 0) * may_be_wild)
     normal = _normal_fits(ascending, wild_nats, floors, constants)
-    heavy = _heavy_tailed_fits(ascending, wild_nats, floors)
-    nats, wild, variances = (np.concatenate(pair) for pair in zip(normal, heavy, strict=True))
-    nats = np.nan_to_num(nats + np.tile(shared, 2), nan=math.inf, posinf=math.inf)
+    heavy = [_heavy_tailed_fits(ascending, wild_nats, floors, freedom) for freedom in _FREEDOMS]
+    nats, wild, variances = (np.concatenate(each) for each in zip(normal, *heavy, strict=True))
+    nats = np.nan_to_num(nats + np.resize(shared, len(nats)), nan=math.inf, posinf=math.inf)
     # Otherwise a formula could win by describing the size of the noise alone.
     sizes = np.hypot([shape.knee or math.inf for shape in shapes], np.abs(predictions).min())
-    nats[np.sqrt(variances) * np.tile(units / sizes, 2) > _MAX_RELATIVE_NOISE] = math.inf
+    nats[np.sqrt(variances) * np.resize(units / sizes, len(nats)) > _MAX_RELATIVE_NOISE] = math.inf
     if np.square(gaps * scales[0] / units[0]).mean() <= floors[0]:
         nats[1:] = math.inf  # an exact fit shows nothing of the noise
     models = []
     for i in np.argsort(nats, kind="stable")[:count].tolist():
         if nats[i] > nats.min() + _UNLIKELY_NATS:
             break
-        is_heavy, k = divmod(i, len(shapes))
+        tail, k = divmod(i, len(shapes))
         is_wild = (errors[k] > ascending[k, rows - 1 - wild[i]]) & is_far
         weights = scales[k] * ~is_wild
-        if is_heavy:  # as in iteratively reweighted least squares
-            weights *= np.sqrt((_FREEDOM + 1) / (_FREEDOM + np.square(errors[k]) / variances[i]))
+        if tail:  # as in iteratively reweighted least squares
+            freedom = _FREEDOMS[tail - 1]
+            weights *= np.sqrt((freedom + 1) / (freedom + np.square(errors[k]) / variances[i]))
         spread = float(_spreads(sample.values, weights[None])[0])
         weighted = sample._replace(scales=weights / spread)
         variance = float(variances[i] * (units[k] / spread) ** 2)
-        found = shapes[k], bool(is_heavy), np.flatnonzero(is_wild), weighted, variance
+        found = shapes[k], bool(tail), np.flatnonzero(is_wild), weighted, variance
         models.append(NoiseModel(float(nats[i]), *found))
     return models
 
@@ -192,17 +193,19 @@ def _normal_fits(
 
 
 def _heavy_tailed_fits(
-    ascending: NDArray[np.float64], wild_nats: NDArray[Any], floors: NDArray[Any]
+    ascending: NDArray[np.float64], wild_nats: NDArray[Any], floors: NDArray[Any], freedom: float
 ) -> tuple[NDArray[Any], ...]:
     """As `_normal_fits`. The scale is found by expectation maximization."""
     rows, squares = ascending.shape[1], np.maximum(np.square(ascending), floors[:, None])
     variances = squares[:, rows * 5 // 8, None]
     for _ in range(5):
-        weighted = squares * (_FREEDOM + 1) / (_FREEDOM + squares / variances)
+        weighted = squares * (freedom + 1) / (freedom + squares / variances)
         variances = weighted.mean(axis=1, keepdims=True)
-    row_nats = (_FREEDOM + 1) / 2 * np.log1p(squares / (_FREEDOM * variances))
-    row_nats += np.log(variances) / 2 + _T_NORM
-    nats = _without_largest(row_nats, wild_nats.shape[1]) + wild_nats + _HEAVY_TAIL_NATS
+    row_nats = (freedom + 1) / 2 * np.log1p(squares / (freedom * variances))
+    row_nats += np.log(variances * freedom * math.pi) / 2
+    row_nats += math.lgamma(freedom / 2) - math.lgamma((freedom + 1) / 2)
+    nats = _without_largest(row_nats, wild_nats.shape[1]) + wild_nats
+    nats += _HEAVY_TAIL_NATS * (1 if freedom > 2 else 2)
     # A tail may be heavier still, so here the wild errors must be far beyond all others.
     descending = squares[:, : -nats.shape[1] - 1 : -1]
     nats[:, 1:][descending[:, :-1] < _WILD_GAP**2 * descending[:, 1:]] = math.inf

@@ -30,6 +30,7 @@ _OPERATOR_NATS = {"*": 1.2, "neg": 0.3, "square": 2.0, "pow": 2.0, "sqrt": 2.5, 
 _COLUMN_NATS, _CONSTANT_NATS, _EXPONENT_NATS = 1.0, 1.0, 1.0
 # A coefficient depends on the units, so it is seldom exactly 1 or another simple number.
 _NO_COEFFICIENT_NATS, _SIMPLE_COEFFICIENT_NATS = 3.0, 3.5
+_HALF_INTEGER_SHARE = 0.6  # of its usual cost: most exponents in physics are such
 _WAVE_NATS, _UNSEEN_WAVE_NATS, _STEADY_NATS_PER_ROW = 1.0, 5.0, 0.3
 _ROWS_PER_PERIOD, _FEW_ROWS = 2, 500
 # No search tries enough formulas to fit noise with a form that costs more than this. So where no
@@ -39,9 +40,12 @@ _FULL_COST_NATS, _APPROXIMATION_SHARE = 20.0, 0.5
 _CLASS_SHARE, _CLASS_COLUMN_SHARE = 0.4, 0.8
 
 
-def simple_nats(cost: float, is_exponent: bool) -> float:
-    """What it costs to say that a constant is exactly the simple number with this `cost`."""
-    return cost + (_EXPONENT_NATS if is_exponent else _SIMPLE_COEFFICIENT_NATS)
+def simple_nats(number: float, is_exponent: bool) -> float:
+    """What it costs to say that a constant is exactly this simple number."""
+    cost = simple_cost(number) or 0.0
+    if not is_exponent:
+        return cost + _SIMPLE_COEFFICIENT_NATS
+    return _EXPONENT_NATS + cost * (1.0 if 2 * number % 1 else _HALF_INTEGER_SHARE)
 
 
 def coefficient_indexes(formula: Formula) -> list[list[int]]:
@@ -80,10 +84,10 @@ class FormPrior(NamedTuple):
                 nats += _OPERATOR_NATS.get(node, _NODE_NATS * operator_named(node).cost)
             elif isinstance(node, Column):
                 nats += _COLUMN_NATS + math.log(used)
-            elif (cost := simple_cost(node)) is None:
+            elif simple_cost(node) is None:
                 nats += _CONSTANT_NATS
             else:  # a 1, as in 1 + x, stands for a constant that would be redundant
-                nats += _CONSTANT_NATS if abs(node) == 1 else simple_nats(cost, i in exponents)
+                nats += _CONSTANT_NATS if abs(node) == 1 else simple_nats(node, i in exponents)
         coefficients = (formula[i] for term in coefficient_indexes(formula) for i in term)
         nats += _NO_COEFFICIENT_NATS * all(each in (1.0, -1.0) for each in coefficients)
         if self.is_approximation and nats > _FULL_COST_NATS:

@@ -29,6 +29,8 @@ _INTERCEPT_NATS, _TERM_NATS, _REPEAT_NATS = 1.0, 1.5, 1.5
 _COMMON_NATS, _USUAL_NATS = 3.5, 2.0  # the most that such a term costs
 _UNSEEN_NATS, _FLANK = 3.0, 0.1  # the rows must show it fall by this share on both sides
 _FOOT = 0.1  # of a peak's height
+_ODD_INTERCEPT_NATS = 2.0  # beside a law that usually has none, such as a power
+_ORIGIN_NATS = 1.0  # of a polynomial through the origin
 _STEP = 1e-7  # for derivatives
 _MAX_LEFT, _MAX_LEFT_BY_SUMS = 0.5, 0.15  # of the target, by one column among several
 
@@ -42,11 +44,17 @@ class _Sum(NamedTuple):
 
     @property
     def form_nats(self) -> float:
-        """The next power of a polynomial costs no more than any further term does."""
-        kinds, degrees = set(self.terms), {term.degree for term in self.terms} - {0}
-        further = _TERM_NATS * (len(self.terms) - 1) + _REPEAT_NATS * (len(self.terms) - len(kinds))
-        further += _UNSEEN_NATS * self.unseen
-        return _INTERCEPT_NATS + further + sum(t.nats for t in kinds if t.degree - 1 not in degrees)
+        kinds, count = set(self.terms), len(self.terms)
+        nats = _INTERCEPT_NATS + _TERM_NATS * (count - 1) + _UNSEEN_NATS * self.unseen
+        if self.is_polynomial:  # each further power costs no more than any further term does
+            return nats + min(t.nats for t in kinds) + _ORIGIN_NATS * (not self.has_intercept)
+        if self.has_intercept and not any(term.has_baseline for term in kinds):
+            nats += _ODD_INTERCEPT_NATS
+        return nats + sum(term.nats for term in kinds) + _REPEAT_NATS * (count - len(kinds))
+
+    @property
+    def is_polynomial(self) -> bool:
+        return sorted(term.degree for term in self.terms) == [*range(1, len(self.terms) + 1)]
 
     @property
     def constants(self) -> int:
@@ -141,7 +149,7 @@ class _Pursuit:
             if each.terms[0].letters:
                 yield from self._extensions(each, each.terms[:1])
         for each in level:
-            if sorted(term.degree for term in each.terms) == [*range(1, len(each.terms) + 1)]:
+            if each.is_polynomial:
                 powers = [t for t in self._dictionary if t.degree == len(each.terms) + 1]
                 yield from self._extensions(each, powers) if powers else ()
         usual = [

@@ -20,9 +20,9 @@ from warpbreed.symbolic.public_options import DEFAULT_OPERATORS
 _TERMS = {
     # Powers and logarithms
     "A*x": 1.5,
-    "A*x**2": 3.5,
+    "A*x**2": 2.5,
     "A*x**3": 5.0,
-    "A*sqrt(x)": 4.5,
+    "A*sqrt(x)": 3.5,
     "A/x": 3.5,
     "A/x**2": 5.0,
     "A*x**p": 2.5,
@@ -64,8 +64,8 @@ _TERMS = {
     "A*(1 - exp(-d*x))/x": 6.5,
     "A*log(1 + exp(r*(x - m)))": 7.0,
     # Waves
-    "A*sin(o*x)": 5.0,
-    "A*cos(o*x)": 5.0,
+    "A*sin(o*x)": 3.5,
+    "A*cos(o*x)": 3.5,
     "A*sin(o*x + z)": 3.5,
     "A*exp(-g*x)*cos(o*x + z)": 4.5,
     # Kinks
@@ -90,6 +90,7 @@ _PEAKS = {
 }
 _LETTERS = ["x", "A", *"cdefghkmopqruwz"]
 _POLYNOMIAL = {"A*x": 1, "A*x**2": 2, "A*x**3": 3}
+_WITH_BASELINE = {"A*log(x)", "A/x", "A*exp(r*x)", "A/(1 + (x/k)**h)", "A/(1 + (k/x)**h)"}
 _KINKS = ("min", "max", "abs")
 _MARGIN = 0.5  # of a grid of logarithms
 _MAX_PERIODS, _MAX_PLACES = 100, 24
@@ -125,6 +126,12 @@ class Term(NamedTuple):
     def degree(self) -> int:
         """That of a term of a polynomial, or else 0."""
         return _POLYNOMIAL.get(self.text, 0)
+
+    @property
+    def has_baseline(self) -> bool:
+        """Whether it is as usual with an intercept as without one."""
+        is_local = self.is_peak or self.is_kink or bool({"m", "o"} & set(self.letters))
+        return is_local or self.degree > 0 or self.text in _WITH_BASELINE
 
     @property
     def is_kink(self) -> bool:

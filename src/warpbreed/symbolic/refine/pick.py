@@ -24,7 +24,7 @@ _CONSTANT_NATS = 3.0  # roughly, before a fit
 _CONTENDERS = 12  # that are reduced though a shorter formula fits as well
 _STANDARD_ERRORS = 2
 _CLOSE_NATS = 3.0  # odds of 1 to 20
-_SAME_FUNCTION, _REGRET_WEIGHT = 0.1, 0.5
+_SAME_FUNCTION = 0.1  # a sum of squared differences, in units of the noise's variance
 
 
 def ranked_fits(
@@ -94,20 +94,18 @@ def rivals_of(fits: Sequence[Fit]) -> list[Fit]:
 
 
 def _likeliest(fits: Sequence[Fit]) -> Fit:
-    """The fit with the most evidence, less what it would lose if a close rival were the truth.
-
-    So several rivals that agree with each other prevail over one that is barely ahead.
-    """
+    """The fit with the most evidence, unless it misses a pattern that most of its rivals see."""
     close, sample = _close_fits(fits), fits[0].evidence.noise.sample
-    if sample.custom_loss:
-        return fits[0]
-    chances, rows = np.exp([fits[0].nats - fit.nats for fit in close]), len(sample.values)
+    rows = len(sample.values)
 
-    def nats(fit: Fit) -> float:
-        regrets = [rows / 2 * math.log1p(_distance(fit, other) / rows) for other in close]
-        return fit.nats + _REGRET_WEIGHT * float(np.average(regrets, weights=chances))
+    def nats_lost(truth: Fit) -> float:
+        return rows / 2 * math.log1p(_distance(fits[0], truth) / rows)
 
-    return min(close, key=nats)
+    def chance(some: Sequence[Fit]) -> float:
+        return sum(math.exp(fits[0].nats - fit.nats) for fit in some)
+
+    objecting = [fit for fit in close if nats_lost(fit) > _CLOSE_NATS and not sample.custom_loss]
+    return objecting[0] if 2 * chance(objecting) > chance(close) else fits[0]
 
 
 def best_of_each_size(fits: Sequence[Fit]) -> list[Fit]:

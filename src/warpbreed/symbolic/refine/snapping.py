@@ -63,8 +63,8 @@ def snaps(
                 yield misfit - _DROPPED_TERM_NATS, k, 0.0, _ZERO_NATS
             is_exponent = parameters[k][0] in exponents
             may_be_simple = is_exponent or error < rules.max_error * abs(number)
-            for value, cost in simple_values(number) if may_be_simple else ():
-                nats = simple_nats(cost, is_exponent)
+            for value, _ in simple_values(number) if may_be_simple else ():
+                nats = simple_nats(value, is_exponent)
                 misfit = min(abs(value - number) / error, 1e3) ** 2 / 2
                 # A 1 may save nodes too.
                 if misfit < min(free - nats * (abs(value) != 1), _MAX_SNAP_NATS):
@@ -77,9 +77,9 @@ def snaps(
     singles = [snapped(*option[1:]) for option in sorted(options())[:_ALTERNATIVES]]
     # The rows that reject a simple exponent may count for less under the noise that suits it.
     for k in (k for k in sorted(left) if parameters[k][0] in exponents):
-        for value, cost in simple_values(number := float(values[k])):
+        for value, _ in simple_values(number := float(values[k])):
             if not 2 * value % 1 and abs(value - number) < _NEAR_EXPONENT:
-                singles.append(snapped(k, value, simple_nats(cost, True)))
+                singles.append(snapped(k, value, simple_nats(value, True)))
     chain, total = [], 0.0
     while found := min(options(), default=None):
         _, k, value, nats = found
