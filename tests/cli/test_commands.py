@@ -45,7 +45,7 @@ def test_results_go_to_output_and_progress_to_errors(command, table):
 
 
 def test_another_target(command, table):
-    assert command("fit", table(CLEAN), *QUICK, "--target", "x")[1].endswith("x = 0.5*(y - 1)\n")
+    assert command("fit", table(CLEAN), *QUICK, "--target", "x")[1].endswith("x = 0.5*y - 0.5\n")
 
 
 @pytest.mark.parametrize(

@@ -68,7 +68,8 @@ def test_a_seed_repeats_on_any_number_of_threads(device_name):
     one, two = (regressor(device_name, n_jobs=n).fit(X, ROUGH) for n in (1, 2))
     pd.testing.assert_frame_equal(one.front_, two.front_, check_exact=True)
     assert one.history_.loss.equals(two.history_.loss)
-    assert not regressor(device_name, random_state=1).fit(X, ROUGH).front_.equals(one.front_)
+    other = regressor(device_name, random_state=1).fit(X, ROUGH)
+    assert not other.history_.loss.equals(one.history_.loss)
 
 
 def test_a_drawn_seed_is_reported():

@@ -5,7 +5,6 @@ import json
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 import sympy
 
@@ -42,14 +41,16 @@ TIMES = {
     "numpy": DAYS.to_numpy().astype("M8[D]")[:, None],
     "numpy durations": STEPS.astype("m8[h]")[:, None],
     "list": [[day] for day in DAYS.to_pydatetime()],
-    "polars": pl.DataFrame({"date": list(DAYS.date)}),
-    "polars durations": pl.DataFrame({"date": (DAYS - DAYS[0]).to_numpy()}),
+    "polars": lambda pl: pl.DataFrame({"date": list(DAYS.date)}),
+    "polars durations": lambda pl: pl.DataFrame({"date": (DAYS - DAYS[0]).to_numpy()}),
 }
 
 
 @pytest.mark.parametrize("kind", TIMES)
 def test_every_type_of_time_is_read_alike_in_fit_and_predict(kind):
-    estimator, X = wb.SymbolicRegressor(), TIMES[kind]
+    table = TIMES[kind]
+    table = table(pytest.importorskip("polars")) if kind.startswith("polars") else table
+    estimator, X = wb.SymbolicRegressor(), table
     data = regression_data_of(estimator, X, CASES, None, None)
     assert data.names == ["t"]
     np.testing.assert_allclose(data.features[:, 0], STEPS)

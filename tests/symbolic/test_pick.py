@@ -224,3 +224,17 @@ def test_rare_counts_get_their_mean():
 
 def test_three_typed_rows_do_not_get_the_parabola_through_them():
     assert fit(np.array([1.0, 2, 3]), [2.1, 3.9, 6.2]).size_ == 3
+
+
+@pytest.mark.parametrize("means", [[5.3, 9.7], [5.3, 9.7, 6.1], [5.3, 9.7, 6.1, 8.2, 5.5, 7.3]])
+def test_differences_between_groups_are_not_taken_for_shared_errors(means):
+    groups = pd.DataFrame({"group": pd.Categorical(np.repeat(list("abcdef")[: len(means)], 6))})
+    y = np.repeat(means, 6) + 0.1 * NORMAL[200 : 200 + len(groups)]
+    model = fit(groups, y, max_generations=10)
+    np.testing.assert_allclose(model.predict(groups), np.repeat(means, 6), atol=0.25)
+
+
+def test_a_few_levels_of_a_number_show_their_trend():
+    x = np.repeat([1.0, 2, 4], 6)
+    y = 2.3 * x + 4.7 + 0.1 * NORMAL[200:218]
+    np.testing.assert_allclose(fit(x, y).predict(pd.DataFrame({"x": [3.0]})), 11.6, atol=0.2)

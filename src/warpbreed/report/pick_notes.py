@@ -51,10 +51,12 @@ def _time_notes(model: TargetModel) -> list[str]:
 
 def measurement_text(value: float, error: float) -> str:
     """The error to two digits, and the value to the same place: 0.527 ± 0.014."""
-    if not error < _UNDETERMINED * abs(value) and (value or error):
+    if not math.isfinite(error):
         return f"{number_text(value)} (not determined by the data)"
     if error <= 0:
         return f"{number_text(value)} ± 0"
+    if error > _UNDETERMINED * abs(value):  # at the error's digits it would read as 0
+        return f"{number_text(value)} ± {_rounded(error)}"
     spread = Decimal(f"{error:.1e}")
     centre = Decimal(repr(float(value))).quantize(spread, context=_ALL_DIGITS)
     power = max(centre.copy_abs(), spread).adjusted()

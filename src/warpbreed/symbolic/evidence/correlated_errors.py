@@ -12,6 +12,8 @@ from warpbreed.symbolic.evidence.noise import NoiseModel
 NEGLIGIBLE_LOSS, _SMOOTH, _SMOOTH_ROWS = 1e-4, 0.5, 2
 _MIN_EFFECTIVE_ROWS = 20  # that a series with drifting errors counts as
 _LEVEL_ERROR_NATS = 2.5  # the prior cost of replicates sharing an error
+# Among few levels, a large difference is an effect and not an error.
+_MANY_LEVELS, _MAX_LEVEL_LOSS = 6, 0.1
 
 
 class IndependentErrors(NamedTuple):
@@ -41,6 +43,13 @@ def between_neighbours(
     return IndependentErrors(nats + rows / 2 * math.log(variance / errors.variance), rows, variance)
 
 
+def without_copies(errors: IndependentErrors, share: float) -> IndependentErrors:
+    """Count only this share of the rows, as the others repeat them."""
+    return IndependentErrors(
+        errors.nats * share, round(errors.rows * share), errors.variance / share
+    )
+
+
 def between_replicates(
     noise: NoiseModel, predictions: NDArray[np.float64], levels: NDArray[np.intp]
 ) -> IndependentErrors | None:
@@ -54,10 +63,9 @@ def between_replicates(
         np.square(np.bincount(levels, errors * scales))[weights > 0] / weights[weights > 0]
     )
     count, share = int(np.count_nonzero(weights)), float(between / (errors @ errors or 1.0))
-    if not (count < rows and share > count / rows):
+    is_plausible = count >= _MANY_LEVELS or share * variance < _MAX_LEVEL_LOSS
+    if not (is_plausible and count / rows < share < 1):
         return None
-    if share > 1 - 1e-12:  # the rows are copies
-        return IndependentErrors(nats * count / rows, count, variance * rows / count)
     ratios = share * rows / count, (1 - share) * rows / (rows - count)
     gain = (count * math.log(ratios[0]) + (rows - count) * math.log(ratios[1])) / 2
     return IndependentErrors(nats + gain + _LEVEL_ERROR_NATS, count, variance * ratios[0])

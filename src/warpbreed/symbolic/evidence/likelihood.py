@@ -21,6 +21,7 @@ from warpbreed.symbolic.evidence.correlated_errors import (
     as_independent,
     between_neighbours,
     between_replicates,
+    without_copies,
 )
 from warpbreed.symbolic.evidence.noise import (
     EXACT_LOSS,
@@ -39,6 +40,7 @@ _ROUNDING_LOSS = 1e-22  # float64 itself may leave smooth errors this small
 _OWN_CONSTANT, _OWN_CONSTANT_NATS, _MIN_SPARE_ROWS = 0.98, 8.0, 6
 _HIDING_LEVERAGE, _HIDDEN_ERROR = 0.2, 4.5  # a row that bends a fit, and its deleted residual
 _MAX_ROW_NATS = 10.0  # beyond this, a row's cost under a user's loss grows only slowly
+_LOSS_CONSTANT_NATS = 2.0  # more for a constant, as such a loss is only roughly a likelihood
 _SINGLE_ROW = 1e-9  # the share of a constant's effect that all other rows have
 
 
@@ -128,13 +130,15 @@ class Likelihood:
     def _of_loss(self, constants: int, linear: Linearization, loss_nats: float) -> Evidence:
         """With a loss other than least squares, each constant has Schwarz's cost."""
         sample, nats = self._sample, loss_nats * linear.loss
+        each = math.log(len(sample.values)) / 2
         if sample.custom_loss and not sample.custom_loss.loss.takes_logits:
             row_nats = (
                 sample.row_losses(linear.predictions).clip(0) * loss_nats / len(sample.values)
             )
             excess = np.log1p(np.maximum(row_nats - _MAX_ROW_NATS, 0))
             nats = float(np.sum(np.minimum(row_nats, _MAX_ROW_NATS) + excess))
-        total = nats + constants * math.log(len(sample.values)) / 2
+            each += _LOSS_CONSTANT_NATS
+        total = nats + constants * each
         return Evidence(
             total, nats, given_noise(sample, linear.loss), linear, linear.loss <= EXACT_LOSS
         )
@@ -158,7 +162,9 @@ class Likelihood:
             correlation = self.traits.neighbours.correlation(errors, columns_of(formula))
             options = [between_neighbours(independent, correlation, known.drifts)]
         is_smooth = options[0].variance > noise.variance
-        if self.traits.has_replicates and known.variance is None and not is_smooth:
+        if self.traits.are_copies and known.variance is None:
+            options = [without_copies(options[0], self.traits.distinct_rows / len(gaps))]
+        elif self.traits.has_replicates and known.variance is None and not is_smooth:
             options += filter(
                 None, [between_replicates(noise, linear.predictions, self.traits.levels)]
             )

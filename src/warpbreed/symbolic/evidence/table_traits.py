@@ -40,7 +40,9 @@ class TableTraits:
         gap = float(np.diff(distinct).min())
         first = math.floor(math.log10(gap) + 1e-3)
         steps = [10.0**power for power in range(first, max(first - 8, -300), -1)]
-        if len(distinct) < _MAX_DISTINCT * len(self._values):  # as for sevenths, or steps of 0.5
+        if (
+            2 < len(distinct) < _MAX_DISTINCT * len(self._values)
+        ):  # as for sevenths, or steps of 0.5
             steps.insert(0, gap)
         for step in (step for step in steps if step * _MAX_STEPS > usual):
             multiples = (distinct - distinct[len(distinct) // 2]) / step
@@ -61,11 +63,24 @@ class TableTraits:
 
     @cached_property
     def distinct_rows(self) -> int:
-        return int(self.levels.max()) + 1
+        """With categories all rows count, as a difference between two is no error of a level."""
+        count = int(self.levels.max()) + 1
+        if count > _MAX_DISTINCT * len(self._values):
+            return len(self._values)
+        has_categories = any(len(np.unique(column)) == 2 for column in self._features.T)
+        return len(self._values) if has_categories else count
 
     @property
     def has_replicates(self) -> bool:
-        return self.distinct_rows <= _MAX_DISTINCT * len(self._values)
+        return self.distinct_rows < len(self._values)
+
+    @cached_property
+    def are_copies(self) -> bool:
+        """Whether the replicates of each level have the very same target."""
+        firsts = np.unique(self.levels, return_index=True)[1]
+        return self.has_replicates and np.array_equal(
+            self._values[firsts][self.levels], self._values
+        )
 
     @cached_property
     def information(self) -> float:
