@@ -228,3 +228,11 @@ def test_a_wave_too_quick_for_the_rows_counts_against_a_formula():
 )
 def test_the_benchmarks_tell_whether_a_law_is_recovered(formula, law, is_right):
     assert recovers(sympy.sympify(formula), sympy.sympify(law), X) == is_right
+
+
+def test_a_coefficient_moves_under_a_root_if_that_saves_a_constant():
+    tree = ("*", 2.9, ("sqrt", ("-", ("*", 0, 1), ("*", 0.12, 2))))
+    assert (
+        formula_text(refined(tree, X.eval("sqrt(8.37*a*b - c)")).formula, NAMES)
+        == "sqrt(8.37*a*b - c)"
+    )

@@ -1,7 +1,7 @@
 """Proposes formulas with one constant fewer, which setting a constant to 0 or 1 would not reach.
 
-There are two kinds. An identity may nearly cancel a term, as in a - b/(x + c) with b close to a*c.
-Or two constants that play the same part may be nearly equal.
+An identity may nearly cancel a term, as in a - b/(x + c) with b close to a*c. A coefficient may
+nearly cancel one under a root. Or two constants that play the same part may be nearly equal.
 """
 
 import itertools
@@ -14,7 +14,7 @@ import numpy as np
 from warpbreed.expressions.conventional_form import conventional_forms
 from warpbreed.expressions.formula import Column, Formula, arguments_of
 from warpbreed.expressions.identities import completed_squares, replacements
-from warpbreed.expressions.normal_form import SUM, Algebra, Product, Sum, merge, raised
+from warpbreed.expressions.normal_form import SUM, Algebra, Product, Sum, merge, raised, scaled
 from warpbreed.expressions.rationals import distinct_constants, simple_cost
 
 _MAX_DISTANCE = 0.2  # the relative change of a constant
@@ -78,11 +78,28 @@ def _changes(algebra: Algebra, total: Sum) -> Iterator[_Change]:
             for product, remainder in each.remainders().items():
                 if remainder <= _MAX_DISTANCE and product in (exact := each.total()):
                     yield _Change(total, {p: c for p, c in exact.items() if p != product})
+    for product, coefficient in total.items():
+        for term in _absorbed(algebra, product, coefficient):
+            yield _Change(total, {p: c for p, c in total.items() if p != product} | term)
     for (first, a), (second, b) in itertools.combinations(total.items(), 2):
         if _are_close(a, b) and not _differ_in_units(algebra, first, second):
             mean = _common_size(a, b)
             tied = {first: math.copysign(mean, a), second: math.copysign(mean, b)}
             yield _Change(total, total | tied)
+
+
+def _absorbed(algebra: Algebra, product: Product, coefficient: float) -> Iterator[Sum]:
+    """A term with its coefficient moved under a root, where that brings another close to 1."""
+    for atom, power in product:
+        head, arguments = algebra.atoms[atom][:2]
+        if head != SUM or not power % 1 or abs(coefficient) == 1:
+            continue
+        inside = scaled(arguments[0], abs(coefficient) ** (1 / power))
+        rest = {merge(product, ((atom, -power),)): math.copysign(1.0, coefficient)}
+        for part, factor in inside.items():
+            if abs(abs(factor) - 1) <= _MAX_DISTANCE:
+                root = algebra.power(inside | {part: math.copysign(1.0, factor)}, power)
+                yield algebra.multiply(rest, root)
 
 
 def _differ_in_units(algebra: Algebra, first: Product, second: Product) -> bool:

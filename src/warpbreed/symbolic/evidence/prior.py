@@ -30,6 +30,7 @@ _OPERATOR_NATS = {"*": 1.2, "neg": 0.3, "square": 2.0, "pow": 2.0, "sqrt": 2.5, 
 _COLUMN_NATS, _CONSTANT_NATS, _EXPONENT_NATS = 1.0, 1.0, 1.0
 # A coefficient depends on the units, so it is seldom exactly 1 or another simple number.
 _NO_COEFFICIENT_NATS, _SIMPLE_COEFFICIENT_NATS = 3.0, 3.5
+_RATIO_NATS = 1.5  # less within a law of several columns, where a number often has no unit
 _HALF_INTEGER_SHARE = 0.6  # of its usual cost: most exponents in physics are such
 _WAVE_NATS, _UNSEEN_WAVE_NATS, _STEADY_NATS_PER_ROW = 1.0, 5.0, 0.3
 _ROWS_PER_PERIOD, _FEW_ROWS = 2, 500
@@ -79,6 +80,7 @@ class FormPrior(NamedTuple):
         nats = _nesting_nats(formula)
         nats += _WAVE_NATS * sum(node in WAVES for node in formula)
         nats += self.unseen_wave_nats(formula) if sees_waves else 0.0
+        outer = {i for term in coefficient_indexes(formula) for i in term}
         for i, node in enumerate(formula):
             if isinstance(node, str):
                 nats += _OPERATOR_NATS.get(node, _NODE_NATS * operator_named(node).cost)
@@ -88,8 +90,9 @@ class FormPrior(NamedTuple):
                 nats += _CONSTANT_NATS
             else:  # a 1, as in 1 + x, stands for a constant that would be redundant
                 nats += _CONSTANT_NATS if abs(node) == 1 else simple_nats(node, i in exponents)
-        coefficients = (formula[i] for term in coefficient_indexes(formula) for i in term)
-        nats += _NO_COEFFICIENT_NATS * all(each in (1.0, -1.0) for each in coefficients)
+                is_ratio = not (self.is_curve or abs(node) == 1 or i in outer or i in exponents)
+                nats -= _RATIO_NATS * is_ratio
+        nats += _NO_COEFFICIENT_NATS * all(formula[i] in (1.0, -1.0) for i in outer)
         if self.is_approximation and nats > _FULL_COST_NATS:
             nats -= (1 - _APPROXIMATION_SHARE) * (nats - _FULL_COST_NATS)
         if self.is_classifier:

@@ -16,6 +16,7 @@ from warpbreed.symbolic.evidence.prior import simple_nats
 
 _NOISE_FLOOR = 1e-22
 _MAX_SNAP_NATS = 4.5  # a simple value must be within three standard errors
+_SLACK_NATS = 2.0  # by which this estimate of a snap's cost may exceed the prior's
 _ZERO_NATS, _DROPPED_TERM_NATS = 2.0, 6.0  # what a 0 costs, and what it may save in nodes
 _ALTERNATIVES, _NEAR_EXPONENT = 3, 0.03
 _SAVED_DIGITS, _MAX_DIVISOR_DIGITS = 4, 3
@@ -67,7 +68,7 @@ def snaps(
                 nats = simple_nats(value, is_exponent)
                 misfit = min(abs(value - number) / error, 1e3) ** 2 / 2
                 # A 1 may save nodes too.
-                if misfit < min(free - nats * (abs(value) != 1), _MAX_SNAP_NATS):
+                if misfit < min(free - (nats - _SLACK_NATS) * (abs(value) != 1), _MAX_SNAP_NATS):
                     yield misfit + nats, k, value, nats
 
     def snapped(k: int, value: float, nats: float) -> Snap:
