@@ -236,3 +236,11 @@ def test_a_coefficient_moves_under_a_root_if_that_saves_a_constant():
         formula_text(refined(tree, X.eval("sqrt(8.37*a*b - c)")).formula, NAMES)
         == "sqrt(8.37*a*b - c)"
     )
+
+
+@pytest.mark.parametrize(("rows", "is_discounted"), [(100, False), (300, True)])
+def test_long_forms_are_discounted_only_in_a_long_table_of_random_errors(rows, is_discounted):
+    data = Dataset(X.to_numpy()[:rows], NOISE[:rows], 0)
+    selector = ModelSelector(data, SearchSpace(choose_operators(DEFAULT_OPERATORS), 40), 3)
+    refiner = selector.refiner(TableNoise(), Candidate(0.5, formula_of(0)))
+    assert refiner.prior.is_approximation == is_discounted

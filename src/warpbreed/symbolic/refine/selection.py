@@ -40,7 +40,8 @@ from warpbreed.symbolic.refine.refiner import Candidate, Fit, Refiner
 from warpbreed.symbolic.refine.uncertainty import left_out_predictions, uncertainty_of
 
 _WAVE_ROWS, _OTHER_WEIGHTS = 1024, 0.35
-_MAX_RIVALS, _MAX_LOSS_OF_A_LAW = 3, 0.1
+_MAX_RIVALS = 3
+_MAX_LOSS_OF_A_LAW, _MIN_ROWS_FOR_DISCOUNT = 0.1, 300
 _HURRIED = 4  # candidates of each kind that are refined after Ctrl-C
 _SHORT_TABLE = 200  # rows, for which three times as many are cheap to try
 _LEADERS = 10  # of the candidates, among which the noise's estimate chooses
@@ -162,6 +163,8 @@ class ModelSelector:
         # No formula is the law if the best leaves much, or leaves a pattern that is worth fitting.
         max_loss = _MAX_LOSS_OF_A_LAW if noise.is_random else NEGLIGIBLE_LOSS
         is_rough = best is not None and best.loss > max_loss and not data.is_curve
+        # In a short table, a long search would spend the discount on the noise.
+        is_rough &= not noise.is_random or data.rows >= _MIN_ROWS_FOR_DISCOUNT
         is_approximation = is_rough or data.is_classifier
         prior = self._prior._replace(is_approximation=is_approximation)
         return Refiner(data, self._space, prior, likelihood, start, deadline)
