@@ -172,11 +172,8 @@ class Refiner:
         formula = formula if self._space.allows(formula) else fit.formula
         if "/" in self._space.operator_names and fit.size < self.max_size:
             divided = with_divisors(sample, formula, fit.parameters, linear)
-            formula = (
-                divided
-                if self._space.allows(divided) and size(expand_template(divided)) <= self.max_size
-                else formula
-            )
+            if self._space.allows(divided) and size(expand_template(divided)) <= self.max_size:
+                formula = divided
         if (plain := expand_template(formula)) is formula:
             return tidy(formula) if self._space.allows(tidy(formula)) else formula
         # The user's own constants stay as they were written, each with its own error.

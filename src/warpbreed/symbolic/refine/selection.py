@@ -43,6 +43,7 @@ _WAVE_ROWS, _OTHER_WEIGHTS = 1024, 0.35
 _MAX_RIVALS = 3
 _MAX_LOSS_OF_A_LAW, _MIN_ROWS_FOR_DISCOUNT = 0.1, 300
 _HURRIED = 4  # candidates of each kind that are refined after Ctrl-C
+_QUICK_WORK = 50_000  # nodes times rows, up to which these few need no deadline
 _SHORT_TABLE = 200  # rows, for which three times as many are cheap to try
 _LEADERS = 10  # of the candidates, among which the noise's estimate chooses
 
@@ -218,9 +219,12 @@ class ModelSelector:
         self, candidates: Sequence[Candidate], validation: Dataset | None, seconds: float | None
     ) -> tuple[list[Fit], Refiner, bool]:
         """The fits with the pick first, their refiner, and whether the errors are random."""
-        deadline = time.perf_counter() + (math.inf if seconds is None else seconds)
+        deadline = math.inf
         if seconds is not None:
             candidates = self._likeliest(candidates)
+            nodes = max((len(each.formula) for each in candidates), default=0)
+            if nodes * max(self._data.rows, _WAVE_ROWS) > _QUICK_WORK:
+                deadline = time.perf_counter() + seconds
         noise, held_back = self.estimate_noise(candidates), validation.full if validation else None
         trees = (each for each in candidates if each.textbook_nats is None)
         best = min(trees, key=lambda each: each.loss, default=None)
