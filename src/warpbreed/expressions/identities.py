@@ -17,6 +17,7 @@ from warpbreed.expressions.normal_form import (
     Sum,
     add,
     constant,
+    denoise,
     is_constant,
     merge,
     raised,
@@ -202,5 +203,4 @@ def _powers(algebra: Algebra, total: Sum) -> Iterator[RewrittenSum]:
 
 def tidy(number: float) -> float:
     """Undo the rounding errors of an identity, which cancellation can make larger than usual."""
-    short = float(f"{number:.6g}")
-    return short if abs(short - number) <= 1e-11 * abs(number) else number
+    return denoise(number, 1e-11)

@@ -67,10 +67,10 @@ def raised(product: Product, power: float) -> Product:
 
 
 @functools.lru_cache(4096)
-def denoise(number: float) -> float:
+def denoise(number: float, tolerance: float = 1e-15) -> float:
     """Undo the rounding errors in, say, 0.1*3 or 3*(1/3)."""
     short = float(f"{number:.6g}")
-    return short if abs(short - number) <= 1e-15 * abs(number) else number
+    return short if abs(short - number) <= tolerance * abs(number) else number
 
 
 def _compute(name: str, *values: Any) -> Any:

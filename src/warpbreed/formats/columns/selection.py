@@ -288,10 +288,16 @@ def _gap_notes(
 def _missing_text(table: Table, present: NDArray[np.bool_], columns: Sequence[int]) -> str:
     """Such as "missing values: 3 in 'a', 1 in 'b'". `present` has these columns."""
     missing = len(present) - np.count_nonzero(present, axis=0)
-    worst = [int(i) for i in np.argsort(-missing, kind="stable") if missing[i]]
-    causes = [f"{missing[i]:,} in {quoted(table.names[columns[i]])}" for i in worst[:_MAX_CAUSES]]
-    is_infinite = any(np.isinf(table.numbers[:, columns[i]]).any() for i in worst)
-    return f"missing{' or infinite' * is_infinite} values: {abridged(causes, len(worst))}"
+    incomplete = np.flatnonzero(missing).tolist()
+    counts = gap_counts_text([(table.names[columns[i]], missing[i]) for i in incomplete])
+    is_infinite = any(np.isinf(table.numbers[:, columns[i]]).any() for i in incomplete)
+    return f"missing{' or infinite' * is_infinite} values: {counts}"
+
+
+def gap_counts_text(counts: Collection[tuple[str, int]]) -> str:
+    """Such as "3 in 'a', 1 in 'b'", with the most gaps first."""
+    worst = sorted(counts, key=lambda each: -each[1])[:_MAX_CAUSES]
+    return abridged([f"{count:,} in {quoted(name)}" for name, count in worst], len(counts))
 
 
 def _mixed_notes(table: Table, columns: set[int]) -> list[str]:

@@ -12,13 +12,12 @@ from numpy.typing import NDArray
 
 from warpbreed.errors import InputError
 from warpbreed.expressions.formula import Formula, columns_of, evaluate
-from warpbreed.formats.columns.selection import MIN_VALUES
+from warpbreed.formats.columns.selection import MIN_VALUES, gap_counts_text
 from warpbreed.symbolic.data.relevance import relevant_columns
 from warpbreed.symbolic.model import TrainingData
-from warpbreed.text import abridged, counted, numbered, quoted, quoted_list
+from warpbreed.text import counted, numbered, quoted, quoted_list
 
 _MIN_GAIN = 1.05  # in rows, for which another subset is searched
-_MAX_CAUSES = 12
 
 RowMask = NDArray[np.bool_]  # over the training rows, and then the validation rows
 
@@ -145,13 +144,11 @@ class TableWithGaps:
         used = {*columns_of(formula), *self.required}
         if (self.rows_with(used) != rows).any():  # no formula could be fitted to more rows
             used = self._gaps.keys() - self.lacking(rows)
-        counts = sorted(self._gap_counts(used).items(), key=lambda each: -each[1])
-        causes = [f"{count:,} in {quoted(name)}" for name, count in counts[:_MAX_CAUSES]]
         numbers = np.sort(np.concatenate([part.numbered_rows for part in self._parts])[~rows])
         return [
             f"The formula for {quoted(self.training.targets[output])} leaves out {len(numbers):,} "
             f"of {counted(len(rows), 'row')}, which lack a value that it needs: "
-            f"{abridged(causes, len(counts))} "
+            f"{gap_counts_text(self._gap_counts(used).items())} "
             f"({numbered(self.training.row_noun, numbers.tolist())})."
         ]
 

@@ -175,7 +175,7 @@ class Refiner:
             if self._space.allows(divided) and size(expand_template(divided)) <= self.max_size:
                 formula = divided
         if (plain := expand_template(formula)) is formula:
-            return tidy(formula) if self._space.allows(tidy(formula)) else formula
+            return tidier if self._space.allows(tidier := tidy(formula)) else formula
         # The user's own constants stay as they were written, each with its own error.
         simple = tidy(plain, True) if _template_constants(formula) else self._simplify(plain)
         is_tidier = size(simple) <= size(plain) and len(repr(simple)) <= len(repr(plain)) + 2

@@ -8,17 +8,16 @@ from typing import Any
 from warpbreed.expressions.custom_operators import custom_operators_of, parse_operators
 from warpbreed.expressions.formula import Column, Formula, columns_of, substitute_columns
 from warpbreed.expressions.printing import name_text
-from warpbreed.files import check_path
 from warpbreed.formats.columns.features import Feature
 from warpbreed.formats.tables.times.months import DAY
 from warpbreed.formats.tables.times.stamps import SPREADSHEET, SPREADSHEET_1970, UNIX
-from warpbreed.storage.checkpoint_file import read_state
 from warpbreed.symbolic.constraints.template import parse_template
 from warpbreed.symbolic.data import origins
 from warpbreed.symbolic.data.origins import SearchedFeature
 from warpbreed.symbolic.model import FitResult, TargetModel, TrainingData
 from warpbreed.symbolic.options import FitOptions
 from warpbreed.symbolic.public_options import Shape, Units
+from warpbreed.symbolic.search.warm_start import saved_signature
 
 _TIGHT_SIZE = 10  # below this limit, the two nodes of an origin are too dear
 _QUOTED = r"""(?P<quoted>'[^']*'|"[^"]*")"""
@@ -141,12 +140,9 @@ def _features_of_checkpoint(
     """A checkpoint's features, if its search had no origins and none of the times."""
     features = data.inputs.features
     plain = [i for i, feature in enumerate(features) if not feature.time]
-    if options.checkpoint is None or not (has_offsets or len(plain) < len(features)):
+    if not (has_offsets or len(plain) < len(features)) or not (saved := saved_signature(options)):
         return None
-    path = check_path("checkpoint", options.checkpoint)
-    if not (path.is_file() and path.stat().st_size):
-        return None
-    is_same = read_state(path)[0].get("the list of columns") == [features[i].name for i in plain]
+    is_same = saved.get("the list of columns") == [features[i].name for i in plain]
     return list(map(SearchedFeature, plain)) if is_same else None
 
 

@@ -46,11 +46,17 @@ def checkpoint_for(
 
 def subsets_to_search(subsets: list[Subset], options: FitOptions) -> list[Subset]:
     """The subsets, or just the first if a checkpoint is of a search of the complete rows alone."""
-    if len(subsets) == 1 or options.checkpoint is None:
+    if len(subsets) == 1 or (saved := saved_signature(options)) is None:
         return subsets
+    return subsets if _ROWS_WITH_GAPS in saved else subsets[:1]
+
+
+def saved_signature(options: FitOptions) -> Mapping[str, Any] | None:
+    """The signature in the checkpoint's file, if anything has been saved there."""
+    if options.checkpoint is None:
+        return None
     path = check_path("checkpoint", options.checkpoint)
-    is_saved = os.path.isfile(path) and os.path.getsize(path)
-    return subsets[:1] if is_saved and _ROWS_WITH_GAPS not in read_state(path)[0] else subsets
+    return read_state(path)[0] if os.path.isfile(path) and os.path.getsize(path) else None
 
 
 def _data_signature(data: TrainingData) -> RunSignature:
