@@ -30,6 +30,7 @@ class FittedRegressor(NamedTuple):
     predict: Callable
     formula: Callable  # returns it in SymPy
     size: int
+    claims_exact_fit: bool = False
 
 
 def warpbreed(features, values, limits):
@@ -41,7 +42,9 @@ def warpbreed(features, values, limits):
         n_jobs=limits.threads,
         units=limits.units,
     ).fit(features, values)
-    return FittedRegressor(model.predict, model.sympy, model.size_)
+    return FittedRegressor(
+        model.predict, model.sympy, model.size_, model.stopped_by_ == "exact fit"
+    )
 
 
 def _symbols(features, first):

@@ -5,7 +5,7 @@ by a constant factor, and SymPy must be able to show that. The law's constants a
 variable whose values are all positive is declared so.
 
 Constants that were fitted to noisy rows do not have three right digits. For such formulas there is
-`has_same_form`.
+`has_same_form`. `has_right_values` and `is_short` are a rule that needs no algebra.
 """
 
 import functools
@@ -122,3 +122,15 @@ def has_same_form(formula, law, table):
     allowed = max(len(constants), len(sympy.Add.make_args(sympy.expand(law))))
     vanishes = np.abs(fit.jac * fit.x).max(axis=0).min() < 1e-5
     return bool(np.abs(fit.fun).max() < 1e-5 and rank <= allowed and not vanishes)
+
+
+def has_right_values(predictions, truth):
+    """Whether nine in ten predictions are right to 1e-6, of their size or else of a typical one."""
+    sizes = np.maximum(np.abs(truth), np.median(np.abs(truth)))
+    return bool(np.mean(np.abs(predictions - truth) <= 1e-6 * sizes) >= 0.9)
+
+
+def is_short(formula, law):
+    """Whether a formula has at most twice the nodes of the law, and five more."""
+    ours, theirs = (sum(1 for _ in sympy.preorder_traversal(each)) for each in (formula, law))
+    return ours <= 2 * theirs + 5
