@@ -14,6 +14,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from warpbreed.devices.arguments import Layout, flatten
 from warpbreed.devices.cache import cached, fingerprint
+from warpbreed.devices.matrix_product import product_items, product_tile
 
 Array = Any  # a NumPy or CuPy array, in C order
 Kernel = Callable[..., None]
@@ -46,7 +47,7 @@ class Device(ABC):
     name: str  # as the user writes it: "cpu" or "cuda:0"
     description: str
     target: str  # all that compiled code depends on, apart from its source
-    xp: ModuleType  # NumPy or CuPy, for sorts, scans and matrix products
+    xp: ModuleType  # NumPy or CuPy, for sorts and scans
     threads: int = 1  # on the host
     team: int = 1  # the items of a team: see warps.py
     fallback_reason: str = ""  # why a GPU that is present goes unused
@@ -122,6 +123,10 @@ class Device(ABC):
 
     @abstractmethod
     def free_memory(self) -> int: ...
+
+    def matmul(self, left: Array, right: Array, out: Array) -> None:
+        """Write `left @ right` to `out`, in float64. Columns of `right` beyond those are unused."""
+        self.launch(product_tile, product_items(*out.shape), left, right, out)
 
     def launch(self, kernel: Kernel, items: range, *arguments: Any) -> None:
         """Run `kernel(item, *arguments)` for all items, in parallel and in any order.

@@ -4,7 +4,7 @@ import contextlib
 import ctypes
 import functools
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,6 +16,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from warpbreed.devices.arguments import Layout
 from warpbreed.devices.base import Array, Device, Kernel, Launch
+from warpbreed.devices.blas import one_blas_thread
 from warpbreed.devices.cache import toolchain
 from warpbreed.devices.cpu_linker import link
 
@@ -23,6 +24,7 @@ SIMD_ITEMS = 8  # items that a core runs together, so chunks are multiples of it
 _WORK_PER_THREAD = 40_000  # fewer nanoseconds than this are not worth waking a thread for
 _CHUNKS_PER_THREAD = 4  # evens out uneven items
 _CACHE_LINE = 64
+_PRODUCT_CELLS = 1 << 17  # of the right matrix in a chunk, whatever the threads, for equal rounding
 _MAX_CACHED = 1 << 17  # bytes: larger machine code is not kept loaded after a run
 _CONTAINER_MEMORY_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
@@ -123,14 +125,31 @@ class CpuDevice(Device):
         step = max(grain, -(-len(items) // (_CHUNKS_PER_THREAD * self.threads)))
         if len(items) >= SIMD_ITEMS * self.threads:
             step += -step % SIMD_ITEMS
-        chunk_starts = deque(items[::step])
+
+        def run_chunk(first: int) -> None:
+            last = min(first + step, items.stop)
+            routine.function(ctypes.c_int64(first), ctypes.c_int64(last), *arguments)
+
+        self._share(run_chunk, items[::step])
+
+    def matmul(self, left: Array, right: Array, out: Array) -> None:
+        step, columns = max(64, _PRODUCT_CELLS // len(right)), out.shape[1]
+
+        def multiply(first: int) -> None:
+            chunk = slice(first, min(first + step, columns))
+            with np.errstate(all="ignore"):
+                np.matmul(left, right[:, chunk], out=out[:, chunk])
+
+        with one_blas_thread():
+            self._share(multiply, range(0, columns, step))
+
+    def _share(self, run_chunk: Callable[[int], None], starts: range) -> None:
+        chunk_starts = deque(starts)
 
         def work() -> None:
             with contextlib.suppress(IndexError):
                 while True:
-                    first = chunk_starts.popleft()
-                    last = min(first + step, items.stop)
-                    routine.function(ctypes.c_int64(first), ctypes.c_int64(last), *arguments)
+                    run_chunk(chunk_starts.popleft())
 
         futures = []
         try:

@@ -8,14 +8,14 @@ make the matrix singular.
 """
 
 import contextlib
-import functools
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from warpbreed.algorithms.gaussian.cma_sampling import FreeVariables, WeightedSums
 from warpbreed.algorithms.gaussian.step_sizes import MAX_STEP, Floats
+from warpbreed.devices.blas import one_blas_thread
 from warpbreed.storage.state import State
 
 _MAX_CONDITION = 1e14
@@ -110,7 +110,7 @@ class CmaDistribution:
             self._rescale(self._learnt)
             self._learnt = np.ones(len(self.mean))
             return
-        with _one_thread() if len(self.mean) > _NEVER_THREADED else contextlib.nullcontext():
+        with one_blas_thread() if len(self.mean) > _NEVER_THREADED else contextlib.nullcontext():
             covariance = self.root @ self._learnt @ self.root
             growth = self._rescale(covariance.diagonal())
             values, vectors = np.linalg.eigh(covariance / growth / growth[:, None])
@@ -131,15 +131,3 @@ class CmaDistribution:
 def _times(matrix: Floats | None, vector: Floats) -> Floats:
     """Multiply without BLAS, whose threads would change the rounding. None is the identity."""
     return vector if matrix is None else np.einsum("ij,j", matrix, vector)
-
-
-def _one_thread() -> contextlib.AbstractContextManager[Any]:
-    """The number of BLAS's threads would change the rounding, and so the whole run."""
-    return _thread_pools().limit(limits=1)
-
-
-@functools.cache
-def _thread_pools() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController().select(user_api="blas")

@@ -73,6 +73,11 @@ class SearchSpace:
         return form & SLOPE if has_unit else form
 
     @property
+    def has_sums(self) -> bool:
+        """Whether a formula may be any sum of terms with coefficients."""
+        return self.template is None and {"+", "*"} <= set(self.operator_names)
+
+    @property
     def max_tree_size(self) -> int:
         """The largest size of a tree, including its scaling."""
         return self.template.max_genome_size(self.max_size) if self.template else self.max_size

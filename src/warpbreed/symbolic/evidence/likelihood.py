@@ -41,7 +41,6 @@ _OWN_CONSTANT, _OWN_CONSTANT_NATS, _MIN_SPARE_ROWS = 0.98, 8.0, 6
 _HIDING_LEVERAGE, _HIDDEN_ERROR = 0.2, 4.5  # a row that bends a fit, and its deleted residual
 _MAX_ROW_NATS = 10.0  # beyond this, a row's cost under a user's loss grows only slowly
 _LOSS_CONSTANT_NATS = 2.0  # more for a constant, as such a loss is only roughly a likelihood
-_SINGLE_ROW = 1e-9  # the share of a constant's effect that all other rows have
 
 
 class Evidence(NamedTuple):
@@ -51,7 +50,7 @@ class Evidence(NamedTuple):
     error_nats: float  # the part that no simpler constants could save
     noise: NoiseModel
     linear: Linearization  # with that model's scales
-    is_exact: bool = False  # on every row, with no smooth error left
+    is_negligible: bool = False  # whether the errors are, with no wild row and no smooth error
 
 
 class NoiseAssumptions(NamedTuple):
@@ -170,14 +169,11 @@ class Likelihood:
             )
         values = values_of(formula, parameters)
         nats, errors_used = min((self._integral(values, linear, each), each) for each in options)
-        is_exact = linear.loss <= EXACT_LOSS and not (is_smooth or noise.wild_rows.size)
+        is_negligible = linear.loss <= EXACT_LOSS and not (is_smooth or noise.wild_rows.size)
         has_spare_rows = self.traits.distinct_rows >= len(parameters) + _MIN_SPARE_ROWS
         if has_spare_rows and (leverages := linear.leverages()) is not None:
             nats += _OWN_CONSTANT_NATS * bool(np.any(leverages > _OWN_CONSTANT))
-        if has_spare_rows and linear.jacobian is not None:
-            squares = np.square(linear.jacobian)
-            is_exact &= bool(np.all(squares.sum(axis=1) - squares.max(axis=1) > _SINGLE_ROW))
-        return Evidence(nats, errors_used.nats, noise, linear, is_exact)
+        return Evidence(nats, errors_used.nats, noise, linear, is_negligible)
 
     def _integral(
         self, values: NDArray[np.float64], linear: Linearization, errors: IndependentErrors

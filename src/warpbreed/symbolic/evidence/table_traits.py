@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from warpbreed.symbolic.data.dataset import Sample
 from warpbreed.symbolic.evidence.neighbours import NearestRows
+from warpbreed.symbolic.evidence.precision import Precision
 
 _MAX_STEPS = 1e7  # of the resolution in a usual value; finer rounding does not matter
 _MAX_DISTINCT = 0.75  # the share of the rows below which values, or inputs, count as repeated
@@ -19,7 +20,7 @@ class TableTraits:
 
     def __init__(self, sample: Sample) -> None:
         self._features, self._values = sample.features, sample.values
-        self.neighbours = NearestRows(sample.features)
+        self.neighbours, self.precision = NearestRows(sample.features), Precision(sample)
 
     @cached_property
     def is_sentinel(self) -> NDArray[np.bool_]:

@@ -5,8 +5,9 @@ factor of the whole term, and is solved for.
 """
 
 import functools
+import itertools
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -151,17 +152,16 @@ class Term(NamedTuple):
 
 
 @functools.cache
-def _all_terms() -> list[Term]:
-    terms = []
-    for text, nats in (_TERMS | _PEAKS).items():
-        formula = parse_formula("A term", text, _LETTERS)
-        letters = tuple(_LETTERS[k] for k in columns_of(formula)[2:])
-        terms.append(Term(text, formula, nats, letters, text in _PEAKS))
-    return terms
+def _parsed(text: str, nats: float) -> Term:
+    formula = parse_formula("A term", text, _LETTERS)
+    letters = tuple(_LETTERS[k] for k in columns_of(formula)[2:])
+    return Term(text, formula, nats, letters, text in _PEAKS)
 
 
-def terms_for(operators: Collection[str]) -> list[Term]:
-    return [term for term in _all_terms() if expressible(term.formula, operators)]
+def terms_for(operators: Collection[str], table: Mapping[str, float] | None = None) -> list[Term]:
+    """The textbook curves, or those of another table like theirs, that the operators allow."""
+    terms = itertools.starmap(_parsed, (table or _TERMS | _PEAKS).items())
+    return [term for term in terms if expressible(term.formula, operators)]
 
 
 def expressible(formula: Formula, operators: Collection[str]) -> bool:

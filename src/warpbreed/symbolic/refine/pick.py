@@ -146,6 +146,8 @@ def _promising_fits(candidates: Sequence[Candidate], refiner: Refiner) -> list[F
                 fits[candidate] = refiner.fit(candidate)
             runners_up -= loss >= to_beat
             if fits[candidate].nats < math.inf:
+                # An exact law may be longer than a formula whose loss is just as negligible.
+                loss = loss if fits[candidate].is_exact else max(loss, 2 * EXACT_LOSS)
                 to_beat = min(to_beat, loss)
                 if fits[candidate].pole_nats < _MINOR_POLE_NATS:
                     to_beat_without_pole = min(to_beat_without_pole, loss)

@@ -19,6 +19,7 @@ from warpbreed.symbolic.evidence.likelihood import Evidence, Likelihood
 from warpbreed.symbolic.evidence.prior import FormPrior, coefficient_indexes
 from warpbreed.symbolic.evidence.table_noise import differ
 from warpbreed.symbolic.refine.constant_optimization import fit_constants
+from warpbreed.symbolic.refine.exact_fit import exact_fit
 from warpbreed.symbolic.refine.pole_detection import PoleDetector
 from warpbreed.symbolic.refine.snapping import Snap, SnapRules, rounded, snaps, with_divisors
 
@@ -106,6 +107,8 @@ class Refiner:
             scales = self._data.column_scales
             self._simplify.learn_signs(formula, self._start.features, scales)
             simple = self._simplify(formula, scales=scales)
+            if size(simple) > self.max_size and candidate.loss < _MAY_BE_EXACT:
+                simple = self._simplify(simple, Effort.THOROUGH)
             # Simplifying may break a limit, as by x**2.
             is_allowed = self._space.allows(simple)
             formula = self._first_fit(
@@ -221,6 +224,8 @@ class Refiner:
         if not self.is_hurried and (rest := self._likelihood.without_hidden_row(evidence)):
             both = (evidence, formula), self._with_noise(formula, parameters, rest)
             evidence, formula = min(both, key=lambda each: each[0].nats)
+        exact = None if self._data.is_classifier else self._exact_fit(formula, parameters, evidence)
+        formula, evidence = exact or (formula, evidence)
         plain, outputs = expand_template(formula), evidence.linear.predictions
         if len(formula) > 1 and plain is formula and outputs.min() == outputs.max():
             return self._judge((float(outputs[0]),), None, sample)  # a constant in disguise
@@ -234,13 +239,19 @@ class Refiner:
         if not (is_finite and fits and self._space.allows(formula) and form_nats < math.inf):
             form_nats = math.inf
         fit = Fit(formula, parameters, evidence, form_nats, 0.0, textbook_nats)
-        is_exact = evidence.is_exact and not self._data.is_classifier and self._is_no_luck(fit)
+        is_exact = exact is not None and self._is_no_luck(fit)
         if not (is_exact or fit.nats < to_beat):
             return fit
         poles = self._poles.poles(plain)
         if is_exact and not poles.spike:
             return fit._replace(is_exact=True)
         return fit._replace(pole_nats=poles.nats(len(sample.values), evidence.linear.loss))
+
+    def _exact_fit(
+        self, formula: Formula, parameters: list[Parameter], evidence: Evidence
+    ) -> tuple[Formula, Evidence] | None:
+        steps = _STEPS * (not self.is_hurried)
+        return exact_fit(formula, parameters, evidence, self._likelihood.traits, steps)
 
     def _with_noise(
         self, formula: Formula, parameters: list[Parameter], sample: Sample

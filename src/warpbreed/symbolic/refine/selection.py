@@ -40,7 +40,7 @@ from warpbreed.symbolic.refine.refiner import Candidate, Fit, Refiner
 from warpbreed.symbolic.refine.uncertainty import left_out_predictions, uncertainty_of
 
 _WAVE_ROWS, _OTHER_WEIGHTS = 1024, 0.35
-_MAX_RIVALS = 3
+_MAX_RIVALS, _NEARLY_EXACT = 3, 100.0
 _MAX_LOSS_OF_A_LAW, _MIN_ROWS_FOR_DISCOUNT = 0.1, 300
 _HURRIED = 4  # candidates of each kind that are refined after Ctrl-C
 _QUICK_WORK = 50_000  # nodes times rows, up to which these few need no deadline
@@ -113,6 +113,10 @@ class ModelSelector:
     @np.errstate(all="ignore")
     def loss_of(self, fit: Fit, data: Dataset) -> float:
         return data.full.loss(evaluate(fit.formula, data.full.features))
+
+    def may_be_exact(self, candidate: Candidate) -> bool:
+        """Whether a formula is so near the precision of every row that a last fit may reach it."""
+        return self._estimator.traits.precision.excess(self._unscaled(candidate)) < _NEARLY_EXACT
 
     def is_exact(self, fit: Fit) -> bool:
         """Whether a formula is exact on the rows beyond the sample too."""

@@ -15,7 +15,9 @@ from warpbreed.spaces.trees.space import TreeSpace
 from warpbreed.storage.state import State
 from warpbreed.symbolic.constraints.search_space import SearchSpace
 from warpbreed.symbolic.constraints.structure import NO_CONSTRAINTS
+from warpbreed.symbolic.evidence.noise import EXACT_LOSS
 from warpbreed.symbolic.evidence.table_noise import TableNoise
+from warpbreed.symbolic.library.terms import expressible
 from warpbreed.symbolic.refine.refiner import Candidate
 from warpbreed.symbolic.refine.selection import ModelSelector
 from warpbreed.symbolic.scoring.base import TreeScorer
@@ -28,6 +30,7 @@ from warpbreed.symbolic.search.demes import Demes, DemeSettings, NicheBest, seri
 from warpbreed.symbolic.search.hall_of_fame import HallOfFame
 from warpbreed.symbolic.search.seeding import linear_seeds, power_law_seeds
 from warpbreed.symbolic.search.sizing import FACTOR_NODES, FACTOR_ROWS, FITTING_ROWS, SearchSizes
+from warpbreed.symbolic.search.sum_searches import EVOLUTION, SumSearches
 
 EXACT_FIT = "exact fit"
 _FORMULA_DEMES = DemeSettings((0.002, 0.03), 40)
@@ -87,6 +90,9 @@ class FormulaEvolution:
                 seed ^ 1 << 62,
                 representation,
             )
+        self._sums = None
+        if space.has_sums and not data.is_classifier:
+            self._sums = SumSearches(device, space, hall_of_fame, sizes, seed)
         self._generation = self._restarts = 0
         self._niche_bests: dict[int, NicheBest] = {}
         self._refine_below, self._refined_loss = _REFINE_BELOW, math.inf
@@ -200,6 +206,8 @@ class FormulaEvolution:
         self._formulas.serialize(state / "formulas")
         if self._factors:
             self._factors.serialize(state / "factors")
+        if self._sums and (not state.is_restoring or state.has("sums/credits")):
+            self._sums.serialize(state / "sums")
 
     def advance(self, in_time: Callable[[], bool]) -> int:
         """Run a generation, and return how many trees were scored."""
@@ -211,11 +219,16 @@ class FormulaEvolution:
         if self._factors:
             newest = self._factors.end_generation()[-_FACTORS_PER_GENERATION:]
             self._best_factors = list(map(self._formula, newest))
-        for best in (bests := self._formulas.end_generation()):
+        bests, before = self._formulas.end_generation(), self.hall_of_fame.best.loss
+        formulas = list(map(self._formula, bests))
+        for best, formula in zip(bests, formulas, strict=True):
             self._niche_bests[best.niche] = best
-            self.hall_of_fame.add(best.niche, self._formula(best))
+            self.hall_of_fame.add(best.niche, formula)
         if bests and bests[-1].loss <= min(each.loss for each in self._niche_bests.values()):
-            self.hall_of_fame.update_best(self._formula(bests[-1]))
+            self.hall_of_fame.update_best(formulas[-1])
+        if self._sums:
+            self._sums.record_gain(EVOLUTION, before)
+            self._sums.inject(formulas)
         if self._generation % _RIVAL_INTERVAL == _RIVAL_INTERVAL - 1 and self._per_nat:
             for rival in self._formulas.runners_up(math.exp(_RIVAL_NATS * self._per_nat), _RIVALS):
                 self.hall_of_fame.add_rival(rival.niche, self._formula(rival))
@@ -233,7 +246,22 @@ class FormulaEvolution:
         if is_due and not self._last_generation:
             self._estimate_noise()
         self._look_for_exact_fit()
+        if self._sums and done == self.next_evaluations:
+            for formula in self._sums.advance(in_time, bool(self._last_generation)):
+                self._add_sum(formula)
         return done
+
+    def _add_sum(self, formula: Formula) -> None:
+        hall, space = self.hall_of_fame, self._space
+        if not (space.allows(formula) and expressible(formula, space.operator_names)):
+            return
+        candidate = hall.scored(formula)
+        may_be_exact = candidate.loss < _REFINE_BELOW and self._selector.may_be_exact(candidate)
+        if hall.add_sum(candidate, may_be_exact):
+            deme = 2 * self._generation % self._deme_count  # the others explore
+            self._start_from([formula], range(deme, deme + 1))
+        if may_be_exact and not self._last_generation:
+            self._stop_if_exact(candidate)
 
     def _estimate_noise(self) -> None:
         """Weigh the rows by the noise around the best formula so far, if that has changed."""
@@ -251,6 +279,8 @@ class FormulaEvolution:
             hall.update_best(formula)
         self._niche_bests, self._refined_loss = {}, math.inf
         self._replace_scorers()
+        if self._sums:
+            self._sums.reweight()
 
     def _replace_scorers(self) -> None:
         self._formulas.replace_scorer(self._formula_scorer())
@@ -299,8 +329,11 @@ class FormulaEvolution:
         best = self.hall_of_fame.best
         if self._last_generation or not best.loss < self._refine_below:
             return
-        self._refine_below = best.loss / 3
-        fit = self._selector.refine(best, TableNoise(self.hall_of_fame.sqrt_weights))
+        self._refine_below = best.loss / (3 if best.loss > EXACT_LOSS else 1000)
+        self._stop_if_exact(best)
+
+    def _stop_if_exact(self, candidate: Candidate) -> None:
+        fit = self._selector.refine(candidate, TableNoise(self.hall_of_fame.sqrt_weights))
         if fit.nats < math.inf:
             self._refined_loss = min(
                 self._refined_loss, self._selector.loss_of(fit, self.hall_of_fame.shown)

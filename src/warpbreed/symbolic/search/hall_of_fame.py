@@ -6,7 +6,6 @@ tree exploits those errors. So only a float64 loss on more rows counts.
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -21,7 +20,7 @@ from warpbreed.symbolic.data.dataset import Dataset, Sample
 from warpbreed.symbolic.refine.refiner import Candidate
 
 _TREES_PER_NICHE, _ISLANDS_PER_NICHE = 3, 2
-_RIVALS = 1 << 20  # is added to the niche of a rival
+_RIVALS, _SUMS = 1 << 20, 1 << 21  # are added to the niche of a rival, and to the size of a sum
 _IRLS_ROWS, _MAX_IRLS_STEPS = 8192, 25
 # Not 0: a user's loss may have kinks at log-odds of 0, and a false slope there.
 _INITIAL_LOGIT_SLOPE = 1e-30
@@ -35,21 +34,21 @@ class HallOfFame:
     """
 
     def __init__(self, data: Dataset, space: SearchSpace) -> None:
-        self._data, self._space, self._scaling_form = data, space, space.scaling_form
+        self.data, self._space, self._scaling_form = data, space, space.scaling_form
         self._scales, self._is_classifier = data.column_scales, data.is_classifier
         self._trees: dict[int, list[Formula]] = {}
         self.reweight(None)
 
     def reweight(self, sqrt_weights: NDArray[np.float64] | None) -> None:
         """Take the weights of a `TableNoise`, and forget the best formula."""
-        self.sqrt_weights, self.weighted, self.shown = sqrt_weights, self._data, self._data
+        self.sqrt_weights, self.weighted, self.shown = sqrt_weights, self.data, self.data
         if sqrt_weights is not None:
             self.weighted, wild = (
-                self._data.reweighted(sqrt_weights),
+                self.data.reweighted(sqrt_weights),
                 np.flatnonzero(sqrt_weights == 0),
             )
-            self.shown = self._data.of_sample().without(wild, self._data.loss_name)
-        self.best = self._constant(self.shown)
+            self.shown = self.data.of_sample().without(wild, self.data.loss_name)
+        self.best, self._sum_losses = self._constant(self.shown), dict[Formula, float]()
 
     def _constant(self, data: Dataset) -> Candidate:
         may_be_constant = self._space.template is None and self._space.allows((1.0,))
@@ -64,6 +63,28 @@ class HallOfFame:
         """Record a tree that fits nearly as well as the niche's best, and may be more plausible."""
         if all(form_of(each) != form_of(tree) for each in self._trees.get(niche, ())):
             self.add(_RIVALS + niche, tree)
+
+    def add_sum(self, scored: Candidate, is_exact: bool) -> bool:
+        """Record a sum of terms if it is exact or beats all shorter ones, and return whether so."""
+        loss, formula, _ = scored
+        if is_exact:  # its loss may not show that, if a few rows drown the others
+            self.add(_SUMS, formula)
+            return True
+        niche = _SUMS + size(formula)
+        others = {
+            k: self._sum_loss(trees[0]) for k, trees in self._trees.items() if k > _SUMS and trees
+        }
+        if not loss < min((each for k, each in others.items() if k <= niche), default=math.inf):
+            return False
+        for beaten in (k for k, each in others.items() if k >= niche and each >= loss):
+            del self._trees[beaten]
+        self._trees[niche], self._sum_losses[formula] = [formula], loss
+        return True
+
+    def _sum_loss(self, formula: Formula) -> float:
+        if formula not in self._sum_losses:
+            self._sum_losses[formula] = self.scored(formula).loss
+        return self._sum_losses[formula]
 
     def update_best(self, tree: Formula) -> None:
         for candidate in self._scaled_variants(tree, self.shown):
@@ -89,7 +110,7 @@ class HallOfFame:
             if own is not None:
                 state.host_array("row weights", own)
         elif state.has("row weights"):
-            like = np.ones(len(self._data.sample().values))
+            like = np.ones(len(self.data.sample().values))
             saved = state.host_array("row weights", like, check=_are_weights)
             if own is None or not np.array_equal(saved, own):
                 self.reweight(saved)
@@ -119,8 +140,13 @@ class HallOfFame:
         yield from (
             each for each in firsts[: 1 + (self.best.loss < math.inf)] if each.loss < math.inf
         )
-        for tree in chain.from_iterable(self._trees.values()):
-            yield from self._scaled_variants(tree, self.weighted)
+        for niche, trees in self._trees.items():
+            for tree in trees:
+                is_sum = niche >= _SUMS  # and so has its coefficients
+                found = (
+                    [self.scored(tree)] if is_sum else self._scaled_variants(tree, self.weighted)
+                )
+                yield from (each for each in found if each.loss < math.inf)
 
     def scored(self, formula: Formula) -> Candidate:
         """A formula that is in search units, as it is."""

@@ -1,5 +1,6 @@
 """Chooses the sizes of a search's populations, samples and batches, and checks their memory."""
 
+import os
 from typing import NamedTuple
 
 from warpbreed.algorithms.base import MAX_CANDIDATES, check_budget
@@ -8,11 +9,13 @@ from warpbreed.devices.memory import require_memory
 from warpbreed.machine.cases import FIRST_FEATURE
 from warpbreed.spaces.trees.space import TreeSpace
 from warpbreed.storage.state import CorruptCheckpoint, State
+from warpbreed.symbolic.data.dataset import Dataset
 from warpbreed.symbolic.scoring.base import niche_count
 from warpbreed.symbolic.scoring.least_squares import scoring_bytes
+from warpbreed.symbolic.sums.search import SumSizes
 
 FITTING_ROWS, FACTOR_ROWS, FACTOR_NODES = 256, 192, 20
-_MIN_DEFAULT_POPULATION = 256
+_MIN_DEFAULT_POPULATION, _MIN_ATOMS = 256, 2000
 _MIN_GENERATIONS = 20  # that a default population leaves within max_evaluations
 _MIN_POPULATION_FOR_FACTORS = 64
 _FACTOR_FRACTION = 0.75  # of the population; a factor takes a tenth of the time of a whole formula
@@ -27,10 +30,30 @@ class DeviceBudget(NamedTuple):
     deme_size: int  # at least
     demes: int  # at most
     batch_bytes: int
+    sums: SumSizes  # of the search for a law, with the default population
+    rounds: float  # of that search for each generation, which then take about as long
 
 
-_CPU = DeviceBudget(8192, 1 << 21, 4096, 512, 4, 16 << 20)
-_GPU = DeviceBudget(1 << 18, 1 << 25, 8192, 2048, 32, 512 << 20)
+_CPU = DeviceBudget(
+    8192,
+    1 << 21,
+    4096,
+    512,
+    4,
+    16 << 20,
+    SumSizes(128, 24_000, 5, 1),
+    float(os.environ.get("RATE", 0.3)),
+)
+_GPU = DeviceBudget(
+    1 << 18,
+    1 << 25,
+    8192,
+    2048,
+    32,
+    512 << 20,
+    SumSizes(128, 200_000, 12, 2),
+    float(os.environ.get("RATE", 0.2)),
+)
 
 
 class DemeSizes(NamedTuple):
@@ -115,6 +138,21 @@ def choose_sizes(
     formulas = int(population * (1 - _FACTOR_FRACTION))
     formulas -= formulas % max(1, min(budget.demes, formulas // budget.deme_size))
     return SearchSizes(population, rows, split(formulas), split(population - formulas))
+
+
+def sum_sizes(sizes: SearchSizes, data: Dataset) -> tuple[list[SumSizes], float]:
+    """The sizes of the searches for a law and for an approximation, and their rounds a generation.
+
+    They follow from the population and not from the device, so that any device resumes a run.
+    """
+    population, columns = sizes.population, len(data.column_scales)
+    budget = _GPU if population > 2 * _CPU.population else _CPU
+    share = min(population / budget.population, 1.0)
+    atoms = max(int(budget.sums.atoms * share), _MIN_ATOMS)
+    law = budget.sums._replace(rows=min(budget.sums.rows, 64 * columns, data.rows), atoms=atoms)
+    rows = min(budget.rows // 4, data.rows)
+    found = [law, law._replace(rows=rows, atoms=max(2 * atoms * law.rows // rows, _MIN_ATOMS))]
+    return found[: 1 + (rows >= 2 * law.rows)], budget.rounds * share
 
 
 def _check_memory(

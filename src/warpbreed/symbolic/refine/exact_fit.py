@@ -1,0 +1,52 @@
+"""Decides whether a fitted formula is exact: right on every row, to the precision of the table."""
+
+import numpy as np
+
+from warpbreed.expressions.formula import Formula
+from warpbreed.symbolic.data.linearization import Parameter
+from warpbreed.symbolic.evidence.likelihood import Evidence
+from warpbreed.symbolic.evidence.noise import EXACT_LOSS, normalized
+from warpbreed.symbolic.evidence.table_noise import differ
+from warpbreed.symbolic.evidence.table_traits import TableTraits
+from warpbreed.symbolic.refine.constant_optimization import fit_constants
+
+_OTHER_WEIGHTS = 2.0
+_MIN_SPARE_ROWS = 6
+_SINGLE_ROW = 1e-9  # the share of a constant's effect that all other rows have
+
+
+def exact_fit(
+    formula: Formula,
+    parameters: list[Parameter],
+    evidence: Evidence,
+    traits: TableTraits,
+    steps: int,
+) -> tuple[Formula, Evidence] | None:
+    """The formula with constants that make it exact, and its evidence, or None if there are none.
+
+    A constant that only the small rows show needs a fit in which each row weighs by its precision.
+    """
+    precision, noise, linear = traits.precision, evidence.noise, evidence.linear
+    # With few digits, a formula could be within them by luck or as a mere approximation.
+    if not (evidence.is_negligible or (linear.loss <= EXACT_LOSS and precision.is_fine)):
+        return None
+    errors, tolerances = precision.tolerances(formula)
+    if not np.isfinite(errors * tolerances).all():
+        return None
+    sample = normalized(noise.sample, tolerances.min() / tolerances)._replace(custom_loss=None)
+    is_within = bool(np.all(np.abs(errors) <= tolerances))
+    is_other = differ(sample.scales, noise.sample.scales, _OTHER_WEIGHTS)
+    if is_other or not is_within:
+        formula, linear = fit_constants(sample, formula, parameters, 0 if is_within else steps)
+        if not (is_within or precision.excess(formula) <= 1):
+            return None
+        if noise.sample.custom_loss is None:
+            noise = noise._replace(
+                sample=sample, wild_rows=noise.wild_rows[:0], is_heavy_tailed=False
+            )
+            evidence = evidence._replace(noise=noise, linear=linear)
+    if linear.jacobian is not None and traits.distinct_rows >= len(parameters) + _MIN_SPARE_ROWS:
+        squares = np.square(linear.jacobian)
+        if not np.all(squares.sum(axis=1) - squares.max(axis=1) > _SINGLE_ROW):
+            return None
+    return formula, evidence

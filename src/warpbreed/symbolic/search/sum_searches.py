@@ -1,0 +1,128 @@
+"""Runs the searches for sums of terms beside evolution, for as long as they pay off.
+
+One looks for a law on a few rows, and another for a good approximation on many. Their shares of the
+work are counted, not timed, so that a seed repeats a run.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from warpbreed.devices.base import Device
+from warpbreed.expressions.formula import Formula
+from warpbreed.fitness.linear_scaling import INTERCEPT
+from warpbreed.storage.state import State
+from warpbreed.symbolic.constraints.search_space import SearchSpace
+from warpbreed.symbolic.data.dataset import Dataset
+from warpbreed.symbolic.search.hall_of_fame import HallOfFame
+from warpbreed.symbolic.search.sizing import SearchSizes, sum_sizes
+from warpbreed.symbolic.sums.fitter import Table
+from warpbreed.symbolic.sums.search import SumSearch
+
+_LAW, _APPROXIMATION, EVOLUTION = range(3)
+_SETUP_ROUNDS = 2.0  # what a search must have saved up to build its dictionary
+_MEMORY, _MIN_GAIN = 0.8, 1e-3  # of the gains before the last, and the least that counts
+_BASE_PAYOFF, _MIN_SHARE, _MAX_SHARE = 0.3, 0.3, 2.0
+_LAW_LIKE_LOSS = 1e-4  # below it, more rows tell nothing more
+_RELATION_ROWS = 320
+_HEAVY_TAIL, _KNEES = 10.0, (0.25, 0.8, 0.02, 1.0)  # the largest size over the median; quantiles
+
+
+class SumSearches:
+    """The searches for sums of one target. Each is set up when its first round is due."""
+
+    def __init__(
+        self,
+        device: Device,
+        space: SearchSpace,
+        hall_of_fame: HallOfFame,
+        sizes: SearchSizes,
+        seed: int,
+    ) -> None:
+        self._device, self._space, self._hall, self._seed = device, space, hall_of_fame, seed
+        self._data: Dataset = hall_of_fame.data
+        self._sizes, self._rate = sum_sizes(sizes, self._data)
+        self._searches: dict[int, SumSearch] = {}
+        self._credits = np.full(len(self._sizes), 1 - _SETUP_ROUNDS)
+        self._payoffs = np.array([1.0, 0.0, 0.0])  # who made the last few gains
+
+    def record_gain(self, source: int, loss_before: float) -> None:
+        """Credit a source with the fall of the best loss since it was `loss_before`."""
+        if self._hall.best.loss < loss_before * (1 - _MIN_GAIN):
+            self._payoffs *= _MEMORY
+            self._payoffs[source] += 1 - _MEMORY
+
+    def inject(self, formulas: Sequence[Formula]) -> None:
+        for search in self._searches.values():
+            search.inject(formulas)
+
+    def reweight(self) -> None:
+        """The hall of fame has new weights. A law needs none, so its search goes on."""
+        if search := self._searches.get(_APPROXIMATION):
+            self._start(_APPROXIMATION, search)
+
+    def advance(self, in_time: Callable[[], bool], is_exact: bool) -> Iterator[Formula]:
+        """Run the rounds that a generation has paid for, and yield the new formulas."""
+        odds = (_BASE_PAYOFF + self._payoffs) / (_BASE_PAYOFF + self._payoffs[EVOLUTION])
+        shares = odds[: len(self._sizes)].clip(_MIN_SHARE, _MAX_SHARE)
+        if is_exact or self._hall.best.loss < _LAW_LIKE_LOSS:
+            shares[_LAW], shares[_LAW + 1 :] = _MAX_SHARE, 0.0
+        # No search is set up only to shorten a law that evolution has found.
+        self._credits += self._rate * shares * (not is_exact or _LAW in self._searches)
+        for kind in range(len(self._sizes)):
+            while self._credits[kind] >= 1 and in_time():
+                self._credits[kind] -= 1
+                search, before = self._search(kind), self._hall.best.loss
+                if search.is_stalled:
+                    self._start(kind, search)
+                yield from search.advance()
+                self.record_gain(kind, before)
+
+    def _search(self, kind: int) -> SumSearch:
+        if kind not in self._searches:
+            sizes, space = self._sizes[kind], self._space
+            longer = self._table(_RELATION_ROWS) if kind == _LAW else None
+            given = self._table(sizes.rows), longer, space.operator_names, sizes, self._seed + kind
+            self._searches[kind] = SumSearch(self._device, *given, space.max_size)
+        return self._searches[kind]
+
+    def _table(self, rows: int) -> Table:
+        sample, data = self._data.sample(rows), self._data
+        has_intercept = bool(self._space.scaling_form & INTERCEPT)
+        return Table(
+            sample.features / data.column_scales, sample.values, sample.scales, has_intercept
+        )
+
+    def _start(self, kind: int, search: SumSearch) -> None:
+        data, rows, weights = self._data, self._sizes[kind].rows, self._hall.sqrt_weights
+        values, scales = data.sample(rows)[1:3]
+        if weights is not None:
+            scales = weights[np.searchsorted(data.sample_rows(), data.sample_rows(rows))]
+        if kind == _LAW:
+            scales = _hearing_every_row(values, scales, search.starts)
+        search.start(scales)
+
+    def serialize(self, state: State) -> None:
+        def is_small(saved: NDArray[np.float64]) -> bool:
+            return bool(np.all(np.abs(saved) < 100))
+
+        self._credits = state.host_array("credits", self._credits, check=is_small)
+        self._payoffs = state.host_array("payoffs", self._payoffs, check=is_small).clip(0)
+        for kind in range(len(self._sizes)):
+            if state.value(f"has {kind}", kind in self._searches):
+                self._search(kind).serialize(state / f"search {kind}")
+
+
+def _hearing_every_row(
+    values: NDArray[np.float64], scales: NDArray[np.float64], turn: int
+) -> NDArray[np.float64]:
+    """Scales under which no few rows drown the rest: errors above a knee are relative.
+
+    No one knee suits every law, so each start takes the next.
+    """
+    sizes = np.abs(values[values != 0])
+    if not (sizes.size and sizes.max() > _HEAVY_TAIL * np.median(sizes)):
+        return scales
+    knee = np.quantile(sizes, _KNEES[turn % len(_KNEES)])
+    return (scales > 0) / np.hypot(1, values / knee)

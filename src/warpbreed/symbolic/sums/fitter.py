@@ -1,0 +1,131 @@
+"""Fits batches of sums of terms on a device."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from warpbreed.devices.base import Device
+from warpbreed.symbolic.sums.projection import (
+    MAX_NODES,
+    MAX_UNKNOWNS,
+    UNROLLED,
+    Rows,
+    Sums,
+    Workspace,
+    fit_sums,
+)
+from warpbreed.symbolic.sums.terms import Terms, encoded
+
+Floats = NDArray[np.float64]
+
+BATCH = 4096
+_WIDTH = MAX_UNKNOWNS + 2  # with the residual and the intercept
+_STEPS = 10
+_TEAMS_PER_THREAD, _MAX_TEAMS, _MIN_TEAMS = 16, 2048, 32
+
+
+class Table(NamedTuple):
+    """The rows of a search for sums, in search units. The best constant has a loss of 1."""
+
+    features: Floats
+    values: Floats
+    scales: Floats
+    has_intercept: bool
+
+
+class Fitted(NamedTuple):
+    """The result for a batch of sums."""
+
+    losses: Floats
+    coefficients: Floats
+    constants: Floats
+    starts: NDArray[Any]
+
+    def terms(self, number: int, given: Terms) -> Terms:
+        """The terms that were `given` at this place, with their fitted constants."""
+        values = iter(self.constants[self.starts[number] : self.starts[number + 1]].tolist())
+        return tuple(
+            tuple([v if type(n) is float else n for n, v in zip(term, values, strict=False)])
+            for term in given
+        )
+
+
+class Traced(NamedTuple):
+    """A fitted sum, with each node's value on each row, and the sum's slope by that node."""
+
+    terms: Terms
+    coefficients: Floats
+    values: Floats
+    slopes: Floats
+
+
+class SumFitter:
+    """Fits sums to tables of one `shape`. A GPU's workspace has about `cells` numbers."""
+
+    def __init__(self, device: Device, shape: tuple[int, ...], cells: int) -> None:
+        self._device, (self._rows, columns) = device, shape
+        rows = self._rows + -self._rows % (UNROLLED * device.team)
+        teams = _TEAMS_PER_THREAD * device.threads
+        if device.team > 1:
+            teams = min(max(cells // (rows * (2 * MAX_NODES + _WIDTH)), _MIN_TEAMS), _MAX_TEAMS)
+        self._space = Workspace(
+            *(device.empty((teams, n, rows), np.float64) for n in (MAX_NODES, MAX_NODES, _WIDTH)),
+            *(device.zeros((teams, _WIDTH, _WIDTH), np.float64) for _ in range(2)),
+            device.zeros((teams, MAX_NODES), np.float64),
+            device.zeros((teams, MAX_NODES, 2), np.int32),
+        )
+        self._table = stored = device.empty((3 + columns, rows), np.float64)
+        self._sums = Sums(
+            device.empty(BATCH + 1, np.int64),
+            device.empty(BATCH * MAX_NODES, np.int32),
+            device.empty(BATCH * MAX_NODES, np.float64),
+            device.zeros((BATCH, MAX_UNKNOWNS + 1), np.float64),
+            device.empty(BATCH, np.float64),
+        )
+        given = self._sums, Rows(stored[3:], *stored[:3]), self._space
+        self._launch = device.bind(fit_sums, *given, work=100_000)
+
+    def use(self, table: Table) -> None:
+        """Fit to this table from now on."""
+        weighted = table.scales, table.scales * table.has_intercept, table.scales * table.values
+        # The padding repeats a row, so that it is defined wherever the table is, and weighs nothing.
+        padding = (0, 0), (0, self._table.shape[1] - self._rows)
+        host = np.pad(np.vstack([*weighted, table.features.T]), padding, "edge")
+        host[:3, self._rows :] = 0
+        self._device.write(self._table, np.ascontiguousarray(host))
+
+    def fit(self, sums: Sequence[Terms], steps: int = _STEPS) -> Fitted:
+        """Fit up to `BATCH` sums, each of at most `MAX_NODES` nodes and `MAX_UNKNOWNS` unknowns."""
+        device, stored, count = self._device, self._sums, len(sums)
+        terms = [encoded(term) for each in sums for term in each]
+        starts = np.cumsum([0, *(sum(map(len, each)) for each in sums)], dtype=np.int64)
+        constants = stored.constants[: max(starts[-1], 1)]
+        device.write(stored.starts[: count + 1], starts)
+        if terms:
+            codes = np.frombuffer(b"".join([each.codes for each in terms]), np.int32)
+            device.write(stored.codes[: len(codes)], codes)
+            device.write(constants, np.frombuffer(b"".join([each.constants for each in terms])))
+        self._launch(range(min(count, len(self._space.values)) * device.team), count, steps)
+        results = stored.losses[:count], stored.coefficients[:count], constants
+        losses, coefficients, fitted = map(device.download, results)
+        return Fitted(losses, coefficients, fitted, starts)
+
+    def trace(self, sums: Sequence[Terms]) -> list[Traced]:
+        """Evaluate sums as they are. Any that is undefined on a row is left out."""
+        found, space = [], self._space
+        for first in range(0, len(sums), len(space.values)):
+            part = sums[first : first + len(space.values)]
+            fitted = self.fit(part, 0)
+            for team in np.flatnonzero(fitted.losses < math.inf).tolist():
+                terms, nodes = part[team], sum(map(len, part[team]))
+                values, slopes = (
+                    self._device.download(array[team, : max(nodes, 1)])[:nodes, : self._rows]
+                    for array in (space.values, space.slopes)
+                )
+                found.append(
+                    Traced(terms, fitted.coefficients[team, : len(terms) + 1], values, slopes)
+                )
+        return found

@@ -1,0 +1,117 @@
+"""Proposals that are far from any sum so far: ratios, products and waves in what a leader leaves.
+
+There are too many to try at once, so each turn makes the next attempts of an endless schedule.
+"""
+
+import itertools
+import math
+from collections.abc import Collection, Iterator
+
+import numpy as np
+
+from warpbreed.expressions.formula import Column, Formula, arguments_of, evaluate
+from warpbreed.symbolic.sums import implicit, waves
+from warpbreed.symbolic.sums.enumeration import Enumeration
+from warpbreed.symbolic.sums.fitter import Floats, Table, Traced
+from warpbreed.symbolic.sums.terms import FUNCTIONS, Terms, encoded, terms_of
+
+_WHOLE = (
+    0.1,
+    0.45,
+)  # the range of how near to a whole number a coefficient must be to count as one
+_MAX_VARIABLES, _PRODUCT_INTERVAL = 10, 6
+_QUICK_SIDE, _SIDE, _LONG_SIDE, _ARGUMENTS = 40, 512, 1024, 8
+_CLIP = 3.0  # median residuals
+
+
+class Jumps:
+    """Relations need rows without noise, so they are looked for only with a `longer` table."""
+
+    def __init__(
+        self, small: Enumeration, longer: Table | None, operators: Collection[str]
+    ) -> None:
+        self._small, self._longer, self._operators = small, longer, operators
+        self._powers = np.flatnonzero(
+            small.where(lambda form: form[0] in (Column(0), "square", "pow"))
+        )
+        products = Column(0), "*", "/", "square", "sqrt"
+        self._products = np.flatnonzero(small.where(lambda form: form[0] in products))
+
+    def __call__(
+        self, turn: int, leader: Traced, table: Table, residuals: Floats, rng: np.random.Generator
+    ) -> Iterator[Terms]:
+        if self._longer:
+            yield from self._ratios(turn, leader, self._longer, rng)
+        if turn % _PRODUCT_INTERVAL == 0:
+            outer, target, _ = _peeled(leader, table, rng) if turn else ((), table.values, [])
+            found = implicit.products(target, self._small, self._operators)
+            yield from ((*outer, *terms_of(formula)) for formula in found)
+        if {"sin", "cos"} <= set(self._operators) and (turn or not leader.terms):
+            limit = _CLIP * np.median(np.abs(residuals))
+            residuals = residuals.clip(-limit, limit)
+            found = self._waves(turn, residuals - residuals.mean(), table.features.shape[1])
+            yield from ((*leader.terms, wave) for wave in found)
+
+    def _ratios(
+        self, turn: int, leader: Traced, table: Table, rng: np.random.Generator
+    ) -> Iterator[Terms]:
+        """Undo the next link on the target, after the first cycle without some of its terms."""
+        cycle, link = divmod(turn, len(implicit.LINKS))
+        outer, target, uncertain = _peeled(leader, table, rng) if cycle else ((), table.values, [])
+        columns = sorted({n for term in leader.terms for n in term if isinstance(n, Column)})
+        if cycle % 2 == 0 or not columns:
+            columns = list(map(Column, range(table.features.shape[1])))
+        variables: list[Formula] = [(column,) for column in columns]
+        functions = list(_functions(leader.terms))
+        if functions and cycle and (not outer or cycle % 3 == 0):
+            variables.append(functions[rng.integers(len(functions))])
+        if len(variables) <= _MAX_VARIABLES:
+            given = variables, table.features, uncertain, self._operators
+            for formula in implicit.ratio(target, implicit.LINKS[link], *given):
+                yield (*outer, *terms_of(formula))
+
+    def _waves(self, turn: int, residuals: Floats, columns: int) -> Iterator[Formula]:
+        """Four kinds of scan take turns. A long table affords only the quickest."""
+        small, (cycle, kind) = self._small, divmod(turn, 4)
+        if kind == 0:
+            arguments = self._products[: _ARGUMENTS * (2 + columns // 2)]
+            for number in arguments.take(np.arange(_ARGUMENTS) + cycle * _ARGUMENTS, mode="wrap"):
+                yield from waves.of_one_argument(residuals, small, int(number), _QUICK_SIDE)
+        elif not self._longer:
+            return
+        elif kind == 1 and columns > 1:
+            pairs = itertools.combinations(range(columns), 2)
+            pair = next(itertools.islice(pairs, cycle % math.comb(columns, 2), None))
+            yield from waves.of_two_columns(residuals, small, pair, _SIDE)
+        elif kind == 2:
+            yield from waves.of_two_formulas(residuals, small, cycle % (columns + 1) - 1, _SIDE)
+        elif kind == 3 and cycle < min(len(self._powers), 6 * columns):
+            yield from waves.of_one_argument(residuals, small, int(self._powers[cycle]), _LONG_SIDE)
+
+
+def _peeled(
+    leader: Traced, table: Table, rng: np.random.Generator
+) -> tuple[Terms, Floats, list[Floats]]:
+    """Some terms that may stand outside a function, and the target without them.
+
+    Either only terms whose coefficients look whole are taken, or else their values come third.
+    """
+    outer, target, uncertain = [], table.values, []
+    takes_any, tolerance = rng.random() < 0.35, rng.uniform(*_WHOLE)
+    for term, coefficient in zip(leader.terms, leader.coefficients[1:].tolist(), strict=True):
+        whole = round(coefficient)
+        is_wanted = whole != 0 and (takes_any or abs(coefficient - whole) < tolerance)
+        is_plain = not any(node in FUNCTIONS for node in term) or rng.random() < 0.5
+        if encoded(term).unknowns == 1 and is_plain and is_wanted:
+            values = evaluate(term, table.features)
+            outer.append(term)
+            target = target - (coefficient if takes_any else whole) * values
+            uncertain += [values] * takes_any
+    return tuple(outer), target, uncertain
+
+
+def _functions(terms: Terms) -> Iterator[Formula]:
+    for term in terms:
+        for i, node in enumerate(term):
+            if node in FUNCTIONS:
+                yield arguments_of(term[i:], 1)[0]

@@ -1,0 +1,164 @@
+"""The rounds of a search for sums of terms, on some rows of a table."""
+
+import math
+import os
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from warpbreed.devices.base import Device
+from warpbreed.devices.blas import one_blas_thread
+from warpbreed.expressions.formula import Formula
+from warpbreed.expressions.simplify import Simplifier
+from warpbreed.storage.state import State
+from warpbreed.symbolic.sums.dictionary import Dictionary
+from warpbreed.symbolic.sums.fitter import BATCH, Floats, SumFitter, Table
+from warpbreed.symbolic.sums.frontier import Frontier, fits_kernel, serialize_sums
+from warpbreed.symbolic.sums.jumps import Jumps
+from warpbreed.symbolic.sums.matching import Matcher
+from warpbreed.symbolic.sums.moves import Neighbourhood, answers
+from warpbreed.symbolic.sums.terms import Terms, formula_of, is_supported, terms_of
+
+_ATOMS_PER_TERM, _GUESTS = 2, 8  # for each unit of width
+_PATIENCE = int(
+    os.environ.get("PAT", 30)
+)  # rounds without progress, after which the search should start again
+_PROGRESS_NATS, _MAX_PROGRESS = 20.0, 1.0  # the second as a fall of the loss's logarithm
+_EARLY_ROUNDS, _JUMP_INTERVAL = 20, 2
+_LAW_SLACK = float(
+    os.environ.get("SL", 1.15)
+)  # a law's coefficients are often 1, and are then not printed
+_SIGN_ROWS = 64
+
+
+class SumSizes(NamedTuple):
+    """How much a search for sums does at a time."""
+
+    rows: int
+    atoms: int
+    parents: int  # that a round expands
+    width: int  # how many times the fewest neighbours of each are tried
+
+
+class SumSearch:
+    """Expands the best sums of each cost, round after round. Call `start` when it `is_stalled`.
+
+    With a `longer` table it looks for a law, and also for relations that hold on those rows.
+    """
+
+    def __init__(
+        self,
+        device: Device,
+        table: Table,
+        longer: Table | None,
+        operators: Collection[str],
+        sizes: SumSizes,
+        seed: int,
+        max_size: int,
+    ) -> None:
+        self._table, self._operators, self._sizes, self._seed = table, operators, sizes, seed
+        self._max_size = int(max_size * _LAW_SLACK) if longer else max_size
+        with np.errstate(all="ignore"), one_blas_thread():
+            rng = np.random.default_rng(seed)
+            self._dictionary = Dictionary(table.features, operators, sizes.atoms, rng)
+        self._fitter = SumFitter(device, table.features.shape, sizes.atoms * sizes.rows // 2)
+        self._matcher = Matcher(device, self._dictionary)
+        self._jumps = Jumps(self._dictionary.small, longer, operators)
+        self._simplify = Simplifier(table.features[:_SIGN_ROWS], operators, 2 * max_size)
+        self._frontier, self._guests = Frontier(0, 0), list[Terms]()
+        self.starts, self._rounds, self._stalled = 0, 0, _PATIENCE
+
+    @property
+    def is_stalled(self) -> bool:
+        return self._stalled >= _PATIENCE or not self._frontier.best
+
+    def start(self, scales: Floats) -> None:
+        """Start again from the constant, with these scales of the rows' errors."""
+        values, scales = self._table.values, scales / (scales.max() or 1.0)
+        with np.errstate(all="ignore"):
+            unit = np.abs(values * scales).max()
+            errors = (values / unit - (values / unit) @ scales**2 / (scales @ scales)) * scales
+            self._use(np.nan_to_num(scales / (unit * np.linalg.norm(errors)), False, 0, 0, 0))
+        self._frontier = Frontier(self._max_size, np.count_nonzero(scales) * 2 // 3)
+        self._frontier.add(1.0, ())
+        self.starts, self._stalled = self.starts + 1, 0
+
+    def _use(self, scales: Floats) -> None:
+        if not (self.starts and np.array_equal(scales, self._table.scales)):
+            self._table = self._table._replace(scales=scales)
+            self._fitter.use(self._table)
+            self._matcher.use(scales)
+
+    def inject(self, formulas: Iterable[Formula]) -> None:
+        """Have the terms of these formulas fitted in the next round, or the latest of them."""
+        self._guests += filter(fits_kernel, (terms_of(f) for f in formulas if is_supported(f)))
+        del self._guests[: -_GUESTS * self._sizes.width]
+
+    def serialize(self, state: State) -> None:
+        scales = state.host_array(
+            "scales", self._table.scales, check=lambda s: np.isfinite(s).all()
+        )
+        if state.is_restoring:
+            self.start(scales)
+            self._use(scales)
+        self.starts, self._rounds = (
+            state.count("starts", self.starts),
+            state.count("rounds", self._rounds),
+        )
+        self._stalled, columns = (
+            state.count("stalled", self._stalled),
+            self._table.features.shape[1],
+        )
+        self._guests = serialize_sums(state, "guests", self._guests, columns)
+        self._frontier.serialize(state, columns)
+
+    @np.errstate(all="ignore")
+    def advance(self) -> list[Formula]:
+        """Run a round. Return the sums that are better than all before them that cost no more."""
+        rng, frontier = np.random.default_rng([self._seed, self._rounds]), self._frontier
+        with one_blas_thread():
+            sums = frontier.admissible(self._proposals(rng))
+        self._rounds, self._guests, before, found = self._rounds + 1, [], frontier.loss, {}
+        for first in range(0, len(sums), BATCH):
+            batch = sums[first : first + BATCH]
+            fitted = self._fitter.fit(batch)
+            for k in np.argsort(fitted.losses, kind="stable").tolist():
+                if frontier.wants(loss := float(fitted.losses[k]), batch[k]):
+                    terms = fitted.terms(k, batch[k])
+                    if frontier.add(loss, terms):
+                        found[terms] = fitted.coefficients[k].tolist()
+        enough = min(2 * _PROGRESS_NATS / len(self._table.values), _MAX_PROGRESS)
+        self._stalled = 0 if math.log(before / frontier.loss) > enough else self._stalled + 1
+        return [formula_of(s.terms, found[s.terms]) for s in frontier.best if s.terms in found]
+
+    def _proposals(self, rng: np.random.Generator) -> Iterator[tuple[Terms, bool]]:
+        """Each with whether it may be too long, as the shorter forms of an exact sum may.
+
+        One parent is a leader again, since an expansion tries only some of the neighbours.
+        """
+        frontier, width, given = (
+            self._frontier,
+            self._sizes.width,
+            (self._matcher, self._dictionary),
+        )
+        leader = frontier.leader(rng)
+        parents = dict.fromkeys([leader, *frontier.take(self._sizes.parents - 1)])
+        traced = self._fitter.trace([each.terms for each in parents])
+        around = [Neighbourhood(each, self._table, self._operators, rng) for each in traced]
+        new = around[len(around) > 1 :]
+        by_terms = answers([each.of_terms() for each in new], *given, _ATOMS_PER_TERM * width)
+        by_subtrees = answers([q for each in around for q in each.of_subtrees(width)], *given, 1)
+        yield from ((each, False) for each in chain(by_terms, by_subtrees))
+        edits = (edit for each in around for edit in each.edits(width))
+        simpler = (tuple(chain(*map(self._simplified, each.terms))) for each in traced[:2])
+        yield from ((each, True) for each in chain(self._guests, edits, simpler))
+        if traced and (self._rounds < _EARLY_ROUNDS or self._rounds % _JUMP_INTERVAL == 0):
+            turn = min(self._rounds, (self._rounds + _EARLY_ROUNDS) // _JUMP_INTERVAL)
+            jumps = self._jumps(turn, traced[0], self._table, around[0].residuals, rng)
+            yield from ((each, True) for each in jumps)
+
+    def _simplified(self, term: Formula) -> Terms:
+        simple = self._simplify(term) if len(term) > 3 else term
+        return terms_of(simple if is_supported(simple) else term)

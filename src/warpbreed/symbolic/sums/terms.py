@@ -1,0 +1,120 @@
+"""Sums of terms on the host: their sizes, their keys, and their conversion to and from formulas."""
+
+import functools
+from array import array
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from warpbreed.expressions.formula import Column, Formula, arguments_of
+from warpbreed.expressions.rationals import simple_values
+from warpbreed.expressions.tidying import tidy
+from warpbreed.symbolic.sums.projection import FIRST_COLUMN, FIXED, FREE
+from warpbreed.symbolic.sums.row_operators import NAMES
+
+Terms = tuple[Formula, ...]  # each without its coefficient; the intercept is not listed
+
+_CODES = {name: code for code, name in enumerate(NAMES)}
+FUNCTIONS = ("sqrt", "abs", "exp", "log", "sin", "cos", "tanh", "asin")
+_COSTS = [1 + (name in FUNCTIONS and name != "abs") for name in NAMES]
+_TERM_COST, _FREE_COST = 3, 3  # the first is of a coefficient, its product and the sum
+_SAME_NUMBER = 1e-9
+
+
+class Encoded(NamedTuple):
+    """A term as the kernel reads it."""
+
+    codes: bytes
+    constants: bytes
+    size: int  # as printed, with its coefficient and a plus
+    unknowns: int
+    cost: int  # about its printed size, with more for functions and free constants
+    key: int  # the same for terms that differ only in their free constants
+
+
+def is_fixed(number: float) -> bool:
+    """Halves and thirds, such as the 1 of 1 + x or an exponent, are part of a term's form."""
+    return abs(number) < 20 and (6 * number).is_integer()
+
+
+def freed(number: float) -> float:
+    """About the same number, as one that is fitted."""
+    return number + 1e-7 if is_fixed(number) else number
+
+
+@functools.lru_cache(1 << 14)
+def encoded(term: Formula) -> Encoded:
+    codes, constants, form, cost = [], [], [], _TERM_COST
+    for node in term:
+        value, fixed = 0.0, 0.0
+        if isinstance(node, str):
+            code = _CODES[node]
+            cost += _COSTS[code]
+        elif isinstance(node, Column):
+            code, cost = FIRST_COLUMN + node.number, cost + 1
+        elif is_fixed(node):
+            code, value, fixed, cost = FIXED, node, node, cost + 1
+        else:
+            code, value, cost = FREE, node, cost + _FREE_COST
+        codes.append(code)
+        constants.append(value)
+        form.append(code + 1e-3 * fixed)
+    packed = array("i", codes).tobytes(), array("d", constants).tobytes()
+    size = len(term) + term.count("square") + (1 if term[:2] == ("/", 1.0) else _TERM_COST)
+    return Encoded(*packed, size, 1 + codes.count(FREE), cost, hash(tuple(form)) >> 8)
+
+
+def is_supported(formula: Formula) -> bool:
+    return all(type(node) is str and node in _CODES for node in formula if isinstance(node, str))
+
+
+def terms_of(formula: Formula) -> Terms:
+    """The terms of a formula's outermost sum, without their coefficients and its intercept."""
+    found, pending = [], [formula]
+    while pending:
+        part = _without_coefficient(pending.pop())
+        if part[0] in ("+", "-"):
+            pending += reversed(arguments_of(part))
+        elif Column in map(type, part):
+            found.append(part)
+    return tuple(found)
+
+
+def _without_coefficient(term: Formula) -> Formula:
+    if term[0] == "neg":
+        return _without_coefficient(term[1:])
+    if term[0] not in ("*", "/") or float not in map(type, term):
+        return term
+    first, second = map(_without_coefficient, arguments_of(term))
+    if isinstance(second[0], float):
+        return first
+    if isinstance(first[0], float):
+        return second if term[0] == "*" else ("/", 1.0, *second)
+    return (term[0], *first, *second)
+
+
+def added(terms: Iterable[Formula]) -> Formula:
+    parts = list(terms)
+    return ("+",) * (len(parts) - 1) + tuple(node for part in parts for node in part)
+
+
+def times(first: Formula, second: Formula) -> Formula:
+    """The product, as a quotient if either is a reciprocal."""
+    for one, other in ((first, second), (second, first)):
+        if one == (1.0,):
+            return other
+        if one[:2] == ("/", 1.0):
+            return ("/", *other, *one[2:])
+    return ("*", *first, *second)
+
+
+def formula_of(terms: Terms, coefficients: Sequence[float]) -> Formula:
+    """The first coefficient is the intercept. Numbers that are simple but for rounding become so."""
+    intercept, *slopes = coefficients[: len(terms) + 1]
+    parts = [times((slope,), term) for slope, term in zip(slopes, terms, strict=True)]
+    nodes = added([*parts, (intercept,)])
+    return tidy(tuple(_snapped(node) if isinstance(node, float) else node for node in nodes))
+
+
+def _snapped(number: float) -> float:
+    near = (v for v, _ in simple_values(number) if abs(v - number) < _SAME_NUMBER * abs(v))
+    return next(near, float(number))
