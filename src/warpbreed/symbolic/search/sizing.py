@@ -42,7 +42,7 @@ _CPU = DeviceBudget(
     4,
     16 << 20,
     SumSizes(128, 24_000, 5, 1),
-    float(os.environ.get("RATE", 0.3)),
+    float(os.environ.get("RATE", 0.6)),
 )
 _GPU = DeviceBudget(
     1 << 18,

@@ -5,23 +5,23 @@ exponential or logarithm. A product of powers is a sum once logarithms are taken
 single moves seldom reach these, since no part of one fits without the rest.
 """
 
+import functools
 import itertools
 import math
 from collections.abc import Callable, Collection, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from warpbreed.expressions.factoring import quotient
-from warpbreed.expressions.formula import Formula, evaluate, substitute_columns
-from warpbreed.expressions.parsing import parse_formula
+from warpbreed.expressions.formula import Column, Formula, evaluate, substitute_columns
 from warpbreed.fitness.forward_selection import forward_select
 from warpbreed.symbolic.library.terms import expressible
 from warpbreed.symbolic.sums.enumeration import Enumeration
 from warpbreed.symbolic.sums.fitter import Floats
 from warpbreed.symbolic.sums.terms import added, freed, times
 
-_MAX_MONOMIALS, _MAX_DEGREE, _SPARE_ROWS = 130, 10, 2
+_MAX_DEGREE, _SPARE_ROWS = 10, 2
 _MIN_DROP = 30.0  # a relation leaves this many times less of its column than any earlier one does
 _STANDARD_ERRORS, _MAX_TERMS = 6.0, 16
 _LOGGED, _MAX_FACTORS, _NEAR = 400, 8, 0.08
@@ -31,93 +31,110 @@ class Link(NamedTuple):
     """A function of the target that may be a ratio, and the way back from that ratio."""
 
     function: Callable[[Floats], Floats]
-    inverse: str
+    inverse: Formula
     slope: Callable[[Floats], Floats] | None = None  # if a shift of the target can be undone
+    has_denominator: bool = True  # without, a short table has room for a higher degree
 
 
+_U = Column(0)
 LINKS = (
-    Link(lambda z: z, "u"),
-    Link(np.square, "sqrt(abs(u))", lambda z: 2 * z),
-    Link(np.exp, "log(abs(u))"),
-    Link(lambda z: np.log(np.abs(z)), "exp(u)", np.reciprocal),
-    Link(lambda z: np.sqrt(np.abs(z)), "u**2"),
+    Link(lambda z: z, (_U,)),
+    Link(np.square, ("sqrt", "abs", _U), lambda z: 2 * z),
+    Link(np.exp, ("log", "abs", _U)),
+    Link(lambda z: np.log(np.abs(z)), ("exp", _U), np.reciprocal),
+    Link(lambda z: np.sqrt(np.abs(z)), ("square", _U)),
+    Link(lambda z: z, (_U,), has_denominator=False),
 )
 
 
-def ratio(
-    target: Floats,
-    link: Link,
-    variables: Sequence[Formula],
-    features: Floats,
-    uncertain: Sequence[Floats] | None,
-    operators: Collection[str],
-) -> Iterator[Formula]:
-    """The ratio of polynomials in `variables` of the lowest degree that gives the link's values.
+class Polynomials:
+    """The first `count` monomials of some variables, each of which is a formula, on some rows."""
 
-    The target may be off by a constant and by multiples of the `uncertain` values, unless None.
-    """
-    inverse = parse_formula("A link", link.inverse, ["u"])
-    if not expressible(inverse, operators):
-        inverse = tuple(node for node in inverse if node != "abs")
-    bases, linked = (
-        np.array([evaluate(each, features) for each in variables]),
-        link.function(target),
-    )
-    units = np.median(np.abs(bases), axis=1).clip(1e-100)
-    shifts = np.array([np.ones(len(target)), *(uncertain or ())])
-    slopes = shifts[:0] if uncertain is None or not link.slope else shifts * link.slope(target)
-    count = min(_MAX_MONOMIALS, (len(target) - len(slopes) - _SPARE_ROWS) // 2)
-    powers = _monomials(len(variables), count)
-    monomials = np.array([np.prod(bases[list(p)] / units[list(p), None], axis=0) for p in powers])
-    if count < 2 or not expressible(("/", *inverse), operators):
-        return
-    unit = float(np.median(np.abs(linked))) or 1.0
-    both = np.stack([monomials, monomials * linked / unit], axis=1).reshape(-1, len(target))
-    relation = _first_relation(both, slopes / unit)
-    if relation is None:
-        return
-    changes, relation = relation[: len(slopes)], relation[len(slopes) :]
-    if changes.any() and relation[1]:
-        shifted = target + changes @ shifts / relation[1]
-        yield from ratio(shifted, link, variables, features, None, operators)
-        return
-    sizes = np.array([np.prod(units[list(p)]) for p in powers])
-    above, below = -relation[::2] * unit / sizes, relation[1::2] / sizes
-    if not (above.any() and below.any()):
-        return
-    pivot = below[np.flatnonzero(below)[0]]
-    terms = [
-        quotient([_power(variables[k], float(p.count(k)), True) for k in sorted(set(p))], [])
-        for p in powers
-    ]
-    formula = ("/", *_polynomial(above / pivot, terms), *_polynomial(below / pivot, terms))
-    if np.count_nonzero(below) == 1:  # then the terms are simpler apart
-        divisor = terms[np.flatnonzero(below)[0]]
-        formula = _polynomial(above / pivot, [_over(term, divisor) for term in terms])
-    yield (formula := substitute_columns(inverse, [formula]))
-    # A square has lost the sign, which may be that of a factor.
-    for variable, values in zip(variables, bases, strict=True) if inverse[0] == "sqrt" else ():
-        if np.ptp(np.sign(target)) and not np.ptp(np.sign(target * values)):
-            for outside, inside in (("*", "/"), ("/", "*")):
-                root = substitute_columns(
-                    inverse, [(inside, *formula[len(inverse) - 1 :], "square", *variable)]
-                )
+    def __init__(
+        self, variables: Sequence[Formula], features: Floats, count: int, operators: Collection[str]
+    ) -> None:
+        self._variables, self._operators = variables, operators
+        self._bases = np.array([evaluate(each, features) for each in variables])
+        units = np.median(np.abs(self._bases), axis=1).clip(1e-100)
+        self._powers = powers = _monomials(len(variables), count)
+        scaled = self._bases / units[:, None]
+        table = np.cumprod([np.ones_like(scaled), *[scaled] * powers.max()], axis=0)
+        self._values = table[powers, np.arange(len(variables))].prod(axis=1)
+        self._units = np.prod(units**powers, axis=1)
+
+    def ratios(
+        self, target: Floats, link: Link, uncertain: Sequence[Floats] | None
+    ) -> Iterator[Formula]:
+        """The target, through the ratio of the lowest degree that gives the link's values.
+
+        It may be off by a constant and by multiples of the `uncertain` values, unless that is None.
+        """
+        has_abs = expressible(("abs",), self._operators)
+        inverse = tuple(node for node in link.inverse if has_abs or node != "abs")
+        linked, shifts = link.function(target), np.array([np.ones(len(target)), *(uncertain or ())])
+        slopes = shifts[:0] if uncertain is None or not link.slope else shifts * link.slope(target)
+        unit = float(np.median(np.abs(linked))) or 1.0
+        both = np.stack([self._values, self._values * linked / unit], axis=1).reshape(
+            -1, len(target)
+        )
+        used = np.arange(len(both))
+        used = used[link.has_denominator | (used % 2 == 0) | (used == 1)]
+        used = used[: max(len(target) - len(slopes) - _SPARE_ROWS, 0)]
+        if len(used) < 3 or not expressible(("/", *inverse), self._operators):
+            return
+        if (weights := _first_relation(both[used], slopes / unit)) is None:
+            return
+        changes, relation = weights[: len(slopes)], np.zeros(len(both))
+        relation[used] = weights[len(slopes) :]
+        above, below = -relation[::2] * unit / self._units, relation[1::2] / self._units
+        if changes.any() and below[0]:
+            yield from self.ratios(target + changes @ shifts / below[0], link, None)
+        elif above.any() and below.any():
+            yield from self._undone(self._ratio(above, below), inverse, target)
+
+    def _ratio(self, above: Floats, below: Floats) -> Formula:
+        def terms(coefficients: Floats, divisor: Any) -> Formula:
+            parts = (self._monomial(each - divisor) for each in self._powers[coefficients != 0])
+            return added(
+                map(_scaled, (coefficients[coefficients != 0] / below[first]).tolist(), parts)
+            )
+
+        first, *others = np.flatnonzero(below)
+        if others:
+            return ("/", *terms(above, 0), *terms(below, 0))
+        return terms(above, self._powers[first])
+
+    def _monomial(self, powers: Any) -> Formula:
+        pairs = list(zip(self._variables, map(float, powers), strict=True))
+        above, below = (
+            [_power(v, sign * p, True) for v, p in pairs if sign * p > 0] for sign in (1, -1)
+        )
+        return quotient(above, below)
+
+    def _undone(self, ratio: Formula, inverse: Formula, target: Floats) -> Iterator[Formula]:
+        yield substitute_columns(inverse, [ratio])
+        if inverse[0] != "sqrt" or not np.ptp(np.sign(target)):
+            return
+        # A square has lost the sign, which may be that of a factor.
+        for variable, values in zip(self._variables, self._bases, strict=True):
+            for outside, inside in (("*", "/"), ("/", "*")) * (
+                not np.ptp(np.sign(target * values))
+            ):
+                root = substitute_columns(inverse, [(inside, *ratio, "square", *variable)])
                 yield (outside, *root, *variable)
 
 
-def _over(term: Formula, divisor: Formula) -> Formula:
-    return term if divisor == (1.0,) else (1.0,) if term == divisor else ("/", *term, *divisor)
-
-
-def _monomials(variables: int, count: int) -> list[tuple[int, ...]]:
-    """Products of the variables by degree, in which a power of just one counts for less."""
+@functools.cache
+def _monomials(variables: int, count: int) -> Any:
+    """The variables' exponents in each, by degree. A power of just one counts for less."""
     degrees = range(_MAX_DEGREE + 1)
     every = (
         p for d in degrees for p in itertools.combinations_with_replacement(range(variables), d)
     )
     powers = ((k,) * degree for degree in degrees for k in range(variables))
     chosen = {*itertools.islice(every, count), *powers}
-    return sorted(chosen, key=lambda p: (len(p) * (0.6 if len(set(p)) == 1 else 1), p))[:count]
+    ordered = sorted(chosen, key=lambda p: (len(p) * (0.6 if len(set(p)) == 1 else 1), p))[:count]
+    return np.array([[p.count(k) for k in range(variables)] for p in ordered])
 
 
 def _first_relation(columns: Floats, uncertain: Floats) -> Floats | None:
@@ -142,15 +159,10 @@ def _first_relation(columns: Floats, uncertain: Floats) -> Floats | None:
     return relation if np.count_nonzero(relation) <= _MAX_TERMS else None
 
 
-def _polynomial(coefficients: Floats, terms: Sequence[Formula]) -> Formula:
-    def written(coefficient: float, term: Formula) -> Formula:
-        if abs(abs(coefficient) - 1) < 1e-9:
-            return term if coefficient > 0 else ("neg", *term)
-        return times((freed(coefficient),), term)
-
-    return added(
-        written(c, term) for c, term in zip(coefficients.tolist(), terms, strict=True) if c
-    )
+def _scaled(coefficient: float, term: Formula) -> Formula:
+    if abs(abs(coefficient) - 1) < 1e-9:
+        return term if coefficient > 0 else ("neg", *term)
+    return times((freed(coefficient),), term)
 
 
 def products(target: Floats, small: Enumeration, operators: Collection[str]) -> Iterator[Formula]:

@@ -21,6 +21,7 @@ _WHOLE = (
 )  # the range of how near to a whole number a coefficient must be to count as one
 _MAX_VARIABLES, _PRODUCT_INTERVAL = 10, 6
 _QUICK_SIDE, _SIDE, _LONG_SIDE, _ARGUMENTS = 40, 512, 1024, 8
+_MONOMIALS, _QUICK_MONOMIALS, _QUICK_ROWS, _GUESSES = 130, 45, 110, 2
 _CLIP = 3.0  # median residuals
 
 
@@ -55,20 +56,29 @@ class Jumps:
     def _ratios(
         self, turn: int, leader: Traced, table: Table, rng: np.random.Generator
     ) -> Iterator[Terms]:
-        """Undo the next link on the target, after the first cycle without some of its terms."""
-        cycle, link = divmod(turn, len(implicit.LINKS))
-        outer, target, uncertain = _peeled(leader, table, rng) if cycle else ((), table.values, [])
-        columns = sorted({n for term in leader.terms for n in term if isinstance(n, Column)})
-        if cycle % 2 == 0 or not columns:
-            columns = list(map(Column, range(table.features.shape[1])))
-        variables: list[Formula] = [(column,) for column in columns]
-        functions = list(_functions(leader.terms))
-        if functions and cycle and (not outer or cycle % 3 == 0):
-            variables.append(functions[rng.integers(len(functions))])
-        if len(variables) <= _MAX_VARIABLES:
-            given = variables, table.features, uncertain, self._operators
-            for formula in implicit.ratio(target, implicit.LINKS[link], *given):
-                yield (*outer, *terms_of(formula))
+        """Undo the next link on the target, after the first cycle without some of its terms.
+
+        Which terms stand outside is a guess, so a few more guesses get a quick try of each link.
+        """
+        cycle, next_link = divmod(turn, len(implicit.LINKS))
+        attempts = [([implicit.LINKS[next_link]], table, _MONOMIALS)]
+        short = table._replace(
+            features=table.features[:_QUICK_ROWS], values=table.values[:_QUICK_ROWS]
+        )
+        attempts += [(implicit.LINKS[:3], short, _QUICK_MONOMIALS)] * _GUESSES
+        for links, rows, count in attempts:
+            is_whole = not cycle and rows is table
+            outer, target, uncertain = (
+                ((), rows.values, None) if is_whole else _peeled(leader, rows, rng)
+            )
+            variables = _variables(
+                leader.terms, rows.features.shape[1], rng if not is_whole else None
+            )
+            if len(variables) <= _MAX_VARIABLES and (outer or rows is table):
+                polynomials = implicit.Polynomials(variables, rows.features, count, self._operators)
+                for link in links:
+                    found = polynomials.ratios(target, link, uncertain)
+                    yield from ((*outer, *terms_of(formula)) for formula in found)
 
     def _waves(self, turn: int, residuals: Floats, columns: int) -> Iterator[Formula]:
         """Four kinds of scan take turns. A long table affords only the quickest."""
@@ -110,8 +120,12 @@ def _peeled(
     return tuple(outer), target, uncertain
 
 
-def _functions(terms: Terms) -> Iterator[Formula]:
-    for term in terms:
-        for i, node in enumerate(term):
-            if node in FUNCTIONS:
-                yield arguments_of(term[i:], 1)[0]
+def _variables(terms: Terms, columns: int, rng: np.random.Generator | None) -> list[Formula]:
+    """All columns, or by chance only those of the terms, and by chance a function from the terms."""
+    used = sorted({node.number for term in terms for node in term if isinstance(node, Column)})
+    numbers = used if rng and used and rng.random() < 0.5 else range(columns)
+    variables: list[Formula] = [(Column(number),) for number in numbers]
+    tails = [term[i:] for term in terms for i, node in enumerate(term) if node in FUNCTIONS]
+    if rng and tails and rng.random() < 0.4:
+        variables += arguments_of(tails[rng.integers(len(tails))], 1)
+    return variables

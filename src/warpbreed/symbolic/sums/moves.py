@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from warpbreed.expressions.formula import Column, Formula, Node, arity
+from warpbreed.expressions.formula import Column, Formula, Node
 from warpbreed.expressions.tidying import tidy
 from warpbreed.symbolic.library.terms import expressible
 from warpbreed.symbolic.sums.dictionary import Dictionary
 from warpbreed.symbolic.sums.fitter import Table, Traced
 from warpbreed.symbolic.sums.matching import Matcher, Query, Variant
-from warpbreed.symbolic.sums.terms import Terms, freed, is_fixed, terms_of, times
+from warpbreed.symbolic.sums.terms import ARITIES, Terms, end_of, freed, is_fixed, terms_of, times
 
 _DEPENDENT = 1e-11  # a singular value, among columns with a norm of 1
 # An atom's cost counts as these shares of the best gain in the logarithm of the loss.
@@ -194,7 +194,7 @@ class Neighbourhood:
         if isinstance(root, Column):
             yield from [("pow", root, freed(1.0))] * bool(site.parent != "pow" and values.min() > 0)
             return
-        end = _end(subtree, 1)
+        end = end_of(subtree, 1)
         first, second = subtree[1:end], subtree[end:]
         yield from (
             part for part in (first, second) if len(part) > 1 or (part and type(part[0]) is Column)
@@ -210,7 +210,7 @@ class Neighbourhood:
         if root in ("*", "/") and not site.parent:  # multiply a bracket out
             for bracket, other in ((first, second), (second, first))[: 1 + (root == "*")]:
                 if bracket[0] in ("+", "-"):
-                    middle = _end(bracket, 1)
+                    middle = end_of(bracket, 1)
                     yield ("+", root, *bracket[1:middle], *other, root, *bracket[middle:], *other)
 
 
@@ -236,19 +236,12 @@ def _suits(site: _Site, is_added: bool) -> bool:
     return is_added or site.parent not in ("*", "/", "neg", "square", "sqrt")
 
 
-def _end(formula: Formula, start: int) -> int:
-    pending = 1
-    while pending:
-        pending, start = pending + arity(formula[start]) - 1, start + 1
-    return start
-
-
 def _sites(terms: Terms) -> Iterator[_Site]:
     node = 0
     for number, term in enumerate(terms):
         parents = [""]
         for i, each in enumerate(term):
-            end = _end(term, i)
+            end = end_of(term, i)
             yield _Site(number, node + i, term[:i], term[i:end], term[end:], parents.pop())
-            parents += [str(each)] * arity(each)
+            parents += [str(each)] * ARITIES.get(each, 0)
         node += len(term)

@@ -93,7 +93,7 @@ class SumSearch:
 
     def inject(self, formulas: Iterable[Formula]) -> None:
         """Have the terms of these formulas fitted in the next round, or the latest of them."""
-        self._guests += filter(fits_kernel, (terms_of(f) for f in formulas if is_supported(f)))
+        self._guests += filter(fits_kernel, map(terms_of, filter(is_supported, formulas)))
         del self._guests[: -_GUESTS * self._sizes.width]
 
     def serialize(self, state: State) -> None:

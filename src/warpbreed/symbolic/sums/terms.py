@@ -5,14 +5,15 @@ from array import array
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from warpbreed.expressions.formula import Column, Formula, arguments_of
+from warpbreed.expressions.formula import Column, Formula, Node
 from warpbreed.expressions.rationals import simple_values
 from warpbreed.expressions.tidying import tidy
-from warpbreed.symbolic.sums.projection import FIRST_COLUMN, FIXED, FREE
-from warpbreed.symbolic.sums.row_operators import NAMES
+from warpbreed.symbolic.sums.projection import FIRST_COLUMN, FIXED, FREE, MAX_NODES
+from warpbreed.symbolic.sums.row_operators import BINARY, NAMES
 
 Terms = tuple[Formula, ...]  # each without its coefficient; the intercept is not listed
 
+ARITIES: dict[Node, int] = {name: 1 + (name in BINARY) for name in NAMES}
 _CODES = {name: code for code, name in enumerate(NAMES)}
 FUNCTIONS = ("sqrt", "abs", "exp", "log", "sin", "cos", "tanh", "asin")
 _COSTS = [1 + (name in FUNCTIONS and name != "abs") for name in NAMES]
@@ -64,19 +65,26 @@ def encoded(term: Formula) -> Encoded:
 
 
 def is_supported(formula: Formula) -> bool:
-    return all(type(node) is str and node in _CODES for node in formula if isinstance(node, str))
+    """Whether the kernel knows all of its operators, and it is not far too long."""
+    names = (node for node in formula if isinstance(node, str))
+    return len(formula) <= 2 * MAX_NODES and all(type(n) is str and n in _CODES for n in names)
+
+
+def end_of(formula: Formula, start: int) -> int:
+    """Where the subtree that begins at `start` ends."""
+    pending = 1
+    while pending:
+        pending, start = pending + ARITIES.get(formula[start], 0) - 1, start + 1
+    return start
 
 
 def terms_of(formula: Formula) -> Terms:
     """The terms of a formula's outermost sum, without their coefficients and its intercept."""
-    found, pending = [], [formula]
-    while pending:
-        part = _without_coefficient(pending.pop())
-        if part[0] in ("+", "-"):
-            pending += reversed(arguments_of(part))
-        elif Column in map(type, part):
-            found.append(part)
-    return tuple(found)
+    part = _without_coefficient(formula)
+    if part[0] in ("+", "-"):
+        middle = end_of(part, 1)
+        return terms_of(part[1:middle]) + terms_of(part[middle:])
+    return (part,) if Column in map(type, part) else ()
 
 
 def _without_coefficient(term: Formula) -> Formula:
@@ -84,7 +92,8 @@ def _without_coefficient(term: Formula) -> Formula:
         return _without_coefficient(term[1:])
     if term[0] not in ("*", "/") or float not in map(type, term):
         return term
-    first, second = map(_without_coefficient, arguments_of(term))
+    middle = end_of(term, 1)
+    first, second = _without_coefficient(term[1:middle]), _without_coefficient(term[middle:])
     if isinstance(second[0], float):
         return first
     if isinstance(first[0], float):
