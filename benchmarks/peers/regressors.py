@@ -1,4 +1,7 @@
-"""warpbreed, Operon and gplearn behind one interface, with like operators, time and size limits."""
+"""warpbreed and its peers behind one interface, with like operators, time and size limits.
+
+Ridge regression and boosted trees are baselines for accuracy, and have no such limits.
+"""
 
 import multiprocessing
 import time
@@ -8,6 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 import sympy
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.linear_model import RidgeCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from threadpoolctl import threadpool_limits
 
 import warpbreed as wb
 from benchmarks.suite import require
@@ -28,7 +36,7 @@ class FittedRegressor(NamedTuple):
     """The formula that a regressor picked."""
 
     predict: Callable
-    formula: Callable  # returns it in SymPy
+    formula: Callable | None  # returns it in SymPy; a baseline has none
     size: int
     claims_exact_fit: bool = False
 
@@ -112,13 +120,29 @@ def gplearn(features, values, limits):
     )
 
 
-REGRESSORS = {"warpbreed": warpbreed, "pyoperon": operon, "gplearn": gplearn}
+def ridge(features, values, limits):
+    """Ridge regression on standardized columns, with the penalty chosen by leave-one-out."""
+    model = make_pipeline(StandardScaler(), RidgeCV(np.logspace(-4, 4, 17))).fit(features, values)
+    return FittedRegressor(model.predict, None, 4 * features.shape[1] + 1)
+
+
+def boosted_trees(features, values, limits):
+    """scikit-learn's gradient boosting with its defaults. The size is the nodes of all trees."""
+    with threadpool_limits(limits.threads):
+        model = HistGradientBoostingRegressor(random_state=limits.seed).fit(features, values)
+    return FittedRegressor(model.predict, None, sum(len(t.nodes) for (t,) in model._predictors))
+
+
+BASELINES = {"ridge": ridge, "boosted-trees": boosted_trees}
+REGRESSORS = {"warpbreed": warpbreed, "pyoperon": operon, "gplearn": gplearn, **BASELINES}
 
 
 def regressor_label(name):
     """The name, with a peer's version. A peer that is missing skips the benchmark."""
     if name not in REGRESSORS:
         raise ValueError(f"Unknown regressor {name}. Use one of: {', '.join(REGRESSORS)}.")
+    if name in BASELINES:
+        return f"{name} of scikit-learn {require('scikit-learn')}"
     return name if name == "warpbreed" else f"{name} {require(name)}"
 
 

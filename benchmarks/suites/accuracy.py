@@ -46,9 +46,9 @@ def accuracy(
     every=1,
     processes=1,
 ):
-    """`regressor` is warpbreed, pyoperon or gplearn. `every=3` takes every third table.
+    """`regressor` is warpbreed, pyoperon or gplearn, or the baseline ridge or boosted-trees.
 
-    `processes` tables are fitted at once, and share the GPU.
+    `every=3` takes every third table. `processes` tables are fitted at once, and share the GPU.
     """
     yield {"regressor": regressor_label(regressor)}
     problems = [
