@@ -4,6 +4,7 @@ Ridge regression and boosted trees are baselines for accuracy, and have no such 
 """
 
 import multiprocessing
+import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -18,6 +19,8 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 import warpbreed as wb
+from benchmarks.peers import psrn_process
+from benchmarks.problems.laws import evaluate
 from benchmarks.suite import require
 
 
@@ -39,6 +42,7 @@ class FittedRegressor(NamedTuple):
     formula: Callable | None  # returns it in SymPy; a baseline has none
     size: int
     claims_exact_fit: bool = False
+    failure: str | None = None  # why a peer gave no formula; it then predicts NaN
 
 
 def warpbreed(features, values, limits):
@@ -120,6 +124,22 @@ def gplearn(features, values, limits):
     )
 
 
+def psrn(features, values, limits):
+    """PSRN, which has a size limit of its own, and stops at a mean squared error of 1e-10."""
+    try:
+        formula = psrn_process.find_formula(features, values, limits)
+        evaluate(formula, features)  # it may hold a function that NumPy lacks
+    except (psrn_process.Failure, ArithmeticError, NameError, TypeError, ValueError) as error:
+        print(f"PSRN failed. {error}", file=sys.stderr)
+        formula, failure = sympy.nan, str(error)
+    else:
+        failure = None
+    size = sum(1 for _ in sympy.preorder_traversal(formula))
+    return FittedRegressor(
+        lambda rows: evaluate(formula, rows).real, lambda: formula, size, failure=failure
+    )
+
+
 def ridge(features, values, limits):
     """Ridge regression on standardized columns, with the penalty chosen by leave-one-out."""
     model = make_pipeline(StandardScaler(), RidgeCV(np.logspace(-4, 4, 17))).fit(features, values)
@@ -134,7 +154,8 @@ def boosted_trees(features, values, limits):
 
 
 BASELINES = {"ridge": ridge, "boosted-trees": boosted_trees}
-REGRESSORS = {"warpbreed": warpbreed, "pyoperon": operon, "gplearn": gplearn, **BASELINES}
+REGRESSORS = {"warpbreed": warpbreed, "pyoperon": operon, "gplearn": gplearn, "psrn": psrn}
+REGRESSORS |= BASELINES
 
 
 def regressor_label(name):
@@ -147,6 +168,8 @@ def regressor_label(name):
 
 
 def timed_fit(name, features, values, limits):
+    if name == "psrn":  # importing PyTorch and building the network are not part of a search
+        psrn_process.start(limits.device)
     started = time.perf_counter()
     model = REGRESSORS[name](features, values, limits)
     return model, time.perf_counter() - started
