@@ -28,6 +28,7 @@ from warpbreed.symbolic.search.feature_screening import (
     FeatureScreener,
     ScreenedFeatures,
 )
+from warpbreed.symbolic.search.linear_baseline import offer_notes
 from warpbreed.symbolic.search.multi_target import (
     FormulaSearchSpec,
     FormulaSummary,
@@ -51,7 +52,8 @@ def find_formulas(
 ) -> FitResult:
     """Search for a front of formulas for each target. `warm_start` goes on from `previous`.
 
-    `note` is told which rows and columns were left out for their gaps.
+    `note` is told which rows and columns were left out for their gaps, and if a linear formula
+    predicts better than the pick.
     """
     if (columns := data.features.shape[1]) > MAX_COLUMNS:
         raise InputError(f"The table has {columns:,} columns. Keep at most {MAX_COLUMNS:,}.")
@@ -101,6 +103,8 @@ def find_formulas(
     fronts, outcome = _build_fronts(picks, outcome)
     for output, found in enumerate(fronts):
         for text in table.rows_notes(output, found.picked.formula, found.subset.rows):
+            note(text)
+        for text in offer_notes(found.front, data.targets[output], options):
             note(text)
     if measured := fronts[0].front.measured_rows:
         warn(f"To stop quickly, the errors were measured on {measured:,} of the rows.")

@@ -48,6 +48,23 @@ _SHORT_TABLE = 200  # rows, for which three times as many are cheap to try
 _LEADERS = 10  # of the candidates, among which the noise's estimate chooses
 
 
+class LeftOut(NamedTuple):
+    """The pick's predictions of the rows of `data`, each as if that row were new."""
+
+    data: Dataset
+    predictions: NDArray[np.float64]
+    freedom: float  # as how many constants the choice of its form counts
+    validation: Dataset | None  # like `data`, without its wild rows
+
+
+class LinearOffer(NamedTuple):
+    """A ridge regression that beats the pick but is too long, with its figures on new rows."""
+
+    columns: int
+    error: float
+    score: float
+
+
 class Front(NamedTuple):
     """The result for one target. Its columns are the dataset's.
 
@@ -60,6 +77,8 @@ class Front(NamedTuple):
     loss: str  # the name of the one that the entries' errors are in
     measured_rows: int | None  # how many rows those were measured on, if not all
     held_back_wild_rows: int = 0
+    left_out: LeftOut | None = None  # None after Ctrl-C
+    offer: LinearOffer | None = None
 
     def renumbered(self, columns: Sequence[int]) -> "Front":
         entries = [e._replace(formula=renumber_columns(e.formula, columns)) for e in self.entries]
@@ -192,8 +211,9 @@ class ModelSelector:
             shown = shown.without(wild, SQUARED if is_constant else data.loss_name)
         front, index = build_front([pick, *fits[1:]], refiner, shown)
         left_out = left_out_predictions(front[index].formula, rows, search_freedom(pick))
+        left_out = np.delete(left_out, wild)
         with np.errstate(all="ignore"):
-            error, score = shown.errors(np.delete(left_out, wild))
+            error, score = shown.errors(left_out)
         wild = wild if is_whole else data.sample_rows()[wild]
         if (
             validation
@@ -213,7 +233,9 @@ class ModelSelector:
             list(map(refiner.printed, rivals_of(fits)[:_MAX_RIVALS])),
         )
         entries = [self._entry(each, validation) for each in front]
-        return Front(entries, index, assessment, shown.loss_name, None if is_whole else shown.rows)
+        unseen = LeftOut(shown, left_out, search_freedom(pick), validation)
+        found = Front(entries, index, assessment, shown.loss_name, None if is_whole else shown.rows)
+        return found._replace(left_out=unseen) if is_whole and seconds is None else found
 
     def _ranked(
         self, candidates: Sequence[Candidate], validation: Dataset | None, seconds: float | None

@@ -32,6 +32,7 @@ from warpbreed.symbolic.refine.selection import Front, ModelSelector
 from warpbreed.symbolic.search.evolution import FormulaEvolution, power_law_table
 from warpbreed.symbolic.search.feature_screening import MAX_UNSCREENED_COLUMNS, ScreenedFeatures
 from warpbreed.symbolic.search.hall_of_fame import HallOfFame
+from warpbreed.symbolic.search.linear_baseline import with_linear_baseline
 from warpbreed.symbolic.search.sizing import choose_sizes
 from warpbreed.symbolic.search.warm_start import reusable_formulas
 from warpbreed.text import r2_text
@@ -209,6 +210,7 @@ class TargetSearch:
             self._seconds,
         )
         front, training = front.renumbered(self._used), self._training
+        front = with_linear_baseline(front, self._space, training, self._validation, self._output)
         rows = np.concatenate([each.numbered_rows for each in (training, self._validation) if each])
         wild = sorted(rows[front.assessment.wild_rows].tolist())
         assessment = front.assessment._replace(wild_rows=wild, row_noun=training.row_noun)
