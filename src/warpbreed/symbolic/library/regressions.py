@@ -15,7 +15,7 @@ from warpbreed.symbolic.library.terms import expressible
 from warpbreed.symbolic.refine.refiner import Candidate
 
 _MAX_TERMS, _MAX_FACTORS, _ROWS_PER_COLUMN = 63, 9, 3  # the refiner fits up to 64 constants
-_EVERY_COUNT, _COUNT_RATIO = 12, 1.25  # of columns; longer forms are slow to refine, so fewer
+_EVERY_COUNT, _COUNT_RATIO = 12, 1.5  # of columns; longer forms are slow to refine, so fewer
 _LINEAR_NATS, _PRODUCT_NATS, _COLUMN_NATS = 0.5, 1.0, 2.5
 _SMALL_TARGET = 0.3  # of the target's median: below it, a row's logarithm counts less and less
 

@@ -45,6 +45,8 @@ class _Standardization(NamedTuple):
 def usable_columns(features: NDArray[Any]) -> list[int]:
     """The columns that vary, without those that are an earlier one in other units."""
     varying = np.flatnonzero(features.min(axis=0) < features.max(axis=0))
+    if not varying.size:
+        return []
     table = features[:, varying]
     standardized = _Standardization.of(table, np.ones(len(table)))(table)
     fingerprints = np.random.default_rng(0).normal(size=(2, len(table))) @ standardized

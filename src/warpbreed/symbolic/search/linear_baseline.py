@@ -5,16 +5,17 @@ The regression never goes through the refiner, whose least squares would undo it
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from warpbreed.expressions.custom_operators import custom_operators_of, parse_operators
-from warpbreed.expressions.formula import Formula, evaluate, size
+from warpbreed.expressions.formula import Formula, evaluate
 from warpbreed.expressions.printing import name_text, number_text
 from warpbreed.spaces.trees.nodes import MAX_TREE_NODES
 from warpbreed.symbolic.constraints.search_space import SearchSpace
+from warpbreed.symbolic.data.dataset import Sample
 from warpbreed.symbolic.evidence.noise import EXACT_LOSS
 from warpbreed.symbolic.library.regressions import linear_formula, linear_size
 from warpbreed.symbolic.library.ridge import (
@@ -23,11 +24,11 @@ from warpbreed.symbolic.library.ridge import (
     ridge_on_all_rows,
     usable_columns,
 )
-from warpbreed.symbolic.model import FrontEntry, NoiseEstimate, TrainingData
+from warpbreed.symbolic.model import FrontEntry, NoiseEstimate, TrainingData, Uncertainty
 from warpbreed.symbolic.options import FitOptions
 from warpbreed.symbolic.public_options import DEFAULT_MAX_SIZE
 from warpbreed.symbolic.refine.pick import MIN_GAIN
-from warpbreed.symbolic.refine.selection import Front, LinearOffer
+from warpbreed.symbolic.refine.selection import Front, LeftOut, LinearOffer
 from warpbreed.text import r2_text
 
 _MIN_ROWS, _MAX_ROWS, _MAX_CELLS, _MAX_WORK = 20, 32_768, 1 << 22, 4e9
@@ -36,6 +37,17 @@ _DISTINCT_ROWS_PER_COLUMN, _MIN_DISTINCT = 10, 0.9
 _ROUNDING = 0.01  # of the error, by which rounding may move the predictions
 
 
+class _Regression(NamedTuple):
+    """A ridge regression, cross-validated on a sample of the rows that measured the pick."""
+
+    ridge: Ridge
+    columns: list[int]
+    rows: NDArray[np.intp]  # the sample, among those rows
+    left_out: NDArray[np.float64]  # its predictions for the sample
+    losses: NDArray[np.float64]  # of those
+
+
+@np.errstate(all="ignore")
 def with_linear_baseline(
     front: Front,
     space: SearchSpace,
@@ -45,59 +57,51 @@ def with_linear_baseline(
 ) -> Front:
     """The front with the regression as its pick or as its offer, if that has earned it.
 
-    The front's columns are those of `training`: feature screening has seen the target, so the
-    columns that it keeps would look too good in cross-validation.
+    It has all columns of `training`: feature screening has seen the target, so the columns that
+    it keeps would look too good in cross-validation.
     """
-    if front.left_out is None or space.template or space.constraints:
+    if (unseen := front.left_out) is None or space.template or space.constraints:
         return front
-    (data, predictions, freedom, _), features = front.left_out, training.features
-    _, values, scales, custom_loss = data.full
-    width, pick = features.shape[1], front.entries[front.pick]
-    if custom_loss or data.rows < _MIN_ROWS or width < 2 or linear_size(width) > MAX_TREE_NODES:
+    data, features, pick = unseen.data, training.features, front.entries[front.pick]
+    if data.full.custom_loss or not EXACT_LOSS < data.full.loss(unseen.predictions) < math.inf:
         return front
-    pick_losses = data.full.row_losses(predictions)
-    if not EXACT_LOSS < pick_losses.mean() < math.inf:
+    is_wild = np.zeros(len(features) + (len(validation.values) if validation else 0), bool)
+    is_wild[front.assessment.wild_rows] = True
+    kept = np.flatnonzero(~is_wild[: len(features)])
+    if (found := _cross_validate(features, kept, data.full)) is None:
         return front
-    kept = np.setdiff1d(np.arange(len(features)), front.assessment.wild_rows, assume_unique=True)
-    rows = _affordable_rows(data.rows, width)
-    table = features[kept[rows]]
-    table = table[:, columns := usable_columns(table)]
-    if len(columns) < 2 or np.ptp(values[rows]) == 0 or _has_many_copies(table):
-        return front
-    with np.errstate(all="ignore"):
-        ridge, left_out = cross_validated_ridge(table, values[rows], scales[rows])
-        losses = np.square((left_out - values[rows]) * scales[rows])
-    is_better = _is_clearly_lower(losses, pick_losses[rows], freedom * len(rows) / data.rows)
-    has_room = linear_size(len(columns)) <= space.max_size
-    # A pick that is too long to read has nothing but its error to recommend it.
-    is_better |= (
-        has_room and pick.size > DEFAULT_MAX_SIZE and losses.sum() < pick_losses[rows].sum()
-    )
+    has_room = linear_size(len(found.columns)) <= space.max_size
     is_asked_for = has_room and space.operator_names == ["+"]
-    if not ((is_better or is_asked_for) and np.isfinite(losses).all()):
+    # A pick that is too long to read has nothing but its error to recommend it.
+    if not (is_asked_for or _beats(found, unseen, has_room and pick.size > DEFAULT_MAX_SIZE)):
         return front
-    if has_room and len(rows) < data.rows:
-        all_scales = np.zeros(len(features))
-        all_scales[kept] = scales
-        given = training.values[:, output], all_scales, kept[rows], ridge.penalty
-        ridge = ridge_on_all_rows(features, columns, *given)
-    formula = _rounded(ridge, columns, table, scales[rows], _ROUNDING * math.sqrt(losses.mean()))
+
+    sample, scales = kept[found.rows], np.zeros(len(features))
+    scales[kept], table = data.full.scales, features[sample][:, found.columns]
+    formula = _rounded(found.ridge, found, table, scales[sample])
+    # To a regression that was fitted to a sample, all other rows are new.
+    predictions = evaluate(formula, features)[kept]
+    predictions[found.rows] = found.left_out
+    error, score = data.errors(predictions)
+    if not (is_asked_for or error < front.assessment.expected_error):
+        return front
+    if has_room and len(sample) < len(kept):
+        given = training.values[:, output], scales, sample, found.ridge.penalty
+        ridge = ridge_on_all_rows(features, found.columns, *given)
+        formula = _rounded(ridge, found, table, scales[sample])
     held_back = None
-    if validation and front.left_out.validation:
-        wild = [row - len(features) for row in front.assessment.wild_rows if row >= len(features)]
-        outputs = np.delete(evaluate(formula, validation.features), wild)
-        held_back = front.left_out.validation.errors(outputs)[1]
-    if held_back is not None and not is_asked_for and not held_back > (pick.validation_score or 0):
-        return front
-    fitted = evaluate(formula, features)[kept] if has_room or len(rows) < data.rows else left_out
-    # Of a long table, the other rows are new to a regression that was fitted to the sample.
-    expected = fitted.copy()
-    expected[rows] = left_out
-    error, score = data.errors(expected)
+    if validation and unseen.validation and pick.validation_score is not None:
+        outputs = evaluate(formula, validation.features)[~is_wild[len(features) :]]
+        held_back = unseen.validation.errors(outputs)[1]
+        if not (is_asked_for or held_back > pick.validation_score):
+            return front
     if not has_room:
-        is_offered = error < front.assessment.expected_error
-        return front._replace(offer=LinearOffer(len(columns), error, score) if is_offered else None)
-    entry = FrontEntry(formula, *data.errors(fitted), held_back)
+        return front._replace(offer=LinearOffer(len(found.columns), error, score))
+    entry = FrontEntry(formula, *data.errors(evaluate(formula, features)[kept]), held_back)
+    if training.sigma is not None:
+        # The left-out error exceeds the noise by as much as the training error falls short of it.
+        chi2 = entry.error * error * float(np.mean(training.sigma[kept, output] ** -2.0))
+        entry = entry._replace(uncertainty=Uncertainty(chi2, {}))
     return _with_pick(front, entry, error, score)
 
 
@@ -123,11 +127,29 @@ def offer_notes(front: Front, target: str, options: FitOptions) -> list[str]:
     ]
 
 
-def _affordable_rows(rows: int, columns: int) -> NDArray[np.intp]:
-    """A sample that does not depend on the seed, so that another run finds the same regression."""
-    by_work = max(_MAX_WORK / columns**2, math.sqrt(_MAX_WORK / columns) * (columns**3 > _MAX_WORK))
-    count = int(min(rows, _MAX_ROWS, _MAX_CELLS // columns, by_work))
-    return np.sort(np.random.default_rng(0).choice(rows, count, False))
+def _cross_validate(
+    features: NDArray[Any], kept: NDArray[np.intp], measured: Sample
+) -> _Regression | None:
+    """`measured` has the targets and scales of the `kept` rows. None if the table is unsuited."""
+    width = features.shape[1]
+    if len(kept) < _MIN_ROWS or linear_size(width) > MAX_TREE_NODES:
+        return None
+    # The work is the product of the longer side and the square of the shorter one.
+    affordable = max(_MAX_WORK / width**2, min(math.sqrt(_MAX_WORK / width), width))
+    count = int(min(len(kept), _MAX_ROWS, _MAX_CELLS // width, affordable))
+    # Not the search's seed, so that the next fit finds the same regression.
+    rows = np.sort(np.random.default_rng(0).choice(len(kept), count, False))
+    table, values, scales = features[kept[rows]], measured.values[rows], measured.scales[rows]
+    table = table[:, columns := usable_columns(table)]
+    if len(columns) < 2 or np.ptp(values) == 0 or _has_many_copies(table):
+        return None
+    try:
+        ridge, left_out = cross_validated_ridge(table, values, scales)
+    except np.linalg.LinAlgError:  # from weights or columns beyond the range of float64
+        return None
+    losses = np.square((left_out - values) * scales)
+    is_finite = np.isfinite([losses.sum(), ridge.intercept, *ridge.slopes]).all()
+    return _Regression(ridge, columns, rows, left_out, losses) if is_finite else None
 
 
 def _has_many_copies(table: NDArray[Any]) -> bool:
@@ -136,24 +158,29 @@ def _has_many_copies(table: NDArray[Any]) -> bool:
     return distinct < min(_MIN_DISTINCT * len(table), _DISTINCT_ROWS_PER_COLUMN * table.shape[1])
 
 
-def _is_clearly_lower(
-    losses: NDArray[np.float64], pick_losses: NDArray[np.float64], freedom: float
-) -> bool:
-    """A paired test of the rows' left-out losses.
+def _beats(found: _Regression, pick: LeftOut, is_long: bool) -> bool:
+    """Whether the regression's left-out losses are clearly lower, in a paired test.
 
     The pick's include a charge for its search, worth `freedom` nats. Between two nearly equal
-    formulas that alone would pass the test, so the gain must exceed it.
+    formulas that alone would pass the test, so the gain must exceed it. Against a pick that
+    `is_long`, a gain of half that charge is enough.
     """
-    gains, rows = pick_losses - losses, len(losses)
-    min_gain = max(_CLEAR_GAIN, -math.expm1(-2 * (freedom + _CLEAR_NATS) / rows))
+    losses = pick.data.full.row_losses(pick.predictions)[found.rows]
+    rows, gains = len(losses), losses - found.losses
+    nats = rows / 2 * np.log(losses.mean() / found.losses.mean())
+    charge = pick.freedom * rows / pick.data.rows
     chance = _STANDARD_ERRORS * gains.std() / math.sqrt(rows)
-    return bool(gains.mean() > max(chance, min_gain * pick_losses.mean()))
+    is_clear = nats > charge + _CLEAR_NATS and gains.mean() > max(
+        chance, _CLEAR_GAIN * losses.mean()
+    )
+    return bool(is_clear or (is_long and nats > charge / 2))
 
 
 def _rounded(
-    ridge: Ridge, columns: list[int], table: NDArray[Any], scales: NDArray[Any], tolerance: float
+    ridge: Ridge, found: _Regression, table: NDArray[Any], scales: NDArray[np.float64]
 ) -> Formula:
-    """The formula with the fewest digits that keep its scaled predictions within `tolerance`."""
+    """The formula with the fewest digits that hardly move its predictions for the sample."""
+    tolerance = _ROUNDING * math.sqrt(found.losses.mean())
 
     def is_close(gaps: Any) -> bool:
         return bool(np.sqrt(np.mean(np.square(gaps * scales))) <= tolerance)
@@ -167,12 +194,12 @@ def _rounded(
     exact = ridge.intercept + shift
     shorter = (float(f"{exact:.{digits}g}") for digits in range(3, 18))
     intercept = next((each for each in shorter if is_close(each - exact)), exact)
-    return linear_formula(intercept, dict(zip(columns, slopes.tolist(), strict=True)))
+    return linear_formula(intercept, dict(zip(found.columns, slopes.tolist(), strict=True)))
 
 
 def _with_pick(front: Front, pick: FrontEntry, error: float, score: float) -> Front:
     """As ever, the pick takes the place of formulas that are no longer and fit better."""
-    factor, nodes = math.sqrt(1 - MIN_GAIN), size(pick.formula)
+    factor, nodes = math.sqrt(1 - MIN_GAIN), pick.size
     shorter = [e for e in front.entries if e.size < nodes and e.error * factor > pick.error]
     longer = [e for e in front.entries if e.size > nodes and e.error < pick.error * factor]
     if noise := front.assessment.noise:
