@@ -86,7 +86,7 @@ def test_a_linear_candidate_has_as_many_columns_as_max_size_allows():
 def test_with_room_the_offered_regression_is_the_pick_and_stays_shrunken():
     X, y = small_effects(90, 32)
     offer = front_of(X, y).offer
-    front = front_of(X, y, max_size=4 * offer.columns + 1)
+    front = front_of(X, y, max_size=offer.max_size)
     predictions, model = reference(X, y)
     assert (front.offer, front.assessment.expected_score) == (None, offer.score)
     assert offer.score == pytest.approx(1 + model.best_score_ / y.var())
@@ -132,7 +132,7 @@ def test_no_regression_is_offered_or_picked(features, values, options):
 
 def test_the_command_says_how_to_get_the_regression(command, table, monkeypatch):
     # A table that is wide enough for a real offer would need kernels of its own.
-    offer = LinearOffer(columns=30, error=0.1, score=0.9876)
+    offer = LinearOffer(columns=30, max_size=121, error=0.1, score=0.9876)
     monkeypatch.setattr(
         target_search, "with_linear_baseline", lambda front, *_: front._replace(offer=offer)
     )

@@ -61,6 +61,7 @@ class LinearOffer(NamedTuple):
     """A ridge regression that beats the pick but is too long, with its figures on new rows."""
 
     columns: int
+    max_size: int  # that has room for it
     error: float
     score: float
 

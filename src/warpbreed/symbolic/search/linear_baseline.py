@@ -96,7 +96,9 @@ def with_linear_baseline(
         if not (is_asked_for or held_back > pick.validation_score):
             return front
     if not has_room:
-        return front._replace(offer=LinearOffer(len(found.columns), error, score))
+        # Room for every column, or on the rows that have those with gaps a subset might win.
+        nodes = linear_size(features.shape[1])
+        return front._replace(offer=LinearOffer(len(found.columns), nodes, error, score))
     entry = FrontEntry(formula, *data.errors(evaluate(formula, features)[kept]), held_back)
     if training.sigma is not None:
         # The left-out error exceeds the noise by as much as the training error falls short of it.
@@ -109,7 +111,7 @@ def offer_notes(front: Front, target: str, options: FitOptions) -> list[str]:
     """Say that a regression does better than the pick, and how to get it."""
     if (offer := front.offer) is None:
         return []
-    nodes, pick = linear_size(offer.columns), front.assessment
+    nodes, pick = offer.max_size, front.assessment
     has_shape = bool(options.shape or custom_operators_of(parse_operators(options.operators)))
 
     def figures(error: float, score: float) -> str:
