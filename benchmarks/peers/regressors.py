@@ -1,6 +1,10 @@
-"""warpbreed, Operon and gplearn behind one interface, with like operators, time and size limits."""
+"""warpbreed and its peers behind one interface, with like operators, time and size limits.
+
+Ridge regression and boosted trees are baselines for accuracy, and have no such limits.
+"""
 
 import multiprocessing
+import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -8,8 +12,15 @@ from typing import NamedTuple
 
 import numpy as np
 import sympy
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.linear_model import RidgeCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from threadpoolctl import threadpool_limits
 
 import warpbreed as wb
+from benchmarks.peers import psrn_process
+from benchmarks.problems.laws import evaluate
 from benchmarks.suite import require
 
 
@@ -28,9 +39,10 @@ class FittedRegressor(NamedTuple):
     """The formula that a regressor picked."""
 
     predict: Callable
-    formula: Callable  # returns it in SymPy
+    formula: Callable | None  # returns it in SymPy; a baseline has none
     size: int
     claims_exact_fit: bool = False
+    failure: str | None = None  # why a peer gave no formula; it then predicts NaN
 
 
 def warpbreed(features, values, limits):
@@ -112,17 +124,52 @@ def gplearn(features, values, limits):
     )
 
 
-REGRESSORS = {"warpbreed": warpbreed, "pyoperon": operon, "gplearn": gplearn}
+def psrn(features, values, limits):
+    """PSRN, which has a size limit of its own, and stops at a mean squared error of 1e-10."""
+    try:
+        formula = psrn_process.find_formula(features, values, limits)
+        evaluate(formula, features)  # it may hold a function that NumPy lacks
+    except (psrn_process.Failure, ArithmeticError, NameError, TypeError, ValueError) as error:
+        print(f"PSRN failed. {error}", file=sys.stderr)
+        formula, failure = sympy.nan, str(error)
+    else:
+        failure = None
+    size = sum(1 for _ in sympy.preorder_traversal(formula))
+    return FittedRegressor(
+        lambda rows: evaluate(formula, rows).real, lambda: formula, size, failure=failure
+    )
+
+
+def ridge(features, values, limits):
+    """Ridge regression on standardized columns, with the penalty chosen by leave-one-out."""
+    model = make_pipeline(StandardScaler(), RidgeCV(np.logspace(-4, 4, 17))).fit(features, values)
+    return FittedRegressor(model.predict, None, 4 * features.shape[1] + 1)
+
+
+def boosted_trees(features, values, limits):
+    """scikit-learn's gradient boosting with its defaults. The size is the nodes of all trees."""
+    with threadpool_limits(limits.threads):
+        model = HistGradientBoostingRegressor(random_state=limits.seed).fit(features, values)
+    return FittedRegressor(model.predict, None, sum(len(t.nodes) for (t,) in model._predictors))
+
+
+BASELINES = {"ridge": ridge, "boosted-trees": boosted_trees}
+REGRESSORS = {"warpbreed": warpbreed, "pyoperon": operon, "gplearn": gplearn, "psrn": psrn}
+REGRESSORS |= BASELINES
 
 
 def regressor_label(name):
     """The name, with a peer's version. A peer that is missing skips the benchmark."""
     if name not in REGRESSORS:
         raise ValueError(f"Unknown regressor {name}. Use one of: {', '.join(REGRESSORS)}.")
+    if name in BASELINES:
+        return f"{name} of scikit-learn {require('scikit-learn')}"
     return name if name == "warpbreed" else f"{name} {require(name)}"
 
 
 def timed_fit(name, features, values, limits):
+    if name == "psrn":  # importing PyTorch and building the network are not part of a search
+        psrn_process.start(limits.device)
     started = time.perf_counter()
     model = REGRESSORS[name](features, values, limits)
     return model, time.perf_counter() - started
