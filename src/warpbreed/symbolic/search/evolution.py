@@ -46,6 +46,7 @@ _RIVAL_INTERVAL, _RIVALS, _RIVAL_NATS = 16, 3, 8.0
 _MIN_ROWS_FOR_PRIOR = 12  # with fewer, the prior would leave the search nothing to go by
 _REFINE_BELOW = 1e-7  # a loss so low that the formula may be exact
 _GENERATIONS_AFTER_EXACT = 15  # at least, in which a simpler one may turn up
+_SHORT_LAW, _GENERATIONS_PER_NODE = 20, 2  # a longer exact formula is likelier to have a rival
 
 
 class FormulaEvolution:
@@ -340,6 +341,7 @@ class FormulaEvolution:
             )
             if self._selector.is_exact(fit):
                 further = max(_GENERATIONS_AFTER_EXACT, self._generation // 4)
+                further += _GENERATIONS_PER_NODE * max(fit.size - _SHORT_LAW, 0)
                 self._last_generation = self._generation + further
 
 

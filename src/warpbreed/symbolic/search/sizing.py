@@ -15,7 +15,7 @@ from warpbreed.symbolic.scoring.least_squares import scoring_bytes
 from warpbreed.symbolic.sums.search import SumSizes
 
 FITTING_ROWS, FACTOR_ROWS, FACTOR_NODES = 256, 192, 20
-_MIN_DEFAULT_POPULATION, _MIN_ATOMS = 256, 2000
+_MIN_DEFAULT_POPULATION, _MIN_ATOMS, _MIN_COMBINATIONS = 256, 2000, 100
 _MIN_GENERATIONS = 20  # that a default population leaves within max_evaluations
 _MIN_POPULATION_FOR_FACTORS = 64
 _FACTOR_FRACTION = 0.75  # of the population; a factor takes a tenth of the time of a whole formula
@@ -41,7 +41,7 @@ _CPU = DeviceBudget(
     512,
     4,
     16 << 20,
-    SumSizes(128, 24_000, 5, 1),
+    SumSizes(128, 24_000, 5, 0.125, int(os.environ.get("COMB", 500))),
     float(os.environ.get("RATE", 0.6)),
 )
 _GPU = DeviceBudget(
@@ -51,7 +51,7 @@ _GPU = DeviceBudget(
     2048,
     32,
     512 << 20,
-    SumSizes(128, 200_000, 12, 2),
+    SumSizes(128, 200_000, 8, 0.5, 250_000),
     float(os.environ.get("RATE", 0.2)),
 )
 
@@ -150,8 +150,14 @@ def sum_sizes(sizes: SearchSizes, data: Dataset) -> tuple[list[SumSizes], float]
     share = min(population / budget.population, 1.0)
     atoms = max(int(budget.sums.atoms * share), _MIN_ATOMS)
     law = budget.sums._replace(rows=min(budget.sums.rows, 64 * columns, data.rows), atoms=atoms)
+    law = law._replace(combinations=max(int(law.combinations * share), _MIN_COMBINATIONS))
     rows = min(budget.rows // 4, data.rows)
-    found = [law, law._replace(rows=rows, atoms=max(2 * atoms * law.rows // rows, _MIN_ATOMS))]
+    found = [
+        law,
+        law._replace(
+            rows=rows, combinations=0, atoms=max(2 * atoms * law.rows // rows, _MIN_ATOMS)
+        ),
+    ]
     return found[: 1 + (rows >= 2 * law.rows)], budget.rounds * share
 
 

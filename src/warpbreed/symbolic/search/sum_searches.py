@@ -15,6 +15,7 @@ from warpbreed.fitness.linear_scaling import INTERCEPT
 from warpbreed.storage.state import State
 from warpbreed.symbolic.constraints.search_space import SearchSpace
 from warpbreed.symbolic.data.dataset import Dataset
+from warpbreed.symbolic.evidence.precision import Precision
 from warpbreed.symbolic.search.hall_of_fame import HallOfFame
 from warpbreed.symbolic.search.sizing import SearchSizes, sum_sizes
 from warpbreed.symbolic.sums.fitter import Table
@@ -23,7 +24,9 @@ from warpbreed.symbolic.sums.search import SumSearch
 _LAW, _APPROXIMATION, EVOLUTION = range(3)
 _SETUP_ROUNDS = 2.0  # what a search must have saved up to build its dictionary
 _MEMORY, _MIN_GAIN = 0.8, 1e-3  # of the gains before the last, and the least that counts
-_BASE_PAYOFF, _MIN_SHARE, _MAX_SHARE = 0.3, 0.3, 2.0
+_MAX_SHARE = 1.5
+# What each source is expected to gain, on a table that was computed and on one that was measured.
+_OF_COMPUTED, _OF_MEASURED = (0.6, 0.03, 0.4), (0.1, 0.3, 0.4)
 _LAW_LIKE_LOSS = 1e-4  # below it, more rows tell nothing more
 _RELATION_ROWS = 320
 _HEAVY_TAIL, _KNEES = 10.0, (0.25, 0.8, 0.02, 1.0)  # the largest size over the median; quantiles
@@ -45,7 +48,12 @@ class SumSearches:
         self._sizes, self._rate = sum_sizes(sizes, self._data)
         self._searches: dict[int, SumSearch] = {}
         self._credits = np.full(len(self._sizes), 1 - _SETUP_ROUNDS)
-        self._payoffs = np.array([1.0, 0.0, 0.0])  # who made the last few gains
+        self._payoffs = np.array([0.5, 0.0, 0.0])  # who made the last few gains
+        self._base_payoffs = np.array(
+            _OF_COMPUTED if Precision(self._data.sample()).is_fine else _OF_MEASURED
+        )
+        if len(self._sizes) == 1:
+            self._base_payoffs[_LAW] += self._base_payoffs[_APPROXIMATION]
 
     def record_gain(self, source: int, loss_before: float) -> None:
         """Credit a source with the fall of the best loss since it was `loss_before`."""
@@ -64,8 +72,8 @@ class SumSearches:
 
     def advance(self, in_time: Callable[[], bool], is_exact: bool) -> Iterator[Formula]:
         """Run the rounds that a generation has paid for, and yield the new formulas."""
-        odds = (_BASE_PAYOFF + self._payoffs) / (_BASE_PAYOFF + self._payoffs[EVOLUTION])
-        shares = odds[: len(self._sizes)].clip(_MIN_SHARE, _MAX_SHARE)
+        payoffs = self._base_payoffs + self._payoffs
+        shares = (payoffs[: len(self._sizes)] / payoffs[EVOLUTION]).clip(max=_MAX_SHARE)
         if is_exact or self._hall.best.loss < _LAW_LIKE_LOSS:
             shares[_LAW], shares[_LAW + 1 :] = _MAX_SHARE, 0.0
         # No search is set up only to shorten a law that evolution has found.

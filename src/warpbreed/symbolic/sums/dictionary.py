@@ -6,6 +6,7 @@ Both lists are in order of cost, and a pair is kept if the product of its two pl
 """
 
 import bisect
+import functools
 import itertools
 import math
 from collections.abc import Collection, Iterator
@@ -16,44 +17,55 @@ from numpy.typing import NDArray
 
 from warpbreed.expressions.formula import Formula
 from warpbreed.expressions.tidying import tidy
-from warpbreed.symbolic.library.terms import Term, grids_for, terms_for
-from warpbreed.symbolic.sums.enumeration import Enumeration
+from warpbreed.symbolic.library.terms import Term, terms_for
+from warpbreed.symbolic.sums.enumeration import LARGEST, Enumeration
 from warpbreed.symbolic.sums.terms import FUNCTIONS, freed, times
 
 # What each shape adds to the cost of its argument. The letters are those of the textbook curves.
 _SHAPES = {
-    "A*exp(r*x)": 2.5,
-    "A/(x + c)": 2.5,
-    "A*x**p": 2.5,
-    "A*sin(o*x)": 3.0,
-    "A*cos(o*x)": 3.0,
-    "A*log(x + c)": 3.5,
-    "A*x/(x + c)": 3.5,
-    "A*sqrt(x + c)": 3.5,
-    "A/(u - x)": 4.5,
-    "A*sqrt(u - x)": 4.5,
-    "A*abs(x - m)": 4.5,
-    "A/(exp(r*x) - 1)": 4.5,
-    "A/sqrt(x + c)": 5.0,
-    "A/sqrt(u - x)": 5.0,
-    "A*log(u - x)": 5.0,
-    "A*exp(-((x - m)/w)**2)": 5.0,
-    "A/(1 + ((x - m)/w)**2)": 5.5,
-    "A/(1 + exp(-r*(x - m)))": 5.5,
+    "A*exp(r*x)": 3.5,
+    "A/(x + c)": 3.5,
+    "A*x**p": 3.5,
+    "A*sin(o*x)": 4.0,
+    "A*cos(o*x)": 4.0,
+    "A*log(x + c)": 4.5,
+    "A*x/(x + c)": 4.5,
+    "A*sqrt(x + c)": 4.5,
+    "A/(u - x)": 5.5,
+    "A*sqrt(u - x)": 5.5,
+    "A*abs(x - m)": 5.5,
+    "A/(exp(r*x) - 1)": 5.5,
+    "A/sqrt(x + c)": 6.0,
+    "A/sqrt(u - x)": 6.0,
+    "A*log(u - x)": 6.0,
+    "A*exp(-((x - m)/w)**2)": 6.0,
+    "A/(1 + ((x - m)/w)**2)": 6.5,
+    "A/(1 + exp(-r*(x - m)))": 6.5,
 }
-_ALONE, _IN_A_PAIR = 12, {"m": 6, "w": 3, "r": 4}  # the most values that are tried for a constant
-_GAPS, _FREQUENCIES = 6, 16
+_PLAIN = {"A*x": 0.0, "A/x": 1.0}  # of a function, and of a sum
+_MAX_COST = 20
+_GAPS = np.geomspace(0.01, 5, 6)  # from the argument's range to a pole, in units of that range
+_RATES, _CENTRES = np.linspace(0, 1, 6), (np.arange(14) + 0.5) / 14
+_WIDTHS, _EXPONENTS = (
+    np.array([0.07, 0.17, 0.35]),
+    np.array([-6, -3, -1.6, -0.6, 0.3, 0.7, 1.4, 2.4, 3.6, 6]),
+)
+_ANGLES = 1.5 * np.arange(1, 17)  # the largest of a wave, to which its fit is most sensitive
+_STEPS_IN_A_PAIR = {"m": 2, "r": 3}
 
 
-class _Family(NamedTuple):
-    first: int
-    argument: int
-    shape: Term | None  # None for the argument itself
-    constants: NDArray[np.float64]  # a row for each member
+class _Factors(NamedTuple):
+    """One family of factors, or several that have no constants."""
+
+    cost: float
+    shape: Term
+    arguments: NDArray[np.intp]  # for each factor, its number in the enumeration
+    constants: NDArray[np.float64]  # a row for each factor
+    values: NDArray[np.float64]
 
 
 class Dictionary:
-    """About `count` atoms on a table's rows, the cheapest first."""
+    """Up to `count` atoms on a table's rows, the cheapest first. The first is the constant 1."""
 
     def __init__(
         self,
@@ -65,58 +77,27 @@ class Dictionary:
         listed = int(count / math.log(count) * 1.5)
         self.small = small = Enumeration(features, operators, listed * 3 // 2, rng)
         self._multipliers = np.flatnonzero(small.where(lambda form: form[0] not in ("+", "-")))
-        ones = np.ones((1, len(features)))
-        self.multipliers = np.concatenate([ones, small.values[self._multipliers]])
         self._formulas: dict[int, Formula] = {}
-        self._families: list[_Family] = []
-        rows, costs, total = [ones], [0.0], 1
-        for cost, family, values in self._factors(operators):
-            if total >= listed:
+        self._factors: list[_Factors] = []
+        self._firsts, sizes, costs = [1], [1], [0.0]
+        for each in _factors(small, operators):
+            if (room := listed - self._firsts[-1]) <= 0:
                 break
-            self._families.append(family._replace(first=total))
-            rows.append(values)
-            costs.append(cost)
-            total += len(values)
-        self.factors, self._firsts = np.concatenate(rows), [each.first for each in self._families]
-        self._pair(count, np.array([len(each) for each in rows]), np.array(costs))
-
-    def _factors(self, operators: Collection[str]) -> Iterator[tuple[float, _Family, Any]]:
-        """The families in order of cost, each with its members' values."""
-        small, shapes = self.small, terms_for(operators, _SHAPES)
-        is_function = small.where(lambda form: form[0] in FUNCTIONS)
-        is_argument = ~is_function
-        is_sum, grids = small.where(lambda form: form[0] in ("+", "-")), {}
-        is_shifted = small.where(lambda form: form[0] in ("+", "-") and 1.0 in form)
-        for cost in np.arange(2, 20, 0.5).tolist():
-            for number in np.flatnonzero(is_function & (small.costs == cost)).tolist():
-                yield cost, _Family(0, number, None, np.empty((1, 0))), small.values[[number]]
-            for shape in shapes:
-                wanted = (
-                    small.costs + shape.nats + 2 * ~is_argument + (small.costs > 1) + is_shifted * 3
-                    == cost - 1
-                )
-                for number in np.flatnonzero(wanted).tolist():
-                    x = small.values[number]
-                    if number not in grids:
-                        grids[number] = grids_for(x) if len(np.unique(x)) > 2 else None
-                    if grids[number]:
-                        constants = _grid(shape, grids[number], x)
-                        values = shape.evaluate(x, list(constants.T[:, :, None]))
-                        if (usable := np.abs(values).max(axis=1) < 1e60).any():
-                            yield cost, _Family(0, number, shape, constants[usable]), values[usable]
-            if "/" in operators:
-                for number in np.flatnonzero(is_sum & (small.costs + 1 == cost)).tolist():
-                    yield (
-                        cost,
-                        _Family(0, number, _RECIPROCAL, np.empty((1, 0))),
-                        1 / small.values[[number]],
-                    )
+            members = len(each.values) if each.shape.letters else min(len(each.values), room)
+            self._factors.append(each._replace(values=each.values[:members]))
+            self._firsts.append(self._firsts[-1] + members)
+            sizes += [members] if each.shape.letters else [1] * members
+            costs += [each.cost] * (len(sizes) - len(costs))
+        self._pair(count, np.array(sizes), np.array(costs))
+        ones, used = np.ones((1, len(features))), self._multipliers[: self.pairs[:, 0].max()]
+        self.multipliers = np.concatenate([ones, small.values[used]])
+        self.factors = np.concatenate([ones, *(each.values for each in self._factors)])
 
     def _pair(self, count: int, sizes: NDArray[Any], costs: NDArray[np.float64]) -> None:
         """Choose the pairs of a multiplier and a family, and list their members."""
         ends, limit = np.cumsum(sizes), float(count)
         while (
-            reach := np.minimum(limit // ends, len(self.multipliers)).astype(int)
+            reach := np.minimum(limit // ends, len(self._multipliers) + 1).astype(int)
         ) @ sizes > count:
             limit *= 0.97
         family = np.repeat(np.arange(len(sizes)), reach)
@@ -127,7 +108,6 @@ class Dictionary:
         self.family_starts = np.cumsum(members) - members
         factor = np.repeat(ends[family] - members, members) + _places(members)
         self.pairs = np.column_stack([np.repeat(multiplier, members), factor]).astype(np.int32)
-        self.multipliers = self.multipliers[: reach[0]]
         multiplier_costs = np.append(0, self.small.costs[self._multipliers])
         both = multiplier_costs[multiplier] + costs[family] + (multiplier * family > 0)
         self.costs = np.repeat(both, members)
@@ -142,16 +122,37 @@ class Dictionary:
         left = self.small.formula(int(self._multipliers[multiplier - 1])) if multiplier else (1.0,)
         if not factor:
             return left
-        first, argument, shape, constants = self._families[bisect.bisect(self._firsts, factor) - 1]
-        right = self.small.formula(argument)
-        if shape is not None:
-            right = tidy(
-                shape.written(right, 1.0, list(map(freed, constants[factor - first].tolist())))
-            )
-        return times(left, right)
+        group = bisect.bisect(self._firsts, factor) - 1
+        (_, shape, arguments, constants, _), k = self._factors[group], factor - self._firsts[group]
+        argument, numbers = self.small.formula(int(arguments[k])), constants[k].tolist()
+        return times(left, tidy(shape.written(argument, 1.0, list(map(freed, numbers)))))
 
 
-(_RECIPROCAL,) = terms_for("/", {"A/x": 1.0})
+def _factors(small: Enumeration, operators: Collection[str]) -> Iterator[_Factors]:
+    """The factors in order of cost."""
+    is_function = small.where(lambda form: form[0] in FUNCTIONS)
+    is_sum = small.where(lambda form: form[0] in ("+", "-"))
+    # A shape's own constants shift its argument, and it is seldom applied to a function.
+    is_shifted = small.where(lambda form: form[0] in ("+", "-") and 1.0 in form)
+    argument_costs = small.costs + (small.costs > 1) + 2 * is_function + 3 * is_shifted
+    plain = list(zip(terms_for(operators, _PLAIN), (is_function, is_sum), strict=False))
+    shapes, grids = (
+        terms_for(operators, _SHAPES),
+        functools.cache(lambda k: _grids(small.values[k])),
+    )
+    for cost in np.arange(2, _MAX_COST, 0.5).tolist():
+        for shape, suits in plain:
+            numbers = np.flatnonzero(suits & (small.costs + shape.nats == cost))
+            values = shape.evaluate(small.values[numbers], [])
+            yield _Factors(cost, shape, numbers, np.empty((len(numbers), 0)), values)
+        for shape in shapes:
+            for number in np.flatnonzero(argument_costs + shape.nats == cost).tolist():
+                if grid := grids(number):
+                    constants = _points(shape, grid)
+                    values = shape.evaluate(small.values[number], list(constants.T[:, :, None]))
+                    if (usable := np.abs(values).max(axis=1) < LARGEST).any():
+                        numbers = np.full(np.count_nonzero(usable), number)
+                        yield _Factors(cost, shape, numbers, constants[usable], values[usable])
 
 
 def _places(counts: NDArray[Any]) -> NDArray[Any]:
@@ -159,21 +160,25 @@ def _places(counts: NDArray[Any]) -> NDArray[Any]:
     return np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
 
 
-def _grid(shape: Term, grids: dict[str, Any], x: NDArray[np.float64]) -> NDArray[np.float64]:
-    axes = []
-    for letter in shape.letters:
-        values = grids[letter].constant(grids[letter].values)
-        most = _IN_A_PAIR[letter] if len(shape.letters) > 1 else _GAPS if letter in "cu" else _ALONE
-        if letter == "o":  # a wave with a fixed phase is as sensitive as its largest angle
-            values, most = 1.5 * np.arange(1, _FREQUENCIES + 1) / np.abs(x).max(), _FREQUENCIES
-        elif letter == "r":
-            sizes = np.abs(x[x != 0])
-            rates = np.geomspace(
-                1 / np.ptp(x), 1 / min(np.quantile(sizes, 0.1), np.ptp(x) / 12), most // 2
-            )
-            values = np.concatenate([-rates, rates])
-        elif letter == "w":
-            values = np.ptp(x) * np.array([0.07, 0.17, 0.4])
-        places = (np.arange(min(most, len(values))) + 0.5) * max(len(values) / most, 1)
-        axes.append(values[places.astype(int)])
+def _grids(x: NDArray[np.float64]) -> dict[str, NDArray[np.float64]]:
+    """For each letter, values that suit an argument, unless that has fewer than three itself."""
+    if len(places := np.unique(x)) < 3:
+        return {}
+    low, high, span, sizes = places[0], places[-1], np.ptp(places), np.sort(np.abs(x[x != 0]))
+    rates = (span / min(sizes[len(sizes) // 10], span / 12)) ** _RATES / span
+    return {
+        "c": _GAPS * span - low,
+        "u": _GAPS * span + high,
+        "r": np.concatenate([-rates, rates]),
+        "m": places[(_CENTRES * len(places)).astype(int)],
+        "w": _WIDTHS * span,
+        "p": _EXPONENTS,
+        "o": _ANGLES / sizes[-1],
+    }
+
+
+def _points(shape: Term, grids: dict[str, NDArray[np.float64]]) -> NDArray[np.float64]:
+    """The shape's constants at each point of its grid, which is coarser for two."""
+    steps = _STEPS_IN_A_PAIR if len(shape.letters) > 1 else {}
+    axes = [grids[k][steps.get(k, 1) // 2 :: steps.get(k, 1)].tolist() for k in shape.letters]
     return np.array(list(itertools.product(*axes)))

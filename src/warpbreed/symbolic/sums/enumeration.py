@@ -23,14 +23,15 @@ _FORMS: dict[Formula, int] = {
     **{(name, _A): 2 for name in ("sqrt", "exp", "log", "sin", "cos", "tanh", "asin", "abs")},
     ("pow", _A, 3.0): 2,
     ("+", _A, 1.0): 1,
-    ("exp", "neg", _A): 3,
+    ("exp", "neg", _A): 2,
+    ("log", "+", _A, 1.0): 2,
     ("-", 1.0, _A): 2,
     ("-", _A, 1.0): 2,
     ("sqrt", "abs", _A): 3,
     ("log", "abs", _A): 3,
     ("pow", _A, _B): 3,
 }
-_MAX_COST, _LARGEST = 12, 1e60
+_MAX_COST, LARGEST = 12, 1e60
 _TRIED_PER_KEPT = 2
 
 
@@ -87,7 +88,7 @@ class Enumeration:
         values = evaluate_columns(form, lambda k: self.values[arguments[:, k]])
         low, high = values.min(axis=1), values.max(axis=1)
         largest, kept = np.maximum(-low, high), []
-        usable = (largest < _LARGEST) & (high - low > 1e-7 * largest + 1 / _LARGEST)
+        usable = (largest < LARGEST) & (high - low > 1e-7 * largest + 1 / LARGEST)
         for number, key in itertools.compress(enumerate(self._keys_of(values)), usable.tolist()):
             if key not in self._keys:
                 self._keys.add(key)

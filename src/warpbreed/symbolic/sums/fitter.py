@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,10 +21,10 @@ from warpbreed.symbolic.sums.terms import Terms, encoded
 
 Floats = NDArray[np.float64]
 
-BATCH = 4096
+BATCH, PIECES = 4096, 4
 _WIDTH = MAX_UNKNOWNS + 2  # with the residual and the intercept
 _STEPS = 10
-_TEAMS_PER_THREAD, _MAX_TEAMS, _MIN_TEAMS = 16, 2048, 32
+_TEAMS_PER_THREAD, _MAX_TEAMS, _MIN_TEAMS = 16, 4096, 32
 
 
 class Table(NamedTuple):
@@ -40,13 +40,12 @@ class Fitted(NamedTuple):
     """The result for a batch of sums."""
 
     losses: Floats
-    coefficients: Floats
-    constants: Floats
-    starts: NDArray[Any]
+    constants: Floats  # of each sum's nodes
+    coefficients: Floats  # the intercept, and then those of the terms
 
     def terms(self, number: int, given: Terms) -> Terms:
         """The terms that were `given` at this place, with their fitted constants."""
-        values = iter(self.constants[self.starts[number] : self.starts[number + 1]].tolist())
+        values = iter(self.constants[number].tolist())
         return tuple(
             tuple([v if type(n) is float else n for n, v in zip(term, values, strict=False)])
             for term in given
@@ -65,7 +64,9 @@ class Traced(NamedTuple):
 class SumFitter:
     """Fits sums to tables of one `shape`. A GPU's workspace has about `cells` numbers."""
 
-    def __init__(self, device: Device, shape: tuple[int, ...], cells: int) -> None:
+    def __init__(
+        self, device: Device, shape: tuple[int, ...], cells: int, combinations: int = 0
+    ) -> None:
         self._device, (self._rows, columns) = device, shape
         rows = self._rows + -self._rows % (UNROLLED * device.team)
         teams = _TEAMS_PER_THREAD * device.threads
@@ -74,16 +75,17 @@ class SumFitter:
         self._space = Workspace(
             *(device.empty((teams, n, rows), np.float64) for n in (MAX_NODES, MAX_NODES, _WIDTH)),
             *(device.zeros((teams, _WIDTH, _WIDTH), np.float64) for _ in range(2)),
-            device.zeros((teams, MAX_NODES), np.float64),
-            device.zeros((teams, MAX_NODES, 2), np.int32),
+            device.zeros((teams, 2 * MAX_NODES + _WIDTH), np.float64),
+            device.zeros((teams, 3, MAX_NODES), np.int32),
         )
         self._table = stored = device.empty((3 + columns, rows), np.float64)
         self._sums = Sums(
-            device.empty(BATCH + 1, np.int64),
+            device.empty(BATCH + 2, np.int64),
             device.empty(BATCH * MAX_NODES, np.int32),
             device.empty(BATCH * MAX_NODES, np.float64),
-            device.zeros((BATCH, MAX_UNKNOWNS + 1), np.float64),
-            device.empty(BATCH, np.float64),
+            device.empty((max(BATCH, combinations), PIECES), np.int32),
+            device.empty(max(BATCH, combinations), np.float64),
+            device.empty((BATCH, MAX_NODES + _WIDTH), np.float64),
         )
         given = self._sums, Rows(stored[3:], *stored[:3]), self._space
         self._launch = device.bind(fit_sums, *given, work=100_000)
@@ -99,19 +101,28 @@ class SumFitter:
 
     def fit(self, sums: Sequence[Terms], steps: int = _STEPS) -> Fitted:
         """Fit up to `BATCH` sums, each of at most `MAX_NODES` nodes and `MAX_UNKNOWNS` unknowns."""
-        device, stored, count = self._device, self._sums, len(sums)
-        terms = [encoded(term) for each in sums for term in each]
-        starts = np.cumsum([0, *(sum(map(len, each)) for each in sums)], dtype=np.int64)
-        constants = stored.constants[: max(starts[-1], 1)]
-        device.write(stored.starts[: count + 1], starts)
+        members = np.full((len(sums), PIECES), len(sums), np.int32)
+        members[:, 0] = np.arange(len(sums))
+        losses = self.losses(sums, members, steps)
+        results = self._device.download(self._sums.results[: len(sums)])
+        return Fitted(losses, results[:, :MAX_NODES], results[:, MAX_NODES:])
+
+    def losses(
+        self, pieces: Sequence[Terms], members: NDArray[np.int32], steps: int = _STEPS
+    ) -> Floats:
+        """Fit the sum of the pieces in each row of `members`. The piece after the last is empty."""
+        device, stored, count = self._device, self._sums, len(members)
+        terms = [encoded(term) for each in pieces for term in each]
+        starts = np.cumsum([0, *(sum(map(len, each)) for each in pieces), 0], dtype=np.int64)
+        device.write(stored.starts[: len(starts)], starts)
+        device.write(stored.members[:count], members)
         if terms:
             codes = np.frombuffer(b"".join([each.codes for each in terms]), np.int32)
+            constants = np.frombuffer(b"".join([each.constants for each in terms]))
             device.write(stored.codes[: len(codes)], codes)
-            device.write(constants, np.frombuffer(b"".join([each.constants for each in terms])))
+            device.write(stored.constants[: len(codes)], constants)
         self._launch(range(min(count, len(self._space.values)) * device.team), count, steps)
-        results = stored.losses[:count], stored.coefficients[:count], constants
-        losses, coefficients, fitted = map(device.download, results)
-        return Fitted(losses, coefficients, fitted, starts)
+        return device.download(stored.losses[:count])
 
     def trace(self, sums: Sequence[Terms]) -> list[Traced]:
         """Evaluate sums as they are. Any that is undefined on a row is left out."""

@@ -19,7 +19,6 @@ from warpbreed.symbolic.sums.fitter import Floats
 
 _PRODUCT_ROWS = 96  # the buffer of products has this many rows of all atoms
 _MIN_PRODUCTS = 1 << 16
-_WEIGHTED_SHARE = 8  # a query with weights sees only one in so many atoms: the cheapest
 _MAX_VECTORS, _QUERIES = 256, 4
 _BLOCKS_PER_E_FOLD, _MAX_BLOCK = 48, 1024
 _DEPENDENT = 1e-13  # of an atom's square norm: less is lost in rounding
@@ -68,7 +67,7 @@ class Matcher:
         self._edges = np.array(edges, np.int64)
         self._blocks, self._scales = device.upload(self._edges), device.empty(rows, np.float64)
         self._matrix = device.empty((rows, atoms), np.float64)
-        self._square_matrix = device.empty((rows, atoms // _WEIGHTED_SHARE + 1), np.float64)
+        self._square_matrix = device.empty((rows, atoms), np.float64)
         self._lengths = device.empty(atoms, np.float64)
         lists = map(device.upload, (dictionary.pairs, dictionary.multipliers, dictionary.factors))
         results = self._matrix, self._square_matrix, self._lengths
@@ -85,12 +84,12 @@ class Matcher:
         self._compute(range(len(self._lengths)))
         self._inverse_norms = self._device.download(self._lengths)
 
-    def match(self, queries: Sequence[Query]) -> Matches:
-        """Either all of the queries have weights, or none."""
-        is_weighted = queries[0].weights is not None
-        columns = (self._square_matrix if is_weighted else self._matrix).shape[1]
+    def match(self, queries: Sequence[Query], share: float = 1.0) -> Matches:
+        """Try this share of the atoms, the cheapest. All of the queries have weights, or none."""
         vectors = [_vectors_of(query) for query in queries]
-        columns = min(columns, len(self._products) // max(map(len, vectors)))
+        columns = min(
+            math.ceil(share * len(self._lengths)), len(self._products) // max(map(len, vectors))
+        )
         blocks = int(np.searchsorted(self._edges, columns, "right")) - 1
         room = min(_MAX_VECTORS, len(self._products) // columns)
         parts, first, used = [], 0, 0
@@ -163,8 +162,7 @@ def _compute_atom(
     inverses[item] = inverse = 1 / math.sqrt(total) if 0 < total < math.inf else 0.0
     for i in range(len(a)):
         atoms[i, item] = value = a[i] * b[i] * scales[i] * inverse if inverse else 0.0
-        if item < squares.shape[1]:
-            squares[i, item] = value * value
+        squares[i, item] = value * value
 
 
 def _best_of_block(

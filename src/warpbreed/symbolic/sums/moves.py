@@ -23,7 +23,7 @@ _DEPENDENT = 1e-11  # a singular value, among columns with a norm of 1
 # An atom's cost counts as these shares of the best gain in the logarithm of the loss.
 _PARSIMONIES = np.array([0.01, 0.08, 0.4])
 _MAX_GAIN = 6.0
-_SITES, _EDITS = 5, 6  # for each unit of a search's width
+_EDITS = 6
 _MIN_GAIN_NATS = 4.0
 _FUNCTIONS = ("sqrt", "square", "exp", "log", "sin", "cos")
 _NEAR, _MAX_ROUNDED = 0.1, 10
@@ -51,12 +51,16 @@ class Question(NamedTuple):
 
 
 def answers(
-    questions: Sequence[Question], matcher: Matcher, dictionary: Dictionary, count: int
+    questions: Sequence[Question],
+    matcher: Matcher,
+    dictionary: Dictionary,
+    count: int,
+    share: float = 1.0,
 ) -> Iterator[Terms]:
     """The sums with the `count` atoms that promise most for each variant, under each parsimony."""
     if not questions:
         return
-    atoms, gains, coefficients = matcher.match([each.query for each in questions])
+    atoms, gains, coefficients = matcher.match([each.query for each in questions], share)
     before = np.array([[v.residual @ v.residual] for q in questions for v in q.query.variants])
     losses = np.maximum(before - gains, 1e-12 * before) + 1e-300
     best_gains = np.log(before / losses.min(axis=1, keepdims=True) + 1e-300).clip(0, _MAX_GAIN)
@@ -101,7 +105,7 @@ class Neighbourhood:
         builds: list[Build] = [lambda atom, _: [(*terms, *terms_of(atom))]]
         return Question(Query(self.basis, variants), builds + list(map(self._replacing, roots)))
 
-    def of_subtrees(self, width: int) -> Iterator["Question"]:
+    def of_subtrees(self, count: int) -> Iterator["Question"]:
         """For some subtrees, which atoms would do beside them, as their factor or in their place."""
         places = [(site, False) for site in self._roots] + [
             (site, is_added)
@@ -111,7 +115,7 @@ class Neighbourhood:
         ]
         kept, rows = self._variant(), len(self.residuals)
         limit = self.residuals @ self.residuals * math.exp(-2 * _MIN_GAIN_NATS / rows)
-        for number in self._rng.permutation(len(places))[: _SITES * width].tolist():
+        for number in self._rng.permutation(len(places))[:count].tolist():
             site, is_added = places[number]
             weights = self._sum.slopes[site.node] * (1 if is_added else self._sum.values[site.node])
             if not np.abs(weights).max() < 1e100:
@@ -167,7 +171,7 @@ class Neighbourhood:
 
         return build
 
-    def edits(self, width: int) -> Iterator[Terms]:
+    def edits(self) -> Iterator[Terms]:
         """The sum without each term, and with some small changes that need no atom."""
         terms = self._sum.terms
         for k in range(len(terms) if terms[1:] else 0):
@@ -178,7 +182,7 @@ class Neighbourhood:
                 rounded = (tuple(_rounded(node, distance) for node in term) for term in terms)
                 yield tuple(part for term in rounded for part in terms_of(tidy(term)))
         found = [(site, edit) for site in self._sites for edit in self._edits_of(site)]
-        for number in self._rng.permutation(len(found))[: _EDITS * width].tolist():
+        for number in self._rng.permutation(len(found))[:_EDITS].tolist():
             site, edit = found[number]
             if expressible(edit, self._operators):
                 yield tuple(t for term in self._with(site, edit) for t in terms_of(tidy(term)))

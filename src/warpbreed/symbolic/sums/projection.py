@@ -23,13 +23,14 @@ _DEPENDENT = 1e-24  # a column with less of its square norm left lies in the spa
 
 
 class Sums(NamedTuple):
-    """A batch of sums. The nodes of each one's terms follow one another, in prefix order."""
+    """A batch of sums, each of a few pieces. A piece is the nodes of some terms, in prefix order."""
 
-    starts: Array
+    starts: Array  # of each piece
     codes: Array
     constants: Array  # one for each node
-    coefficients: Array  # the intercept and then each term's, in a row for each sum
+    members: Array  # the pieces of each sum
     losses: Array
+    results: Array  # for the first sums: the nodes' constants, the intercept and the coefficients
 
 
 class Rows(NamedTuple):
@@ -49,23 +50,27 @@ class Workspace(NamedTuple):
     columns: Array  # the residual, the orthonormal terms, and the Jacobian
     triangle: Array  # each column in the orthonormal basis, and below them the Jacobian's products
     factor: Array  # Cholesky's
-    kept: Array  # the best constants so far
-    shapes: Array  # for each node, its subtree's length and whether that has a free constant
+    numbers: Array  # the constants that are tried, the best ones so far, and their coefficients
+    shapes: Array  # for each node: its subtree's length, whether that has a free constant, its code
 
 
 def fit_sums(item: int, sums: Sums, rows: Rows, space: Workspace, count: int, steps: int) -> None:
     """With 0 `steps`, a team's values and slopes of all nodes are left in the workspace."""
     team, lane = team_and_lane(item)
     values, slopes, columns = space.values[team], space.slopes[team], space.columns[team]
-    triangle, kept, shapes = space.triangle[team], space.kept[team], space.shapes[team]
+    triangle, shapes, numbers = space.triangle[team], space.shapes[team], space.numbers[team]
+    constants, kept, coefficients = (
+        numbers[:MAX_NODES],
+        numbers[MAX_NODES:],
+        numbers[2 * MAX_NODES :],
+    )
     tolerance = 2.0 / len(rows.target)
     for turn in range((count - team - 1) // len(space.values) + 1):
-        number = team + turn * len(space.values)
-        first, last = sums.starts[number], sums.starts[number + 1]
-        codes, constants = sums.codes[first:last], sums.constants[first:last]
-        coefficients, best, damping, width, free = sums.coefficients[number], math.inf, 1e-4, 0, 0
+        number, nodes = team + turn * len(space.values), 0
         if lane == 0:
-            _measure(codes, shapes, steps == 0)
+            nodes = _assemble(sums, number, shapes, constants, steps == 0)
+        codes = shapes[2, : read_lane(nodes, 0)]
+        best, damping, width, free = math.inf, 1e-4, 0, 0
         for step in range(steps + 1):
             team_sync()
             _evaluate(codes, constants, shapes, rows.features, values, step == 0, lane)
@@ -93,19 +98,26 @@ def fit_sums(item: int, sums: Sums, rows: Rows, space: Workspace, count: int, st
             if not read_lane(gain, 0) > tolerance * best:
                 break
         team_sync()
-        for i in range(lane, len(codes) if best < math.inf else 0, team_size()):
-            constants[i] = kept[i]
+        if number < len(sums.results):
+            _copy(sums.results[number], kept, 1.0, lane)
         sums.losses[number] = best
         team_sync()
 
 
-def _measure(codes: Any, shapes: Any, is_all_free: bool) -> None:
-    for i in range(len(codes) - 1, -1, -1):
+def _assemble(sums: Sums, number: int, shapes: Any, constants: Any, is_all_free: bool) -> int:
+    """Join a sum's pieces, measure its subtrees, and return the number of its nodes."""
+    codes, nodes = shapes[2], 0
+    for k in range(sums.members.shape[1]):
+        piece = sums.members[number, k]
+        for i in range(sums.starts[piece], sums.starts[piece + 1]):
+            codes[nodes], constants[nodes], nodes = sums.codes[i], sums.constants[i], nodes + 1
+    for i in range(nodes - 1, -1, -1):
         length, is_free = 1, is_all_free or codes[i] == FREE
         for _ in range(2 if codes[i] < _UNARY else 1 if codes[i] < FIXED else 0):
-            is_free = is_free or shapes[i + length, 1] != 0
-            length += shapes[i + length, 0]
-        shapes[i, 0], shapes[i, 1] = length, is_free
+            is_free = is_free or shapes[1, i + length] != 0
+            length += shapes[0, i + length]
+        shapes[0, i], shapes[1, i] = length, is_free
+    return nodes
 
 
 def _evaluate(
@@ -113,10 +125,10 @@ def _evaluate(
 ) -> None:
     for node in range(len(codes) - 1, -1, -1):
         code, out = codes[node], values[node]
-        if not (is_first or shapes[node, 1]):
+        if not (is_first or shapes[1, node]):
             continue
         if code < FIXED:
-            last = node + 1 + (shapes[node + 1, 0] if code < _UNARY else 0)
+            last = node + 1 + (shapes[0, node + 1] if code < _UNARY else 0)
             forward(code, out, values[node + 1], values[last], lane)
         elif code < FIRST_COLUMN:
             _fill(out, constants[node], lane)
@@ -141,7 +153,7 @@ def _solve_terms(
     _copy(columns[1], rows.intercept, 1.0, lane)
     while node < nodes:
         _multiply(columns[width], values[node], rows.scales, lane)
-        width, node = width + 1, node + shapes[node, 0]
+        width, node = width + 1, node + shapes[0, node]
     for j in range(1, width):
         before = _dot(columns[j], columns[j], lane)
         if not before < math.inf:
@@ -178,11 +190,11 @@ def _differentiate(
     term = next_term = 0
     for node in range(len(codes)):
         if node == next_term:
-            term, next_term = term + 1, node + shapes[node, 0]
+            term, next_term = term + 1, node + shapes[0, node]
             _fill(slopes[node], coefficients[term], lane)
-        if codes[node] < FIXED and shapes[node, 1]:
+        if codes[node] < FIXED and shapes[1, node]:
             a = node + 1
-            b = a + (shapes[a, 0] if codes[node] < _UNARY else 0)
+            b = a + (shapes[0, a] if codes[node] < _UNARY else 0)
             out, slope = values[node], slopes[node]
             backward(codes[node], out, values[a], values[b], slope, slopes[a], slopes[b], lane)
 

@@ -13,6 +13,7 @@ from warpbreed.devices.blas import one_blas_thread
 from warpbreed.expressions.formula import Formula
 from warpbreed.expressions.simplify import Simplifier
 from warpbreed.storage.state import State
+from warpbreed.symbolic.sums.combinations import Combinations
 from warpbreed.symbolic.sums.dictionary import Dictionary
 from warpbreed.symbolic.sums.fitter import BATCH, Floats, SumFitter, Table
 from warpbreed.symbolic.sums.frontier import Frontier, fits_kernel, serialize_sums
@@ -21,7 +22,7 @@ from warpbreed.symbolic.sums.matching import Matcher
 from warpbreed.symbolic.sums.moves import Neighbourhood, answers
 from warpbreed.symbolic.sums.terms import Terms, formula_of, is_supported, terms_of
 
-_ATOMS_PER_TERM, _GUESTS = 2, 8  # for each unit of width
+_ATOMS_PER_TERM, _SITES, _LEADER_SITES, _GUESTS = 2, 5, 3, 8
 _PATIENCE = int(
     os.environ.get("PAT", 30)
 )  # rounds without progress, after which the search should start again
@@ -30,7 +31,7 @@ _EARLY_ROUNDS, _JUMP_INTERVAL = 20, 2
 _LAW_SLACK = float(
     os.environ.get("SL", 1.15)
 )  # a law's coefficients are often 1, and are then not printed
-_SIGN_ROWS = 64
+_SIGN_ROWS, _NEARLY_A_LAW = 64, 1e-5
 
 
 class SumSizes(NamedTuple):
@@ -39,7 +40,8 @@ class SumSizes(NamedTuple):
     rows: int
     atoms: int
     parents: int  # that a round expands
-    width: int  # how many times the fewest neighbours of each are tried
+    inner_share: float  # of the atoms, that are tried within the terms of all but a leader
+    combinations: int  # of random terms, in a round
 
 
 class SumSearch:
@@ -63,7 +65,10 @@ class SumSearch:
         with np.errstate(all="ignore"), one_blas_thread():
             rng = np.random.default_rng(seed)
             self._dictionary = Dictionary(table.features, operators, sizes.atoms, rng)
-        self._fitter = SumFitter(device, table.features.shape, sizes.atoms * sizes.rows // 2)
+        self._fitter = SumFitter(
+            device, table.features.shape, sizes.atoms * sizes.rows * 2, sizes.combinations
+        )
+        self._combinations = Combinations(table.features, operators, self._fitter)
         self._matcher = Matcher(device, self._dictionary)
         self._jumps = Jumps(self._dictionary.small, longer, operators)
         self._simplify = Simplifier(table.features[:_SIGN_ROWS], operators, 2 * max_size)
@@ -94,7 +99,7 @@ class SumSearch:
     def inject(self, formulas: Iterable[Formula]) -> None:
         """Have the terms of these formulas fitted in the next round, or the latest of them."""
         self._guests += filter(fits_kernel, map(terms_of, filter(is_supported, formulas)))
-        del self._guests[: -_GUESTS * self._sizes.width]
+        del self._guests[:-_GUESTS]
 
     def serialize(self, state: State) -> None:
         scales = state.host_array(
@@ -138,20 +143,27 @@ class SumSearch:
 
         One parent is a leader again, since an expansion tries only some of the neighbours.
         """
-        frontier, width, given = (
-            self._frontier,
-            self._sizes.width,
-            (self._matcher, self._dictionary),
-        )
+        frontier, given = self._frontier, (self._matcher, self._dictionary)
         leader = frontier.leader(rng)
         parents = dict.fromkeys([leader, *frontier.take(self._sizes.parents - 1)])
         traced = self._fitter.trace([each.terms for each in parents])
         around = [Neighbourhood(each, self._table, self._operators, rng) for each in traced]
         new = around[len(around) > 1 :]
-        by_terms = answers([each.of_terms() for each in new], *given, _ATOMS_PER_TERM * width)
-        by_subtrees = answers([q for each in around for q in each.of_subtrees(width)], *given, 1)
-        yield from ((each, False) for each in chain(by_terms, by_subtrees))
-        edits = (edit for each in around for edit in each.edits(width))
+        found = chain(
+            answers([each.of_terms() for each in new], *given, _ATOMS_PER_TERM),
+            answers(
+                [q for each in new for q in each.of_subtrees(_SITES)],
+                *given,
+                1,
+                self._sizes.inner_share,
+            ),
+            answers([q for each in around[:1] for q in each.of_subtrees(_LEADER_SITES)], *given, 2),
+        )
+        yield from ((each, False) for each in found)
+        if self._sizes.combinations and frontier.loss < _NEARLY_A_LAW:
+            best = self._combinations(leader.terms, self._sizes.combinations, rng)
+            yield from ((each, False) for each in best)
+        edits = (edit for each in around for edit in each.edits())
         simpler = (tuple(chain(*map(self._simplified, each.terms))) for each in traced[:2])
         yield from ((each, True) for each in chain(self._guests, edits, simpler))
         if traced and (self._rounds < _EARLY_ROUNDS or self._rounds % _JUMP_INTERVAL == 0):

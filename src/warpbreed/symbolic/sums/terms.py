@@ -18,6 +18,9 @@ _CODES = {name: code for code, name in enumerate(NAMES)}
 FUNCTIONS = ("sqrt", "abs", "exp", "log", "sin", "cos", "tanh", "asin")
 _COSTS = [1 + (name in FUNCTIONS and name != "abs") for name in NAMES]
 _TERM_COST, _FREE_COST = 3, 3  # the first is of a coefficient, its product and the sum
+import os
+
+_USUAL_COST, _LONG = 16, float(os.environ.get("LONG", 0))
 _SAME_NUMBER = 1e-9
 
 
@@ -59,6 +62,7 @@ def encoded(term: Formula) -> Encoded:
         codes.append(code)
         constants.append(value)
         form.append(code + 1e-3 * fixed)
+    cost += int(_LONG * max(cost - _USUAL_COST, 0))
     packed = array("i", codes).tobytes(), array("d", constants).tobytes()
     size = len(term) + term.count("square") + (1 if term[:2] == ("/", 1.0) else _TERM_COST)
     return Encoded(*packed, size, 1 + codes.count(FREE), cost, hash(tuple(form)) >> 8)
