@@ -1,6 +1,7 @@
 """Demes: subpopulations of trees, or of graphs that encode trees, that evolve side by side."""
 
 import math
+import os
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -29,6 +30,7 @@ from warpbreed.spaces.trees.space import TreeSpace
 from warpbreed.storage.state import State
 from warpbreed.symbolic.public_options import LINEAR, TREES
 from warpbreed.symbolic.scoring.base import TreeScorer
+from warpbreed.symbolic.search.repeats import RepeatFilter
 from warpbreed.symbolic.search.sizing import DemeSizes
 
 _TOURNAMENT_SIZE, _CROSSOVER_RATE, _ELITE_PARENT_RATE = 7, 0.4, 0.2
@@ -118,6 +120,7 @@ class Demes:
         self._penalties = np.exp(np.minimum(parsimony[:, None] * np.arange(scorer.niches), 50))
         penalties = device.upload(self._penalties)
         self._penalize = device.bind(_penalize, self._losses, self._niches, penalties, work=3)
+        self._repeats = RepeatFilter(device, self._losses, self._niches, sizes.population)
         self._best_losses = np.full(scorer.niches, math.inf)
         self._baselines = np.full(sizes.demes, math.inf)  # each deme's loss at its last progress
         self._stalled = np.zeros(sizes.demes, np.int64)
@@ -141,6 +144,8 @@ class Demes:
             trees = children._replace(genomes=self._encoding.trees)
             elite_updater(self._device, self._elites, trees)(done)
         if done == self.count:
+            if os.environ.get("DEDUP", "1") == "1":
+                self._repeats.remove()
             self._penalize(range(done))
             self.evolution.tell(Scores(self._losses, self._losses[:, None]))
         return done

@@ -108,10 +108,12 @@ def _peeled(
     """
     outer, target, uncertain = [], table.values, []
     takes_any, tolerance = rng.random() < 0.35, rng.uniform(*_WHOLE)
+    functions = rng.uniform(-0.3, 1.3)  # the chance that a term with one is taken
     for term, coefficient in zip(leader.terms, leader.coefficients[1:].tolist(), strict=True):
-        whole = round(coefficient)
+        # The logarithm of a root or of a square is a half or twice another's.
+        whole = round(2 * coefficient) / 2 if term[0] == "log" else round(coefficient)
         is_wanted = whole != 0 and (takes_any or abs(coefficient - whole) < tolerance)
-        is_plain = not any(node in FUNCTIONS for node in term) or rng.random() < 0.5
+        is_plain = not any(node in FUNCTIONS for node in term) or rng.random() < functions
         if encoded(term).unknowns == 1 and is_plain and is_wanted:
             values = evaluate(term, table.features)
             outer.append(term)

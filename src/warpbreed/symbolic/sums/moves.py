@@ -219,14 +219,13 @@ class Neighbourhood:
 
 
 def _rounded(node: Node, distance: float) -> Node:
-    """A constant as a whole number if it is this near to one, or as a half or third if nearer."""
-    if isinstance(node, float) and abs(node) < _MAX_ROUNDED:
-        for parts in (1, 2, 3):
-            if abs((simple := round(parts * node) / parts) - node) < distance / (
-                parts**3 if simple else 30
-            ):
-                return simple
-    return node
+    """A constant as 1 or -1 if it is this near, or as another simple number if it is far nearer."""
+    if not isinstance(node, float) or not abs(node) < _MAX_ROUNDED:
+        return node
+    if abs(abs(node) - 1) < distance:
+        return math.copysign(1.0, node)
+    simple = round(6 * node) / 6
+    return simple if abs(simple - node) < distance / 30 else node
 
 
 def _is_free(subtree: Formula) -> bool:

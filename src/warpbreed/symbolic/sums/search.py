@@ -31,7 +31,7 @@ _EARLY_ROUNDS, _JUMP_INTERVAL = 20, 2
 _LAW_SLACK = float(
     os.environ.get("SL", 1.15)
 )  # a law's coefficients are often 1, and are then not printed
-_SIGN_ROWS, _NEARLY_A_LAW = 64, 1e-5
+_SIGN_ROWS, _NEARLY_A_LAW = 64, 1e-3
 
 
 class SumSizes(NamedTuple):

@@ -18,9 +18,8 @@ _CODES = {name: code for code, name in enumerate(NAMES)}
 FUNCTIONS = ("sqrt", "abs", "exp", "log", "sin", "cos", "tanh", "asin")
 _COSTS = [1 + (name in FUNCTIONS and name != "abs") for name in NAMES]
 _TERM_COST, _FREE_COST = 3, 3  # the first is of a coefficient, its product and the sum
-import os
-
-_USUAL_COST, _LONG = 16, float(os.environ.get("LONG", 0))
+_USUAL_COST = 16  # beyond it, a term grows half as dear again, since long terms can mimic anything
+_PLAIN = (1, -1, 2, 3)
 _SAME_NUMBER = 1e-9
 
 
@@ -56,13 +55,13 @@ def encoded(term: Formula) -> Encoded:
         elif isinstance(node, Column):
             code, cost = FIRST_COLUMN + node.number, cost + 1
         elif is_fixed(node):
-            code, value, fixed, cost = FIXED, node, node, cost + 1
+            code, value, fixed, cost = FIXED, node, node, cost + (1 if node in _PLAIN else 2)
         else:
             code, value, cost = FREE, node, cost + _FREE_COST
         codes.append(code)
         constants.append(value)
         form.append(code + 1e-3 * fixed)
-    cost += int(_LONG * max(cost - _USUAL_COST, 0))
+    cost += max(cost - _USUAL_COST, 0) // 2
     packed = array("i", codes).tobytes(), array("d", constants).tobytes()
     size = len(term) + term.count("square") + (1 if term[:2] == ("/", 1.0) else _TERM_COST)
     return Encoded(*packed, size, 1 + codes.count(FREE), cost, hash(tuple(form)) >> 8)
