@@ -51,7 +51,7 @@ _GPU = DeviceBudget(
     2048,
     32,
     512 << 20,
-    SumSizes(128, 200_000, 8, 0.5, 250_000),
+    SumSizes(128, 200_000, 8, 0.5, 30_000),
     float(os.environ.get("RATE", 0.2)),
 )
 

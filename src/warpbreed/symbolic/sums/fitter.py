@@ -23,7 +23,7 @@ Floats = NDArray[np.float64]
 
 BATCH, PIECES = 4096, 4
 _WIDTH = MAX_UNKNOWNS + 2  # with the residual and the intercept
-_STEPS = 10
+_STEPS = 16
 _TEAMS_PER_THREAD, _MAX_TEAMS, _MIN_TEAMS = 16, 4096, 32
 
 

@@ -11,7 +11,7 @@ from warpbreed.expressions.formula import arguments_of
 from warpbreed.expressions.serialization import serialize_formulas
 from warpbreed.storage.state import CorruptCheckpoint, State
 from warpbreed.symbolic.sums.projection import MAX_NODES, MAX_UNKNOWNS, ROUNDING_LOSS
-from warpbreed.symbolic.sums.terms import Terms, encoded, is_supported
+from warpbreed.symbolic.sums.terms import Terms, encoded, fits_kernel, is_supported
 
 _NICHE_COSTS, _WAITING = 4, 16
 _RETRY = 0.5  # a form comes back only if other constants leave this share of its loss
@@ -31,11 +31,6 @@ def _sum(loss: float, terms: Terms) -> Sum:
     return Sum(
         ROUNDING_LOSS if loss < _EXACT_LOSS else loss, sum(encoded(t).cost for t in terms), terms
     )
-
-
-def fits_kernel(terms: Terms) -> bool:
-    unknowns = sum(encoded(term).unknowns for term in terms)
-    return sum(map(len, terms)) <= MAX_NODES and unknowns < MAX_UNKNOWNS
 
 
 class Frontier:

@@ -9,7 +9,7 @@ from typing import Any
 
 from warpbreed.devices.warps import team_size
 from warpbreed.machine.autodiff import Dual, DualPrimitives
-from warpbreed.machine.operators import OPERATORS
+from warpbreed.machine.operators import OPERATORS, Operator
 
 BINARY = ("+", "-", "*", "/", "pow")
 NAMES = (*BINARY, "neg", "square", "sqrt", "abs", "exp", "log", "sin", "cos", "tanh", "asin")
@@ -42,25 +42,33 @@ class _SourcePrimitives:
         return _Source(f"({then} if {a} > {b} else {otherwise})")
 
 
-def _functions() -> dict[str, Any]:
+def _statements(operator: Operator) -> tuple[list[str], list[str]]:
+    """What the operator does on row i, forwards and backwards."""
     primitives: Any = _SourcePrimitives()
-    duals, a, b, slope = DualPrimitives(primitives), *map(_Source, ("a[i]", "b[i]", "slope[i]"))
-    forward = ["def forward(code, out, a, b, lane):"]
-    backward = ["def backward(code, out, a, b, slope, of_a, of_b, lane):"]
-    for code, name in enumerate(NAMES):
-        operator, branch = OPERATORS[name], f"    if code == {code}:\n        {_ROWS}"
-        value = operator.define(primitives, *(a, b)[: operator.arity])
-        forward += [branch, f"            out[i] = {value}"]
-        backward.append(branch)
-        for k, result in enumerate(("of_a", "of_b")[: operator.arity]):
-            given = [Dual(each, (slope,) * (j == k)) for j, each in enumerate((a, b))]
-            (tangent,) = operator.define(duals, *given[: operator.arity]).tangents
-            backward.append(f"            {result}[i] = {tangent.replace(value, 'out[i]')}")
+    given, slope = [_Source("a[i]"), _Source("b[i]")][: operator.arity], _Source("slope[i]")
+    value, slopes = operator.define(primitives, *given), []
+    for k, result in enumerate(("of_a", "of_b")[: operator.arity]):
+        duals = [Dual(each, (slope,) * (j == k)) for j, each in enumerate(given)]
+        (tangent,) = operator.define(DualPrimitives(primitives), *duals).tangents
+        slopes.append(f"{result}[i] = {tangent.replace(value, 'out[i]')}")
+    return [f"out[i] = {value}"], slopes
+
+
+def _function(name: str, parameters: str, direction: int) -> Any:
+    """Only cheap operators get a loop of their own, since each loop is slow to compile."""
+    own, shared = [f"def {name}({parameters}):"], [f"    {_ROWS}"]
+    for code, operator in enumerate(map(OPERATORS.__getitem__, NAMES)):
+        body = ["            " + line for line in _statements(operator)[direction]]
+        if operator.cheap:
+            own += [f"    if code == {code}:", f"        {_ROWS}", *body, "        return"]
+        else:
+            shared += [f"        {'el' * (len(shared) > 1)}if code == {code}:", *body]
     scope = {"math": math, "team_size": team_size, "__name__": __name__}
-    exec("\n".join(forward + backward), scope)
-    return scope
+    exec("\n".join(own + shared), scope)
+    return scope[name]
 
 
 # `forward` computes `out` from the arguments `a` and `b`. From the `slope` of a formula by `out`,
 # `backward` computes its slopes by the arguments. Each lane of a team takes its own rows.
-forward, backward = map(_functions().__getitem__, ("forward", "backward"))
+forward = _function("forward", "code, out, a, b, lane", 0)
+backward = _function("backward", "code, out, a, b, slope, of_a, of_b, lane", 1)

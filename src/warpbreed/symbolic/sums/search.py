@@ -16,11 +16,11 @@ from warpbreed.storage.state import State
 from warpbreed.symbolic.sums.combinations import Combinations
 from warpbreed.symbolic.sums.dictionary import Dictionary
 from warpbreed.symbolic.sums.fitter import BATCH, Floats, SumFitter, Table
-from warpbreed.symbolic.sums.frontier import Frontier, fits_kernel, serialize_sums
+from warpbreed.symbolic.sums.frontier import Frontier, serialize_sums
 from warpbreed.symbolic.sums.jumps import Jumps
 from warpbreed.symbolic.sums.matching import Matcher
 from warpbreed.symbolic.sums.moves import Neighbourhood, answers
-from warpbreed.symbolic.sums.terms import Terms, formula_of, is_supported, terms_of
+from warpbreed.symbolic.sums.terms import Terms, fits_kernel, formula_of, is_supported, terms_of
 
 _ATOMS_PER_TERM, _SITES, _LEADER_SITES, _GUESTS = 2, 5, 3, 8
 _PATIENCE = int(
@@ -162,7 +162,7 @@ class SumSearch:
         yield from ((each, False) for each in found)
         if self._sizes.combinations and frontier.loss < _NEARLY_A_LAW:
             best = self._combinations(leader.terms, self._sizes.combinations, rng)
-            yield from ((each, False) for each in best)
+            yield from ((each, True) for each in best)
         edits = (edit for each in around for edit in each.edits())
         simpler = (tuple(chain(*map(self._simplified, each.terms))) for each in traced[:2])
         yield from ((each, True) for each in chain(self._guests, edits, simpler))

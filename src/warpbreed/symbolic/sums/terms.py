@@ -8,7 +8,7 @@ from typing import NamedTuple
 from warpbreed.expressions.formula import Column, Formula, Node
 from warpbreed.expressions.rationals import simple_values
 from warpbreed.expressions.tidying import tidy
-from warpbreed.symbolic.sums.projection import FIRST_COLUMN, FIXED, FREE, MAX_NODES
+from warpbreed.symbolic.sums.projection import FIRST_COLUMN, FIXED, FREE, MAX_NODES, MAX_UNKNOWNS
 from warpbreed.symbolic.sums.row_operators import BINARY, NAMES
 
 Terms = tuple[Formula, ...]  # each without its coefficient; the intercept is not listed
@@ -71,6 +71,12 @@ def is_supported(formula: Formula) -> bool:
     """Whether the kernel knows all of its operators, and it is not far too long."""
     names = (node for node in formula if isinstance(node, str))
     return len(formula) <= 2 * MAX_NODES and all(type(n) is str and n in _CODES for n in names)
+
+
+def fits_kernel(terms: Terms, nodes: int = 0, unknowns: int = 0) -> bool:
+    """Whether the kernel has room for these terms, and for so many more nodes and unknowns."""
+    unknowns += sum(encoded(term).unknowns for term in terms)
+    return nodes + sum(map(len, terms)) <= MAX_NODES and unknowns < MAX_UNKNOWNS
 
 
 def end_of(formula: Formula, start: int) -> int:
