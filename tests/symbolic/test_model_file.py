@@ -1,12 +1,14 @@
-"""What version 3 of the model file adds, and what it leaves as it was."""
+"""What versions 3 and 4 of the model file add, and what they leave as it was."""
 
 import dataclasses
 import hashlib
 import json
 import math
 
+import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import softmax
 
 import warpbreed as wb
 from tests.helpers.assessments import assessed, with_pick
@@ -46,6 +48,24 @@ def test_version_3_opens_with_its_time_and_its_assessment(command):
     assert command("show", SAMPLE)[1].splitlines()[-3] == (
         "t is the time in 'date', in days since 2024-03-01."
     )
+
+
+def test_version_4_opens_with_its_softmax():
+    model = wb.load(SAMPLES / "model-v4-classes.json")
+    logits = np.array([2.35 - 0.066, 1.61 * 2 - 0.067, -0.34 - 0.254])
+    with pytest.warns(UserWarning, match="odds in training"):
+        found = model.predict_proba(pd.DataFrame({"a": [1, 1, None], "b": [2, None, None]}))
+    shares, (east, rest) = np.array([135, 98, 67]) / 300, softmax(logits[::2]) * 202 / 300
+    np.testing.assert_allclose(found, [softmax(logits), [east, shares[1], rest], shares])
+
+
+def test_an_older_classifier_is_saved_again_with_its_own_link(tmp_path):
+    wb.load(SAMPLES / "model-v1-classes.json").save(tmp_path / "model.json")
+    assert wb.load(tmp_path / "model.json").link_ == "logistic"
+    with pytest.raises(InputError, match="impossible link"):
+        load_changed(
+            tmp_path, classes={"name": "y", "labels": [0, 1], "shares": [1, 1], "link": "softmax"}
+        )
 
 
 def test_each_target_keeps_its_assessment_and_its_rows(tmp_path):

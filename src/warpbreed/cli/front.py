@@ -31,7 +31,10 @@ def print_front(fitted: FitResult) -> None:
     if fitted.classes:
         first, second = map(repr, fitted.classes.labels[:2])
         rule = f"is {second} where this log-odds is above 0, and else {first}"
-        rule = rule if len(models) == 1 else "is the class with the highest log-odds"
+        if fitted.is_softmax:
+            rule = "is the class with the highest logit, and their softmax gives the probabilities"
+        elif len(models) > 1:
+            rule = "is the class with the highest log-odds"
         print("\n" * (len(models) > 1) + f"{name_text(fitted.classes.name)} {rule}.")
     elif len(models) > 1:
         print()
@@ -48,7 +51,8 @@ def front_json(fitted: FitResult) -> dict[str, Any]:
         keys = dict.fromkeys(key for output in outputs for key in output)
         result = {key: [output.get(key) for output in outputs] for key in keys}
     if fitted.classes:
-        result |= {"r2": None, "target": fitted.classes.name, "classes": fitted.classes.labels}
+        name, labels, _, link = fitted.classes
+        result |= {"r2": None, "target": name, "classes": labels, "link": link}
     return result | {
         "rows": rows if len(set(rows)) > 1 else rows[0],
         "features": first.names,

@@ -12,7 +12,7 @@ from sklearn.metrics import accuracy_score
 from warpbreed.estimators.base import SymbolicEstimator, with_parameters
 from warpbreed.estimators.data import classification_data_of
 from warpbreed.options import same_as
-from warpbreed.symbolic.model import FitResult, FrontIndex, probabilities
+from warpbreed.symbolic.model import Classes, FitResult, FrontIndex
 from warpbreed.symbolic.options import FitOptions
 from warpbreed.symbolic.public_options import (
     DEFAULT_CLASS_SIZE,
@@ -34,8 +34,8 @@ class _ClassifierOptions(FitOptions):
 class SymbolicClassifier(ClassifierMixin, SymbolicEstimator):
     """Finds short formulas that tell classes apart, on a GPU or the CPU.
 
-    A formula gives the log-odds of its class against the rest. Two classes need one formula, for
-    the second. With more there is one for each, and `formula_`, `size_`, `front_`, `index_`,
+    Two classes need one formula, for the log-odds of the second. With more there is one for each,
+    and their softmax gives the probabilities. Then `formula_`, `size_`, `front_`, `index_`,
     `sympy()` and `latex()` are lists in the order of `classes_`.
 
     Parameters
@@ -48,7 +48,14 @@ class SymbolicClassifier(ClassifierMixin, SymbolicEstimator):
 
     classes_ : array
         The labels, sorted.
+    link_ : str
+        "softmax", or "logistic" if each formula gives the log-odds of its class against the rest.
     """
+
+    @property
+    def link_(self) -> str:
+        """How the formulas give the probabilities."""
+        return self._classes().link
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Search for formulas of the columns of X that give y. Ctrl-C keeps the best so far."""
@@ -56,17 +63,14 @@ class SymbolicClassifier(ClassifierMixin, SymbolicEstimator):
 
     def decision_function(self, X: ArrayLike, index: FrontIndex = None) -> NDArray[np.float64]:
         """The values of the formulas. Where one is undefined, its class's odds in training."""
-        logits = self._evaluate(X, index, "given the odds in training")
-        classes = self._result.classes
-        assert classes is not None
-        priors = np.clip(classes.shares[-logits.shape[1] :], 1e-12, 1 - 1e-12)
-        logits = np.where(np.isnan(logits), np.log(priors / (1 - priors)), logits)
+        values = self._evaluate(X, index, "given the odds in training")
+        logits = self._classes().with_training_odds(values)
         return logits[:, 0] if logits.shape[1] == 1 else logits
 
     def predict_proba(self, X: ArrayLike, index: FrontIndex = None) -> NDArray[np.float64]:
         """A column for each of `classes_`."""
         logits = self.decision_function(X, index)
-        return probabilities(logits.reshape(len(logits), -1))
+        return self._classes().probabilities(logits.reshape(len(logits), -1))
 
     def predict(self, X: ArrayLike, index: FrontIndex = None) -> NDArray[Any]:
         """The likeliest class."""
@@ -78,6 +82,11 @@ class SymbolicClassifier(ClassifierMixin, SymbolicEstimator):
         """The accuracy. With `lags`, the first rows only serve as the past."""
         predicted, observed, weights = self._scorable_rows(self.predict(X), y, sample_weight)
         return float(accuracy_score(observed, predicted, sample_weight=weights))
+
+    def _classes(self) -> Classes:
+        classes = self._fitted().classes
+        assert classes is not None
+        return classes
 
     def _store_result(self, fitted: FitResult) -> Self:
         assert fitted.classes is not None

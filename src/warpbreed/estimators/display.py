@@ -12,10 +12,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from warpbreed.dataframes import as_pandas
 from warpbreed.estimators.data import input_columns, target_values
-from warpbreed.expressions.formula import columns_of
 from warpbreed.expressions.printing import name_text
 from warpbreed.files import FilePath, check_path
-from warpbreed.report.comparison import Comparison, compare, curve_feature
+from warpbreed.report.comparison import Comparison, compare, plotted_features
 from warpbreed.report.export import export_formula
 from warpbreed.report.front_table import front_table
 from warpbreed.report.html_fragments import notebook_html
@@ -105,10 +104,10 @@ class DisplayMixin:
             y = target_values(y, [each.target for each in models])
             if len(models) > 1 and np.shape(y)[1:] == (len(models),):
                 y = np.asarray(y)[:, output]
-        only = curve_feature(model, index)
-        used = columns_of(model.formula(index)) if only is None else [only]
+        competitors = self._result.competitors(model)
+        used = plotted_features(model, index, competitors)
         frame = None if X is None else input_columns(self, model.inputs, X, used)
-        return compare(model, index, frame, y)
+        return compare(model, index, frame, y, competitors)
 
     def __str__(self) -> str:
         if not hasattr(self, "_result"):
@@ -119,6 +118,8 @@ class DisplayMixin:
             if len(models) > 1:
                 console.print(Text(f"\n{name_text(model.target)}:"))
             console.print(front_table(model), *map(Text, pick_notes(model)), sep="\n")
+        if self._result.is_softmax:
+            console.print("\nThe softmax of the picks gives the probabilities.")
         return "\n".join(line.rstrip() for line in text.getvalue().strip("\n").splitlines())
 
     @property

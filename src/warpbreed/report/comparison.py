@@ -1,13 +1,15 @@
 """Observed values beside a formula's predictions of them."""
 
-from typing import NamedTuple
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from warpbreed.errors import InputError
-from warpbreed.expressions.formula import columns_of, evaluate_columns
+from warpbreed.expressions.formula import Formula, columns_of, evaluate_columns
 from warpbreed.formats.columns.features import Feature, feature_values
 from warpbreed.symbolic.model import TargetModel
 from warpbreed.text import counted
@@ -24,6 +26,7 @@ class Comparison(NamedTuple):
     sigma: NDArray[np.float64] | None  # the error bars
     feature: tuple[Feature, NDArray[np.float64]] | None  # a curve's one input, and its values
     source: str = ""  # which rows these are, in words
+    competitors: Sequence[Formula] = ()  # as in `FitResult.competitors`
 
 
 def compare(
@@ -31,24 +34,28 @@ def compare(
     index: int | None,
     frame: pd.DataFrame | None = None,
     y: ArrayLike | None = None,
+    competitors: Sequence[Formula] = (),
 ) -> Comparison | None:
     """Predict the given rows, or else the training rows. None for a model without rows."""
     if (frame is None) != (y is None):
         raise InputError("Give both X and y to draw those rows, or neither for the training rows.")
-    number = curve_feature(model, index)
+    formula, used = model.formula(index), plotted_features(model, index, competitors)
+    number = _curve_feature(model, used)
     if frame is not None:
-        observed, predicted = _target(y, len(frame)), model.predict(frame, index).values
-        feature = None
-        if number is not None:
-            x = feature_values(frame, model.inputs.features, [number])[:, 0]
-            feature = model.inputs.features[number], x
-        whole = Comparison(observed, predicted, _wild_among(model, frame, observed), None, feature)
-        return _drawable(whole, len(frame), "given")
-    if model.plot_sample is None:
+        observed, values = (
+            _target(y, len(frame)),
+            feature_values(frame, model.inputs.features, used),
+        )
+        columns = dict(zip(used, values.T, strict=True))
+        is_wild, sigma = _wild_among(model, frame, observed), None
+        rows, kind = len(frame), "given"
+    elif model.plot_sample is not None:
+        (columns, observed, is_wild, sigma), rows, kind = model.plot_sample, model.rows, "training"
+    else:
         return None
-    columns, observed, is_wild, sigma = model.plot_sample
-    with np.errstate(all="ignore"):
-        predicted = evaluate_columns(model.formula(index), columns.__getitem__)
+    predicted = plotted_values(formula, competitors, columns.__getitem__)
+    for needed in {n for each in (formula, *competitors) for n in columns_of(each)}:
+        predicted = np.where(np.isfinite(columns[needed]), predicted, np.nan)
     whole = Comparison(
         observed,
         np.broadcast_to(predicted, observed.shape),
@@ -56,14 +63,29 @@ def compare(
         sigma,
         (model.inputs.features[number], columns[number]) if number in columns else None,
     )
-    return _drawable(whole, model.rows, "training")
+    return _drawable(whole, rows, kind)._replace(competitors=competitors)
 
 
-def curve_feature(model: TargetModel, index: int | None) -> int | None:
-    """The one numeric feature that the formula uses, or else that the table has."""
-    features = model.inputs.features
-    used = columns_of(model.formula(index)) or range(len(features))
-    return used[0] if len(used) == 1 and features[used[0]].level is None else None
+@np.errstate(all="ignore")
+def plotted_values(
+    formula: Formula, competitors: Sequence[Formula], column: Callable[[int], Any]
+) -> Any:
+    """A formula's values. With competitors, the log-odds of its class against all of theirs."""
+    values, *others = (evaluate_columns(each, column) for each in (formula, *competitors))
+    return values - functools.reduce(np.logaddexp, others) if others else values
+
+
+def plotted_features(
+    model: TargetModel, index: int | None, competitors: Sequence[Formula]
+) -> list[int]:
+    """The features that the formulas use, or else the table's only one, for a curve."""
+    used = {n for each in (model.formula(index), *competitors) for n in columns_of(each)}
+    is_curve = len(model.inputs.features) == 1 and _curve_feature(model, [0]) is not None
+    return [0] if is_curve else sorted(used)
+
+
+def _curve_feature(model: TargetModel, used: Sequence[int]) -> int | None:
+    return used[0] if len(used) == 1 and model.inputs.features[used[0]].level is None else None
 
 
 def _target(y: object, rows: int) -> NDArray[np.float64]:
@@ -109,7 +131,7 @@ def _has_columns(model: TargetModel, frame: pd.DataFrame) -> bool:
 
 def _drawable(whole: Comparison, rows: int, kind: str) -> Comparison:
     """Keep the finite rows, or a sample of them, and describe them."""
-    observed, predicted, is_wild, sigma, feature, _ = whole
+    observed, predicted, is_wild, sigma, feature, *_ = whole
     kept = np.flatnonzero(np.isfinite(observed) & np.isfinite(predicted))
     lost = len(observed) - len(kept)
     if len(kept) > _MAX_POINTS:

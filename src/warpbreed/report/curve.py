@@ -7,12 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from warpbreed.expressions.formula import evaluate_columns
 from warpbreed.expressions.printing import escape_unprintable, truncate
 from warpbreed.formats.tables.times.axis import DURATION, TimeAxis
 from warpbreed.optimize.plots import spans_decades
 from warpbreed.report import axes
-from warpbreed.report.comparison import Comparison
+from warpbreed.report.comparison import Comparison, plotted_values
 from warpbreed.report.fonts import drawable_text
 from warpbreed.symbolic.model import TargetModel
 
@@ -39,7 +38,9 @@ def draw_curve(model: TargetModel, index: int | None, comparison: Comparison, ax
 
     def curve(at: Values) -> Values:
         with np.errstate(all="ignore"):
-            values = evaluate_columns(model.formula(index), lambda _: at * x_unit)
+            values = plotted_values(
+                model.formula(index), comparison.competitors, lambda _: at * x_unit
+            )
             return np.broadcast_to(
                 expit(values) if model.is_classifier else values / y_unit, at.shape
             )

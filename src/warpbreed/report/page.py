@@ -46,7 +46,9 @@ def write_report(
 ) -> None:
     """Write the page, by default with the training rows. `notes` say how the table was read."""
     models, model = result.models, result.models[0]
-    comparisons = comparisons or [compare(each, None) for each in models]
+    comparisons = comparisons or [
+        compare(m, None, competitors=result.competitors(m)) for m in models
+    ]
     subject = result.classes.name if result.classes else ", ".join(m.target for m in models)
     title = "Formulas" if len(models) > 1 else "A formula"
     title += f" for {text_html(truncate(subject, 200))}"
@@ -56,7 +58,12 @@ def write_report(
         lead += f" The {_rows(held_back)} after those were held back."
     if any(each.wild_rows for each in models):
         lead += " Wild rows were set aside, and are named below."
-    if result.classes:
+    if result.is_softmax:
+        lead += (
+            " The softmax of the formulas gives the probabilities. Each error and accuracy is that"
+            " of all classes, with the picks of the others."
+        )
+    elif result.classes:
         lead += " A formula gives the log-odds of its class against the rest."
     if comparisons[0] is None:
         lead += " A saved model holds no rows: give X and y to <code>report</code> to draw its fit."

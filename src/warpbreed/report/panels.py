@@ -62,7 +62,7 @@ def panels_of(model: TargetModel, index: int | None, comparison: Comparison | No
     draw = partial(draw_curve, model, index, comparison)
     curve = [Panel("The curve", source, draw, is_wide=True)] if comparison.feature else []
     if model.is_classifier:
-        caption = "What each threshold on the formula catches, and at what cost."
+        caption = "What each threshold on the log-odds catches, and at what cost."
         log_odds = Panel("Log-odds by class", source, partial(draw_log_odds, comparison))
         roc = Panel("ROC curve", caption, partial(draw_roc, comparison))
         return [*curve, log_odds, roc, front, search]

@@ -21,6 +21,8 @@ from warpbreed.formats.columns.features import Feature, ModelInputs, feature_val
 from warpbreed.text import quoted_list
 
 FrontIndex = int | Sequence[int | None] | None  # a row of every front, or one for each
+# A class's formula is its log-odds against the rest, or else one input of the softmax of them all.
+LOGISTIC, SOFTMAX = LINKS = "logistic", "softmax"
 
 
 class Uncertainty(NamedTuple):
@@ -82,6 +84,27 @@ class Classes(NamedTuple):
     name: str  # of the column
     labels: list[Any]  # with two, there is one formula, for the second
     shares: list[float]  # the fraction of the training weight in each
+    link: str = LOGISTIC  # from the formulas to the probabilities
+
+    def probabilities(self, logits: NDArray[np.float64]) -> NDArray[np.float64]:
+        """A column for each class, from a column for each formula."""
+        if logits.shape[1] == 1:
+            logits = np.column_stack([-logits, logits])
+        with np.errstate(invalid="ignore"):
+            logs = logits if self.link == SOFTMAX else -np.logaddexp(0, -logits)
+        chances = np.exp(logs - logs.max(axis=1, keepdims=True, initial=-math.inf))
+        return chances / chances.sum(axis=1, keepdims=True)
+
+    def with_training_odds(self, logits: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Replace each NaN with the value that gives its class the odds that it had in training."""
+        shares = np.clip(self.shares[-logits.shape[1] :], 1e-12, 1 - 1e-12)
+        is_known, odds = ~np.isnan(logits), np.log(shares / (1 - shares))
+        if self.link == SOFTMAX:  # only differences count, so the known formulas set the level
+            known = np.logaddexp.reduce(np.where(is_known, logits, -math.inf), axis=1)
+            with np.errstate(all="ignore"):
+                levels = np.where(is_known.any(axis=1), known - np.log(is_known @ shares), 0.0)
+            odds = np.log(shares) + levels[:, None]
+        return np.where(is_known, logits, odds)
 
 
 class TrainingData(NamedTuple):
@@ -149,7 +172,7 @@ class TargetModel:
     population: int
     device: str
     run: RunOutcome
-    is_classifier: bool = False  # then a formula gives the log-odds
+    is_classifier: bool = False  # then a formula is a logit, as `Classes.link` says
     held_back_rows: int = 0
     usage: FeatureUsage | None = None
     plot_sample: PlotSample | None = None
@@ -247,6 +270,14 @@ class FitResult(NamedTuple):
             )
         return self.models[names.index(str(target))]
 
+    @property
+    def is_softmax(self) -> bool:
+        return self.classes is not None and self.classes.link == SOFTMAX
+
+    def competitors(self, model: TargetModel) -> list[Formula]:
+        """The picks of the other classes, if they share a softmax with this one."""
+        return [each.formula() for each in self.models if self.is_softmax and each is not model]
+
     def used_features(self, index: FrontIndex = None) -> list[int]:
         """The indexes of the features that the chosen formulas use."""
         formulas = (model.formula(row) for model, row in self.with_indexes(index))
@@ -264,8 +295,8 @@ class FitResult(NamedTuple):
         """Name the columns that `predict` gave. For classes, give probabilities and the class."""
         if self.classes is None:
             return {f"predicted_{m.target}": v for m, v in zip(self.models, values.T, strict=True)}
-        name, labels, _ = self.classes
-        chances, is_known = probabilities(values), ~np.isnan(values).any(axis=1)
+        name, labels = self.classes[:2]
+        chances, is_known = self.classes.probabilities(values), ~np.isnan(values).any(axis=1)
         likeliest = np.where(is_known, chances.argmax(axis=1), -1)
         columns = {f"probability_{label}": c for label, c in zip(labels, chances.T, strict=True)}
         return columns | {f"predicted_{name}": np.array([*labels, "NaN"], object)[likeliest]}
@@ -286,13 +317,3 @@ class FitResult(NamedTuple):
             table = {"runs": pd.Series(counts, dtype=float) / runs} | table
         frame = pd.DataFrame(table).fillna(0.0)
         return frame.sort_values(list(table), ascending=False, kind="stable")
-
-
-def probabilities(logits: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Convert one-against-the-rest log-odds to probabilities that add up to 1."""
-    if logits.shape[1] == 1:
-        logits = np.column_stack([-logits, logits])
-    with np.errstate(invalid="ignore"):
-        logs = -np.logaddexp(0, -logits)
-    chances = np.exp(logs - logs.max(axis=1, keepdims=True, initial=-math.inf))
-    return chances / chances.sum(axis=1, keepdims=True)

@@ -26,6 +26,8 @@ from warpbreed.storage.json_document import (
 )
 from warpbreed.symbolic.data.preprocessing import MAX_OUTPUTS
 from warpbreed.symbolic.model import (
+    LINKS,
+    LOGISTIC,
     Assessment,
     Classes,
     FeatureUsage,
@@ -37,7 +39,7 @@ from warpbreed.symbolic.model import (
 )
 from warpbreed.symbolic.options import options_from_json
 
-VERSION = 3
+VERSION = 4
 _MAX_FORMULAS = 10_000
 
 T = TypeVar("T")
@@ -57,7 +59,7 @@ def model_content(result: FitResult) -> dict[str, Any]:
     nodes = (node for model in result.models for formula in model.formulas for node in formula)
     custom = sorted({node for node in nodes if isinstance(node, CustomOperator)})
     return (outputs[0] if len(outputs) == 1 else {"outputs": outputs}) | {
-        "classes": result.classes and result.classes._asdict(),
+        "classes": result.classes and _classes_json(result.classes),
         "operators": [{"name": o, "arity": o.arity, "nodes": to_prefix(o.body)} for o in custom],
         "rows": first.rows,
         "held_back_rows": first.held_back_rows,
@@ -113,6 +115,10 @@ def _output(model: TargetModel) -> dict[str, Any]:
         "usage": model.usage
         and {"runs": model.usage.runs, "counts": [*model.usage.counts.items()]},
     } | ({"assessment": _assessment_json(model.assessment)} if model.assessment else {})
+
+
+def _classes_json(classes: Classes) -> dict[str, Any]:
+    return {k: v for k, v in classes._asdict().items() if (k, v) != ("link", LOGISTIC)}
 
 
 def _feature_json(feature: Feature) -> dict[str, Any]:
@@ -271,11 +277,13 @@ def _custom_operator(saved: dict[str, Any]) -> CustomOperator:
 
 
 def _classes(saved: Any, outputs: int) -> Classes:
-    name, labels, shares = Classes(**saved)
+    name, labels, shares, link = Classes(**saved)
     is_plain = all(isinstance(label, str | int | float) for label in _typed(labels, list))
     if not (is_plain and len(labels) == len(shares) == max(outputs, 2) and outputs != 2):
         raise ValueError("its classes do not match its formulas")
-    return Classes(_typed(name, str), labels, list(map(float, shares)))
+    if link not in (LINKS if outputs > 1 else [LOGISTIC]):
+        raise ValueError("its classes have an impossible link")
+    return Classes(_typed(name, str), labels, list(map(float, shares)), link)
 
 
 def _inputs(document: dict[str, Any]) -> ModelInputs:
