@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from warpbreed.devices.base import Device
 from warpbreed.devices.selection import choose_device
@@ -19,7 +20,8 @@ from warpbreed.machine.instructions import MAX_COLUMNS
 from warpbreed.symbolic.constraints.search_space import build_search_space
 from warpbreed.symbolic.data.gaps import Subset, TableWithGaps
 from warpbreed.symbolic.data.preprocessing import preprocess
-from warpbreed.symbolic.model import FeatureUsage, FitResult, TargetModel, TrainingData
+from warpbreed.symbolic.model import SOFTMAX, FeatureUsage, FitResult, TargetModel, TrainingData
+from warpbreed.symbolic.multiclass.fronts import softmax_fronts
 from warpbreed.symbolic.options import FitOptions
 from warpbreed.symbolic.search import multi_target
 from warpbreed.symbolic.search.available_cases import AvailableCasePick, SubsetFront
@@ -98,7 +100,11 @@ def find_formulas(
         AvailableCasePick(table, subsets, targets[output::outputs], output, options, run.seed)
         for output in range(outputs)
     ]
-    fronts, outcome = _build_fronts(picks, outcome)
+    compete = partial(softmax_fronts, table=table, variables=variables, seed=run.seed)
+    fronts, outcome = _build_fronts(picks, compete, outcome)
+    classes, shared = data.classes, {n for each in fronts if each.is_softmax for n in each.columns}
+    if classes and fronts[0].is_softmax:
+        classes = classes._replace(link=SOFTMAX)
     for output, found in enumerate(fronts):
         for text in table.rows_notes(output, found.picked.formula, found.subset.rows):
             note(text)
@@ -123,13 +129,13 @@ def find_formulas(
             if subset.validation is None
             else len(subset.validation.values) - front.held_back_wild_rows,
             usage=target.screened and target.screened.usage,
-            plot_sample=target.plot_sample(front),
+            plot_sample=target.plot_sample(front, subset.training, shared),
             assessment=front.assessment,
         )
-        for name, (front, subset, target) in zip(data.targets, fronts, strict=True)
+        for name, (front, subset, target, _) in zip(data.targets, fronts, strict=True)
     ]
     warm_state = checkpoint if checkpoint and checkpoint.path is None else None
-    return FitResult(variables.restored(models), data.classes, warm_state)
+    return FitResult(variables.restored(models), classes, warm_state)
 
 
 def _search(
@@ -205,12 +211,14 @@ def _screen_features(
 
 
 def _build_fronts(
-    picks: Sequence[AvailableCasePick], outcome: RunOutcome
+    picks: Sequence[AvailableCasePick],
+    compete: Callable[[list[SubsetFront]], list[SubsetFront]],
+    outcome: RunOutcome,
 ) -> tuple[list[SubsetFront], RunOutcome]:
     """Return each front with its pick. After Ctrl-C, even during this, refining is cut short."""
     if outcome.stopped_by != INTERRUPTED:
         with contextlib.suppress(KeyboardInterrupt):
-            return [each.front() for each in picks], outcome
+            return compete([each.front() for each in picks]), outcome
     for each in picks:
         each.set_deadline()
     return [each.front() for each in picks], outcome._replace(stopped_by=INTERRUPTED)

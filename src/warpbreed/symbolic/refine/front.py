@@ -19,7 +19,7 @@ from warpbreed.symbolic.refine.refiner import Fit, Refiner
 
 _LONG_TABLE_STEPS, _LONG_TABLE_TOLERANCE = 3, 0.01
 # The search chose a form among many, which fits noise as a constant does for each so many nats.
-_NATS_PER_FREEDOM = 4.0
+NATS_PER_FREEDOM = 4.0
 
 
 class MeasuredFormula(NamedTuple):
@@ -101,7 +101,7 @@ def build_front(
 
 def search_freedom(pick: Fit) -> float:
     """As how many fitted constants the choice of the pick's form counts."""
-    return 0.0 if pick.is_exact else pick.form_nats / _NATS_PER_FREEDOM
+    return 0.0 if pick.is_exact else pick.form_nats / NATS_PER_FREEDOM
 
 
 @np.errstate(all="ignore")

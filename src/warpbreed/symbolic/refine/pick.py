@@ -23,7 +23,7 @@ _MINOR_POLE_NATS = 4.0
 _CONSTANT_NATS = 3.0  # roughly, before a fit
 _CONTENDERS = 12  # that are reduced though a shorter formula fits as well
 _STANDARD_ERRORS = 2
-_CLOSE_NATS = 3.0  # odds of 1 to 20
+CLOSE_NATS = 3.0  # odds of 1 to 20
 _SAME_FUNCTION = 0.1  # a sum of squared differences, in units of the noise's variance
 
 
@@ -71,7 +71,7 @@ def _close_fits(fits: Sequence[Fit]) -> list[Fit]:
     """The first fit, and the different ones that have about as much evidence."""
     kept = [fits[0]]
     for fit in fits[1:]:
-        if abs(fit.nats - fits[0].nats) < _CLOSE_NATS and not any(_are_alike(fit, k) for k in kept):
+        if abs(fit.nats - fits[0].nats) < CLOSE_NATS and not any(_are_alike(fit, k) for k in kept):
             kept.append(fit)
     return kept
 
@@ -104,7 +104,7 @@ def _likeliest(fits: Sequence[Fit]) -> Fit:
     def chance(some: Sequence[Fit]) -> float:
         return sum(math.exp(fits[0].nats - fit.nats) for fit in some)
 
-    objecting = [fit for fit in close if nats_lost(fit) > _CLOSE_NATS and not sample.custom_loss]
+    objecting = [fit for fit in close if nats_lost(fit) > CLOSE_NATS and not sample.custom_loss]
     return objecting[0] if 2 * chance(objecting) > chance(close) else fits[0]
 
 
@@ -156,12 +156,18 @@ def _validated(fits: list[Fit], validation: Sample) -> list[Fit]:
     """The formulas that are not significantly worse than the best on the validation rows."""
     with np.errstate(all="ignore"):
         losses = [validation.row_losses(evaluate(f.formula, validation.features)) for f in fits]
-        best = min(losses, key=lambda each: np.nan_to_num(each.mean(), nan=math.inf))
+    return list(compress(fits, are_close_to_best(losses))) or fits
 
-        def is_close(row_losses: NDArray[np.float64]) -> bool:
-            # An outlier widens the standard error as much as the gap, so the best's spread caps it.
-            gaps = row_losses - best
-            error = min(np.std(gaps), 2 * best.std()) / math.sqrt(len(best))
-            return gaps.mean() <= _STANDARD_ERRORS * error + EXACT_LOSS
 
-        return list(compress(fits, map(is_close, losses))) or fits
+@np.errstate(all="ignore")
+def are_close_to_best(losses: Sequence[NDArray[np.float64]]) -> list[bool]:
+    """For each model's row losses, whether they are not significantly above the lowest."""
+    best = min(losses, key=lambda each: np.nan_to_num(each.mean(), nan=math.inf))
+
+    def is_close(row_losses: NDArray[np.float64]) -> bool:
+        # An outlier widens the standard error as much as the gap, so the best's spread caps it.
+        gaps = row_losses - best
+        error = min(np.std(gaps), 2 * best.std()) / math.sqrt(len(best))
+        return gaps.mean() <= _STANDARD_ERRORS * error + EXACT_LOSS
+
+    return list(map(is_close, losses))

@@ -102,14 +102,10 @@ def rounded(
         return formula
     rows, variance = len(linear.predictions), _variance(linear)
     for shrink, may_be_true in ((1.0, True), (1.0, False), (1e-2, False)):
-        values, allowed = values_of(formula, parameters), variance / 2
-        covariance, taken = linear.covariance(1e-9 / shrink**2) * variance, set[float]()
-        for k in np.argsort(-np.abs(values) * linear.norms):
-            error = math.sqrt(max(covariance[k, k], 0) * shrink) / linear.norms[k]
-            short, errors = _shortest(float(values[k]), error, may_be_true, taken)
-            values, covariance = _condition_on(values, covariance, linear.norms, k, short)
-            allowed, taken = allowed + 4 * errors**2 * variance, taken | {abs(short)}
-        trial = with_values(formula, parameters, values)
+        values = values_of(formula, parameters)
+        covariance = linear.covariance(1e-9 / shrink**2) * variance
+        values, moved = rounded_values(values, covariance, linear.norms, shrink, may_be_true)
+        trial, allowed = with_values(formula, parameters, values), variance * (0.5 + 4 * moved)
         if sample.loss(evaluate(trial, sample.features)) <= linear.loss + allowed / rows:
             return trial
     # Where the linear model misleads, each constant is rounded as far as the loss itself allows.
@@ -122,6 +118,26 @@ def rounded(
             (t for t in trials if sample.loss(evaluate(t, sample.features)) <= limit), formula
         )
     return formula
+
+
+def rounded_values(
+    values: NDArray[Any],
+    covariance: NDArray[Any],
+    norms: NDArray[Any],
+    shrink: float,
+    may_be_true: bool = False,
+) -> tuple[NDArray[Any], float]:
+    """Short decimals, and the sum of the squares of the standard errors that they may be off.
+
+    `covariance` is that of the values times their norms, and counts for `shrink` times as much.
+    """
+    moved, taken = 0.0, set[float]()
+    for k in np.argsort(-np.abs(values) * norms):
+        error = math.sqrt(max(covariance[k, k], 0) * shrink) / norms[k]
+        short, errors = _shortest(float(values[k]), error, may_be_true, taken)
+        values, covariance = _condition_on(values, covariance, norms, k, short)
+        moved, taken = moved + errors**2, taken | {abs(short)}
+    return values, moved
 
 
 def with_divisors(

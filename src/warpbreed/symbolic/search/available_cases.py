@@ -30,6 +30,7 @@ class SubsetFront(NamedTuple):
     front: Front
     subset: Subset
     search: TargetSearch
+    is_softmax: bool = False  # a class's, and fitted together with those of the others
 
     @property
     def picked(self) -> FrontEntry:

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -89,9 +89,8 @@ class TargetSearch:
         sigma = self._training.sigma
         unit_sigma = None if sigma is None else float(sigma[:, self._output].min())
         lagged = [k for k, n in enumerate(self._used) if self._training.inputs.features[n].lag]
-        self._selector = ModelSelector(
-            data, space, max(columns, len(self._used)), unit_sigma, lagged
-        )
+        self.columns, self.column_choices = self._used, max(columns, len(self._used))
+        self._selector = ModelSelector(data, space, self.column_choices, unit_sigma, lagged)
         self._simplify, self.hall_of_fame = simplifier_for(data, space), HallOfFame(data, space)
         self._curves, self._first_weights = list[Candidate](), None
         if self._seconds is None:
@@ -215,15 +214,16 @@ class TargetSearch:
         held = sum(row >= data.rows for row in front.assessment.wild_rows)
         return front._replace(assessment=assessment, held_back_wild_rows=held)
 
-    def plot_sample(self, front: Front) -> PlotSample:
-        training, rows = self._training, len(self.values)
+    def plot_sample(self, front: Front, training: TrainingData, also: Iterable[int]) -> PlotSample:
+        """Some of the rows that `front` was fitted to, with its columns and `also` others."""
+        rows, values = len(training.values), training.values[:, self._output]
         shown = np.sort(np.random.default_rng(0).choice(rows, min(rows, _PLOTTED_ROWS), False))
         numbers = {number for each in front.entries for number in columns_of(each.formula)}
-        numbers = {0} if training.features.shape[1] == 1 else numbers
+        numbers = {0} if training.features.shape[1] == 1 else numbers.union(also)
         columns = {number: training.features[shown, number].astype(float) for number in numbers}
         is_wild = np.isin(training.numbered_rows[shown], front.assessment.wild_rows)
         sigma = None if training.sigma is None else training.sigma[shown, self._output]
-        return PlotSample(columns, self.values[shown], is_wild, sigma)
+        return PlotSample(columns, values[shown], is_wild, sigma)
 
 
 def target_searches(
