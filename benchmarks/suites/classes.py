@@ -7,6 +7,7 @@ from time import perf_counter
 
 import numpy as np
 import pandas as pd
+from sklearn.datasets import load_wine
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold, cross_validate
@@ -17,10 +18,12 @@ import warpbreed as wb
 from benchmarks.suite import benchmark
 from warpbreed.devices.selection import choose_device
 
-TABLES = "iris", "breast_cancer_wisconsin", "banknote", "wheat_seeds"
+TABLES = "iris", "breast_cancer_wisconsin", "banknote", "wheat_seeds", "wine"
 
 
 def read(data, name):
+    if name == "wine":
+        return load_wine(return_X_y=True, as_frame=True)
     table = pd.read_csv(next((data / "classification").glob(f"{name}.csv*")))
     return table.drop(columns="label"), table.label
 
