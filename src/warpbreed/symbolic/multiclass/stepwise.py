@@ -1,12 +1,12 @@
 """Stepwise selection: changes one class's formula at a time, while the joint evidence grows."""
 
 import itertools
+import statistics
 from collections.abc import Sequence
 
 import numpy as np
 
 from warpbreed.expressions.formula import Column, Formula, form_of
-from warpbreed.symbolic.data.linearization import with_values
 from warpbreed.symbolic.library.terms import expressible
 from warpbreed.symbolic.multiclass.logits import INTERCEPT, LogitSpace, terms_of
 from warpbreed.symbolic.multiclass.softmax import (
@@ -58,22 +58,21 @@ class StepwiseSelector:
             own = others.fit(logit)
             best = min([own, *self.steps(number, own, others)], key=lambda each: each.nats)
             logits[number], outputs[number] = best.logits[0], best.logits[0].outputs
-        fit = fit_softmax(logits, fit.labels, fit.width)
-        while (shorter := self._without_weakest_term(fit)) and shorter.nats < fit.nats:
-            fit = shorter
-        return fit
+        return fit_softmax(self._without_shared_terms(logits), fit.labels, fit.width)
 
-    def _without_weakest_term(self, fit: SoftmaxFit) -> SoftmaxFit | None:
-        """A term that several classes share may be needless, but only if all change at once."""
-        squares = np.square(fit.values * fit.units) / fit.covariance.diagonal()
-        places = [(number, p) for number, each in enumerate(fit.logits) for p in each.parameters]
-        for number, parameter in (places[k] for k in np.argsort(squares, kind="stable")):
-            terms = terms_of(with_values(fit.logits[number].formula, [parameter], np.zeros(1)))
-            kept = {term: value for term, value in terms.items() if value or term == INTERCEPT}
-            if len(kept) < len(terms) and (found := self._space.sums([{INTERCEPT: 0.0} | kept])):
-                logits = [*fit.logits[:number], *found, *fit.logits[number + 1 :]]
-                return fit_softmax(logits, fit.labels, fit.width)
-        return None
+    def _without_shared_terms(self, logits: list[Logit]) -> list[Logit]:
+        """A term that all classes have can go from one, but only if the others change with it."""
+        sums = [terms_of(each.formula) for each in logits]
+        shared = [t for t in sums[0] if t != INTERCEPT and all(t in each for each in sums)]
+        for term in shared:
+            median = statistics.median_low(each[term] for each in sums)
+            for each in sums:
+                each[term] -= median
+        kept = (
+            {INTERCEPT: 0.0} | {t: value for t, value in each.items() if value} for each in sums
+        )
+        shorter = self._space.sums(kept) if shared else []
+        return shorter if len(shorter) == len(logits) else logits
 
     def steps(self, number: int, own: SoftmaxFit, others: Competitors) -> list[SoftmaxFit]:
         """The fits of the formulas that are a step from a class's `own`, the likeliest first."""
