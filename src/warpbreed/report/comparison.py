@@ -41,6 +41,7 @@ def compare(
         raise InputError("Give both X and y to draw those rows, or neither for the training rows.")
     formula, used = model.formula(index), plotted_features(model, index, competitors)
     number = _curve_feature(model, used)
+    is_wild: NDArray[np.bool_] | None
     if frame is not None:
         observed, values = (
             _target(y, len(frame)),

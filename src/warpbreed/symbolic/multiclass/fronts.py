@@ -80,7 +80,9 @@ def _fronts_on(
         seed,
     )
     joint = selector.fronts([[renumber_columns(f, numbers) for f in each] for each in usable])
-    return joint and [
+    if joint is None:
+        return None
+    return [
         SubsetFront(front.renumbered(used), subset, each.search, is_softmax=True)
         for front, each in zip(joint, fronts, strict=True)
     ]

@@ -79,7 +79,7 @@ def _pruned(sums: list[Terms], fit: SoftmaxFit, space: LogitSpace) -> list[Terms
     values, covariance, owners = fit.values * fit.units, fit.covariance, fit.owners
     may_go = np.array([term != INTERCEPT for _, term in places])
     is_long = np.array([not space.allows_sum(each) for each in sums])
-    for _ in range(max(1, np.count_nonzero(may_go) // _TERMS_PER_DROP)):
+    for _ in range(max(1, int(may_go.sum()) // _TERMS_PER_DROP)):
         numbers = np.flatnonzero(may_go & (is_long[owners] | ~is_long.any()))
         variances = covariance.diagonal().clip(1e-300)
         k = numbers[np.argmin(np.square(values[numbers]) / variances[numbers])]

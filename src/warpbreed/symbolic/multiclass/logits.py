@@ -102,7 +102,9 @@ class LogitSpace:
 
     def may_add(self, term: Formula) -> bool:
         """Whether a sum can have this term, and would gain anything over its intercept."""
-        return self.allows_sum([term, INTERCEPT]) and 0 < np.ptp(self.values(term)) < math.inf
+        return (
+            self.allows_sum([term, INTERCEPT]) and 0 < float(np.ptp(self.values(term))) < math.inf
+        )
 
     def is_as_safe(self, formula: Formula, original: Formula) -> bool:
         """Whether other constants have kept a formula within the limits, and brought no pole."""

@@ -206,7 +206,7 @@ def fit_softmax(
     ends = np.cumsum([len(each.parameters) for each in logits])
     parts = np.split(values / posterior.units, ends[:-1])
     fitted = [each.with_values(part) for each, part in zip(logits, parts, strict=True)]
-    return SoftmaxFit(fitted, labels, width, nats, covariance)
+    return SoftmaxFit(fitted, labels, width, nats, np.asarray(covariance, np.float64))
 
 
 class Competitors(NamedTuple):
