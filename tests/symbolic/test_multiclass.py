@@ -1,6 +1,7 @@
 """Three or more classes compete in a softmax. Most tests give the fronts, and do not search."""
 
 import json
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 import warpbreed as wb
+from warpbreed.engine.loop import INTERRUPTED, RunOutcome
 from warpbreed.expressions.custom_operators import parse_operators
 from warpbreed.expressions.formula import Column, columns_of, evaluate, size
 from warpbreed.expressions.parsing import parse_formula
@@ -35,13 +37,14 @@ def formula(text, columns=3):
     return parse_formula("The test", text, [f"x{k}" for k in range(columns)], [])
 
 
-def table_of(features, labels):
+def table_of(features, labels, class_weight=None):
     inputs = numeric_inputs([f"x{k}" for k in range(features.shape[1])])
-    return classification_data(inputs, features, "y", [0, 1, 2], labels, None)
+    return classification_data(inputs, features, "y", [0, 1, 2], labels, None, class_weight)
 
 
 def picks(features, labels, texts=("1", "1", "1"), validation=None, **settings):
-    data, options = table_of(features, labels), FitOptions(**{"max_size": 30} | settings)
+    options = FitOptions(**{"max_size": 30} | settings)
+    data = table_of(features, labels, options.class_weight)
     limits = build_search_space(data, 0, options, parse_operators(options.operators))
     selector = SoftmaxSelector(data, validation, limits, features.shape[1], size, 0)
     fronts = selector.fronts([[formula(text, features.shape[1])] for text in texts])
@@ -89,6 +92,12 @@ def test_separable_wines_get_short_formulas_that_predict_as_a_ridge_regression_d
     assert max(map(size, found)) <= 30
 
 
+def test_a_sample_of_a_long_table_keeps_the_weight_of_each_class():
+    labels, blank = np.repeat([0, 1, 2], [40_000, 9000, 1000]), np.zeros((50_000, 1))
+    found = chances(picks(blank, labels, class_weight={2: 11}), blank[:1])
+    np.testing.assert_allclose(found[0], np.array([40, 9, 11]) / 60, rtol=0.02)
+
+
 def test_the_limits_hold():
     assert max(map(size, picks(X, LABELS, ["x0", "x1*x2", "1"], max_size=4))) <= 4
     found = picks(X, LABELS, units=wb.Units(["m", "s", "1/s"]))
@@ -109,14 +118,13 @@ def test_every_output_agrees_with_the_printed_formulas(command, table, tmp_path)
     labels = (np.c_[3 * X[:, :2], np.zeros(400)] + NOISE).argmax(axis=1)
     gappy, rows = frame.assign(b=frame.b.mask(frame.index < 10)), slice(10, None)
     with pytest.warns(UserWarning, match="leaves out 10 of 400 rows"):
-        model = wb.SymbolicClassifier(max_size=5, class_weight={0: 2}, **QUICK).fit(gappy, labels)
+        model = wb.SymbolicClassifier(**QUICK).fit(gappy, labels)
     logits = np.column_stack([np.zeros(400) + frame.eval(text) for text in model.formula_])
     np.testing.assert_allclose(model.decision_function(frame), logits)
     np.testing.assert_allclose(model.predict_proba(frame), softmax(logits, axis=1))
     for index, row in model.front_[1].iterrows():
         found = model.predict_proba(frame[rows], [None, index, None])
-        weights = 1 + (labels[rows] == 0)
-        assert row.loss == pytest.approx(log_loss(labels[rows], found, sample_weight=weights))
+        assert row.loss == pytest.approx(log_loss(labels[rows], found))
     model.save(saved := tmp_path / "model.json")
     assert json.loads(command("show", saved, "--json")[1])["link"] == model.link_ == "softmax"
     line = command("predict", saved, table(frame[:3].to_csv(index=False)))[1].splitlines()[1]
@@ -125,12 +133,7 @@ def test_every_output_agrees_with_the_printed_formulas(command, table, tmp_path)
     np.testing.assert_allclose(1 / (1 + np.exp(-plotted)), softmax(logits, axis=1)[:, 2])
 
 
-def test_ctrl_c_during_the_joint_pick_keeps_the_formulas_against_the_rest(monkeypatch):
-    def interrupted(*arguments, **keywords):
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr(fit, "softmax_fronts", interrupted)
-    with pytest.warns(UserWarning, match="interrupted"):
-        model = wb.SymbolicClassifier(max_size=3, **QUICK).fit(X[:, :1], LABELS)
-    assert model.link_ == "logistic"
-    assert model.score(X[:, :1], LABELS) > 0.5
+def test_ctrl_c_during_the_joint_pick_keeps_the_fronts_against_the_rest():
+    own, outcome = Mock(), RunOutcome(None, [], "max_time")
+    fronts, outcome = fit._build_fronts([own] * 3, Mock(side_effect=KeyboardInterrupt), outcome)
+    assert (fronts, outcome.stopped_by) == ([own.front()] * 3, INTERRUPTED)
