@@ -10,7 +10,7 @@ from warpbreed.symbolic.evidence.table_noise import differ
 from warpbreed.symbolic.evidence.table_traits import TableTraits
 from warpbreed.symbolic.refine.constant_optimization import fit_constants
 
-_OTHER_WEIGHTS = 2.0
+_OTHER_WEIGHTS = 1.0
 _MIN_SPARE_ROWS = 6
 _SINGLE_ROW = 1e-9  # the share of a constant's effect that all other rows have
 
@@ -36,7 +36,9 @@ def exact_fit(
     sample = normalized(noise.sample, tolerances.min() / tolerances)._replace(custom_loss=None)
     is_within = bool(np.all(np.abs(errors) <= tolerances))
     is_other = differ(sample.scales, noise.sample.scales, _OTHER_WEIGHTS)
-    if is_other or not is_within:
+    if not (is_within or is_other):  # another fit would change little
+        return None
+    if is_other:
         formula, linear = fit_constants(sample, formula, parameters, 0 if is_within else steps)
         if not (is_within or precision.excess(formula) <= 1):
             return None

@@ -23,6 +23,7 @@ _MINOR_POLE_NATS = 4.0
 _CONSTANT_NATS = 3.0  # roughly, before a fit
 _CONTENDERS = 12  # that are reduced though a shorter formula fits as well
 _STANDARD_ERRORS = 2
+_STEP = EXACT_LOSS**-0.25
 CLOSE_NATS = 3.0  # odds of 1 to 20
 _SAME_FUNCTION = 0.1  # a sum of squared differences, in units of the noise's variance
 
@@ -40,13 +41,12 @@ def ranked_fits(
     # Of each form, only the likeliest fit.
     likeliest = {form_of(f.formula): f for f in sorted(fits, key=lambda f: f.rank, reverse=True)}
     fits = sorted(likeliest.values(), key=lambda fit: fit.rank)
-    best, reduced = fits[0].nats, []
+    best = fits[0].nats
     contenders = [fit for fit in fits if fit.evidence.error_nats < best][:_CONTENDERS]
+    # An exact law may hide in any formula that is nearly exact.
+    contenders += [fit for fit in fits if fit.evidence.linear.loss < 1e3 * EXACT_LOSS][:_CONTENDERS]
     wanted = set(map(id, (*contenders, *best_of_each_size(fits))))
-    for fit in fits:
-        # An exact law may hide in any formula that is nearly exact.
-        is_wanted = id(fit) in wanted or fit.evidence.linear.loss < 1e3 * EXACT_LOSS
-        reduced.append(refiner.reduce(fit) if is_wanted else fit)
+    reduced = [refiner.reduce(fit) if id(fit) in wanted else fit for fit in fits]
     reduced.sort(key=lambda fit: fit.rank)
     usable = reduced if validation is None else _validated(reduced, validation)
     exact = [fit for fit in usable if fit.is_exact]
@@ -139,19 +139,23 @@ def _promising_fits(candidates: Sequence[Candidate], refiner: Refiner) -> list[F
     for measure in measures:
         to_beat, to_beat_without_pole, runners_up = math.inf, math.inf, _RUNNERS_UP
         for candidate in sorted(evolved, key=lambda each: (measure(each.formula), each.loss)):
-            loss = max(candidate.loss, EXACT_LOSS)
+            loss = _coarse(candidate.loss)
             if loss >= (to_beat_without_pole if runners_up else to_beat) * (1 - MIN_GAIN):
                 continue
             if candidate not in fits:
                 fits[candidate] = refiner.fit(candidate)
             runners_up -= loss >= to_beat
             if fits[candidate].nats < math.inf:
-                # An exact law may be longer than a formula whose loss is just as negligible.
-                loss = loss if fits[candidate].is_exact else max(loss, 2 * EXACT_LOSS)
+                loss *= not fits[candidate].is_exact
                 to_beat = min(to_beat, loss)
                 if fits[candidate].pole_nats < _MINOR_POLE_NATS:
                     to_beat_without_pole = min(to_beat_without_pole, loss)
     return [fit for fit in fits.values() if fit.nats < math.inf]
+
+
+def _coarse(loss: float) -> float:
+    """Among negligible losses only a far lower one counts, as it may be that of an exact law."""
+    return loss if loss > EXACT_LOSS or not loss else _STEP ** math.ceil(math.log(loss, _STEP))
 
 
 def _validated(fits: list[Fit], validation: Sample) -> list[Fit]:

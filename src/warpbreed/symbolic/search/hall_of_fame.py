@@ -142,11 +142,10 @@ class HallOfFame:
         )
         for niche, trees in self._trees.items():
             for tree in trees:
-                is_sum = niche >= _SUMS  # and so has its coefficients
-                found = (
-                    [self.scored(tree)] if is_sum else self._scaled_variants(tree, self.weighted)
-                )
-                yield from (each for each in found if each.loss < math.inf)
+                if niche < _SUMS:
+                    yield from self._scaled_variants(tree, self.weighted)
+                elif (scored := self.scored(tree)).loss < math.inf:  # a sum has its coefficients
+                    yield scored._replace(loss=0.0) if niche == _SUMS else scored
 
     def scored(self, formula: Formula) -> Candidate:
         """A formula that is in search units, as it is."""

@@ -22,7 +22,7 @@ from warpbreed.symbolic.sums.fitter import Table
 from warpbreed.symbolic.sums.search import SumSearch
 
 _LAW, _APPROXIMATION, EVOLUTION = range(3)
-_SETUP_ROUNDS = 2.0  # what a search must have saved up to build its dictionary
+_SETUP_ROUNDS = 4.0  # what a search must have saved up to build its dictionary
 _MEMORY, _MIN_GAIN = 0.8, 1e-3  # of the gains before the last, and the least that counts
 _MAX_SHARE = 1.5
 # What each source is expected to gain, on a table that was computed and on one that was measured.

@@ -5,22 +5,25 @@ So nothing leads to the right set, and it has to be hit. The host only draws the
 numbers, and a GPU fits millions of them a second.
 """
 
+import math
 from collections.abc import Collection, Iterator
-from itertools import compress
+from itertools import compress, islice, takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from warpbreed.expressions.formula import Column, columns_of, renumber_columns
-from warpbreed.symbolic.sums.dictionary import Dictionary
-from warpbreed.symbolic.sums.fitter import PIECES, Floats, SumFitter
-from warpbreed.symbolic.sums.terms import Terms, encoded, fits_kernel
+from warpbreed.expressions.formula import Column, Formula, columns_of, renumber_columns
+from warpbreed.symbolic.sums.dictionary import factors_of
+from warpbreed.symbolic.sums.enumeration import Enumeration
+from warpbreed.symbolic.sums.fitter import BATCH, PIECES, Floats, SumFitter
+from warpbreed.symbolic.sums.terms import Terms, encoded, fits_kernel, times
 
-_ATOMS, _MAX_NODES, _STEPS = 1000, 12, 6
+_ENUMERATED, _MAX_COST, _MAX_NODES, _STEPS = 300, 8, 12, 6
+_COST_NATS, _SHAPE_COST_NATS, _TIMES_COLUMN = 1.25, 0.4, 0.15
+_PAIRS = 1000  # draws of two terms, before any of three
 _ROOM = (PIECES - 1) * _MAX_NODES, (PIECES - 1) * 3  # the nodes and unknowns that draws may add
 _X = Column(0)
 _PLAIN = (_X,), ("square", _X), ("pow", _X, 3.0), ("/", 1.0, _X), ("sqrt", _X)
-_EVEN_FAMILIES = 12  # further families are drawn in inverse proportion to their place
 _DRAWS = 1 << 16  # in the table that a draw is looked up in
 _BASES, _KEPT_SHARE = 16, 0.25
 _PARSIMONIES, _WINNERS = (0.1, 0.4, 0.8), 6
@@ -34,7 +37,7 @@ class _Pool(NamedTuple):
 
 
 class Combinations:
-    """Draws from a dictionary for each column, which is built when it is first needed."""
+    """Draws from a pool of terms for each column, which is made when it is first needed."""
 
     def __init__(self, features: Floats, operators: Collection[str], fitter: SumFitter) -> None:
         self._features, self._operators, self._fitter = features, operators, fitter
@@ -58,7 +61,7 @@ class Combinations:
         members = pool.draws[rng.integers(_DRAWS, size=(count, PIECES), dtype=np.uint16)]
         members[:, 0] = len(pool.terms) + np.arange(count) % len(bases)
         # A few combinations are best spent on pairs, of which there are fewer.
-        members[: max(count // 2, min(count, _ATOMS)), -1] = len(pieces)
+        members[: max(count // 2, _PAIRS), -1] = len(pieces)
         logs = np.log(self._fitter.losses(pieces, members, _STEPS) + 1e-30)
         totals = costs[members] @ np.ones(PIECES)
         for parsimony in _PARSIMONIES:
@@ -76,33 +79,31 @@ class Combinations:
 
     def _pool(self, column: int) -> _Pool:
         if column not in self._pools:
-            given = (
-                self._features[:, [column]],
-                self._operators,
-                _ATOMS,
-                np.random.default_rng(column),
-            )
-            dictionary = Dictionary(*given)
-            terms = [
-                renumber_columns(dictionary.formula(k), [column])
-                for k in range(len(dictionary.pairs))
-            ]
-            costs = np.array([encoded(term).cost for term in terms], np.float64)
-            sizes = np.diff(dictionary.family_starts, append=len(terms))
-            # A family with constants is drawn more often, since only some starts lead to the best.
-            chances = np.repeat(
-                np.minimum(sizes, 8) / sizes / (np.arange(len(sizes)) + _EVEN_FAMILIES), sizes
-            )
-            chances[0] = 0  # the constant
-            chances[[len(each) > _MAX_NODES for each in terms]] = 0
-            draws = np.searchsorted(
-                np.cumsum(chances), (np.arange(_DRAWS) + 0.5) / _DRAWS * chances.sum()
-            )
-            plain = (renumber_columns(each, [column]) for each in _PLAIN)
+            chances = _chances(self._features[:, [column]], self._operators)
+            terms = [renumber_columns(each, [column]) for each in chances]
+            ends = np.cumsum(list(chances.values()))
+            draws = np.searchsorted(ends, (np.arange(_DRAWS) + 0.5) / _DRAWS * ends[-1])
             self._pools[column] = _Pool(
                 [(term,) for term in terms],
-                costs,
+                np.array([encoded(term).cost for term in terms], np.float64),
                 draws.astype(np.int32),
-                tuple(filter(set(terms).__contains__, plain)),
+                tuple(renumber_columns(each, [column]) for each in _PLAIN if each in chances),
             )
         return self._pools[column]
+
+
+def _chances(features: Floats, operators: Collection[str]) -> dict[Formula, float]:
+    """The small terms of one column, and how often each is drawn.
+
+    Those with free constants get the most, since a single move finds any one of the others.
+    """
+    small = Enumeration(features, operators, _ENUMERATED, np.random.default_rng(0))
+    numbers = np.flatnonzero(small.where(lambda form: form[0] not in ("+", "-"))).tolist()
+    chances = {small.formula(k): math.exp(-_COST_NATS * small.costs[k]) for k in numbers}
+    for family in takewhile(lambda each: each.cost <= _MAX_COST, factors_of(small, operators)):
+        for k in range(len(family.values) if family.shape.letters else 0):
+            term, chance = family.formula(k, small), math.exp(-_SHAPE_COST_NATS * family.cost)
+            chances[term] = chance = chance / len(family.values)
+            chances[times((_X,), term)] = _TIMES_COLUMN * chance
+    short = (each for each in chances if len(each) <= _MAX_NODES)
+    return {each: chances[each] for each in islice(short, BATCH - _BASES)}

@@ -54,7 +54,7 @@ _ANGLES = 1.5 * np.arange(1, 17)  # the largest of a wave, to which its fit is m
 _STEPS_IN_A_PAIR = {"m": 2, "r": 3}
 
 
-class _Factors(NamedTuple):
+class Factors(NamedTuple):
     """One family of factors, or several that have no constants."""
 
     cost: float
@@ -62,6 +62,10 @@ class _Factors(NamedTuple):
     arguments: NDArray[np.intp]  # for each factor, its number in the enumeration
     constants: NDArray[np.float64]  # a row for each factor
     values: NDArray[np.float64]
+
+    def formula(self, number: int, small: Enumeration) -> Formula:
+        argument, constants = int(self.arguments[number]), self.constants[number].tolist()
+        return tidy(self.shape.written(small.formula(argument), 1.0, list(map(freed, constants))))
 
 
 class Dictionary:
@@ -78,9 +82,9 @@ class Dictionary:
         self.small = small = Enumeration(features, operators, listed * 3 // 2, rng)
         self._multipliers = np.flatnonzero(small.where(lambda form: form[0] not in ("+", "-")))
         self._formulas: dict[int, Formula] = {}
-        self._factors: list[_Factors] = []
+        self._factors: list[Factors] = []
         self._firsts, sizes, costs = [1], [1], [0.0]
-        for each in _factors(small, operators):
+        for each in factors_of(small, operators):
             if (room := listed - self._firsts[-1]) <= 0:
                 break
             members = len(each.values) if each.shape.letters else min(len(each.values), room)
@@ -123,12 +127,10 @@ class Dictionary:
         if not factor:
             return left
         group = bisect.bisect(self._firsts, factor) - 1
-        (_, shape, arguments, constants, _), k = self._factors[group], factor - self._firsts[group]
-        argument, numbers = self.small.formula(int(arguments[k])), constants[k].tolist()
-        return times(left, tidy(shape.written(argument, 1.0, list(map(freed, numbers)))))
+        return times(left, self._factors[group].formula(factor - self._firsts[group], self.small))
 
 
-def _factors(small: Enumeration, operators: Collection[str]) -> Iterator[_Factors]:
+def factors_of(small: Enumeration, operators: Collection[str]) -> Iterator[Factors]:
     """The factors in order of cost."""
     is_function = small.where(lambda form: form[0] in FUNCTIONS)
     is_sum = small.where(lambda form: form[0] in ("+", "-"))
@@ -144,7 +146,7 @@ def _factors(small: Enumeration, operators: Collection[str]) -> Iterator[_Factor
         for shape, suits in plain:
             numbers = np.flatnonzero(suits & (small.costs + shape.nats == cost))
             values = shape.evaluate(small.values[numbers], [])
-            yield _Factors(cost, shape, numbers, np.empty((len(numbers), 0)), values)
+            yield Factors(cost, shape, numbers, np.empty((len(numbers), 0)), values)
         for shape in shapes:
             for number in np.flatnonzero(argument_costs + shape.nats == cost).tolist():
                 if grid := grids(number):
@@ -152,7 +154,7 @@ def _factors(small: Enumeration, operators: Collection[str]) -> Iterator[_Factor
                     values = shape.evaluate(small.values[number], list(constants.T[:, :, None]))
                     if (usable := np.abs(values).max(axis=1) < LARGEST).any():
                         numbers = np.full(np.count_nonzero(usable), number)
-                        yield _Factors(cost, shape, numbers, constants[usable], values[usable])
+                        yield Factors(cost, shape, numbers, constants[usable], values[usable])
 
 
 def _places(counts: NDArray[Any]) -> NDArray[Any]:
