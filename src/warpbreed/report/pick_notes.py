@@ -9,6 +9,7 @@ from warpbreed.expressions.printing import formula_text, name_text, number_text,
 from warpbreed.fitness.losses import AUTO
 from warpbreed.formats.columns.features import time_meaning
 from warpbreed.report.front_table import constants_with_errors, error_name, score_format
+from warpbreed.symbolic.evidence.noise import EXACT_LOSS
 from warpbreed.symbolic.model import NoiseEstimate, TargetModel
 from warpbreed.text import counted, numbered
 
@@ -16,7 +17,7 @@ _MAX_LISTED_COLUMNS, _MAX_LISTED_RIVALS = 10, 3
 _MAX_RIVAL_LENGTH = 300  # characters
 _UNDETERMINED = 10  # a standard error that is this many times its constant
 _WRONG_CHI2 = 4.0  # standard deviations of the reduced χ², in a normal approximation
-_EXACT = 1e-13  # an unexplained fraction that the rounding of a table to float32 can leave
+
 _ALL_DIGITS = Context(prec=700)  # enough for any two floats
 
 
@@ -128,9 +129,11 @@ def _expectation_note(model: TargetModel) -> str | None:
 
 
 def _is_exact(model: TargetModel) -> bool:
+    if model.assessment and model.assessment.has_inexact_rows:
+        return False
     pick = model.front[model.pick]
     unexplained = model.loss_of(pick) if model.loss == "relative" else 1 - pick.score
-    return not model.is_classifier and (pick.error == 0 or unexplained <= _EXACT)
+    return not model.is_classifier and (pick.error == 0 or unexplained <= EXACT_LOSS)
 
 
 def _rounded(number: float, digits: int = 2) -> str:

@@ -69,6 +69,7 @@ class Assessment(NamedTuple):
     expected_error: float  # on new rows, as `FrontEntry.error`
     expected_score: float
     rivals: list[Formula]  # other formulas with about as much evidence, the best first
+    has_inexact_rows: bool = False  # the error is negligible, but more than rounding explains
 
 
 class FeatureUsage(NamedTuple):

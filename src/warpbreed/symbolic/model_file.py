@@ -142,7 +142,7 @@ def _assessment_json(assessment: Assessment) -> dict[str, Any]:
         "expected_error": json_number(assessment.expected_error),
         "expected_score": json_number(assessment.expected_score),
         "rivals": list(map(to_prefix, assessment.rivals)),
-    }
+    } | ({"inexact_rows": True} if assessment.has_inexact_rows else {})
 
 
 def _metric_keys(loss: str, is_classifier: bool) -> tuple[str, str]:
@@ -260,7 +260,8 @@ def _assessment(
     if len(texts := _list(saved["rivals"], str)) > _MAX_FORMULAS:
         raise ValueError(f"it has more than {_MAX_FORMULAS:,} rivals")
     rivals = [from_prefix(text, width, custom) for text in texts]
-    return Assessment(noise, wild, noun, error, score, rivals)
+    is_inexact = _typed(saved.get("inexact_rows", False), bool)
+    return Assessment(noise, wild, noun, error, score, rivals, is_inexact)
 
 
 def _noise(saved: dict[str, Any]) -> NoiseEstimate:

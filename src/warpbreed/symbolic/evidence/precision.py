@@ -22,7 +22,7 @@ _FLOAT32, _FLOAT64 = 2.0**-24, 2.0**-53
 _FLOAT32_DIGITS, _MAX_DIGITS = 9, 14
 _SETTING_DIGITS = 4  # an input with no more than these was set, and not rounded
 _MARGIN = 8.0  # the table may have been computed from another form of the law
-_FLOOR = 1e-13  # of a row's value and of a typical one
+_FLOOR = 2e-14  # of a row's value and of a typical one
 _INSPECTED_ROWS = 1000
 
 
@@ -96,7 +96,7 @@ class Precision:
         return values - predictions, _MARGIN * (bound + target.errors(values)) + floor
 
     def excess(self, formula: Formula) -> float:
-        """The largest error of a row, as a multiple of its tolerance. An exact fit has at most 1."""
+        """The largest error of a row, in units of its tolerance: at most 1 for an exact fit."""
         errors, tolerances = self.tolerances(formula)
         with np.errstate(all="ignore"):
             worst = float(np.max(np.abs(errors) / tolerances))

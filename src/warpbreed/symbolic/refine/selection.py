@@ -142,6 +142,12 @@ class ModelSelector:
         """Whether a formula is exact on the rows beyond the sample too."""
         return fit.is_exact and self.loss_of(fit, self._data) <= 10 * EXACT_LOSS
 
+    def _has_inexact_rows(self, fit: Fit) -> bool:
+        if fit.is_exact or not fit.evidence.linear.loss < NEGLIGIBLE_LOSS:
+            return False
+        errors, tolerances = self._estimator.traits.precision.tolerances(fit.formula)
+        return bool(np.delete(np.abs(errors) > tolerances, fit.evidence.noise.wild_rows).any())
+
     def estimate_noise(self, candidates: Iterable[Candidate]) -> TableNoise:
         formulas = []
         for each in (self._median, *self._leaders(candidates)):
@@ -236,6 +242,7 @@ class ModelSelector:
             math.inf if math.isnan(error) else error,
             -math.inf if math.isnan(score) else score,
             list(map(refiner.printed, rivals_of(fits)[:_MAX_RIVALS])),
+            self._has_inexact_rows(fits[0]),
         )
         entries = [self._entry(each, validation) for each in front]
         unseen = LeftOut(shown, left_out, search_freedom(pick), validation)

@@ -1,7 +1,6 @@
 """Demes: subpopulations of trees, or of graphs that encode trees, that evolve side by side."""
 
 import math
-import os
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -144,8 +143,7 @@ class Demes:
             trees = children._replace(genomes=self._encoding.trees)
             elite_updater(self._device, self._elites, trees)(done)
         if done == self.count:
-            if os.environ.get("DEDUP", "1") == "1":
-                self._repeats.remove()
+            self._repeats.remove()
             self._penalize(range(done))
             self.evolution.tell(Scores(self._losses, self._losses[:, None]))
         return done

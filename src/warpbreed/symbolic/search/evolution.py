@@ -17,7 +17,6 @@ from warpbreed.symbolic.constraints.search_space import SearchSpace
 from warpbreed.symbolic.constraints.structure import NO_CONSTRAINTS
 from warpbreed.symbolic.evidence.noise import EXACT_LOSS
 from warpbreed.symbolic.evidence.table_noise import TableNoise
-from warpbreed.symbolic.library.terms import expressible
 from warpbreed.symbolic.refine.refiner import Candidate
 from warpbreed.symbolic.refine.selection import ModelSelector
 from warpbreed.symbolic.scoring.base import TreeScorer
@@ -248,14 +247,12 @@ class FormulaEvolution:
             self._estimate_noise()
         self._look_for_exact_fit()
         if self._sums and done == self.next_evaluations:
-            for formula in self._sums.advance(in_time, bool(self._last_generation)):
+            for formula in self._sums.advance(bool(self._last_generation)):
                 self._add_sum(formula)
         return done
 
     def _add_sum(self, formula: Formula) -> None:
-        hall, space = self.hall_of_fame, self._space
-        if not (space.allows(formula) and expressible(formula, space.operator_names)):
-            return
+        hall = self.hall_of_fame
         candidate = hall.scored(formula)
         may_be_exact = candidate.loss < _REFINE_BELOW and self._selector.may_be_exact(candidate)
         if hall.add_sum(candidate, may_be_exact):

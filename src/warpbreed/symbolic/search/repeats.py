@@ -1,7 +1,7 @@
 """Keeps trees that repeat another's values from becoming parents.
 
-Copies of a good tree would soon fill a deme, and their children would repeat earlier work. Two trees
-with the same loss to six digits are taken for the same function, and only the simpler one breeds.
+Copies of a good tree would soon fill a deme, and their children would repeat earlier work. Trees
+with the same loss to six digits are taken for the same function, and only the simplest breeds.
 """
 
 import math

@@ -1,7 +1,9 @@
 """Chooses the sizes of a search's populations, samples and batches, and checks their memory."""
 
-import os
+import math
 from typing import NamedTuple
+
+import numpy as np
 
 from warpbreed.algorithms.base import MAX_CANDIDATES, check_budget
 from warpbreed.devices.base import Device
@@ -15,7 +17,7 @@ from warpbreed.symbolic.scoring.least_squares import scoring_bytes
 from warpbreed.symbolic.sums.search import SumSizes
 
 FITTING_ROWS, FACTOR_ROWS, FACTOR_NODES = 256, 192, 20
-_MIN_DEFAULT_POPULATION, _MIN_ATOMS, _MIN_COMBINATIONS = 256, 2000, 100
+_MIN_DEFAULT_POPULATION = 256
 _MIN_GENERATIONS = 20  # that a default population leaves within max_evaluations
 _MIN_POPULATION_FOR_FACTORS = 64
 _FACTOR_FRACTION = 0.75  # of the population; a factor takes a tenth of the time of a whole formula
@@ -30,30 +32,18 @@ class DeviceBudget(NamedTuple):
     deme_size: int  # at least
     demes: int  # at most
     batch_bytes: int
-    sums: SumSizes  # of the search for a law, with the default population
-    rounds: float  # of that search for each generation, which then take about as long
 
 
-_CPU = DeviceBudget(
-    8192,
-    1 << 21,
-    4096,
-    512,
-    4,
-    16 << 20,
-    SumSizes(128, 24_000, 5, 0.125, int(os.environ.get("COMB", 500))),
-    float(os.environ.get("RATE", 0.6)),
-)
-_GPU = DeviceBudget(
-    1 << 18,
-    1 << 25,
-    8192,
-    2048,
-    32,
-    512 << 20,
-    SumSizes(128, 200_000, 8, 0.5, 30_000),
-    float(os.environ.get("RATE", 0.2)),
-)
+_CPU = DeviceBudget(8192, 1 << 21, 4096, 512, 4, 16 << 20)
+_GPU = DeviceBudget(1 << 18, 1 << 25, 8192, 2048, 32, 512 << 20)
+# By population: the search for a law, and its rounds for each generation.
+_SUM_BUDGETS = {
+    _MIN_DEFAULT_POPULATION: (SumSizes(128, 2000, 5, 0.5, 100), 0.02),
+    _CPU.population: (SumSizes(128, 24_000, 5, 0.125, 600), 0.6),
+    _GPU.population: (SumSizes(128, 200_000, 8, 0.5, 20_000), 0.1),
+}
+_ROWS_PER_COLUMN, _APPROXIMATION_ROWS, _MIN_ATOMS = 64, (1024, 1024, 2048), 1000
+_SUM_BYTES_PER_CELL = 72  # of the law's dictionary, for both searches
 
 
 class DemeSizes(NamedTuple):
@@ -145,26 +135,32 @@ def sum_sizes(sizes: SearchSizes, data: Dataset) -> tuple[list[SumSizes], float]
 
     They follow from the population and not from the device, so that any device resumes a run.
     """
-    population, columns = sizes.population, len(data.column_scales)
-    budget = _GPU if population > 2 * _CPU.population else _CPU
-    share = min(population / budget.population, 1.0)
-    atoms = max(int(budget.sums.atoms * share), _MIN_ATOMS)
-    law = budget.sums._replace(rows=min(budget.sums.rows, 64 * columns, data.rows), atoms=atoms)
-    law = law._replace(combinations=max(int(law.combinations * share), _MIN_COMBINATIONS))
-    rows = min(budget.rows // 4, data.rows)
-    found = [
-        law,
-        law._replace(
-            rows=rows, combinations=0, atoms=max(2 * atoms * law.rows // rows, _MIN_ATOMS)
-        ),
-    ]
-    return found[: 1 + (rows >= 2 * law.rows)], budget.rounds * share
+    law, long_rows, rounds = _sum_budget(sizes.population)
+    law = law._replace(rows=min(law.rows, _ROWS_PER_COLUMN * len(data.column_scales), data.rows))
+    if (rows := min(long_rows, data.rows)) < 2 * law.rows:
+        return [law], rounds
+    atoms = max(2 * law.atoms * law.rows // rows, _MIN_ATOMS)
+    return [law, law._replace(rows=rows, atoms=atoms, combinations=0)], rounds
+
+
+def _sum_budget(population: int) -> tuple[SumSizes, int, float]:
+    """Between the populations that have a budget, each figure follows a power law."""
+    budgets = zip(_SUM_BUDGETS.values(), _APPROXIMATION_ROWS, strict=True)
+    logs = np.log([[*sizes, rows, rounds] for (sizes, rounds), rows in budgets])
+    given = math.log(population), np.log(list(_SUM_BUDGETS))
+    rows, atoms, parents, share, draws, long_rows, rounds = (
+        math.exp(np.interp(*given, each)) for each in logs.T
+    )
+    sizes = SumSizes(round(rows), round(atoms), round(parents), round(share, 3), round(draws))
+    return sizes, round(long_rows), round(rounds, 3)
 
 
 def _check_memory(
     device: Device, space: TreeSpace, rows: int, population: int, batch: int, demes: int
 ) -> None:
     tables = 4 * (rows + 2 * FITTING_ROWS + FACTOR_ROWS + 512) * (FIRST_FEATURE + space.columns)
+    sums = _sum_budget(population)[0]
+    tables += _SUM_BYTES_PER_CELL * sums.atoms * min(sums.rows, rows)
     elites = 2 * demes * niche_count(space) * space.genes * 4
     each = 2 * space.genes * space.dtype.itemsize + 8 + 4 + 8  # a loss, a niche and two parents
     require_memory(device, population, each, tables + elites, (batch, scoring_bytes(space)))

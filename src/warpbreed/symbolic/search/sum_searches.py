@@ -4,7 +4,7 @@ One looks for a law on a few rows, and another for a good approximation on many.
 work are counted, not timed, so that a seed repeats a run.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,10 +14,10 @@ from warpbreed.expressions.formula import Formula
 from warpbreed.fitness.linear_scaling import INTERCEPT
 from warpbreed.storage.state import State
 from warpbreed.symbolic.constraints.search_space import SearchSpace
-from warpbreed.symbolic.data.dataset import Dataset
 from warpbreed.symbolic.evidence.precision import Precision
 from warpbreed.symbolic.search.hall_of_fame import HallOfFame
 from warpbreed.symbolic.search.sizing import SearchSizes, sum_sizes
+from warpbreed.symbolic.sums.allowed import AllowedSums
 from warpbreed.symbolic.sums.fitter import Table
 from warpbreed.symbolic.sums.search import SumSearch
 
@@ -44,7 +44,7 @@ class SumSearches:
         seed: int,
     ) -> None:
         self._device, self._space, self._hall, self._seed = device, space, hall_of_fame, seed
-        self._data: Dataset = hall_of_fame.data
+        self._data, self._allowed = hall_of_fame.data, AllowedSums(space)
         self._sizes, self._rate = sum_sizes(sizes, self._data)
         self._searches: dict[int, SumSearch] = {}
         self._credits = np.full(len(self._sizes), 1 - _SETUP_ROUNDS)
@@ -70,8 +70,8 @@ class SumSearches:
         if search := self._searches.get(_APPROXIMATION):
             self._start(_APPROXIMATION, search)
 
-    def advance(self, in_time: Callable[[], bool], is_exact: bool) -> Iterator[Formula]:
-        """Run the rounds that a generation has paid for, and yield the new formulas."""
+    def advance(self, is_exact: bool) -> Iterator[Formula]:
+        """After a generation, run the rounds that are due, and yield the new formulas."""
         payoffs = self._base_payoffs + self._payoffs
         shares = (payoffs[: len(self._sizes)] / payoffs[EVOLUTION]).clip(max=_MAX_SHARE)
         if is_exact or self._hall.best.loss < _LAW_LIKE_LOSS:
@@ -79,20 +79,19 @@ class SumSearches:
         # No search is set up only to shorten a law that evolution has found.
         self._credits += self._rate * shares * (not is_exact or _LAW in self._searches)
         for kind in range(len(self._sizes)):
-            while self._credits[kind] >= 1 and in_time():
+            if self._credits[kind] >= 1:
                 self._credits[kind] -= 1
                 search, before = self._search(kind), self._hall.best.loss
                 if search.is_stalled:
                     self._start(kind, search)
-                yield from search.advance()
+                yield from filter(self._allowed.allows, search.advance())
                 self.record_gain(kind, before)
 
     def _search(self, kind: int) -> SumSearch:
         if kind not in self._searches:
-            sizes, space = self._sizes[kind], self._space
-            longer = self._table(_RELATION_ROWS) if kind == _LAW else None
-            given = self._table(sizes.rows), longer, space.operator_names, sizes, self._seed + kind
-            self._searches[kind] = SumSearch(self._device, *given, space.max_size)
+            sizes, longer = self._sizes[kind], self._table(_RELATION_ROWS) if kind == _LAW else None
+            given = self._table(sizes.rows), longer, self._allowed, sizes, self._seed + kind
+            self._searches[kind] = SumSearch(self._device, *given)
         return self._searches[kind]
 
     def _table(self, rows: int) -> Table:

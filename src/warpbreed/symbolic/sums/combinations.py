@@ -8,9 +8,10 @@ numbers, and a GPU fits millions of them a second.
 import math
 from collections.abc import Collection, Iterator
 from itertools import compress, islice, takewhile
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from warpbreed.expressions.formula import Column, Formula, columns_of, renumber_columns
 from warpbreed.symbolic.sums.dictionary import factors_of
@@ -20,7 +21,7 @@ from warpbreed.symbolic.sums.terms import Terms, encoded, fits_kernel, times
 
 _ENUMERATED, _MAX_COST, _MAX_NODES, _STEPS = 300, 8, 12, 6
 _COST_NATS, _SHAPE_COST_NATS, _TIMES_COLUMN = 1.25, 0.4, 0.15
-_PAIRS = 1000  # draws of two terms, before any of three
+_MIN_PAIRS = 1000  # draws of two terms, before any of three
 _ROOM = (PIECES - 1) * _MAX_NODES, (PIECES - 1) * 3  # the nodes and unknowns that draws may add
 _X = Column(0)
 _PLAIN = (_X,), ("square", _X), ("pow", _X, 3.0), ("/", 1.0, _X), ("sqrt", _X)
@@ -32,7 +33,7 @@ _PARSIMONIES, _WINNERS = (0.1, 0.4, 0.8), 6
 class _Pool(NamedTuple):
     terms: list[Terms]
     costs: Floats
-    draws: Floats  # each term's number, as often as it is to be drawn
+    draws: NDArray[np.int32]  # each term's number, as often as it is to be drawn
     plain: Terms
 
 
@@ -44,7 +45,7 @@ class Combinations:
         self._pools: dict[int, _Pool] = {}
 
     def __call__(self, leader: Terms, count: int, rng: np.random.Generator) -> Iterator[Terms]:
-        """The best of `count` sums. The column is the likelier, the more the leader spends on it."""
+        """The best of `count` sums. A column's chance grows with the leader's cost for it."""
         owners = np.array(
             [used[0] if len(used := columns_of(term)) == 1 else -1 for term in leader]
         )
@@ -61,14 +62,16 @@ class Combinations:
         members = pool.draws[rng.integers(_DRAWS, size=(count, PIECES), dtype=np.uint16)]
         members[:, 0] = len(pool.terms) + np.arange(count) % len(bases)
         # A few combinations are best spent on pairs, of which there are fewer.
-        members[: max(count // 2, _PAIRS), -1] = len(pieces)
+        members[: max(count // 2, _MIN_PAIRS), -1] = len(pieces)
         logs = np.log(self._fitter.losses(pieces, members, _STEPS) + 1e-30)
         totals = costs[members] @ np.ones(PIECES)
         for parsimony in _PARSIMONIES:
             for winner in np.argpartition(logs + parsimony * totals, _WINNERS)[:_WINNERS]:
                 yield tuple(t for k in members[winner] if k < len(pieces) for t in pieces[k])
 
-    def _base(self, leader: Terms, is_open: Any, pool: _Pool, rng: np.random.Generator) -> Terms:
+    def _base(
+        self, leader: Terms, is_open: NDArray[np.bool_], pool: _Pool, rng: np.random.Generator
+    ) -> Terms:
         """The leader's other terms, a few of this column, and by chance some of the plainest.
 
         A term too many does no harm to an exact fit, and saves a lucky draw.

@@ -70,7 +70,11 @@ class Enumeration:
                 chosen = np.sort(rng.choice(size, int(np.ceil(share * size)), False))
                 places = np.unravel_index(chosen, [len(each) for each in ranges]) if size else ()
                 if len(chosen) and self._count < count:
-                    self._add(form, np.column_stack(places) + [each.start for each in ranges])
+                    self._add(
+                        form,
+                        np.column_stack(places)
+                        + np.array([each.start for each in ranges], np.intp),
+                    )
             self.costs[ends[-1] : self._count] = cost
             ends.append(self._count)
         self.values, self.costs = self.values[: self._count], self.costs[: self._count]
@@ -83,7 +87,7 @@ class Enumeration:
         return (fractions.round(11) + 2 * exponents).tolist()
 
     def _add(self, form: Formula, arguments: NDArray[np.intp]) -> None:
-        if form[0] in "+*" and arguments.shape[1] == 2:
+        if form[0] in ("+", "*") and arguments.shape[1] == 2:
             arguments = arguments[arguments[:, 0] > arguments[:, 1]]
         values = evaluate_columns(form, lambda k: self.values[arguments[:, k]])
         low, high = values.min(axis=1), values.max(axis=1)

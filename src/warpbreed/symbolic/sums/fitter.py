@@ -24,7 +24,7 @@ Floats = NDArray[np.float64]
 BATCH, PIECES = 4096, 4
 _WIDTH = MAX_UNKNOWNS + 2  # with the residual and the intercept
 _STEPS = 16
-_TEAMS_PER_THREAD, _MAX_TEAMS, _MIN_TEAMS = 16, 4096, 32
+_TEAMS_PER_THREAD, _MAX_TEAMS, _MIN_TEAMS = 8, 4096, 32
 
 
 class Table(NamedTuple):
@@ -73,8 +73,11 @@ class SumFitter:
         if device.team > 1:
             teams = min(max(cells // (rows * (2 * MAX_NODES + _WIDTH)), _MIN_TEAMS), _MAX_TEAMS)
         self._space = Workspace(
-            *(device.empty((teams, n, rows), np.float64) for n in (MAX_NODES, MAX_NODES, _WIDTH)),
-            *(device.zeros((teams, _WIDTH, _WIDTH), np.float64) for _ in range(2)),
+            device.empty((teams, MAX_NODES, rows), np.float64),
+            device.empty((teams, MAX_NODES, rows), np.float64),
+            device.empty((teams, _WIDTH, rows), np.float64),
+            device.zeros((teams, _WIDTH, _WIDTH), np.float64),
+            device.zeros((teams, _WIDTH, _WIDTH), np.float64),
             device.zeros((teams, 2 * MAX_NODES + _WIDTH), np.float64),
             device.zeros((teams, 3, MAX_NODES), np.int32),
         )
@@ -93,7 +96,7 @@ class SumFitter:
     def use(self, table: Table) -> None:
         """Fit to this table from now on."""
         weighted = table.scales, table.scales * table.has_intercept, table.scales * table.values
-        # The padding repeats a row, so that it is defined wherever the table is, and weighs nothing.
+        # The padding weighs nothing. It repeats a row, as zeros could make a term undefined.
         padding = (0, 0), (0, self._table.shape[1] - self._rows)
         host = np.pad(np.vstack([*weighted, table.features.T]), padding, "edge")
         host[:3, self._rows :] = 0

@@ -2,7 +2,7 @@
 
 import bisect
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -51,17 +51,17 @@ class Frontier:
     def loss(self) -> float:
         return self.best[-1].loss
 
-    def admissible(self, sums: Iterable[tuple[Terms, bool]]) -> list[Terms]:
-        """One of each form that is worth fitting. Each comes with whether it may be too long."""
+    def admissible(self, limited: Sequence[Terms], free: Sequence[Terms]) -> list[Terms]:
+        """One of each form that is worth fitting. The `free` ones may be too long."""
         kept: dict[int, Terms] = {}
-        for terms, may_be_long in sums:
+        for number, terms in enumerate([*free, *limited]):
             nodes = unknowns = size = key = 0
             for each in map(encoded, terms):
                 nodes, unknowns = nodes + len(each.constants) // 8, unknowns + each.unknowns
                 size, key = size + each.size, key + each.key
             is_small = 0 < nodes <= MAX_NODES and unknowns <= self._max_unknowns
             is_known = unknowns == len(terms) and key in self._losses
-            if is_small and not is_known and (may_be_long or size < self._max_size):
+            if is_small and not is_known and (number < len(free) or size < self._max_size):
                 kept.setdefault(key, terms)
         return list(kept.values())
 
@@ -70,7 +70,7 @@ class Frontier:
         (loss, cost, _), key = _sum(loss, terms), sum(encoded(term).key for term in terms)
         if not loss < _RETRY * self._losses.get(key, math.inf):
             return False
-        self._losses[key], waiting = loss, self._waiting.get(cost // _NICHE_COSTS, ())
+        self._losses[key], waiting = loss, self._waiting.get(cost // _NICHE_COSTS, [])
         if len(waiting) >= _WAITING and loss > waiting[-1].loss:
             return False
         if loss == ROUNDING_LOSS:

@@ -37,7 +37,7 @@ class Link(NamedTuple):
 
 
 _U = Column(0)
-LINKS = (
+LINKS: tuple[Link, ...] = (
     Link(lambda z: z, (_U,)),
     Link(np.square, ("sqrt", "abs", _U), lambda z: 2 * z),
     Link(np.exp, ("log", "abs", _U)),
@@ -138,12 +138,12 @@ def _monomials(variables: int, count: int) -> Any:
 
 
 def _first_relation(columns: Floats, uncertain: Floats) -> Floats | None:
-    """Weights of the columns that add up to 0, for the first column that the earlier ones explain."""
+    """Weights of the columns that add up to 0, up to the first that the earlier ones explain."""
     matrix = np.concatenate([uncertain, columns]) / np.linalg.norm(columns, axis=0)
     norms = np.linalg.norm(matrix, axis=1)
     if not np.all((norms > 0) & (norms < math.inf)):
         return None
-    triangle = np.linalg.qr((matrix / norms[:, None]).T, "r")
+    triangle: Any = np.linalg.qr((matrix / norms[:, None]).T, "r")
     left = np.abs(triangle.diagonal()).clip(1e-16)
     drops = np.minimum.accumulate(left)[:-1] / left[1:]
     if drops.max() < _MIN_DROP or (last := int(drops.argmax()) + 1) <= len(uncertain):

@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
+from warpbreed.expressions.factoring import power_of
 from warpbreed.expressions.formula import Column, Formula, arguments_of, evaluate
 from warpbreed.symbolic.sums import implicit, waves
 from warpbreed.symbolic.sums.enumeration import Enumeration
@@ -22,6 +23,7 @@ _WHOLE = (
 _MAX_VARIABLES, _PRODUCT_INTERVAL = 10, 6
 _QUICK_SIDE, _SIDE, _LONG_SIDE, _ARGUMENTS = 40, 512, 1024, 8
 _MONOMIALS, _QUICK_MONOMIALS, _QUICK_ROWS, _GUESSES = 130, 45, 110, 2
+_SCANS, _UNEXPLAINED = 3, 0.3
 _CLIP = 3.0  # median residuals
 
 
@@ -32,9 +34,6 @@ class Jumps:
         self, small: Enumeration, longer: Table | None, operators: Collection[str]
     ) -> None:
         self._small, self._longer, self._operators = small, longer, operators
-        self._powers = np.flatnonzero(
-            small.where(lambda form: form[0] in (Column(0), "square", "pow"))
-        )
         products = Column(0), "*", "/", "square", "sqrt"
         self._products = np.flatnonzero(small.where(lambda form: form[0] in products))
 
@@ -47,11 +46,14 @@ class Jumps:
             outer, target, _ = _peeled(leader, table, rng) if turn else ((), table.values, [])
             found = implicit.products(target, self._small, self._operators)
             yield from ((*outer, *terms_of(formula)) for formula in found)
-        if {"sin", "cos"} <= set(self._operators) and (turn or not leader.terms):
+        if {"sin", "cos"} <= set(self._operators):
+            # While nothing explains much, waves are the best hope.
+            scans = _SCANS if residuals @ residuals > _UNEXPLAINED else 1
             limit = _CLIP * np.median(np.abs(residuals))
-            residuals = residuals.clip(-limit, limit)
-            found = self._waves(turn, residuals - residuals.mean(), table.features.shape[1])
-            yield from ((*leader.terms, wave) for wave in found)
+            residuals = (clipped := residuals.clip(-limit, limit)) - clipped.mean()
+            for scan in range(scans * turn, scans * (turn + 1)):
+                found = self._waves(scan, residuals, table.features)
+                yield from ((*leader.terms, wave) for wave in found)
 
     def _ratios(
         self, turn: int, leader: Traced, table: Table, rng: np.random.Generator
@@ -61,7 +63,7 @@ class Jumps:
         Which terms stand outside is a guess, so a few more guesses get a quick try of each link.
         """
         cycle, next_link = divmod(turn, len(implicit.LINKS))
-        attempts = [([implicit.LINKS[next_link]], table, _MONOMIALS)]
+        attempts = [(implicit.LINKS[next_link:][:1], table, _MONOMIALS)]
         short = table._replace(
             features=table.features[:_QUICK_ROWS], values=table.values[:_QUICK_ROWS]
         )
@@ -80,13 +82,15 @@ class Jumps:
                     found = polynomials.ratios(target, link, uncertain)
                     yield from ((*outer, *terms_of(formula)) for formula in found)
 
-    def _waves(self, turn: int, residuals: Floats, columns: int) -> Iterator[Formula]:
+    def _waves(self, scan: int, residuals: Floats, features: Floats) -> Iterator[Formula]:
         """Four kinds of scan take turns. A long table affords only the quickest."""
-        small, (cycle, kind) = self._small, divmod(turn, 4)
+        small, (cycle, kind), columns = self._small, divmod(scan, 4), features.shape[1]
         if kind == 0:
             arguments = self._products[: _ARGUMENTS * (2 + columns // 2)]
-            for number in arguments.take(np.arange(_ARGUMENTS) + cycle * _ARGUMENTS, mode="wrap"):
-                yield from waves.of_one_argument(residuals, small, int(number), _QUICK_SIDE)
+            for k in arguments.take(
+                np.arange(_ARGUMENTS) + cycle * _ARGUMENTS, mode="wrap"
+            ).tolist():
+                yield from waves.of_one_argument(residuals, small.formula(k), features, _QUICK_SIDE)
         elif not self._longer:
             return
         elif kind == 1 and columns > 1:
@@ -95,8 +99,10 @@ class Jumps:
             yield from waves.of_two_columns(residuals, small, pair, _SIDE)
         elif kind == 2:
             yield from waves.of_two_formulas(residuals, small, cycle % (columns + 1) - 1, _SIDE)
-        elif kind == 3 and cycle < min(len(self._powers), 6 * columns):
-            yield from waves.of_one_argument(residuals, small, int(self._powers[cycle]), _LONG_SIDE)
+        elif kind == 3:
+            power, column = divmod(cycle % (3 * columns), columns)
+            argument = power_of((Column(column),), power + 1.0, self._operators)
+            yield from waves.of_one_argument(residuals, argument, features, _LONG_SIDE)
 
 
 def _peeled(
@@ -111,7 +117,7 @@ def _peeled(
     functions = rng.uniform(-0.3, 1.3)  # the chance that a term with one is taken
     for term, coefficient in zip(leader.terms, leader.coefficients[1:].tolist(), strict=True):
         # The logarithm of a root or of a square is a half or twice another's.
-        whole = round(2 * coefficient) / 2 if term[0] == "log" else round(coefficient)
+        whole = np.round(2 * coefficient) / 2 if term[0] == "log" else np.round(coefficient)
         is_wanted = whole != 0 and (takes_any or abs(coefficient - whole) < tolerance)
         is_plain = not any(node in FUNCTIONS for node in term) or rng.random() < functions
         if encoded(term).unknowns == 1 and is_plain and is_wanted:
@@ -123,7 +129,7 @@ def _peeled(
 
 
 def _variables(terms: Terms, columns: int, rng: np.random.Generator | None) -> list[Formula]:
-    """All columns, or by chance only those of the terms, and by chance a function from the terms."""
+    """All columns or, by chance, only those of the terms, and perhaps one of their functions."""
     used = sorted({node.number for term in terms for node in term if isinstance(node, Column)})
     numbers = used if rng and used and rng.random() < 0.5 else range(columns)
     variables: list[Formula] = [(Column(number),) for number in numbers]

@@ -23,7 +23,6 @@ _DEPENDENT = 1e-11  # a singular value, among columns with a norm of 1
 # An atom's cost counts as these shares of the best gain in the logarithm of the loss.
 _PARSIMONIES = np.array([0.01, 0.08, 0.4])
 _MAX_GAIN = 6.0
-_EDITS = 6
 _MIN_GAIN_NATS = 4.0
 _FUNCTIONS = ("sqrt", "square", "exp", "log", "sin", "cos")
 _NEAR, _MAX_ROUNDED = 0.1, 10
@@ -51,9 +50,9 @@ class Question(NamedTuple):
 
 
 def answers(
-    questions: Sequence[Question],
     matcher: Matcher,
     dictionary: Dictionary,
+    questions: Sequence[Question],
     count: int,
     share: float = 1.0,
 ) -> Iterator[Terms]:
@@ -106,7 +105,7 @@ class Neighbourhood:
         return Question(Query(self.basis, variants), builds + list(map(self._replacing, roots)))
 
     def of_subtrees(self, count: int) -> Iterator["Question"]:
-        """For some subtrees, which atoms would do beside them, as their factor or in their place."""
+        """For some subtrees, which atoms to add to them, multiply them by, or put instead."""
         places = [(site, False) for site in self._roots] + [
             (site, is_added)
             for site in self._sites
@@ -171,7 +170,7 @@ class Neighbourhood:
 
         return build
 
-    def edits(self) -> Iterator[Terms]:
+    def edits(self, count: int) -> Iterator[Terms]:
         """The sum without each term, and with some small changes that need no atom."""
         terms = self._sum.terms
         for k in range(len(terms) if terms[1:] else 0):
@@ -182,7 +181,7 @@ class Neighbourhood:
                 rounded = (tuple(_rounded(node, distance) for node in term) for term in terms)
                 yield tuple(part for term in rounded for part in terms_of(tidy(term)))
         found = [(site, edit) for site in self._sites for edit in self._edits_of(site)]
-        for number in self._rng.permutation(len(found))[:_EDITS].tolist():
+        for number in self._rng.permutation(len(found))[:count].tolist():
             site, edit = found[number]
             if expressible(edit, self._operators):
                 yield tuple(t for term in self._with(site, edit) for t in terms_of(tidy(term)))
@@ -205,6 +204,8 @@ class Neighbourhood:
         )
         if root in ("square", "sqrt"):
             yield ("pow", *first, freed(2.0 if root == "square" else 0.5))
+        if root in ("+", "-") and site.parent != "pow" and values.min() > 0:
+            yield from [("pow", *subtree, freed(1.0))] * 2
         if root == "pow":
             yield ("log", *first)
         if root in _FUNCTIONS:

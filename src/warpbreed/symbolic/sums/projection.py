@@ -23,7 +23,7 @@ _DEPENDENT = 1e-24  # a column with less of its square norm left lies in the spa
 
 
 class Sums(NamedTuple):
-    """A batch of sums, each of a few pieces. A piece is the nodes of some terms, in prefix order."""
+    """A batch of sums, each of a few pieces. A piece is some terms' nodes, in prefix order."""
 
     starts: Array  # of each piece
     codes: Array

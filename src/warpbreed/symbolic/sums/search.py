@@ -1,8 +1,8 @@
 """The rounds of a search for sums of terms, on some rows of a table."""
 
 import math
-import os
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable
+from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from warpbreed.devices.blas import one_blas_thread
 from warpbreed.expressions.formula import Formula
 from warpbreed.expressions.simplify import Simplifier
 from warpbreed.storage.state import State
+from warpbreed.symbolic.sums.allowed import AllowedSums
 from warpbreed.symbolic.sums.combinations import Combinations
 from warpbreed.symbolic.sums.dictionary import Dictionary
 from warpbreed.symbolic.sums.fitter import BATCH, Floats, SumFitter, Table
@@ -20,17 +21,22 @@ from warpbreed.symbolic.sums.frontier import Frontier, serialize_sums
 from warpbreed.symbolic.sums.jumps import Jumps
 from warpbreed.symbolic.sums.matching import Matcher
 from warpbreed.symbolic.sums.moves import Neighbourhood, answers
-from warpbreed.symbolic.sums.terms import Terms, fits_kernel, formula_of, is_supported, terms_of
+from warpbreed.symbolic.sums.terms import (
+    Terms,
+    fits_kernel,
+    formula_of,
+    is_finite,
+    is_supported,
+    terms_of,
+)
 
-_ATOMS_PER_TERM, _SITES, _LEADER_SITES, _GUESTS = 2, 5, 3, 8
-_PATIENCE = int(
-    os.environ.get("PAT", 30)
-)  # rounds without progress, after which the search should start again
+_ATOMS_PER_TERM, _GUESTS = 2, 8
+_SITES, _LEADER_SITES, _EDITS, _LEADER_EDITS = 5, 3, 5, 20  # that are tried of a parent
+_PATIENCE = 30  # rounds without progress, after which the search should start again
 _PROGRESS_NATS, _MAX_PROGRESS = 20.0, 1.0  # the second as a fall of the loss's logarithm
 _EARLY_ROUNDS, _JUMP_INTERVAL = 20, 2
-_LAW_SLACK = float(
-    os.environ.get("SL", 1.15)
-)  # a law's coefficients are often 1, and are then not printed
+_LAW_SLACK = 1.15  # a law's coefficients are often 1, and are then not printed
+_MAX_WORKSPACE = 1 << 25  # numbers
 _SIGN_ROWS, _NEARLY_A_LAW = 64, 1e-3
 
 
@@ -55,23 +61,22 @@ class SumSearch:
         device: Device,
         table: Table,
         longer: Table | None,
-        operators: Collection[str],
+        space: AllowedSums,
         sizes: SumSizes,
         seed: int,
-        max_size: int,
     ) -> None:
-        self._table, self._operators, self._sizes, self._seed = table, operators, sizes, seed
-        self._max_size = int(max_size * _LAW_SLACK) if longer else max_size
+        self._table, self._space, self._sizes, self._seed = table, space, sizes, seed
+        self._operators = operators = space.operators
+        self._max_size = int(space.max_size * (_LAW_SLACK if longer else 1))
         with np.errstate(all="ignore"), one_blas_thread():
             rng = np.random.default_rng(seed)
             self._dictionary = Dictionary(table.features, operators, sizes.atoms, rng)
-        self._fitter = SumFitter(
-            device, table.features.shape, sizes.atoms * sizes.rows * 2, sizes.combinations
-        )
+        workspace = min(2 * sizes.atoms * sizes.rows, _MAX_WORKSPACE)
+        self._fitter = SumFitter(device, table.features.shape, workspace, sizes.combinations)
         self._combinations = Combinations(table.features, operators, self._fitter)
         self._matcher = Matcher(device, self._dictionary)
         self._jumps = Jumps(self._dictionary.small, longer, operators)
-        self._simplify = Simplifier(table.features[:_SIGN_ROWS], operators, 2 * max_size)
+        self._simplify = Simplifier(table.features[:_SIGN_ROWS], operators, 2 * space.max_size)
         self._frontier, self._guests = Frontier(0, 0), list[Terms]()
         self.starts, self._rounds, self._stalled = 0, 0, _PATIENCE
 
@@ -79,22 +84,22 @@ class SumSearch:
     def is_stalled(self) -> bool:
         return self._stalled >= _PATIENCE or not self._frontier.best
 
+    @np.errstate(all="ignore")
     def start(self, scales: Floats) -> None:
         """Start again from the constant, with these scales of the rows' errors."""
-        values, scales = self._table.values, scales / (scales.max() or 1.0)
-        with np.errstate(all="ignore"):
-            unit = np.abs(values * scales).max()
-            errors = (values / unit - (values / unit) @ scales**2 / (scales @ scales)) * scales
-            self._use(np.nan_to_num(scales / (unit * np.linalg.norm(errors)), False, 0, 0, 0))
-        self._frontier = Frontier(self._max_size, np.count_nonzero(scales) * 2 // 3)
-        self._frontier.add(1.0, ())
-        self.starts, self._stalled = self.starts + 1, 0
+        scales = scales / scales.max()
+        values = self._table.values / (unit := np.abs(self._table.values * scales).max())
+        errors = (values - values @ scales**2 / (scales @ scales)) * scales
+        self._reset(np.nan_to_num(scales / (unit * np.linalg.norm(errors)), False, 0, 0, 0))
 
-    def _use(self, scales: Floats) -> None:
+    def _reset(self, scales: Floats) -> None:
         if not (self.starts and np.array_equal(scales, self._table.scales)):
             self._table = self._table._replace(scales=scales)
             self._fitter.use(self._table)
             self._matcher.use(scales)
+        self._frontier = Frontier(self._max_size, int(np.count_nonzero(scales)) * 2 // 3)
+        self._frontier.add(1.0, ())
+        self.starts, self._stalled = self.starts + 1, 0
 
     def inject(self, formulas: Iterable[Formula]) -> None:
         """Have the terms of these formulas fitted in the next round, or the latest of them."""
@@ -102,20 +107,13 @@ class SumSearch:
         del self._guests[:-_GUESTS]
 
     def serialize(self, state: State) -> None:
-        scales = state.host_array(
-            "scales", self._table.scales, check=lambda s: np.isfinite(s).all()
-        )
+        scales, columns = self._table.scales, self._table.features.shape[1]
+        scales = state.host_array("scales", scales, check=lambda saved: np.isfinite(saved).all())
         if state.is_restoring:
-            self.start(scales)
-            self._use(scales)
-        self.starts, self._rounds = (
-            state.count("starts", self.starts),
-            state.count("rounds", self._rounds),
-        )
-        self._stalled, columns = (
-            state.count("stalled", self._stalled),
-            self._table.features.shape[1],
-        )
+            self._reset(scales)
+        self.starts = state.count("starts", self.starts)
+        self._rounds = state.count("rounds", self._rounds)
+        self._stalled = state.count("stalled", self._stalled)
         self._guests = serialize_sums(state, "guests", self._guests, columns)
         self._frontier.serialize(state, columns)
 
@@ -124,7 +122,8 @@ class SumSearch:
         """Run a round. Return the sums that are better than all before them that cost no more."""
         rng, frontier = np.random.default_rng([self._seed, self._rounds]), self._frontier
         with one_blas_thread():
-            sums = frontier.admissible(self._proposals(rng))
+            sums = frontier.admissible(*self._proposals(rng))
+        sums = [each for each in sums if self._space.may_hold(each)]
         self._rounds, self._guests, before, found = self._rounds + 1, [], frontier.loss, {}
         for first in range(0, len(sums), BATCH):
             batch = sums[first : first + BATCH]
@@ -132,44 +131,38 @@ class SumSearch:
             for k in np.argsort(fitted.losses, kind="stable").tolist():
                 if frontier.wants(loss := float(fitted.losses[k]), batch[k]):
                     terms = fitted.terms(k, batch[k])
-                    if frontier.add(loss, terms):
+                    if is_finite(terms) and frontier.add(loss, terms):
                         found[terms] = fitted.coefficients[k].tolist()
         enough = min(2 * _PROGRESS_NATS / len(self._table.values), _MAX_PROGRESS)
         self._stalled = 0 if math.log(before / frontier.loss) > enough else self._stalled + 1
         return [formula_of(s.terms, found[s.terms]) for s in frontier.best if s.terms in found]
 
-    def _proposals(self, rng: np.random.Generator) -> Iterator[tuple[Terms, bool]]:
-        """Each with whether it may be too long, as the shorter forms of an exact sum may.
+    def _proposals(self, rng: np.random.Generator) -> tuple[list[Terms], list[Terms]]:
+        """The sums that must keep to the size limit, and those that may be exact beyond it.
 
         One parent is a leader again, since an expansion tries only some of the neighbours.
         """
-        frontier, given = self._frontier, (self._matcher, self._dictionary)
-        leader = frontier.leader(rng)
-        parents = dict.fromkeys([leader, *frontier.take(self._sizes.parents - 1)])
-        traced = self._fitter.trace([each.terms for each in parents])
-        around = [Neighbourhood(each, self._table, self._operators, rng) for each in traced]
-        new = around[len(around) > 1 :]
-        found = chain(
-            answers([each.of_terms() for each in new], *given, _ATOMS_PER_TERM),
-            answers(
-                [q for each in new for q in each.of_subtrees(_SITES)],
-                *given,
-                1,
-                self._sizes.inner_share,
-            ),
-            answers([q for each in around[:1] for q in each.of_subtrees(_LEADER_SITES)], *given, 2),
-        )
-        yield from ((each, False) for each in found)
-        if self._sizes.combinations and frontier.loss < _NEARLY_A_LAW:
-            best = self._combinations(leader.terms, self._sizes.combinations, rng)
-            yield from ((each, True) for each in best)
-        edits = (edit for each in around for edit in each.edits())
-        simpler = (tuple(chain(*map(self._simplified, each.terms))) for each in traced[:2])
-        yield from ((each, True) for each in chain(self._guests, edits, simpler))
-        if traced and (self._rounds < _EARLY_ROUNDS or self._rounds % _JUMP_INTERVAL == 0):
+        frontier, sizes = self._frontier, self._sizes
+        parents = dict.fromkeys([frontier.leader(rng), *frontier.take(sizes.parents - 1)])
+        if not (traced := self._fitter.trace([each.terms for each in parents])):
+            return [], []
+        leader, *others = (Neighbourhood(s, self._table, self._operators, rng) for s in traced)
+        answer = partial(answers, self._matcher, self._dictionary)
+        others = others or [leader]
+        limited = [
+            *answer([each.of_terms() for each in others], _ATOMS_PER_TERM),
+            *answer([q for each in others for q in each.of_subtrees(_SITES)], 1, sizes.inner_share),
+            *answer(list(leader.of_subtrees(_LEADER_SITES)), _ATOMS_PER_TERM),
+        ]
+        free = [*self._guests, *leader.edits(_LEADER_EDITS)]
+        free += [edit for each in others for edit in each.edits(_EDITS)]
+        free += [tuple(chain(*map(self._simplified, each.terms))) for each in traced[:2]]
+        if sizes.combinations and frontier.loss < _NEARLY_A_LAW:
+            free += self._combinations(traced[0].terms, sizes.combinations, rng)
+        if self._rounds < _EARLY_ROUNDS or self._rounds % _JUMP_INTERVAL == 0:
             turn = min(self._rounds, (self._rounds + _EARLY_ROUNDS) // _JUMP_INTERVAL)
-            jumps = self._jumps(turn, traced[0], self._table, around[0].residuals, rng)
-            yield from ((each, True) for each in jumps)
+            free += self._jumps(turn, traced[0], self._table, leader.residuals, rng)
+        return limited, free
 
     def _simplified(self, term: Formula) -> Terms:
         simple = self._simplify(term) if len(term) > 3 else term

@@ -1,6 +1,7 @@
 """Sums of terms on the host: their sizes, their keys, and their conversion to and from formulas."""
 
 import functools
+import math
 from array import array
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -73,6 +74,10 @@ def is_supported(formula: Formula) -> bool:
     return len(formula) <= 2 * MAX_NODES and all(type(n) is str and n in _CODES for n in names)
 
 
+def is_finite(terms: Terms) -> bool:
+    return all(math.isfinite(node) for term in terms for node in term if isinstance(node, float))
+
+
 def fits_kernel(terms: Terms, nodes: int = 0, unknowns: int = 0) -> bool:
     """Whether the kernel has room for these terms, and for so many more nodes and unknowns."""
     unknowns += sum(encoded(term).unknowns for term in terms)
@@ -126,7 +131,7 @@ def times(first: Formula, second: Formula) -> Formula:
 
 
 def formula_of(terms: Terms, coefficients: Sequence[float]) -> Formula:
-    """The first coefficient is the intercept. Numbers that are simple but for rounding become so."""
+    """The first coefficient is the intercept. Numbers within rounding of simple ones snap."""
     intercept, *slopes = coefficients[: len(terms) + 1]
     parts = [times((slope,), term) for slope, term in zip(slopes, terms, strict=True)]
     nodes = added([*parts, (intercept,)])

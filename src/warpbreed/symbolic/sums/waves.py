@@ -1,17 +1,18 @@
 """Finds quick waves in a residual, to which no gradient leads, by periodograms.
 
-The power of a wave whose angle is a sum a + b is one entry of a complex matrix product. So a list of
-n angles for each part tries n squared waves: a coarse and a fine frequency of one argument, the
+The power of a wave whose angle is a sum a + b is one entry of a complex matrix product. So two
+lists of n angles try n squared waves: a coarse and a fine frequency of one argument, the
 frequencies of two columns, or two small formulas.
 """
 
 import math
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from warpbreed.expressions.formula import Formula
+from warpbreed.expressions.formula import Formula, evaluate
 from warpbreed.symbolic.sums.enumeration import Enumeration
 from warpbreed.symbolic.sums.fitter import Floats
 from warpbreed.symbolic.sums.terms import freed, times
@@ -31,13 +32,13 @@ def _frequencies(argument: Formula, values: Floats, multiples: Floats) -> _Angle
     return _Angles(np.outer(rates, values), lambda k: ("*", freed(float(rates[k])), *argument))
 
 
-def _phasors(angles: Floats) -> Floats:
+def _phasors(angles: Floats) -> NDArray[Any]:
     turns = angles / (2 * math.pi)
     reduced = ((turns - turns.round()) * (2 * math.pi)).astype(np.float32)
     return np.cos(reduced) + 1j * np.sin(reduced)
 
 
-def _powers(residuals: Floats, first: Floats, second: Floats) -> Floats:
+def _powers(residuals: Floats, first: NDArray[Any], second: NDArray[Any]) -> Floats:
     """Of each product of two phasors. By chance alone, they are exponential with a mean of 1."""
     sums = (first * (residuals / np.linalg.norm(residuals)).astype(np.float32)) @ second.T
     return np.square(np.abs(sums))
@@ -64,16 +65,16 @@ def _shifted(angle: Formula, phase: float) -> list[Formula]:
 
 
 def of_one_argument(
-    residuals: Floats, small: Enumeration, number: int, side: int
+    residuals: Floats, argument: Formula, features: Floats, side: int
 ) -> Iterator[Formula]:
-    """Waves in a small formula, with the best of `side` squared frequencies."""
-    values, steps = small.values[number], np.arange(side, dtype=np.float64)
+    """Waves in a formula, with the best of `side` squared frequencies."""
+    values, steps = evaluate(argument, features), np.arange(side, dtype=np.float64)
     unit = _STEP / np.ptp(values)
     coarse, fine = (_phasors(np.outer(each * unit, values)) for each in (steps * side, steps))
     for peak in _peaks(_powers(residuals, coarse, fine)):
         rates = (peak[0] * side + peak[1] + np.linspace(-1, 1, 21)) * unit
         rate = rates[np.abs(np.exp(1j * np.outer(rates, values)) @ residuals).argmax()]
-        angle = "*", freed(float(rate)), *small.formula(number)
+        angle = "*", freed(float(rate)), *argument
         yield from _shifted(angle, _phase(residuals, rate * values))
 
 
