@@ -11,18 +11,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from warpbreed.expressions.formula import Column, Formula, fold
+from warpbreed.expressions.formula import Column, Formula, columns_of, fold
 from warpbreed.machine.autodiff import Dual, DualPrimitives
-from warpbreed.machine.operators import Operator
 from warpbreed.machine.reference import NUMPY
 from warpbreed.symbolic.data.dataset import Sample
 
 _DUALS = DualPrimitives(NUMPY)
-_FLOAT32, _FLOAT64 = 2.0**-24, 2.0**-53
+_FLOAT32, _ARITHMETIC = 2.0**-24, 2.0**-51  # the second allows for a few steps in float64
 _FLOAT32_DIGITS, _MAX_DIGITS = 9, 14
 _SETTING_DIGITS = 4  # an input with no more than these was set, and not rounded
 _MARGIN = 8.0  # the table may have been computed from another form of the law
-_FLOOR = 2e-14  # of a row's value and of a typical one
+_FLOOR = 2.5e-15  # of a row's value and of a typical one
 _INSPECTED_ROWS = 1000
 
 
@@ -46,7 +45,7 @@ def _rounding_of(column: NDArray[Any]) -> _Rounding:
     most, last_place = int(digits.max()), ([int(power) for _, power in written] - digits + 1).min()
     if most > _MAX_DIGITS:
         is_float32 = np.array_equal(values.astype(np.float32), values)
-        return _Rounding(0.0, _FLOAT32 if is_float32 else _FLOAT64, most)
+        return _Rounding(0.0, _FLOAT32 if is_float32 else _ARITHMETIC, most)
     relative = max(5 * 10.0**-most, _FLOAT32 if most <= _FLOAT32_DIGITS else 0.0)
     return _Rounding(10.0**last_place / 2, relative, most)
 
@@ -69,31 +68,30 @@ class Precision:
 
     @np.errstate(all="ignore")
     def tolerances(self, formula: Formula) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """A formula's errors on the rows, and the most that rounding explains on each."""
-        features, values, target = self._sample.features, self._sample.values, self._of_target
-        step = _FLOAT32 if target.relative == _FLOAT32 else _FLOAT64
+        """A formula's errors on the rows, and the most that rounding explains on each.
 
-        def leaf(node: Column | float) -> tuple[Any, Any]:
+        That depends on the formula's slopes but not on how it is written, or else huge terms that
+        cancel would excuse any error.
+        """
+        features, values, target = self._sample.features, self._sample.values, self._of_target
+        columns = columns_of(formula)
+
+        def leaf(node: Column | float) -> Dual:
             if not isinstance(node, Column):
-                return np.float64(node), abs(node) * _FLOAT64
+                return Dual(np.float64(node))
             column, rounding = features[:, node.number], self._of_column(node.number)
             if rounding.digits <= _SETTING_DIGITS:
-                rounding = _Rounding(0.0, _FLOAT64, 0)
-            return column.astype(np.float64), rounding.errors(column)
+                rounding = _Rounding(0.0, _ARITHMETIC, 0)
+            is_own = np.equal(columns, node.number)[:, None]
+            return Dual(column.astype(np.float64), (is_own * rounding.errors(column),))
 
-        def apply(operator: Operator, parts: list[tuple[Any, Any]]) -> tuple[Any, Any]:
-            """A running error bound (Higham, 2002, section 3.3)."""
-            duals = [
-                Dual(value, tuple(error * (j == k) for j in range(len(parts))))
-                for k, (value, error) in enumerate(parts)
-            ]
-            result = operator.define(_DUALS, *duals)
-            carried = sum(np.nan_to_num(np.abs(each)) for each in result.tangents)
-            return result.value, carried + step * np.abs(result.value)
-
-        predictions, bound = fold(formula, leaf, apply)
-        floor = _FLOOR * (np.abs(values) + np.median(np.abs(values))) + 1e-300
-        return values - predictions, _MARGIN * (bound + target.errors(values)) + floor
+        result = fold(formula, leaf, lambda operator, duals: operator.define(_DUALS, *duals))
+        carried = np.nan_to_num(np.abs(sum(result.tangents, np.zeros((1, len(values))))), posinf=0)
+        typical = np.abs(values) + np.median(np.abs(values))
+        floor = (_FLOAT32 if target.relative == _FLOAT32 else _FLOOR) * typical + 1e-300
+        return values - result.value, _MARGIN * (
+            carried.sum(axis=0) + target.errors(values) + floor
+        )
 
     def excess(self, formula: Formula) -> float:
         """The largest error of a row, in units of its tolerance: at most 1 for an exact fit."""

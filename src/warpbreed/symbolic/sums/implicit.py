@@ -24,7 +24,7 @@ from warpbreed.symbolic.sums.terms import added, freed, times
 _MAX_DEGREE, _SPARE_ROWS = 10, 2
 _MIN_DROP = 30.0  # a relation leaves this many times less of its column than any earlier one does
 _STANDARD_ERRORS, _MAX_TERMS = 6.0, 16
-_LOGGED, _MAX_FACTORS, _NEAR = 400, 8, 0.08
+_MAX_FACTORS, _NEAR = 8, 0.08
 
 
 class Link(NamedTuple):
@@ -165,13 +165,15 @@ def _scaled(coefficient: float, term: Formula) -> Formula:
     return times((freed(coefficient),), term)
 
 
-def products(target: Floats, small: Enumeration, operators: Collection[str]) -> Iterator[Formula]:
-    """Products of more and more powers and exponentials of small formulas, on the same rows."""
+def products(
+    target: Floats, small: Enumeration, count: int, operators: Collection[str]
+) -> Iterator[Formula]:
+    """Products of more and more powers and exponentials, of `count` small formulas each."""
     is_product = small.where(
         lambda form: form[0] in ("*", "/", "square", "sqrt", "pow", "exp", "abs")
     )
-    bases = np.flatnonzero(~is_product)[:_LOGGED]
-    exponents = np.flatnonzero(small.where(lambda form: form[0] not in ("+", "-", "log")))[:_LOGGED]
+    bases = np.flatnonzero(~is_product)[:count]
+    exponents = np.flatnonzero(small.where(lambda form: form[0] not in ("+", "-", "log")))[:count]
     exponents = exponents if "exp" in operators else exponents[:0]
     rows = target != 0
     if np.count_nonzero(rows) < 2 * _MAX_FACTORS:
@@ -182,8 +184,8 @@ def products(target: Floats, small: Enumeration, operators: Collection[str]) -> 
     columns[~np.isfinite(columns).all(axis=1)] = 0
     ones, logs = np.ones(len(columns.T)), np.log(np.abs(target[rows]))
     chosen = forward_select(columns.T, ones, logs, min(3 * _MAX_FACTORS, len(logs) // 2))
-    for count in dict.fromkeys([len(chosen), *range(1, min(len(chosen), _MAX_FACTORS) + 1)]):
-        design = np.vstack([ones, columns[chosen[:count]]])
+    for length in dict.fromkeys([len(chosen), *range(1, min(len(chosen), _MAX_FACTORS) + 1)]):
+        design = np.vstack([ones, columns[chosen[:length]]])
         spreads = design[1:].std(axis=1)
         design[1:] /= spreads[:, None]
         effects = np.linalg.lstsq(design.T, logs, rcond=None)[0][1:]

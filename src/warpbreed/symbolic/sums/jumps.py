@@ -20,7 +20,7 @@ _WHOLE = (
     0.1,
     0.45,
 )  # the range of how near to a whole number a coefficient must be to count as one
-_MAX_VARIABLES, _PRODUCT_INTERVAL = 10, 6
+_MAX_VARIABLES, _MAX_FACTORS, _PRODUCT_INTERVAL = 10, 400, 6
 _QUICK_SIDE, _SIDE, _LONG_SIDE, _ARGUMENTS = 40, 512, 1024, 8
 _MONOMIALS, _QUICK_MONOMIALS, _QUICK_ROWS, _GUESSES = 130, 45, 110, 2
 _SCANS, _UNEXPLAINED = 3, 0.3
@@ -44,8 +44,11 @@ class Jumps:
             yield from self._ratios(turn, leader, self._longer, rng)
         if turn % _PRODUCT_INTERVAL == 0:
             outer, target, _ = _peeled(leader, table, rng) if turn else ((), table.values, [])
-            found = implicit.products(target, self._small, self._operators)
-            yield from ((*outer, *terms_of(formula)) for formula in found)
+            for count in (4 * table.features.shape[1] ** 2, _MAX_FACTORS):
+                found = implicit.products(
+                    target, self._small, min(count, _MAX_FACTORS), self._operators
+                )
+                yield from ((*outer, *terms_of(formula)) for formula in found)
         if {"sin", "cos"} <= set(self._operators):
             # While nothing explains much, waves are the best hope.
             scans = _SCANS if residuals @ residuals > _UNEXPLAINED else 1

@@ -1,0 +1,64 @@
+"""Laws that need the search for sums of terms, and how that search keeps to the rest."""
+
+import numpy as np
+import pytest
+import sympy
+
+import warpbreed as wb
+from warpbreed.symbolic.search import sizing, target_search
+
+OPTIONS = {"random_state": 0, "population": 256}
+
+
+@pytest.fixture(autouse=True)
+def _mostly_sums(monkeypatch):
+    """A round for each generation of a tiny population, and no textbook curves."""
+    law = sizing._SUM_BUDGETS[8192][0]._replace(atoms=8000)
+    monkeypatch.setitem(sizing._SUM_BUDGETS, 256, (law, 0.66))
+    monkeypatch.setattr(target_search, "starting_curves", lambda *given: ([], None))
+
+
+def table(law, low, high, rows=200, seed=0):
+    names = sorted(map(str, sympy.sympify(law).free_symbols))
+    features = np.random.default_rng(seed).uniform(low, high, (rows, len(names)))
+    return features, sympy.lambdify(names, law)(*features.T)
+
+
+@pytest.mark.parametrize(
+    ("law", "low", "high"),
+    [
+        ("1.3*a*sin(2.7*b) - 0.8*b**1.6 + 2.1*a*log(a)", 0.3, 4),
+        ("(a + 1)**3/(a**2 - a + 1)", -1, 1),
+        ("2 - 2.1*cos(9.8*a)*sin(1.3*b)", -50, 50),
+        ("0.81 + 24.3*(2*a + 3*b**2)/(4*c**3 + 5*a**4)", -50, 50),
+    ],
+)
+def test_a_law_is_found_and_holds_beyond_the_rows(device_name, law, low, high):
+    model = wb.SymbolicRegressor(max_generations=30, device=device_name, **OPTIONS)
+    features, values = table(law, low, 1.3 * high, seed=1)
+    model.fit(*table(law, low, high))
+    np.testing.assert_allclose(model.predict(features), values, rtol=1e-6)
+
+
+def noisy():
+    features, values = table("a*sin(2*b) + a/b", 0.5, 3, rows=300)
+    return features, (values + np.random.default_rng(2).normal(0, 0.05, len(values))).round(3)
+
+
+@pytest.mark.filterwarnings("ignore:Set aside")
+def test_a_resumed_run_is_the_whole_run_on_any_threads(tmp_path, device_name):
+    def fit(generations, **options):
+        given = OPTIONS | options | {"max_generations": generations, "device": device_name}
+        return wb.SymbolicRegressor(**given).fit(*noisy())
+
+    fit(14, checkpoint=tmp_path / "run", n_jobs=2)
+    whole, resumed = fit(18, n_jobs=1), fit(18, checkpoint=tmp_path / "run", n_jobs=2)
+    assert resumed.front_.equals(whole.front_)
+
+
+def test_sums_keep_to_the_operators_and_the_size():
+    options = {"operators": ["+", "*", "cos"], "max_size": 18, "max_generations": 16}
+    model = wb.SymbolicRegressor(device="cpu", **options, **OPTIONS).fit(*noisy())
+    for text in model.front_.formula:
+        assert not any(word in text for word in ("/", "sin", "exp", "log", "sqrt", "Abs", "**("))
+    assert model.front_["size"].max() <= 18
