@@ -45,6 +45,7 @@ def solve(law, limits, regressor, noise, units_folder):
             "test_r2": r2_score(y_test, predictions),
             "seconds": seconds,
             "claims_exact_fit": model.claims_exact_fit,
+            "failure": model.failure,
         },
     )
 
@@ -67,9 +68,9 @@ def recovery(
 ):
     """`laws` is feynman, strogatz, srsd, sums, livermore2 or classic.
 
-    `units` gives the search those of the Feynman equations.
-    `regressor` is warpbreed, pyoperon or gplearn. `every=3` takes every third law. `processes` laws
-    are fitted at once, and share the GPU. `check=false` only lists the formulas.
+    `units` gives the search those of the Feynman equations. `regressor` is warpbreed, pyoperon,
+    gplearn or psrn. `every=3` takes every third law. `processes` laws are fitted at once, and share
+    the GPU. `check=false` only lists the formulas.
     """
     label = regressor_label(regressor)
     problems = [

@@ -31,6 +31,7 @@ from warpbreed.compiler import fused_kernel
 from warpbreed.compiler.ir_builder import CompileTarget
 from warpbreed.compiler.kernel import translate, translate_for_teams
 from warpbreed.compiler.ufuncs import UFUNCS
+from warpbreed.devices.base import Device
 from warpbreed.devices.cpu import CpuDevice, object_code
 from warpbreed.devices.cuda_compiler import kernel_ptx
 from warpbreed.fitness.binding import bind_function
@@ -65,6 +66,16 @@ def test_every_kernel_of_a_formula_search_compiles_for_gpus(monkeypatch):
         "_check",
         "_step_line",
     } < names
+    for kernel in kernels:
+        assert_kernel_compiles(*kernel)
+
+
+@needs_cuda_compilers
+def test_every_kernel_for_sums_of_terms_compiles_for_gpus(monkeypatch):
+    kernels, table = record_kernels(monkeypatch), np.random.default_rng(0).random((20, 2))
+    monkeypatch.setattr(CpuDevice, "matmul", Device.matmul)
+    wb.SymbolicRegressor(device="cpu", max_generations=6).fit(table[:, :1], table[:, 1])
+    assert {"fit_sums", "_best_of_block", "product_tile"} < {each.__name__ for each, _ in kernels}
     for kernel in kernels:
         assert_kernel_compiles(*kernel)
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from warpbreed.expressions.formula import Formula
-from warpbreed.symbolic.data.linearization import Parameter
+from warpbreed.symbolic.data.linearization import Linearization, Parameter
 from warpbreed.symbolic.evidence.likelihood import Evidence
 from warpbreed.symbolic.evidence.noise import EXACT_LOSS, normalized
 from warpbreed.symbolic.evidence.table_noise import differ
@@ -47,8 +47,12 @@ def exact_fit(
                 sample=sample, wild_rows=noise.wild_rows[:0], is_heavy_tailed=False
             )
             evidence = evidence._replace(noise=noise, linear=linear)
-    if linear.jacobian is not None and traits.distinct_rows >= len(parameters) + _MIN_SPARE_ROWS:
-        squares = np.square(linear.jacobian)
-        if not np.all(squares.sum(axis=1) - squares.max(axis=1) > _SINGLE_ROW):
-            return None
-    return formula, evidence
+    return None if rests_on_many_rows(linear, traits) is False else (formula, evidence)
+
+
+def rests_on_many_rows(linear: Linearization, traits: TableTraits) -> bool | None:
+    """Whether each constant acts on more than one row. None if the table cannot tell."""
+    if linear.jacobian is None or traits.distinct_rows < len(linear.gram) + _MIN_SPARE_ROWS:
+        return None
+    squares = np.square(linear.jacobian)
+    return bool(np.all(squares.sum(axis=1) - squares.max(axis=1) > _SINGLE_ROW))

@@ -19,7 +19,7 @@ from warpbreed.symbolic.evidence.likelihood import Evidence, Likelihood
 from warpbreed.symbolic.evidence.prior import FormPrior, coefficient_indexes
 from warpbreed.symbolic.evidence.table_noise import differ
 from warpbreed.symbolic.refine.constant_optimization import fit_constants
-from warpbreed.symbolic.refine.exact_fit import exact_fit
+from warpbreed.symbolic.refine.exact_fit import exact_fit, rests_on_many_rows
 from warpbreed.symbolic.refine.pole_detection import PoleDetector
 from warpbreed.symbolic.refine.snapping import Snap, SnapRules, rounded, snaps, with_divisors
 
@@ -243,7 +243,10 @@ class Refiner:
         if not (is_exact or fit.nats < to_beat):
             return fit
         poles = self._poles.poles(plain)
-        if is_exact and not poles.spike:
+        # A quick wave looks like spikes, but no constant of an exact fit serves only one row.
+        if is_exact and (
+            not poles.spike or rests_on_many_rows(evidence.linear, self._likelihood.traits)
+        ):
             return fit._replace(is_exact=True)
         return fit._replace(pole_nats=poles.nats(len(sample.values), evidence.linear.loss))
 
