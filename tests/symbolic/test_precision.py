@@ -6,7 +6,7 @@ import pytest
 import warpbreed as wb
 from warpbreed.expressions.parsing import parse_formula
 from warpbreed.report.pick_notes import noise_note
-from warpbreed.symbolic.data.dataset import Sample
+from warpbreed.symbolic.data.dataset import Dataset, Sample
 from warpbreed.symbolic.evidence.precision import Precision
 
 X = np.random.default_rng(0).uniform(-1, 1, 40)
@@ -32,6 +32,17 @@ def test_a_law_is_exact_however_the_table_was_rounded_and_a_near_miss_is_not(sav
     assert not is_exact("exp(9*x) - 1.001", x, y)
 
 
+@pytest.mark.parametrize("form", [".10g", ".17g"])
+def test_large_float32_values_are_told_by_their_bits_and_not_their_digits(form):
+    x = 2e5 + 1e5 * X
+    assert is_exact("2.37*x", *(written(form)(each.astype(np.float32)) for each in (x, 2.37 * x)))
+
+
+@pytest.mark.parametrize("x", [(5e4 + 4e4 * X).round(), (1 + X).round(5), np.arange(1, 41) / 256])
+def test_an_input_that_was_set_excuses_no_error(x):
+    assert not is_exact("3*x", x, 3 * x * (1 + 1e-7 * np.sin(1e4 * x)))
+
+
 def test_a_taylor_series_is_not_exact():
     assert is_exact("(exp(x) + exp(-x))/2", X, np.cosh(X))
     assert not is_exact(TAYLOR, X, np.cosh(X))
@@ -42,7 +53,7 @@ def test_huge_terms_that_cancel_excuse_no_error():
 
 
 def guessing(guess, x, y):
-    options = {"shape": wb.Shape(guesses=[guess]), "population": 64, "max_generations": 40}
+    options = {"shape": wb.Shape(guesses=[guess]), "population": 64, "max_generations": 20}
     model = wb.SymbolicRegressor(device="cpu", random_state=0, **options)
     return model.fit(x[:, None], y)
 
@@ -63,3 +74,11 @@ def test_a_negligible_error_is_not_called_exact(tmp_path):
     model.save(tmp_path / "model.json")
     (loaded,) = wb.load(tmp_path / "model.json")._result.models
     assert "exact" not in noise_note(loaded)
+
+
+def test_a_row_beyond_the_sample_can_deny_an_exact_fit():
+    x = np.random.default_rng(0).uniform(1, 3, 70_000)
+    data = Dataset(x[:, None], 2.5 * x, 0)
+    data.full.values[np.setdiff1d(np.arange(len(x)), data.sample_rows())[-1]] += 1e-5
+    precision, law = Precision(data.sample()), parse_formula("A law", "2.5*x", ["x"])
+    assert precision.excess(law) <= 1 < precision.excess(law, data.full)

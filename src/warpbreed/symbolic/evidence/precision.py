@@ -19,69 +19,96 @@ from warpbreed.symbolic.data.dataset import Sample
 _DUALS = DualPrimitives(NUMPY)
 _FLOAT32, _ARITHMETIC = 2.0**-24, 2.0**-51  # the second allows for a few steps in float64
 _FLOAT32_DIGITS, _MAX_DIGITS = 9, 14
-_SETTING_DIGITS = 4  # an input with no more than these was set, and not rounded
+_SHORT, _FINE = 5e-4, 1e-11  # the relative rounding of 4 digits, and between 11 and 12
 _MARGIN = 8.0  # the table may have been computed from another form of the law
 _FLOOR = 2.5e-15  # of a row's value and of a typical one
-_INSPECTED_ROWS = 1000
+_INSPECTED_ROWS, _CHUNK_ROWS = 1000, 1 << 15
 
 
 class _Rounding(NamedTuple):
     """The most that writing a column down has changed its values."""
 
-    absolute: float
-    relative: float
-    digits: int
+    absolute: float = 0.0
+    relative: float = _ARITHMETIC
 
     def errors(self, values: NDArray[Any]) -> NDArray[np.float64]:
         return np.maximum(self.absolute, self.relative * np.abs(values, dtype=np.float64))
 
 
+@np.errstate(all="ignore")
 def _rounding_of(column: NDArray[Any]) -> _Rounding:
     values = column[:: 1 + len(column) // _INSPECTED_ROWS].astype(np.float64)
-    written = [f"{abs(value):.15e}".split("e") for value in values.tolist() if value] or [
-        ["1", "0"]
+    written = [f"{abs(value):.14e}".split("e") for value in values.tolist() if value] or [
+        ["1.", "0"]
     ]
-    digits = np.array([len(f"{float(mantissa):.14f}".rstrip("0")) - 1 for mantissa, _ in written])
-    most, last_place = int(digits.max()), ([int(power) for _, power in written] - digits + 1).min()
-    if most > _MAX_DIGITS:
-        is_float32 = np.array_equal(values.astype(np.float32), values)
-        return _Rounding(0.0, _FLOAT32 if is_float32 else _ARITHMETIC, most)
-    relative = max(5 * 10.0**-most, _FLOAT32 if most <= _FLOAT32_DIGITS else 0.0)
-    return _Rounding(10.0**last_place / 2, relative, most)
+    digits = np.array([len(mantissa.rstrip("0")) - 1 for mantissa, _ in written])
+    last_place = float(([int(power) for _, power in written] - digits + 1).min())
+    rounding = _Rounding()
+    if (most := int(digits.max())) <= _MAX_DIGITS:
+        rounding = _Rounding(10**last_place / 2, 5 * 10.0**-most)
+    # A float32 may have been written with more digits than it has.
+    if np.all(np.abs(values - values.astype(np.float32)) <= rounding.errors(values)):
+        return (
+            _Rounding(0.0, _FLOAT32)
+            if most > _FLOAT32_DIGITS
+            else rounding._replace(relative=max(rounding.relative, _FLOAT32))
+        )
+    return rounding
+
+
+def _is_set(column: NDArray[Any], rounding: _Rounding) -> bool:
+    """Whether an input's values were chosen, and not rounded: short, whole or evenly spaced."""
+    steps = np.diff(np.unique(column))
+    is_even = not steps.size or np.ptp(steps) <= 1e-9 * steps[0]
+    return bool(is_even or rounding.relative >= _SHORT or rounding.absolute >= 0.5)
 
 
 class Precision:
     """The precision of a sample's columns and target, and of formulas computed from them."""
 
     def __init__(self, sample: Sample) -> None:
-        self._sample = sample
-        self._of_column = functools.cache(lambda k: _rounding_of(sample.features[:, k]))
+        self._sample, self._columns = sample, dict[int, _Rounding]()
 
     @functools.cached_property
     def _of_target(self) -> _Rounding:
         return _rounding_of(self._sample.values)
 
+    def _of_column(self, number: int) -> _Rounding:
+        if number not in self._columns:
+            rounding = _rounding_of(column := self._sample.features[:, number])
+            # A target with all its digits was computed from the input as it is written.
+            is_as_written = self._of_target == _Rounding() and rounding != _Rounding(0.0, _FLOAT32)
+            is_exact = is_as_written or _is_set(column, rounding)
+            self._columns[number] = _Rounding() if is_exact else rounding
+        return self._columns[number]
+
     @property
     def is_fine(self) -> bool:
-        """Whether the target has so many digits that only its law could match them all."""
-        return self._of_target.relative < 1e-11
+        """Whether the target has more digits than any measurement."""
+        return self._of_target.relative < _FINE
+
+    def is_decisive(self, formula: Formula) -> bool:
+        """Whether the tolerances are so tight that they need no other test beside them."""
+        return self.is_fine and all(
+            self._of_column(k).relative < _FINE for k in columns_of(formula)
+        )
 
     @np.errstate(all="ignore")
-    def tolerances(self, formula: Formula) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """A formula's errors on the rows, and the most that rounding explains on each.
+    def tolerances(
+        self, formula: Formula, rows: Sample | None = None
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """A formula's errors on the sample or on `rows`, and how much of each may be rounding.
 
         That depends on the formula's slopes but not on how it is written, or else huge terms that
         cancel would excuse any error.
         """
-        features, values, target = self._sample.features, self._sample.values, self._of_target
-        columns = columns_of(formula)
+        features, values, *_ = self._sample if rows is None else rows
+        target, columns = self._of_target, columns_of(formula)
 
         def leaf(node: Column | float) -> Dual:
             if not isinstance(node, Column):
                 return Dual(np.float64(node))
             column, rounding = features[:, node.number], self._of_column(node.number)
-            if rounding.digits <= _SETTING_DIGITS:
-                rounding = _Rounding(0.0, _ARITHMETIC, 0)
             is_own = np.equal(columns, node.number)[:, None]
             return Dual(column.astype(np.float64), (is_own * rounding.errors(column),))
 
@@ -93,9 +120,12 @@ class Precision:
             carried.sum(axis=0) + target.errors(values) + floor
         )
 
-    def excess(self, formula: Formula) -> float:
+    @np.errstate(all="ignore")
+    def excess(self, formula: Formula, rows: Sample | None = None) -> float:
         """The largest error of a row, in units of its tolerance: at most 1 for an exact fit."""
-        errors, tolerances = self.tolerances(formula)
-        with np.errstate(all="ignore"):
-            worst = float(np.max(np.abs(errors) / tolerances))
-        return math.inf if math.isnan(worst) else worst
+        rows, worst = self._sample if rows is None else rows, 0.0
+        for first in range(0, len(rows.values), _CHUNK_ROWS):
+            chunk = rows.select_rows(slice(first, first + _CHUNK_ROWS))
+            errors, tolerances = self.tolerances(formula, chunk)
+            worst = np.max(np.abs(errors) / tolerances, initial=worst)
+        return math.inf if math.isnan(worst) else float(worst)

@@ -28,7 +28,9 @@ def exact_fit(
     """
     precision, noise, linear = traits.precision, evidence.noise, evidence.linear
     # With few digits, a formula could be within them by luck or as a mere approximation.
-    if not (evidence.is_negligible or (linear.loss <= EXACT_LOSS and precision.is_fine)):
+    if not (
+        evidence.is_negligible or (linear.loss <= EXACT_LOSS and precision.is_decisive(formula))
+    ):
         return None
     errors, tolerances = precision.tolerances(formula)
     if not np.isfinite(errors * tolerances).all():

@@ -146,7 +146,7 @@ def _promising_fits(candidates: Sequence[Candidate], refiner: Refiner) -> list[F
                 fits[candidate] = refiner.fit(candidate)
             runners_up -= loss >= to_beat
             if fits[candidate].nats < math.inf:
-                loss *= not fits[candidate].is_exact
+                loss = 0.0 if fits[candidate].is_exact else loss or EXACT_LOSS
                 to_beat = min(to_beat, loss)
                 if fits[candidate].pole_nats < _MINOR_POLE_NATS:
                     to_beat_without_pole = min(to_beat_without_pole, loss)

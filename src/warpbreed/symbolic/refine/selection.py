@@ -140,11 +140,14 @@ class ModelSelector:
 
     def is_exact(self, fit: Fit) -> bool:
         """Whether a formula is exact on the rows beyond the sample too."""
-        return fit.is_exact and self.loss_of(fit, self._data) <= 10 * EXACT_LOSS
+        if not fit.is_exact or len(self._data.sample().values) == self._data.rows:
+            return fit.is_exact
+        is_precise = self._estimator.traits.precision.excess(fit.formula, self._data.full) <= 1
+        return is_precise and self.loss_of(fit, self._data) <= 10 * EXACT_LOSS
 
     def _has_inexact_rows(self, fit: Fit) -> bool:
         if fit.is_exact or not fit.evidence.linear.loss < NEGLIGIBLE_LOSS:
-            return False
+            return fit.is_exact and not self.is_exact(fit)
         errors, tolerances = self._estimator.traits.precision.tolerances(fit.formula)
         return bool(np.delete(np.abs(errors) > tolerances, fit.evidence.noise.wild_rows).any())
 
@@ -242,7 +245,7 @@ class ModelSelector:
             math.inf if math.isnan(error) else error,
             -math.inf if math.isnan(score) else score,
             list(map(refiner.printed, rivals_of(fits)[:_MAX_RIVALS])),
-            self._has_inexact_rows(fits[0]),
+            seconds is None and self._has_inexact_rows(fits[0]),
         )
         entries = [self._entry(each, validation) for each in front]
         unseen = LeftOut(shown, left_out, search_freedom(pick), validation)

@@ -337,6 +337,8 @@ class FormulaEvolution:
                 self._refined_loss, self._selector.loss_of(fit, self.hall_of_fame.shown)
             )
             if self._selector.is_exact(fit):
+                if self._space.template is None:
+                    self.hall_of_fame.add_exact(in_search_units(fit.formula, self._scales))
                 further = max(_GENERATIONS_AFTER_EXACT, self._generation // 4)
                 further += _GENERATIONS_PER_NODE * max(fit.size - _SHORT_LAW, 0)
                 self._last_generation = self._generation + further

@@ -21,6 +21,7 @@ from warpbreed.symbolic.refine.refiner import Candidate
 
 _TREES_PER_NICHE, _ISLANDS_PER_NICHE = 3, 2
 _RIVALS, _SUMS = 1 << 20, 1 << 21  # are added to the niche of a rival, and to the size of a sum
+_NEARLY_EXACT, _EXACT = _SUMS, _SUMS - 1  # niches
 _IRLS_ROWS, _MAX_IRLS_STEPS = 8192, 25
 # Not 0: a user's loss may have kinks at log-odds of 0, and a false slope there.
 _INITIAL_LOGIT_SLOPE = 1e-30
@@ -64,11 +65,11 @@ class HallOfFame:
         if all(form_of(each) != form_of(tree) for each in self._trees.get(niche, ())):
             self.add(_RIVALS + niche, tree)
 
-    def add_sum(self, scored: Candidate, is_exact: bool) -> bool:
-        """Record a sum of terms if it is exact or beats all shorter ones, and return whether so."""
+    def add_sum(self, scored: Candidate, may_be_exact: bool) -> bool:
+        """Record a sum of terms if it may be exact or beats all shorter ones. Return whether so."""
         loss, formula, _ = scored
-        if is_exact:  # its loss may not show that, if a few rows drown the others
-            self.add(_SUMS, formula)
+        if may_be_exact:  # its loss may not show that, if a few rows drown the others
+            self.add(_NEARLY_EXACT, formula)
             return True
         niche = _SUMS + size(formula)
         others = {
@@ -80,6 +81,10 @@ class HallOfFame:
             del self._trees[beaten]
         self._trees[niche], self._sum_losses[formula] = [formula], loss
         return True
+
+    def add_exact(self, formula: Formula) -> None:
+        """Record the formula that ends the search, where no near miss can push it out."""
+        self.add(_EXACT, formula)
 
     def _sum_loss(self, formula: Formula) -> float:
         if formula not in self._sum_losses:
@@ -125,7 +130,9 @@ class HallOfFame:
             self.serialize(State(parts, is_restoring=True))
             bests.append((self.best, self.sqrt_weights))
             for niche, trees in self._trees.items():
-                by_niche.setdefault(niche, []).append((losses.get(niche, 0.0), trees))
+                is_sum = niche >= _EXACT and trees
+                loss = self._sum_loss(trees[0]) if is_sum else losses.get(niche, 0.0)
+                by_niche.setdefault(niche, []).append((loss, trees))
         best, weights = min(bests, key=lambda each: each[0].loss, default=(self.best, None))
         if weights is not self.sqrt_weights:
             self.reweight(weights)
@@ -142,10 +149,10 @@ class HallOfFame:
         )
         for niche, trees in self._trees.items():
             for tree in trees:
-                if niche < _SUMS:
+                if niche < _EXACT:
                     yield from self._scaled_variants(tree, self.weighted)
                 elif (scored := self.scored(tree)).loss < math.inf:  # a sum has its coefficients
-                    yield scored._replace(loss=0.0) if niche == _SUMS else scored
+                    yield scored._replace(loss=0.0) if niche <= _NEARLY_EXACT else scored
 
     def scored(self, formula: Formula) -> Candidate:
         """A formula that is in search units, as it is."""

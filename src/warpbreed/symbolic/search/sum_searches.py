@@ -20,6 +20,7 @@ from warpbreed.symbolic.search.sizing import SearchSizes, sum_sizes
 from warpbreed.symbolic.sums.allowed import AllowedSums
 from warpbreed.symbolic.sums.fitter import Table
 from warpbreed.symbolic.sums.search import SumSearch
+from warpbreed.symbolic.sums.terms import times
 
 _LAW, _APPROXIMATION, EVOLUTION = range(3)
 _SETUP_ROUNDS = 4.0  # what a search must have saved up to build its dictionary
@@ -28,7 +29,7 @@ _MAX_SHARE = 1.5
 # What each source is expected to gain, on a table that was computed and on one that was measured.
 _OF_COMPUTED, _OF_MEASURED = (0.6, 0.03, 0.4), (0.1, 0.3, 0.4)
 _LAW_LIKE_LOSS = 1e-4  # below it, more rows tell nothing more
-_RELATION_ROWS = 320
+_RELATION_ROWS, _MAX_SPREAD = 320, 1e100
 _HEAVY_TAIL, _KNEES = 10.0, (0.25, 0.8, 0.02, 1.0)  # the largest size over the median; quantiles
 
 
@@ -46,6 +47,9 @@ class SumSearches:
         self._device, self._space, self._hall, self._seed = device, space, hall_of_fame, seed
         self._data, self._allowed = hall_of_fame.data, AllowedSums(space)
         self._sizes, self._rate = sum_sizes(sizes, self._data)
+        # Only where squares would overflow, since whole coefficients are a clue to a law.
+        spread = self._data.target.std
+        self._unit = 1.0 if 1 / _MAX_SPREAD < spread < _MAX_SPREAD else float(spread)
         self._searches: dict[int, SumSearch] = {}
         self._credits = np.full(len(self._sizes), 1 - _SETUP_ROUNDS)
         self._payoffs = np.array([0.5, 0.0, 0.0])  # who made the last few gains
@@ -84,7 +88,8 @@ class SumSearches:
                 search, before = self._search(kind), self._hall.best.loss
                 if search.is_stalled:
                     self._start(kind, search)
-                yield from filter(self._allowed.allows, search.advance())
+                for formula in filter(self._allowed.allows, search.advance()):
+                    yield times((self._unit,), formula)
                 self.record_gain(kind, before)
 
     def _search(self, kind: int) -> SumSearch:
@@ -98,7 +103,10 @@ class SumSearches:
         sample, data = self._data.sample(rows), self._data
         has_intercept = bool(self._space.scaling_form & INTERCEPT)
         return Table(
-            sample.features / data.column_scales, sample.values, sample.scales, has_intercept
+            sample.features / data.column_scales,
+            sample.values / self._unit,
+            sample.scales,
+            has_intercept,
         )
 
     def _start(self, kind: int, search: SumSearch) -> None:
