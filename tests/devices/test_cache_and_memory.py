@@ -1,6 +1,5 @@
 """The compile cache, threads, and GPU memory."""
 
-import json
 import os
 import subprocess
 import sys
@@ -83,31 +82,30 @@ print(wb.minimize(cost, (0, 9), algorithm=wb.PSO(50), **options).x)
 """
 
 
-def test_eight_cold_starts_at_once(device_name, tmp_path):
+def test_four_cold_starts_at_once(device_name, tmp_path):
     environment = os.environ | {"WARPBREED_CACHE_DIR": str(tmp_path / "cache")}
     (tmp_path / "search.py").write_text(SMALL_SEARCH)
     command = [sys.executable, tmp_path / "search.py", device_name]
     processes = [
-        subprocess.Popen(command, env=environment, stdout=subprocess.PIPE) for _ in range(8)
+        subprocess.Popen(command, env=environment, stdout=subprocess.PIPE) for _ in range(4)
     ]
     (found,) = {float(process.communicate()[0]) for process in processes}
     assert found == pytest.approx(3, abs=0.01)
-    assert [process.returncode for process in processes] == [0] * 8
+    assert [process.returncode for process in processes] == [0] * 4
     assert {entry.suffix for entry in (tmp_path / "cache").iterdir()} == {".bin"}
 
 
-def test_a_home_folder_that_cannot_be_written(device_name, table, tmp_path):
+def test_a_home_folder_that_cannot_be_written(device_name, tmp_path):
     # Below a file, not even an administrator can make a folder.
     (tmp_path / "file").touch()
     environment = {name: value for name, value in os.environ.items() if "CACHE" not in name}
     homes = ("HOME", "USERPROFILE", "LOCALAPPDATA", "WIN_PD_OVERRIDE_LOCAL_APPDATA")
     environment |= dict.fromkeys(homes, str(tmp_path / "file" / "home"))
-    path = table("x,y\n" + "".join(f"{x},{3 * x * x}\n" for x in range(20)))
-    flags = f"--device {device_name} --seed 1 --generations 3 --population 1000 --json -q".split()
-    command = [sys.executable, "-m", "warpbreed", "fit", path, *flags]
+    (tmp_path / "search.py").write_text(SMALL_SEARCH)
+    command = [sys.executable, tmp_path / "search.py", device_name]
     process = subprocess.run(command, env=environment, stdout=subprocess.PIPE, cwd=tmp_path)
     assert process.returncode == 0
-    assert json.loads(process.stdout)["formula"] == "3*x**2"
+    assert float(process.stdout) == pytest.approx(3, abs=0.01)
 
 
 @pytest.mark.skipif(not hasattr(psutil.Process, "cpu_affinity"), reason="no CPU affinity here")

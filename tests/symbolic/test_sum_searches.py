@@ -5,6 +5,7 @@ import pytest
 import sympy
 
 import warpbreed as wb
+from warpbreed.devices.cpu import CpuDevice
 from warpbreed.symbolic.search import sizing, target_search
 
 OPTIONS = {"random_state": 0, "population": 256}
@@ -62,3 +63,10 @@ def test_sums_keep_to_the_operators_and_the_size():
     for text in model.front_.formula:
         assert not any(word in text for word in ("/", "sin", "exp", "log", "sqrt", "Abs", "**("))
     assert model.front_["size"].max() <= 18
+
+
+def test_without_memory_for_sums_a_fit_warns_and_goes_on(monkeypatch):
+    monkeypatch.setattr(CpuDevice, "free_memory", lambda self: 20e6)
+    with pytest.warns(UserWarning, match="too little free memory to search for sums"):
+        model = wb.SymbolicRegressor(device="cpu", max_generations=8, **OPTIONS).fit(*noisy())
+    assert model.stopped_by_ == "max_generations"

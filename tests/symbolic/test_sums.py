@@ -14,7 +14,7 @@ from warpbreed.symbolic.search.repeats import RepeatFilter
 from warpbreed.symbolic.sums import implicit, waves
 from warpbreed.symbolic.sums.dictionary import Dictionary
 from warpbreed.symbolic.sums.enumeration import Enumeration
-from warpbreed.symbolic.sums.fitter import SumFitter, Table
+from warpbreed.symbolic.sums.fitter import ScaledRows, SumFitter
 from warpbreed.symbolic.sums.matching import Matcher, Query, Variant
 from warpbreed.symbolic.sums.row_operators import BINARY, NAMES
 from warpbreed.symbolic.sums.terms import formula_of, terms_of
@@ -37,7 +37,7 @@ def terms(text):
 
 def fitter_for(device, values, has_intercept=True, rows=slice(None)):
     fitter = SumFitter(device, X[rows].shape, 0)
-    fitter.use(Table(X[rows], values[rows], SCALES[rows], has_intercept))
+    fitter.use(ScaledRows(X[rows], values[rows], SCALES[rows], has_intercept))
     return fitter
 
 

@@ -43,7 +43,6 @@ _SUM_BUDGETS = {
     _GPU.population: (SumSizes(128, 200_000, 8, 0.5, 20_000), 0.1),
 }
 _ROWS_PER_COLUMN, _APPROXIMATION_ROWS, _MIN_ATOMS = 64, (1024, 1024, 2048), 1000
-_SUM_BYTES_PER_CELL = 72  # of the law's dictionary, for both searches
 
 
 class DemeSizes(NamedTuple):
@@ -159,8 +158,6 @@ def _check_memory(
     device: Device, space: TreeSpace, rows: int, population: int, batch: int, demes: int
 ) -> None:
     tables = 4 * (rows + 2 * FITTING_ROWS + FACTOR_ROWS + 512) * (FIRST_FEATURE + space.columns)
-    sums = _sum_budget(population)[0]
-    tables += _SUM_BYTES_PER_CELL * sums.atoms * min(sums.rows, rows)
     elites = 2 * demes * niche_count(space) * space.genes * 4
     each = 2 * space.genes * space.dtype.itemsize + 8 + 4 + 8  # a loss, a niche and two parents
     require_memory(device, population, each, tables + elites, (batch, scoring_bytes(space)))

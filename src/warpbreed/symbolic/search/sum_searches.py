@@ -4,12 +4,14 @@ One looks for a law on a few rows, and another for a good approximation on many.
 work are counted, not timed, so that a seed repeats a run.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from warpbreed.devices.base import Device
+from warpbreed.errors import warn
 from warpbreed.expressions.formula import Formula
 from warpbreed.fitness.linear_scaling import INTERCEPT
 from warpbreed.storage.state import State
@@ -18,7 +20,7 @@ from warpbreed.symbolic.evidence.precision import Precision
 from warpbreed.symbolic.search.hall_of_fame import HallOfFame
 from warpbreed.symbolic.search.sizing import SearchSizes, sum_sizes
 from warpbreed.symbolic.sums.allowed import AllowedSums
-from warpbreed.symbolic.sums.fitter import Table
+from warpbreed.symbolic.sums.fitter import ScaledRows
 from warpbreed.symbolic.sums.search import SumSearch
 from warpbreed.symbolic.sums.terms import times
 
@@ -29,6 +31,7 @@ _MAX_SHARE = 1.5
 # What each source is expected to gain, on a table that was computed and on one that was measured.
 _OF_COMPUTED, _OF_MEASURED = (0.6, 0.03, 0.4), (0.1, 0.3, 0.4)
 _LAW_LIKE_LOSS = 1e-4  # below it, more rows tell nothing more
+_BYTES_PER_CELL = 50  # of a dictionary, with some to spare
 _RELATION_ROWS, _MAX_SPREAD = 320, 1e100
 _HEAVY_TAIL, _KNEES = 10.0, (0.25, 0.8, 0.02, 1.0)  # the largest size over the median; quantiles
 
@@ -83,7 +86,7 @@ class SumSearches:
         # No search is set up only to shorten a law that evolution has found.
         self._credits += self._rate * shares * (not is_exact or _LAW in self._searches)
         for kind in range(len(self._sizes)):
-            if self._credits[kind] >= 1:
+            if self._credits[kind] >= 1 and (kind in self._searches or self._has_memory(kind)):
                 self._credits[kind] -= 1
                 search, before = self._search(kind), self._hall.best.loss
                 if search.is_stalled:
@@ -92,6 +95,18 @@ class SumSearches:
                     yield times((self._unit,), formula)
                 self.record_gain(kind, before)
 
+    def _has_memory(self, kind: int) -> bool:
+        """Without it the run goes on, since an error would lose what has been found."""
+        sizes = self._sizes[kind]
+        if _BYTES_PER_CELL * sizes.atoms * sizes.rows < self._device.free_memory():
+            return True
+        self._credits[kind] = -math.inf
+        warn(
+            f"{self._device.description} has too little free memory to search for sums of terms, "
+            "so formulas may be worse. Free some, or use a smaller population."
+        )
+        return False
+
     def _search(self, kind: int) -> SumSearch:
         if kind not in self._searches:
             sizes, longer = self._sizes[kind], self._table(_RELATION_ROWS) if kind == _LAW else None
@@ -99,10 +114,10 @@ class SumSearches:
             self._searches[kind] = SumSearch(self._device, *given)
         return self._searches[kind]
 
-    def _table(self, rows: int) -> Table:
+    def _table(self, rows: int) -> ScaledRows:
         sample, data = self._data.sample(rows), self._data
         has_intercept = bool(self._space.scaling_form & INTERCEPT)
-        return Table(
+        return ScaledRows(
             sample.features / data.column_scales,
             sample.values / self._unit,
             sample.scales,
@@ -120,7 +135,7 @@ class SumSearches:
 
     def serialize(self, state: State) -> None:
         def is_small(saved: NDArray[np.float64]) -> bool:
-            return bool(np.all(np.abs(saved) < 100))
+            return bool(np.all(saved < 100))
 
         self._credits = state.host_array("credits", self._credits, check=is_small)
         self._payoffs = state.host_array("payoffs", self._payoffs, check=is_small).clip(0)
@@ -129,6 +144,7 @@ class SumSearches:
                 self._search(kind).serialize(state / f"search {kind}")
 
 
+@np.errstate(all="ignore")
 def _hearing_every_row(
     values: NDArray[np.float64], scales: NDArray[np.float64], turn: int
 ) -> NDArray[np.float64]:

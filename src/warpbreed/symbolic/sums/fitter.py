@@ -27,7 +27,7 @@ _STEPS = 16
 _TEAMS_PER_THREAD, _MAX_TEAMS, _MIN_TEAMS = 8, 4096, 32
 
 
-class Table(NamedTuple):
+class ScaledRows(NamedTuple):
     """The rows of a search for sums, in search units. The best constant has a loss of 1."""
 
     features: Floats
@@ -93,7 +93,7 @@ class SumFitter:
         given = self._sums, Rows(stored[3:], *stored[:3]), self._space
         self._launch = device.bind(fit_sums, *given, work=100_000)
 
-    def use(self, table: Table) -> None:
+    def use(self, table: ScaledRows) -> None:
         """Fit to this table from now on."""
         weighted = table.scales, table.scales * table.has_intercept, table.scales * table.values
         # The padding weighs nothing. It repeats a row, as zeros could make a term undefined.

@@ -13,7 +13,7 @@ from warpbreed.expressions.factoring import power_of
 from warpbreed.expressions.formula import Column, Formula, arguments_of, evaluate
 from warpbreed.symbolic.sums import implicit, waves
 from warpbreed.symbolic.sums.enumeration import Enumeration
-from warpbreed.symbolic.sums.fitter import Floats, Table, Traced
+from warpbreed.symbolic.sums.fitter import Floats, ScaledRows, Traced
 from warpbreed.symbolic.sums.terms import FUNCTIONS, Terms, encoded, terms_of
 
 _WHOLE = (
@@ -31,14 +31,19 @@ class Jumps:
     """Relations need rows without noise, so they are looked for only with a `longer` table."""
 
     def __init__(
-        self, small: Enumeration, longer: Table | None, operators: Collection[str]
+        self, small: Enumeration, longer: ScaledRows | None, operators: Collection[str]
     ) -> None:
         self._small, self._longer, self._operators = small, longer, operators
         products = Column(0), "*", "/", "square", "sqrt"
         self._products = np.flatnonzero(small.where(lambda form: form[0] in products))
 
     def __call__(
-        self, turn: int, leader: Traced, table: Table, residuals: Floats, rng: np.random.Generator
+        self,
+        turn: int,
+        leader: Traced,
+        table: ScaledRows,
+        residuals: Floats,
+        rng: np.random.Generator,
     ) -> Iterator[Terms]:
         if self._longer:
             yield from self._ratios(turn, leader, self._longer, rng)
@@ -59,7 +64,7 @@ class Jumps:
                 yield from ((*leader.terms, wave) for wave in found)
 
     def _ratios(
-        self, turn: int, leader: Traced, table: Table, rng: np.random.Generator
+        self, turn: int, leader: Traced, table: ScaledRows, rng: np.random.Generator
     ) -> Iterator[Terms]:
         """Undo the next link on the target, after the first cycle without some of its terms.
 
@@ -109,7 +114,7 @@ class Jumps:
 
 
 def _peeled(
-    leader: Traced, table: Table, rng: np.random.Generator
+    leader: Traced, table: ScaledRows, rng: np.random.Generator
 ) -> tuple[Terms, Floats, list[Floats]]:
     """Some terms that may stand outside a function, and the target without them.
 

@@ -15,7 +15,7 @@ from warpbreed.expressions.formula import Column, Formula, Node
 from warpbreed.expressions.tidying import tidy
 from warpbreed.symbolic.library.terms import expressible
 from warpbreed.symbolic.sums.dictionary import Dictionary
-from warpbreed.symbolic.sums.fitter import Table, Traced
+from warpbreed.symbolic.sums.fitter import ScaledRows, Traced
 from warpbreed.symbolic.sums.matching import Matcher, Query, Variant
 from warpbreed.symbolic.sums.terms import ARITIES, Terms, end_of, freed, is_fixed, terms_of, times
 
@@ -78,7 +78,11 @@ class Neighbourhood:
     """Proposes changes to one fitted sum."""
 
     def __init__(
-        self, traced: Traced, table: Table, operators: Collection[str], rng: np.random.Generator
+        self,
+        traced: Traced,
+        table: ScaledRows,
+        operators: Collection[str],
+        rng: np.random.Generator,
     ) -> None:
         self._sum, self._table, self._operators, self._rng = traced, table, operators, rng
         self._sites = list(_sites(traced.terms))

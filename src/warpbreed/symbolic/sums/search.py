@@ -16,7 +16,7 @@ from warpbreed.storage.state import State
 from warpbreed.symbolic.sums.allowed import AllowedSums
 from warpbreed.symbolic.sums.combinations import Combinations
 from warpbreed.symbolic.sums.dictionary import Dictionary
-from warpbreed.symbolic.sums.fitter import BATCH, Floats, SumFitter, Table
+from warpbreed.symbolic.sums.fitter import BATCH, Floats, ScaledRows, SumFitter
 from warpbreed.symbolic.sums.frontier import Frontier, serialize_sums
 from warpbreed.symbolic.sums.jumps import Jumps
 from warpbreed.symbolic.sums.matching import Matcher
@@ -59,8 +59,8 @@ class SumSearch:
     def __init__(
         self,
         device: Device,
-        table: Table,
-        longer: Table | None,
+        table: ScaledRows,
+        longer: ScaledRows | None,
         space: AllowedSums,
         sizes: SumSizes,
         seed: int,
