@@ -68,5 +68,5 @@ def test_sums_keep_to_the_operators_and_the_size():
 def test_without_memory_for_sums_a_fit_warns_and_goes_on(monkeypatch):
     monkeypatch.setattr(CpuDevice, "free_memory", lambda self: 20e6)
     with pytest.warns(UserWarning, match="too little free memory to search for sums"):
-        model = wb.SymbolicRegressor(device="cpu", max_generations=8, **OPTIONS).fit(*noisy())
+        model = wb.SymbolicRegressor(device="cpu", max_generations=30, **OPTIONS).fit(*noisy())
     assert model.stopped_by_ == "max_generations"

@@ -15,6 +15,7 @@ from warpbreed.symbolic.sums import implicit, waves
 from warpbreed.symbolic.sums.dictionary import Dictionary
 from warpbreed.symbolic.sums.enumeration import Enumeration
 from warpbreed.symbolic.sums.fitter import ScaledRows, SumFitter
+from warpbreed.symbolic.sums.groups import shapes_of_a_group
 from warpbreed.symbolic.sums.matching import Matcher, Query, Variant
 from warpbreed.symbolic.sums.row_operators import BINARY, NAMES
 from warpbreed.symbolic.sums.terms import formula_of, terms_of
@@ -152,6 +153,17 @@ def test_a_ratio_is_found_within_each_function(link, law):
 def test_a_product_of_powers_is_found():
     small, law = Enumeration(X, DEFAULT_OPERATORS, 300, RNG), A**1.5 * np.exp(-3 * B) / (A + B) ** 2
     assert any(is_law(each, law) for each in implicit.products(law, small, 16, DEFAULT_OPERATORS))
+
+
+def test_a_function_of_a_group_is_found_from_its_series(device):
+    features = np.column_stack([X, X[::-1]])
+    h, w, k, t = features.T
+    table = ScaledRows(features, h * w / np.expm1(0.1 * h * w / (k * t)), np.ones(len(X)), True)
+    series = terms_of(parse_formula("A series", "k*t + h*w", list("hwkt")))
+    found = list(shapes_of_a_group(series, table, DEFAULT_OPERATORS, np.random.default_rng(0)))
+    fitter = SumFitter(device, features.shape, 0)
+    fitter.use(table)
+    assert fitter.fit(found).losses.min() < 1e-20
 
 
 def test_a_periodogram_finds_a_wave_of_far_more_periods_than_rows_and_none_in_noise():

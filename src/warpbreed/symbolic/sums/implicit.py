@@ -19,7 +19,7 @@ from warpbreed.fitness.forward_selection import forward_select
 from warpbreed.symbolic.library.terms import expressible
 from warpbreed.symbolic.sums.enumeration import Enumeration
 from warpbreed.symbolic.sums.fitter import Floats
-from warpbreed.symbolic.sums.terms import added, freed, times
+from warpbreed.symbolic.sums.terms import added, freed, monomial, power, times
 
 _MAX_DEGREE, _SPARE_ROWS = 10, 2
 _MIN_DROP = 30.0  # a relation leaves this many times less of its column than any earlier one does
@@ -94,7 +94,10 @@ class Polynomials:
 
     def _ratio(self, above: Floats, below: Floats) -> Formula:
         def terms(coefficients: Floats, divisor: Any) -> Formula:
-            parts = (self._monomial(each - divisor) for each in self._powers[coefficients != 0])
+            parts = (
+                monomial(self._variables, each - divisor)
+                for each in self._powers[coefficients != 0]
+            )
             return added(
                 map(_scaled, (coefficients[coefficients != 0] / below[first]).tolist(), parts)
             )
@@ -103,13 +106,6 @@ class Polynomials:
         if others:
             return ("/", *terms(above, 0), *terms(below, 0))
         return terms(above, self._powers[first])
-
-    def _monomial(self, powers: Any) -> Formula:
-        pairs = list(zip(self._variables, map(float, powers), strict=True))
-        above, below = (
-            [_power(v, sign * p, True) for v, p in pairs if sign * p > 0] for sign in (1, -1)
-        )
-        return quotient(above, below)
 
     def _undone(self, ratio: Formula, inverse: Formula, target: Floats) -> Iterator[Formula]:
         yield substitute_columns(inverse, [ratio])
@@ -211,5 +207,4 @@ def _power(base: Formula, exponent: float, is_positive: bool) -> Formula:
     simple = round(2 * exponent) / 2
     exponent = simple if simple and abs(exponent - simple) < _NEAR else freed(exponent)
     base = base if is_positive or exponent.is_integer() else ("abs", *base)
-    named: dict[float, Formula] = {0.5: ("sqrt", *base), 1: base, 2: ("square", *base)}
-    return named.get(exponent, ("pow", *base, exponent))
+    return power(base, exponent)

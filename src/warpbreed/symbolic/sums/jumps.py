@@ -14,6 +14,7 @@ from warpbreed.expressions.formula import Column, Formula, arguments_of, evaluat
 from warpbreed.symbolic.sums import implicit, waves
 from warpbreed.symbolic.sums.enumeration import Enumeration
 from warpbreed.symbolic.sums.fitter import Floats, ScaledRows, Traced
+from warpbreed.symbolic.sums.groups import shapes_of_a_group
 from warpbreed.symbolic.sums.terms import FUNCTIONS, Terms, encoded, terms_of
 
 _WHOLE = (
@@ -47,6 +48,7 @@ class Jumps:
     ) -> Iterator[Terms]:
         if self._longer:
             yield from self._ratios(turn, leader, self._longer, rng)
+            yield from shapes_of_a_group(leader.terms, table, self._operators, rng)
         if turn % _PRODUCT_INTERVAL == 0:
             outer, target, _ = _peeled(leader, table, rng) if turn else ((), table.values, [])
             for count in (4 * table.features.shape[1] ** 2, _MAX_FACTORS):

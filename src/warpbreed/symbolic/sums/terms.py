@@ -6,6 +6,7 @@ from array import array
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from warpbreed.expressions.factoring import quotient
 from warpbreed.expressions.formula import Column, Formula, Node
 from warpbreed.expressions.rationals import simple_values
 from warpbreed.expressions.tidying import tidy
@@ -128,6 +129,17 @@ def times(first: Formula, second: Formula) -> Formula:
         if one[:2] == ("/", 1.0):
             return ("/", *other, *one[2:])
     return ("*", *first, *second)
+
+
+def power(base: Formula, exponent: float) -> Formula:
+    named: dict[float, Formula] = {0.5: ("sqrt", *base), 1: base, 2: ("square", *base)}
+    return named.get(exponent, ("pow", *base, exponent))
+
+
+def monomial(variables: Sequence[Formula], exponents: Iterable[float]) -> Formula:
+    pairs = list(zip(variables, map(float, exponents), strict=True))
+    above, below = ([power(v, sign * p) for v, p in pairs if sign * p > 0] for sign in (1, -1))
+    return quotient(above, below)
 
 
 def formula_of(terms: Terms, coefficients: Sequence[float]) -> Formula:
