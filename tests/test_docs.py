@@ -26,7 +26,7 @@ def test_the_examples_run(page, tmp_path, monkeypatch, capsys, request):
         request.getfixturevalue("cpp_compiler")
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(stopping, "DEFAULT_SECONDS", 1.0)
+    monkeypatch.setattr(stopping, "DEFAULT_SECONDS", 0.3)
     # In a file, as in a script or a notebook, so that functions have a source.
     script = tmp_path / "example.py"
     script.write_text("".join(code for kind, code in examples(page) if kind == "python"), "utf-8")

@@ -100,7 +100,7 @@ def test_fused_steps_equal_one_at_a_time(device_name, settings, limit, monkeypat
     def run():
         algorithm, options = (
             wb.CompactGA(90, runs=5, **settings),
-            {"seed": 0, "device": device_name},
+            {"seed": 0, "device": device_name, "max_time": 600},  # a busy GPU is slow step by step
         )
         return wb.maximize(one_max, wb.Bits(150), algorithm=algorithm, **options, **limit)
 

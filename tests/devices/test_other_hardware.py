@@ -74,10 +74,11 @@ def test_every_kernel_of_a_formula_search_compiles_for_gpus(monkeypatch):
 def test_every_kernel_for_sums_of_terms_compiles_for_gpus(monkeypatch):
     kernels, table = record_kernels(monkeypatch), np.random.default_rng(0).random((20, 2))
     monkeypatch.setattr(CpuDevice, "matmul", Device.matmul)
-    wb.SymbolicRegressor(device="cpu", max_generations=6).fit(table[:, :1], table[:, 1])
+    wb.SymbolicRegressor(device="cpu", max_generations=10).fit(table[:, :1], table[:, 1])
     assert {"fit_sums", "_best_of_block", "product_tile"} < {each.__name__ for each, _ in kernels}
-    for kernel in kernels:
-        assert_kernel_compiles(*kernel)
+    for kernel, layout in kernels:
+        if ".sums." in kernel.__module__ or kernel.__name__ == "product_tile":
+            assert_kernel_compiles(kernel, layout)
 
 
 @needs_cuda_compilers

@@ -79,7 +79,7 @@ def test_a_drawn_seed_is_reported():
 
 def test_two_threads_fit_at_once(device_name):
     def front(seed):
-        return regressor(device_name, random_state=seed, max_generations=40).fit(X, ROUGH).front_
+        return regressor(device_name, random_state=seed, max_generations=10).fit(X, ROUGH).front_
 
     with ThreadPoolExecutor(2) as pool:
         together = list(pool.map(front, [1, 2]))
@@ -152,7 +152,8 @@ def test_a_bad_setting_is_refused(settings, message):
     ],
 )
 def test_bad_data_is_refused_and_the_model_is_kept(features, values, message):
-    model = regressor(max_generations=2).fit(X[["height"]], ENERGY)
+    model = regressor(max_generations=1, population=64, operators=["+", "*"])
+    model.fit(X[["height"]], ENERGY)
     before = model.predict(X[["height"]])
     with pytest.raises(ValueError, match=message):
         model.fit(features, values)

@@ -68,7 +68,7 @@ def test_custom_operators_are_found_saved_and_exported(device_name, tmp_path):
     values = 3 * np.log1p(np.exp(1.7 * X.x - 2 * X.t)) + np.vectorize(ramp, [float])(X.t, X.m)
     model = fit(values, device_name, operators=["+", "-", "*", softplus, ramp], max_generations=60)
     assert "softplus(" in model.formula_
-    assert "ramp(t, m)" in model.formula_
+    assert "ramp(" in model.formula_  # it can be scaled in several exact ways
     model.save(tmp_path / "model.json")
     for copy in (wb.load(tmp_path / "model.json"), pickle.loads(pickle.dumps(model))):
         np.testing.assert_allclose(copy.predict(X), values, rtol=1e-4)

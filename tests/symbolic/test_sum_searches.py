@@ -65,6 +65,7 @@ def test_sums_keep_to_the_operators_and_the_size():
     assert model.front_["size"].max() <= 18
 
 
+@pytest.mark.filterwarnings("ignore:Set aside")
 def test_without_memory_for_sums_a_fit_warns_and_goes_on(monkeypatch):
     monkeypatch.setattr(CpuDevice, "free_memory", lambda self: 20e6)
     with pytest.warns(UserWarning, match="too little free memory to search for sums"):

@@ -6,7 +6,8 @@ denominator or an angle.
 """
 
 import math
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +24,7 @@ _DEPENDENT = 1e-11  # a singular value, among columns with a norm of 1
 # An atom's cost counts as these shares of the best gain in the logarithm of the loss.
 _PARSIMONIES = np.array([0.01, 0.08, 0.4])
 _MAX_GAIN = 6.0
-_MIN_GAIN_NATS = 4.0
+_MIN_GAIN_NATS, _LONG_SUBTREE = 4.0, 7
 _FUNCTIONS = ("sqrt", "square", "exp", "log", "sin", "cos")
 _NEAR, _MAX_ROUNDED = 0.1, 10
 
@@ -46,7 +47,7 @@ class Question(NamedTuple):
 
     query: Query
     builds: list[Build]
-    max_loss: float = math.inf  # that an atom may be predicted to leave
+    max_losses: Iterable[float] = repeat(math.inf)  # that an atom may be predicted to leave
 
 
 def answers(
@@ -66,7 +67,9 @@ def answers(
     scores = np.log(losses) + _PARSIMONIES[:, None, None] * best_gains * dictionary.costs[atoms]
     count = min(count, atoms.shape[1])
     chosen = np.argpartition(scores, count - 1, axis=2)[:, :, :count]
-    builds = ((build, each.max_loss) for each in questions for build in each.builds)
+    builds = (
+        pair for each in questions for pair in zip(each.builds, each.max_losses, strict=False)
+    )
     for variant, (build, max_loss) in enumerate(builds):
         for block in sorted(set(chosen[:, variant].ravel().tolist())):
             if gains[variant, block] > 0 and losses[variant, block] < max_loss:
@@ -129,7 +132,9 @@ class Neighbourhood:
             else:
                 replaced = self._variant(site, -2 if site.parent else site.node, 1)
                 builds = [self._modulating(site), self._multiplying(site)]
-            yield Question(Query(self.basis, [kept, replaced], weights), builds, limit)
+            # A long subtree may mimic an atom, which on its grid would not yet seem to gain.
+            limits = limit, math.inf if is_added and len(site.subtree) >= _LONG_SUBTREE else limit
+            yield Question(Query(self.basis, [kept, replaced], weights), builds, limits)
 
     def _variant(self, site: _Site | None = None, first: int = -2, nodes: int = 0) -> Variant:
         """What is left to explain without a subtree, and the columns of these of its nodes."""
