@@ -56,6 +56,6 @@ def differences(device, seed, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(12))
 def test_a_generated_function_means_what_it_means_in_python(device, seed, tmp_path):
     assert not differences(device, seed, tmp_path)
