@@ -32,8 +32,7 @@ from warpbreed.symbolic.scoring.base import TreeScorer
 from warpbreed.symbolic.search.repeats import RepeatFilter
 from warpbreed.symbolic.search.sizing import DemeSizes
 
-_TOURNAMENT_SIZE, _CROSSOVER_RATE, _ELITE_PARENT_RATE = 7, 0.4, 0.2
-_MIN_PROGRESS = 0.02  # the fraction by which a deme's loss must fall within its patience
+_ELITE_PARENT_RATE = 0.2
 _REGISTERS = 5  # of a linear program
 
 
@@ -77,10 +76,13 @@ class NicheBest(NamedTuple):
 
 
 class DemeSettings(NamedTuple):
-    """The parsimony pressure of a set of demes, and how long one may stall before it restarts."""
+    """How a set of demes breeds, and how long one may stall before it restarts."""
 
     parsimony: tuple[float, float]  # the range of a node's cost, as a fraction of the loss
     patience: int  # generations
+    min_progress: float = 0.02  # the fraction by which a deme's loss must fall in that time
+    tournament: int = 7
+    crossover_rate: float = 0.4
 
 
 class Demes:
@@ -110,9 +112,9 @@ class Demes:
             self._genome_space = graphs = self._encoding.space
             self._genome_elites = empty_elites(device, graphs.genes, graphs.dtype, *niches)
         replacement = Generational(
-            device, seed, self._genome_elites, _TOURNAMENT_SIZE, _ELITE_PARENT_RATE
+            device, seed, self._genome_elites, settings.tournament, _ELITE_PARENT_RATE
         )
-        rates = VariationRates(seed, sizes.population, _CROSSOVER_RATE, 1.0)
+        rates = VariationRates(seed, sizes.population, settings.crossover_rate, 1.0)
         self.evolution = GeneticLoop(device, self._genome_space, replacement, rates, count, count)
         self._losses, self._niches = device.empty(count, np.float64), device.empty(count, np.int32)
         parsimony = np.geomspace(*settings.parsimony, sizes.demes)
@@ -211,11 +213,15 @@ class Demes:
         download = self._device.download
         return download(self._elites.losses).copy(), download(self._elites.genomes).copy()
 
+    def start_from(self, losses: NDArray[np.float64], trees: NDArray[np.int32]) -> None:
+        """Have each deme take the elites that `restart_all` returned for it."""
+        for deme, (own_losses, own) in enumerate(zip(losses, trees, strict=True)):
+            self.inject(deme, list(own[own_losses < math.inf]))
+
     def replace_scorer(self, scorer: TreeScorer) -> None:
         """Score in another way from now on. Each deme starts again, from its own elites."""
         self._scorer = scorer
-        for deme, (losses, trees) in enumerate(zip(*self.restart_all(), strict=True)):
-            self.inject(deme, list(trees[losses < math.inf]))
+        self.start_from(*self.restart_all())
         self._best_losses[:], self._stalled[:] = math.inf, self._settings.patience + 1
 
     def runners_up(self, margin: float, count: int) -> list[NicheBest]:
@@ -238,7 +244,7 @@ class Demes:
         losses = self._device.download(self._elites.losses)
         penalized = (losses * self._penalties).min(axis=1)
         self._baselines[self.restarting] = math.inf
-        is_improving = penalized < self._baselines * (1 - _MIN_PROGRESS)
+        is_improving = penalized < self._baselines * (1 - self._settings.min_progress)
         self._baselines = np.where(is_improving, penalized, self._baselines)
         self._stalled = np.where(is_improving, 0, self._stalled + 1)
         self.restarting = np.flatnonzero(self._stalled > self._settings.patience).tolist()

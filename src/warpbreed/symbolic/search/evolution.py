@@ -25,6 +25,7 @@ from warpbreed.symbolic.scoring.irls import IrlsScorer
 from warpbreed.symbolic.scoring.least_squares import ConstantFittingScorer
 from warpbreed.symbolic.scoring.multi_device import multi_device_scorer
 from warpbreed.symbolic.scoring.power_laws import LogTable, PowerLawScorer, log_table
+from warpbreed.symbolic.search import approximation
 from warpbreed.symbolic.search.demes import Demes, DemeSettings, NicheBest, serialize_trees
 from warpbreed.symbolic.search.hall_of_fame import HallOfFame
 from warpbreed.symbolic.search.seeding import linear_seeds, power_law_seeds
@@ -39,6 +40,7 @@ _EMIGRANT_PARSIMONY = 0.01  # the cost of a node, as a fraction of the loss
 _MAX_PARSIMONY_NATS = 1.5  # for a unit of complexity, which in a short table is much of the loss
 # The noise is estimated again after this many generations, and then each time that they double.
 _FIRST_ESTIMATE = 3
+_FIRST_CHOICE = 12  # between a law and an approximation, which is made again at the same times
 _LEADERS = 16
 # Every so many generations, so many trees of a niche are kept if they fit within so many nats.
 _RIVAL_INTERVAL, _RIVALS, _RIVAL_NATS = 16, 3, 8.0
@@ -73,12 +75,8 @@ class FormulaEvolution:
         self._scales = data.column_scales
         self._log_table = power_law_table(hall_of_fame, space)
         self.next_evaluations, self._deme_count = sizes.population, sizes.formulas.demes
-        (low, high), patience = _FORMULA_DEMES
-        settings = DemeSettings((low, max(high, _MAX_PARSIMONY_NATS * self._per_nat)), patience)
-        scorer, representation = self._formula_scorer(), space.representation
-        self._formulas = Demes(
-            device, tree_space, scorer, sizes.formulas, settings, seed, representation
-        )
+        self._is_approximating = False
+        self._formulas = self._formula_demes()
         self._factors = None
         if sizes.factors is not None:
             self._factors = Demes(
@@ -88,7 +86,7 @@ class FormulaEvolution:
                 sizes.factors,
                 _FACTOR_DEMES,
                 seed ^ 1 << 62,
-                representation,
+                space.representation,
             )
         self._sums = None
         if space.has_sums and not data.is_classifier:
@@ -115,6 +113,15 @@ class FormulaEvolution:
         data = self.hall_of_fame.weighted
         return 0.0 if data.full.custom_loss else 2 / max(data.rows, _MIN_ROWS_FOR_PRIOR)
 
+    def _formula_demes(self) -> Demes:
+        low, high = _FORMULA_DEMES.parsimony
+        parsimony = low, max(high, _MAX_PARSIMONY_NATS * self._per_nat)
+        settings = _FORMULA_DEMES._replace(parsimony=parsimony)
+        if self._is_approximating:
+            settings = approximation.approximation_settings(self._per_nat)
+        given = self._tree_space, self._formula_scorer(), self._sizes.formulas, settings
+        return Demes(self._device, *given, self._seed, self._space.representation)
+
     def _formula_scorer(self) -> TreeScorer:
         data, rows, trees = self.hall_of_fame.weighted, self._sizes.rows, self._tree_space
         space, batch = self._space, self._sizes.formulas.batch
@@ -122,8 +129,9 @@ class FormulaEvolution:
 
         def make(device: Device) -> TreeScorer:
             if data.full.custom_loss is None:
+                few = approximation.FITTING_ROWS if self._is_approximating else FITTING_ROWS
                 scoring = data.cases(rows)
-                fitting = data.cases(FITTING_ROWS) if rows > FITTING_ROWS else scoring
+                fitting = data.cases(few) if rows > few else scoring
                 return ConstantFittingScorer(device, trees, scoring, fitting, *rest, self._per_nat)
             scored = data.loss_cases(rows)
             fitted = data.loss_cases(FITTING_ROWS) if rows > FITTING_ROWS else scored
@@ -203,6 +211,9 @@ class FormulaEvolution:
         self.hall_of_fame.serialize(state / "candidates")
         if self.hall_of_fame.sqrt_weights is not weights:
             self._replace_scorers()
+        if self._is_approximating and not state.is_restoring:
+            state.value("approximates", True)
+        self._set_approximating(state.has("approximates"))
         self._formulas.serialize(state / "formulas")
         if self._factors:
             self._factors.serialize(state / "factors")
@@ -241,15 +252,25 @@ class FormulaEvolution:
         self._generation += 1
         doublings, rest = divmod(self._generation, _FIRST_ESTIMATE)
         is_due, hall = not (rest or doublings & (doublings - 1)), self.hall_of_fame
+        if self._generation >= _FIRST_CHOICE and is_due:
+            given = self._niche_bests.values(), self._per_nat, self._space.max_size
+            self._set_approximating(approximation.needs_approximation(*given))
         # A formula that is nearly exact may fit the rows that an earlier one took for wild.
         is_due |= hall.sqrt_weights is not None and hall.best.loss < self._refine_below
         if is_due and not self._last_generation:
             self._estimate_noise()
         self._look_for_exact_fit()
         if self._sums and done == self.next_evaluations:
-            for formula in self._sums.advance(bool(self._last_generation)):
+            for formula in self._sums.advance(bool(self._last_generation), self._is_approximating):
                 self._add_sum(formula)
         return done
+
+    def _set_approximating(self, is_wanted: bool) -> None:
+        if is_wanted != self._is_approximating:
+            self._is_approximating, elites = is_wanted, self._formulas.restart_all()
+            del self._formulas  # a device may lack the memory for both
+            self._formulas = self._formula_demes()
+            self._formulas.start_from(*elites)
 
     def _add_sum(self, formula: Formula) -> None:
         hall = self.hall_of_fame

@@ -78,7 +78,7 @@ class SumSearch:
         self._jumps = Jumps(self._dictionary.small, longer, operators)
         self._simplify = Simplifier(table.features[:_SIGN_ROWS], operators, 2 * space.max_size)
         self._frontier, self._guests = Frontier(0, 0), list[Terms]()
-        self.starts, self._rounds, self._stalled = 0, 0, _PATIENCE
+        self.starts, self.rounds, self._stalled = 0, 0, _PATIENCE
 
     @property
     def is_stalled(self) -> bool:
@@ -112,7 +112,7 @@ class SumSearch:
         if state.is_restoring:
             self._reset(scales)
         self.starts = state.count("starts", self.starts)
-        self._rounds = state.count("rounds", self._rounds)
+        self.rounds = state.count("rounds", self.rounds)
         self._stalled = state.count("stalled", self._stalled)
         self._guests = serialize_sums(state, "guests", self._guests, columns)
         self._frontier.serialize(state, columns)
@@ -120,11 +120,11 @@ class SumSearch:
     @np.errstate(all="ignore")
     def advance(self) -> list[Formula]:
         """Run a round. Return the sums that are better than all before them that cost no more."""
-        rng, frontier = np.random.default_rng([self._seed, self._rounds]), self._frontier
+        rng, frontier = np.random.default_rng([self._seed, self.rounds]), self._frontier
         with one_blas_thread():
             sums = frontier.admissible(*self._proposals(rng))
         sums = [each for each in sums if self._space.may_hold(each)]
-        self._rounds, self._guests, before, found = self._rounds + 1, [], frontier.loss, {}
+        self.rounds, self._guests, before, found = self.rounds + 1, [], frontier.loss, {}
         for first in range(0, len(sums), BATCH):
             batch = sums[first : first + BATCH]
             fitted = self._fitter.fit(batch)
@@ -159,8 +159,8 @@ class SumSearch:
         free += [tuple(chain(*map(self._simplified, each.terms))) for each in traced[:2]]
         if sizes.combinations and frontier.loss < _NEARLY_A_LAW:
             free += self._combinations(traced[0].terms, sizes.combinations, rng)
-        if self._rounds < _EARLY_ROUNDS or self._rounds % _JUMP_INTERVAL == 0:
-            turn = min(self._rounds, (self._rounds + _EARLY_ROUNDS) // _JUMP_INTERVAL)
+        if self.rounds < _EARLY_ROUNDS or self.rounds % _JUMP_INTERVAL == 0:
+            turn = min(self.rounds, (self.rounds + _EARLY_ROUNDS) // _JUMP_INTERVAL)
             free += self._jumps(turn, traced[0], self._table, leader.residuals, rng)
         return limited, free
 
