@@ -16,7 +16,7 @@ from joblib.externals.loky import ProcessPoolExecutor
 from scipy.optimize import least_squares
 
 _NEGLIGIBLE = 1e-4  # an added constant below this is 0, as in SRBench
-SECONDS = 20  # for SymPy; no answer counts as no
+SECONDS = 20  # for each of SymPy's two tries; no answer counts as no
 
 
 def rounded(expression):
@@ -46,19 +46,13 @@ def _correlates(formula, law, table):
     return abs(np.corrcoef(ours, theirs)[0, 1]) > 0.99
 
 
-def _agree(formula, law, positive):
+def _agree(formula, law, positive, keeps_fractions):
     symbols = {sympy.Symbol(name): sympy.Symbol(name, positive=True) for name in positive}
     offset, rest = formula.as_coeff_Add()
     formula = rest if abs(offset) < _NEGLIGIBLE else formula
     pair = [each.xreplace(symbols) for each in (formula, law)]
-    # Fractions stay exact on a first try: 1/(1 - x/3) is 3/(3 - x), but not with 0.333.
-    for ours, theirs in (
-        [rounded(each) for each in pair],
-        [rounded(_decimal(each)) for each in pair],
-    ):
-        if _is_constant(ours / theirs) or _is_constant(ours - theirs):
-            return True
-    return False
+    ours, theirs = (rounded(each if keeps_fractions else _decimal(each)) for each in pair)
+    return _is_constant(ours / theirs) or _is_constant(ours - theirs)
 
 
 @functools.cache
@@ -72,8 +66,13 @@ def recovers(formula, law, table):
     if not formula.free_symbols or not _correlates(formula, law, table):
         return False
     positive = [name for name in table if table[name].min() > 0]
+    # Fractions stay exact on a first try: 1/(1 - x/3) is 3/(3 - x), but not with 0.333.
+    return any(_agree_in_time(formula, law, positive, keeps) for keeps in (True, False))
+
+
+def _agree_in_time(*given):
     try:
-        return _worker().submit(_agree, formula, law, positive).result(SECONDS)
+        return _worker().submit(_agree, *given).result(SECONDS)
     except TimeoutError:
         _worker().shutdown(kill_workers=True)
         _worker.cache_clear()

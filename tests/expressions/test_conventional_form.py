@@ -104,6 +104,11 @@ def test_a_known_curve_is_recognised_in_any_disguise(text):
         ("411/((119 - sin(y))/x + 34.2)", "411*x/(34.2*x - sin(y) + 119)"),
         ("2.3*log(1 + 0.7*x)", "2.3*log(0.7*x + 1)"),
         ("y*(x + -3)", "y*(x - 3)"),
+        ("z/(x**2 + y**2 - 2*x*y + 1)", "z/(1 + (x - y)**2)"),
+        ("1.3*x**2 + 5.2*y**2 + 5.2*x*y", "1.3*(x + 2*y)**2"),
+        ("0.5 - 0.5*cos(7.4*x*y)", "sin(3.7*x*y)**2"),
+        ("z*(1 + cos(7.4*x))/2", "z*cos(3.7*x)**2"),
+        ("2*z*(1 - cos(x*y))", "2*z*(1 - cos(x*y))"),
         ("log(x + -1000.5)", "log(x - 1000)"),  # not finite on the rows, so no rule is checked
     ],
 )

@@ -7,6 +7,7 @@ import sympy
 import warpbreed as wb
 from warpbreed.devices.cpu import CpuDevice
 from warpbreed.symbolic.search import sizing, target_search
+from warpbreed.symbolic.sums import search
 
 OPTIONS = {"random_state": 0, "population": 256}
 
@@ -39,6 +40,28 @@ def test_a_law_is_found_and_holds_beyond_the_rows(device_name, law, low, high):
     features, values = table(law, low, 1.3 * high, seed=1)
     model.fit(*table(law, low, high))
     np.testing.assert_allclose(model.predict(features), values, rtol=1e-6)
+
+
+def test_a_sum_within_a_root_is_found_by_a_run_that_is_resumed_on_the_way(monkeypatch, tmp_path):
+    monkeypatch.setattr(search, "_LAW_PATIENCE", 1)
+    law, path = "sqrt(a**2*b + 2.3*c/a + sin(b)**2)", tmp_path / "run"
+    fit = wb.SymbolicRegressor(max_generations=16, device="cpu", checkpoint=path, **OPTIONS).fit
+    assert fit(*table(law, 0.5, 5)).stopped_by_ == "max_generations"
+    serialize, restored = search.serialize_transforms, []
+    monkeypatch.setattr(
+        search, "serialize_transforms", lambda *a: restored.append(serialize(*a)) or [*restored[-1]]
+    )
+    model = wb.SymbolicRegressor(max_generations=25, device="cpu", checkpoint=path, **OPTIONS)
+    features, values = table(law, 0.5, 7, seed=1)
+    np.testing.assert_allclose(model.fit(*table(law, 0.5, 5)).predict(features), values, rtol=1e-6)
+    assert restored[0][0].function == "sqrt"
+
+
+def test_a_law_that_is_too_long_until_its_squares_are_completed_is_found():
+    law = "a*b*c/((d - e)**2 + (f - g)**2 + (h - i)**2)"
+    model = wb.SymbolicRegressor(max_generations=6, device="cpu", **OPTIONS)
+    text = model.fit(*table(law, 1, 5, rows=400)).formula_
+    assert text == "x0*x1*x2/((x3 - x4)**2 + (x5 - x6)**2 + (x7 - x8)**2)"
 
 
 def noisy():

@@ -19,6 +19,7 @@ from warpbreed.symbolic.sums.groups import shapes_of_a_group
 from warpbreed.symbolic.sums.matching import Matcher, Query, Variant
 from warpbreed.symbolic.sums.row_operators import BINARY, NAMES
 from warpbreed.symbolic.sums.terms import formula_of, terms_of
+from warpbreed.symbolic.sums.transforms import transforms_for
 
 RNG = np.random.default_rng(0)
 X = RNG.uniform(0.3, 3, (50, 2))
@@ -155,15 +156,35 @@ def test_a_product_of_powers_is_found():
     assert any(is_law(each, law) for each in implicit.products(law, small, 16, DEFAULT_OPERATORS))
 
 
-def test_a_function_of_a_group_is_found_from_its_series(device):
-    features = np.column_stack([X, X[::-1]])
-    h, w, k, t = features.T
-    table = ScaledRows(features, h * w / np.expm1(0.1 * h * w / (k * t)), np.ones(len(X)), True)
-    series = terms_of(parse_formula("A series", "k*t + h*w", list("hwkt")))
-    found = list(shapes_of_a_group(series, table, DEFAULT_OPERATORS, np.random.default_rng(0)))
+@pytest.mark.parametrize(
+    ("law", "leader"),
+    [
+        ("h*w/(exp(0.1*h*w/(k*t)) - 1)", "k*t + h*w"),
+        # Only the slopes of this approximation show the group.
+        ("h*w/(1 + 0.1*h*w/(k*t))", "h*w + exp(2.01*log(h) + 1.99*log(w) - log(k) - log(t))"),
+    ],
+)
+def test_a_function_of_a_group_is_found_from_an_approximation(device, law, leader):
+    features, rng = np.random.default_rng(1).uniform(1, 2, (50, 4)), np.random.default_rng(0)
+    law, leader = (parse_formula("A law", text, list("hwkt")) for text in (law, leader))
+    table = ScaledRows(features, evaluate(law, features), np.ones(len(features)), True)
     fitter = SumFitter(device, features.shape, 0)
     fitter.use(table)
+    (traced,) = fitter.trace([terms_of(leader)])
+    found = [s for _ in range(8) for s in shapes_of_a_group(traced, table, DEFAULT_OPERATORS, rng)]
     assert fitter.fit(found).losses.min() < 1e-20
+
+
+@pytest.mark.parametrize(("name", "function"), [("sqrt", np.sqrt), ("log", np.log)])
+def test_a_transform_undoes_a_function_beside_the_outer_terms(device, name, function):
+    inner, values = 1 + B**3, 9 * A + function(1 + B**3)
+    table = ScaledRows(X, values, SCALES, True)
+    (leader,) = fitter_for(device, values).trace([terms("a + exp(0.31*b)")])
+    found = transforms_for(leader, table, DEFAULT_OPERATORS, np.random.default_rng(0))
+    transform = next(each for each in found if each.function == name)
+    np.testing.assert_allclose(transform.table(table).values, inner, rtol=1e-12)
+    undone = transform.undone(parse_formula("A sum", "1 + b**3", ["a", "b"]))
+    np.testing.assert_allclose(evaluate(undone, X), values, rtol=1e-12)
 
 
 def test_a_periodogram_finds_a_wave_of_far_more_periods_than_rows_and_none_in_noise():

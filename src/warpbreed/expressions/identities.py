@@ -27,6 +27,7 @@ from warpbreed.expressions.rationals import simple_cost
 
 _MAX_DIVISOR_TERMS = 4
 _MAX_LOG_SCALE = 60.0
+_NEARLY_EQUAL = 0.1
 
 
 class RewrittenSum(NamedTuple):
@@ -49,7 +50,8 @@ class RewrittenSum(NamedTuple):
 
 def replacements(algebra: Algebra, total: Sum) -> Iterator[RewrittenSum]:
     """Apply each identity that fits, but for completing the square."""
-    for identity in (_divisions, _phase_shifts, _log_scales, _absolute_values, _hinges, _powers):
+    algebraic = _divisions, _binomial_squares, _absolute_values, _hinges, _powers
+    for identity in (*algebraic, _phase_shifts, _half_angles, _log_scales):
         yield from identity(algebra, total)
 
 
@@ -84,6 +86,38 @@ def _divisions(algebra: Algebra, total: Sum) -> Iterator[RewrittenSum]:
                     others = _without(arguments[0], pivot).items()
                     parts = (algebra.term(merge(outside, p), -factor * c) for p, c in others)
                     yield RewrittenSum(_without(total, product), add(whole, *parts))
+
+
+def _binomial_squares(algebra: Algebra, total: Sum) -> Iterator[RewrittenSum]:
+    """a*u**2 + b*u*v = a*(u + k*v)**2 - a*k**2*v**2, where the last about cancels a term."""
+    squares = [product for product in total if product and not any(e % 2 for _, e in product)]
+    for first, second in itertools.combinations(sorted(squares), 2):
+        u, v = raised(first, 0.5), raised(second, 0.5)
+        if (cross := merge(u, v)) in total:
+            a, k = total[first], total[cross] / (2 * total[first])
+            if math.isclose(a * k * k, total[second], rel_tol=_NEARLY_EQUAL):
+                square = algebra.power(add(algebra.term(u), algebra.term(v, k)), 2.0)
+                new = add(scaled(square, a), {second: -a * k * k})
+                yield RewrittenSum(_without(total, first, cross), new)
+
+
+def _half_angles(algebra: Algebra, total: Sum) -> Iterator[RewrittenSum]:
+    """cos(u) = 1 - 2*sin(u/2)**2 = 2*cos(u/2)**2 - 1, where the 1 cancels a term."""
+    for product, coefficient in total.items():
+        for atom, power in product:
+            head, arguments = algebra.atoms[atom][:2]
+            outside = merge(product, ((atom, -1.0),))
+            if (
+                head != "cos"
+                or power != 1
+                or not math.isclose(abs(total.get(outside, 0.0)), abs(coefficient))
+            ):
+                continue
+            name = "sin" if total[outside] * coefficient < 0 else "cos"
+            if name in algebra.operators:
+                square = algebra.power(algebra.call(name, scaled(arguments[0], 0.5)), 2.0)
+                new = algebra.multiply(algebra.term(outside, 2 * total[outside]), square)
+                yield RewrittenSum(_without(total, product, outside), new)
 
 
 def _phase_shifts(algebra: Algebra, total: Sum) -> Iterator[RewrittenSum]:

@@ -109,6 +109,7 @@ class Refiner:
             simple = self._simplify(formula, scales=scales)
             if size(simple) > self.max_size and candidate.loss < _MAY_BE_EXACT:
                 simple = self._simplify(simple, Effort.THOROUGH)
+                simple = min(simple, self._simplify.conventional(simple), key=size)
             # Simplifying may break a limit, as by x**2.
             is_allowed = self._space.allows(simple)
             formula = self._first_fit(

@@ -40,7 +40,7 @@ _EMIGRANT_PARSIMONY = 0.01  # the cost of a node, as a fraction of the loss
 _MAX_PARSIMONY_NATS = 1.5  # for a unit of complexity, which in a short table is much of the loss
 # The noise is estimated again after this many generations, and then each time that they double.
 _FIRST_ESTIMATE = 3
-_FIRST_CHOICE = 12  # between a law and an approximation, which is made again at the same times
+_FIRST_CHOICE = 13  # the same, for the choice between a law and an approximation
 _LEADERS = 16
 # Every so many generations, so many trees of a niche are kept if they fit within so many nats.
 _RIVAL_INTERVAL, _RIVALS, _RIVAL_NATS = 16, 3, 8.0
@@ -222,6 +222,8 @@ class FormulaEvolution:
 
     def advance(self, in_time: Callable[[], bool]) -> int:
         """Run a generation, and return how many trees were scored."""
+        if _is_doubling(self._generation, _FIRST_CHOICE):
+            self._choose_breeding()
         done = self._formulas.advance(in_time)
         if self._factors and done == self._formulas.count:
             done += self._factors.advance(in_time)
@@ -250,11 +252,7 @@ class FormulaEvolution:
                 self._formulas.inject(deme, [each.tree for each in self._niche_bests.values()])
             self._formulas.inject(deme, self._seed_trees)
         self._generation += 1
-        doublings, rest = divmod(self._generation, _FIRST_ESTIMATE)
-        is_due, hall = not (rest or doublings & (doublings - 1)), self.hall_of_fame
-        if self._generation >= _FIRST_CHOICE and is_due:
-            given = self._niche_bests.values(), self._per_nat, self._space.max_size
-            self._set_approximating(approximation.needs_approximation(*given))
+        is_due, hall = _is_doubling(self._generation, _FIRST_ESTIMATE), self.hall_of_fame
         # A formula that is nearly exact may fit the rows that an earlier one took for wild.
         is_due |= hall.sqrt_weights is not None and hall.best.loss < self._refine_below
         if is_due and not self._last_generation:
@@ -264,6 +262,12 @@ class FormulaEvolution:
             for formula in self._sums.advance(bool(self._last_generation), self._is_approximating):
                 self._add_sum(formula)
         return done
+
+    def _choose_breeding(self) -> None:
+        """Do so before a generation, since demes that have had none cannot be saved."""
+        may_be_a_law = self._sums is not None and self._sums.seems_computed
+        given = self._niche_bests.values(), self._per_nat, self._space.max_size
+        self._set_approximating(not may_be_a_law and approximation.needs_approximation(*given))
 
     def _set_approximating(self, is_wanted: bool) -> None:
         if is_wanted != self._is_approximating:
@@ -363,6 +367,12 @@ class FormulaEvolution:
                 further = max(_GENERATIONS_AFTER_EXACT, self._generation // 4)
                 further += _GENERATIONS_PER_NODE * max(fit.size - _SHORT_LAW, 0)
                 self._last_generation = self._generation + further
+
+
+def _is_doubling(generation: int, first: int) -> bool:
+    """Whether it is the first, or twice that, or four times, and so on."""
+    times, rest = divmod(generation, first)
+    return not rest and times.bit_count() == 1
 
 
 def power_law_table(hall_of_fame: HallOfFame, space: SearchSpace) -> LogTable | None:

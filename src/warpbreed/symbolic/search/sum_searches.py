@@ -30,7 +30,7 @@ _MEMORY, _MIN_GAIN = 0.8, 1e-3  # of the gains before the last, and the least th
 _MAX_SHARE = 1.5
 # What each source is expected to gain, on a table that was computed and on one that was measured.
 _OF_COMPUTED, _OF_MEASURED = (0.6, 0.03, 0.4), (0.1, 0.3, 0.4)
-_TRIAL_ROUNDS, _LAW_COLUMNS, _ROUGH_LOSS = 60, 8, 0.01  # more columns get fewer rounds
+_TRIAL_ROUNDS, _LAW_COLUMNS, _ROUGH_LOSS = 100, 8, 0.01  # more columns get fewer rounds
 _BESIDE_APPROXIMATION = 0.5  # of the usual shares, while evolution approximates
 _LAW_LIKE_LOSS = 1e-4  # below it, more rows tell nothing more
 _BYTES_PER_CELL = 50  # of a dictionary, with some to spare
@@ -61,14 +61,14 @@ class SumSearches:
         self._has_all_digits = Precision(self._data.sample()).is_fine
 
     @property
-    def _seems_computed(self) -> bool:
+    def seems_computed(self) -> bool:
         """Averages have all digits too, so the search for a law must soon explain nearly all."""
         rounds = self._searches[_LAW].rounds if _LAW in self._searches else 0
         trial = _TRIAL_ROUNDS / max(len(self._data.column_scales) / _LAW_COLUMNS, 1) ** 2
         return self._has_all_digits and (rounds < trial or self._hall.best.loss < _ROUGH_LOSS)
 
     def _expected_payoffs(self) -> NDArray[np.float64]:
-        payoffs = np.array(_OF_COMPUTED if self._seems_computed else _OF_MEASURED)
+        payoffs = np.array(_OF_COMPUTED if self.seems_computed else _OF_MEASURED)
         if len(self._sizes) == 1:
             payoffs[_LAW] += payoffs[_APPROXIMATION]
         return payoffs
@@ -92,7 +92,7 @@ class SumSearches:
         """After a generation, run the rounds that are due, and yield the new formulas."""
         payoffs = self._expected_payoffs() + self._payoffs
         shares = (payoffs[: len(self._sizes)] / payoffs[EVOLUTION]).clip(max=_MAX_SHARE)
-        if is_approximating and not self._seems_computed:
+        if is_approximating:
             shares *= _BESIDE_APPROXIMATION
         if is_exact or self._hall.best.loss < _LAW_LIKE_LOSS:
             shares[_LAW], shares[_LAW + 1 :] = _MAX_SHARE, 0.0

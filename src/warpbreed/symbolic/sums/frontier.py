@@ -51,6 +51,10 @@ class Frontier:
     def loss(self) -> float:
         return self.best[-1].loss
 
+    @property
+    def is_exact(self) -> bool:
+        return self.loss == ROUNDING_LOSS
+
     def admissible(self, limited: Sequence[Terms], free: Sequence[Terms]) -> list[Terms]:
         """One of each form that is worth fitting. The `free` ones may be too long."""
         kept: dict[int, Terms] = {}
@@ -95,15 +99,16 @@ class Frontier:
         bisect.insort(waiting, new, key=lambda each: each[:2])
         del waiting[_WAITING:]
 
-    def leader(self, rng: np.random.Generator) -> Sum:
-        """The best sum under a random parsimony."""
-        parsimony = math.exp(rng.uniform(*np.log(_LEADER_PARSIMONIES)))
+    def leader(
+        self, rng: np.random.Generator, parsimonies: tuple[float, float] = _LEADER_PARSIMONIES
+    ) -> Sum:
+        """The best sum under a random parsimony from this range."""
+        parsimony = math.exp(rng.uniform(*np.log(parsimonies)))
         return min(self.best, key=lambda each: math.log(each.loss) + parsimony * each.cost)
 
     def take(self, count: int) -> list[Sum]:
         """The best of the next niches in turn. None costs much more than an exact sum."""
-        is_exact = self.loss == ROUNDING_LOSS
-        last = self.best[-1].cost // _NICHE_COSTS if is_exact else max(self._waiting)
+        last = self.best[-1].cost // _NICHE_COSTS if self.is_exact else max(self._waiting)
         taken: list[Sum] = []
         for _ in range(3 * (last + 1)):
             self._turn = self._turn + 1 if self._turn < last else 0

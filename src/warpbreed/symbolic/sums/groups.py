@@ -1,12 +1,12 @@
 """Tries every common shape on a product of columns that a leader hints at.
 
 Many laws are one product times a function of another, which is a dimensionless group. That group is
-too long for the dictionary, but shows in any approximation: within a function, or as the ratio of
-two terms of a series.
+too long for the dictionary, but shows in any approximation: within a function, as the ratio of
+two terms of a series, or as the one direction in which the slopes vary on logarithmic axes.
 """
 
 from collections.abc import Collection, Iterator
-from itertools import combinations, takewhile
+from itertools import chain, combinations, takewhile
 
 import numpy as np
 
@@ -19,20 +19,23 @@ from warpbreed.expressions.formula import (
 )
 from warpbreed.symbolic.sums.dictionary import factors_of
 from warpbreed.symbolic.sums.enumeration import Enumeration
-from warpbreed.symbolic.sums.fitter import Floats, ScaledRows
+from warpbreed.symbolic.sums.fitter import Floats, ScaledRows, Traced
 from warpbreed.symbolic.sums.terms import Terms, monomial, times
 
 _MIN_COLUMNS, _MAX_DEGREE = 3, 8  # of a group; shorter ones are in the dictionary
+_WHOLE = 0.35  # how near to a whole number an exponent must be
 _ARGUMENTS, _MAX_COST, _KEPT = 3, 9, 4  # the group, its square and its reciprocal
 
 
 def shapes_of_a_group(
-    leader: Terms, table: ScaledRows, operators: Collection[str], rng: np.random.Generator
+    leader: Traced, table: ScaledRows, operators: Collection[str], rng: np.random.Generator
 ) -> Iterator[Terms]:
     """For one group, and each product that may stand before it, the shapes that fit best."""
     columns, inner = table.features.shape[1], list[Floats]()
-    outer = [_exponents(term, columns, inner) for term in leader]
+    outer = [_exponents(term, columns, inner) for term in leader.terms]
     groups = [*inner, *(a - b for a, b in combinations([*outer, *inner], 2))]
+    if rng.random() < 0.5 and (found := _group_of_slopes(leader, table)):
+        groups, outer = [found[0]], [found[1]]
     groups = [
         u for u in groups if np.count_nonzero(u) >= _MIN_COLUMNS and abs(u).sum() <= _MAX_DEGREE
     ]
@@ -59,6 +62,28 @@ def shapes_of_a_group(
         for k in sorted(best.values(), key=lambda k: -gains[k])[:_KEPT]:
             shape = substitute_columns(members[k][0].formula(members[k][1], small), [argument])
             yield (factor, times(factor, shape))[factor == (1.0,) :]
+
+
+def _group_of_slopes(leader: Traced, table: ScaledRows) -> tuple[Floats, Floats] | None:
+    """The exponents of a group and of the product before it, if the leader's slopes show them.
+
+    On logarithmic axes, the slopes of `m*f(g)` are the exponents of m plus a multiple of g's.
+    """
+    slopes = np.zeros(table.features.shape)
+    for i, node in enumerate(chain(*leader.terms)):
+        if isinstance(node, Column):
+            slopes[:, node.number] += leader.slopes[i] * leader.values[i] / table.values
+    if not np.isfinite(slopes).all():
+        return None
+    typical = np.median(slopes, axis=0)
+    sizes = np.linalg.norm(changes := slopes - typical, axis=1)
+    # An approximation's slopes are far off on a few rows.
+    direction = np.linalg.svd(changes[sizes <= np.quantile(sizes, 0.8)], full_matrices=False)[2][0]
+    multiples = np.outer([1, 2], direction / np.abs(direction).max())
+    if not (groups := [u.round() for u in multiples if np.abs(u - u.round()).max() < _WHOLE]):
+        return None
+    products = typical - np.outer(np.linspace(0, 1, 20), groups[0])
+    return groups[0], min(products, key=lambda m: np.abs(m - m.round()).sum()).round()
 
 
 def _exponents(formula: Formula, columns: int, inner: list[Floats]) -> Floats:

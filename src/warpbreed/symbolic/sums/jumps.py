@@ -31,10 +31,8 @@ _CLIP = 3.0  # median residuals
 class Jumps:
     """Relations need rows without noise, so they are looked for only with a `longer` table."""
 
-    def __init__(
-        self, small: Enumeration, longer: ScaledRows | None, operators: Collection[str]
-    ) -> None:
-        self._small, self._longer, self._operators = small, longer, operators
+    def __init__(self, small: Enumeration, operators: Collection[str]) -> None:
+        self._small, self._operators = small, operators
         products = Column(0), "*", "/", "square", "sqrt"
         self._products = np.flatnonzero(small.where(lambda form: form[0] in products))
 
@@ -43,12 +41,13 @@ class Jumps:
         turn: int,
         leader: Traced,
         table: ScaledRows,
+        longer: ScaledRows | None,
         residuals: Floats,
         rng: np.random.Generator,
     ) -> Iterator[Terms]:
-        if self._longer:
-            yield from self._ratios(turn, leader, self._longer, rng)
-            yield from shapes_of_a_group(leader.terms, table, self._operators, rng)
+        if longer:
+            yield from self._ratios(turn, leader, longer, rng)
+            yield from shapes_of_a_group(leader, table, self._operators, rng)
         if turn % _PRODUCT_INTERVAL == 0:
             outer, target, _ = _peeled(leader, table, rng) if turn else ((), table.values, [])
             for count in (4 * table.features.shape[1] ** 2, _MAX_FACTORS):
@@ -62,8 +61,9 @@ class Jumps:
             limit = _CLIP * np.median(np.abs(residuals))
             residuals = (clipped := residuals.clip(-limit, limit)) - clipped.mean()
             for scan in range(scans * turn, scans * (turn + 1)):
-                found = self._waves(scan, residuals, table.features)
-                yield from ((*leader.terms, wave) for wave in found)
+                if longer or scan % 4 == 0:  # a long table affords only the quickest kind
+                    found = self._waves(scan, residuals, table.features)
+                    yield from ((*leader.terms, wave) for wave in found)
 
     def _ratios(
         self, turn: int, leader: Traced, table: ScaledRows, rng: np.random.Generator
@@ -93,7 +93,7 @@ class Jumps:
                     yield from ((*outer, *terms_of(formula)) for formula in found)
 
     def _waves(self, scan: int, residuals: Floats, features: Floats) -> Iterator[Formula]:
-        """Four kinds of scan take turns. A long table affords only the quickest."""
+        """Four kinds of scan take turns."""
         small, (cycle, kind), columns = self._small, divmod(scan, 4), features.shape[1]
         if kind == 0:
             arguments = self._products[: _ARGUMENTS * (2 + columns // 2)]
@@ -101,8 +101,6 @@ class Jumps:
                 np.arange(_ARGUMENTS) + cycle * _ARGUMENTS, mode="wrap"
             ).tolist():
                 yield from waves.of_one_argument(residuals, small.formula(k), features, _QUICK_SIDE)
-        elif not self._longer:
-            return
         elif kind == 1 and columns > 1:
             pairs = itertools.combinations(range(columns), 2)
             pair = next(itertools.islice(pairs, cycle % math.comb(columns, 2), None))
