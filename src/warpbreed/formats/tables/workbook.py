@@ -3,11 +3,17 @@
 import io
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 from xml.etree import ElementTree
 
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from warpbreed.errors import InputError
 from warpbreed.formats.source import (
@@ -34,9 +40,14 @@ def read_workbook(source: str, data: bytes, options: ReadingOptions) -> Table:
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         name, notes = _choose_sheet(source, book, options.sheet)
-        sheet = book.get_sheet_by_name(name)
+        try:
+            sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+            merged: Iterable[CellRange] = sheet.merged_cell_ranges
+        except MergedCellsNotSupported:
+            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+            merged = _open_document_merges(data, name)
         values = sheet.to_python(skip_empty_area=False)
-        fill_merged_cells(values, sheet.merged_cell_ranges or _open_document_merges(data, name))
+        fill_merged_cells(values, merged)
     except (CalamineError, ElementTree.ParseError) as error:
         raise InputError(
             f"{source} cannot be read as a workbook ({error}). Save it again, with no password."
@@ -62,10 +73,7 @@ def _require_within_limits(source: str, data: bytes) -> None:
 
 def _open_document_merges(data: bytes, sheet: str) -> Iterator[CellRange]:
     """Yield an OpenDocument sheet's merged ranges, which Calamine gives only for Excel."""
-    archive = zipfile.ZipFile(io.BytesIO(data)) if data.startswith(b"PK") else None
-    if archive is None or "content.xml" not in archive.namelist():
-        return
-    if b"-spanned" not in (content := archive.read("content.xml")):
+    if b"-spanned" not in (content := zipfile.ZipFile(io.BytesIO(data)).read("content.xml")):
         return
 
     def count(element: ElementTree.Element, what: str) -> int:
@@ -105,7 +113,7 @@ def _choose_sheet(source: str, book: Any, wanted: str | None) -> tuple[str, list
         raise InputError(f"{source} has no worksheet. It needs rows of numbers.")
     if len(names) == 1:
         return names[0], []
-    counts = {name: _number_count(book.get_sheet_by_name(name)) for name in names}
+    counts = {name: _number_count(book, name) for name in names}
     # Take the first that is more than a cover sheet with a few figures.
     name = next(name for name in names if 4 * counts[name] >= min(max(counts.values()), 80))
     others = [other for other in names if other != name and counts[other]]
@@ -113,8 +121,8 @@ def _choose_sheet(source: str, book: Any, wanted: str | None) -> tuple[str, list
     return name, [note] * bool(others)
 
 
-def _number_count(sheet: Any) -> int:
-    rows = sheet.to_python(nrows=_SAMPLE_ROWS)
+def _number_count(book: Any, sheet: str) -> int:
+    rows = book.get_sheet_by_name(sheet, load_merged_cells=False).to_python(nrows=_SAMPLE_ROWS)
     return sum(cell_kind(_text(value)) == NUMBER for row in rows for value in row)
 
 
