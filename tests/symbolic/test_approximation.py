@@ -5,7 +5,7 @@ import pytest
 
 import warpbreed as wb
 from warpbreed.symbolic.search import approximation
-from warpbreed.symbolic.search.demes import NicheBest
+from warpbreed.symbolic.search.demes import Demes, NicheBest
 
 
 @pytest.mark.parametrize(
@@ -26,10 +26,13 @@ def test_only_a_long_leader_that_leaves_much_calls_for_it(short, long, rows, exp
 def test_a_resumed_run_is_the_whole_run(monkeypatch, tmp_path, device_name):
     features = np.random.default_rng(0).uniform(-1, 1, (800, 8))
     values = (np.abs(features).max(axis=1) + features.sum(axis=1)).round(2)
-    settings, calls = approximation.approximation_settings, []
-    monkeypatch.setattr(
-        approximation, "approximation_settings", lambda n: calls.append(n) or settings(n)
-    )
+    configure, tournaments = Demes.configure, []
+
+    def spy(demes, settings, scorer):
+        tournaments.append(settings.tournament)
+        configure(demes, settings, scorer)
+
+    monkeypatch.setattr(Demes, "configure", spy)
 
     def fit(generations, **options):
         given = {"random_state": 0, "population": 256, "max_size": 16, "device": device_name}
@@ -37,7 +40,7 @@ def test_a_resumed_run_is_the_whole_run(monkeypatch, tmp_path, device_name):
         return model.fit(features, values)
 
     whole = fit(20)
-    assert len(calls) == 1
+    assert tournaments == [12]
     for generations in (13, 14, 20):
         resumed = fit(generations, checkpoint=tmp_path / "run")
     assert resumed.front_.equals(whole.front_)

@@ -50,14 +50,20 @@ class GeneticLoop(AcceptsMigrants):
         size: int,
         offspring: int,
     ) -> None:
-        self._device, self._space, self._replacement = device, space, replacement
+        self._device, self._space = device, space
         self.population, self._offspring, self.generation = size, offspring, 0
         self.children = device.zeros((size, space.genes), space.dtype)
         self._spare = device.zeros((size, space.genes), space.dtype)
         self._all_pairs = device.upload(np.full((max(size, offspring), 2), FRESH, np.int32))
         self.pairs = self._all_pairs[:size]
         self.parents = Members(self._spare[:0], device.empty(0, np.float64))
-        kernel, params = breeding_kernel(space.variation), space.params(device)
+        self._params = space.params(device)
+        self.configure(replacement, rates)
+
+    def configure(self, replacement: Replacement, rates: VariationRates) -> None:
+        """Breed in this way from the next generation on."""
+        device, space, params = self._device, self._space, self._params
+        self._replacement, kernel = replacement, breeding_kernel(space.variation)
         archive = self._spare[:0] if replacement.archive is None else replacement.archive
         self._breeder = cache_by_arrays(
             lambda parents, children: device.bind(

@@ -11,7 +11,7 @@ from warpbreed.symbolic.search.demes import DemeSettings, NicheBest
 
 FITTING_ROWS = 768  # on fewer, the error of a dozen constants would hide the small gains
 _MIN_LOSS = 5e-3  # below it, a law may be near
-_LONG = 0.7  # the complexity of a long formula, as a share of the size limit
+_LONG, _MAX_LIMIT = 0.7, 100  # the complexity of a long formula, as a share of the size limit
 _NATS_PER_COMPLEXITY = 1.5
 _PARSIMONY_NATS, _MIN_PARSIMONY = (0.4, 1.5), 7e-4
 
@@ -23,7 +23,8 @@ def needs_approximation(bests: Iterable[NicheBest], per_nat: float, max_size: in
     """
     parsimony = _NATS_PER_COMPLEXITY * per_nat
     best = min(bests, key=lambda b: math.log(b.loss) + parsimony * b.niche, default=None)
-    return bool(per_nat and best and best.loss > _MIN_LOSS and best.niche > _LONG * max_size)
+    long = _LONG * min(max_size, _MAX_LIMIT)
+    return bool(per_nat and best and best.loss > _MIN_LOSS and best.niche > long)
 
 
 def approximation_settings(per_nat: float) -> DemeSettings:

@@ -102,7 +102,7 @@ class Demes:
         representation: str = TREES,
     ) -> None:
         self._device, self._scorer, self._sizes, self._settings = device, scorer, sizes, settings
-        self._space = space
+        self._space, self._seed = space, seed
         self.count = count = sizes.total
         self._encoding, niches = None, (sizes.demes, scorer.niches)
         self._elites = self._genome_elites = empty_elites(device, space.genes, space.dtype, *niches)
@@ -111,15 +111,10 @@ class Demes:
             self._encoding = GraphEncoding(device, space, sizes, representation == LINEAR)
             self._genome_space = graphs = self._encoding.space
             self._genome_elites = empty_elites(device, graphs.genes, graphs.dtype, *niches)
-        replacement = Generational(
-            device, seed, self._genome_elites, settings.tournament, _ELITE_PARENT_RATE
-        )
-        rates = VariationRates(seed, sizes.population, settings.crossover_rate, 1.0)
-        self.evolution = GeneticLoop(device, self._genome_space, replacement, rates, count, count)
+        self.evolution = GeneticLoop(device, self._genome_space, *self._breeding(), count, count)
         self._losses, self._niches = device.empty(count, np.float64), device.empty(count, np.int32)
-        parsimony = np.geomspace(*settings.parsimony, sizes.demes)
-        self._penalties = np.exp(np.minimum(parsimony[:, None] * np.arange(scorer.niches), 50))
-        penalties = device.upload(self._penalties)
+        self._penalties = self._penalties_of_niches()
+        self._stored_penalties = penalties = device.upload(self._penalties)
         self._penalize = device.bind(_penalize, self._losses, self._niches, penalties, work=3)
         self._repeats = RepeatFilter(device, self._losses, self._niches, sizes.population)
         self._best_losses = np.full(scorer.niches, math.inf)
@@ -127,6 +122,23 @@ class Demes:
         self._stalled = np.zeros(sizes.demes, np.int64)
         self.restarting: list[int] = []
         self._injected: dict[int, list[NDArray[np.int32]]] = {}
+
+    def _breeding(self) -> tuple[Generational, VariationRates]:
+        settings, seed = self._settings, self._seed
+        given = self._genome_elites, settings.tournament, _ELITE_PARENT_RATE
+        rates = VariationRates(seed, self._sizes.population, settings.crossover_rate, 1.0)
+        return Generational(self._device, seed, *given), rates
+
+    def _penalties_of_niches(self) -> NDArray[np.float64]:
+        parsimony = np.geomspace(*self._settings.parsimony, self._sizes.demes)
+        return np.exp(np.minimum(parsimony[:, None] * np.arange(self._scorer.niches), 50))
+
+    def configure(self, settings: DemeSettings, scorer: TreeScorer | None) -> None:
+        """Go on with other settings, and perhaps with another scorer of the same rows."""
+        self._settings, self._scorer = settings, scorer or self._scorer
+        self.evolution.configure(*self._breeding())
+        self._penalties, self._baselines[:] = self._penalties_of_niches(), math.inf
+        self._device.write(self._stored_penalties, self._penalties)
 
     def inject(self, deme: int, trees: Sequence[NDArray[np.int32]]) -> None:
         """Queue trees to join the next generation of a deme."""
@@ -213,15 +225,11 @@ class Demes:
         download = self._device.download
         return download(self._elites.losses).copy(), download(self._elites.genomes).copy()
 
-    def start_from(self, losses: NDArray[np.float64], trees: NDArray[np.int32]) -> None:
-        """Have each deme take the elites that `restart_all` returned for it."""
-        for deme, (own_losses, own) in enumerate(zip(losses, trees, strict=True)):
-            self.inject(deme, list(own[own_losses < math.inf]))
-
     def replace_scorer(self, scorer: TreeScorer) -> None:
         """Score in another way from now on. Each deme starts again, from its own elites."""
         self._scorer = scorer
-        self.start_from(*self.restart_all())
+        for deme, (losses, trees) in enumerate(zip(*self.restart_all(), strict=True)):
+            self.inject(deme, list(trees[losses < math.inf]))
         self._best_losses[:], self._stalled[:] = math.inf, self._settings.patience + 1
 
     def runners_up(self, margin: float, count: int) -> list[NicheBest]:

@@ -1,5 +1,6 @@
 """The generations of a formula search, which evolves whole formulas and factors of power laws."""
 
+import contextlib
 import functools
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -75,8 +76,15 @@ class FormulaEvolution:
         self._scales = data.column_scales
         self._log_table = power_law_table(hall_of_fame, space)
         self.next_evaluations, self._deme_count = sizes.population, sizes.formulas.demes
+        low, high = _FORMULA_DEMES.parsimony
+        parsimony = low, max(high, _MAX_PARSIMONY_NATS * self._per_nat)
+        self._settings = {  # by whether the search approximates
+            False: _FORMULA_DEMES._replace(parsimony=parsimony),
+            True: approximation.approximation_settings(self._per_nat),
+        }
         self._is_approximating = False
-        self._formulas = self._formula_demes()
+        given = self._formula_scorer(), sizes.formulas, self._settings[False]
+        self._formulas = Demes(device, tree_space, *given, seed, space.representation)
         self._factors = None
         if sizes.factors is not None:
             self._factors = Demes(
@@ -112,15 +120,6 @@ class FormulaEvolution:
         """By how much the logarithm of the loss must fall to gain a nat of evidence."""
         data = self.hall_of_fame.weighted
         return 0.0 if data.full.custom_loss else 2 / max(data.rows, _MIN_ROWS_FOR_PRIOR)
-
-    def _formula_demes(self) -> Demes:
-        low, high = _FORMULA_DEMES.parsimony
-        parsimony = low, max(high, _MAX_PARSIMONY_NATS * self._per_nat)
-        settings = _FORMULA_DEMES._replace(parsimony=parsimony)
-        if self._is_approximating:
-            settings = approximation.approximation_settings(self._per_nat)
-        given = self._tree_space, self._formula_scorer(), self._sizes.formulas, settings
-        return Demes(self._device, *given, self._seed, self._space.representation)
 
     def _formula_scorer(self) -> TreeScorer:
         data, rows, trees = self.hall_of_fame.weighted, self._sizes.rows, self._tree_space
@@ -222,8 +221,10 @@ class FormulaEvolution:
 
     def advance(self, in_time: Callable[[], bool]) -> int:
         """Run a generation, and return how many trees were scored."""
-        if _is_doubling(self._generation, _FIRST_CHOICE):
-            self._choose_breeding()
+        if self._sums and _is_doubling(self._generation, _FIRST_CHOICE):
+            given = self._niche_bests.values(), self._per_nat, self._space.max_size
+            is_wanted = approximation.needs_approximation(*given)
+            self._set_approximating(is_wanted and not self._sums.seems_computed)
         done = self._formulas.advance(in_time)
         if self._factors and done == self._formulas.count:
             done += self._factors.advance(in_time)
@@ -263,18 +264,12 @@ class FormulaEvolution:
                 self._add_sum(formula)
         return done
 
-    def _choose_breeding(self) -> None:
-        """Do so before a generation, since demes that have had none cannot be saved."""
-        may_be_a_law = self._sums is not None and self._sums.seems_computed
-        given = self._niche_bests.values(), self._per_nat, self._space.max_size
-        self._set_approximating(not may_be_a_law and approximation.needs_approximation(*given))
-
     def _set_approximating(self, is_wanted: bool) -> None:
         if is_wanted != self._is_approximating:
-            self._is_approximating, elites = is_wanted, self._formulas.restart_all()
-            del self._formulas  # a device may lack the memory for both
-            self._formulas = self._formula_demes()
-            self._formulas.start_from(*elites)
+            self._is_approximating, scorer = is_wanted, None
+            with contextlib.suppress(MemoryError):  # the old one will do, and an error loses all
+                scorer = self._formula_scorer()
+            self._formulas.configure(self._settings[is_wanted], scorer)
 
     def _add_sum(self, formula: Formula) -> None:
         hall = self.hall_of_fame

@@ -73,10 +73,9 @@ def _group_of_slopes(leader: Traced, table: ScaledRows) -> tuple[Floats, Floats]
     for i, node in enumerate(chain(*leader.terms)):
         if isinstance(node, Column):
             slopes[:, node.number] += leader.slopes[i] * leader.values[i] / table.values
-    if not np.isfinite(slopes).all():
-        return None
     typical = np.median(slopes, axis=0)
-    sizes = np.linalg.norm(changes := slopes - typical, axis=1)
+    if not np.isfinite(sizes := np.linalg.norm(changes := slopes - typical, axis=1)).all():
+        return None
     # An approximation's slopes are far off on a few rows.
     direction = np.linalg.svd(changes[sizes <= np.quantile(sizes, 0.8)], full_matrices=False)[2][0]
     multiples = np.outer([1, 2], direction / np.abs(direction).max())
