@@ -2,6 +2,6 @@
 
 Start with `search`, which keeps the best sums of each size and expands them in turn. `dictionary`
 enumerates small terms, `matching` scores all of them against a residual, and `moves` turns the best
-into new sums. `combinations` and `jumps` propose what no single move reaches. `projection` fits
-each proposal on the device.
+into new sums. `combinations`, `jumps` and `transforms` reach what no single move does.
+`projection` fits each proposal on the device.
 """
