@@ -156,23 +156,28 @@ def test_a_product_of_powers_is_found():
     assert any(is_law(each, law) for each in implicit.products(law, small, 16, DEFAULT_OPERATORS))
 
 
-@pytest.mark.parametrize(
-    ("law", "leader"),
-    [
-        ("h*w/(exp(0.1*h*w/(k*t)) - 1)", "k*t + h*w"),
-        # Only the slopes of this approximation show the group.
-        ("h*w/(1 + 0.1*h*w/(k*t))", "h*w + exp(2.01*log(h) + 1.99*log(w) - log(k) - log(t))"),
-    ],
-)
-def test_a_function_of_a_group_is_found_from_an_approximation(device, law, leader):
-    features, rng = np.random.default_rng(1).uniform(1, 2, (50, 4)), np.random.default_rng(0)
-    law, leader = (parse_formula("A law", text, list("hwkt")) for text in (law, leader))
-    table = ScaledRows(features, evaluate(law, features), np.ones(len(features)), True)
-    fitter = SumFitter(device, features.shape, 0)
+def loss_with_groups(device, features, values, leader, draws):
+    table = ScaledRows(features, values, np.ones(len(features)), True)
+    fitter, rng = SumFitter(device, features.shape, 0), np.random.default_rng(0)
     fitter.use(table)
-    (traced,) = fitter.trace([terms_of(leader)])
-    found = [s for _ in range(8) for s in shapes_of_a_group(traced, table, DEFAULT_OPERATORS, rng)]
-    assert fitter.fit(found).losses.min() < 1e-20
+    (traced,) = fitter.trace([terms_of(parse_formula("A leader", leader, list("hwkt")))])
+    found = (shapes_of_a_group(traced, table, DEFAULT_OPERATORS, rng) for _ in range(draws))
+    return fitter.fit([each for sums in found for each in sums]).losses.min()
+
+
+def test_a_function_of_a_group_is_found_from_its_series(device):
+    features = np.column_stack([X, X[::-1]])
+    h, w, k, t = features.T
+    values = h * w / np.expm1(0.1 * h * w / (k * t))
+    assert loss_with_groups(device, features, values, "k*t + h*w", 1) < 1e-20
+
+
+def test_a_function_of_a_group_is_found_where_only_the_slopes_show_it(device):
+    features = np.random.default_rng(1).uniform(1, 2, (50, 4))
+    h, w, k, t = features.T
+    values = h * w / (1 + 0.1 * h * w / (k * t))
+    leader = "h*w + exp(2.01*log(h) + 1.99*log(w) - log(k) - log(t))"
+    assert loss_with_groups(device, features, values, leader, 8) < 1e-20
 
 
 @pytest.mark.parametrize(("name", "function"), [("sqrt", np.sqrt), ("log", np.log)])
