@@ -106,12 +106,10 @@ def _half_angles(algebra: Algebra, total: Sum) -> Iterator[RewrittenSum]:
     for product, coefficient in total.items():
         for atom, power in product:
             head, arguments = algebra.atoms[atom][:2]
+            if head != "cos" or power != 1:
+                continue
             outside = merge(product, ((atom, -1.0),))
-            if (
-                head != "cos"
-                or power != 1
-                or not math.isclose(abs(total.get(outside, 0.0)), abs(coefficient))
-            ):
+            if not math.isclose(abs(total.get(outside, 0.0)), abs(coefficient)):
                 continue
             name = "sin" if total[outside] * coefficient < 0 else "cos"
             if name in algebra.operators:

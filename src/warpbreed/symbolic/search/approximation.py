@@ -30,5 +30,6 @@ def needs_approximation(bests: Iterable[NicheBest], per_nat: float, max_size: in
 def approximation_settings(per_nat: float) -> DemeSettings:
     """A node must pay about what it costs in the pick."""
     low, high = _PARSIMONY_NATS
-    low, high = (each * max(per_nat, _MIN_PARSIMONY / low) for each in (low, high))
-    return DemeSettings((low, high), 200, min_progress=3e-3, tournament=12, crossover_rate=0.15)
+    unit = max(per_nat, _MIN_PARSIMONY / low)
+    parsimony = low * unit, high * unit
+    return DemeSettings(parsimony, 200, min_progress=3e-3, tournament=12, crossover_rate=0.15)

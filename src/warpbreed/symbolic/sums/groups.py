@@ -32,10 +32,11 @@ def shapes_of_a_group(
 ) -> Iterator[Terms]:
     """For one group, and each product that may stand before it, the shapes that fit best."""
     columns, inner = table.features.shape[1], list[Floats]()
-    outer = [_exponents(term, columns, inner) for term in leader.terms]
-    groups = [*inner, *(a - b for a, b in combinations([*outer, *inner], 2))]
     if rng.random() < 0.5 and (found := _group_of_slopes(leader, table)):
         groups, outer = [found[0]], [found[1]]
+    else:
+        outer = [_exponents(term, columns, inner) for term in leader.terms]
+        groups = [*inner, *(a - b for a, b in combinations([*outer, *inner], 2))]
     groups = [
         u for u in groups if np.count_nonzero(u) >= _MIN_COLUMNS and abs(u).sum() <= _MAX_DEGREE
     ]

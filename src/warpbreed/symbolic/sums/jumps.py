@@ -61,9 +61,8 @@ class Jumps:
             limit = _CLIP * np.median(np.abs(residuals))
             residuals = (clipped := residuals.clip(-limit, limit)) - clipped.mean()
             for scan in range(scans * turn, scans * (turn + 1)):
-                if longer or scan % 4 == 0:  # a long table affords only the quickest kind
-                    found = self._waves(scan, residuals, table.features)
-                    yield from ((*leader.terms, wave) for wave in found)
+                found = self._waves(scan, residuals, table.features, is_long=longer is None)
+                yield from ((*leader.terms, wave) for wave in found)
 
     def _ratios(
         self, turn: int, leader: Traced, table: ScaledRows, rng: np.random.Generator
@@ -92,8 +91,10 @@ class Jumps:
                     found = polynomials.ratios(target, link, uncertain)
                     yield from ((*outer, *terms_of(formula)) for formula in found)
 
-    def _waves(self, scan: int, residuals: Floats, features: Floats) -> Iterator[Formula]:
-        """Four kinds of scan take turns."""
+    def _waves(
+        self, scan: int, residuals: Floats, features: Floats, is_long: bool
+    ) -> Iterator[Formula]:
+        """Four kinds of scan take turns. A long table affords only the quickest."""
         small, (cycle, kind), columns = self._small, divmod(scan, 4), features.shape[1]
         if kind == 0:
             arguments = self._products[: _ARGUMENTS * (2 + columns // 2)]
@@ -101,6 +102,8 @@ class Jumps:
                 np.arange(_ARGUMENTS) + cycle * _ARGUMENTS, mode="wrap"
             ).tolist():
                 yield from waves.of_one_argument(residuals, small.formula(k), features, _QUICK_SIDE)
+        elif is_long:
+            return
         elif kind == 1 and columns > 1:
             pairs = itertools.combinations(range(columns), 2)
             pair = next(itertools.islice(pairs, cycle % math.comb(columns, 2), None))

@@ -33,9 +33,10 @@ class Transform(NamedTuple):
     def table(self, plain: ScaledRows) -> ScaledRows:
         """The rows with `S` as the target, whose errors count as they would in the true one."""
         left = (plain.values - evaluate(self.outer, plain.features)) / self.factor
-        values, slopes = np.exp(left), np.exp(-left)
         if self.function == "sqrt":
             values, slopes = np.square(left), 1 / left.clip(_LEAST_ROOT * np.median(left))
+        else:
+            values, slopes = np.exp(left), np.exp(-left)
         return plain._replace(values=values, scales=plain.scales * slopes, has_intercept=True)
 
     def undone(self, inner: Formula) -> Formula:
