@@ -33,6 +33,7 @@ _ODD_INTERCEPT_NATS = 2.0  # beside a law that usually has none, such as a power
 _ORIGIN_NATS = 1.0  # of a polynomial through the origin
 _STEP = 1e-7  # for derivatives
 _MAX_LEFT, _MAX_LEFT_BY_SUMS = 0.5, 0.15  # of the target, by one column among several
+_MAX_COLUMNS, _MIN_RANK_CORRELATION, _TRIAL_DEGREE = 3, 0.95, 4  # for columns in the same order
 
 
 class _Sum(NamedTuple):
@@ -87,14 +88,27 @@ def textbook_curves(sample: Sample, operators: Collection[str], max_size: int) -
 def _telling_columns(sample: Sample) -> tuple[list[int], float]:
     """The column in whose order the target is smoothest, and the share that it leaves to others.
 
-    The same column may be there twice, with different origins.
+    Several may order the rows alike: one with two origins, or a swept variable and the date or the
+    number of each run. Of those, the ones whose polynomials fit best are taken.
     """
     ranks = np.argsort(np.argsort(sample.values)).astype(np.float64)
     order = np.argsort(sample.features, axis=0, kind="stable")
     roughness = np.square(np.diff(ranks[order], axis=0)).sum(axis=0)
-    best = np.flatnonzero(roughness == roughness.min()).tolist()
-    left = 0.0 if len(best) == len(roughness) else roughness.min() / (2 * len(ranks) * ranks.var())
-    return [k for k in best[:2] if len(np.unique(sample.features[:, k])) >= 3], left
+    is_best = roughness == roughness.min()
+    left = 0.0 if is_best.all() else roughness.min() / (2 * len(ranks) * ranks.var())
+    places = np.argsort(order, axis=0) - (len(ranks) - 1) / 2
+    best = places[:, roughness.argmin()]
+    alike = np.flatnonzero(is_best | (np.abs(best @ places) > _MIN_RANK_CORRELATION * best @ best))
+    usable = [k for k in alike.tolist() if len(np.unique(sample.features[:, k])) >= 3]
+    return sorted(usable, key=lambda k: _polynomial_misfit(sample, k))[:_MAX_COLUMNS], left
+
+
+def _polynomial_misfit(sample: Sample, column: int) -> float:
+    x = sample.features[:, column].astype(np.float64)
+    x /= np.abs(x).max()
+    design = np.vander((x - x.mean()) / np.ptp(x), _TRIAL_DEGREE + 1) * sample.scales[:, None]
+    target = sample.values * sample.scales
+    return float(np.linalg.norm(design @ np.linalg.lstsq(design, target, rcond=None)[0] - target))
 
 
 class _Pursuit:
