@@ -20,6 +20,9 @@ MAX_SNAP_NATS = 4.5  # a simple value must be within three standard errors
 _SLACK_NATS = 2.0  # by which this estimate of a snap's cost may exceed the prior's
 _ZERO_NATS, _DROPPED_TERM_NATS = 2.0, 6.0  # what a 0 costs, and what it may save in nodes
 _ALTERNATIVES, _NEAR_EXPONENT = 3, 0.03
+# Few laws have a higher power. One that is taken as exact shrinks the other constants' errors, so
+# the data must first tell it from the next whole number.
+_MAX_USUAL_EXPONENT, _MAX_EXPONENT_ERROR = 4.5, 0.25
 _SAVED_DIGITS, _MAX_DIVISOR_DIGITS = 4, 3
 _MAX_DIGITS = 8  # that are shown only to tell a number from a simple one
 _ROUNDING_ERRORS = 0.05  # rounding may move a constant by this many standard errors
@@ -54,19 +57,27 @@ def snaps(
     exponents, left = set(exponent_indexes(formula)), set(range(len(parameters)))
     left -= {k for k, parameter in enumerate(parameters) if parameter[0] in rules.measured}
 
+    def error_of(k: int) -> float:
+        error = math.sqrt(max(covariance[k, k], 0)) / norms[k]
+        return float(max(error, 1e-12 * abs(values[k]), 1e-300))
+
+    def simple_values_of(k: int) -> list[float]:
+        number, error = float(values[k]), error_of(k)
+        if parameters[k][0] in exponents:
+            is_known = abs(number) < _MAX_USUAL_EXPONENT or error < _MAX_EXPONENT_ERROR
+        else:
+            is_known = error < rules.max_error * abs(number)
+        return [value for value, _ in simple_values(number)] if is_known else []
+
     def options() -> Iterator[tuple[float, int, float, float]]:
         for k in left:
-            number = float(values[k])
-            error = math.sqrt(max(covariance[k, k], 0)) / norms[k]
-            error = max(error, 1e-12 * abs(number), 1e-300)
+            number, error = float(values[k]), error_of(k)
             free = 1 + math.log1p(abs(number) / error)
             misfit = min(abs(number) / error, 1e3) ** 2 / 2
             if misfit < free + _DROPPED_TERM_NATS and parameters[k][0] in rules.may_vanish:
                 yield misfit - _DROPPED_TERM_NATS, k, 0.0, _ZERO_NATS
-            is_exponent = parameters[k][0] in exponents
-            may_be_simple = is_exponent or error < rules.max_error * abs(number)
-            for value, _ in simple_values(number) if may_be_simple else ():
-                nats = simple_nats(value, is_exponent)
+            for value in simple_values_of(k):
+                nats = simple_nats(value, parameters[k][0] in exponents)
                 misfit = min(abs(value - number) / error, 1e3) ** 2 / 2
                 # A 1 may save nodes too.
                 if misfit < min(free - (nats - _SLACK_NATS) * (abs(value) != 1), MAX_SNAP_NATS):
@@ -79,8 +90,8 @@ def snaps(
     singles = [snapped(*option[1:]) for option in sorted(options())[:_ALTERNATIVES]]
     # The rows that reject a simple exponent may count for less under the noise that suits it.
     for k in (k for k in sorted(left) if parameters[k][0] in exponents):
-        for value, _ in simple_values(number := float(values[k])):
-            if not 2 * value % 1 and abs(value - number) < _NEAR_EXPONENT:
+        for value in simple_values_of(k):
+            if not 2 * value % 1 and abs(value - values[k]) < _NEAR_EXPONENT:
                 singles.append(snapped(k, value, simple_nats(value, True)))
     chain, total = [], 0.0
     while found := min(options(), default=None):
