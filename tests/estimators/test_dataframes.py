@@ -144,3 +144,19 @@ def test_a_truth_table_keeps_its_names(make):
 def test_cities_are_found_by_name(make):
     corners = pd.DataFrame({"name": list("abcd"), "x": [0, 3, 0, 3], "y": [0, 4, 4, 0]})
     assert wb.tsp(make(corners), max_generations=2, seed=0, device="cpu").cost == 14
+
+
+@pytest.mark.parametrize("make", [pd.DataFrame, pa.table])
+@pytest.mark.parametrize(
+    ("kind", "target"), [(wb.SymbolicRegressor, "y"), (wb.SymbolicClassifier, "kind")]
+)
+def test_a_target_that_is_left_in_x_gets_a_warning(make, kind, target):
+    with pytest.warns(UserWarning, match=f"X has the target '{target}' among its columns"):
+        kind(**QUICK).fit(make(DATA[["a", target]]), DATA[target])
+
+
+@pytest.mark.filterwarnings("error:X has the target")
+def test_a_target_may_be_in_x_by_name_alone_or_as_a_series_or_unused():
+    assert wb.SymbolicRegressor(**QUICK).fit(DATA[["a"]], 2 * DATA.a).formula_ == "2*a"
+    assert "y" in wb.SymbolicRegressor(lags=1, **QUICK).fit(DATA[["y"]], DATA.y).feature_names_in_
+    assert wb.FormulaRegressor("k*a/b").fit(DATA, DATA.y).score(DATA, DATA.y) == pytest.approx(1)

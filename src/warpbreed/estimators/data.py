@@ -43,6 +43,8 @@ def regression_data_of(
 ) -> TrainingData:
     """`needed` says which columns of a data frame to read. By default all are, but the groups'."""
     X = as_pandas(X)
+    if needed is None:
+        _warn_of_target_in_x(estimator, X, y)
     if estimator.group is None and not (needed and _is_named(X)):
         return _plain_data(estimator, X, y, weights, sigma)
     frame = (
@@ -169,6 +171,19 @@ def _plain_data(
     return TrainingData(inputs, features, targets, values, row_weights, row_sigma)
 
 
+def _warn_of_target_in_x(estimator: Any, X: Any, y: Any) -> None:
+    """With lags, formulas get only the target's past."""
+    y, is_series = as_pandas(y), getattr(estimator, "lags", None) is not None
+    if is_series or not (isinstance(X, pd.DataFrame) and _target_names(y)):
+        return
+    columns = pd.DataFrame(y).items()
+    if copies := [str(name) for name, column in columns if name in X and column.equals(X[name])]:
+        warn(
+            f"X has the target {quoted_list(copies)} among its columns, so a formula can just "
+            f"copy it. Give X.drop(columns={copies!r}) instead."
+        )
+
+
 def _warn_of_error_bars(inputs: ModelInputs, features: NDArray[Any], targets: list[str]) -> None:
     numeric = {each.column: i for i, each in enumerate(inputs.features) if each.level is None}
 
@@ -188,6 +203,7 @@ def classification_data_of(
     estimator: Any, X: ArrayLike, y: ArrayLike, weights: ArrayLike | None
 ) -> TrainingData:
     name = (_target_names(y := as_pandas(y)) or ["y"])[0]
+    _warn_of_target_in_x(estimator, X := as_pandas(X), y)
     inputs, features, labels = _validate(estimator, X, y)
     if pd.isna(labels).any():
         raise InputError(f"y has no class in row {pd.isna(labels).argmax()}. Remove that row.")
