@@ -68,6 +68,15 @@ def test_two_decays_are_found_through_proportional_noise():
     assert "proportional" in model.noise_
 
 
+@pytest.mark.parametrize("direction", [1, -1])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_number_and_the_day_of_each_run_do_not_hide_the_swept_variable(seed, direction):
+    x, run = np.repeat(np.linspace(280, 350, 15), 3)[::direction], np.arange(45.0)
+    y = 4e7 * np.exp(-6500 / x) * (1 + 0.04 * NORMAL[45 * seed :][:45])
+    table = pd.DataFrame({"run": run, "day": run // 9, "batch": run // 6, "x": x})
+    assert form_of(fit(table, y)) == "#*exp(-#/x)"
+
+
 def test_a_kink_is_written_as_one():
     assert fit(EVEN, np.minimum(EVEN, 5)).formula_ == "Min(x, 5)"
     assert "Min" not in fit(EVEN, np.minimum(EVEN, 5), operators=["+", "*", "exp"]).formula_
@@ -90,6 +99,27 @@ def test_the_users_own_loss_or_error_bars_decide(given):
     y = 2.7 * EVEN + 0.1 * NORMAL[:49] + 9 * (EVEN == 12)
     assert fit(EVEN, y).wild_rows_.tolist() == [24]
     assert fit(EVEN, y, **given).wild_rows_.size == 0
+
+
+@pytest.mark.parametrize("kind", ["sigma", "sample_weight", None])
+def test_an_error_is_called_weighted_if_it_is(kind, tmp_path):
+    bars = 0.5 + EVEN / 20
+    X, y = EVEN[:, None], 2.7 * EVEN + bars * NORMAL[:49]
+    given = {"sigma": {kind: bars}, "sample_weight": {kind: bars**-2}, None: {}}[kind]
+    model = wb.SymbolicRegressor(max_generations=2, population=512, random_state=0, device="cpu")
+    model.fit(X, y, **given).save(tmp_path / "model.json")
+    error = np.average((model.predict(X) - y) ** 2, weights=bars**-2 if kind else None) ** 0.5
+    for each in (model, wb.load(tmp_path / "model.json")):
+        text = " ".join(str(each).split())
+        assert f"on new rows: {'weighted ' * bool(kind)}RMS error" in text
+        assert f"against {error:.3g} and" in text
+
+
+def test_the_pick_says_how_it_does_on_the_rows_held_back():
+    y = np.minimum(2.7 * EVEN, 57) + 0.1 * NORMAL[:49]
+    model = fit(EVEN, y, validation=10 / 49, loss="squared")
+    score = model.score(pd.DataFrame({"x": EVEN[39:]}), y[39:])
+    assert f"fitted to, and {score:.4f} on those held back." in str(model)
 
 
 def test_rows_that_a_column_explains_are_not_wild():
@@ -140,6 +170,23 @@ def test_a_templates_repeated_constant_has_the_one_error_of_curve_fit():
     errors = np.sqrt(covariance.diagonal())
     assert np.all(np.abs(model.constants_.value - values) < 0.15 * errors)
     np.testing.assert_allclose(model.constants_.standard_error, errors, rtol=0.01)
+
+
+@pytest.mark.parametrize(("noise", "is_exact"), [(0.04, False), (0.0004, True)])
+def test_a_high_exponent_is_exact_only_if_the_data_tell_it_from_the_next(noise, is_exact):
+    x = np.repeat(np.linspace(10, 80, 15), 3)
+    y = ((x + 142) / 170) ** 12 * (1 + noise * NORMAL[:45])
+    model = fit(x, y, shape=wb.Shape(guesses=["2e-27*(x + 142.3)**11.9"]), max_size=7)
+    assert model.formula_.endswith("**12") == is_exact
+    assert len(model.constants_) == 3 - is_exact
+    if not is_exact:
+
+        def logarithm(x, level, offset, power):
+            return level + power * np.log(x + offset)
+
+        covariance = curve_fit(logarithm, x, np.log(y), [-60, 142, 12])[1]
+        errors = model.constants_.standard_error[1:]
+        assert errors.tolist() == pytest.approx(np.sqrt(covariance.diagonal()[1:]), rel=0.15)
 
 
 def test_a_table_that_cannot_decide_has_rivals():

@@ -14,6 +14,8 @@ from warpbreed.text import r2_text
 
 _AFTER_OPERATOR = re.compile(r"(?<=[*/])(?!\*)")
 _LOSS_NAMES = {
+    "squared": "RMS error",
+    "relative": "RMS relative error",
     "absolute": "mean absolute error",
     "huber": "Huber loss",
     "quantile": "quantile loss",
@@ -22,10 +24,8 @@ _LOSS_NAMES = {
 
 
 def error_name(model: TargetModel) -> str:
-    if model.is_least_squares:
-        return "RMS relative error" if model.loss == "relative" else "RMS error"
     kind = re.sub(r"\([-0-9.e]+\)$", "", model.loss)
-    return _LOSS_NAMES.get(kind, "mean loss")
+    return "weighted " * model.is_weighted + _LOSS_NAMES.get(kind, "mean loss")
 
 
 def score_format(model: TargetModel) -> tuple[str, Callable[[float], str]]:

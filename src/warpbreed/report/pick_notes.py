@@ -79,8 +79,7 @@ def noise_note(model: TargetModel) -> str | None:
 def _least_squares_note(model: TargetModel) -> str:
     """The user's own formula is fitted by least squares, whose assumption may be seen to fail."""
     constants, note = model.entry().constants, "The fit is by least squares"
-    is_weighted = model.plot_sample and model.plot_sample.weights is not None
-    if is_weighted or not (constants and (scatter := constants.scatter)):
+    if model.is_weighted or not (constants and (scatter := constants.scatter)):
         return f"{note}."
     if scatter.relative.any():
         seen = "grows with the value"

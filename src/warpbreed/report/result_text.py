@@ -7,7 +7,7 @@ from rich.console import Console
 
 from warpbreed.expressions.printing import name_text
 from warpbreed.report.constants_table import Cells, constants_lines
-from warpbreed.report.front_table import front_table, metrics
+from warpbreed.report.front_table import front_table, metrics, score_format
 from warpbreed.report.pick_notes import pick_notes
 from warpbreed.symbolic.model import FitResult, TargetModel
 from warpbreed.text import counted, r2_text
@@ -27,15 +27,13 @@ def result_text(fitted: FitResult, console: Console) -> str:
     for model in models:
         with console.capture() as table:
             console.print(front_table(model))
-        name, score = list(metrics(model, pick := model.entry()).items())[1]
         lines += [
             *[f"{name_text(model.target)}:"] * is_several,
             *map(str.rstrip, table.get().splitlines()),
             "",
             *constants_lines(model),
             *pick_notes(model),
-            f"Picked (>): size {pick.size}, {name} {score} on the {_rows(model)} that it was "
-            "fitted to.",
+            _pick_line(model),
             *[""] * is_several,
         ]
     return "\n".join([*lines, *filter(None, [class_rule(fitted)]), *map(_equation, models)])
@@ -63,6 +61,14 @@ def comparison_cells(rows: Sequence[dict[str, Any]]) -> Cells:
             for r in rows
         ),
     ]
+
+
+def _pick_line(model: TargetModel) -> str:
+    pick, (name, text) = model.entry(), score_format(model)
+    line = f"Picked (>): size {pick.size}, {name} {text(pick.score)} on the {_rows(model)} that it"
+    if pick.validation_score is None:
+        return f"{line} was fitted to."
+    return f"{line} was fitted to, and {text(pick.validation_score)} on those held back."
 
 
 def _given_formula_lines(model: TargetModel) -> list[str]:

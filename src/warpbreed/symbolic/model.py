@@ -17,6 +17,7 @@ from warpbreed.errors import InputError, check_int, check_level
 from warpbreed.expressions.forms import ColumnValues, Form
 from warpbreed.expressions.formula import Formula, columns_of, evaluate, renumber_columns, size
 from warpbreed.expressions.printing import formula_text
+from warpbreed.fitness.losses import AUTO
 from warpbreed.formats.columns.conventions import with_ranges
 from warpbreed.formats.columns.features import Feature, ModelInputs, feature_values, used_times
 from warpbreed.formats.columns.groups import GroupOrder
@@ -211,6 +212,18 @@ class TargetModel:
     @property
     def is_least_squares(self) -> bool:
         return self.loss in ("squared", "relative")
+
+    @property
+    def is_weighted(self) -> bool:
+        """Whether the user's weights or error bars count in the errors.
+
+        A model file keeps no weights, but they are why a fit by the loss 'auto' has no noise.
+        """
+        if self.plot_sample and self.plot_sample.weights is not None:
+            return True
+        is_auto = self.settings.get("loss") == AUTO and not self.is_classifier
+        has_no_noise = self.assessment is not None and self.assessment.noise is None
+        return self.entry().reduced_chi2 is not None or (is_auto and has_no_noise)
 
     @property
     def wild_rows(self) -> list[int]:
