@@ -145,7 +145,9 @@ def test_a_dask_worker_gives_advice_for_its_own_packages(tmp_path):
 
 @needs_cuda_compilers
 def test_a_trial_is_repeated_after_an_install_or_a_failure(t4, monkeypatch, tmp_path):
+    monkeypatch.setenv("WARPBREED_CACHE_DIR", str(tmp_path / "cache"))  # which lacks the kernel
     assert why_unusable(T4) is None
+    monkeypatch.setattr("warpbreed.devices.cuda.module_ptx", fail)  # first, as this may import it
     monkeypatch.setattr(cuda_compiler, "module_ptx", fail)
     gpu_check._failure.cache_clear()
     assert why_unusable(T4) is None

@@ -141,4 +141,5 @@ def test_pytorchs_generators_get_streams_too(tmp_path):
         generator.manual_seed(0)
         function = recording(path := tmp_path / "draws", draws)
         result = search(function, generations, checkpoint=tmp_path / "saved")
-    assert_all_differ(path, result.nfev)
+    assert len(rows(path)) == result.nfev + 2  # the first run makes two draws for its own mean
+    assert_all_differ(path, result.nfev + 2)

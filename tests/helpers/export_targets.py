@@ -56,7 +56,9 @@ def in_torch(model, rows, folder):
 
 
 def in_jax(model, rows, folder):
-    with pytest.importorskip("jax", "0.8").enable_x64():
+    jax = pytest.importorskip("jax", "0.8")
+    # A GPU's pow may miss a whole number by a bit, and a negative number to that power is NaN.
+    with jax.enable_x64(), jax.default_device(jax.devices("cpu")[0]):
         return called(python_functions(model, "jax"), model, rows)
 
 
