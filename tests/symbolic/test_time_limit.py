@@ -9,6 +9,7 @@ import pytest
 import warpbreed as wb
 from warpbreed.engine import stopping
 from warpbreed.engine.stopping import UNLIMITED, Limits, Status, TimeBudget
+from warpbreed.symbolic.parametric import profiles
 from warpbreed.symbolic.refine.refiner import Refiner
 from warpbreed.symbolic.search.target_search import TargetSearch
 
@@ -71,6 +72,19 @@ def test_with_no_time_left_a_few_formulas_are_refined_and_the_law_is_among_them(
     assert len(fits) - count < count / 3
     np.testing.assert_allclose(late.predict(X), 2.5 * X[:, 0] / X[:, 1], rtol=0.01)
     assert (late.size_, late.front_["size"][0]) == (plain.size_, 1)
+
+
+def test_with_no_time_left_for_profiles_the_intervals_are_walds(monkeypatch):
+    def lopsidedness(model):
+        table = model.constants_
+        return ((table.high - table.value) / (table.value - table.low)).to_numpy()
+
+    x = np.linspace(0.5, 8, 12)
+    y = 12.3 * x / (3.7 + x) + np.random.default_rng(0).normal(0, 0.2, 12)
+    assert lopsidedness(fitted(wb.SymbolicRegressor, x[:, None], y)).max() > 1.05
+    monkeypatch.setattr(Limits, "pick_budget", lambda *given: TimeBudget(0.0))
+    monkeypatch.setattr(profiles, "_MIN_SECONDS", -1)
+    assert lopsidedness(fitted(wb.SymbolicRegressor, x[:, None], y)) == pytest.approx([1, 1])
 
 
 def test_with_no_time_left_classes_still_compete(monkeypatch):

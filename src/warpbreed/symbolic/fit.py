@@ -158,7 +158,7 @@ def find_formulas(
     models = variables.restored(models)
     if outcome.stopped_by != INTERRUPTED:
         with contextlib.suppress(KeyboardInterrupt):
-            models = list(map(with_profiled_pick, models))
+            models = [with_profiled_pick(model, time_left) for model in models]
     return FitResult(models, classes, warm_state)
 
 

@@ -4,11 +4,13 @@ An end is where the fit, with one constant held and all others fitted again, is 
 by as much as Student's t allows. So an interval may be lopsided or endless, as Wald's never is.
 """
 
+import time
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from warpbreed.engine.stopping import UNLIMITED, TimeBudget
 from warpbreed.expressions.forms import Form
 from warpbreed.expressions.formula import columns_of, evaluate, renumber_columns
 from warpbreed.symbolic.constants import CONFIDENCE, FittedConstants, student_quantile
@@ -23,13 +25,21 @@ _MAX_FLAT_CONSTANTS, _MAX_PICKED = 48, 10
 _ROUNDS, _STEPS, _TOLERANCE = 40, 30, 1e-7
 _CLOSE, _GROWTH, _ENDLESS = 2e-3, 4.0, 1e6  # the last is in standard errors
 _ROUNDING = 1e-10  # of a value: with a smaller error, the loss is too noisy to trace
+_MIN_SECONDS = 0.1  # for a pick whose time is spent; a few constants usually need a tenth of it
 
 
 @np.errstate(all="ignore")
 def with_profiles(
-    fitter: GroupFitter, form: Form, constants: FittedConstants, variances: Floats
+    fitter: GroupFitter,
+    form: Form,
+    constants: FittedConstants,
+    variances: Floats,
+    budget: TimeBudget = UNLIMITED,
 ) -> FittedConstants:
-    """Add the intervals, unless the table is too large. `variances` are of the scaled errors."""
+    """Add the intervals, unless the table is too large. `variances` are of the scaled errors.
+
+    Without shared constants, the end of the `budget` raises TimeoutError.
+    """
     rows, shared, values, errors = fitter.rows, constants.shared, constants.values, constants.errors
     assert constants.scatter is not None
     if rows.groups > MAX_GROUPS or rows.sizes.max() * form.constants > _MAX_CELLS:
@@ -39,7 +49,7 @@ def with_profiles(
     limits, own = quantiles**2 * variances[groups], constants.own
     flat, places = flattened(form, shared, len(groups) if shared else 1)
     if not shared:
-        ends[groups] = _trace(fitter, form, groups, values[groups], limits, ())
+        ends[groups] = _trace(fitter, form, groups, values[groups], limits, (), budget)
     elif flat.constants <= _MAX_FLAT_CONSTANTS:
         whole = GroupFitter(fitter.device, with_indicators(rows.select(groups)))
         start = np.empty((1, flat.constants))
@@ -63,7 +73,7 @@ def with_profiles(
 
 
 @np.errstate(all="ignore")
-def with_profiled_pick(model: TargetModel) -> TargetModel:
+def with_profiled_pick(model: TargetModel, budget: TimeBudget = UNLIMITED) -> TargetModel:
     """Add the intervals to a search's pick, on the host, if the model still holds all its rows."""
     entry, sample = model.entry(), model.plot_sample
     if not (sample and (constants := entry.constants) and (scatter := constants.scatter)):
@@ -95,9 +105,12 @@ def with_profiled_pick(model: TargetModel) -> TargetModel:
     )
     # The search's weights were a little different, so its errors set the scale.
     variance = np.nanmedian(np.append(constants.errors[0] ** 2 / unit, np.nan))
-    found = with_profiles(
-        fitter, form, constants._replace(values=best.values), np.array([variance])
-    )
+    budget = max(budget, TimeBudget(time.perf_counter() + _MIN_SECONDS))
+    try:
+        given = constants._replace(values=best.values), np.array([variance]), budget
+        found = with_profiles(fitter, form, *given)
+    except TimeoutError:
+        return model
     if found.profiles is None or not 0 < variance < np.inf:
         return model
     ends = found.profiles + (constants.values - best.values)[..., None]
@@ -114,6 +127,7 @@ def _trace(
     values: Floats,
     limits: Floats,
     fixed: Collection[int],
+    budget: TimeBudget = UNLIMITED,
 ) -> Floats:
     """Both ends for each constant of each group. `limits` say how far the loss may rise."""
     free = [j for j in range(form.constants) if j not in fixed and j not in form.given]
@@ -121,6 +135,8 @@ def _trace(
     inverse = fitter.information(form._replace(bounds=()), groups, values, free).matrices
     ends = np.repeat(values[..., None], 2, axis=-1)
     for j in free:
+        if budget.is_spent:
+            raise TimeoutError
         # As Wald has it: the move of all constants that takes this one to either end.
         move = inverse[:, :, j] * np.sqrt(limits / inverse[:, j, j])[:, None]
         move[:, [k for k in range(form.constants) if k not in free]] = 0
