@@ -57,7 +57,7 @@ def in_torch(model, rows, folder):
 
 def in_jax(model, rows, folder):
     jax = pytest.importorskip("jax", "0.8")
-    # A GPU's pow may miss a whole number by a bit, and a negative number to that power is NaN.
+    # On a GPU, a power of a power is NaN on other rows than in NumPy.
     with jax.enable_x64(), jax.default_device(jax.devices("cpu")[0]):
         return called(python_functions(model, "jax"), model, rows)
 
