@@ -42,7 +42,7 @@ def regression_data_of(
     needed: Callable[[pd.DataFrame], list[str]] | None = None,
 ) -> TrainingData:
     """`needed` says which columns of a data frame to read. By default all are, but the groups'."""
-    X = as_pandas(X)
+    X, y = as_pandas(X), as_pandas(y)
     if needed is None:
         _warn_of_target_in_x(estimator, X, y)
     if estimator.group is None and not (needed and _is_named(X)):
@@ -155,7 +155,7 @@ def rows_as_trained(
 def _plain_data(
     estimator: Any, X: ArrayLike, y: ArrayLike, weights: ArrayLike | None, sigma: ArrayLike | None
 ) -> TrainingData:
-    targets = _target_names(y := as_pandas(y))
+    targets = _target_names(y)
     y = target_values(y, targets)
     if (read := np.asarray(y)).dtype.kind == "f" and read.ndim and read.size:
         require_finite(read.reshape(len(read), -1), targets or _default_targets(read[0].size))
@@ -171,10 +171,13 @@ def _plain_data(
     return TrainingData(inputs, features, targets, values, row_weights, row_sigma)
 
 
+def _is_series(estimator: Any) -> bool:
+    return getattr(estimator, "lags", None) is not None
+
+
 def _warn_of_target_in_x(estimator: Any, X: Any, y: Any) -> None:
     """With lags, formulas get only the target's past."""
-    y, is_series = as_pandas(y), getattr(estimator, "lags", None) is not None
-    if is_series or not (isinstance(X, pd.DataFrame) and _target_names(y)):
+    if _is_series(estimator) or not (isinstance(X, pd.DataFrame) and _target_names(y)):
         return
     columns = pd.DataFrame(y).items()
     if copies := [str(name) for name, column in columns if name in X and column.equals(X[name])]:
@@ -202,8 +205,9 @@ def _warn_of_error_bars(inputs: ModelInputs, features: NDArray[Any], targets: li
 def classification_data_of(
     estimator: Any, X: ArrayLike, y: ArrayLike, weights: ArrayLike | None
 ) -> TrainingData:
-    name = (_target_names(y := as_pandas(y)) or ["y"])[0]
-    _warn_of_target_in_x(estimator, X := as_pandas(X), y)
+    X, y = as_pandas(X), as_pandas(y)
+    name = (_target_names(y) or ["y"])[0]
+    _warn_of_target_in_x(estimator, X, y)
     inputs, features, labels = _validate(estimator, X, y)
     if pd.isna(labels).any():
         raise InputError(f"y has no class in row {pd.isna(labels).argmax()}. Remove that row.")
@@ -270,7 +274,7 @@ def _per_row(name: str, given: ArrayLike | None, shape: tuple[int, ...]) -> Any:
 def _validate(
     estimator: Any, X: ArrayLike, y: ArrayLike, **checks: Any
 ) -> tuple[ModelInputs, NDArray[Any], NDArray[Any]]:
-    is_series = getattr(estimator, "lags", None) is not None
+    is_series = _is_series(estimator)
     X = _as_table(as_pandas(X)) if is_series else framed_times(as_pandas(X))
     is_named, names, encoded = _is_named(X), None, None
     if isinstance(X, pd.DataFrame):

@@ -38,7 +38,7 @@ def with_profiles(
 ) -> FittedConstants:
     """Add the intervals, unless the table is too large. `variances` are of the scaled errors.
 
-    Without shared constants, the end of the `budget` raises TimeoutError.
+    The end of the `budget` raises TimeoutError.
     """
     rows, shared, values, errors = fitter.rows, constants.shared, constants.values, constants.errors
     assert constants.scatter is not None
@@ -54,7 +54,8 @@ def with_profiles(
         whole = GroupFitter(fitter.device, with_indicators(rows.select(groups)))
         start = np.empty((1, flat.constants))
         start[0, places] = values[groups]
-        ends[groups] = _trace(whole, flat, np.zeros(1, np.int64), start, limits[:1], ())[0, places]
+        traced = _trace(whole, flat, np.zeros(1, np.int64), start, limits[:1], (), budget)
+        ends[groups] = traced[0, places]
     else:
         # So many groups pin the shared constants down. Their error only widens the others'.
         matrices = fitter.information(
@@ -62,7 +63,7 @@ def with_profiles(
         ).matrices
         alone = np.sqrt(matrices.diagonal(0, 1, 2) * variances[groups, None])
         traced, best = (
-            _trace(fitter, form, groups, values[groups], limits, shared),
+            _trace(fitter, form, groups, values[groups], limits, shared, budget),
             values[groups, :, None],
         )
         widened = best + (traced - best) * np.nan_to_num(errors[groups] / alone, nan=1)[..., None]
@@ -127,7 +128,7 @@ def _trace(
     values: Floats,
     limits: Floats,
     fixed: Collection[int],
-    budget: TimeBudget = UNLIMITED,
+    budget: TimeBudget,
 ) -> Floats:
     """Both ends for each constant of each group. `limits` say how far the loss may rise."""
     free = [j for j in range(form.constants) if j not in fixed and j not in form.given]
